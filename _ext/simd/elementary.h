@@ -1,0 +1,62 @@
+/* exp and log on vectors: within a few units in the last place in double precision, 3e-6 in single. */
+#pragma once
+
+#include "vector.h"
+
+#if SINGLE
+enum { MANTISSA_BITS = 23, EXP_TERMS = 6, LOG_TERMS = 4 };
+#define EXP_LIMIT 40.0f /* keeps products of the result clear of the slow subnormal range */
+#else
+enum { MANTISSA_BITS = 52, EXP_TERMS = 13, LOG_TERMS = 10 };
+#define EXP_LIMIT 700.0
+#endif
+
+#define PI 3.14159265358979323846
+#define LN2 0.69314718055994530942
+#define SQRT2 1.41421356237309504880
+
+/* Adding this rounds a small number to an integer, which then sits in the low bits of the sum. */
+#define ROUNDER ((real)(3ULL << (MANTISSA_BITS - 1)))
+
+/* c[0] + c[1] x + ..., by Horner's rule on the even and odd terms apart, which halves the latency. */
+INLINE vec polynomial(vec x, const double *c, int n_terms) {
+    vec square = x * x, part[2];
+    part[(n_terms - 1) % 2] = splat(c[n_terms - 1]);
+    part[n_terms % 2] = splat(c[n_terms - 2]);
+#pragma GCC unroll 32
+    for (int k = n_terms - 3; k >= 0; k--) part[k % 2] = part[k % 2] * square + (real)c[k];
+    return part[0] + x * part[1];
+}
+
+/* exp(x) = 2^k exp(x − k ln 2), for x ≤ EXP_LIMIT. Below −EXP_LIMIT it stays at that tiny value. */
+INLINE vec vexp(vec x) {
+    static const double taylor[] = {1.0,           1.0,            1.0 / 2,        1.0 / 6,     1.0 / 24,
+                                    1.0 / 120,     1.0 / 720,      1.0 / 5040,     1.0 / 40320, 1.0 / 362880,
+                                    1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600};
+    x = vmax(splat(-EXP_LIMIT), x);
+    vec rounded = x * (real)(1 / LN2) + ROUNDER, k = rounded - ROUNDER;
+#if SINGLE
+    vec rest = x - k * (real)LN2;
+#else
+    vec rest = (x - k * 0x1.62e42feep-1) - k * 0x1.a39ef35793c76p-33; /* ln 2 in two parts; the first product is exact */
+#endif
+    return polynomial(rest, taylor, EXP_TERMS) * (vec)(((bits)rounded << MANTISSA_BITS) + (bits)splat(1));
+}
+
+/* log(x) = k ln 2 + 2 atanh((m − 1) / (m + 1)), where x = 2^k m and √½ ≤ m < √2. For positive, normal x. */
+INLINE vec vlog(vec x) {
+    static const double atanh_series[] = {2.0,      2.0 / 3,  2.0 / 5,  2.0 / 7,  2.0 / 9,
+                                          2.0 / 11, 2.0 / 13, 2.0 / 15, 2.0 / 17, 2.0 / 19};
+    bits one = (bits)splat(1), rounder = (bits)splat(ROUNDER);
+    bits exponent = ((bits)x + (one - (bits)splat(SQRT2 / 2))) >> MANTISSA_BITS;
+    vec m = (vec)((bits)x - (exponent << MANTISSA_BITS) + one);
+    vec k = (vec)(rounder + exponent) - (vec)(rounder + (one >> MANTISSA_BITS));
+    vec s = (m - 1) / (m + 1);
+    return k * (real)LN2 + s * polynomial(s * s, atanh_series, LOG_TERMS);
+}
+
+/* The second term restores what rounding 1 + x lost. */
+INLINE vec vlog1p(vec x) {
+    vec sum = 1 + x;
+    return vlog(sum) + (x - (sum - 1)) / sum;
+}

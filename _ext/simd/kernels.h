@@ -1,0 +1,36 @@
+/* The inner loops, as one table per instruction set. Kernels take a stream and never seed it. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Four interleaved xoshiro256++ generators: 16 words, not all zero. */
+typedef uint64_t Stream;
+
+#define KERNELS(X)                                                                                                  \
+    /* stream.c */                                                                                                  \
+    X(void, words, (Stream *, ptrdiff_t n, uint64_t *out))                                                          \
+    X(void, uniform, (Stream *, ptrdiff_t n, double *out))                                                          \
+    X(void, normal, (Stream *, ptrdiff_t n, double *out))                                                           \
+    /* variates.c */                                                                                                \
+    X(void, truncated_logistic, (Stream *, ptrdiff_t n, const double *loc, const uint8_t *positive, double *out))   \
+    X(int, mixing_variance, (Stream *, ptrdiff_t n, const double *residual, double *out))                           \
+    X(int, kolmogorov_smirnov, (Stream *, ptrdiff_t n, double *out))                                                \
+    /* trimmed.c */                                                                                                 \
+    X(double, trimmed_variance, (ptrdiff_t n, const double *x, double cutoff, ptrdiff_t *n_kept_out))               \
+    X(void, resample, (Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out))
+
+#define KERNEL_FIELD(result, name, arguments) result(*name) arguments;
+typedef struct {
+    const char *name;
+    KERNELS(KERNEL_FIELD)
+} Kernels;
+
+/* The best table that this processor runs, or the baseline when CUEWISE_SIMD=baseline. */
+const Kernels *cw_kernels(void);
+
+#ifdef ISA
+#include "vector.h"
+#define KERNEL_PROTOTYPE(result, name, arguments) result PER_ISA(name) arguments;
+KERNELS(KERNEL_PROTOTYPE)
+#endif

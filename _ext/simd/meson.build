@@ -1,0 +1,30 @@
+cc = meson.get_compiler('c')
+gnu_prefix = cc.get_id() == 'clang-cl' ? '/clang:' : ''
+
+# None of these flags reorders a sum or drops a NaN, as -ffast-math would.
+math_flags = ['-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math']
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {'avx2': ['-mavx2', '-mfma']}
+endif
+
+sources = {
+  'double': ['stream.c', 'variates.c', 'trimmed.c', 'table.c'],
+}
+
+builds = []
+foreach isa, isa_flags : instruction_sets
+  foreach precision, files : sources
+    c_args = ['-DISA=' + isa, '-DREAL=' + precision, '-DSINGLE=@0@'.format((precision == 'float').to_int())]
+    foreach flag : math_flags + isa_flags
+      c_args += gnu_prefix + flag
+    endforeach
+    builds += static_library(isa + '_' + precision, files, c_args: c_args, gnu_symbol_visibility: 'hidden', pic: true)
+  endforeach
+endforeach
+
+simd = declare_dependency(
+  link_with: static_library('simd', 'dispatch.c', link_whole: builds, gnu_symbol_visibility: 'hidden', pic: true),
+  include_directories: '.',
+  dependencies: cc.find_library('m', required: false),
+)

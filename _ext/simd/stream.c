@@ -1,0 +1,62 @@
+/* Random words, uniforms and normals. Every instruction set reads a stream in the same order. */
+#include "elementary.h"
+#include "kernels.h"
+
+enum { GENERATORS = 4, PARTS = GENERATORS / LANES, BATCH = 256 };
+
+INLINE bits rotate(bits x, int k) { return (x << k) | (x >> (64 - k)); }
+
+/* One step of xoshiro256++ (Blackman & Vigna 2021) in each lane. */
+INLINE bits next(bits s[4][PARTS], int part) {
+    bits a = s[0][part], b = s[1][part], c = s[2][part] ^ a, d = s[3][part] ^ b;
+    bits result = rotate(a + s[3][part], 23) + a;
+    s[0][part] = a ^ d;
+    s[1][part] = b ^ c;
+    s[2][part] = c ^ (b << 17);
+    s[3][part] = rotate(d, 45);
+    return result;
+}
+
+/* The top 52 bits k give (k + ½) / 2^52, which is never 0 or 1. */
+INLINE bits to_uniform(bits word) { return (bits)((vec)((word >> 12) | (bits)splat(1)) - (1 - 0x1p-53)); }
+
+INLINE void fill(Stream *stream, ptrdiff_t n, void *out, int as_uniform) {
+    bits state[4][PARTS], step[PARTS];
+    memcpy(state, stream, sizeof state);
+    for (ptrdiff_t i = 0; i < n; i += GENERATORS) {
+        for (int part = 0; part < PARTS; part++) {
+            bits word = next(state, part);
+            step[part] = as_uniform ? to_uniform(word) : word;
+        }
+        if (n - i >= GENERATORS) memcpy((char *)out + 8 * i, step, sizeof step);
+        else memcpy((char *)out + 8 * i, step, 8 * (n - i));
+    }
+    memcpy(stream, state, sizeof state);
+}
+
+void PER_ISA(words)(Stream *stream, ptrdiff_t n, uint64_t *out) { fill(stream, n, out, 0); }
+
+void PER_ISA(uniform)(Stream *stream, ptrdiff_t n, double *out) { fill(stream, n, out, 1); }
+
+/* Box–Muller. The Taylor series run on a quarter of the angle, where they are short, and two doublings follow. */
+void PER_ISA(normal)(Stream *stream, ptrdiff_t n, double *out) {
+    static const double sine[] = {1.0,          -1.0 / 6,        1.0 / 120,        -1.0 / 5040,
+                                  1.0 / 362880, -1.0 / 39916800, 1.0 / 6227020800, -1.0 / 1307674368000};
+    static const double cosine[] = {1.0,            -1.0 / 2,        1.0 / 24,           -1.0 / 720,          1.0 / 40320,
+                                    -1.0 / 3628800, 1.0 / 479001600, -1.0 / 87178291200, 1.0 / 20922789888000};
+    double batch[BATCH];
+    for (ptrdiff_t start = 0; start < n; start += BATCH) {
+        int wanted = n - start < BATCH ? n - start : BATCH;
+        int pairs = (wanted + 2 * GENERATORS - 1) / (2 * GENERATORS) * GENERATORS;
+        PER_ISA(uniform)(stream, 2 * pairs, batch);
+        for (int i = 0; i < pairs; i += LANES) store(batch + i, vsqrt(-2 * vlog(load(batch + i))));
+        for (int i = 0; i < pairs; i += LANES) {
+            vec radius = load(batch + i), angle = (load(batch + pairs + i) - 0.5) * (PI / 2);
+            vec s = angle * polynomial(angle * angle, sine, 8), c = polynomial(angle * angle, cosine, 9);
+            vec s2 = 2 * s * c, c2 = (c - s) * (c + s);
+            store(batch + i, radius * 2 * s2 * c2);
+            store(batch + pairs + i, radius * (c2 - s2) * (c2 + s2));
+        }
+        memcpy(out + start, batch, wanted * sizeof(double));
+    }
+}

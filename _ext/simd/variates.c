@@ -1,0 +1,112 @@
+/* The three samplers behind the Holmes & Held (2006) representation of logistic noise. */
+#include "elementary.h"
+#include "kernels.h"
+
+enum { BATCH = 256 };
+
+INLINE int batch_size(ptrdiff_t left) { return left < BATCH ? (int)left : BATCH; }
+
+/* Gives the last, partial vector of a batch harmless values. */
+INLINE void pad(double *batch, int n) {
+    for (int i = n; i % LANES; i++) batch[i] = 0.5;
+}
+
+/* With a = sign · loc, inverting the distribution function gives |z| = log1p((1 − u)(1 + e^a) / u).
+ * From a = 100 on, the result only shifts with a, to far below rounding, so e^a need not grow further. */
+void PER_ISA(truncated_logistic)(Stream *stream, ptrdiff_t n, const double *loc, const uint8_t *positive, double *out) {
+    double sign[BATCH], a[BATCH], z[BATCH];
+    for (ptrdiff_t start = 0; start < n; start += BATCH) {
+        int size = batch_size(n - start);
+        for (int i = 0; i < size; i++) {
+            sign[i] = positive[start + i] ? 1 : -1;
+            a[i] = sign[i] * loc[start + i];
+        }
+        PER_ISA(uniform)(stream, size, z);
+        pad(a, size);
+        pad(z, size);
+        for (int i = 0; i < size; i += LANES) {
+            vec u = load(z + i);
+            store(z + i, (1 - u) / u * (1 + vexp(vmin(splat(100), load(a + i)))));
+        }
+        for (int i = 0; i < size; i += LANES) store(z + i, vlog1p(load(z + i)) + vmax(splat(0), load(a + i) - 100));
+        for (int i = 0; i < size; i++) out[start + i] = sign[i] * z[i];
+    }
+}
+
+/* A draw from GIG(½, 1, r²), by the two roots of Michael, Schucany & Haas (1976), in a form that holds at r = 0. */
+INLINE vec propose(vec r, vec normal, vec u) {
+    vec c = normal * normal;
+    vec b = r + 0.5 * c + vabs(normal) * vsqrt(r + 0.25 * c), ratio = r / b;
+    return choose(u * (1 + ratio) < 1, b, r * ratio);
+}
+
+/* Whether u < α(λ) = exp(λ/2) p(λ), with p the density of (2ψ)². α has two alternating series, one quick for
+ * large λ and one for small. Switching at π, where they are equally quick, leaves out terms below 1e-17, so the
+ * comparison is exact to rounding and needs no loop. Outside the clamps, α is within 1e-30 of 1 or of 0. */
+INLINE bits accepts(vec lambda, vec u) {
+    lambda = vmin(splat(50), vmax(splat(0.03), lambda));
+    vec p = vexp(-0.5 * lambda), q = vexp((-0.5 * PI * PI) / lambda);
+    bits large = (bits)(lambda > PI);
+
+    vec x = vmax(splat(1e-11), choose(large, p, q)); /* the floor keeps x^24 a normal number */
+    vec x2 = x * x, x3 = x2 * x, x4 = x2 * x2, x8 = x4 * x4, x24 = x8 * x8 * x8;
+    vec above = 1 - 4 * x3 + x8 * (9 - 16 * x4 * x3) + 25 * x24;
+
+    vec k = lambda * (1 / (PI * PI));
+    vec below = (SQRT2 * PI * PI * sqrt(PI)) * q * ((1 - k) + (9 - k) * x8 + (25 - k) * x24);
+    vec divisor = p * lambda * lambda * vsqrt(lambda);
+    return (large & (bits)(u < above)) | (~large & (bits)(u * divisor < below));
+}
+
+/* Rejection sampling on a pool of slots: each round proposes for every slot, and settled slots take new work.
+ * A proposal passes with probability 1 / (1 + e^−r)² ≥ ¼, so MAX_ROUNDS without progress means a NaN, and
+ * the result is then −1. `out` may be `residual`. */
+int PER_ISA(mixing_variance)(Stream *stream, ptrdiff_t n, const double *residual, double *out) {
+    enum { MAX_ROUNDS = 400 };
+    double r[BATCH], lambda[BATCH], pick[BATCH], test[BATCH];
+    ptrdiff_t row[BATCH], next = 0;
+    for (int size = 0, idle = 0; size > 0 || next < n;) {
+        for (; size < BATCH && next < n; size++, next++) {
+            row[size] = next;
+            r[size] = fabs(residual[next]);
+        }
+        PER_ISA(normal)(stream, size, lambda);
+        PER_ISA(uniform)(stream, size, pick);
+        PER_ISA(uniform)(stream, size, test);
+        pad(r, size), pad(lambda, size), pad(pick, size), pad(test, size);
+        for (int i = 0; i < size; i += LANES) store(lambda + i, propose(load(r + i), load(lambda + i), load(pick + i)));
+
+        uint64_t accepted[BATCH];
+        for (int i = 0; i < size; i += LANES) {
+            bits mask = accepts(load(lambda + i), load(test + i));
+            memcpy(accepted + i, &mask, sizeof mask);
+        }
+        /* Branch-free: a rejected value is written too, and a later round overwrites it. */
+        int left = 0;
+        for (int i = 0; i < size; i++) {
+            out[row[i]] = lambda[i];
+            row[left] = row[i];
+            r[left] = r[i];
+            left += !accepted[i];
+        }
+        idle = left < size ? 0 : idle + 1;
+        if (idle == MAX_ROUNDS) return -1;
+        size = left;
+    }
+    return 0;
+}
+
+/* λ = (2ψ)² makes N(0, λ) logistic. So a logistic residual, and then λ given that residual, is a draw of (2ψ)². */
+int PER_ISA(kolmogorov_smirnov)(Stream *stream, ptrdiff_t n, double *out) {
+    double u[BATCH];
+    for (ptrdiff_t start = 0; start < n; start += BATCH) {
+        int size = batch_size(n - start);
+        PER_ISA(uniform)(stream, size, u);
+        pad(u, size);
+        for (int i = 0; i < size; i += LANES) store(u + i, vlog(load(u + i) / (1 - load(u + i))));
+        memcpy(out + start, u, size * sizeof(double));
+    }
+    int status = PER_ISA(mixing_variance)(stream, n, out, out);
+    for (ptrdiff_t i = 0; i < n; i++) out[i] = 0.5 * sqrt(out[i]);
+    return status;
+}

@@ -1,0 +1,71 @@
+/* One vector type for every kernel. The build compiles each kernel once per instruction set (ISA),
+ * and some once per precision (REAL). The baseline's 16 bytes become SSE2 or NEON. */
+#pragma once
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+
+#define JOIN_(a, b) a##_##b
+#define JOIN(a, b) JOIN_(a, b)
+#define PER_ISA(name) JOIN(JOIN(cw, name), ISA)
+#define PER_PRECISION(name) PER_ISA(JOIN(name, REAL))
+#define INLINE static inline __attribute__((always_inline))
+
+typedef REAL real;
+#if SINGLE
+typedef uint32_t real_bits;
+#define AVX(operation) _mm256_##operation##_ps
+#else
+typedef uint64_t real_bits;
+#define AVX(operation) _mm256_##operation##_pd
+#endif
+
+enum { LANES = VECTOR_BYTES / sizeof(real) };
+
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
+/* A vector's bits. As a mask, each lane is all ones or all zeros, which is what comparisons give. */
+typedef real_bits bits __attribute__((vector_size(VECTOR_BYTES)));
+
+INLINE vec splat(real x) { return x - (vec){0}; }
+
+INLINE vec load(const real *from) {
+    vec x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+
+INLINE void store(real *to, vec x) { memcpy(to, &x, sizeof x); }
+
+#define choose(mask, yes, no) choose_bits((bits)(mask), yes, no)
+#define where(mask, x) ((vec)((bits)(mask) & (bits)(x)))
+INLINE vec choose_bits(bits mask, vec yes, vec no) { return (vec)((mask & (bits)yes) | (~mask & (bits)no)); }
+
+INLINE vec vabs(vec x) { return (vec)((bits)x & ~(bits)splat(-0.0)); }
+
+/* vmin and vmax give their second argument when either is NaN, so a clamp written (limit, x) keeps a NaN. */
+#ifdef __AVX2__
+INLINE vec vmin(vec a, vec b) { return AVX(min)(a, b); }
+INLINE vec vmax(vec a, vec b) { return AVX(max)(a, b); }
+INLINE vec vsqrt(vec x) { return AVX(sqrt)(x); }
+#else
+INLINE vec vmin(vec a, vec b) { return choose(a < b, a, b); }
+INLINE vec vmax(vec a, vec b) { return choose(a > b, a, b); }
+INLINE vec vsqrt(vec x) {
+    for (int k = 0; k < LANES; k++) x[k] = sqrt(x[k]);
+    return x;
+}
+#endif
+
+INLINE double sum_lanes(vec x) {
+    double sum = 0;
+    for (int k = 0; k < LANES; k++) sum += x[k];
+    return sum;
+}

@@ -1,0 +1,43 @@
+"""Array loops over the exact samplers. Callers check that inputs are finite and of one length."""
+
+from libc.stdint cimport uint8_t
+
+from cuewise._ext.kernels cimport Kernels, Stream, cw_kernels
+
+
+def instruction_set():
+    """Name the kernels in use: "avx2" or "baseline"."""
+    return cw_kernels().name.decode()
+
+
+def normal(Stream[::1] stream, double[::1] out):
+    cdef const Kernels *kernels = cw_kernels()
+    with nogil:
+        kernels.normal(&stream[0], out.shape[0], &out[0])
+
+
+def truncated_logistic(Stream[::1] stream, const double[::1] loc, const uint8_t[::1] positive, double[::1] out):
+    cdef const Kernels *kernels = cw_kernels()
+    with nogil:
+        kernels.truncated_logistic(&stream[0], out.shape[0], &loc[0], &positive[0], &out[0])
+
+
+def mixing_variance(Stream[::1] stream, const double[::1] residual, double[::1] out):
+    cdef const Kernels *kernels = cw_kernels()
+    cdef int status
+    with nogil:
+        status = kernels.mixing_variance(&stream[0], out.shape[0], &residual[0], &out[0])
+    _check(status)
+
+
+def kolmogorov_smirnov(Stream[::1] stream, double[::1] out):
+    cdef const Kernels *kernels = cw_kernels()
+    cdef int status
+    with nogil:
+        status = kernels.kolmogorov_smirnov(&stream[0], out.shape[0], &out[0])
+    _check(status)
+
+
+cdef _check(int status):
+    if status:
+        raise FloatingPointError("The rejection sampler accepted nothing: a residual is NaN.")

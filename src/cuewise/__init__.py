@@ -1,0 +1,38 @@
+"""Bayesian logistic regression and cue combination for perception science."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cuewise import cues, learning, priors, random, reliability
+    from cuewise.cues._combiner import CueCombiner
+    from cuewise.logistic import BayesianLogisticClassifier
+    from cuewise.trials import read_trials
+
+__all__ = [
+    "BayesianLogisticClassifier",
+    "CueCombiner",
+    "cues",
+    "learning",
+    "priors",
+    "random",
+    "read_trials",
+    "reliability",
+]
+
+_HOMES = {"BayesianLogisticClassifier": "logistic", "CueCombiner": "cues._combiner", "read_trials": "trials"}
+
+
+def __getattr__(name: str) -> Any:
+    # Names load on first use, so that `cuewise --help` answers without the scientific stack.
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__ or name == "plot":
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,66 @@
+"""Checks on options and sizes, with messages that name the cause and the fix."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cuewise._typing import Floats
+
+T = TypeVar("T")
+
+MAX_BYTES = 8 * 2**30
+
+
+def whole(name: str, value: Any, *, low: int = 1, high: int = 10**9) -> int:
+    """Require an integer from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}; got {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: Any, *, low: float = -math.inf, high: float = math.inf, ends: str = "()") -> float:
+    """Require a number in an interval whose `ends` are open or closed, as in "[)"."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        x = float(value)
+        if low < x < high or (x == low and ends[0] == "[") or (x == high and ends[1] == "]"):
+            return x
+    raise ValueError(f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}; got {value!r}.")
+
+
+def confidence(value: Any) -> tuple[float, float]:
+    """Give the two quantile levels of a central interval."""
+    level = number("confidence", value, low=0, high=1)
+    return (1 - level) / 2, (1 + level) / 2
+
+
+def one_of(name: str, value: T, allowed: Collection[Any]) -> T:
+    """Require one of a few values."""
+    if np.ndim(value) != 0 or value not in tuple(allowed):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}.")
+    return value
+
+
+def finite(name: str, values: ArrayLike) -> Floats:
+    """Convert to a float array with no NaN or infinity."""
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
+    if not np.isfinite(array).all():
+        count = array.size - np.isfinite(array).sum()
+        raise ValueError(
+            f"{name} must be finite, but holds {count:,} NaN or infinite value(s). Remove or replace them."
+        )
+    return array
+
+
+def fits_in_memory(what: str, n_floats: float, fix: str) -> None:
+    """Refuse an array of doubles past the size limit before anything is allocated."""
+    if 8 * n_floats > MAX_BYTES:
+        raise ValueError(
+            f"{what} would take {8 * n_floats / 2**30:,.1f} GiB, and the limit is {MAX_BYTES / 2**30:g} GiB. {fix}"
+        )

@@ -1,0 +1,47 @@
+"""One kind of progress bar for every long job."""
+
+import sys
+import time
+from typing import Any, Literal, Self, TypeAlias
+
+from cuewise import _checks
+
+Verbose: TypeAlias = bool | Literal["auto"]
+
+QUIET_SECONDS = 1.0
+
+
+class Progress:
+    """A bar that, with "auto", appears only on a terminal or in a notebook, and only once a job proves long."""
+
+    def __init__(self, total: int, description: str, verbose: Verbose) -> None:
+        _checks.one_of("verbose", verbose, ("auto", True, False))
+        self.total, self.done = total, 0
+        self._description = description
+        self._bar: Any = None
+        self._shown = _is_watched() if verbose == "auto" else bool(verbose)
+        self._due = time.monotonic() + (QUIET_SECONDS if verbose == "auto" else 0)
+
+    def update(self, count: int = 1) -> None:
+        self.done += count
+        if self._bar is not None:
+            self._bar.total = self.total
+            self._bar.update(count)
+        elif self._shown and time.monotonic() >= self._due:
+            from tqdm.auto import tqdm  # short jobs never pay for the import
+
+            class Bar(tqdm):
+                monitor_interval = 0  # no thread may outlive the job
+
+            self._bar = Bar(total=self.total, initial=self.done, desc=self._description, leave=False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -1,0 +1,33 @@
+"""From a user's `random_state` to independent seeds, and from a seed to a kernel's stream."""
+
+from numbers import Integral
+
+import numpy as np
+
+from cuewise._typing import RandomState, Stream
+
+
+def seed_sequence(random_state: RandomState) -> np.random.SeedSequence:
+    """Give a fresh seed to spawn from. A generator is advanced, so that its next use differs."""
+    if isinstance(random_state, np.random.SeedSequence):
+        # Spawning changes a sequence, and the caller's must give the same result again.
+        return np.random.SeedSequence(random_state.entropy, spawn_key=random_state.spawn_key)
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return np.random.SeedSequence(int.from_bytes(random_state.bytes(16)))
+    if random_state is None:
+        return np.random.SeedSequence()
+    if isinstance(random_state, Integral) and random_state >= 0:
+        return np.random.SeedSequence(int(random_state))
+    raise ValueError(
+        f"random_state must be None, a non-negative integer, or a NumPy Generator or RandomState; got {random_state!r}."
+    )
+
+
+def generator(random_state: RandomState) -> np.random.Generator:
+    """Give a NumPy generator of our own."""
+    return np.random.default_rng(seed_sequence(random_state))
+
+
+def stream(random_state: RandomState) -> Stream:
+    """Give the state of a compiled generator, which kernels advance in place."""
+    return seed_sequence(random_state).generate_state(16, np.uint64).astype(np.uint64, copy=False)
