@@ -2,6 +2,56 @@ from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 
+cdef extern from "rows.h":
+    enum:
+        CHAINS
+        TILE_BYTES
+        ROW_MULTIPLE
+        BLOCK
+        LAPSE_SLOPE
+        ENERGY
+        EXTRA_SUMS
+
+    ctypedef enum Term:
+        LOGIT
+        PROBIT
+        SOFTMAX
+        PRIOR
+
+    ctypedef struct RowData:
+        const void *tiles
+        const void *offset
+        const void *label
+        const void *weight
+
+    ctypedef struct Rows:
+        Term term
+        ptrdiff_t n_rows, n_columns, n_outputs
+        bint unit_weights, mixed
+        double base[2]
+        double rate[2]
+        double span
+        RowData in_float, in_double
+
+    ctypedef struct Point:
+        const void *coef
+        double lapse[4]
+        bint with_gradient
+
+
+cdef extern from "team.h" nogil:
+    ctypedef struct Team:
+        int n_shares, next
+
+    void team_open(Team *)
+    int team_claim(Team *)
+    void team_finish(Team *)
+    bint team_is_done(Team *)
+    void team_dismiss(Team *)
+    bint team_is_dismissed(Team *)
+    void team_wait(unsigned turns)
+
+
 cdef extern from "kernels.h" nogil:
     ctypedef uint64_t Stream
 
@@ -12,6 +62,9 @@ cdef extern from "kernels.h" nogil:
         void truncated_logistic(Stream *, ptrdiff_t n, const double *loc, const uint8_t *positive, double *out) nogil
         int mixing_variance(Stream *, ptrdiff_t n, const double *residual, double *out) nogil
         int kolmogorov_smirnov(Stream *, ptrdiff_t n, double *out) nogil
+        void pass_float(const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums) nogil
+        void pass_double(const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums) nogil
+        void triangular_product(ptrdiff_t n, const double *matrix, bint upper, const double *x, double *out) nogil
         double trimmed_variance(ptrdiff_t n, const double *x, double cutoff, ptrdiff_t *n_kept_out) nogil
         void resample(Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) nogil
 

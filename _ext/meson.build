@@ -2,13 +2,13 @@ subdir('simd')
 
 # Cython resolves `cimport cuewise._ext.x` from a package-shaped folder, so the .pxd files are staged in one.
 shared = []
-foreach name : ['kernels']
+foreach name : ['kernels', 'posterior']
   shared += configure_file(input: name + '.pxd', output: name + '.pxd', copy: true, build_subdir: 'cuewise/_ext')
 endforeach
 
 directives = 'language_level=3,boundscheck=False,wraparound=False,cdivision=True,initializedcheck=False'
 
-modules = ['variates', 'bootstrap']
+modules = ['variates', 'bootstrap', 'posterior', 'hmc', 'gibbs']
 if import('fs').exists('psychometric.pyx')
   modules += 'psychometric'
 endif

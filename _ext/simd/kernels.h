@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "rows.h"
+
 /* Four interleaved xoshiro256++ generators: 16 words, not all zero. */
 typedef uint64_t Stream;
 
@@ -16,6 +18,11 @@ typedef uint64_t Stream;
     X(void, truncated_logistic, (Stream *, ptrdiff_t n, const double *loc, const uint8_t *positive, double *out))   \
     X(int, mixing_variance, (Stream *, ptrdiff_t n, const double *residual, double *out))                           \
     X(int, kolmogorov_smirnov, (Stream *, ptrdiff_t n, double *out))                                                \
+    /* rows.c */                                                                                                    \
+    X(void, pass_float, (const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums)) \
+    X(void, pass_double, (const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums))\
+    /* triangular.c */                                                                                              \
+    X(void, triangular_product, (ptrdiff_t n, const double *matrix, int upper, const double *x, double *out))       \
     /* trimmed.c */                                                                                                 \
     X(double, trimmed_variance, (ptrdiff_t n, const double *x, double cutoff, ptrdiff_t *n_kept_out))               \
     X(void, resample, (Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out))

@@ -9,7 +9,8 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 sources = {
-  'double': ['stream.c', 'variates.c', 'trimmed.c', 'table.c'],
+  'double': ['stream.c', 'variates.c', 'trimmed.c', 'rows.c', 'triangular.c', 'table.c'],
+  'float': ['rows.c'],
 }
 
 builds = []

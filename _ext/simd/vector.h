@@ -69,3 +69,14 @@ INLINE double sum_lanes(vec x) {
     for (int k = 0; k < LANES; k++) sum += x[k];
     return sum;
 }
+
+/* out[k] += the sum of the lanes of x[k], for four vectors at once. */
+INLINE void add_lane_sums(const vec x[4], double out[4]) {
+#if defined(__AVX2__) && SINGLE
+    __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(x[0], x[1]), _mm256_hadd_ps(x[2], x[3]));
+    __m128 sums = _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1);
+    _mm256_storeu_pd(out, _mm256_loadu_pd(out) + _mm256_cvtps_pd(sums));
+#else
+    for (int k = 0; k < 4; k++) out[k] += sum_lanes(x[k]);
+#endif
+}

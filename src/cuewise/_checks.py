@@ -1,6 +1,7 @@
 """Checks on options and sizes, with messages that name the cause and the fix."""
 
 import math
+import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from cuewise._typing import Floats
 
 T = TypeVar("T")
 
-MAX_BYTES = 8 * 2**30
+DEFAULT_MAX_GIB = 8
 
 
 def whole(name: str, value: Any, *, low: int = 1, high: int = 10**9) -> int:
@@ -39,7 +40,7 @@ def confidence(value: Any) -> tuple[float, float]:
 
 def one_of(name: str, value: T, allowed: Collection[Any]) -> T:
     """Require one of a few values."""
-    if np.ndim(value) != 0 or value not in tuple(allowed):
+    if isinstance(value, np.ndarray) or value not in tuple(allowed):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}.")
     return value
 
@@ -60,7 +61,6 @@ def finite(name: str, values: ArrayLike) -> Floats:
 
 def fits_in_memory(what: str, n_floats: float, fix: str) -> None:
     """Refuse an array of doubles past the size limit before anything is allocated."""
-    if 8 * n_floats > MAX_BYTES:
-        raise ValueError(
-            f"{what} would take {8 * n_floats / 2**30:,.1f} GiB, and the limit is {MAX_BYTES / 2**30:g} GiB. {fix}"
-        )
+    size, limit = 8 * n_floats / 2**30, float(os.environ.get("CUEWISE_MAX_GIB", DEFAULT_MAX_GIB))
+    if size > limit:
+        raise ValueError(f"{what} would take {size:,.1f} GiB, and the limit (CUEWISE_MAX_GIB) is {limit:g} GiB. {fix}")

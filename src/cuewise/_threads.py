@@ -1,13 +1,19 @@
-"""One BLAS thread during a fit: more are slower on these sizes, and change the rounding of results."""
+"""Threads within a fit. BLAS keeps to one: more are slower on these sizes, and change the rounding of results."""
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, Self, TypeVar
 
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
+
+from cuewise import _checks
+
+T = TypeVar("T")
 
 
 class _Limit:
@@ -49,3 +55,28 @@ def single_threaded_blas() -> Iterator[None]:
             _limit.users -= 1
             if not _limit.users:
                 _limit.limiter.restore_original_limits()
+
+
+class Workers:
+    """A pool for `n_jobs` threads, in scikit-learn's sense. No thread outlives the `with` block."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        wanted = 1 if n_jobs is None else _checks.whole("n_jobs", n_jobs, low=-(10**6), high=10**6)
+        if wanted == 0:
+            raise ValueError("n_jobs=0 would do nothing. Use None for one thread, or -1 for one per core.")
+        self.count = 1 if wanted == 1 else max(1, min(cpu_count(), wanted if wanted > 0 else cpu_count() + 1 + wanted))
+        self.pool = ThreadPoolExecutor(self.count, thread_name_prefix="cuewise")
+
+    def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+        """Give results in order, so that sums of them do not depend on the number of threads."""
+        return map(function, items) if self.count == 1 else self.pool.map(function, items)
+
+    def run(self, function: Callable[[Any], None], items: Iterable[Any]) -> None:
+        for _ in self.map(function, items):
+            pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.pool.shutdown(cancel_futures=True)

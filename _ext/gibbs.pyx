@@ -1,0 +1,128 @@
+"""The Gibbs sampler of Holmes & Held (2006): z = offset + X w + N(0, λ), with w ~ N(0, precision⁻¹).
+
+BLAS reads arrays in column order, so it sees the n × d matrix X as its d × n transpose.
+"""
+
+import numpy as np
+
+from libc.math cimport exp, sqrt
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
+from scipy.linalg.cython_blas cimport dcopy, ddot, dgemv, dsyrk, dtrsv
+from scipy.linalg.cython_lapack cimport dpotrf
+
+from cuewise._ext.kernels cimport Kernels, Stream, cw_kernels
+
+cdef int ONE_STEP = 1
+cdef double ONE = 1
+
+cdef enum:
+    BLOCK = 128  # rows scaled at a time, so that the scaled copy stays in cache
+
+
+cdef class Chain:
+    """One chain. `stream`, `latent` (z) and `variance` (λ) are its state, and are advanced in place."""
+
+    cdef const Kernels *kernels
+    cdef int n, d
+    cdef const double[:, ::1] X, precision
+    cdef const double[::1] offset
+    cdef const uint8_t[::1] positive
+    cdef Stream[::1] stream
+    cdef double[::1] latent, variance, eta, pull, anchor, noise
+    cdef double[:, ::1] scaled, cholesky
+    cdef bint has_offset
+
+    def __cinit__(self, X, offset, positive, precision, stream, latent, variance):
+        self.kernels = cw_kernels()
+        self.X, self.offset, self.positive, self.precision = X, offset, positive, precision
+        self.stream, self.latent, self.variance = stream, latent, variance
+        self.n, self.d = X.shape
+        self.has_offset = offset.any()
+        self.eta = np.empty(self.n)
+        self.pull, self.anchor, self.noise = np.zeros((3, self.d))
+        self.scaled, self.cholesky = np.empty((BLOCK, self.d)), np.empty((self.d, self.d))
+
+    def advance(self, double[:, ::1] draws_out):
+        """Run one sweep for each row of `draws_out`."""
+        cdef Py_ssize_t sweep
+        cdef int status = 0
+        with nogil:
+            for sweep in range(draws_out.shape[0]):
+                # z is drawn with λ integrated out, so λ must follow z before w uses either.
+                status = self._draw_weights(&draws_out[sweep, 0]) or self._draw_latents(&draws_out[sweep, 0])
+                if status:
+                    break
+        if status:
+            raise FloatingPointError(
+                "The Gibbs sampler lost numerical precision. Use a narrower prior or standardised features."
+            )
+
+    cdef int _draw_weights(self, double *w) noexcept nogil:
+        """With W = diag(1 / λ) and L L' = precision + X'WX, w = L'⁻¹ (L⁻¹ X'W (z − offset) + noise)."""
+        cdef int j, block, start, size, status
+        cdef double *cholesky = &self.cholesky[0, 0]
+        cdef double root, gain
+        cdef Py_ssize_t i
+
+        memcpy(cholesky, &self.precision[0, 0], <size_t>self.d * self.d * sizeof(double))
+        for block in range((self.n + BLOCK - 1) // BLOCK):
+            start = block * BLOCK
+            size = min(BLOCK, self.n - start)
+            for i in range(size):
+                root = 1 / sqrt(self.variance[start + i])
+                for j in range(self.d):
+                    self.scaled[i, j] = root * self.X[start + i, j]
+            dsyrk("L", "N", &self.d, &size, &ONE, &self.scaled[0, 0], &self.d, &ONE, cholesky, &self.d)
+        dpotrf("L", &self.d, cholesky, &self.d, &status)
+        if status:
+            return status
+
+        cdef double spread = self._project(&self.latent[0], &self.pull[0])
+        cdef double lean = self._project(&self.offset[0], &self.anchor[0]) if self.has_offset else 0
+        gain = self._rescaling(spread, lean)
+
+        self.kernels.normal(&self.stream[0], self.d, &self.noise[0])
+        for j in range(self.d):
+            w[j] = gain * self.pull[j] - self.anchor[j] + self.noise[j]
+        dtrsv("L", "T", "N", &self.d, cholesky, &self.d, w, &ONE_STEP)
+        return 0
+
+    cdef double _project(self, const double *v, double *out) noexcept nogil:
+        """Set out = L⁻¹ X'W v, and return z'Q v, where Q is the precision of z with w integrated out."""
+        cdef double zero = 0
+        cdef double *weighted = &self.eta[0]
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            weighted[i] = v[i] / self.variance[i]
+        dgemv("N", &self.d, &self.n, &ONE, <double *>&self.X[0, 0], &self.d, weighted, &ONE_STEP, &zero, out, &ONE_STEP)
+        dtrsv("L", "N", "N", &self.d, &self.cholesky[0, 0], &self.d, out, &ONE_STEP)
+        return (
+            ddot(&self.n, &self.latent[0], &ONE_STEP, weighted, &ONE_STEP)
+            - ddot(&self.d, &self.pull[0], &ONE_STEP, out, &ONE_STEP)
+        )
+
+    cdef double _rescaling(self, double spread, double lean) noexcept nogil:
+        """Draw a factor g for all of z, which leaves its signs alone and lets the length of w move quickly.
+
+        The density of g is proportional to g^(n−1) exp(−spread g² / 2 + lean g). Without `lean`, which comes from
+        a prior mean, g² is χ²(n) / spread. That draw is the proposal, and a Metropolis step allows for `lean`.
+        """
+        cdef double u, gain
+        cdef double *normals = &self.eta[0]
+        if not spread > 0:
+            return 1
+        self.kernels.normal(&self.stream[0], self.n, normals)
+        self.kernels.uniform(&self.stream[0], 1, &u)
+        gain = sqrt(ddot(&self.n, normals, &ONE_STEP, normals, &ONE_STEP) / spread)
+        return gain if u < exp(lean * (gain - 1)) else 1
+
+    cdef int _draw_latents(self, double *w) noexcept nogil:
+        cdef double *eta = &self.eta[0]
+        cdef Py_ssize_t i
+        dcopy(&self.n, <double *>&self.offset[0], &ONE_STEP, eta, &ONE_STEP)
+        dgemv("T", &self.d, &self.n, &ONE, <double *>&self.X[0, 0], &self.d, w, &ONE_STEP, &ONE, eta, &ONE_STEP)
+        self.kernels.truncated_logistic(&self.stream[0], self.n, eta, &self.positive[0], &self.latent[0])
+        for i in range(self.n):
+            eta[i] = self.latent[i] - eta[i]
+        return self.kernels.mixing_variance(&self.stream[0], self.n, eta, &self.variance[0])

@@ -1,0 +1,16 @@
+from cuewise._ext.posterior import Posterior
+from cuewise._typing import Floats, Stream
+
+class Dynamics:
+    def __init__(self, posterior: Posterior, centre: Floats, factor: Floats) -> None: ...
+    def advance(
+        self,
+        stream: Stream,
+        position: Floats,
+        n_steps: int,
+        shortest: float,
+        longest: float,
+        draws_out: Floats,
+        errors_out: Floats,
+        gradients_out: Floats | None = None,
+    ) -> None: ...

@@ -1,0 +1,78 @@
+"""The distinct (row, label) pairs of the training data, with their total weights.
+
+Repeated stimuli then cost one row each, and a fit depends neither on the order of the rows nor on whether
+repeats came as copies or as weights.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from cuewise import _checks
+from cuewise._typing import Floats, Ints
+from cuewise.logistic._chunks import chunks
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Cases(NamedTuple):
+    rows: Ints  # positions in X
+    labels: Ints
+    weights: Floats
+    digest: int  # recognises the same data later
+
+
+def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = _checks.finite("sample_weight", sample_weight)
+    if weights.shape not in ((), (n_rows,)):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows. Give one weight for each.")
+    if weights.min() < 0 or weights.max() > 1e12:
+        raise ValueError("sample_weight counts trials, so each weight must be from 0 to 1e12.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. At least one weight in each class must be above zero.")
+    return np.full(n_rows, weights)
+
+
+def dense_rows(X: Any, rows: slice | Ints) -> Floats:
+    block = X[rows]
+    return np.asarray(block.toarray() if sparse.issparse(block) else block, dtype=np.float64)
+
+
+def distinct_cases(X: Any, labels: Ints, weights: Floats) -> Cases:
+    keys = _hash_rows(X, labels)
+    rows = np.flatnonzero(weights)
+    rows = rows[np.argsort(keys[rows])]
+
+    # Equal keys only suggest equal rows, so neighbours with equal keys are compared in full.
+    is_new = np.r_[True, keys[rows[1:]] != keys[rows[:-1]]]
+    suspects = np.flatnonzero(~is_new)
+    for part in chunks(len(suspects), X.shape[1], at_least=1):
+        this, previous = rows[suspects[part]], rows[suspects[part] - 1]
+        differs = (dense_rows(X, this) != dense_rows(X, previous)).any(axis=1)
+        is_new[suspects[part]] = differs | (labels[this] != labels[previous])
+
+    starts = np.flatnonzero(is_new)
+    totals, rows = np.add.reduceat(weights[rows], starts), rows[starts]
+    digest = _mix(keys[rows] + totals.astype(np.float32).view(np.uint32)).sum()
+    return Cases(rows, labels[rows], totals, int(digest))
+
+
+def _hash_rows(X: Any, labels: Ints) -> NDArray[np.uint64]:
+    multipliers = _mix(np.arange(1, X.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    keys = labels.astype(np.uint64)
+    for part in chunks(*X.shape, at_least=1):
+        bits = (dense_rows(X, part) + 0.0).view(np.uint64)  # adding zero turns −0 into 0
+        bits ^= bits >> np.uint64(32)  # round numbers differ only in their high bits
+        keys[part] += bits @ multipliers
+    return _mix(keys)
+
+
+def _mix(x: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    for _ in range(2):
+        x = x * _ODD
+        x ^= x >> np.uint64(31)
+    return x

@@ -1,0 +1,237 @@
+"""The scikit-learn estimator: its options, their checks, and `fit`."""
+
+import warnings
+from dataclasses import asdict
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from cuewise import _checks, _seeding
+from cuewise._progress import Progress, Verbose
+from cuewise._storage import public
+from cuewise._tables import listing
+from cuewise._threads import Workers, single_threaded_blas
+from cuewise._typing import RandomState
+from cuewise.logistic import _diagnostics, _fitting
+from cuewise.logistic._cases import checked_weights, distinct_cases
+from cuewise.logistic._inference import ACCEPTED_X, InferenceMixin
+from cuewise.logistic._likelihood import Likelihood
+from cuewise.logistic._run import Run
+from cuewise.priors import Normal, Smooth, StudentT
+
+INTERCEPT_SCALE = 5.0
+
+
+@public("cuewise")
+class BayesianLogisticClassifier(InferenceMixin, ClassifierMixin, BaseEstimator):
+    """Bayesian logistic, probit or softmax regression, with optional lapses.
+
+    Parameters
+    ----------
+    prior : priors.Normal, priors.StudentT or priors.Smooth, optional
+        The prior of the coefficients. The default, ``Normal(autoscale=True)``, has SD 2.5 per SD of each feature.
+    fit_intercept : bool, default True
+        Whether to add an intercept.
+    intercept_prior : priors.Normal or priors.StudentT, optional
+        The prior of the linear predictor at the features' mean. The default is ``Normal(5)``.
+    link : {"logit", "probit"}, default "logit"
+        With more than two classes, "logit" is the softmax.
+    lapse : float or "fit", default 0
+        The share of trials on which the response is at chance, whatever the stimulus.
+    lapse_prior : (float, float), default (1, 10)
+        The parameters of the Beta prior of a fitted lapse rate.
+    guess : float, default 0
+        In a forced choice where the positive class means "correct", the chance rate, such as 0.5.
+    sampler : {"auto", "hmc", "gibbs", "laplace"}, default "auto"
+        "auto" is Hamiltonian Monte Carlo. "gibbs" is the sampler of Holmes & Held (2006), for the plain
+        two-class model. "laplace" is a Gaussian approximation for very large data.
+    n_chains : int, default 4
+        HMC runs four chains for the price of one.
+    n_draws : int, default 1000
+        The draws that each chain keeps.
+    n_warmup : int, optional
+        Iterations dropped from the start of each chain. By default HMC takes as many as the posterior needs.
+    thin : int, default 1
+        Iterations for each draw that is kept.
+    n_jobs : int, optional
+        Threads, with -1 for all cores. The draws do not depend on it.
+    random_state : None, int, Generator or RandomState
+        The source of randomness.
+    verbose : bool or "auto", default "auto"
+        Whether to show a progress bar. "auto" shows one for long fits on a terminal or in a notebook.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted. Of two, the second is the positive class.
+    coef_, intercept_ : ndarray of shape (n_outputs, n_features) and (n_outputs,)
+        Posterior means. There is one output for two classes. For more there is one per class, and they sum to 0.
+    coef_draws_, intercept_draws_ : ndarray
+        The draws, with (n_chains, n_draws) in front of those shapes.
+    lapse_ : float
+        The lapse rate, or its posterior mean.
+    lapse_draws_ : ndarray of shape (n_chains, n_draws)
+        Its draws.
+    prior_ : prior
+        The prior that was used, with any scale or length that the evidence chose.
+    converged_ : bool
+        False if `fit` gave a `ConvergenceWarning`.
+    sampler_stats_ : dict
+        The sampler's own figures, such as `n_warmup`, `acceptance` and `n_divergent`.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray
+        Their names, if X had them.
+
+    Examples
+    --------
+    >>> from cuewise import BayesianLogisticClassifier
+    >>> model = BayesianLogisticClassifier(random_state=0).fit([[-2], [-1], [1], [2]], ["no", "no", "yes", "yes"])
+    >>> model.predict([[1.5]]).tolist()
+    ['yes']
+    """
+
+    def __init__(
+        self,
+        prior: Normal | StudentT | Smooth | None = None,
+        *,
+        fit_intercept: bool = True,
+        intercept_prior: Normal | StudentT | None = None,
+        link: Literal["logit", "probit"] = "logit",
+        lapse: float | Literal["fit"] = 0.0,
+        lapse_prior: tuple[float, float] = (1.0, 10.0),
+        guess: float = 0.0,
+        sampler: Literal["auto", "hmc", "gibbs", "laplace"] = "auto",
+        n_chains: int = 4,
+        n_draws: int = 1000,
+        n_warmup: int | None = None,
+        thin: int = 1,
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+        verbose: Verbose = "auto",
+    ) -> None:
+        self.prior = prior
+        self.fit_intercept = fit_intercept
+        self.intercept_prior = intercept_prior
+        self.link = link
+        self.lapse = lapse
+        self.lapse_prior = lapse_prior
+        self.guess = guess
+        self.sampler = sampler
+        self.n_chains = n_chains
+        self.n_draws = n_draws
+        self.n_warmup = n_warmup
+        self.thin = thin
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Draw from the posterior. A `ConvergenceWarning` says when the draws cannot be trusted.
+
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (n_samples, n_features)
+            The features.
+        y : array_like of shape (n_samples,)
+            Labels of any type.
+        sample_weight : array_like of shape (n_samples,), optional
+            Counts: a row of weight 3 is three trials. So the weights' scale sets the posterior's width.
+
+        Returns
+        -------
+        self
+            The fitted classifier. A fit that fails or is interrupted leaves it as it was.
+        """
+        before = dict(vars(self))
+        try:
+            complaint = self._fit(X, y, sample_weight)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        if complaint:
+            warnings.warn(complaint, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> str | None:
+        rows, responses = validate_data(self, X, y, **ACCEPTED_X)
+        if responses.dtype.kind not in "biu":
+            try:
+                check_classification_targets(responses)
+            except TypeError:
+                raise ValueError("y mixes labels of different types, or has blanks. Remove or recode them.") from None
+        weights = checked_weights(sample_weight, len(responses))
+        self.classes_ = np.unique(responses[weights > 0])
+        if len(self.classes_) < 2:
+            raise ValueError(f"y has only one class, {listing(self.classes_)}. A fit needs examples of at least two.")
+
+        model = self._model()
+        sampler = _checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace")).replace("auto", "hmc")
+        with single_threaded_blas(), Workers(self.n_jobs) as workers, Progress(0, "Sampling", self.verbose) as progress:
+            run = Run(
+                _checks.whole("n_chains", self.n_chains, high=10_000),
+                _checks.whole("n_draws", self.n_draws),
+                None if self.n_warmup is None else _checks.whole("n_warmup", self.n_warmup, low=0),
+                _checks.whole("thin", self.thin, high=10**6),
+                _seeding.seed_sequence(self.random_state),
+                workers,
+                progress,
+            )
+            cases = distinct_cases(rows, np.searchsorted(self.classes_, responses), weights)
+            names = getattr(self, "feature_names_in_", None)
+            draws, self.prior_, self.sampler_stats_ = _fitting.fit(rows, names, cases, model, sampler, run)
+
+            _, self.coef_draws_, self.intercept_draws_, self.lapse_draws_ = draws
+            self.coef_, self.intercept_ = draws.coef.mean(axis=(0, 1)), draws.intercept.mean(axis=(0, 1))
+            self.lapse_ = float(draws.lapse.mean()) if model.likelihood.fits_lapse else model.likelihood.lapse
+            sampled = [draws.coef.reshape(*draws.lapse.shape, -1)]
+            sampled += [draws.intercept] if self.fit_intercept else []
+            sampled += [draws.lapse[..., None]] if model.likelihood.fits_lapse else []
+            complaint = _diagnostics.complaint(sampled, sampler, self.sampler_stats_)
+        self.converged_ = complaint is None
+        self._fitted = {
+            "likelihood": asdict(model.likelihood),
+            "has_intercept": bool(self.fit_intercept),
+            "digest": cases.digest,
+        }
+        return complaint
+
+    def _model(self) -> _fitting.Model:
+        if not isinstance(self.prior, Normal | StudentT | Smooth | None):
+            raise ValueError(f"prior must come from cuewise.priors, such as priors.Normal(2.5); got {self.prior!r}.")
+        if not isinstance(self.intercept_prior, Normal | StudentT | None):
+            raise ValueError(f"intercept_prior must be priors.Normal or priors.StudentT; got {self.intercept_prior!r}.")
+        has_intercept = _checks.one_of("fit_intercept", self.fit_intercept, (True, False))
+        return _fitting.Model(
+            self._likelihood(),
+            Normal(autoscale=True) if self.prior is None else clone(self.prior),
+            (self.intercept_prior or Normal(INTERCEPT_SCALE)) if has_intercept else None,
+        )
+
+    def _likelihood(self) -> Likelihood:
+        link = _checks.one_of("link", self.link, ("logit", "probit"))
+        guess = _checks.number("guess", self.guess, low=0, high=1, ends="[)")
+        n_classes = len(self.classes_)
+        if n_classes > 2 and (link == "probit" or guess):
+            raise ValueError(
+                f'link="probit" and guess are for two classes, but y has {n_classes}: {listing(self.classes_, 10)}.'
+            )
+        if not (isinstance(self.lapse, str) and self.lapse == "fit"):
+            lapse = _checks.number('lapse, unless "fit",', self.lapse, low=0, high=1, ends="[)")
+            return Likelihood(n_classes, link, lapse=lapse, guess=guess)
+        if np.shape(self.lapse_prior) != (2,):
+            raise ValueError(f"lapse_prior must be the two parameters of a Beta prior; got {self.lapse_prior!r}.")
+        a, b = (_checks.number("Each of lapse_prior", x, low=0.1, high=1e9, ends="[]") for x in self.lapse_prior)
+        return Likelihood(n_classes, link, lapse_prior=(a, b), guess=guess)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.classifier_tags.multi_class = self.sampler != "gibbs" and self.link == "logit" and not self.guess
+        return tags

@@ -1,0 +1,184 @@
+"""The training data in coordinates φ that suit every sampler, and the way back to coefficients.
+
+Three linear changes lead there. The prior's own factor makes the prior standard. With more features than rows,
+only the directions that the rows span are kept. Last, the curvature at zero is made the identity, which removes
+units and collinearity before anything is rounded to single precision.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag, lapack
+
+from cuewise import _checks
+from cuewise._ext.posterior import LAYOUT, aligned_zeros
+from cuewise._threads import Workers
+from cuewise._typing import Floats
+from cuewise.logistic._cases import Cases, dense_rows
+from cuewise.logistic._chunks import chunks
+from cuewise.priors import _Standardised
+
+_, _, ROW_MULTIPLE = LAYOUT
+
+# Squares of these, summed over rows, stay far inside the range of a double.
+SMALLEST, LARGEST = 1e-100, 1e100
+
+
+def padded(n_rows: int, n_columns: int) -> Floats:
+    """Allocate zeros that can later become the kernels' tiles in place."""
+    n_padded = -(-n_rows // ROW_MULTIPLE) * ROW_MULTIPLE
+    return aligned_zeros(n_padded * n_columns, np.float64).reshape(n_padded, n_columns)
+
+
+def inverse_root(precision: Floats) -> Floats:
+    """Give the upper triangular A with A A' = precision⁻¹."""
+    # Duplicate columns can leave the matrix singular to rounding, and a trace more on the diagonal mends that.
+    for boost in (0, 1e-13, 1e-9, 1e-5):
+        root, failed = lapack.dpotrf(precision + np.diag(boost * np.diag(precision)) if boost else precision)
+        if not failed and np.isfinite(np.diag(root)).all():
+            return lapack.dtrtri(root, overwrite_c=True)[0]
+    raise ValueError("The posterior's curvature overflows. Use a narrower prior, or standardise the features.")
+
+
+class Features:
+    """The distinct rows of X, with each column's weighted mean and spread."""
+
+    def __init__(self, X: Any, cases: Cases, workers: Workers) -> None:
+        self.X, self.cases = X, cases
+        self.parts = chunks(len(cases.rows), X.shape[1], at_least=16)
+        share = cases.weights / cases.weights.sum()
+        # Deviations from a typical row are exact for a constant column, and stay small beside a large offset.
+        origin = dense_rows(X, cases.rows[[share.argmax()]])[0]
+
+        def moments(part: slice) -> Floats:
+            gaps = self.rows(part) - origin
+            with np.errstate(over="ignore", invalid="ignore"):
+                return np.array([share[part] @ gaps, share[part] @ np.abs(gaps), share[part] @ np.square(gaps)])
+
+        shift, reach, square = sum(workers.map(moments, self.parts), np.zeros((3, X.shape[1])))
+        size = np.where(reach > 0, reach, np.where(origin == 0, 1, np.abs(origin)))
+        if (extreme := np.flatnonzero(~((size > SMALLEST) & (size < LARGEST)))).size:
+            raise ValueError(
+                f"Column {extreme[0]} of X has a scale of about {size[extreme[0]]:.0e}, outside "
+                f"{SMALLEST:g} to {LARGEST:g}. Change its units."
+            )
+        self.mean = origin + shift
+        # A constant column is scaled by its size, so that a column of ones can serve as an intercept.
+        self.spread = np.where(reach > 0, np.sqrt(np.maximum(square - shift**2, 0)), size)
+
+    def rows(self, part: slice) -> Floats:
+        return dense_rows(self.X, self.cases.rows[part])
+
+
+class Design:
+    """The linear predictor is `offset + matrix @ φ`, and `prior_rows @ φ` has the standard prior."""
+
+    def __init__(
+        self,
+        features: Features,
+        prior: _Standardised,
+        intercept: _Standardised | None,
+        n_outputs: int,
+        workers: Workers,
+    ) -> None:
+        self.cases, self.n_rows, self.n_outputs = features.cases, len(features.cases.rows), n_outputs
+        self._centre = None if intercept is None else features.mean
+        self._prior = prior if intercept is None else _join(prior, intercept)
+        self.inverse_df = self._prior.inverse_df
+        n_directions = len(self.inverse_df)
+        is_wide = n_directions > self.n_rows and not self.inverse_df.any()
+        _refuse_large(self.n_rows, n_directions, (self.n_rows if is_wide else n_directions) * n_outputs)
+
+        self.matrix, self.offset = padded(self.n_rows, n_directions), np.empty(self.n_rows)
+        workers.run(lambda part: self._fill(features.rows(part), part), features.parts)
+        self._spanned: Floats | None = None
+        if is_wide:
+            self._keep_spanned_directions(workers)
+        self._whiten(workers)
+
+    def _fill(self, rows: Floats, part: slice) -> None:
+        if self._centre is not None:
+            rows = np.column_stack([rows - self._centre, np.ones(len(rows))])
+        factor = self._prior.factor
+        with np.errstate(over="ignore", invalid="ignore"):
+            (np.multiply if factor.ndim == 1 else np.matmul)(rows, factor, out=self.matrix[part])
+            self.offset[part] = rows @ self._prior.mean
+        # Single precision has to hold the linear predictor.
+        if not max(self.matrix[part].max(), -self.matrix[part].min(), np.abs(self.offset[part]).max()) < 1e18:
+            raise ValueError(
+                "Under this prior the linear predictor would pass 1e18. Use a narrower prior or autoscale=True, "
+                "or standardise the features."
+            )
+
+    def _keep_spanned_directions(self, workers: Workers) -> None:
+        """The data say nothing about directions outside the rows' span: there the posterior is the prior."""
+        rows = self.matrix[: self.n_rows]
+        columns = chunks(rows.shape[1], self.n_rows)
+        variance, mixing = np.linalg.eigh(sum(workers.map(lambda part: rows[:, part] @ rows[:, part].T, columns)))
+        if variance[-1] > 1e12:
+            raise ValueError(
+                "With more features than rows, this prior is too wide to compute with: the linear predictor's SD "
+                f"would be about {np.sqrt(variance[-1] / self.n_rows):.0e}. Use a narrower prior or autoscale=True."
+            )
+        kept = variance > 1e-14 * variance[-1]
+        kept[-1] = True
+        sd, mixing = np.sqrt(np.maximum(variance[kept], 1e-300)), mixing[:, kept]
+        self._spanned = spanned = rows[: len(sd)]  # orthonormal rows, written over the data
+        for part in columns:
+            spanned[:, part] = (mixing / sd).T @ rows[:, part]
+        self.matrix, self.inverse_df = padded(self.n_rows, len(sd)), np.zeros(len(sd))
+        self.matrix[: self.n_rows] = mixing * sd
+
+    def _whiten(self, workers: Workers) -> None:
+        parts, root = chunks(self.n_rows, self.matrix.shape[1]), np.sqrt(self.cases.weights / 4)[:, None]
+
+        def curvature(part: slice) -> Floats:
+            scaled = self.matrix[part] * root[part]
+            return scaled.T @ scaled
+
+        def transform(part: slice) -> None:
+            self.matrix[part] = self.matrix[part] @ self.prior_rows
+
+        self.prior_rows = inverse_root(sum(workers.map(curvature, parts), np.eye(self.matrix.shape[1])))
+        workers.run(transform, parts)
+
+    def coefficients(self, phi: Floats, seed: np.random.SeedSequence) -> tuple[Floats, Floats]:
+        """Turn draws of φ, [draw, output × direction], into coefficients [draw, output, feature] and intercepts."""
+        mean, factor, _ = self._prior
+        n_features = len(mean) - (self._centre is not None)
+        coef, intercept = np.empty((len(phi), self.n_outputs, n_features)), np.zeros((len(phi), self.n_outputs))
+        for part in chunks(len(phi), self.n_outputs * len(mean), at_least=64):
+            v = phi[part].reshape(-1, len(self.prior_rows)) @ self.prior_rows.T
+            if self._spanned is not None:
+                free = np.random.default_rng(seed.spawn(1)[0]).standard_normal((len(v), self._spanned.shape[1]))
+                v = free + (v - free @ self._spanned.T) @ self._spanned
+            w = (mean + (v * factor if factor.ndim == 1 else v @ factor.T)).reshape(-1, self.n_outputs, len(mean))
+            if self.n_outputs > 1:
+                w -= w.mean(axis=1, keepdims=True)  # what all classes share changes no probability
+            coef[part] = w[..., :n_features]
+            if self._centre is not None:
+                intercept[part] = w[..., -1] - coef[part] @ self._centre
+        return coef, intercept
+
+
+def _join(first: _Standardised, second: _Standardised) -> _Standardised:
+    if first.factor.ndim == second.factor.ndim == 1:
+        factor = np.concatenate([first.factor, second.factor])
+    else:
+        factor = block_diag(*(np.diag(f) if f.ndim == 1 else f for f in (first.factor, second.factor)))
+    return _Standardised(
+        np.concatenate([first.mean, second.mean]), factor, np.concatenate([first.inverse_df, second.inverse_df])
+    )
+
+
+def _refuse_large(n_rows: int, n_columns: int, n_parameters: int) -> None:
+    _checks.fits_in_memory(
+        f"A dense copy of {n_rows:,} distinct rows × {n_columns:,} features",
+        1.5 * n_rows * n_columns,
+        "Use fewer rows or features.",
+    )
+    _checks.fits_in_memory(
+        f"The Hessian of {n_parameters:,} parameters, with its factors,",
+        10 * n_parameters**2,
+        "Use fewer features or classes. With a Normal prior, no more features count than there are rows.",
+    )

@@ -1,0 +1,117 @@
+"""Summaries of draws, and the verdict on whether they can be trusted. Draws are [chain, draw, parameter]."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from cuewise import _checks
+from cuewise._typing import Floats
+from cuewise.logistic._chunks import chunks
+
+MIN_ESS = 400
+MAX_R_HAT = 1.02
+
+
+def rank_diagnostics(draws: Floats) -> dict[str, Floats]:
+    """Give rank R-hat and bulk and tail ESS (Vehtari et al., 2021). They are NaN for fewer than four draws."""
+    from arviz_stats.base import array_stats
+
+    r_hat, bulk, tail = np.full((3, draws.shape[2]), np.nan)
+    if draws.shape[1] >= 4:
+        # A chain that never moved would get full marks, so it is marked here and left out.
+        moved = np.ptp(draws, axis=1).all(axis=0)
+        r_hat[~moved], bulk[~moved], tail[~moved] = np.inf, 0, 0
+        if moved.any():
+            # Standardised, because arviz-stats takes a small range for a constant.
+            moving = (draws[..., moved] - draws[0, 0, moved]) / np.ptp(draws[..., moved], axis=(0, 1))
+            axes = {"chain_axis": 0, "draw_axis": 1}
+            r_hat[moved] = array_stats.rhat(moving if len(moving) > 1 else _halves(moving), **axes)
+            bulk[moved] = array_stats.ess(moving, method="bulk", **axes)
+            tail[moved] = array_stats.ess(moving, method="tail", prob=(0.05, 0.95), **axes)
+    return {"r_hat": r_hat, "ess_bulk": bulk, "ess_tail": tail}
+
+
+def summarise(draws: Floats, confidence: float) -> pd.DataFrame:
+    levels = _checks.confidence(confidence)
+    tables = []
+    for part in chunks(draws.shape[2], draws[..., 0].size, at_least=1):
+        block = draws[..., part]
+        low, high = np.quantile(block, levels, axis=(0, 1))
+        moments = {"mean": block.mean(axis=(0, 1)), "sd": block.std(axis=(0, 1)), "low": low, "high": high}
+        tables.append(pd.DataFrame(moments | rank_diagnostics(block)))
+    return pd.concat(tables)
+
+
+def complaint(groups: Iterable[Floats], sampler: str, stats: dict[str, float]) -> str | None:
+    """Say what is wrong with a fit and what to do about it, or give None."""
+    if sampler == "laplace":
+        return _laplace_complaint(stats["importance_efficiency"], stats["pareto_k"])
+    faults = []
+    worst = rank_diagnostics(suspects) if (suspects := _suspects(groups)) is not None else None
+    if worst is not None:
+        r_hat, ess = worst["r_hat"].max(), np.minimum(worst["ess_bulk"], worst["ess_tail"]).min()
+        if np.isnan(r_hat):
+            faults.append("there are too few draws to judge")
+        elif np.isinf(r_hat):
+            faults.append("a chain never moved")
+        elif r_hat > MAX_R_HAT or ess < MIN_ESS:
+            faults.append(
+                f"R-hat reaches {r_hat:.3f} and the effective sample size falls to {ess:.0f} "
+                f"(wanted: at most {MAX_R_HAT} and at least {MIN_ESS})"
+            )
+    if stats.get("n_divergent"):
+        faults.append(f"{stats['n_divergent']} trajectories diverged")
+    if not faults:
+        return None
+    advice = 'Use sampler="hmc", or raise n_draws and thin.' if sampler == "gibbs" else "Raise n_draws or thin."
+    return (
+        f"The chains have not converged: {', and '.join(faults)}. Do not rely on this fit. {advice} "
+        "If the classes are separable or nearly so, a narrower prior helps most."
+    )
+
+
+def _laplace_complaint(efficiency: float, pareto_k: float) -> str | None:
+    # Pareto k ignores scale, so by itself it also condemns ratios that hardly vary.
+    if efficiency >= 0.9 or (efficiency >= 0.5 and pareto_k <= 0.7):
+        return None
+    return (
+        f"The Laplace approximation is poor here: importance sampling keeps {efficiency:.0%} of its draws, "
+        f'with Pareto k = {pareto_k:.2f}. Do not rely on this fit. Use sampler="hmc".'
+    )
+
+
+def _suspects(groups: Iterable[Floats], most: int = 4) -> Floats | None:
+    """Pick the parameters that mix worst, if any is doubtful: ranking them all takes longer than a small fit."""
+    found = []
+    for draws in groups:
+        for part in chunks(draws.shape[2], draws[..., 0].size, at_least=1):
+            ess = _batch_ess(draws[..., part])
+            found += [(ess[i], draws[..., part.start + i]) for i in np.flatnonzero(ess < 2 * MIN_ESS)]
+    found.sort(key=lambda pair: pair[0])
+    return np.dstack([draws for _, draws in found[:most]]) if found else None
+
+
+def _batch_ess(draws: Floats, batches: int = 16) -> Floats:
+    """Estimate ESS from batch means of the draws and of their squares. Disagreeing chains lower it too."""
+    n_chains, n_draws, size = draws.shape
+    length = n_draws // batches
+    if length < 2:
+        return np.zeros(size)
+    flat = draws[:, : length * batches].reshape(-1, size)
+    average = np.full(length, 1 / length)
+    gaps = flat - (average @ flat.reshape(-1, length, size)).mean(axis=0)
+    with np.errstate(all="ignore"):
+        squares = gaps * gaps
+        first, second = (average @ power.reshape(-1, length, size) for power in (gaps, squares))
+        variance = second.mean(axis=0)
+        squares /= variance
+        kurtosis = np.einsum("ij,ij->j", squares, squares) / len(flat)
+        ess = len(first) * np.minimum(variance / first.var(axis=0), (kurtosis - 1) / (second / variance).var(axis=0))
+    is_stuck = (np.ptp(first.reshape(n_chains, batches, size), axis=1) == 0).any(axis=0)
+    return np.where(is_stuck | np.isnan(ess), 0, np.minimum(ess, len(flat)))
+
+
+def _halves(draws: Floats) -> Floats:
+    half = draws.shape[1] // 2
+    return np.concatenate([draws[:, :half], draws[:, -half:]]) if half >= 4 else np.concatenate([draws, draws])

@@ -1,0 +1,58 @@
+"""Chains of the Holmes–Held Gibbs sampler, started as in Orhan, Michel & Jacobs (2010)."""
+
+import numpy as np
+
+from cuewise import _checks, _seeding, random
+from cuewise._ext.gibbs import Chain
+from cuewise.logistic._design import Design
+from cuewise.logistic._likelihood import Likelihood
+from cuewise.logistic._run import Run, Sample, blocks, keep_thinned
+
+DEFAULT_WARMUP = 500
+
+
+def sample(design: Design, likelihood: Likelihood, run: Run) -> Sample:
+    _refuse_other_models(design, likelihood)
+    weights, n_columns = design.cases.weights, design.matrix.shape[1]
+    _checks.fits_in_memory(
+        f"One Gibbs latent variable for each of {weights.sum():,.0f} trials",
+        weights.sum() * (n_columns + 2 + 3 * run.n_chains),
+        'Use sampler="hmc", whose cost does not grow with the weights.',
+    )
+    trials = slice(design.n_rows) if (weights == 1).all() else np.repeat(np.arange(design.n_rows), weights.astype(int))
+    X, offset, positive = design.matrix[trials], design.offset[trials], design.cases.labels[trials] == 1
+    precision = design.prior_rows.T @ design.prior_rows
+
+    chains = []
+    for index, seed in enumerate(run.seed.spawn(run.n_chains)):
+        for_start, for_sweeps = seed.spawn(2)
+        rng, scale = np.random.default_rng(for_start), 5 if index else 1
+        variance = rng.uniform(0.5, 1.5, len(X)) if index else np.ones(len(X))
+        loc = rng.uniform(0, 1, len(X)) if index else np.zeros(len(X))
+        latent = scale * random.truncated_logistic(loc / scale, positive, random_state=rng)
+        chains.append(Chain(X, offset, positive, precision, _seeding.stream(for_sweeps), latent, variance))
+
+    theta = np.empty((run.n_chains, run.n_draws, n_columns))
+    n_warmup = DEFAULT_WARMUP if run.n_warmup is None else run.n_warmup
+    run.progress.total = n_warmup + run.n_draws * run.thin
+    work = run.n_chains * (len(X) * (n_columns**2 / 8 + 100) + n_columns**3 / 8)
+    for total, is_kept in ((n_warmup, False), (run.n_draws * run.thin, True)):
+        for span in blocks(total, work, work=5e8):
+            block = np.empty((run.n_chains, span.stop - span.start, n_columns))
+            run.workers.run(lambda pair: pair[0].advance(pair[1]), zip(chains, block, strict=True))
+            if is_kept:
+                keep_thinned(block, span, run.thin, theta)
+            run.progress.update(block.shape[1])
+    return Sample(theta, {"n_warmup": n_warmup})
+
+
+def _refuse_other_models(design: Design, likelihood: Likelihood) -> None:
+    unsupported = {
+        "more than two classes": likelihood.n_classes > 2,
+        "the probit link": likelihood.link != "logit",
+        "lapses or guesses": likelihood.is_mixed,
+        "a StudentT prior": design.inverse_df.any(),
+        "sample weights that are not whole numbers": (design.cases.weights % 1).any(),
+    }
+    if found := [what for what, applies in unsupported.items() if applies]:
+        raise ValueError(f'The Gibbs sampler cannot fit {" or ".join(found)}. Use sampler="hmc", which can.')

@@ -1,0 +1,235 @@
+"""What a fitted classifier can tell: predictions, summaries and model checks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from cuewise import _seeding
+from cuewise._tables import listing
+from cuewise._typing import Floats, Ints, RandomState
+from cuewise.logistic import _diagnostics
+from cuewise.logistic._cases import checked_weights, distinct_cases
+from cuewise.logistic._likelihood import Likelihood
+from cuewise.logistic._loo import LooResult, leave_one_out
+from cuewise.logistic._predictive import Predictive
+
+ACCEPTED_X: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+
+
+class InferenceMixin:
+    """The methods of `BayesianLogisticClassifier` that read its draws."""
+
+    classes_: NDArray
+    coef_draws_: Floats
+    intercept_draws_: Floats
+    lapse_draws_: Floats
+    n_features_in_: int
+    _fitted: dict[str, Any]  # the likelihood, has_intercept and the data's digest, as plain values
+
+    def predict_proba(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """Give each class's probability, averaged over the posterior.
+
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (n_samples, n_features)
+            The features.
+        return_std : bool, default False
+            Whether to give the posterior SD of each probability too.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        std : ndarray of shape (n_samples, n_classes)
+            Only with `return_std`.
+        """
+        log_mean, sd = self._predictive().average(self._features(X), return_std)
+        return (np.exp(log_mean), sd) if return_std else np.exp(log_mean)
+
+    def predict_log_proba(self, X: ArrayLike) -> Floats:
+        """Give the logarithm of `predict_proba`, accurate where that underflows."""
+        return self._predictive().average(self._features(X))[0]
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Give the logit of the mean probability for two classes, and its logarithm for more."""
+        log_mean = self.predict_log_proba(X)
+        return log_mean[:, 1] - log_mean[:, 0] if len(self.classes_) == 2 else log_mean
+
+    def predict(self, X: ArrayLike) -> NDArray:
+        """Give the most probable class of each row."""
+        best = self.predict_log_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba_draws(self, X: ArrayLike, *, temperature: float = 1.0) -> Floats:
+        """Give the class probabilities under each posterior draw.
+
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (n_samples, n_features)
+            The features.
+        temperature : float, default 1
+            A what-if that divides the linear predictor. Above 1 the observer explores more, below 1 less.
+
+        Returns
+        -------
+        ndarray of shape (n_chains, n_draws, n_samples, n_classes)
+            The probabilities.
+        """
+        predictive, rows = self._predictive(), self._features(X)
+        blocks = ((part, np.exp(log_p)) for part, log_p in predictive.log_probabilities(rows, temperature))
+        return predictive.by_draw(rows.shape[0], blocks, len(self.classes_))
+
+    def predict_draws(self, X: ArrayLike, *, temperature: float = 1.0, random_state: RandomState = None) -> NDArray:
+        """Simulate a response to each row under each posterior draw.
+
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (n_samples, n_features)
+            The features.
+        temperature : float, default 1
+            As for `predict_proba_draws`.
+        random_state : None, int, Generator or RandomState
+            The source of randomness.
+
+        Returns
+        -------
+        ndarray of shape (n_chains, n_draws, n_samples)
+            Labels from `classes_`.
+        """
+        predictive, rows, rng = self._predictive(), self._features(X), _seeding.generator(random_state)
+        blocks = (
+            (part, self.classes_[(log_p + rng.gumbel(size=log_p.shape)).argmax(axis=-1)])
+            for part, log_p in predictive.log_probabilities(rows, temperature)
+        )
+        return predictive.by_draw(rows.shape[0], blocks, dtype=self.classes_.dtype)
+
+    def log_likelihood(self, X: ArrayLike, y: ArrayLike) -> Floats:
+        """Give the log probability of each label under each draw, with shape (n_chains, n_draws, n_samples)."""
+        predictive, rows = self._predictive(), self._features(X)
+        return predictive.by_draw(rows.shape[0], self._pointwise(rows, self._labels(rows, y)))
+
+    def loo(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> LooResult:
+        """Estimate leave-one-out performance by Pareto-smoothed importance sampling.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The data given to `fit`. Other data are refused, since the estimate would mean nothing.
+
+        Returns
+        -------
+        LooResult
+            `elpd`, its `se`, `p_loo` and a `pointwise` table. A warning says when these are unreliable.
+        """
+        rows = self._features(X)
+        labels, weights = self._labels(rows, y), checked_weights(sample_weight, rows.shape[0])
+        if distinct_cases(rows, labels, weights).digest != self._fitted["digest"]:
+            raise ValueError(
+                "loo needs the X, y and sample_weight that were given to fit. For new data, use predict_log_proba."
+            )
+        if self.lapse_draws_.size < 100 or self.lapse_draws_.shape[1] < 4:
+            raise ValueError("loo needs at least 100 draws, and 4 in each chain. Fit again with a larger n_draws.")
+        return leave_one_out((block for _, block in self._pointwise(rows, labels)), weights, len(self.lapse_draws_))
+
+    def summary(self, *, confidence: float = 0.95) -> pd.DataFrame:
+        """Tabulate the posterior and its diagnostics, by feature name.
+
+        Parameters
+        ----------
+        confidence : float, default 0.95
+            The mass of the central credible interval.
+
+        Returns
+        -------
+        DataFrame
+            Columns `mean`, `sd`, `low`, `high`, `r_hat`, `ess_bulk` and `ess_tail`. For two classes, the table's
+            corner and ``attrs["positive_class"]`` name the class that positive weights favour. For more, the
+            index is (class, term).
+        """
+        index, draws = self._named_draws()
+        table = _diagnostics.summarise(draws, confidence).set_axis(index)
+        if len(self.classes_) == 2:
+            table.attrs["positive_class"] = positive = self.classes_.tolist()[1]
+            table.columns.name = f"positive class: {positive}"
+        return table
+
+    def to_arviz(self, X: ArrayLike | None = None, y: ArrayLike | None = None) -> Any:
+        """Give the draws as ArviZ's `InferenceData` (0.x) or `DataTree` (1.x).
+
+        Parameters
+        ----------
+        X, y : array_like, optional
+            With these, the result has a `log_likelihood` group, for `arviz.loo` and `arviz.compare`.
+            Each row counts as one trial.
+
+        Returns
+        -------
+        InferenceData or DataTree
+            Its posterior has `coef`, and `intercept` and `lapse` where those were fitted.
+        """
+        likelihood = self._predictive().likelihood
+        if (X is None) != (y is None):
+            raise ValueError("Give both X and y, or neither.")
+        try:
+            import arviz
+        except ModuleNotFoundError as error:
+            raise ModuleNotFoundError("to_arviz needs ArviZ: run `pip install arviz`.", name=error.name) from error
+
+        outputs, by_class = (0, []) if likelihood.n_outputs == 1 else (slice(None), ["class"])
+        posterior: dict[str, Floats] = {"coef": self.coef_draws_[:, :, outputs]}
+        if self._fitted["has_intercept"]:
+            posterior["intercept"] = self.intercept_draws_[:, :, outputs]
+        if likelihood.fits_lapse:
+            posterior["lapse"] = self.lapse_draws_
+        groups = {"posterior": posterior}
+        if X is not None and y is not None:
+            groups["log_likelihood"] = {"y": self.log_likelihood(X, y)}
+        labels = {
+            "coords": {"feature": self._feature_names(), "class": self.classes_},
+            "dims": {"coef": [*by_class, "feature"], "intercept": by_class, "y": ["row"]},
+        }
+        if arviz.__version__.startswith("0."):
+            return arviz.from_dict(**groups, **labels)
+        return arviz.from_dict(groups, **labels)
+
+    def _predictive(self) -> Predictive:
+        check_is_fitted(self, "coef_draws_")
+        likelihood = Likelihood(**self._fitted["likelihood"])
+        return Predictive(likelihood, self.coef_draws_, self.intercept_draws_, self.lapse_draws_)
+
+    def _features(self, X: ArrayLike) -> Any:
+        check_is_fitted(self, "coef_draws_")
+        return validate_data(self, X, reset=False, **ACCEPTED_X)
+
+    def _labels(self, X: Any, y: ArrayLike) -> Ints:
+        values = column_or_1d(y)
+        check_consistent_length(X, values)
+        labels = pd.Index(self.classes_).get_indexer(values)
+        if (labels < 0).any():
+            raise ValueError(f"y has {listing(values[labels < 0][:1])}, but the classes are {listing(self.classes_)}.")
+        return labels
+
+    def _pointwise(self, X: Any, labels: Ints) -> Iterator[tuple[slice, Floats]]:
+        for part, log_p in self._predictive().log_probabilities(X):
+            yield part, log_p[np.arange(len(log_p)), :, labels[part]]
+
+    def _feature_names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]))
+
+    def _named_draws(self) -> tuple[pd.Index, Floats]:
+        """Give every fitted parameter's name, and the draws as [chain, draw, parameter]."""
+        likelihood, draws, terms = self._predictive().likelihood, self.coef_draws_, self._feature_names()
+        if self._fitted["has_intercept"]:
+            draws, terms = np.concatenate([self.intercept_draws_[..., None], draws], axis=-1), ["intercept", *terms]
+        draws = draws.reshape(*draws.shape[:2], -1)
+        is_binary = likelihood.n_outputs == 1
+        pairs = [(label, term) for label in ([None] if is_binary else self.classes_.tolist()) for term in terms]
+        if likelihood.fits_lapse:
+            draws, pairs = np.dstack([draws, self.lapse_draws_]), [*pairs, ("all", "lapse")]
+        if is_binary:
+            return pd.Index([term for _, term in pairs]), draws
+        return pd.MultiIndex.from_tuples(pairs, names=["class", "term"]), draws

@@ -1,0 +1,68 @@
+"""Predictions from posterior draws, a few rows at a time."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse, special
+
+from cuewise import _checks
+from cuewise._typing import Floats
+from cuewise.logistic._chunks import chunks
+from cuewise.logistic._likelihood import Likelihood
+
+
+class Predictive(NamedTuple):
+    likelihood: Likelihood
+    coef: Floats  # [chain, draw, output, feature]
+    intercept: Floats  # [chain, draw, output]
+    lapse: Floats  # [chain, draw]
+
+    def linear_predictors(self, X: Any) -> Iterator[tuple[slice, Floats]]:
+        """Yield ranges of rows, each with its [row, draw, output]."""
+        coef = self.coef.reshape(-1, self.coef.shape[-1])
+        for part in chunks(X.shape[0], len(coef), at_least=32):
+            with np.errstate(over="ignore", invalid="ignore"):
+                eta = (X[part].toarray() if sparse.issparse(X) else X[part]) @ coef.T
+                eta += self.intercept.ravel()
+            if not max(eta.max(), -eta.min()) < 1e150:
+                raise ValueError(
+                    "X is so large that the linear predictor overflows. Use the units of the training data."
+                )
+            yield part, eta.reshape(len(eta), self.lapse.size, -1)
+
+    def log_probabilities(self, X: Any, temperature: float = 1.0) -> Iterator[tuple[slice, Floats]]:
+        """Yield ranges of rows, each with its [row, draw, class]."""
+        _checks.number("temperature", temperature, low=1e-3, ends="[]")
+        for part, eta in self.linear_predictors(X):
+            yield part, self.likelihood.log_probabilities(eta / temperature, self.lapse.ravel())
+
+    def by_draw(self, n_rows: int, blocks: Iterator[tuple[slice, Any]], *shape: int, dtype: Any = float) -> Any:
+        """Gather blocks of [row, draw, ...] as [chain, draw, row, ...]."""
+        _checks.fits_in_memory(
+            f"{self.lapse.size:,} draws for each of {n_rows:,} rows",
+            self.lapse.size * n_rows * np.prod(shape, dtype=float),
+            "Pass fewer rows at a time, or fit with fewer draws.",
+        )
+        out = np.empty((self.lapse.size, n_rows, *shape), dtype)
+        for part, block in blocks:
+            out[:, part] = block.swapaxes(0, 1)
+        return out.reshape(*self.lapse.shape, n_rows, *shape)
+
+    def average(self, X: Any, with_sd: bool = False) -> tuple[Floats, Floats]:
+        """Give the log of each class's mean probability and, if asked, the probability's SD."""
+        log_mean, sd = np.zeros((2, X.shape[0], self.likelihood.n_classes))
+        for part, eta in self.linear_predictors(X):
+            if self.likelihood.n_classes == 2 and not self.likelihood.is_mixed:
+                # Only the rarer class is computed, since its probability is the one that needs every digit.
+                is_positive = eta.mean(axis=1) > 0
+                rarer = self.likelihood.cdf(eta[..., 0] * np.where(is_positive, -1.0, 1.0))
+                mean = rarer.mean(axis=1, keepdims=True)
+                if mean.min() > 1e-300:
+                    log_mean[part] = np.where(is_positive == [True, False], np.log(mean), np.log1p(-mean))
+                    sd[part] = rarer.std(axis=1, keepdims=True) if with_sd else 0
+                    continue
+            log_p = self.likelihood.log_probabilities(eta, self.lapse.ravel())
+            log_mean[part] = special.logsumexp(log_p, axis=1, b=1 / self.lapse.size)
+            sd[part] = np.exp(log_p).std(axis=1) if with_sd else 0
+        return np.minimum(log_mean, 0), sd

@@ -1,0 +1,35 @@
+"""What every sampler is given, and what it gives back."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cuewise._progress import Progress
+from cuewise._threads import Workers
+from cuewise._typing import Floats
+
+
+class Run(NamedTuple):
+    n_chains: int
+    n_draws: int
+    n_warmup: int | None
+    thin: int
+    seed: np.random.SeedSequence
+    workers: Workers
+    progress: Progress
+
+
+class Sample(NamedTuple):
+    theta: Floats  # [chain, draw, parameter]
+    stats: dict[str, float]
+
+
+def blocks(total: int, work_each: float, *, work: float = 2e8) -> list[slice]:
+    """Cut iterations into kernel calls of some tens of milliseconds, between which Python gets a turn."""
+    size = int(np.clip(work // work_each, 1, 4096))
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def keep_thinned(block: Floats, span: slice, thin: int, out: Floats) -> None:
+    """Copy those of iterations `span` that thinning keeps. Iterations are the second-to-last axis."""
+    out[..., span.start // thin : span.stop // thin, :] = block[..., (thin - 1 - span.start) % thin :: thin, :]
