@@ -11,8 +11,12 @@ import numpy as np
 
 from libc.math cimport INFINITY, cos, exp, isfinite, sin
 
-from cuewise._ext.kernels cimport CHAINS, Kernels, Stream
+from cuewise._ext.kernels cimport CHAINS, PANEL, Kernels, Stream
 from cuewise._ext.posterior cimport Posterior
+
+# Along a rotation, a wrong mean, a wrong scale and a skew add forces that oscillate at frequencies 1, 2 and 3.
+# Each kick is the integral over its step of a force at the middle one, which halves the rejections of long steps.
+cdef double FREQUENCY = 2
 
 
 cdef class Dynamics:
@@ -22,30 +26,31 @@ cdef class Dynamics:
     cdef const Kernels *kernels
     cdef Py_ssize_t size
     cdef const double[::1] centre
-    cdef const double[:, ::1] factor, transposed
+    cdef const double[:, :, ::1] factor, transposed
     cdef double[:, ::1] u, momentum, theta, gradient, force
 
     def __cinit__(self, Posterior posterior not None, centre, factor):
         self.posterior, self.kernels, self.size = posterior, posterior.kernels, posterior.size
         self.centre = centre
-        self.factor, self.transposed = np.ascontiguousarray(factor), np.ascontiguousarray(factor.T)
-        self.u, self.momentum, self.theta, self.gradient, self.force = np.empty((5, self.size, CHAINS))
+        self.factor, self.transposed = _panels(factor), _panels(factor.T)
+        self.u, self.momentum, self.theta, self.gradient, self.force = np.empty((5, self.size + PANEL, CHAINS))
 
     def advance(
         self,
         Stream[::1] stream,
         double[:, ::1] position,
-        int n_steps,
+        const int[::1] n_steps,
         double shortest,
         double longest,
         double[:, :, :] draws_out,
         double[:, :] errors_out,
         double[:, :, :] gradients_out=None,
     ):
-        """Move `position`, [entry][chain], in place. Trajectories last from `shortest` to `longest`.
+        """Move `position`, [entry][chain], in place. Each iteration has its own `n_steps`, and a
+        trajectory that lasts from `shortest` to `longest`.
 
-        Outputs are [chain][iteration] and [chain][iteration][entry]. The errors are those of each proposal's
-        total energy, and the gradients, for adaptation, are those at the draws.
+        Outputs are [chain][iteration][entry], or [chain][iteration] for the errors in each proposal's total
+        energy. The gradients, which the warm-up learns from, are those at the draws.
         """
         cdef double energy[CHAINS]
         cdef double errors[CHAINS]
@@ -53,7 +58,7 @@ cdef class Dynamics:
         with nogil:
             self._energy(&position[0, 0], energy)
             for iteration in range(draws_out.shape[1]):
-                self._transition(&stream[0], &position[0, 0], energy, n_steps, shortest, longest, errors)
+                self._transition(&stream[0], &position[0, 0], energy, n_steps[iteration], shortest, longest, errors)
                 for c in range(CHAINS):
                     errors_out[c, iteration] = errors[c]
                     for j in range(self.size):
@@ -103,22 +108,24 @@ cdef class Dynamics:
         cdef const double *force = &self.force[0, 0]
         cdef double sine[CHAINS]
         cdef double cosine[CHAINS]
+        cdef double kick[CHAINS]
         cdef Py_ssize_t _, c, j
         for c in range(CHAINS):
             sine[c], cosine[c] = sin(step[c] / 2), cos(step[c] / 2)
+            kick[c] = 2 * sin(FREQUENCY * step[c] / 2) / FREQUENCY
         for _ in range(n_steps):
             _rotate(self.size, sine, cosine, u, p)
             self._gradient(u)
             for j in range(self.size):
                 for c in range(CHAINS):
-                    p[j * CHAINS + c] -= step[c] * (force[j * CHAINS + c] - u[j * CHAINS + c])
+                    p[j * CHAINS + c] -= kick[c] * (force[j * CHAINS + c] - u[j * CHAINS + c])
             _rotate(self.size, sine, cosine, u, p)
         return 0
 
     cdef void _locate(self, const double *u) noexcept nogil:
         cdef double *theta = &self.theta[0, 0]
         cdef Py_ssize_t c, j
-        self.kernels.triangular_product(self.size, &self.factor[0, 0], True, u, theta)
+        self.kernels.triangular_product(self.size, &self.factor[0, 0, 0], True, u, theta)
         for j in range(self.size):
             for c in range(CHAINS):
                 theta[j * CHAINS + c] += self.centre[j]
@@ -131,9 +138,15 @@ cdef class Dynamics:
         self._locate(u)
         self.posterior.evaluate(&self.theta[0, 0], NULL, &self.gradient[0, 0])
         self.kernels.triangular_product(
-            self.size, &self.transposed[0, 0], False, &self.gradient[0, 0], &self.force[0, 0]
+            self.size, &self.transposed[0, 0, 0], False, &self.gradient[0, 0], &self.force[0, 0]
         )
         return 0
+
+
+cdef _panels(matrix):
+    size = matrix.shape[0]
+    padded = np.concatenate([matrix, np.zeros((-size % PANEL, size))])
+    return padded.reshape(-1, PANEL, size).transpose(0, 2, 1).copy()
 
 
 cdef inline void _rotate(

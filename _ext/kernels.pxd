@@ -7,6 +7,7 @@ cdef extern from "rows.h":
         CHAINS
         TILE_BYTES
         ROW_MULTIPLE
+        PANEL
         BLOCK
         LAPSE_SLOPE
         ENERGY
@@ -64,7 +65,7 @@ cdef extern from "kernels.h" nogil:
         int kolmogorov_smirnov(Stream *, ptrdiff_t n, double *out) nogil
         void pass_float(const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums) nogil
         void pass_double(const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums) nogil
-        void triangular_product(ptrdiff_t n, const double *matrix, bint upper, const double *x, double *out) nogil
+        void triangular_product(ptrdiff_t n, const double *panels, bint upper, const double *x, double *out) nogil
         double trimmed_variance(ptrdiff_t n, const double *x, double cutoff, ptrdiff_t *n_kept_out) nogil
         void resample(Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) nogil
 

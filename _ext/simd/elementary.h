@@ -23,8 +23,7 @@ INLINE vec polynomial(vec x, const double *c, int n_terms) {
     vec square = x * x, part[2];
     part[(n_terms - 1) % 2] = splat(c[n_terms - 1]);
     part[n_terms % 2] = splat(c[n_terms - 2]);
-#pragma GCC unroll 32
-    for (int k = n_terms - 3; k >= 0; k--) part[k % 2] = part[k % 2] * square + (real)c[k];
+    UNROLLED(int k = n_terms - 3; k >= 0; k--) part[k % 2] = part[k % 2] * square + (real)c[k];
     return part[0] + x * part[1];
 }
 

@@ -22,7 +22,7 @@ typedef uint64_t Stream;
     X(void, pass_float, (const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums)) \
     X(void, pass_double, (const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums))\
     /* triangular.c */                                                                                              \
-    X(void, triangular_product, (ptrdiff_t n, const double *matrix, int upper, const double *x, double *out))       \
+    X(void, triangular_product, (ptrdiff_t n, const double *panels, int upper, const double *x, double *out))       \
     /* trimmed.c */                                                                                                 \
     X(double, trimmed_variance, (ptrdiff_t n, const double *x, double cutoff, ptrdiff_t *n_kept_out))               \
     X(void, resample, (Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out))

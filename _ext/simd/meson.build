@@ -3,6 +3,10 @@ gnu_prefix = cc.get_id() == 'clang-cl' ? '/clang:' : ''
 
 # None of these flags reorders a sum or drops a NaN, as -ffast-math would.
 math_flags = ['-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math']
+if cc.get_id() == 'gcc'
+  # Interleaves the four chains' polynomials, which hides their latency.
+  math_flags += ['-fschedule-insns', '-fsched-pressure']
+endif
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   instruction_sets += {'avx2': ['-mavx2', '-mfma']}

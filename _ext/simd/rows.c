@@ -4,7 +4,6 @@
 
 enum { TILE = TILE_BYTES / sizeof(real), STRIP = 2 * LANES, GROUP = 3 };
 
-#define UNROLLED _Pragma("GCC unroll 4") for
 #define EACH_CHAIN UNROLLED(int c = 0; c < CHAINS; c++)
 
 /* Where the values of row i begin; those of the next column are TILE further on. */
@@ -32,8 +31,10 @@ static void forward(const real *tiles, const real *offset, int size, ptrdiff_t n
 }
 
 /* Adds X' slopes for `width` adjacent columns. Three columns by four chains fill the registers. */
-INLINE void backward_group(const real *tiles, int size, ptrdiff_t n_columns, int width, const real *slope, double *out) {
+INLINE void backward_group(const real *tiles, int size, ptrdiff_t n_columns, ptrdiff_t first, int width,
+                           const real *slope, double *gradient) {
     vec sum[GROUP][CHAINS] = {0};
+    tiles += first * TILE;
     for (int start = 0; start < size; start += TILE, tiles += TILE * n_columns) {
         UNROLLED(int i = 0; i < TILE; i += LANES) {
             vec x[GROUP];
@@ -44,15 +45,14 @@ INLINE void backward_group(const real *tiles, int size, ptrdiff_t n_columns, int
             }
         }
     }
-    UNROLLED(int j = 0; j < width; j++) add_lane_sums(sum[j], out + j * CHAINS);
+    UNROLLED(int j = 0; j < width; j++) add_lane_sums(sum[j], gradient + (first + j) * CHAINS);
 }
 
 static void backward(const real *tiles, int size, ptrdiff_t n_columns, const real *slope, double *gradient) {
     ptrdiff_t j = 0;
-    for (; j + GROUP <= n_columns; j += GROUP)
-        backward_group(tiles + j * TILE, size, n_columns, GROUP, slope, gradient + j * CHAINS);
-    if (n_columns - j == 2) backward_group(tiles + j * TILE, size, n_columns, 2, slope, gradient + j * CHAINS);
-    if (n_columns - j == 1) backward_group(tiles + j * TILE, size, n_columns, 1, slope, gradient + j * CHAINS);
+    for (; j + GROUP <= n_columns; j += GROUP) backward_group(tiles, size, n_columns, j, GROUP, slope, gradient);
+    if (n_columns - j == 2) backward_group(tiles, size, n_columns, j, 2, slope, gradient);
+    if (n_columns - j == 1) backward_group(tiles, size, n_columns, j, 1, slope, gradient);
 }
 
 /* The plain logistic model's slopes alone need no logarithm. */

@@ -8,6 +8,7 @@ enum {
     CHAINS = 4,
     TILE_BYTES = 64,  /* rows are stored in tiles, [tile][column][row], with one cache line per column */
     ROW_MULTIPLE = 16, /* whole tiles in either precision; the padding has weight 0 */
+    PANEL = 8,        /* rows of a triangular matrix that are multiplied together */
     BLOCK = 256,      /* rows that stay in cache between the forward and the backward product */
 };
 

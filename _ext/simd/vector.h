@@ -17,6 +17,11 @@
 #define JOIN(a, b) JOIN_(a, b)
 #define PER_ISA(name) JOIN(JOIN(cw, name), ISA)
 #define PER_PRECISION(name) PER_ISA(JOIN(name, REAL))
+#ifdef __clang__
+#define UNROLLED _Pragma("unroll") for
+#else
+#define UNROLLED _Pragma("GCC unroll 32") for
+#endif
 #define INLINE static inline __attribute__((always_inline))
 
 typedef REAL real;

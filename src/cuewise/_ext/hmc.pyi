@@ -1,3 +1,6 @@
+import numpy as np
+from numpy.typing import NDArray
+
 from cuewise._ext.posterior import Posterior
 from cuewise._typing import Floats, Stream
 
@@ -7,7 +10,7 @@ class Dynamics:
         self,
         stream: Stream,
         position: Floats,
-        n_steps: int,
+        n_steps: NDArray[np.intc],
         shortest: float,
         longest: float,
         draws_out: Floats,

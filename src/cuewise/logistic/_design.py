@@ -152,7 +152,8 @@ class Design:
             if self._spanned is not None:
                 free = np.random.default_rng(seed.spawn(1)[0]).standard_normal((len(v), self._spanned.shape[1]))
                 v = free + (v - free @ self._spanned.T) @ self._spanned
-            w = (mean + (v * factor if factor.ndim == 1 else v @ factor.T)).reshape(-1, self.n_outputs, len(mean))
+            w = np.multiply(v, factor, out=v) if factor.ndim == 1 else v @ factor.T
+            w = np.add(w, mean, out=w).reshape(-1, self.n_outputs, len(mean))
             if self.n_outputs > 1:
                 w -= w.mean(axis=1, keepdims=True)  # what all classes share changes no probability
             coef[part] = w[..., :n_features]

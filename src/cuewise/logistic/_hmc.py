@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cuewise import _seeding
+from cuewise import _checks, _seeding
 from cuewise._ext.hmc import Dynamics
 from cuewise._typing import Floats
 from cuewise.logistic import _tuning
@@ -12,6 +12,11 @@ from cuewise.logistic._tuning import Trajectory
 
 DIVERGENT_ERROR = 1000.0
 
+# The warm-up runs in windows, re-whitening after each, and ends with one that tunes the step alone.
+WINDOWS, LAST_WINDOW, EXTRA_WINDOW = (20, 40, 80, 120), 50, 300
+ITERATIONS_PER_LESSON = 10
+GOOD_FIT, MANY_STEPS = 0.08, 12
+
 
 class Chains:
     """Chains in groups of four, one to a vector lane. Lanes beyond `n_chains` run too, and help to tune."""
@@ -20,7 +25,7 @@ class Chains:
         self.target, self.progress = target, run.progress
         for_starts, *for_groups = run.seed.spawn(1 + -(-run.n_chains // LANES))
         self.streams = [_seeding.stream(seed) for seed in for_groups]
-        self.count = LANES * len(self.streams)
+        self.count, self.n_iterations = LANES * len(self.streams), 0
         self.gaussian, energy = target.mode(tolerance=0.3)
         self.dynamics = Dynamics(target.posterior, *self.gaussian)
         self.positions = np.random.default_rng(for_starts).standard_normal((len(self.streams), target.size, LANES))
@@ -40,10 +45,12 @@ class Chains:
     def advance(self, n: int, trajectory: Trajectory, *, gradients: Floats | None = None) -> tuple[Floats, Floats]:
         """Give n draws in the whitened coordinates, and their proposals' energy errors."""
         draws, errors = np.empty((self.count, n, self.target.size)), np.empty((self.count, n))
+        n_steps = trajectory.steps(self.n_iterations, n)
         for group, (stream, position) in enumerate(zip(self.streams, self.positions, strict=True)):
             lanes = slice(group * LANES, (group + 1) * LANES)
             outputs = draws[lanes], errors[lanes], None if gradients is None else gradients[lanes]
-            self.dynamics.advance(stream, position, trajectory.n_steps, *trajectory.durations, *outputs)
+            self.dynamics.advance(stream, position, n_steps, *trajectory.durations, *outputs)
+        self.n_iterations += n
         self.progress.update(n)
         return draws, errors
 
@@ -55,6 +62,40 @@ class Chains:
         self.positions = np.stack([within.whiten(position) for position in self.positions])
 
 
+def warm_up(chains: Chains, n_warmup: int | None) -> Trajectory:
+    """Without `n_warmup`, stop early if the posterior is nearly Gaussian, and go on longer if it is hard."""
+    step, windows, last = _tuning.StepSize(), list(WINDOWS), LAST_WINDOW
+    if n_warmup is not None:
+        windows = [n_warmup * length // (sum(WINDOWS) + LAST_WINDOW) for length in WINDOWS]
+        windows = [length for length in windows if length >= ITERATIONS_PER_LESSON]
+        last = n_warmup - sum(windows)
+    for index, length in enumerate(windows):
+        draws, gradients = _explore(chains, step, length)
+        if n_warmup is None and index and _tuning.misfit(draws, gradients) < GOOD_FIT:
+            return step.trajectory()
+        if n_warmup is None and index == len(WINDOWS) - 1 and step.trajectory().n_steps > MANY_STEPS:
+            windows.append(EXTRA_WINDOW)
+        within, step.duration = _tuning.better_gaussian(draws, gradients, isotropic=index == 0)
+        chains.rewhiten(within)
+    _explore(chains, step, last)
+    return step.trajectory()
+
+
+def _explore(chains: Chains, step: _tuning.StepSize, length: int) -> tuple[Floats, Floats]:
+    """Run one window, tuning the step on the way. Give its later draws and their gradients, as [draw, parameter]."""
+    size = chains.target.size
+    _checks.fits_in_memory("The warm-up's draws", 4 * chains.count * length * size, "Lower n_warmup or n_chains.")
+    draws, gradients = np.empty((2, chains.count, length, size))
+    chains.progress.total += length
+    for start in range(0, length, ITERATIONS_PER_LESSON):
+        span, trajectory = slice(start, min(start + ITERATIONS_PER_LESSON, length)), step.trajectory()
+        draws[:, span], errors = chains.advance(span.stop - start, trajectory, gradients=gradients[:, span])
+        if start <= ITERATIONS_PER_LESSON:  # the first lesson is only a way to reach a sensible step
+            step.forget()
+        step.learn(trajectory, errors)
+    return draws[:, length // 4 :].reshape(-1, size), gradients[:, length // 4 :].reshape(-1, size)
+
+
 def sample(target: Target, run: Run) -> Sample:
     chains = Chains(target, run)
     total = run.n_draws * run.thin
@@ -62,9 +103,9 @@ def sample(target: Target, run: Run) -> Sample:
     theta = np.empty((run.n_chains, run.n_draws, target.size))
     acceptance, n_divergent = 0.0, 0
     with target.assisted():
-        trajectory = _tuning.warm_up(chains, run.n_warmup)
-        n_warmup = run.progress.done
-        work = len(chains.streams) * target.design.n_rows * (target.size + 8) * (trajectory.n_steps + 1)
+        trajectory = warm_up(chains, run.n_warmup)
+        n_warmup = chains.n_iterations
+        work = len(chains.streams) * (target.design.n_rows + target.size) * (target.size + 8) * (trajectory.n_steps + 1)
         for span in blocks(total, work):
             draws, errors = (part[: run.n_chains] for part in chains.advance(span.stop - span.start, trajectory))
             keep_thinned(draws, span, run.thin, theta)

@@ -1,27 +1,39 @@
-"""The warm-up: how many steps a trajectory takes, how long it lasts, and which Gaussian whitens the posterior."""
+"""What the warm-up learns: the steps and duration of a trajectory, and the Gaussian that whitens the posterior."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import solve_triangular
 
 from cuewise._typing import Floats
 from cuewise.logistic._design import inverse_root
 from cuewise.logistic._target import Gaussian
 
-if TYPE_CHECKING:
-    from cuewise.logistic._hmc import Chains
-
 MAX_STEPS = 256
-P = dict(lo=0.8, hi=1.3, rej=0.2, ridge=1.0, power=0.5, blend=0.5, windows=(20, 40, 80, 120, 60), easy=3)
+QUARTER_TURN = np.pi / 2  # after which a standard normal has forgotten its start
+
+_STEPS = np.arange(1, MAX_STEPS + 1)
+# The log cost of an iteration, in gradients: the accept step costs about two.
+_LOG_COST = np.log(_STEPS + 2)
+# How quickly the log of the worst effective sample size falls as the rejection rate rises.
+_LOSS_PER_REJECTION = 2.6
 
 
 class Trajectory(NamedTuple):
     n_steps: int
     duration: float
+    fine_every: int
 
     @property
     def durations(self) -> tuple[float, float]:
-        return P["lo"] * self.duration, P["hi"] * self.duration
+        """Give the range to jitter over. Overshooting a little offsets the correlation that rejections bring."""
+        return 0.9 * self.duration, 1.2 * self.duration
+
+    def steps(self, first: int, n: int) -> NDArray[np.intc]:
+        """Give each iteration's steps. Some take twice as many, which frees a chain stuck where the walls are steep."""
+        is_fine = np.arange(first, first + n) % self.fine_every == 0
+        return (self.n_steps * (1 + is_fine)).astype(np.intc)
 
 
 def acceptance(errors: Floats) -> Floats:
@@ -29,69 +41,59 @@ def acceptance(errors: Floats) -> Floats:
 
 
 class StepSize:
+    """Rejections grow with the square of the step. This learns the constant, and picks the cheapest trajectory."""
+
     def __init__(self) -> None:
-        self.duration = np.pi / 2
-        self.roughness = 0.1 / (self.duration / 4) ** 2  # rejections per squared step
-        self.count = 0
+        self.duration = QUARTER_TURN
+        self._roughness = 0.5
+        self._count = 0
 
     def trajectory(self) -> Trajectory:
-        n = np.arange(1, MAX_STEPS + 1)
-        rejection = self.roughness * (self.duration / n) ** 2
-        cost = np.log(n + 2) + rejection / (2 * P["rej"])
-        best = int(cost.argmin()) + 1
-        return Trajectory(best, min(self.duration, best * np.sqrt(0.3 / self.roughness)))
+        rejection = self._roughness * (self.duration / _STEPS) ** 2
+        best = int((_LOG_COST + _LOSS_PER_REJECTION * rejection).argmin())
+        # Where even the most steps are too coarse, the trajectory is shortened instead.
+        duration = self.duration * min(1.0, np.sqrt(0.3 / rejection[best]))
+        return Trajectory(best + 1, duration, int(min(max(0.6 / rejection[best], 4), 32)))
+
+    def forget(self) -> None:
+        self._count = 0
 
     def learn(self, trajectory: Trajectory, errors: Floats) -> None:
-        rejection = 1 - 1 / np.mean(1 / np.maximum(acceptance(errors).mean(axis=1), 0.02))
-        seen = (1e-4 - np.log1p(-rejection)) / (trajectory.duration / trajectory.n_steps) ** 2
-        self.count += 1
-        self.roughness += (seen - self.roughness) / self.count
+        """Take the energy errors, [chain, iteration], of a few iterations."""
+        # The harmonic mean listens to a single stuck chain, and a near-divergence counts as many rejections.
+        rejection = np.log(np.mean(1 / np.maximum(acceptance(errors).mean(axis=1), 0.02))) + 20 * np.mean(errors > 100)
+        # The fine iterations flatter the rate.
+        seen = (rejection + 1e-4) / (1 - 0.75 / trajectory.fine_every) / (trajectory.duration / trajectory.n_steps) ** 2
+        self._count += 1
+        self._roughness += (min(seen, 1e60) - self._roughness) / self._count
 
 
-def better_gaussian(draws: Floats, gradients: Floats) -> Gaussian:
+def misfit(draws: Floats, gradients: Floats) -> float:
+    """Give the Fisher divergence, per parameter, from the standard normal: its gradient at u is u."""
+    return float(np.mean((draws - gradients) ** 2))
+
+
+def better_gaussian(draws: Floats, gradients: Floats, *, isotropic: bool) -> tuple[Gaussian, float]:
+    """Fit the Gaussian of least Fisher divergence to draws, [draw, parameter], and say how long to travel in it.
+
+    Its covariance is the geometric mean of the draws' covariance and the inverse covariance of their gradients
+    (as in nutpie). The two share most of their sampling noise, so far fewer draws are needed than for either.
+    """
     n, size = draws.shape
-    prior = P["ridge"] * size
+    mean, mean_gradient = draws.mean(axis=0), gradients.mean(axis=0)
+    gaps, pulls = draws - mean, gradients - mean_gradient
+    # The true mean gradient is zero, so the observed one reveals the error in the draws' mean, as far as
+    # the posterior is Gaussian: `stiffness` is 1 along directions where it is, and grows where it has walls.
+    if isotropic or n < 4 * size:
+        spread, force = ((np.square(x).sum() / size + 1) / (n + 1) for x in (gaps, pulls))
+        stiffness = max(spread * force, 1)
+        fitted = Gaussian(mean - spread / stiffness * mean_gradient, (spread / force) ** 0.25 * np.eye(size))
+        return fitted, QUARTER_TURN * stiffness**0.25
 
-    def cov(x):
-        x = x - x.mean(axis=0)
-        return (x.T @ x + prior * np.eye(size)) / (n + prior)
-
-    root = np.linalg.cholesky(cov(draws))
-    values, vectors = np.linalg.eigh(root.T @ cov(gradients) @ root)
-    half = np.linalg.solve(root.T, vectors * values ** (P["blend"] / 2))
-    factor = inverse_root(half @ half.T)
-    shrink = 1 / np.maximum(values, 1)
-    correction = root @ (vectors @ (shrink * (vectors.T @ (root.T @ gradients.mean(axis=0)))))
-    return Gaussian(draws.mean(axis=0) - correction, factor)
-
-
-def warm_up(chains: "Chains", n_warmup: int | None) -> Trajectory:
-    step = StepSize()
-    size = chains.target.size
-    for index, length in enumerate(P["windows"]):
-        last = index == len(P["windows"]) - 1
-        draws, gradients = np.empty((2, chains.count, length, size))
-        step.count = 0
-        for start in range(0, length, 10):
-            trajectory = step.trajectory()
-            span = slice(start, start + 10)
-            draws[:, span], errors = chains.advance(10, trajectory, gradients=gradients[:, span])
-            if start == 10 or index == 0:
-                step.count = 0
-            step.learn(trajectory, errors)
-        if P.get("log"):
-            print(index, step.trajectory(), 1 - acceptance(errors).mean())
-        if last or (index and step.trajectory().n_steps <= P["easy"]):
-            break
-        skip = length // 4
-        u, g = (x[:, skip:].reshape(-1, size) for x in (draws, gradients))
-        if index == 0:
-            within = Gaussian(
-                (u - g / np.maximum(g.var(axis=0).mean() / u.var(axis=0).mean(), 1)).mean(axis=0), np.eye(size)
-            )
-        else:
-            within = better_gaussian(u, g)
-            w = within.whiten(u.T)
-            step.duration = np.pi / 2 * max(1, w.var(axis=1).mean()) ** P["power"]
-        chains.rewhiten(within)
-    return step.trajectory()
+    covariance, information = ((x.T @ x + size * np.eye(size)) / (n + size) for x in (gaps, pulls))
+    root = np.linalg.inv(inverse_root(covariance)).T
+    stiffnesses, directions = np.linalg.eigh(root.T @ information @ root)
+    stiffnesses, basis = np.maximum(stiffnesses, 1e-12), root @ directions
+    half = solve_triangular(root.T, directions * stiffnesses**0.25, check_finite=False)
+    centre = mean - basis @ (mean_gradient @ basis / np.maximum(stiffnesses, 1))
+    return Gaussian(centre, inverse_root(half @ half.T)), QUARTER_TURN * max(np.sqrt(stiffnesses).mean(), 1) ** 0.5
