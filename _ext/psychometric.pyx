@@ -1,0 +1,288 @@
+"""Probit regressions, one per condition, that share a lapse rate.
+
+The model is ``P = lapse/2 + (1 - lapse) * Phi(x . coefficients)``. The fit
+maximises the binomial likelihood with two weak penalties: Jeffreys' prior of the
+lapse-free probit on each condition's coefficients (Firth 1993), which keeps
+separated data finite whatever the stimulus units, and a beta prior on the lapse.
+"""
+
+from libc.math cimport INFINITY, M_PI, erfc, exp, fabs, fmax, fmin, log, sqrt
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+cdef int MAX_STEPS = 300
+cdef int MAX_BACKTRACKS = 40
+cdef double MAX_PROBIT = 37.0  # the normal tail underflows beyond this
+cdef double MAX_LOGIT_STEP = 1.5
+# Squared distances to the optimum, in standard errors: aimed for, and accepted.
+cdef double TARGET = 1e-10
+cdef double ACCEPTABLE = 1e-3
+
+
+cdef struct Problem:
+    Py_ssize_t n_conditions
+    Py_ssize_t width  # coefficients per condition
+    const Py_ssize_t* starts
+    const double* design
+    const double* trials
+    const double* successes
+    bint fit_lapse
+    double prior_lapses
+    double prior_attentive
+
+
+cdef struct Scratch:
+    double* information  # one Cholesky factor per condition
+    double* coupling  # information between each coefficient and the lapse
+    double* jeffreys
+    double* jeffreys_slope  # per cell: derivative of its lapse-free weight
+    double* row
+    double* step
+    double* accepted_step
+    double* candidate
+
+
+cdef inline bint cholesky(double* a, Py_ssize_t n) noexcept nogil:
+    """Factor the lower triangle in place; LAPACK's overhead dwarfs a 2 x 2."""
+    cdef Py_ssize_t i, j, k
+    cdef double total
+    for i in range(n):
+        for j in range(i + 1):
+            total = a[i * n + j]
+            for k in range(j):
+                total -= a[i * n + k] * a[j * n + k]
+            if i > j:
+                a[i * n + j] = total / a[j * n + j]
+            elif total > 1e-14 * a[i * n + i]:
+                a[i * n + i] = sqrt(total)
+            else:
+                return False
+    return True
+
+
+cdef inline void solve_lower(const double* a, double* b, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, k
+    for i in range(n):
+        for k in range(i):
+            b[i] -= a[i * n + k] * b[k]
+        b[i] /= a[i * n + i]
+
+
+cdef inline void solve_upper(const double* a, double* b, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, k
+    for i in range(n - 1, -1, -1):
+        for k in range(i + 1, n):
+            b[i] -= a[k * n + i] * b[k]
+        b[i] /= a[i * n + i]
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    cdef double total = 0.0
+    cdef Py_ssize_t i
+    for i in range(n):
+        total += a[i] * b[i]
+    return total
+
+
+cdef double add_condition(
+    const Problem* problem,
+    Scratch* scratch,
+    Py_ssize_t condition,
+    const double* coefficients,
+    double lapse,
+    double* lapse_score,
+    double* lapse_information,
+) noexcept nogil:
+    """Return one condition's objective, and accumulate its score and information."""
+    cdef Py_ssize_t width = problem.width, cell, i, j
+    cdef double* score = scratch.step + condition * width
+    cdef double* coupling = scratch.coupling + condition * width
+    cdef double* information = scratch.information + condition * width * width
+    cdef double* jeffreys = scratch.jeffreys
+    cdef const double* x
+    cdef double objective = 0.0, probit, tail, below, above, density, p, q, n, k
+    cdef double by_probit, by_lapse, residual, weight, plain_weight, pull
+
+    memset(score, 0, width * sizeof(double))
+    memset(coupling, 0, width * sizeof(double))
+    memset(information, 0, width * width * sizeof(double))
+    memset(jeffreys, 0, width * width * sizeof(double))
+    for cell in range(problem.starts[condition], problem.starts[condition + 1]):
+        x = problem.design + cell * width
+        n, k = problem.trials[cell], problem.successes[cell]
+        probit = fmax(-MAX_PROBIT, fmin(MAX_PROBIT, dot(x, coefficients, width)))
+        tail = 0.5 * erfc(fabs(probit) / sqrt(2.0))
+        below = tail if probit < 0 else 1.0 - tail
+        above = 1.0 - tail if probit < 0 else tail
+        density = exp(-0.5 * probit * probit) / sqrt(2.0 * M_PI)
+        p = 0.5 * lapse + (1.0 - lapse) * below
+        q = 0.5 * lapse + (1.0 - lapse) * above
+        if k > 0:
+            objective += k * log(p)
+        if k < n:
+            objective += (n - k) * log(q)
+
+        # Derivatives of p are divided by p q first, so that the tails stay finite.
+        by_probit = (1.0 - lapse) * density / (p * q)
+        by_lapse = (0.5 - below) * lapse * (1.0 - lapse)  # by the lapse's logit
+        residual = k * q - (n - k) * p
+        weight = n * by_probit * (1.0 - lapse) * density
+        plain_weight = n * density / (below * above) * density
+        scratch.jeffreys_slope[cell] = plain_weight * (
+            density / above - density / below - 2.0 * probit
+        )
+        lapse_score[0] += by_lapse / (p * q) * residual
+        lapse_information[0] += by_lapse / (p * q) * by_lapse * n
+        for i in range(width):
+            score[i] += residual * by_probit * x[i]
+            coupling[i] += n * by_probit * by_lapse * x[i]
+            for j in range(i + 1):
+                information[i * width + j] += weight * x[i] * x[j]
+                jeffreys[i * width + j] += plain_weight * x[i] * x[j]
+
+    if not (cholesky(information, width) and cholesky(jeffreys, width)):
+        return -INFINITY
+    for i in range(width):
+        objective += log(jeffreys[i * width + i])
+    for cell in range(problem.starts[condition], problem.starts[condition + 1]):
+        x = problem.design + cell * width
+        memcpy(scratch.row, x, width * sizeof(double))
+        solve_lower(jeffreys, scratch.row, width)
+        pull = 0.5 * scratch.jeffreys_slope[cell] * dot(scratch.row, scratch.row, width)
+        for i in range(width):
+            score[i] += pull * x[i]
+    solve_lower(information, score, width)
+    solve_lower(information, coupling, width)
+    return objective
+
+
+cdef double evaluate(
+    const Problem* problem, Scratch* scratch, const double* point, double* slope_out
+) noexcept nogil:
+    """Return the objective, leaving Fisher's scoring step in ``scratch.step``.
+
+    Conditions meet only through the lapse, so it is solved for first, by its Schur
+    complement. ``slope_out`` is the objective's slope along the step.
+    """
+    cdef Py_ssize_t width = problem.width, size = problem.n_conditions * width, i
+    cdef double lapse = point[size], objective = 0.0, score = 0.0, information = 0.0
+    cdef double lapse_step = 0.0
+    cdef double prior_trials = problem.prior_lapses + problem.prior_attentive
+
+    for i in range(problem.n_conditions):
+        objective += add_condition(
+            problem, scratch, i, point + i * width, lapse, &score, &information
+        )
+    if objective == -INFINITY:
+        return objective
+    slope_out[0] = dot(scratch.step, scratch.step, size)
+    if problem.fit_lapse:
+        objective += problem.prior_lapses * log(lapse)
+        objective += problem.prior_attentive * log(1.0 - lapse)
+        score += problem.prior_lapses - prior_trials * lapse
+        score -= dot(scratch.coupling, scratch.step, size)
+        information += prior_trials * lapse * (1.0 - lapse)
+        information -= dot(scratch.coupling, scratch.coupling, size)
+        lapse_step = fmax(-MAX_LOGIT_STEP, fmin(MAX_LOGIT_STEP, score / information))
+        slope_out[0] += score * lapse_step
+    for i in range(size):
+        scratch.step[i] -= scratch.coupling[i] * lapse_step
+    for i in range(problem.n_conditions):
+        solve_upper(
+            scratch.information + i * width * width, scratch.step + i * width, width
+        )
+    scratch.step[size] = lapse_step
+    return objective
+
+
+cdef bint climb(const Problem* problem, Scratch* scratch, double* point) noexcept nogil:
+    """Move ``point`` to the optimum, and say whether it got there."""
+    cdef Py_ssize_t size = problem.n_conditions * problem.width, i
+    cdef double slope = INFINITY, new_slope = INFINITY, length, gain, odds
+    cdef double objective = evaluate(problem, scratch, point, &slope)
+    cdef int _step, _backtrack
+
+    if not objective > -INFINITY:
+        return False
+    for _step in range(MAX_STEPS):
+        if slope < TARGET + 1e-14 * fabs(objective):  # or lost in rounding
+            return True
+        memcpy(scratch.accepted_step, scratch.step, (size + 1) * sizeof(double))
+        length = 1.0
+        for _backtrack in range(MAX_BACKTRACKS):
+            for i in range(size):
+                scratch.candidate[i] = point[i] + length * scratch.accepted_step[i]
+            odds = point[size] * exp(length * scratch.accepted_step[size])
+            scratch.candidate[size] = odds / (odds + (1.0 - point[size]))
+            gain = evaluate(problem, scratch, scratch.candidate, &new_slope) - objective
+            # Scoring overshoots where the penalty dominates. A demanding test halves
+            # those steps, which would otherwise bounce across the optimum.
+            if gain >= 0.25 * length * slope:
+                break
+            length *= 0.5
+        else:
+            break
+        memcpy(point, scratch.candidate, (size + problem.fit_lapse) * sizeof(double))
+        objective += gain
+        slope = new_slope
+    return slope < ACCEPTABLE
+
+
+def fit(
+    const double[:, ::1] design,
+    const Py_ssize_t[::1] starts,
+    const double[::1] trials,
+    const double[:, ::1] successes,
+    bint fit_lapse,
+    double prior_lapses,
+    double prior_attentive,
+    double[:, ::1] parameters_out,
+    unsigned char[::1] converged_out,
+):
+    """Fit each row of ``successes``, starting from that row of ``parameters_out``.
+
+    Condition ``c`` owns the cells ``starts[c]:starts[c + 1]``. A row of parameters
+    holds each condition's coefficients in turn, then the lapse rate.
+    """
+    cdef Py_ssize_t n_cells = design.shape[0], width = design.shape[1]
+    cdef Py_ssize_t n_conditions = starts.shape[0] - 1, n_fits = successes.shape[0]
+    cdef Py_ssize_t size = n_conditions * width + 1, i
+    cdef Problem problem
+    cdef Scratch scratch
+
+    if (
+        min(n_conditions, width) < 1
+        or starts[0] != 0
+        or starts[n_conditions] != n_cells
+        or trials.shape[0] != n_cells
+        or successes.shape[1] != n_cells
+        or parameters_out.shape[0] != n_fits
+        or parameters_out.shape[1] != size
+        or converged_out.shape[0] != n_fits
+    ):
+        raise ValueError("The arrays' shapes do not agree.")
+    for i in range(n_conditions):
+        if starts[i] >= starts[i + 1]:
+            raise ValueError("Every condition needs at least one cell.")
+
+    problem = Problem(
+        n_conditions, width, &starts[0], &design[0, 0], &trials[0], NULL,
+        fit_lapse, prior_lapses, prior_attentive,
+    )
+    scratch.information = <double*> malloc(
+        (size * (width + 4) + width * (width + 1) + n_cells) * sizeof(double)
+    )
+    if scratch.information == NULL:
+        raise MemoryError()
+    scratch.coupling = scratch.information + size * width
+    scratch.step = scratch.coupling + size
+    scratch.accepted_step = scratch.step + size
+    scratch.candidate = scratch.accepted_step + size
+    scratch.jeffreys = scratch.candidate + size
+    scratch.row = scratch.jeffreys + width * width
+    scratch.jeffreys_slope = scratch.row + width
+    with nogil:
+        for i in range(n_fits):
+            problem.successes = &successes[i, 0]
+            converged_out[i] = climb(&problem, &scratch, &parameters_out[i, 0])
+    free(scratch.information)

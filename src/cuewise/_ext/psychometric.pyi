@@ -1,0 +1,14 @@
+import numpy as np
+from numpy.typing import NDArray
+
+def fit(
+    design: NDArray[np.float64],
+    starts: NDArray[np.intp],
+    trials: NDArray[np.float64],
+    successes: NDArray[np.float64],
+    fit_lapse: bool,
+    prior_lapses: float,
+    prior_attentive: float,
+    parameters_out: NDArray[np.float64],
+    converged_out: NDArray[np.uint8],
+) -> None: ...

@@ -1,0 +1,64 @@
+"""The setting error block by block, and leaving out practice."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cuewise import _checks, _tables
+from cuewise._typing import Floats
+from cuewise.cues._scatter import circular_mean
+from cuewise.cues._trials import Trials, labels, wrap
+
+
+def learning_curve(
+    trials: Trials,
+    settings: Floats,
+    block: Hashable | None,
+    practice_blocks: int | Mapping[Any, int],
+    period: float | None,
+    *,
+    target_known: bool,
+) -> list[dict[str, Any]]:
+    """Exclude each observer's practice blocks from `trials`, and sum the squared errors in every block."""
+    n_practice = _practice_counts(practice_blocks, trials.observers)
+    if block is None:
+        if any(n_practice):
+            raise ValueError("practice_blocks needs to know the blocks. Name their column with block=.")
+        return []
+    code, names = labels(trials.table, block)
+    trials.exclude(code < 0, "blank block")
+    # Blocks are counted on every row, so that one with no valid setting still counts as practice.
+    rows = pd.DataFrame({"observer": trials.observer, "code": code})[(code >= 0) & (trials.observer >= 0)]
+    numbers = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce").to_numpy(float)
+    if np.isnan(numbers).any():
+        rows["order"] = rows.assign(row=rows.index).groupby(["observer", "code"])["row"].transform("min")
+    else:
+        rows["order"] = numbers[rows["code"]]
+    rank = rows.groupby("observer")["order"].rank(method="dense")
+    rows["practice"] = rank <= np.array(n_practice)[rows["observer"]]
+    practice = rows["practice"].reindex(range(code.size), fill_value=False).to_numpy(bool)
+
+    scored = trials.kept & (trials.conflict == 0)
+    target = trials.level.copy()
+    if not target_known:  # the observer's mean setting after practice stands in for it
+        for _, own in pd.Series(settings)[scored].groupby(trials.observer[scored]):
+            settled = own.to_numpy()[~practice[own.index] | practice[own.index].all()]
+            target[own.index] = settled.mean() if period is None else circular_mean(settled, period)
+    rows["error"] = pd.Series(wrap(settings - target, period) ** 2)[scored]
+    trials.exclude(practice, "practice block")
+    totals = rows.dropna().groupby(["observer", "order", "code", "practice"])["error"].agg(["size", "sum"])
+    return [
+        {"observer": trials.observers[who], "block": names[which], "n": n, "setting_error": error, "practice": early}
+        for (who, _, which, early), n, error in totals.itertuples()
+    ]
+
+
+def _practice_counts(practice_blocks: int | Mapping[Any, int], observers: list[Hashable]) -> list[int]:
+    counts = practice_blocks if isinstance(practice_blocks, Mapping) else dict.fromkeys(observers, practice_blocks)
+    if unknown := [name for name in counts if name not in observers]:
+        raise ValueError(
+            f"practice_blocks names {_tables.listing(unknown)}, but the observers are {_tables.listing(observers)}."
+        )
+    return [_checks.whole("practice_blocks", counts.get(name, 0), low=0) for name in observers]

@@ -1,0 +1,157 @@
+"""The weights that an observer gave to cues in conflict, read from a regression on the cues' values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.special import fdtrc, stdtrit
+
+from cuewise._typing import Bools, Floats, Ints
+
+_MAX_SIZES = 6  # more sizes of conflict than this are grouped into quartiles
+
+
+class Coefficients(NamedTuple):
+    values: Floats
+    covariance: Floats
+    df: float
+
+
+Regress: TypeAlias = Callable[[Floats], Coefficients | None]
+
+
+@dataclass(frozen=True)
+class ObservedWeights:
+    """For each cue, its row in the table of weights and its rows in the table by size of conflict."""
+
+    overall: list[dict[str, Any]]
+    by_size: list[list[dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class ConflictTrials:
+    """All the trials of one combined condition.
+
+    The response is regressed on the last cue's value, `base`, and on the other cues' `offsets` from it. The gain is
+    `known_gain` plus the slope on `base`, and each offset's slope over the gain is that cue's weight. Where `base`
+    is None or cannot be told from the offsets, the known gain stands alone.
+    """
+
+    base: Floats | None
+    offsets: Floats
+    conflict: Floats
+    counts: Floats
+    regress: Regress
+    known_gain: float
+
+    def weights(self, alpha: float) -> ObservedWeights | None:
+        """Estimate the weights, unless the trials cannot tell the cues apart."""
+        overall = self._fit(np.zeros(self.conflict.size, np.intp))
+        if overall is None:
+            return None
+        n_cues = self.offsets.shape[1] + 1
+        size = _size_groups(self.conflict)
+        separate = self._fit(size) if size.max() > 0 else None
+        by_size: list[list[dict[str, Any]]] = [[] for _ in range(n_cues)]
+        if separate is not None:
+            for group in range(size.max() + 1):
+                counts = self.counts * (size == group)
+                shared = {"conflict": float(f"{np.average(self.conflict, weights=counts):.6g}"), "n": int(counts.sum())}
+                for cue in range(n_cues):
+                    by_size[cue].append(shared | separate.weight(group, cue, alpha))
+        shared = {
+            "n": int(self.counts[self.conflict > 0].sum()),
+            "conflict_p_value": np.nan if separate is None else separate.p_value_of_change(),
+        }
+        return ObservedWeights([shared | overall.weight(0, cue, alpha) for cue in range(n_cues)], by_size)
+
+    def _fit(self, group: Ints) -> "_Slopes | None":
+        """Fit the freest model that the trials support. Group -1 holds congruent trials, which anchor the intercept."""
+        n_groups, n_offsets = group.max() + 1, self.offsets.shape[1]
+        member = group[:, None] == np.arange(n_groups)
+        offsets = (member[:, :, None] * self.offsets[:, None]).reshape(group.size, -1)
+        # Each candidate: its columns for the gain, and which of them each group uses.
+        candidates = []
+        if self.base is not None:
+            base, kinds = (self.base - self.base.mean())[:, None], np.unique(group)
+            if all(self._unexplained(base, group == kind) > 0.01 * base.var() for kind in kinds):
+                candidates.append((base * (group[:, None] == kinds), np.arange(n_groups)[:, None] == kinds))
+            candidates.append((base, np.ones((n_groups, 1), bool)))
+        if self.known_gain:
+            candidates.append((np.empty((group.size, 0)), np.empty((n_groups, 0), bool)))
+        for gains, uses in candidates:
+            design = np.column_stack([offsets, gains, np.ones(group.size)])
+            scale = np.sqrt(np.mean(design**2, axis=0))
+            if scale.min() == 0 or np.linalg.matrix_rank(design / scale, rtol=1e-6) < scale.size:
+                continue
+            fitted = self.regress(design / scale)
+            if fitted is not None:
+                # Rows of `pick` turn coefficients into each cue's slope, by group.
+                pick = np.zeros((n_groups, n_offsets + 1, scale.size))
+                pick[:, :-1, : offsets.shape[1]] = np.eye(offsets.shape[1]).reshape(n_groups, n_offsets, -1)
+                pick[:, -1] = -pick.sum(axis=1)
+                pick[:, -1, offsets.shape[1] : -1] = uses
+                pick /= scale
+                slopes = pick @ fitted.values
+                slopes[:, -1] += self.known_gain
+                return _Slopes(slopes, pick, fitted)
+        return None
+
+    def _unexplained(self, base: Floats, rows: Bools) -> float:
+        """Measure how much the base varies apart from the offsets, which a group needs for a gain of its own."""
+        offsets, base = self.offsets[rows] - self.offsets[rows].mean(axis=0), base[rows]
+        return float(np.var(base - offsets @ np.linalg.lstsq(offsets, base)[0]))
+
+
+@dataclass(frozen=True)
+class _Slopes:
+    """The response's slope on each cue, by group of trials, and how each depends on the coefficients."""
+
+    slopes: Floats
+    pick: Floats
+    fitted: Coefficients
+
+    def weight(self, group: int, cue: int, alpha: float) -> dict[str, float]:
+        """Give a slope's share of the sum, with Fieller's interval: unbounded if the sum could be zero."""
+        part, total = self.slopes[group, cue], self.slopes[group].sum()
+        pick = np.array([self.pick[group, cue], self.pick[group].sum(axis=0)])
+        margin = stdtrit(self.fitted.df, 1 - alpha / 2) ** 2 * pick @ self.fitted.covariance @ pick.T
+        a, b, c = total**2 - margin[1, 1], part * total - margin[0, 1], part**2 - margin[0, 0]
+        root = np.sqrt(max(b**2 - a * c, 0))
+        low, high = ((b - root) / a, (b + root) / a) if a > 0 else (-np.inf, np.inf)
+        return {"observed": part / total if total else np.nan, "low": low, "high": high}
+
+    def p_value_of_change(self) -> float:
+        """Test that every group has the same weights, by Wald's method."""
+        totals = self.slopes.sum(axis=1, keepdims=True)
+        if not totals.all():
+            return np.nan
+        weights = self.slopes / totals
+        gradients = (self.pick - weights[:, :, None] * self.pick.sum(axis=1, keepdims=True)) / totals[:, :, None]
+        change = (weights[1:, :-1] - weights[0, :-1]).ravel()
+        contrast = (gradients[1:, :-1] - gradients[0, :-1]).reshape(change.size, -1)
+        statistic = change @ np.linalg.pinv(contrast @ self.fitted.covariance @ contrast.T, hermitian=True) @ change
+        return float(fdtrc(change.size, self.fitted.df, max(statistic, 0) / change.size))
+
+
+def _size_groups(conflict: Floats) -> Ints:
+    """Number the sizes of conflict from zero, smallest first, and give congruent trials -1."""
+    sizes = np.round(conflict[conflict > 0] / conflict.max(), 6)
+    if np.unique(sizes).size > _MAX_SIZES:
+        sizes = np.searchsorted(np.quantile(sizes, [0.25, 0.5, 0.75]), sizes)
+    group = np.full(conflict.size, -1)
+    group[conflict > 0] = np.unique(sizes, return_inverse=True)[1]
+    return group
+
+
+def least_squares(response: Floats, design: Floats) -> Coefficients | None:
+    """Regress, with HC3 errors, since an observer who switches between cues is noisier at large conflicts."""
+    q, r = np.linalg.qr(design)
+    leverage, df = np.sum(q**2, axis=1), len(design) - design.shape[1]
+    if df < 3 or leverage.max() > 1 - 1e-9:
+        return None
+    solver = np.linalg.solve(r, q.T)
+    values = solver @ response
+    influence = solver * ((response - design @ values) / (1 - leverage))
+    return Coefficients(values, influence @ influence.T, df)

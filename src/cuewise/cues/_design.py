@@ -1,0 +1,152 @@
+"""Which conditions combine which cues, and what was measured in them."""
+
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from cuewise import _tables
+from cuewise._typing import Floats, Ints
+
+Combined = Mapping[Any, Sequence[Any]]
+
+MAX_CONDITIONS = 200
+
+
+class UnusableError(Exception):
+    """A condition that cannot be measured. The message says why, and flags the observer."""
+
+
+@dataclass(frozen=True)
+class Design:
+    """An experiment's conditions. Arrays that go with it hold them along axis 0."""
+
+    conditions: tuple[Hashable, ...]
+    combined: Ints
+    cues: tuple[Ints, ...]  # for each combined condition, its single-cue conditions
+
+    @classmethod
+    def from_labels(
+        cls,
+        present: Sequence[Hashable],
+        combined: Combined | None,
+        cue_names: Collection[Hashable] = (),
+    ) -> Self:
+        """Lay out the conditions ``present``, reading "A+B" as a combination.
+
+        A cue in ``cue_names`` has a column of values, so it need not appear alone.
+        """
+        if len(present) > MAX_CONDITIONS:
+            raise ValueError(
+                f"There are {len(present)} conditions, and the limit is "
+                f"{MAX_CONDITIONS}. Is a stimulus value among the condition columns?"
+            )
+        members = _members(present, combined, cue_names)
+        unseen = (cue for cues in members.values() for cue in cues)
+        conditions = tuple(dict.fromkeys([*present, *unseen]))
+        return cls(
+            conditions,
+            np.array([conditions.index(label) for label in members], dtype=np.intp),
+            tuple(np.array([conditions.index(cue) for cue in cues], dtype=np.intp) for cues in members.values()),
+        )
+
+    @cached_property
+    def tested(self) -> Ints:
+        """The conditions that the tests need."""
+        return np.unique(np.concatenate([self.combined, *self.cues]))
+
+    def members(self) -> dict[Hashable, tuple[Hashable, ...]]:
+        """Return each combined condition's cues, by label."""
+        return {
+            self.conditions[combined]: tuple(self.conditions[cue] for cue in cues)
+            for combined, cues in zip(self.combined, self.cues, strict=True)
+        }
+
+    def over_cues(self, reduce: np.ufunc, values: Floats) -> Floats:
+        """Reduce the single-cue values of each combination."""
+        return np.array([reduce.reduce(values[cues]) for cues in self.cues])
+
+    def with_combined(self, reliability: Floats, combined: Floats) -> Floats:
+        """Keep the single-cue reliabilities and replace the combined ones."""
+        replaced = reliability.copy()
+        replaced[self.combined] = combined
+        return replaced
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One observer's reliabilities, and a way to measure them again in simulation.
+
+    Settings and choices both reduce to this. ``simulate`` takes true reliabilities
+    and returns estimates of shape (n_conditions, n_simulations). A condition that
+    could not be measured is NaN throughout.
+    """
+
+    reliability: Floats
+    simulate: Callable[[Floats], Floats]
+
+    @cached_property
+    def errors(self) -> Floats:
+        """Simulated ratios of estimate to truth, had the estimates been the truth."""
+        return self.simulate(self.reliability) / self.reliability[:, None]
+
+
+def _members(
+    present: Sequence[Hashable],
+    combined: Combined | None,
+    cue_names: Collection[Hashable],
+) -> dict[Hashable, tuple[Hashable, ...]]:
+    if combined is not None and not isinstance(combined, Mapping):
+        raise ValueError('combined must be a mapping such as {"AV": ("A", "V")}.')
+    members: dict[Hashable, tuple[Hashable, ...]] = {}
+    for label, cues in (combined or {}).items():
+        if not isinstance(cues, tuple | list):
+            raise ValueError(
+                f'combined[{label!r}] must list single-cue conditions, as in {{"AV": ("A", "V")}}, got {cues!r}.'
+            )
+        members[label] = tuple(tuple(c) if isinstance(c, list) else c for c in cues)
+
+    def is_known(cue: Hashable) -> bool:
+        return cue in present or cue_name(cue, cue_names) is not None
+
+    stated = {*members, *(cue for cues in members.values() for cue in cues)}
+    for label in present:
+        if isinstance(label, str) and "+" in label and label not in stated:
+            parts = tuple(part.strip() for part in label.split("+"))
+            if all(parts) and (combined is None or all(map(is_known, parts))):
+                members[label] = parts
+
+    listing = f"The conditions are {_tables.listing(present, MAX_CONDITIONS)}."
+    if combined is None and not members:
+        raise ValueError(
+            'No condition is named like "A+V", so say which ones combine cues, as in '
+            f'combined={{"AV": ("A", "V")}}, or pass combined={{}}. {listing}'
+        )
+    for label, cues in members.items():
+        if label not in present:
+            raise ValueError(f"There is no condition {label!r}. {listing}")
+        if len(cues) < 2 or len(set(cues)) < len(cues):
+            raise ValueError(f"{label!r} must combine two or more different cues.")
+        for cue in cues:
+            if not is_known(cue):
+                raise ValueError(f"There is no condition {cue!r}, which {label!r} needs. {listing}")
+            if cue in members:
+                raise ValueError(
+                    f"{label!r} lists {cue!r}, which is itself a combination. List single-cue conditions only."
+                )
+    return members
+
+
+def cue_name(condition: Hashable, cue_names: Collection[Hashable]) -> Hashable | None:
+    """Find which of ``cue_names`` is this condition, or a part of its tuple."""
+    parts = condition if isinstance(condition, tuple) else ()
+    return next((name for name in (condition, *parts) if name in cue_names), None)
+
+
+def label_text(label: Hashable) -> str:
+    """Write a condition or an observer for people to read."""
+    if isinstance(label, tuple):
+        return " ".join(label_text(part) for part in label if part is not None)
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)

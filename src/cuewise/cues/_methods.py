@@ -1,0 +1,95 @@
+"""A methods paragraph that says what was done to these data, and nothing that was not."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cuewise.cues._result import CueResult
+
+_BIAS = {
+    "auto": "each target's mean where targets repeated, and otherwise about a smooth bias curve",
+    "constant": "the mean error",
+    "per-target": "each target's mean",
+    "smooth": "a smooth bias curve",
+}
+_LAPSES = {"shared": "shared by each observer's conditions", "separate": "fitted in each condition"}
+
+
+def describe(result: "CueResult") -> str:
+    options = result.options
+    measure = {"settings": _settings, "choices": _choices, "reliabilities": _reliabilities}[options["analysis"]]
+    sentences = measure(result, options)
+    if len(result.tests):
+        sentences += _tests(options)
+    if len(result.group):
+        sentences.append(
+            "The group was assessed by t tests across observers on the log indices, each corrected for the bias of "
+            "estimation, including that of choosing the observer's own best cue."
+        )
+    if result.weights["observed"].notna().any():
+        sentences.append(
+            "Conflict trials were left out of the reliabilities. Observed weights were each cue's share of the slopes "
+            "in a regression of the responses on the cues' values, with Fieller intervals."
+        )
+    return " ".join([*sentences, f"Analyses used cuewise {options['version']}."])
+
+
+def _trimming(options: dict[str, Any]) -> str:
+    if options["cutoff"] is None:
+        return "without trimming"
+    divisor = "0.77" if options["protocol"] == "published" else "its expectation for Gaussian samples of that size"
+    return f"after dropping values {options['cutoff']:g} SD or more from the mean and dividing by {divisor}"
+
+
+def _settings(result: "CueResult", options: dict[str, Any]) -> list[str]:
+    sentences = [f"Reliability was one over the variance of the settings in each condition, {_trimming(options)}."]
+    if len(result.blocks) and result.blocks["practice"].any():
+        sentences.append("Practice blocks were left out.")
+    if options["period"] is not None:
+        sentences.append(f"Errors were wrapped on a circle of period {options['period']:g}.")
+    if options["targets_vary"]:
+        sentences.append(f"Variance was taken about {_BIAS[options['bias']]}.")
+    if result.conditions["slope"].notna().any():
+        sentences.append("SDs were divided by the slope of setting on target, whose error was carried along.")
+    return sentences
+
+
+def _reliabilities(result: "CueResult", options: dict[str, Any]) -> list[str]:
+    return [f"Reliabilities were taken to be one over the variance of Gaussian settings, {_trimming(options)}."]
+
+
+def _choices(result: "CueResult", options: dict[str, Any]) -> list[str]:
+    lapse = options["lapse"]
+    rate = f"{_LAPSES[lapse]} under a Beta(1.5, 10) prior" if lapse in _LAPSES else f"fixed at {lapse:g}"
+    sigma = "the curve's SD" + (" divided by √2, for two intervals" if options["intervals"] == 2 else "")
+    return [
+        "A cumulative Gaussian was fitted to the choices in each condition by maximum likelihood with a Jeffreys "
+        f"penalty, with the lapse rate {rate}.",
+        f"Sigma was {sigma}, and reliability was one over its square.",
+    ]
+
+
+def _tests(options: dict[str, Any]) -> list[str]:
+    published = options["protocol"] == "published"
+    if options["analysis"] == "choices":
+        null = {
+            "refit": "whose choices were fitted as the data were",
+            "auto": "whose log sigmas were drawn from their joint large-sample distribution, or refitted where "
+            "they were poorly determined",
+        }[options["null"]]
+    elif published:
+        null = "with Gaussian errors and no trimming"
+    elif options["analysis"] == "settings":
+        null = "with errors resampled from the observer's pooled, standardised residuals, treated as the data were"
+    else:
+        null = "with Gaussian errors, treated as the data were"
+    order = "Tests were read in the published order" if published else "Optimality was credited only with a benefit"
+    return [
+        "Following Oruç, Maloney and Landy (2003), efficiency was the geometric mean over combined conditions of the "
+        "measured reliability divided by the sum of the single-cue reliabilities.",
+        f"Each observer was compared, at the {1 - options['confidence']:.3g} level, with "
+        f"{options['n_simulations']:,} simulations each of optimal, correlated-optimal, best-cue and worst-cue "
+        f"observers {null}.",
+        "One correlation between the cues was fitted per observer, with "
+        f"{'non-negative' if options['nonnegative'] else 'free'} weights.",
+        f"{order}.",
+    ]

@@ -1,0 +1,200 @@
+"""Could this experiment tell combining from not combining? Power, by simulating the analysis."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, parallel
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from cuewise import _checks, _seeding
+from cuewise._progress import Progress, Verbose
+from cuewise._trimming import Trimming
+from cuewise._typing import RandomState
+from cuewise.cues._design import Combined
+from cuewise.cues._inference import Protocol
+from cuewise.cues._pilot import pilot_plan
+from cuewise.cues._power_result import PowerResult, tabulate
+from cuewise.cues._psychometric import MIN_TRIALS
+from cuewise.cues._result import CueResult
+from cuewise.cues._simulate import Population, default_levels, number_list
+from cuewise.cues._study import TALLIES, ChoicesTask, SettingsTask, run_experiments
+
+_DEFAULT_TRIALS = {"settings": (30, 60, 120, 240), "choices": (90, 180, 360, 720)}
+_OBSERVERS_PER_JOB = 400
+_MAX_SIMULATED_OBSERVERS = 10**8
+# The largest practical design, in trials per condition over all observers: 30 observers with 500 each.
+_PRACTICAL_TRIALS = 15_000
+# The variance of a log reliability from one trial: trimmed settings, and choices at nine constant stimuli.
+_LOG_VARIANCE = {"settings": 3.0, "choices": 15.0}
+
+
+def power(
+    sigmas: Mapping[Any, float] | CueResult,
+    *,
+    task: str | None = None,
+    combined: Combined | None = None,
+    n_trials: int | Sequence[int] | None = None,
+    n_observers: int | Sequence[int] = 1,
+    spread: float | None = None,
+    strategies: Sequence[str] = ("optimal", "correlated", "best-cue", "switching"),
+    correlation: float = 0.5,
+    cutoff: float | str | None = "auto",
+    intervals: int | None = None,
+    levels: ArrayLike | None = None,
+    lapse: float | None = None,
+    wanted_power: float = 0.8,
+    n_experiments: int = 1000,
+    n_simulations: int = 1000,
+    confidence: float = 0.95,
+    n_jobs: int | None = None,
+    random_state: RandomState = None,
+    verbose: Verbose = "auto",
+) -> PowerResult:
+    """Find how often an experiment would show that observers combine cues, by analysing simulated ones.
+
+    Parameters
+    ----------
+    sigmas : mapping or CueResult
+        The SD in each single-cue condition, as in ``{"A": 2.0, "V": 1.5}``. Or a pilot's result, which then supplies
+        the defaults of `task`, `combined`, `spread`, `cutoff`, `intervals`, `levels` and `lapse`.
+    task : {"settings", "choices"}, default "settings"
+        The kind of response. Settings are of one fixed target, with Gaussian errors.
+    combined : mapping, optional
+        Each combined condition's cues. By default one condition combines them all.
+    n_trials : int or list of int, optional
+        Trials per condition to try. By default 30, 60, 120 and 240 for settings, and three times those for choices.
+    n_observers : int or list of int, default 1
+        Group sizes to try. Every one is tried with every number of trials.
+    spread : float, default 0
+        The SD between observers of each cue's log SD.
+    strategies : list of str
+        The observers to simulate, named as in `simulate_settings`. They must include "optimal".
+    correlation : float, default 0.5
+        The correlation between cues, for the "correlated" strategy.
+    cutoff : float, None or "auto", default "auto"
+        For settings, as in `analyze_settings`. "auto" is the pilot's, or 2.
+    intervals, levels, lapse
+        For choices, as in `simulate_choices`. `intervals` is required.
+    wanted_power : float, default 0.8
+        The power that the smallest design must reach.
+    n_experiments : int, default 1000
+        Experiments to simulate for each design and strategy.
+    n_simulations, confidence
+        As in `analyze_settings`.
+    n_jobs : int, optional
+        Workers, as in joblib. Under ``joblib.parallel_config(backend="dask")`` the work goes to the cluster. The
+        result does not depend on either.
+    random_state : None, int, RandomState or Generator
+        The seed.
+    verbose : bool or "auto", default "auto"
+        Whether to show progress.
+
+    Returns
+    -------
+    PowerResult
+
+    Warns
+    -----
+    UserWarning
+        If the cues are too unequal for any practical design.
+    """
+    protocol = Protocol.checked("calibrated", n_simulations, confidence)
+    plan: dict[str, Any] = {"task": "settings", "spread": 0.0, "cutoff": 2.0, "lapse": 0.02, "sigmas": sigmas}
+    if isinstance(sigmas, CueResult):
+        plan |= pilot_plan(sigmas, combined)
+    given = {
+        "task": task,
+        "combined": combined,
+        "spread": spread,
+        "intervals": intervals,
+        "levels": levels,
+        "lapse": lapse,
+    }
+    plan |= {name: value for name, value in given.items() if value is not None}
+    plan |= {} if cutoff == "auto" else {"cutoff": cutoff}
+    _checks.one_of("task", plan["task"], _DEFAULT_TRIALS)
+    if plan["task"] == "settings" and not (intervals is None and levels is None and lapse is None):
+        raise ValueError('intervals, levels and lapse apply to choices only. Pass task="choices", or leave them out.')
+    strategies = [strategies] if isinstance(strategies, str) else list(dict.fromkeys(strategies))
+    if "optimal" not in strategies:
+        raise ValueError('strategies must include "optimal", whose experiments define the power.')
+    populations = {
+        name: Population.checked(plan["sigmas"], plan.get("combined"), name, plan["spread"], correlation)
+        for name in strategies
+    }
+    optimal = populations["optimal"]
+    if not optimal.design.combined.size:
+        raise ValueError("combined must name at least one combined condition.")
+    simulated_task = _task(plan, optimal)
+    trial_counts = _sizes(
+        "n_trials", _DEFAULT_TRIALS[plan["task"]] if n_trials is None else n_trials, MIN_TRIALS, 10**5
+    )
+    group_sizes = _sizes("n_observers", n_observers, 1, 1000)
+    wanted_power = _checks.number("wanted_power", wanted_power, low=0, high=1)
+    n_experiments = _checks.whole("n_experiments", n_experiments, high=10**6)
+    cells = list(product(trial_counts, strategies))
+    total = len(cells) * n_experiments * group_sizes[-1]
+    _checks.whole("The number of observers to simulate, over all designs,", total, high=_MAX_SIMULATED_OBSERVERS)
+    _warn_if_hopeless(optimal, plan["task"], protocol.alpha, wanted_power)
+
+    root, step = _seeding.seed_sequence(random_state), max(1, _OBSERVERS_PER_JOB // group_sizes[-1])
+    jobs = list(product(cells, [min(step, n_experiments - start) for start in range(0, n_experiments, step)]))
+    calls = (
+        delayed(run_experiments)(populations[strategy], simulated_task, protocol, n, group_sizes, size, seed)
+        for ((n, strategy), size), seed in zip(jobs, root.spawn(len(jobs)), strict=True)
+    )
+    tallies = {cell: np.zeros((len(group_sizes), len(TALLIES)), np.intp) for cell in cells}
+    streams = parallel.get_active_backend()[0].supports_return_generator
+    with Progress(len(cells) * n_experiments, "Experiments", verbose) as progress:
+        finished = Parallel(n_jobs, return_as="generator" if streams else "list")(calls)
+        for (cell, size), counts in zip(jobs, finished, strict=True):
+            tallies[cell] += counts
+            progress.update(size)
+    options = {
+        "task": plan["task"],
+        "sigmas": {cue: float(sigma) for cue, sigma in plan["sigmas"].items()},
+        "combined": optimal.design.members(),
+        "spread": optimal.spread,
+        "correlation": optimal.correlation,
+        **simulated_task.options(),
+        "wanted_power": wanted_power,
+        "n_experiments": n_experiments,
+        "n_simulations": protocol.n_simulations,
+        "confidence": protocol.confidence,
+    }
+    return tabulate(tallies, group_sizes, options)
+
+
+def _sizes(name: str, values: Any, low: int, high: int) -> list[int]:
+    sizes = sorted({_checks.whole(name, value, low=low, high=high) for value in np.ravel(values).tolist()})
+    if not sizes:
+        raise ValueError(f"{name} must list at least one number.")
+    return sizes
+
+
+def _task(plan: dict[str, Any], population: Population) -> SettingsTask | ChoicesTask:
+    if plan["task"] == "settings":
+        return SettingsTask(Trimming.checked(plan["cutoff"]))
+    intervals = _checks.whole("For choices, intervals", plan.get("intervals"), high=2)
+    levels = np.unique(number_list("levels", plan.get("levels", default_levels(population.sigmas, intervals))))
+    if levels.size < 2:
+        raise ValueError("levels must hold at least two different stimulus values.")
+    return ChoicesTask(levels, intervals, _checks.number("lapse", plan["lapse"], low=0, high=0.5, ends="[]"))
+
+
+def _warn_if_hopeless(population: Population, task: str, alpha: float, wanted_power: float) -> None:
+    """Judge by the large-sample number of trials that a one-sided test of the benefit needs."""
+    design, reliability = population.design, population.sigmas**-2
+    benefit = np.log(design.over_cues(np.add, reliability) / design.over_cues(np.maximum, reliability))
+    distance = ndtri(1 - alpha) + ndtri(wanted_power)
+    if 2 * _LOG_VARIANCE[task] * distance**2 > _PRACTICAL_TRIALS * benefit.size * benefit.mean() ** 2:
+        warnings.warn(
+            f"The cues are too unequal: combining them lowers the SD by only {-np.expm1(-benefit.mean() / 2):.1%}, "
+            "which even 30 observers with 500 trials per condition would not show reliably. Degrade the better cue "
+            "until the SDs are within a factor of about 1.5.",
+            stacklevel=3,
+        )

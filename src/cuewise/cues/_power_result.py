@@ -1,0 +1,132 @@
+"""The tables and sentences of a power analysis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cuewise._storage import StoredResult, public
+from cuewise._typing import Ints
+from cuewise.cues._design import label_text
+from cuewise.cues._inference import BENEFIT_VERDICTS, VERDICTS
+from cuewise.cues._study import TALLIES
+from cuewise.cues._summary import paragraphs, plural
+
+_NOT_COMBINING = ("best-cue", "switching", "worst-cue")
+
+
+@public("cuewise.cues")
+@dataclass(frozen=True, eq=False, repr=False)
+class PowerResult(StoredResult):
+    """How often simulated experiments reached each verdict. With several observers, the verdict is the group's.
+
+    Attributes
+    ----------
+    power : DataFrame
+        For each ``n_trials`` and ``n_observers``: ``power``, how often optimal observers were credited with a
+        benefit; ``false_positive``, how often observers who never combine were, for the strategy that fared worst;
+        and ``failed_fits``. Columns that end in ``_error`` are Monte Carlo standard errors.
+    rates : DataFrame
+        For each design and ``strategy``, how often a ``benefit`` was claimed and how often optimality was rejected.
+    verdicts : DataFrame
+        For each design and ``strategy``, the share of experiments that got each verdict.
+    smallest : dict or None
+        ``n_trials``, ``n_observers`` and ``power`` of the design that reaches the wanted power with the fewest trials
+        in all, among those tried.
+    options : dict
+        What was simulated.
+    """
+
+    power: pd.DataFrame
+    rates: pd.DataFrame
+    verdicts: pd.DataFrame
+    smallest: dict[str, Any] | None
+    options: dict[str, Any]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Give the tables.
+
+        Returns
+        -------
+        dict of DataFrame
+            Keyed by attribute name.
+        """
+        return {"power": self.power, "rates": self.rates, "verdicts": self.verdicts}
+
+    def summary(self) -> str:
+        """Say in plain sentences what each design can show, ending with the methods paragraph.
+
+        Returns
+        -------
+        str
+        """
+        lines = []
+        for row in self.power.itertuples():
+            line = f"{_design(row.n_trials, row.n_observers)}: power {row.power:.1%} ± {100 * row.power_error:.1f}"
+            if not np.isnan(row.false_positive):
+                line += f", false positives {row.false_positive:.1%} ± {100 * row.false_positive_error:.1f}"
+            lines.append(line + (f", {plural(row.failed_fits, 'failed fit')}." if row.failed_fits else "."))
+        wanted = f"{100 * self.options['wanted_power']:g}% power"
+        if self.smallest is None:
+            advice = f"No design tried reaches {wanted}. Try more trials or observers, or cues of closer reliability."
+        else:
+            design = _design(self.smallest["n_trials"], self.smallest["n_observers"])
+            advice = f"The smallest design tried that reaches {wanted} is {design} per condition."
+        return paragraphs(lines, [advice], [f"Methods. {self.methods()}"])
+
+    def methods(self) -> str:
+        """Describe the simulation in a paragraph for a paper.
+
+        Returns
+        -------
+        str
+        """
+        options = self.options
+        sigmas = ", ".join(f"{label_text(cue)} {sigma:.3g}" for cue, sigma in options["sigmas"].items())
+        return (
+            "Power was the share of simulated experiments in which optimal observers were found to do better than "
+            f"with their best cue alone, at the {1 - options['confidence']:.3g} level. For each design and strategy, "
+            f"{plural(options['n_experiments'], 'experiment')} of {options['task']} were simulated and analysed with "
+            f"cuewise, with cue SDs of {sigmas}, and an SD between observers of {options['spread']:.2g} in each log SD."
+        )
+
+    def __repr__(self) -> str:
+        return f"<PowerResult of {plural(len(self.power), 'design')}. See .summary() and .tables()>"
+
+
+def tabulate(tallies: dict[tuple[int, str], Ints], group_sizes: list[int], options: dict[str, Any]) -> PowerResult:
+    n, design = options["n_experiments"], ["n_trials", "n_observers"]
+    counts = pd.DataFrame(
+        [
+            (n_trials, size, strategy, *row)
+            for (n_trials, strategy), table in tallies.items()
+            for size, row in zip(group_sizes, table, strict=True)
+        ],
+        columns=[*design, "strategy", *TALLIES],
+    ).sort_values(design, kind="stable", ignore_index=True)
+    rates = counts[[*design, "strategy"]].copy()
+    verdicts = rates.join(counts[list(VERDICTS)] / n)
+    for name, count in {
+        "benefit": counts[list(BENEFIT_VERDICTS)].sum(axis=1),
+        "optimal_rejected": counts["optimal_rejected"],
+    }.items():
+        # Half an experiment either way keeps the error of a rate of 0 or 1 from being zero.
+        smoothed = (count + 0.5) / (n + 1)
+        rates[name], rates[f"{name}_error"] = count / n, np.sqrt(smoothed * (1 - smoothed) / n)
+    rates["failed_fits"] = counts["failed_fits"]
+
+    def highest_benefit(strategies: Sequence[str], name: str) -> pd.DataFrame:
+        rows = rates[rates["strategy"].isin(strategies)].sort_values("benefit").groupby(design).last()
+        return rows[["benefit", "benefit_error"]].set_axis([name, f"{name}_error"], axis=1)
+
+    table = highest_benefit(["optimal"], "power").join(highest_benefit(_NOT_COMBINING, "false_positive"))
+    table = table.join(rates.groupby(design)["failed_fits"].sum()).reset_index()
+    enough = table.loc[table["power"] >= options["wanted_power"], [*design, "power"]].to_dict("records")
+    smallest = min(enough, key=lambda row: (row["n_trials"] * row["n_observers"], -row["power"]), default=None)
+    return PowerResult(table, rates, verdicts, smallest, options)
+
+
+def _design(n_trials: int, n_observers: int) -> str:
+    return f"{plural(n_observers, 'observer')} with {n_trials:,} trials"

@@ -1,0 +1,303 @@
+"""Cue combination from continuous settings, or from a published table of their reliabilities."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cuewise import _checks, _seeding, _tables
+from cuewise._progress import Verbose
+from cuewise._trimming import PUBLISHED_CORRECTION, Trimming
+from cuewise._typing import Floats, Ints, RandomState, Stream
+from cuewise.cues._blocks import learning_curve
+from cuewise.cues._conflicts import ConflictTrials, ObservedWeights, least_squares
+from cuewise.cues._design import Combined, Design, UnusableError
+from cuewise.cues._inference import Protocol
+from cuewise.cues._report import Observer, report
+from cuewise.cues._result import CueResult
+from cuewise.cues._scatter import (
+    BIAS_MODELS,
+    MIN_TRIALS,
+    Scatter,
+    measure_settings,
+    measure_variances,
+    scatter_about_bias,
+)
+from cuewise.cues._trials import ONLY_OBSERVER, Columns, CueColumns, Trials, built_in, require_congruent, wrap
+
+_MAX_REPORTED_TRIALS = 100_000
+
+
+def analyze_settings(
+    trials: pd.DataFrame,
+    *,
+    response: Hashable,
+    condition: Columns,
+    combined: Combined | None = None,
+    observer: Columns | None = None,
+    target: CueColumns | None = None,
+    period: float | None = None,
+    cutoff: float | None = 2.0,
+    correct_slope: bool = True,
+    bias: str = "auto",
+    block: Hashable | None = None,
+    practice_blocks: int | Mapping[Any, int] = 0,
+    protocol: str = "calibrated",
+    nonnegative: bool = True,
+    n_simulations: int | None = None,
+    confidence: float = 0.95,
+    random_state: RandomState = None,
+    verbose: Verbose = "auto",
+) -> CueResult:
+    """Test whether, and how well, observers combined cues, from their continuous settings.
+
+    Parameters
+    ----------
+    trials : DataFrame
+        One row per trial.
+    response : str
+        The column of settings.
+    condition : str or list of str
+        The column of conditions. With a list, conditions are tuples, in which a blank cell is None.
+    combined : mapping, optional
+        Each combined condition's single-cue conditions, as in ``{"AV": ("A", "V")}``. A condition named like
+        ``"A+V"`` needs no entry. Pass ``{}`` to measure conditions without testing anything.
+    observer : str or list of str, optional
+        The column of observers. Without it, all trials are one observer's.
+    target : str, mapping or float, optional
+        The column of true values, or one column per cue, as in ``{"A": "sound", "V": "light"}``, or the one true
+        value. A key is a single-cue condition, or a part of its tuple. Leave it out only if the target never varies.
+    period : float, optional
+        The period of settings on a circle, such as 360.
+    cutoff : float or None, default 2.0
+        Settings this many SDs from the mean, or more, are trimmed. None trims nothing.
+    correct_slope : bool, default True
+        Whether to divide each SD by the slope of setting on target, which undoes shrinkage toward the middle. Targets
+        that span more than half a circle have no middle, and are not corrected.
+    bias : {"auto", "per-target", "smooth", "constant"}, default "auto"
+        What the settings scatter about: each target's mean, a smooth curve, or the target plus a constant. "auto"
+        takes the first where targets are shown twice or more on average, and otherwise the second.
+    block : str, optional
+        The column of blocks, for the learning curve. Numbers are taken in their order, other labels as they appear.
+    practice_blocks : int or mapping, default 0
+        How many of each observer's first blocks to leave out; a mapping gives a count by observer.
+    protocol : {"calibrated", "published"}, default "calibrated"
+        "published" follows Oruç, Maloney & Landy (2003) to the letter. It rejects optimal observers too often, and
+        calls many who never combine optimal.
+    nonnegative : bool, default True
+        Whether the optimal observer of correlated cues is limited to non-negative weights.
+    n_simulations : int, optional
+        Simulations of each null observer: 2,000 by default, and 1,000 under the published protocol.
+    confidence : float, default 0.95
+        The intervals' level. Tests are at one minus this.
+    random_state : None, int, RandomState or Generator
+        The seed.
+    verbose : bool or "auto", default "auto"
+        Whether to show progress. "auto" shows it for long jobs, on a terminal or in a notebook.
+
+    Returns
+    -------
+    CueResult
+    """
+    rules = Protocol.checked(protocol, n_simulations, confidence, nonnegative)
+    _checks.one_of("bias", bias, BIAS_MODELS)
+    _checks.one_of("correct_slope", correct_slope, (True, False))
+    period = None if period is None else _checks.number("period", period, low=0)
+    table = _tables.as_table(trials)
+    settings = _tables.numeric(table, response)
+    rows = Trials(table, condition=condition, combined=combined, observer=observer)
+    rows.exclude(np.isnan(settings), "blank response")
+    rows.read_values("target", target, period)
+    rows.require_safe_scale(f"Column {response!r}", settings)
+    blocks = learning_curve(rows, settings, block, practice_blocks, period, target_known=target is not None)
+
+    analysis = _Analysis(rows, settings, _trimming(cutoff, rules), rules, period, bias, correct_slope)
+    seeds = _seeding.seed_sequence(random_state).spawn(len(rows.observers))
+    options = {
+        "analysis": "settings",
+        "cutoff": None if cutoff is None else float(cutoff),
+        "correct_slope": bool(correct_slope),
+        "bias": bias,
+        "period": period,
+        "targets_vary": np.unique(rows.level[rows.kept]).size > 1,
+    }
+    return report(
+        rows.design,
+        (
+            analysis.measure(*found, _seeding.stream(seed))
+            for found, seed in zip(rows.by_observer(), seeds, strict=True)
+        ),
+        rules,
+        n_observers=len(seeds),
+        options=options,
+        verbose=verbose,
+        exclusions=rows.exclusions(),
+        blocks=blocks,
+    )
+
+
+def analyze_reliabilities(
+    reliabilities: Mapping[Any, Any] | pd.DataFrame,
+    *,
+    n_trials: int | Mapping[Any, int],
+    combined: Combined | None = None,
+    cutoff: float | None = 2.0,
+    protocol: str = "calibrated",
+    nonnegative: bool = True,
+    n_simulations: int | None = None,
+    confidence: float = 0.95,
+    random_state: RandomState = None,
+    verbose: Verbose = "auto",
+) -> CueResult:
+    """Test cue combination from a table of reliabilities, taking the settings behind it to be Gaussian.
+
+    Parameters
+    ----------
+    reliabilities : mapping or DataFrame
+        One observer's reliability (one over the variance) by condition. For several observers, a mapping of such
+        mappings, or a data frame with observers as its index and a column per condition.
+    n_trials : int or mapping
+        The number of settings behind each reliability, before trimming; a mapping gives it by condition.
+    combined : mapping, optional
+        As in `analyze_settings`.
+    cutoff : float or None, default 2.0
+        How the settings had been trimmed. Pass None for plain variances.
+    protocol, nonnegative, n_simulations, confidence, random_state, verbose
+        As in `analyze_settings`.
+
+    Returns
+    -------
+    CueResult
+    """
+    rules = Protocol.checked(protocol, n_simulations, confidence, nonnegative)
+    trimming = _null_trimming(_trimming(cutoff, rules), rules)
+    by_observer = _by_observer(reliabilities)
+    design = Design.from_labels(list(dict.fromkeys(name for _, row in by_observer for name in row)), combined)
+    counts = [
+        _checks.whole(
+            f"n_trials for {name!r}",
+            n_trials.get(name) if isinstance(n_trials, Mapping) else n_trials,
+            low=MIN_TRIALS,
+            high=_MAX_REPORTED_TRIALS,
+        )
+        for name in design.conditions
+    ]
+    seeds = _seeding.seed_sequence(random_state).spawn(len(by_observer))
+
+    def observers() -> Iterator[Observer]:
+        for (label, row), seed in zip(by_observer, seeds, strict=True):
+            values = np.array([_reliability(name, row.get(name)) for name in design.conditions])
+            n = np.where(np.isnan(values), 0, counts).tolist()
+            measurement = measure_variances(values, n, trimming, rules.n_simulations, _seeding.stream(seed))
+            problems = {index: "no reliability" for index, count in enumerate(n) if not count}
+            yield Observer(label, measurement, [{"n": count} for count in n], problems)
+
+    options = {"analysis": "reliabilities", "cutoff": None if cutoff is None else float(cutoff)}
+    return report(design, observers(), rules, n_observers=len(seeds), options=options, verbose=verbose)
+
+
+def _by_observer(reliabilities: Any) -> list[tuple[Hashable, dict[Hashable, Any]]]:
+    if not isinstance(reliabilities, Mapping | pd.Series | pd.DataFrame) or not len(reliabilities):
+        raise ValueError('reliabilities must map conditions to numbers, as in {"A": 1.0, "V": 2.0, "A+V": 2.8}.')
+    rows = list(reliabilities.iterrows() if isinstance(reliabilities, pd.DataFrame) else reliabilities.items())
+    if not all(isinstance(row, Mapping | pd.Series) for _, row in rows):
+        rows = [(ONLY_OBSERVER, reliabilities)]
+    if len({label for label, _ in rows}) < len(rows):
+        raise ValueError("An observer appears twice in the index of reliabilities. Give each one row.")
+    return [(built_in(label), {built_in(name): value for name, value in row.items()}) for label, row in rows]
+
+
+def _reliability(condition: Hashable, value: Any) -> float:
+    if pd.isna(value) is True:
+        return math.nan
+    return _checks.number(f"The reliability of {condition!r}", value, low=1e-200, high=1e200)
+
+
+def _trimming(cutoff: float | None, protocol: Protocol) -> Trimming:
+    if protocol.published and cutoff is not None:
+        if cutoff != 2:
+            raise ValueError(f"The published protocol's 0.77 holds for cutoff=2 only; got {cutoff!r}.")
+        return Trimming(2.0, PUBLISHED_CORRECTION)
+    return Trimming.checked(cutoff)
+
+
+def _null_trimming(trimming: Trimming, protocol: Protocol) -> Trimming:
+    return Trimming(math.inf) if protocol.published else trimming
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    """What stays the same from one observer to the next."""
+
+    trials: Trials
+    settings: Floats
+    trimming: Trimming
+    protocol: Protocol
+    period: float | None
+    bias: str
+    correct_slope: bool
+
+    def measure(self, label: Hashable, cells: list[Ints], stream: Stream) -> Observer:
+        scatters: list[Scatter | None] = []
+        details, problems, weights, exclusions = [], {}, {}, []
+        for index, cell in enumerate(cells):
+            rows = cell[self.trials.conflict[cell] == 0]
+            if rows.size < cell.size:
+                weights[index] = self._weights(index, cell)
+            try:
+                scatter = self._scatter(rows, cell)
+            except UnusableError as problem:
+                scatters.append(None)
+                details.append({"n": rows.size, "n_trimmed": 0, "slope": math.nan})
+                problems[index] = str(problem)
+                continue
+            scatters.append(scatter)
+            details.append({"n": rows.size, "n_trimmed": scatter.n_trimmed, "slope": scatter.slope})
+            if self.protocol.published and not scatter.slope_error:
+                details[-1] |= self._percentile_interval(scatter, stream)
+            dropped = {
+                "trimmed as outliers": scatter.n_trimmed,
+                "alone at their target": rows.size - scatter.residuals.size,
+            }
+            name = self.trials.design.conditions[index]
+            exclusions += [{"condition": name, "reason": reason, "n": n} for reason, n in dropped.items() if n]
+        measurement = measure_settings(
+            scatters,
+            _null_trimming(self.trimming, self.protocol),
+            resample=not self.protocol.published,
+            n_simulations=self.protocol.n_simulations,
+            stream=stream,
+        )
+        return Observer(label, measurement, details, problems, weights, {"exclusions": exclusions})
+
+    def _scatter(self, rows: Ints, with_conflicts: Ints) -> Scatter:
+        require_congruent(rows, with_conflicts)
+        return scatter_about_bias(
+            self.settings[rows],
+            self.trials.level[rows],
+            self.trimming,
+            period=self.period,
+            bias=self.bias,
+            correct_slope=self.correct_slope,
+        )
+
+    def _percentile_interval(self, scatter: Scatter, stream: Stream) -> dict[str, float]:
+        variances = self.trimming.resampled(scatter.residuals, scatter.n_free, self.protocol.n_simulations, stream)
+        with np.errstate(divide="ignore"):
+            high, low = 1 / self.protocol.interval(variances)
+        return {"low": low, "high": high}
+
+    def _weights(self, condition: int, rows: Ints) -> ObservedWeights | None:
+        cues = self.trials.cue_values(condition, rows)
+        return ConflictTrials(
+            base=cues[:, -1] if self.period is None else None,
+            offsets=wrap(cues[:, :-1] - cues[:, -1:], self.period),
+            conflict=self.trials.conflict[rows],
+            counts=self.trials.counts[rows],
+            regress=partial(least_squares, wrap(self.settings[rows] - cues[:, -1], self.period)),
+            known_gain=1.0,
+        ).weights(self.protocol.alpha)

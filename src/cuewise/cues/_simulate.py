@@ -1,0 +1,290 @@
+"""Simulated observers, and trial tables of what they do."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from cuewise import _checks, _seeding
+from cuewise._typing import Floats, RandomState
+from cuewise.cues._design import Combined, Design, label_text
+from cuewise.cues._optimum import precision_shares
+
+STRATEGIES = ("optimal", "correlated", "fixed-weights", "best-cue", "worst-cue", "switching")
+NOISES = ("gaussian", "t5", "outliers")
+_OUTLIER_RATE, _OUTLIER_SCALE = 0.03, 5.0
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """How an observer responds in a condition: on each trial, by one row of `weights`, with Gaussian noise."""
+
+    probability: Floats
+    weights: Floats
+    sd: Floats
+
+    def errors(self, noise: Floats, rng: np.random.Generator) -> Floats:
+        """Give the estimates of a target of zero."""
+        return self.estimates(np.zeros((noise.size, self.weights.shape[1])), noise, rng)
+
+    def estimates(self, cue_values: Floats, noise: Floats, rng: np.random.Generator) -> Floats:
+        if self.sd.size == 1:
+            return cue_values @ self.weights[0] + self.sd[0] * noise
+        row = rng.choice(self.sd.size, size=noise.size, p=self.probability)
+        return np.sum(cue_values * self.weights[row], axis=1) + self.sd[row] * noise
+
+    def choice_probability(self, cue_values: Floats, intervals: int, lapse: float) -> Floats:
+        """Give the chance of "yes" for each row of values: one per cue, or one that all the cues share."""
+        means = cue_values if cue_values.shape[1] == 1 else cue_values @ self.weights.T
+        seen = ndtr(means / (self.sd * np.sqrt(intervals))) @ self.probability
+        return lapse / 2 + (1 - lapse) * np.minimum(seen, 1)
+
+
+@dataclass(frozen=True)
+class Population:
+    """Observers who share a strategy, and whose cues' SDs vary about `sigmas`."""
+
+    design: Design
+    sigmas: Floats  # NaN in combined conditions
+    strategy: str
+    spread: float
+    correlation: float
+    weights: Floats | None = None
+
+    @classmethod
+    def checked(
+        cls,
+        sigmas: Mapping[Any, float],
+        combined: Combined | None,
+        strategy: str,
+        spread: float,
+        correlation: float,
+        weights: ArrayLike | None = None,
+    ) -> Self:
+        if not isinstance(sigmas, Mapping) or len(sigmas) < 2:
+            raise ValueError('sigmas must give the SDs of two or more cues, as in {"A": 2.0, "V": 1.5}.')
+        if combined is None:
+            combined = {"+".join(map(label_text, sigmas)): tuple(sigmas)}
+        design = Design.from_labels([*sigmas, *combined], combined)
+        if any(label in sigmas for label in combined):
+            raise ValueError("sigmas must list single cues only: the strategy decides the combined conditions' SDs.")
+        values = np.full(len(design.conditions), np.nan)
+        values[: len(sigmas)] = [_checks.number(f"sigmas[{k!r}]", v, low=1e-40, high=1e40) for k, v in sigmas.items()]
+        _checks.one_of("strategy", strategy, STRATEGIES)
+        if weights is not None:
+            weights = _checks.finite("weights", weights)
+            if any(weights.shape != cues.shape for cues in design.cues) or not np.isclose(weights.sum(), 1):
+                raise ValueError("weights must hold one number for each cue of a combination, and sum to 1.")
+            if strategy not in ("fixed-weights", "switching"):
+                raise ValueError('weights apply only to the strategies "fixed-weights" and "switching".')
+            if strategy == "switching" and weights.min() < 0:
+                raise ValueError("A switching observer's weights are probabilities, and cannot be negative.")
+        return cls(
+            design,
+            values,
+            strategy,
+            _checks.number("spread", spread, low=0, high=3, ends="[]"),
+            _checks.number("correlation", correlation, low=0, high=1, ends="[)"),
+            weights,
+        )
+
+    def draw(self, rng: np.random.Generator) -> list[Mixture]:
+        """Draw one observer, as a mixture for each condition."""
+        sigmas = self.sigmas * np.exp(self.spread * rng.standard_normal(self.sigmas.size))
+        mixtures = [Mixture(np.ones(1), np.ones((1, 1)), sigma) for sigma in sigmas[:, None]]
+        for combined, cues in zip(self.design.combined, self.design.cues, strict=True):
+            mixtures[combined] = self._combine(sigmas[cues])
+        return mixtures
+
+    def _combine(self, sigmas: Floats) -> Mixture:
+        alone, reliability = np.eye(sigmas.size), sigmas**-2
+        correlation, weights = alone, reliability if self.weights is None else self.weights
+        match self.strategy:
+            case "switching":
+                return Mixture(weights / weights.sum(), alone, sigmas)
+            case "correlated":
+                correlation = np.maximum(alone, self.correlation)
+                weights = precision_shares(reliability, correlation, nonnegative=True)
+            case "fixed-weights" if self.weights is None:
+                weights = np.ones(sigmas.size)
+            case "best-cue":
+                weights = alone[sigmas.argmin()]
+            case "worst-cue":
+                weights = alone[sigmas.argmax()]
+        weights = weights / weights.sum()
+        loadings = weights * sigmas
+        return Mixture(np.ones(1), weights[None], np.sqrt([loadings @ correlation @ loadings]))
+
+
+def default_levels(sigmas: Floats, intervals: int) -> Floats:
+    """Space nine stimuli over 2.5 SDs of a typical cue's curve on either side."""
+    return np.linspace(-2.5, 2.5, 9) * np.sqrt(intervals) * np.exp(np.nanmean(np.log(sigmas)))
+
+
+def number_list(name: str, values: ArrayLike) -> Floats:
+    array = np.atleast_1d(_checks.finite(name, values))
+    if array.ndim != 1 or not array.size:
+        raise ValueError(f"{name} must be a number or a list of numbers.")
+    return array
+
+
+def simulate_settings(
+    sigmas: Mapping[Any, float],
+    *,
+    combined: Combined | None = None,
+    strategy: str = "optimal",
+    n_trials: int = 60,
+    n_observers: int = 1,
+    targets: ArrayLike = 0.0,
+    conflicts: ArrayLike = 0.0,
+    slope: float | Mapping[Any, float] = 1.0,
+    spread: float = 0.0,
+    correlation: float = 0.5,
+    weights: ArrayLike | None = None,
+    noise: str = "gaussian",
+    random_state: RandomState = None,
+) -> pd.DataFrame:
+    """Simulate observers who make continuous settings.
+
+    Parameters
+    ----------
+    sigmas : mapping
+        The SD in each single-cue condition, as in ``{"A": 2.0, "V": 1.5}``.
+    combined : mapping, optional
+        Each combined condition's cues. By default one condition, named like "A+V", combines them all.
+    strategy : str, default "optimal"
+        "optimal" weighs independent cues by their reliability. "correlated" is optimal, with non-negative weights,
+        for cues whose errors correlate. "fixed-weights" averages with `weights`. "best-cue" and "worst-cue" use one
+        cue. "switching" picks one cue on each trial, with `weights` as the probabilities.
+    n_trials : int, default 60
+        Trials in each condition, and in a combined condition at each conflict.
+    n_observers : int, default 1
+        The number of observers.
+    targets : float or array_like, default 0
+        True values, shown in turn.
+    conflicts : float or array_like, default 0
+        Differences between the first cue and the others, split evenly about the target.
+    slope : float or mapping, default 1
+        How far settings follow the target from the mean target; a mapping gives it by condition.
+    spread : float, default 0
+        The SD between observers of each cue's log SD.
+    correlation : float, default 0.5
+        The correlation between cues, for the "correlated" strategy only.
+    weights : array_like, optional
+        By default equal for "fixed-weights", and the optimal weights for "switching".
+    noise : {"gaussian", "t5", "outliers"}, default "gaussian"
+        The errors' shape: Gaussian, Student's t with 5 degrees of freedom and the same variance, or Gaussian with
+        3% of errors five times as wide.
+    random_state : None, int, RandomState or Generator
+        The seed.
+
+    Returns
+    -------
+    DataFrame
+        Columns ``observer``, ``block``, ``condition``, ``target`` and ``response``. With conflicts, each cue's value
+        is in a column such as ``target_A``. Observers are named "sim1", "sim2" and so on.
+    """
+    population = Population.checked(sigmas, combined, strategy, spread, correlation, weights)
+    _checks.one_of("noise", noise, NOISES)
+    conditions, targets = population.design.conditions, number_list("targets", targets)
+    slopes = slope if isinstance(slope, Mapping) else dict.fromkeys(conditions, slope)
+    if unknown := [name for name in slopes if name not in conditions]:
+        raise ValueError(f"slope names {unknown}, but the conditions are {list(conditions)}.")
+    gains = [_checks.number("slope", slopes.get(name, 1.0)) for name in conditions]
+    layout = _Layout(population.design, "target", targets, conflicts, n_trials, n_observers)
+    rng, middle, responses = _seeding.generator(random_state), targets.mean(), []
+    for _ in range(n_observers):
+        for mixture, values, gain in zip(population.draw(rng), layout.cue_values, gains, strict=True):
+            estimates = mixture.estimates(values, draw_noise(noise, len(values), rng), rng)
+            responses.append(middle + gain * (estimates - middle))
+    return layout.table(responses)
+
+
+def simulate_choices(
+    sigmas: Mapping[Any, float],
+    *,
+    intervals: int,
+    combined: Combined | None = None,
+    strategy: str = "optimal",
+    n_trials: int = 360,
+    n_observers: int = 1,
+    levels: ArrayLike | None = None,
+    conflicts: ArrayLike = 0.0,
+    lapse: float = 0.02,
+    spread: float = 0.0,
+    correlation: float = 0.5,
+    weights: ArrayLike | None = None,
+    random_state: RandomState = None,
+) -> pd.DataFrame:
+    """Simulate observers who say whether a stimulus is above zero.
+
+    Parameters
+    ----------
+    sigmas, combined, strategy, n_trials, n_observers, conflicts, spread, correlation, weights, random_state
+        As in `simulate_settings`.
+    intervals : {1, 2}
+        With 2, the stimulus is the difference between two equally noisy intervals.
+    levels : array_like, optional
+        Stimulus values, shown in turn. By default nine span 2.5 SDs of a typical cue's curve on either side.
+    lapse : float, default 0.02
+        The share of trials on which the observer guesses.
+
+    Returns
+    -------
+    DataFrame
+        Columns ``observer``, ``block``, ``condition``, ``stimulus`` and ``response`` (0 or 1). With conflicts, each
+        cue's value is in a column such as ``stimulus_A``.
+    """
+    population = Population.checked(sigmas, combined, strategy, spread, correlation, weights)
+    _checks.whole("intervals", intervals, high=2)
+    _checks.number("lapse", lapse, low=0, high=1, ends="[]")
+    levels = default_levels(population.sigmas, intervals) if levels is None else number_list("levels", levels)
+    layout = _Layout(population.design, "stimulus", levels, conflicts, n_trials, n_observers)
+    rng = _seeding.generator(random_state)
+    return layout.table(
+        [
+            (rng.random(len(values)) < mixture.choice_probability(values, intervals, lapse)).astype(int)
+            for _ in range(n_observers)
+            for mixture, values in zip(population.draw(rng), layout.cue_values, strict=True)
+        ]
+    )
+
+
+def draw_noise(kind: str, size: int, rng: np.random.Generator) -> Floats:
+    if kind == "t5":
+        return rng.standard_t(5, size) * np.sqrt(3 / 5)
+    scale = np.where(rng.random(size) < _OUTLIER_RATE, _OUTLIER_SCALE, 1) if kind == "outliers" else 1
+    return scale * rng.standard_normal(size)
+
+
+class _Layout:
+    """The trials that every simulated observer is shown."""
+
+    def __init__(
+        self, design: Design, column: str, levels: Floats, conflicts: ArrayLike, n_trials: int, n_observers: int
+    ) -> None:
+        conflicts, self._n_observers = number_list("conflicts", conflicts), _checks.whole("n_observers", n_observers)
+        n_rows = _checks.whole("n_trials", n_trials) * n_observers * len(design.conditions) * conflicts.size
+        _checks.fits_in_memory("The table", n_rows * (30 + len(design.conditions)), "Simulate fewer trials.")
+        members, parts = design.members(), []
+        self.cue_values: list[Floats] = []
+        for condition in design.conditions:
+            cues: Sequence[Hashable] = members.get(condition, [condition])
+            shifts = conflicts if len(cues) > 1 else np.zeros(1)
+            level = np.tile(np.resize(levels, n_trials), shifts.size)
+            values = level[:, None] + np.outer(np.repeat(shifts, n_trials), [0.5] + [-0.5] * (len(cues) - 1))
+            self.cue_values.append(values)
+            part = {"block": np.tile(np.arange(n_trials) + 1, shifts.size), "condition": [condition] * level.size}
+            per_cue = {f"{column}_{label_text(cue)}": x for cue, x in zip(cues, values.T, strict=True)}
+            parts.append(pd.DataFrame(part | {column: level} | (per_cue if conflicts.any() else {})))
+        self._trials = pd.concat(parts, ignore_index=True)
+
+    def table(self, responses: list[Any]) -> pd.DataFrame:
+        size = len(self._trials)
+        table = self._trials.iloc[np.tile(np.arange(size), self._n_observers)].reset_index(drop=True)
+        table.insert(0, "observer", np.repeat([f"sim{n + 1}" for n in range(self._n_observers)], size))
+        return table.assign(response=np.concatenate(responses))

@@ -1,0 +1,163 @@
+"""A user's trial table, sorted into observers and conditions, with a reason for every trial left out."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from cuewise import _checks, _tables
+from cuewise._typing import Bools, Floats, Ints
+from cuewise.cues._design import Combined, Design, UnusableError, cue_name
+
+Columns: TypeAlias = Hashable | list[Hashable]
+CueColumns: TypeAlias = Hashable | Mapping[Any, Hashable]
+
+ONLY_OBSERVER = "all"
+CONFLICT = "in conflict (used for weights only)"
+MAX_OBSERVERS = 10_000
+
+
+def wrap(difference: Floats, period: float | None) -> Floats:
+    """Take a difference the short way round the circle, if there is one."""
+    return difference if period is None else (difference + period / 2) % period - period / 2
+
+
+def is_blank(values: pd.Series) -> Bools:
+    if pd.api.types.is_numeric_dtype(values):
+        return values.isna().to_numpy()
+    codes, distinct = pd.factorize(values)
+    return np.array([*(isinstance(value, str) and not value.strip() for value in distinct), True])[codes]
+
+
+def labels(table: pd.DataFrame, columns: Columns) -> tuple[Ints, list[Any]]:
+    """Number each row's label in order of appearance. Several columns give tuples, and a blank label gives -1."""
+    if isinstance(columns, list) or (isinstance(columns, tuple) and columns not in table.columns):
+        if not columns:
+            raise ValueError(f"Name at least one column. The columns are {_tables.listing(table.columns)}.")
+        parts = [labels(table, name) for name in columns]
+        codes, kinds = pd.MultiIndex.from_arrays([part for part, _ in parts]).factorize()
+        names = [[*part_names, None] for _, part_names in parts]
+        return codes, [tuple(part[code] for part, code in zip(names, kind, strict=True)) for kind in kinds]
+    values = _tables.column(table, columns)
+    codes, distinct = pd.factorize(values.mask(is_blank(values)))
+    return codes, [built_in(value) for value in distinct]
+
+
+def built_in(label: Any) -> Any:
+    """Keep pandas' own types, such as dates, out of results and their pickles."""
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if isinstance(label, str | int | float | tuple) else str(label)
+
+
+def require_congruent(congruent: Ints, rows: Ints) -> None:
+    if not congruent.size:
+        raise UnusableError("only conflict trials" if rows.size else "no trials")
+
+
+class Trials:
+    """The rows of a trial table. `level` is the value that a row's cues share, and `conflict` how far they differ."""
+
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        *,
+        condition: Columns,
+        combined: Combined | None,
+        observer: Columns | None,
+        counts: Floats | None = None,
+    ) -> None:
+        self.table, self._combined = table, combined
+        self.counts = np.ones(len(table)) if counts is None else counts
+        self.condition, self._present = labels(table, condition)
+        self.observer: Ints
+        self.observers: list[Any]
+        self.observer, self.observers = (
+            (np.zeros(len(table), np.intp), [ONLY_OBSERVER]) if observer is None else labels(table, observer)
+        )
+        if not self.observers:
+            raise ValueError(f"Column {observer!r} is blank on every row, so there is no observer to analyse.")
+        _checks.whole("The number of observers", len(self.observers), high=MAX_OBSERVERS)
+        self._reasons: list[str] = []
+        self._reason = np.full(len(table), -1)
+        self.exclude(self.observer < 0, "blank observer")
+        self.exclude(self.condition < 0, "blank condition")
+
+    @property
+    def kept(self) -> Bools:
+        return self._reason < 0
+
+    def exclude(self, rows: Bools, reason: str) -> None:
+        """Leave rows out. A row keeps the first reason that it is given."""
+        self._reason[rows & self.kept] = len(self._reasons)
+        self._reasons.append(reason)
+
+    def read_values(self, option: str, columns: CueColumns | None, period: float | None = None) -> None:
+        """Lay out the design, and find what each cue signalled on each row."""
+        per_cue = columns if isinstance(columns, Mapping) else {}
+        self.design = design = Design.from_labels(self._present, self._combined, per_cue)
+        self.level, self.conflict = np.zeros((2, len(self.table)))
+        self._cue_values: dict[int, list[Floats]] = {}
+        if isinstance(columns, Mapping):
+            values = {name: _tables.numeric(self.table, column) for name, column in columns.items()}
+            members = design.members()
+            for index, condition in enumerate(design.conditions):
+                names = [_column_key(option, cue, columns) for cue in members.get(condition, [condition])]
+                self._cue_values[index] = [values[name] for name in names]
+                rows = np.flatnonzero(self.condition == index)
+                cues = self.cue_values(index, rows)
+                offsets = wrap(cues - cues[:, -1:], period)
+                spread = np.ptp(offsets, axis=1)
+                rounding = 1e-12 * (np.abs(cues).max(axis=1) + (period or 0))
+                self.level[rows] = cues[:, -1]
+                self.conflict[rows] = np.where(spread <= rounding, 0, spread)
+        elif isinstance(columns, Real) and columns not in self.table.columns:
+            self.level[:] = _checks.number(option, columns)
+        elif columns is not None:
+            self.level = _tables.numeric(self.table, columns)
+        self.exclude(np.isnan(self.level + self.conflict), f"blank {option}")
+        self.require_safe_scale(f"The {option}", np.abs(self.level) + self.conflict)
+
+    def require_safe_scale(self, what: str, values: Floats) -> None:
+        """Refuse values whose squares and reciprocals would overflow."""
+        size = np.abs(values[self.kept]).max(initial=0)
+        if size and not 1e-50 < size < 1e50:
+            raise ValueError(f"{what} has values of size {size:.1g}, outside 1e-50 to 1e50. Change its units.")
+
+    def cue_values(self, condition: int, rows: Ints) -> Floats:
+        """Give one column for each of a condition's cues."""
+        return np.column_stack([values[rows] for values in self._cue_values[condition]])
+
+    def by_observer(self) -> Iterator[tuple[Hashable, list[Ints]]]:
+        """Yield each observer, with the rows kept in each condition."""
+        rows = np.flatnonzero(self.kept)
+        size = len(self.design.conditions)
+        cell = self.observer[rows] * size + self.condition[rows]
+        ends = np.cumsum(np.bincount(cell, minlength=len(self.observers) * size))
+        cells = np.split(rows[np.argsort(cell, kind="stable")], ends[:-1])
+        for index, label in enumerate(self.observers):
+            yield label, cells[index * size : (index + 1) * size]
+
+    def exclusions(self) -> list[dict[str, Any]]:
+        """Count the trials that no reliability rests on."""
+        reason = np.where(self.kept & (self.conflict > 0), len(self._reasons), self._reason)
+        keys = [key[reason >= 0] for key in (self.observer, self.condition, reason)]
+        totals = pd.Series(self.counts[reason >= 0]).groupby(keys).sum()
+        observers, conditions = [*self.observers, None], [*self.design.conditions, None]
+        reasons = [*self._reasons, CONFLICT]
+        return [
+            {"observer": observers[who], "condition": conditions[what], "reason": reasons[why], "n": int(n)}
+            for (who, what, why), n in totals.items()
+            if n
+        ]
+
+
+def _column_key(option: str, cue: Hashable, columns: Mapping[Any, Hashable]) -> Hashable:
+    name = cue_name(cue, columns)
+    if name is None:
+        raise ValueError(
+            f"{option} gives no column for condition {cue!r}; its keys are {_tables.listing(columns)}. Add it if it "
+            "is a single cue, list it in combined if it is not, or remove its rows."
+        )
+    return name
