@@ -125,6 +125,11 @@ class Probits:
             successes = rng.binomial(trials, p, (min(step, n - start), p.size)).astype(float)
             yield successes, self.fit(successes)[0]
 
+    def refitted_slopes(self, parameters: Floats, n: int, rng: np.random.Generator) -> Floats:
+        """Give each curve's refitted slopes, relative to the true one."""
+        slopes = np.vstack([fitted[:, 1::2] for _, fitted in self.refits(parameters, n, rng)])
+        return np.maximum(slopes / parameters[1::2], _FLATTEST).T
+
 
 def probit_regression(trials: Floats, successes: Floats, lapse: float | None, design: Floats) -> Coefficients | None:
     model = Probits.single(design, trials, lapse)
@@ -185,21 +190,23 @@ class Curves:
 
     def refitted(self, truth: Floats, n: int, rng: np.random.Generator) -> Floats:
         """Simulate choices at the stimuli that were shown, and fit them as the data were fitted."""
-        parameters = self._parameters_for(truth)
-        slopes = np.vstack([fitted[:, 1::2] for _, fitted in self.model.refits(parameters, n, rng)])
-        return truth[:, None] * np.maximum(slopes / parameters[1::2], _FLATTEST).T ** 2
+        return truth[:, None] * self.model.refitted_slopes(self._parameters_for(truth), n, rng) ** 2
 
-    def large_sample(self, truth: Floats, normal: Floats) -> Floats | None:
+    def large_sample(self, truth: Floats, normal: Floats, rng: np.random.Generator) -> Floats:
         """Turn standard normal draws into estimates whose log sigmas have their joint large-sample distribution.
 
-        That distribution is far too wide for a curve that the stimuli barely resolve, and then this gives None.
+        That distribution is far too wide for a curve that the stimuli barely resolve, so such a curve is refitted.
         """
-        parameters = self._parameters_for(truth)
+        model, parameters = self.model, self._parameters_for(truth)
         slope = parameters[1::2]
-        covariance = self.model.covariance(parameters)[1::2, 1::2] / np.outer(slope, slope)
-        if covariance.diagonal().max() > _MAX_LARGE_SAMPLE_ERROR**2:
-            return None
-        return truth[:, None] * np.exp(2 * np.linalg.cholesky(covariance) @ normal)
+        covariance = model.covariance(parameters)[1::2, 1::2] / np.outer(slope, slope)
+        log_ratios = np.linalg.cholesky(covariance) @ normal
+        for index in np.flatnonzero(covariance.diagonal() > _MAX_LARGE_SAMPLE_ERROR**2).tolist():
+            cells = slice(*model.starts[index : index + 2])
+            alone = Probits.single(model.design[cells], model.trials[cells], self.lapse)
+            own = parameters[[2 * index, 2 * index + 1, -1]]
+            log_ratios[index] = np.log(alone.refitted_slopes(own, normal.shape[1], rng)[0])
+        return truth[:, None] * np.exp(2 * log_ratios)
 
     def goodness_of_fit(self, n: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Give each curve's deviance, and the share of refitted simulations with one as large."""
@@ -234,8 +241,10 @@ def measure_choices(
     def simulate(truth: Floats) -> Floats:
         estimates = np.full((n_conditions, n_simulations), np.nan)
         for conditions, curves in fits:
-            drawn = curves.large_sample(truth[conditions], normal[conditions]) if null == "auto" else None
-            estimates[conditions] = curves.refitted(truth[conditions], n_simulations, rng) if drawn is None else drawn
+            if null == "refit":
+                estimates[conditions] = curves.refitted(truth[conditions], n_simulations, rng)
+            else:
+                estimates[conditions] = curves.large_sample(truth[conditions], normal[conditions], rng)
         return estimates
 
     return Measurement(reliability, simulate)
