@@ -170,6 +170,6 @@ cdef class Posterior:
 def aligned_zeros(size, dtype):
     """Allocate on a cache-line boundary, so that no vector load straddles two lines."""
     n_bytes = size * np.dtype(dtype).itemsize
-    memory = np.zeros(n_bytes + TILE_BYTES, np.uint8)
+    memory = np.full(n_bytes + TILE_BYTES, 0, np.uint8)  # unlike np.zeros, this asks for huge pages
     start = -<size_t>_address(memory) % TILE_BYTES
     return memory[start:start + n_bytes].view(dtype)

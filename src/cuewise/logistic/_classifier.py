@@ -220,7 +220,8 @@ class BayesianLogisticClassifier(InferenceMixin, ClassifierMixin, BaseEstimator)
         n_classes = len(self.classes_)
         if n_classes > 2 and (link == "probit" or guess):
             raise ValueError(
-                f'link="probit" and guess are for two classes, but y has {n_classes}: {listing(self.classes_, 10)}.'
+                'Only binary classification is supported with link="probit" or a guess rate: they are for two classes, '
+                f"but y has {n_classes}: {listing(self.classes_, 10)}."
             )
         if not (isinstance(self.lapse, str) and self.lapse == "fit"):
             lapse = _checks.number('lapse, unless "fit",', self.lapse, low=0, high=1, ends="[)")

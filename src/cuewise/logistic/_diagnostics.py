@@ -86,13 +86,13 @@ def _suspects(groups: Iterable[Floats], most: int = 4) -> Floats | None:
     found = []
     for draws in groups:
         for part in chunks(draws.shape[2], draws[..., 0].size, at_least=1):
-            ess = _batch_ess(draws[..., part])
+            ess = batch_ess(draws[..., part])
             found += [(ess[i], draws[..., part.start + i]) for i in np.flatnonzero(ess < 2 * MIN_ESS)]
     found.sort(key=lambda pair: pair[0])
     return np.dstack([draws for _, draws in found[:most]]) if found else None
 
 
-def _batch_ess(draws: Floats, batches: int = 16) -> Floats:
+def batch_ess(draws: Floats, batches: int = 16) -> Floats:
     """Estimate ESS from batch means of the draws and of their squares. Disagreeing chains lower it too."""
     n_chains, n_draws, size = draws.shape
     length = n_draws // batches

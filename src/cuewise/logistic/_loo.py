@@ -10,6 +10,7 @@ from scipy import special
 
 from cuewise._storage import StoredResult, public
 from cuewise._typing import Floats
+from cuewise.logistic._diagnostics import batch_ess
 
 MAX_PARETO_K = 0.7
 
@@ -41,16 +42,16 @@ def leave_one_out(log_likelihoods: Iterable[Floats], weights: Floats, n_chains: 
 
     rows = []
     for block in log_likelihoods:
-        for log_likelihood in block:
-            fitted = special.logsumexp(log_likelihood, b=1 / len(log_likelihood))
+        fits = special.logsumexp(block, axis=1, b=1 / block.shape[1])
+        # The relative efficiency only sets the length of the smoothed tail, so a rough one will do.
+        ess = batch_ess(np.exp(block.T - fits).reshape(n_chains, -1, len(block)))
+        for log_likelihood, fitted, r_eff in zip(block, fits, np.maximum(ess / block.shape[1], 0.05), strict=True):
             if np.ptp(log_likelihood) < 1e-9:  # the row has no influence, and its ratios no tail to fit
                 rows.append((fitted, 0.0, 0.0))
                 continue
-            by_chain = special.softmax(log_likelihood).reshape(n_chains, -1)
-            r_eff = min(1.0, float(array_stats.ess(by_chain / np.ptp(by_chain), method="mean", relative=True)))
             with np.errstate(all="ignore"):
                 log_weights, pareto_k = array_stats.psislw(log_likelihood, r_eff=r_eff)
-            elpd = special.logsumexp(log_weights + log_likelihood)
+            elpd = np.logaddexp.reduce(log_weights + log_likelihood)
             rows.append((elpd, fitted - elpd, float(pareto_k)))
     pointwise = pd.DataFrame(rows, columns=["elpd", "p_loo", "pareto_k"]).assign(weight=weights)
 

@@ -1,0 +1,164 @@
+"""The tuned kernels against naive twins."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from cuewise import _seeding, priors
+from cuewise._ext import gibbs, hmc, variates
+from cuewise._threads import Workers
+from cuewise.logistic._cases import distinct_cases
+from cuewise.logistic._design import Design, Features
+from cuewise.logistic._likelihood import Likelihood
+from cuewise.logistic._target import Target
+
+LIKELIHOODS = [
+    Likelihood(2),
+    Likelihood(2, "probit"),
+    Likelihood(4),
+    Likelihood(2, lapse=0.07),
+    Likelihood(2, "probit", guess=0.25),
+    Likelihood(2, "probit", lapse_prior=(1.5, 9.0)),
+    Likelihood(2, lapse_prior=(1.0, 10.0), guess=0.5),
+    Likelihood(3, lapse_prior=(1.0, 10.0)),
+]
+PRIORS = [
+    priors.Normal(1.5, mean=0.2),
+    priors.StudentT(0.7, df=3),
+    priors.Smooth(3, scale=0.8, length=1.0, columns=[0, 1, 2], others=priors.StudentT()),
+]
+
+
+class Problem:
+    def __init__(self, likelihood, prior, n=300, d=5, weighted=False):
+        rng = np.random.default_rng(0)
+        self.likelihood, self.X, self.y = (
+            likelihood,
+            rng.normal(size=(n, d)),
+            rng.integers(likelihood.n_classes, size=n),
+        )
+        self.weights = rng.uniform(0.2, 3, n) if weighted else np.ones(n)
+        features = Features(self.X, distinct_cases(self.X, self.y, self.weights), Workers(1))
+        self.prior = prior._standardise(features.spread)
+        design = Design(features, self.prior, None, likelihood.n_outputs, Workers(1))
+        self.target = Target(design, likelihood, Workers(1))
+        self.theta = rng.normal(size=(self.target.size, 4))
+
+    def naive_energy(self, theta):
+        model, (mean, factor, inverse_df) = self.likelihood, self.prior
+        v = theta[: len(theta) - model.fits_lapse].reshape(model.n_outputs, -1) @ self.target.design.prior_rows.T
+        eta = self.X @ (mean + (v * factor if factor.ndim == 1 else v @ factor.T)).T
+        if model.n_classes > 2:
+            log_p = special.log_softmax(eta, axis=1)
+        else:
+            log_p = (stats.logistic if model.link == "logit" else stats.norm).logcdf(eta * [-1, 1])
+        lapse = special.expit(theta[-1]) if model.fits_lapse else model.lapse
+        if model.guess:
+            attentive = model.guess * np.array([0, 1]) + (1 - model.guess) * np.exp(log_p)
+            log_p = np.log(lapse * np.array([1 - model.guess, model.guess]) + (1 - lapse) * attentive)
+        elif lapse:
+            log_p = np.log(lapse / model.n_classes + (1 - lapse) * np.exp(log_p))
+        t = stats.t(1 / np.maximum(inverse_df, 1e-3))
+        log_prior = np.where(inverse_df > 0, t.logpdf(v) - t.logpdf(0), -(v**2) / 2).sum()
+        if model.fits_lapse:
+            log_prior += np.dot(model.lapse_prior, [np.log(lapse), np.log1p(-lapse)])
+        return -(self.weights @ log_p[np.arange(len(eta)), self.y]) - log_prior
+
+    def gradients(self, theta):
+        energy, double, single = np.empty(4), np.empty(theta.shape), np.empty(theta.shape)
+        self.target.posterior.energy(theta, energy, double)
+        self.target.posterior.gradient(theta, single)
+        return energy, double, single
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS, ids=str)
+@pytest.mark.parametrize("prior", PRIORS, ids=lambda prior: type(prior).__name__)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_energy_equals_its_twin_and_gradients_equal_finite_differences(likelihood, prior, weighted, instruction_set):
+    problem = Problem(likelihood, prior, weighted=weighted)
+    theta, target = 3 * problem.theta, problem.target
+    energy, double, single = problem.gradients(theta)
+    expected = [problem.naive_energy(lane) for lane in theta.T]
+    np.testing.assert_allclose(energy, expected, rtol=1e-13)
+    np.testing.assert_allclose(target.energy(theta), expected, rtol=1e-13)
+    steps = 1e-4 * np.eye(len(theta))[:, :, None]
+    differences = np.array([target.energy(theta + step) - target.energy(theta - step) for step in steps]) / 2e-4
+    np.testing.assert_allclose(double, differences, atol=1e-6)
+    np.testing.assert_allclose(single, double, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("n", "d"), [(2, 1), (15, 2), (17, 3), (256, 4), (257, 17), (9001, 41)])
+def test_every_shape_of_tile_block_and_share(n, d, instruction_set):
+    problem = Problem(Likelihood(2), priors.Normal(), n, d)
+    _, double, single = problem.gradients(problem.theta)
+    expected = [problem.naive_energy(lane) for lane in problem.theta.T]
+    np.testing.assert_allclose(problem.target.energy(problem.theta), expected, rtol=1e-13)
+    root = problem.target.design.prior_rows
+    residuals = special.expit(2.5 * problem.X @ root @ problem.theta) - problem.y[:, None]
+    naive = root.T @ (2.5 * problem.X.T @ residuals + root @ problem.theta)
+    np.testing.assert_allclose(double, naive, atol=1e-11)
+    np.testing.assert_allclose(single, naive, atol=1e-4)
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS[:3], ids=str)
+@pytest.mark.parametrize("size", [1e2, 1e4, 1e7])
+def test_far_tails(likelihood, size, instruction_set):
+    problem = Problem(likelihood, priors.Normal(1e9))
+    theta = size * problem.theta
+    energy, double, single = problem.gradients(theta)
+    np.testing.assert_allclose(energy, [problem.naive_energy(lane) for lane in theta.T], rtol=1e-13)
+    np.testing.assert_allclose(single, double, atol=1e-4 * np.abs(double).max())
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS[:3], ids=str)
+def test_curvature_is_the_derivative_of_the_gradient(likelihood):
+    problem = Problem(likelihood, priors.Normal(), weighted=True)
+    theta = problem.theta
+    columns = [
+        problem.gradients(theta + step)[1][:, 0] - problem.gradients(theta - step)[1][:, 0]
+        for step in 1e-5 * np.eye(len(theta))[:, :, None]
+    ]
+    np.testing.assert_allclose(problem.target.curvature(theta[:, 0]), np.array(columns) / 2e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize("d", [3, 8, 19])
+def test_a_trajectory_equals_its_twin(d, instruction_set):
+    problem = Problem(Likelihood(2), priors.Normal(), d=d)
+    centre, factor = problem.target.mode(0.1).gaussian
+    momentum, start = np.empty((d, 4)), problem.theta
+    variates.normal(_seeding.stream(1), momentum.reshape(-1))
+
+    def total_energy(u, p):
+        return problem.target.energy(centre[:, None] + factor @ u) + (p**2).sum(axis=0) / 2
+
+    z, step = start + 1j * momentum, 0.5
+    for _ in range(3):
+        z = z * np.exp(-0.5j * step)
+        force = factor.T @ problem.gradients(centre[:, None] + factor @ z.real)[1]
+        z = (z - 1j * np.sin(step) * (force - z.real)) * np.exp(-0.5j * step)
+
+    draws, errors = np.empty((4, 1, d)), np.empty((4, 1))
+    dynamics = hmc.Dynamics(problem.target.posterior, centre, factor)
+    dynamics.advance(_seeding.stream(1), start.copy(), np.array([3], np.intc), 1.5, 1.5, draws, errors)
+    np.testing.assert_allclose(errors[:, 0], total_energy(z.real, z.imag) - total_energy(start, momentum), atol=1e-4)
+    moved = (draws[:, 0] != start.T).any(axis=1)
+    assert moved.any()
+    np.testing.assert_allclose(draws[moved, 0], z.real.T[moved], atol=1e-4)
+
+
+def test_a_gibbs_sweep_equals_its_twin(instruction_set):
+    rng = np.random.default_rng(0)
+    X, latent, variance = rng.normal(size=(301, 7)), rng.logistic(size=301), rng.uniform(0.5, 4, 301)
+    precision = np.cov(rng.normal(size=(7, 30)))
+    stream, normals, noise = _seeding.stream(2), np.empty(301), np.empty(7)
+    variates.normal(stream, normals)
+    variates.truncated_logistic(stream, np.zeros(1), np.ones(1, bool), np.empty(1))  # the Metropolis step's uniform
+    variates.normal(stream, noise)
+
+    full = precision + X.T @ (X / variance[:, None])
+    spread = latent @ np.linalg.solve(np.diag(variance) + X @ np.linalg.solve(precision, X.T), latent)
+    mean = np.linalg.solve(full, X.T @ (np.sqrt(normals @ normals / spread) * latent / variance))
+
+    draw = np.empty((1, 7))
+    gibbs.Chain(X, np.zeros(301), latent > 0, precision, _seeding.stream(2), latent, variance).advance(draw)
+    np.testing.assert_allclose(draw[0], mean + np.linalg.solve(np.linalg.cholesky(full).T, noise), atol=1e-10)
