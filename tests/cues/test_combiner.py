@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from cuewise import CueCombiner
+from cuewise import CueCombiner, priors
 
 COVARIANCE = np.array([[1.0, 0.6, 0.2], [0.6, 4.0, 1.0], [0.2, 1.0, 2.0]])
 SD = np.sqrt(np.diag(COVARIANCE))
@@ -60,7 +60,7 @@ def test_trimming_resists_outliers():
 def test_the_predicted_sd_is_the_real_one_with_missing_cues_and_a_prior():
     X, y = simulate(20_000)
     X[np.random.default_rng(1).random(X.shape) < 0.5] = np.nan
-    model = CueCombiner.from_reliabilities(SD**-2, COVARIANCE / np.outer(SD, SD), prior=(5, 3))
+    model = CueCombiner.from_reliabilities(SD**-2, COVARIANCE / np.outer(SD, SD), prior=priors.Normal(3, mean=5))
     estimate, std = model.predict(X, return_std=True)
     assert np.var((estimate - y) / std) == pytest.approx(1, abs=4 * np.sqrt(2 / len(y)))
     assert model.prior_weight_ == pytest.approx(1 / 9 / (1 / 9 + SHARES.sum()))
@@ -142,3 +142,8 @@ def test_electricity(data):
     assert free.weights_ == pytest.approx([0.0817, -0.4828, 0.2062, -0.8236, 2.0184], abs=5e-5)
     errors = [np.sqrt(np.mean((model.predict(X[84:]) - y[84:]) ** 2)) for model in (free, bounded)]
     assert errors == pytest.approx([680.7, 746.3], abs=0.05)
+
+
+def test_cues_of_very_different_precision_keep_their_reliabilities():
+    errors = np.random.default_rng(0).normal(size=(50, 3)) * [1e-12, 1, 1e12]
+    assert CueCombiner().fit(errors, np.zeros(50)).reliabilities_ * np.mean(errors**2, axis=0) == pytest.approx(1)

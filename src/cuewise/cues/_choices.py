@@ -127,7 +127,7 @@ def _read_choices(trials: Trials, column: Hashable, positive: Any, missed: list[
     codes, values = labels(trials.table, column)
     trials.exclude(codes < 0, "blank response")
     trials.exclude(np.isin(codes, [code for code, value in enumerate(values) if value in missed]), "missed")
-    answers = [values[code] for code in np.unique(codes[trials.kept])]
+    answers = sorted((values[code] for code in np.unique(codes[trials.kept])), key=str)
     found = f"Column {column!r} holds {_tables.listing(answers)}"
     if len(answers) > 2:
         raise ValueError(

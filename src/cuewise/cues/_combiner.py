@@ -20,7 +20,7 @@ from cuewise.cues._covariance import correlation_of, error_moments, patterns
 
 _INPUT: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 _SUSPICIOUS_CORRELATION = 0.7
-_EXACT = 1e-24  # the variance, relative to the worst cue's, that stands in for none at all
+_EXACT = 1e-24  # the variance, relative to the best noisy cue's, that stands in for none at all
 
 
 @public("cuewise")
@@ -131,12 +131,11 @@ class CueCombiner(RegressorMixin, BaseEstimator):
         self
         """
         errors = self._errors(X, y)
-        shares = self._fit_errors(errors, truth_known=y is not None)
+        flawless = self._fit_errors(errors, truth_known=y is not None)
         if y is None:
             self._warn_if_truth_varies(errors)
-        exact = self.reliabilities_ >= self.reliabilities_.min() / (2 * _EXACT)
-        if exact.any() or _optimum.cancels_all_noise(shares, self.reliabilities_):
-            cues = _optimum.involved(shares / np.sqrt(self.reliabilities_), self._names())
+        if flawless:
+            cues = _optimum.involved(self.weights_ / np.sqrt(self.reliabilities_), self._names())
             warnings.warn(
                 f"Cues {cues} leave no error at all on these rows, so the combined reliability and SD mean nothing. "
                 "Add rows, remove cues that are computed from the truth or from each other, or pass "
@@ -272,7 +271,8 @@ class CueCombiner(RegressorMixin, BaseEstimator):
             raise ValueError("The cues' errors are too large to square. Rescale X and y.")
         return errors
 
-    def _fit_errors(self, errors: Floats, truth_known: bool) -> Floats:
+    def _fit_errors(self, errors: Floats, truth_known: bool) -> bool:
+        """Set the fitted attributes, and say whether some cue or mixture has no error at all."""
         rare = np.flatnonzero(np.sum(~np.isnan(errors), axis=0) < 2)
         if rare.size:
             names = [self._names()[cue] for cue in rare]
@@ -281,16 +281,17 @@ class CueCombiner(RegressorMixin, BaseEstimator):
             errors, self.covariance, centred=self.fit_bias or not truth_known, correlated=self.correlated
         )
         variance = np.diag(covariance)
-        if not variance.max() > 1e-280:
+        noisy = variance > 1e-280
+        if not noisy.any():
             raise ValueError(f"Cues {self._names()} have no error variance, so there is nothing to weigh them by.")
-        self.reliabilities_ = 1 / np.maximum(variance, _EXACT * variance.max())
+        self.reliabilities_ = 1 / np.where(noisy, variance, _EXACT * variance[noisy].min())
         self.correlation_ = correlation_of(covariance)
         shares = self._shares(np.arange(variance.size))
         if not truth_known:
             mean = mean - mean @ shares / shares.sum()  # only the biases' differences can be known
         self.bias_ = mean if self.fit_bias else np.zeros_like(mean)
         self._set_weights(shares)
-        return shares
+        return not noisy.all() or _optimum.cancels_all_noise(shares, self.reliabilities_)
 
     def _shares(self, cues: Ints) -> Floats:
         return _optimum.precision_shares(self.reliabilities_[cues], self.correlation_[cues][:, cues], self.nonnegative)

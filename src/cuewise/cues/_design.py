@@ -93,13 +93,17 @@ class Measurement:
         return self.simulate(self.reliability) / self.reliability[:, None]
 
 
+def require_mapping(combined: Combined | None) -> None:
+    if combined is not None and not isinstance(combined, Mapping):
+        raise ValueError(f'combined must be a mapping such as {{"AV": ("A", "V")}}; got {combined!r}.')
+
+
 def _members(
     present: Sequence[Hashable],
     combined: Combined | None,
     cue_names: Collection[Hashable],
 ) -> dict[Hashable, tuple[Hashable, ...]]:
-    if combined is not None and not isinstance(combined, Mapping):
-        raise ValueError('combined must be a mapping such as {"AV": ("A", "V")}.')
+    require_mapping(combined)
     members: dict[Hashable, tuple[Hashable, ...]] = {}
     for label, cues in (combined or {}).items():
         if not isinstance(cues, tuple | list):
@@ -111,6 +115,8 @@ def _members(
     def is_known(cue: Hashable) -> bool:
         return cue in present or cue_name(cue, cue_names) is not None
 
+    if combined is not None and not combined:
+        return members
     stated = {*members, *(cue for cues in members.values() for cue in cues)}
     for label in present:
         if isinstance(label, str) and "+" in label and label not in stated:

@@ -26,10 +26,10 @@ from cuewise.cues._study import TALLIES, ChoicesTask, SettingsTask, run_experime
 _DEFAULT_TRIALS = {"settings": (30, 60, 120, 240), "choices": (90, 180, 360, 720)}
 _OBSERVERS_PER_JOB = 400
 _MAX_SIMULATED_OBSERVERS = 10**8
-# The largest practical design, in trials per condition over all observers: 30 observers with 500 each.
-_PRACTICAL_TRIALS = 15_000
+# The largest practical design, in trials per condition over all observers: 20 with 200 settings or 1,000 choices.
+_PRACTICAL_TRIALS = {"settings": 4_000, "choices": 20_000}
 # The variance of a log reliability from one trial: trimmed settings, and choices at nine constant stimuli.
-_LOG_VARIANCE = {"settings": 3.0, "choices": 15.0}
+_LOG_VARIANCE = {"settings": 3.0, "choices": 20.0}
 
 
 def power(
@@ -190,11 +190,11 @@ def _warn_if_hopeless(population: Population, task: str, alpha: float, wanted_po
     """Judge by the large-sample number of trials that a one-sided test of the benefit needs."""
     design, reliability = population.design, population.sigmas**-2
     benefit = np.log(design.over_cues(np.add, reliability) / design.over_cues(np.maximum, reliability))
-    distance = ndtri(1 - alpha) + ndtri(wanted_power)
-    if 2 * _LOG_VARIANCE[task] * distance**2 > _PRACTICAL_TRIALS * benefit.size * benefit.mean() ** 2:
+    detectable = (ndtri(1 - alpha) + ndtri(wanted_power)) * np.sqrt(2 * _LOG_VARIANCE[task] / _PRACTICAL_TRIALS[task])
+    if benefit.mean() * np.sqrt(benefit.size) < detectable:
         warnings.warn(
             f"The cues are too unequal: combining them lowers the SD by only {-np.expm1(-benefit.mean() / 2):.1%}, "
-            "which even 30 observers with 500 trials per condition would not show reliably. Degrade the better cue "
-            "until the SDs are within a factor of about 1.5.",
+            f"which even 20 observers with {_PRACTICAL_TRIALS[task] // 20:,} trials per condition would not show "
+            "reliably. Degrade the better cue until the SDs are within a factor of about 1.5.",
             stacklevel=3,
         )

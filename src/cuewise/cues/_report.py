@@ -88,7 +88,10 @@ def report(
         "nonnegative": protocol.nonnegative,
         "version": _version(),
     }
-    frames = {name: _table(tables[name], columns) for name, columns in COLUMNS.items()}
+    frames = {
+        name: _table(tables[name], columns) if tables[name] else _empty(columns).copy()
+        for name, columns in COLUMNS.items()
+    }
     return CueResult(combined=design.members(), options=options | settings, **frames)
 
 
@@ -97,24 +100,33 @@ def _version() -> str:
     return version("cuewise")
 
 
+@cache
+def _empty(columns: str) -> pd.DataFrame:
+    """Most analyses leave most tables empty, and building those would take longer than a small fit."""
+    return _table([], columns)
+
+
 def _table(rows: list[Row], columns: str) -> pd.DataFrame:
     """Make a table of the standard columns, followed by any that only some analyses have."""
-    data = {}
+    data: dict[str, Any] = {}
     for name in dict.fromkeys([*columns.split(), *(key for row in rows for key in row)]):
         if name in _TEXT_COLUMNS:
             # Labels stay as they came: tuples whole, and whole numbers whole beside a None.
-            values = pd.Series([row.get(name, "") for row in rows], dtype=object)
-            data[name] = values if values.isna().any() else values.infer_objects()
+            values = [row.get(name, "") for row in rows]
+            data[name] = values if values and None not in values else pd.Series(values, dtype=object)
         else:
-            data[name] = pd.Series([row.get(name, np.nan) for row in rows], dtype=None if rows else float)
-    return pd.DataFrame(data)
+            data[name] = np.array([row.get(name, np.nan) for row in rows])
+    return pd.DataFrame(data, copy=False)
 
 
 def _flag(design: Design, observer: Observer) -> str:
     if not design.combined.size:
         return "no condition combines cues"
-    problems = [(index, problem) for index, problem in sorted(observer.problems.items()) if index in design.tested]
-    return "; ".join(f"{label_text(design.conditions[index])}: {problem}" for index, problem in problems)
+    places = defaultdict(list)
+    for index, problem in sorted(observer.problems.items()):
+        if index in design.tested:
+            places[problem].append(label_text(design.conditions[index]))
+    return "; ".join(f"{', '.join(conditions)}: {problem}" for problem, conditions in places.items())
 
 
 def _condition_rows(design: Design, observer: Observer, protocol: Protocol) -> list[Row]:

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from cuewise import _checks, _seeding
 from cuewise._typing import Floats, RandomState
-from cuewise.cues._design import Combined, Design, label_text
+from cuewise.cues._design import Combined, Design, label_text, require_mapping
 from cuewise.cues._optimum import precision_shares
 
 STRATEGIES = ("optimal", "correlated", "fixed-weights", "best-cue", "worst-cue", "switching")
@@ -67,6 +67,7 @@ class Population:
     ) -> Self:
         if not isinstance(sigmas, Mapping) or len(sigmas) < 2:
             raise ValueError('sigmas must give the SDs of two or more cues, as in {"A": 2.0, "V": 1.5}.')
+        require_mapping(combined)
         if combined is None:
             combined = {"+".join(map(label_text, sigmas)): tuple(sigmas)}
         design = Design.from_labels([*sigmas, *combined], combined)

@@ -47,7 +47,6 @@ class ChoicesTask:
     levels: Floats
     intervals: int
     lapse: float
-    null: str = "auto"
 
     def options(self) -> dict[str, Any]:
         return {"levels": self.levels.tolist(), "intervals": self.intervals, "lapse": self.lapse}
@@ -66,7 +65,7 @@ class ChoicesTask:
         for condition in counts:
             condition.require_rising()
         fit = list(range(len(counts))), Curves(counts, None, self.intervals)
-        return measure_choices([fit], len(counts), self.null, n_simulations, rng)
+        return measure_choices([fit], len(counts), "auto", n_simulations, rng)
 
 
 def run_experiments(

@@ -1,6 +1,7 @@
 """A user's trial table, sorted into observers and conditions, with a reason for every trial left out."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from itertools import compress
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -24,13 +25,6 @@ def wrap(difference: Floats, period: float | None) -> Floats:
     return difference if period is None else (difference + period / 2) % period - period / 2
 
 
-def is_blank(values: pd.Series) -> Bools:
-    if pd.api.types.is_numeric_dtype(values):
-        return values.isna().to_numpy()
-    codes, distinct = pd.factorize(values)
-    return np.array([*(isinstance(value, str) and not value.strip() for value in distinct), True])[codes]
-
-
 def labels(table: pd.DataFrame, columns: Columns) -> tuple[Ints, list[Any]]:
     """Number each row's label in order of appearance. Several columns give tuples, and a blank label gives -1."""
     if isinstance(columns, list) or (isinstance(columns, tuple) and columns not in table.columns):
@@ -40,9 +34,10 @@ def labels(table: pd.DataFrame, columns: Columns) -> tuple[Ints, list[Any]]:
         codes, kinds = pd.MultiIndex.from_arrays([part for part, _ in parts]).factorize()
         names = [[*part_names, None] for _, part_names in parts]
         return codes, [tuple(part[code] for part, code in zip(names, kind, strict=True)) for kind in kinds]
-    values = _tables.column(table, columns)
-    codes, distinct = pd.factorize(values.mask(is_blank(values)))
-    return codes, [built_in(value) for value in distinct]
+    codes, distinct = pd.factorize(_tables.column(table, columns))
+    found = [built_in(value) for value in distinct]
+    filled = np.array([*(not isinstance(label, str) or bool(label.strip()) for label in found), False])
+    return np.where(filled, np.cumsum(filled) - 1, -1)[codes], list(compress(found, filled))
 
 
 def built_in(label: Any) -> Any:
@@ -76,8 +71,9 @@ class Trials:
         self.observer, self.observers = (
             (np.zeros(len(table), np.intp), [ONLY_OBSERVER]) if observer is None else labels(table, observer)
         )
-        if not self.observers:
-            raise ValueError(f"Column {observer!r} is blank on every row, so there is no observer to analyse.")
+        if not (self.observers and self._present):
+            blank = condition if self.observers else observer
+            raise ValueError(f"Column {blank!r} is blank on every row, so there is nothing to analyse.")
         _checks.whole("The number of observers", len(self.observers), high=MAX_OBSERVERS)
         self._reasons: list[str] = []
         self._reason = np.full(len(table), -1)
@@ -142,6 +138,8 @@ class Trials:
     def exclusions(self) -> list[dict[str, Any]]:
         """Count the trials that no reliability rests on."""
         reason = np.where(self.kept & (self.conflict > 0), len(self._reasons), self._reason)
+        if reason.max() < 0:
+            return []
         keys = [key[reason >= 0] for key in (self.observer, self.condition, reason)]
         totals = pd.Series(self.counts[reason >= 0]).groupby(keys).sum()
         observers, conditions = [*self.observers, None], [*self.design.conditions, None]

@@ -1,5 +1,6 @@
 """Pieces that the cue-combination figures share."""
 
+import textwrap
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import cycle
 from typing import Any
@@ -81,4 +82,4 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str |
         ncols=1 + (len(labels) - 1) // 14,
     )
     for entry, label in zip(box.get_texts(), labels, strict=True):
-        entry.set_text(label)
+        entry.set_text(textwrap.fill(label, 28, break_long_words=False))

@@ -102,7 +102,7 @@ def predicted_weights(result: CueResult, *, ax: Axes | None = None) -> Axes:
 
 def _against_prediction(ax: Axes | None, values: pd.DataFrame, series: pd.Series, limits: tuple[float, float]) -> Axes:
     """Scatter about the line of equality. The columns are x and its interval, then y and its interval."""
-    ax = new_axes(ax, size=(5.8, 3.9))
+    ax = new_axes(ax, size=(5.6, 3.9))
     handles, labels = ax.plot(limits, limits, color=GREY, linewidth=0.9, linestyle="--"), ["Optimal"]
     alpha = 0.3 if len(values) > 12 else 0.8
     for (label, rows), (color, marker) in zip(values.clip(*limits).groupby(series, sort=False), styles(), strict=False):
@@ -113,5 +113,4 @@ def _against_prediction(ax: Axes | None, values: pd.DataFrame, series: pd.Series
         labels.append(label)
     legend(ax, handles, labels)
     ax.set(xlim=limits, ylim=limits)
-    ax.set_box_aspect(1)
     return ax
