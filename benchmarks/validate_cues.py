@@ -74,8 +74,11 @@ def bootstrap(rng, n_samples=4000):
     for noise in ("gaussian", "t5"):
         truth = core_reliability(noise, rng)
         for n in (20, 60):
-            found = [reliability.bootstrap(draw_noise(noise, n, rng), random_state=rng) for _ in range(n_samples)]
-            yield {"errors": noise, "n": n} | percentages({"covers": [one.low < truth < one.high for one in found]})
+            samples, row = [draw_noise(noise, n, rng) for _ in range(n_samples)], {"errors": noise, "n": n}
+            for method in ("calibrated", "percentile"):
+                found = [reliability.bootstrap(x, method=method, random_state=rng) for x in samples]
+                row |= percentages({method: [one.low < truth < one.high for one in found]})
+            yield row
 
 
 def targets(rng, n_observers=2000):

@@ -133,6 +133,14 @@ def test_a_staircase():
     assert result.proportions["n"].tolist() == [150] * 10
 
 
+@pytest.mark.parametrize("far", [10, 1000, 1e5])
+def test_easy_catch_trials_do_not_move_the_curve(far):
+    successes = [0, 1, 3, 10, 17, 19, 20]
+    with_catches = one_curve([0, *successes, 20], levels=[-far, *LEVELS, far], lapse=0)
+    columns = ["sigma", "sigma_low", "sigma_high"]
+    assert with_catches[columns].tolist() == pytest.approx(one_curve(successes, lapse=0)[columns].tolist(), rel=1e-3)
+
+
 def test_separated_flat_and_reversed_curves():
     step = one_curve([0, 0, 0, 0, 20, 20, 20])
     assert "separated" in step["note"]

@@ -10,7 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from cuewise import cues
+from cuewise import _seeding, cues
+from cuewise._trimming import Trimming
+from cuewise.cues._design import Design
+from cuewise.cues._inference import ObserverTests, Protocol
+from cuewise.cues._scatter import measure_variances
 
 IO = {"L1": 0.48, "L2": 0.64, "T1": 0.93, "T2": 1.39, "T1+L1": 1.14, "T1+L2": 1.45, "T2+L1": 1.54, "T2+L2": 1.85}
 PAIRS = [(2, 0), (2, 1), (3, 0), (3, 1)]
@@ -32,6 +36,13 @@ def test_observer_io(protocol, region, benefit, linear):
     # Both sets of bounds are simulated, each with a standard error near 0.35%.
     found = [*tests.loc["optimal", ["lower", "upper"]], tests.loc["benefit", "upper"], tests.loc["linear", "lower"]]
     assert found == pytest.approx([*region, benefit, linear], rel=0.02)
+
+
+def test_observer_io_with_a_trimmed_null_that_picks_its_cue_afresh():
+    protocol = Protocol("published", 200_000, 0.95)
+    measured = measure_variances(np.array([*IO.values()]), [60] * 8, Trimming(2.0), 200_000, _seeding.stream(0))
+    outcomes = ObserverTests(Design.from_labels(list(IO), None), measured, protocol).outcomes
+    assert [outcomes["benefit"].upper, outcomes["linear"].lower] == pytest.approx([135.6, 73.7], rel=0.01)
 
 
 def test_the_benefit_test_without_trimming_is_the_f_test():

@@ -56,6 +56,20 @@ class Counts:
         """Whether a step would fit every trial."""
         return bool(self.levels[self.successes < self.trials].max() <= self.levels[self.successes > 0].min())
 
+    def first_guess(self, lapse: float) -> tuple[float, float]:
+        """Guess the PSE from the best step, and the SD from a ladder of widths.
+
+        A fit that started flat could stall on catch trials that lie far outside the curve.
+        """
+        failures = self.trials - self.successes
+        step = np.argmax(np.cumsum(failures - self.successes)[:-1])
+        below, above = self.levels[step : step + 2]
+        pse, gap = (below + above) / 2, above - below
+        widths = gap * 2.0 ** np.arange(np.log2((self.levels[-1] - self.levels[0]) / gap) + 1)
+        z = (self.levels - pse) / widths[:, None]
+        log_p, log_q = np.log(lapse / 2 + (1 - lapse) * ndtr([z, -z]) + 1e-300)
+        return pse, widths[np.argmax(log_p @ self.successes + log_q @ failures)]
+
     def bins(self) -> Ints:
         """Give the first level of each bin. A staircase's many levels are pooled into bins of about equal size."""
         if self.levels.size <= _MAX_LEVELS_SHOWN:
@@ -80,15 +94,19 @@ class Probits:
     def single(cls, design: Floats, trials: Floats, lapse: float | None) -> Self:
         return cls(np.ascontiguousarray(design), np.array([0, len(design)], np.intp), trials, lapse)
 
+    @property
+    def first_lapse(self) -> float:
+        return _FIRST_LAPSE if self.lapse is None else self.lapse
+
     @cached_property
     def _wide_design(self) -> Floats:
         owner = np.repeat(np.eye(self.starts.size - 1), np.diff(self.starts), axis=0)
         return (owner[:, :, None] * self.design[:, None]).reshape(len(self.design), -1)
 
-    def fit(self, successes: Floats) -> tuple[Floats, bool]:
-        """Fit each row of `successes`, and say whether every fit converged."""
-        parameters = np.zeros((len(successes), (self.starts.size - 1) * self.design.shape[1] + 1))
-        parameters[:, -1] = _FIRST_LAPSE if self.lapse is None else self.lapse
+    def fit(self, successes: Floats, start: Floats) -> tuple[Floats, bool]:
+        """Fit each row of `successes` from the coefficients `start`, and say whether every fit converged."""
+        parameters = np.empty((len(successes), start.size + 1))
+        parameters[:, :-1], parameters[:, -1] = start, self.first_lapse
         converged = np.empty(len(successes), np.uint8)
         prior = _PRIOR_LAPSES, _PRIOR_ATTENTIVE
         kernel.fit(self.design, self.starts, self.trials, successes, self.lapse is None, *prior, parameters, converged)
@@ -114,7 +132,8 @@ class Probits:
         free = parameters.size - (self.lapse is not None)
         covariance = np.zeros_like(information)
         # The ridge matters only for a curve so steep that no stimulus falls on its slope.
-        covariance[:free, :free] = np.linalg.inv(information[:free, :free] + 1e-10 * np.eye(free))
+        information += np.diag(1e-12 * information.diagonal() + 1e-100)
+        covariance[:free, :free] = np.linalg.inv(information[:free, :free])
         return covariance
 
     def refits(self, parameters: Floats, n: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
@@ -123,7 +142,7 @@ class Probits:
         step = max(1, _CELLS_AT_ONCE // p.size)
         for start in range(0, n, step):
             successes = rng.binomial(trials, p, (min(step, n - start), p.size)).astype(float)
-            yield successes, self.fit(successes)[0]
+            yield successes, self.fit(successes, parameters[:-1])[0]
 
     def refitted_slopes(self, parameters: Floats, n: int, rng: np.random.Generator) -> Floats:
         """Give each curve's refitted slopes, relative to the true one."""
@@ -133,7 +152,7 @@ class Probits:
 
 def probit_regression(trials: Floats, successes: Floats, lapse: float | None, design: Floats) -> Coefficients | None:
     model = Probits.single(design, trials, lapse)
-    (parameters,), converged = model.fit(successes[None])
+    (parameters,), converged = model.fit(successes[None], np.zeros(design.shape[1]))
     if trials.sum() < MIN_TRIALS or not converged:
         return None
     return Coefficients(parameters[:-1], model.covariance(parameters)[:-1, :-1], _LARGE_SAMPLE_DF)
@@ -155,7 +174,9 @@ class Curves:
             lapse,
         )
         self._successes = np.concatenate([c.successes for c in counts])
-        (self.parameters,), converged = self.model.fit(self._successes[None])
+        pse, width = np.array([c.first_guess(self.model.first_lapse) for c in counts]).T
+        start = np.column_stack([self.centre - pse, self.scale]) / width[:, None]
+        (self.parameters,), converged = self.model.fit(self._successes[None], start.ravel())
         self.intercept, self.slope, self.lapse = self.parameters[:-1:2], self.parameters[1::2], self.parameters[-1]
         if not (converged and self.slope.min() > 0):
             raise UnusableError("no rising curve fits the choices")
