@@ -2,11 +2,16 @@
 
 import sys
 import time
-from typing import Any, Literal, Self, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, Self, TypeAlias, TypeVar
+
+from joblib import Parallel, delayed, parallel
 
 from cuewise import _checks
 
 Verbose: TypeAlias = bool | Literal["auto"]
+
+T = TypeVar("T")
 
 QUIET_SECONDS = 1.0
 
@@ -41,6 +46,14 @@ class Progress:
     def __exit__(self, *exception: object) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+def run_jobs(function: Callable[..., T], jobs: Iterable[tuple], n_jobs: int | None) -> Iterable[T]:
+    """Run a pure function through joblib. Results come in order and, where the backend allows, as they finish."""
+    if n_jobs is not None and not _checks.whole("n_jobs", n_jobs, low=-1000, high=1000):
+        raise ValueError("n_jobs=0 would do nothing. Use None for one worker, or -1 for one per core.")
+    streams = parallel.get_active_backend()[0].supports_return_generator
+    return Parallel(n_jobs, return_as="generator" if streams else "list")(delayed(function)(*job) for job in jobs)
 
 
 def _is_watched() -> bool:

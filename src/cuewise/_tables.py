@@ -1,12 +1,29 @@
 """Columns of a user's trial table, with errors that say what is there."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any
+from itertools import compress
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from cuewise._typing import Floats
+from cuewise._typing import Bools, Floats, Ints
+
+Columns: TypeAlias = Hashable | list[Hashable]
+
+ONLY = "all"  # the label of the one observer or block, when no column names them
+EITHER = object()  # as `positive`: it does not matter which response counts as 1
+
+
+class Rows(Protocol):
+    """A table whose rows are left out for stated reasons."""
+
+    table: pd.DataFrame
+
+    @property
+    def kept(self) -> Bools: ...
+
+    def exclude(self, rows: Bools, reason: str) -> None: ...
 
 
 def as_table(trials: Any) -> pd.DataFrame:
@@ -48,3 +65,56 @@ def numeric(table: pd.DataFrame, name: Hashable) -> Floats:
             f"{listing([values.iloc[wrong[0]]])}. Correct it, or leave it blank to exclude the trial."
         )
     return numbers
+
+
+def labels(table: pd.DataFrame, columns: Columns) -> tuple[Ints, list[Any]]:
+    """Number each row's label in order of appearance. Several columns give tuples, and a blank label gives -1."""
+    if isinstance(columns, list) or (isinstance(columns, tuple) and columns not in table.columns):
+        if not columns:
+            raise ValueError(f"Name at least one column. The columns are {listing(table.columns)}.")
+        parts = [labels(table, name) for name in columns]
+        codes, kinds = pd.MultiIndex.from_arrays([part for part, _ in parts]).factorize()
+        names = [[*part_names, None] for _, part_names in parts]
+        return codes, [tuple(part[code] for part, code in zip(names, kind, strict=True)) for kind in kinds]
+    codes, distinct = pd.factorize(column(table, columns))
+    found = [built_in(value) for value in distinct]
+    filled = np.array([*(not isinstance(label, str) or bool(label.strip()) for label in found), False])
+    return np.where(filled, np.cumsum(filled) - 1, -1)[codes], list(compress(found, filled))
+
+
+def built_in(label: Any) -> Any:
+    """Keep pandas' own types, such as dates, out of results and their pickles."""
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if isinstance(label, str | int | float | tuple) else str(label)
+
+
+def groups(table: pd.DataFrame, columns: Columns | None) -> tuple[Ints, list[Any]]:
+    """Give `labels`, or one group of all rows if no column is named."""
+    return (np.zeros(len(table), np.intp), [ONLY]) if columns is None else labels(table, columns)
+
+
+def as_list(values: Any) -> list[Any]:
+    """Accept one value where a list is expected."""
+    return list(values) if pd.api.types.is_list_like(values) else [values]
+
+
+def choices(rows: Rows, name: Hashable, positive: Any, missed: Any) -> tuple[Floats, list[Any]]:
+    """Exclude missed trials, and code the positive response as 1. Give the responses too, the positive one first."""
+    column(rows.table, name)
+    codes, values = labels(rows.table, name)
+    rows.exclude(codes < 0, "blank response")
+    rows.exclude(np.isin(codes, [code for code, value in enumerate(values) if value in as_list(missed)]), "missed")
+    answers = [values[code] for code in np.unique(codes[rows.kept])]
+    found = f"Column {name!r} holds {listing(answers, 8)}"
+    if len(answers) > 2:
+        raise ValueError(f"{found}, but a choice has two responses. List the codes of missed trials in missed=.")
+    if positive is EITHER:
+        positive = next(iter(answers), None)
+    elif positive is None:
+        if not all(isinstance(answer, int | float) for answer in answers):
+            raise ValueError(f"{found}. Say with positive= which one grows more likely as the stimulus rises.")
+        positive = max(answers, default=None)
+    elif positive not in answers:
+        raise ValueError(f"{found}, and not positive={positive!r}.")
+    coded = np.array([*(value == positive for value in values), False], dtype=float)[codes]
+    return coded, sorted(answers, key=lambda answer: answer != positive) or [None]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from cuewise import _seeding
+from cuewise._extras import require
 from cuewise._tables import listing
 from cuewise._typing import Floats, Ints, RandomState
 from cuewise.logistic import _diagnostics
@@ -174,10 +175,7 @@ class InferenceMixin:
         likelihood = self._predictive().likelihood
         if (X is None) != (y is None):
             raise ValueError("Give both X and y, or neither.")
-        try:
-            import arviz
-        except ModuleNotFoundError as error:
-            raise ModuleNotFoundError("to_arviz needs ArviZ: run `pip install arviz`.", name=error.name) from error
+        arviz = require("arviz", "to_arviz")
 
         outputs, by_class = (0, []) if likelihood.n_outputs == 1 else (slice(None), ["class"])
         posterior: dict[str, Floats] = {"coef": self.coef_draws_[:, :, outputs]}

@@ -18,6 +18,10 @@ class Predictive(NamedTuple):
     intercept: Floats  # [chain, draw, output]
     lapse: Floats  # [chain, draw]
 
+    def thinned(self, about: int) -> "Predictive":
+        step = max(self.lapse.size // about, 1)
+        return Predictive(self.likelihood, self.coef[:, ::step], self.intercept[:, ::step], self.lapse[:, ::step])
+
     def linear_predictors(self, X: Any) -> Iterator[tuple[slice, Floats]]:
         """Yield ranges of rows, each with its [row, draw, output]."""
         coef = self.coef.reshape(-1, self.coef.shape[-1])

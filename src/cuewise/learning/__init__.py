@@ -1,0 +1,22 @@
+"""Which features drive an observer's choices, and how that changes: Orhan, Michel & Jacobs (2010) and beyond."""
+
+from cuewise.learning._blocks import analyze_blocks
+from cuewise.learning._double_pass import double_pass
+from cuewise.learning._observers import simulate_observer
+from cuewise.learning._result import BlockResult
+from cuewise.learning._stimuli import Stimuli, make_stimuli
+from cuewise.learning._tasks import Task, ideal_weights, log_likelihood, twenty_feature_task, two_feature_task
+
+__all__ = [
+    "BlockResult",
+    "Stimuli",
+    "Task",
+    "analyze_blocks",
+    "double_pass",
+    "ideal_weights",
+    "log_likelihood",
+    "make_stimuli",
+    "simulate_observer",
+    "twenty_feature_task",
+    "two_feature_task",
+]

@@ -1,0 +1,150 @@
+"""The block-by-block logistic analysis: its options, and the scheduling of its fits."""
+
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Literal
+
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from cuewise import _checks, _seeding, _tables
+from cuewise._progress import Progress, Verbose, run_jobs
+from cuewise._tables import Columns, as_list
+from cuewise._typing import Floats, RandomState
+from cuewise.learning._fit import Plan, fit_block
+from cuewise.learning._result import BlockResult, checked_template, collect
+from cuewise.learning._trials import Choices, FeatureColumns
+from cuewise.logistic import BayesianLogisticClassifier
+from cuewise.priors import Smooth
+
+
+def analyze_blocks(
+    trials: pd.DataFrame,
+    *,
+    features: FeatureColumns,
+    response: Hashable,
+    block: Columns | None = None,
+    observer: Columns | None = None,
+    ideal: ArrayLike | Mapping[Any, Any] | None = None,
+    category: Hashable | None = None,
+    covariates: Sequence[Hashable] = (),
+    interval: Hashable | None = None,
+    trial: Columns | None = None,
+    positive: Any = None,
+    missed: Any = (),
+    blank_features: Literal["error", "absent", "exclude"] = "error",
+    model: BayesianLogisticClassifier | None = None,
+    n_references: int = 5,
+    confidence: float = 0.95,
+    n_jobs: int | None = None,
+    random_state: RandomState = None,
+    verbose: Verbose = "auto",
+) -> BlockResult:
+    """Find the weight that each observer gave each feature in each block, and how far that is from ideal.
+
+    Parameters
+    ----------
+    trials : DataFrame
+        One row per trial, or with `interval`, one per interval.
+    features : list of str, or mapping
+        The template's columns. For two intervals on one row, map each name to its (first, second) columns.
+    response : str
+        The column of binary responses. With `interval`, it says whether the row's interval was chosen.
+    block, observer : str or list of str, optional
+        The columns that divide the trials. Each observer's block is fitted by itself.
+    ideal : array_like or mapping, optional
+        The ideal weights: a vector, a mapping from feature to weight, or a mapping from block to either.
+    category : str, optional
+        The column of correct responses, coded as `response` is. It brings the measures of accuracy.
+    covariates : list of str, optional
+        Columns that are fitted but are not part of the template, such as the signal or the last response.
+    interval, trial : str, optional
+        For two rows per trial: the column that numbers the intervals, and the columns that identify the trial.
+        The model is then of choosing the second, from the features' differences, and its intercept is the bias.
+    positive : optional
+        The response that positive weights favour. Of two numbers, the default is the larger.
+    missed : value or list, optional
+        Codes of missed trials, which are left out and counted, as blank responses are.
+    blank_features : {"error", "absent", "exclude"}, default "error"
+        What a blank feature means. "absent" is a feature not shown, which adds no evidence.
+    model : BayesianLogisticClassifier, optional
+        An unfitted classifier whose prior, link, sampler and other options are used for every block.
+    n_references : int, default 5
+        Extra fits per block for each of the shuffled baseline and the perfect observer. 0 leaves them out.
+    confidence : float, default 0.95
+        The level of intervals and bands.
+    n_jobs : int, optional
+        Workers, as in joblib. The result does not depend on it.
+    random_state : None, int, Generator or RandomState
+        The source of randomness. The model's own is not used.
+    verbose : bool or "auto", default "auto"
+        Whether to show progress.
+
+    Returns
+    -------
+    BlockResult
+        The tables and the draws.
+
+    Warns
+    -----
+    ConvergenceWarning
+        Once, if any block's fit is unreliable. The `flag` of each says why.
+    """
+    names, others = [str(name) for name in as_list(features)], [str(name) for name in as_list(covariates)]
+    if not names or len({*names, *others, str(response)}) <= len(names) + len(others):
+        raise ValueError("Name at least one feature, and no column twice among features, covariates and response.")
+    if (interval is None) != (trial is None) or (interval is not None and isinstance(features, Mapping)):
+        raise ValueError("For two rows per trial, give both interval and trial, and features as a plain list.")
+    _checks.confidence(confidence)
+    plan = Plan(
+        _model(model, names), names, others, _checks.whole("n_references", n_references, low=0, high=10**4), confidence
+    )
+
+    choices = Choices(trials, response=response, observer=observer, block=block, positive=positive, missed=missed)
+    choices.read_features(features, as_list(covariates), blank_features)
+    choices.read_category(category)
+    if interval is not None:
+        choices.pair_intervals(interval, trial)
+    blocks = list(choices.by_block())
+    if not blocks:
+        raise ValueError("Every row has a blank observer or block, so there is nothing to fit.")
+    n_draws = _checks.whole("n_chains", plan.model.n_chains) * _checks.whole("n_draws", plan.model.n_draws)
+    _checks.fits_in_memory(
+        f"The draws of {len(blocks):,} blocks", len(blocks) * n_draws * len(names), "Lower the model's n_draws."
+    )
+
+    seeds = _seeding.seed_sequence(random_state).spawn(len(blocks))
+    jobs = [(one, _ideal_of(one.block, ideal, names), plan, seed) for one, seed in zip(blocks, seeds, strict=True)]
+    fits = []
+    with Progress(len(jobs), "Blocks", verbose) as progress:
+        for fit in run_jobs(fit_block, jobs, n_jobs):
+            fits.append(fit)
+            progress.update()
+    if doubtful := [fit.row for fit in fits if fit.draws is not None and fit.row["flag"]]:
+        warnings.warn(
+            f"{len(doubtful)} of {len(fits)} fits are unreliable; see .blocks['flag']. The first is observer "
+            f"{doubtful[0]['observer']!r}, block {doubtful[0]['block']!r}. {doubtful[0]['flag']}",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    options = {"positive": choices.answers[0], "two_intervals": choices.two_intervals}
+    return collect(fits, choices.exclusions(), plan, options)
+
+
+def _model(model: BayesianLogisticClassifier | None, features: list[str]) -> BayesianLogisticClassifier:
+    if not isinstance(model, BayesianLogisticClassifier | None):
+        raise ValueError(f"model must be a BayesianLogisticClassifier; got {model!r}.")
+    copy = BayesianLogisticClassifier() if model is None else clone(model).set_params(random_state=None)
+    if isinstance(copy.prior, Smooth) and copy.prior.columns is None:
+        copy.prior.columns = features
+    return copy
+
+
+def _ideal_of(block: Any, ideal: Any, features: list[str]) -> Floats | None:
+    if isinstance(ideal, Mapping) and any(pd.api.types.is_list_like(value) for value in ideal.values()):
+        if block not in ideal:
+            raise ValueError(f"ideal has no weights for block {block!r}; it has {_tables.listing(ideal)}.")
+        ideal = ideal[block]
+    return None if ideal is None else checked_template("ideal", ideal, features)

@@ -1,0 +1,157 @@
+"""One observer's block: its fit, its measures, and the two references that put them in scale."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from cuewise import _checks
+from cuewise._threads import single_threaded_blas
+from cuewise._typing import Bools, Floats
+from cuewise.learning import _measures
+from cuewise.learning._trials import Block
+from cuewise.logistic import BayesianLogisticClassifier
+from cuewise.priors import Normal, Smooth
+
+REFERENCE_DRAWS = 200
+
+
+class Plan(NamedTuple):
+    model: BayesianLogisticClassifier
+    features: list[str]
+    covariates: list[str]
+    n_references: int
+    confidence: float
+
+
+class BlockFit(NamedTuple):
+    row: dict[str, Any]
+    weights: pd.DataFrame | None = None
+    others: pd.DataFrame | None = None
+    draws: Floats | None = None  # [chain, draw, feature]
+
+
+def fit_block(block: Block, ideal: Floats | None, plan: Plan, seed: np.random.SeedSequence) -> BlockFit:
+    """Depends on its arguments alone, so that any worker gives the same result."""
+    row: dict[str, Any] = {"observer": block.observer, "block": block.block, "n": len(block.response)}
+    if block.category is not None and row["n"]:
+        row["percent_correct"] = 100 * np.mean(block.response == block.category)
+    if block.response.all() or not block.response.any():
+        return BlockFit(row | {"flag": "only one kind of response" if row["n"] else "no trials left"})
+    with single_threaded_blas():
+        return _BlockAnalysis(block, plan, np.random.default_rng(seed)).run(row, ideal)
+
+
+class _BlockAnalysis:
+    def __init__(self, block: Block, plan: Plan, rng: np.random.Generator) -> None:
+        self.block, self.plan, self.rng, self.size = block, plan, rng, len(plan.features)
+        self.X = np.column_stack([np.nan_to_num(block.features), block.covariates])
+        self.model, self.complaint = self._fit(plan.model, block.response)
+        self.chains = self.model.coef_draws_[:, :, 0, : self.size]
+        self.draws = self.chains.reshape(-1, self.size)
+        self.low, self.high = _checks.confidence(plan.confidence)
+
+    def run(self, row: dict[str, Any], ideal: Floats | None) -> BlockFit:
+        table = self.model.summary(confidence=self.plan.confidence).rename_axis(columns=None)
+        is_feature = np.isin(np.arange(len(table)), np.arange(self.size) + bool(self.model.fit_intercept))
+        weights = self._weights(table[is_feature], ideal)
+        row |= {
+            "r_hat": table["r_hat"].max(),
+            "gelman_rubin": weights["gelman_rubin"].max(),
+            "ess": table[["ess_bulk", "ess_tail"]].to_numpy().min(),
+            "flag": self.complaint or "",
+        }
+        if ideal is not None:
+            row |= self._against_ideal(ideal)
+        if self.block.category is not None:
+            row |= self._accuracy(self.block.category, ideal)
+        return BlockFit(row, weights, table[~is_feature].reset_index(names="term"), self.chains)
+
+    def _fit(self, model: BayesianLogisticClassifier, response: Bools, **options: Any) -> tuple[Any, str | None]:
+        fitted = clone(model).set_params(random_state=self.rng, verbose=False, **options)
+        return fitted, fitted._fit(self._named(self.X), response, None)  # which returns its warning
+
+    def _named(self, X: Floats) -> pd.DataFrame:
+        return pd.DataFrame(X, columns=[*self.plan.features, *self.plan.covariates])
+
+    def _references(self, responses: list[Bools]) -> list[Floats]:
+        """Fit other responses to the same stimuli, briefly, since only an average over the fits is wanted."""
+        options = {"prior": self.model.prior_, "n_chains": 4, "n_draws": REFERENCE_DRAWS, "n_warmup": None, "thin": 1}
+        options["sampler"] = "laplace" if self.model.sampler == "laplace" else "hmc"
+        fits = (self._fit(self.plan.model, y, **options)[0] for y in responses if y.any() and not y.all())
+        return [fit.coef_draws_[:, :, 0, : self.size].reshape(-1, self.size) for fit in fits]
+
+    def _weights(self, table: pd.DataFrame, ideal: Floats | None) -> pd.DataFrame:
+        features, response = self.block.features, self.block.response
+        spread = np.sqrt(_measures.shown_mean((features - _measures.shown_mean(features)) ** 2))
+        shuffled = self._references([self.rng.permutation(response) for _ in range(self.plan.n_references)])
+        band_low, band_high = _measures.simultaneous_band(self.draws, self.plan.confidence)
+        return table.reset_index(names="feature").assign(
+            band_low=band_low,
+            band_high=band_high,
+            mean_per_sd=table["mean"].to_numpy() * spread,
+            sd_per_sd=table["sd"].to_numpy() * spread,
+            shuffled_sd=np.mean([draws.std(axis=0) for draws in shuffled], axis=0) if shuffled else np.nan,
+            classic=_measures.classic_image(features, response, self.block.two_intervals),
+            ideal=np.nan if ideal is None else ideal,
+            gelman_rubin=_measures.gelman_rubin(self.chains),
+        )
+
+    def _against_ideal(self, ideal: Floats) -> dict[str, float]:
+        levels, cosines = (0.5, self.low, self.high), _measures.dot_products(self.draws, ideal)
+        found = _with_interval("dot_product", np.quantile(cosines, levels))
+        found |= _with_interval("efficiency", np.quantile(cosines**2, levels))
+        if self._prior_is_weak():
+            found |= _with_interval("corrected_efficiency", _measures.corrected_efficiency(self.draws, ideal, levels))
+        perfect = self._references(self._perfect_responses(ideal))
+        if perfect:
+            found["perfect_dot_product"] = np.mean([np.median(_measures.dot_products(d, ideal)) for d in perfect])
+        return found
+
+    def _prior_is_weak(self) -> bool:
+        """Say whether the data at least halve each weight's prior SD."""
+        prior = self.model.prior_
+        if isinstance(prior, Smooth) or (isinstance(prior, Normal) and prior.covariance is not None):
+            return False
+        spread = self.X.std(axis=0)
+        scale = prior._standardise(np.where(spread > 0, spread, 1)).factor[: self.size]
+        return bool((self.draws.std(axis=0) < scale / 2).all())
+
+    def _perfect_responses(self, ideal: Floats) -> list[Bools]:
+        """Simulate an observer with the ideal template, who is as consistent and as biased as this one."""
+        features, coef = self.X[:, : self.size], self.model.coef_[0]
+        covariance, mean = np.atleast_2d(np.cov(features.T, ddof=0)), coef[: self.size]
+        # The mean's own error adds to the variance of the evidence, and the draws show by how much.
+        variance = max(2 * mean @ covariance @ mean - np.mean(((self.draws @ covariance) * self.draws).sum(axis=1)), 0)
+        if not (ideal_variance := ideal @ covariance @ ideal) > 0:
+            return []
+        change = (features - features.mean(axis=0)) @ (ideal * np.sqrt(variance / ideal_variance) - mean)
+        p = self._probability(self.X @ coef + self.model.intercept_ + change)
+        return [self.rng.random(len(p)) < p for _ in range(self.plan.n_references)]
+
+    def _probability(self, eta: Floats) -> Floats:
+        return np.exp(self.model._predictive().likelihood.log_probabilities(eta[:, None], self.model.lapse_)[:, 1])
+
+    def _accuracy(self, category: Bools, ideal: Floats | None) -> dict[str, float]:
+        # The interval is for the score that the model would get, so it holds the responses' own noise too.
+        predictive = self.model._predictive().thinned(1000)
+        expected, variance = np.zeros((2, predictive.lapse.size))
+        for part, log_p in predictive.log_probabilities(self.X):
+            correct = np.exp(log_p[np.arange(len(log_p)), :, category[part].astype(int)])
+            expected += correct.sum(axis=0)
+            variance += (correct * (1 - correct)).sum(axis=0)
+        scores = np.clip(self.rng.normal(expected, np.sqrt(variance)) / len(category), 0, 1)
+        predicted = [expected.mean() / len(category), *np.quantile(scores, (self.low, self.high))]
+        found = _with_interval("predicted_correct", 100 * np.array(predicted))
+
+        eta = self.X @ self.model.coef_[0] + self.model.intercept_
+        lengthened = float(_measures.percent_correct(np.heaviside(eta, 0.5), category))
+        found["lost_to_size"] = lengthened - float(_measures.percent_correct(self._probability(eta), category))
+        if ideal is not None and not self.plan.covariates:
+            found["lost_to_direction"] = _measures.ideal_accuracy(self.X @ ideal, category) - lengthened
+        return found
+
+
+def _with_interval(name: str, values: Any) -> dict[str, float]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), map(float, values), strict=True))

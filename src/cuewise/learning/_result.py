@@ -1,0 +1,147 @@
+"""The result of a block-by-block analysis."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from cuewise import _checks, _tables
+from cuewise._storage import StoredResult, public
+from cuewise._text import paragraphs
+from cuewise._typing import Floats
+from cuewise.learning import _measures, _summary
+from cuewise.learning._fit import BlockFit, Plan
+from cuewise.logistic import BayesianLogisticClassifier
+
+COLUMNS = {
+    "weights": "observer block feature mean sd low high band_low band_high mean_per_sd sd_per_sd shuffled_sd classic "
+    "ideal r_hat gelman_rubin ess_bulk ess_tail",
+    "covariates": "observer block term mean sd low high r_hat ess_bulk ess_tail",
+    "blocks": "observer block n dot_product dot_product_low dot_product_high perfect_dot_product efficiency "
+    "efficiency_low efficiency_high corrected_efficiency corrected_efficiency_low corrected_efficiency_high "
+    "percent_correct predicted_correct predicted_correct_low predicted_correct_high lost_to_size lost_to_direction "
+    "r_hat gelman_rubin ess flag",
+}
+
+
+@public("cuewise.learning")
+@dataclass(frozen=True, eq=False, repr=False)
+class BlockResult(StoredResult):
+    """Each observer's template in each block. Measures that need `ideal` or `category` are NaN without them.
+
+    Attributes
+    ----------
+    weights : DataFrame
+        Each feature's posterior `mean`, `sd` and interval; a band that holds all features at once; both moments
+        per SD of the feature; the SD under shuffled responses; the `classic` difference of means; and diagnostics.
+    covariates : DataFrame
+        The intercept, the covariates and any fitted lapse rate.
+    blocks : DataFrame
+        One row per observer and block: closeness to the ideal, accuracy, diagnostics, and a `flag` that is empty
+        unless the block has no fit or an unreliable one.
+    exclusions : DataFrame
+        Every trial left out, counted by observer, block and reason.
+    features : list of str
+        The template's features, in order.
+    model : BayesianLogisticClassifier
+        The unfitted classifier that holds the model's options.
+    options : dict
+        The analysis's other options, and which response is `positive`.
+    """
+
+    weights: pd.DataFrame
+    covariates: pd.DataFrame
+    blocks: pd.DataFrame
+    exclusions: pd.DataFrame
+    features: list[str]
+    model: BayesianLogisticClassifier
+    options: dict[str, Any]
+    _draws: dict[tuple[Any, Any], Floats]
+
+    def draws(self, *, observer: Any = None, block: Any = None) -> Floats:
+        """Give one block's draws, (n_chains, n_draws, n_features). A label can be left out if there is only one."""
+        return self._draws[self._key(observer, block)]
+
+    def dot_products(self, template: ArrayLike | Mapping[Any, float], *, confidence: float = 0.95) -> pd.DataFrame:
+        """Compare every block with one template, such as the ideal weights of another task.
+
+        Parameters
+        ----------
+        template : array_like or mapping
+            A weight for each feature.
+        confidence : float, default 0.95
+            The interval's level.
+
+        Returns
+        -------
+        DataFrame
+            `observer`, `block`, and the normalised `dot_product`'s posterior median, `low` and `high`.
+        """
+        weights, levels = checked_template("template", template, self.features), (0.5, *_checks.confidence(confidence))
+        rows = [(*key, *np.quantile(_measures.dot_products(d, weights), levels)) for key, d in self._draws.items()]
+        return pd.DataFrame(rows, columns=["observer", "block", "dot_product", "low", "high"])
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Give the tables that have rows, by attribute name."""
+        return {name: getattr(self, name) for name in [*COLUMNS, "exclusions"] if len(getattr(self, name))}
+
+    def summary(self) -> str:
+        """Say in plain sentences what was found, ending with the methods paragraph."""
+        return paragraphs(
+            *([" ".join(sentences)] for sentences in _summary.findings(self)), [f"Methods. {self.methods()}"]
+        )
+
+    def methods(self) -> str:
+        """Describe the analysis in a paragraph for a paper."""
+        return _summary.methods(self)
+
+    def _key(self, observer: Any, block: Any) -> tuple[Any, Any]:
+        found = [key for key in self._draws if observer in (None, key[0]) and block in (None, key[1])]
+        if len(found) != 1:
+            raise ValueError(
+                f"observer={observer!r}, block={block!r} matches {len(found)} fits, and must match one. "
+                f"The fitted (observer, block) pairs are {_tables.listing(self._draws) or 'none'}."
+            )
+        return found[0]
+
+    def __repr__(self) -> str:
+        return (
+            f"<BlockResult of {len(self._draws)} fits of {len(self.features)} features. See .summary() and .tables()>"
+        )
+
+
+def checked_template(name: str, template: Any, features: list[str]) -> Floats:
+    """Order weights as the features are. A mapping, or a series with labels, is matched by name."""
+    if isinstance(template, Mapping) or (
+        isinstance(template, pd.Series) and not isinstance(template.index, pd.RangeIndex)
+    ):
+        by_name = {str(key): value for key, value in template.items()}
+        if set(by_name) != set(features):
+            raise ValueError(f"{name} has weights for {_tables.listing(by_name)}, not for {_tables.listing(features)}.")
+        template = [by_name[feature] for feature in features]
+    weights = _checks.finite(name, template)
+    if weights.shape != (len(features),) or not 1e-100 < np.abs(weights).max() < 1e100:
+        raise ValueError(f"{name} needs one weight for each of {len(features)} features, and not all of them zero.")
+    return weights
+
+
+def collect(fits: list[BlockFit], exclusions: pd.DataFrame, plan: Plan, options: dict[str, Any]) -> BlockResult:
+    rows: dict[str, list[dict[str, Any]]] = {"weights": [], "covariates": [], "blocks": [fit.row for fit in fits]}
+    draws = {}
+    for row, weights, others, chains in fits:
+        if chains is not None:
+            draws[row["observer"], row["block"]] = chains
+            for name, table in (("weights", weights), ("covariates", others)):
+                labels = {"observer": row["observer"], "block": row["block"]}
+                rows[name] += [labels | entry for entry in ([] if table is None else table.to_dict("records"))]
+    return BlockResult(
+        **{name: pd.DataFrame(rows[name], columns=columns.split()) for name, columns in COLUMNS.items()},
+        exclusions=exclusions,
+        features=plan.features,
+        model=plan.model,
+        options=options | {"n_references": plan.n_references, "confidence": float(plan.confidence)},
+        _draws=draws,
+    )

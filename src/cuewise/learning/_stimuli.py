@@ -1,0 +1,84 @@
+"""Images made of basis images: the stimuli of the twenty-feature experiment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft, stats
+
+from cuewise import _checks, _seeding
+from cuewise._storage import StoredResult, public
+from cuewise._typing import Floats, RandomState
+
+MEAN_LUMINANCE, BACKGROUND_RMS = 0.5, 0.03
+BASIS_RMS = 0.007  # the twenty-feature task's exemplars then stay between 0 and 1 in all but rare pixels
+
+
+@public("cuewise.learning")
+@dataclass(frozen=True, eq=False, repr=False)
+class Stimuli(StoredResult):
+    """A set of images, each `background` plus a weighted sum of `basis`.
+
+    Attributes
+    ----------
+    basis : ndarray of shape (n_features, size, size)
+        Orthogonal images with mean 0, equal contrast and equal roughness.
+    background : ndarray of shape (size, size)
+        Mid-grey plus a texture, orthogonal to every basis image.
+    """
+
+    basis: Floats
+    background: Floats
+
+    def to_images(self, coefficients: ArrayLike) -> Floats:
+        """Turn coefficients, (..., n_features), into images, (..., size, size). Luminance is not clipped."""
+        values = _checks.finite("coefficients", coefficients)
+        if values.shape[-1:] != self.basis.shape[:1]:
+            raise ValueError(f"Each image takes {len(self.basis)} coefficients; got shape {values.shape}.")
+        _checks.fits_in_memory("The images", values[..., 0].size * self.background.size, "Make fewer at a time.")
+        return self.background + np.tensordot(values, self.basis, axes=1)
+
+    def to_coefficients(self, images: ArrayLike) -> Floats:
+        """Turn images, (..., size, size), back into coefficients, (..., n_features)."""
+        values = _checks.finite("images", images)
+        if values.shape[-2:] != self.background.shape:
+            raise ValueError(f"Each image must have shape {self.background.shape}; got shape {values.shape}.")
+        return np.tensordot(values, self.basis, axes=([-2, -1], [1, 2])) / np.square(self.basis).sum(axis=(1, 2))
+
+
+def make_stimuli(n_features: int = 20, *, size: int = 64, random_state: RandomState = None) -> Stimuli:
+    """Make random basis images that are orthogonal, smooth and equally salient.
+
+    The smoothest orthogonal images span the lowest cosine modes. Those are mixed by a random rotation that gives
+    each image the same mean squared Laplacian, so that none stands out by its contrast or its spatial frequency.
+
+    Parameters
+    ----------
+    n_features : int, default 20
+        The number of basis images.
+    size : int, default 64
+        Their width and height, in pixels.
+    random_state : None, int, Generator or RandomState
+        The source of randomness.
+
+    Returns
+    -------
+    Stimuli
+        The basis and a background.
+    """
+    size, rng = _checks.whole("size", size, low=3, high=4096), _seeding.generator(random_state)
+    n = _checks.whole("n_features", n_features, low=2, high=min((size**2 - 1) // 2, 1000))
+    _checks.fits_in_memory("The basis images", 3 * n * size**2, "Use a smaller size.")
+    # The modes are the Laplacian's eigenimages. The first, which is flat, is left out.
+    along = 2 - 2 * np.cos(np.pi * np.arange(size) / size)
+    roughness = np.add.outer(along, along).ravel() ** 2
+    modes, further = np.argsort(roughness, kind="stable")[1 : 2 * n + 1].reshape(2, n)
+    # A correlation matrix with these eigenvalues is V diag(roughness) V' with a constant diagonal.
+    spectrum = roughness[modes] / roughness[modes].mean()
+    _, mixing = np.linalg.eigh(stats.random_correlation.rvs(spectrum, random_state=rng, tol=1e-9))
+
+    amplitudes = np.zeros((n + 1, size**2))
+    amplitudes[:n, modes] = BASIS_RMS * size * mixing
+    amplitudes[n, further] = BACKGROUND_RMS * size * rng.choice([-1, 1], n) / np.sqrt(n)
+    images = fft.idctn(amplitudes.reshape(-1, size, size), axes=(1, 2), norm="ortho")
+    return Stimuli(images[:n], MEAN_LUMINANCE + images[n])

@@ -1,0 +1,114 @@
+"""A block-by-block result in sentences."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+import cuewise
+from cuewise._tables import ONLY
+from cuewise.priors import Normal, Smooth, StudentT
+
+if TYPE_CHECKING:
+    from cuewise.learning._result import BlockResult
+
+SAMPLERS = {
+    "auto": "Hamiltonian Monte Carlo",
+    "hmc": "Hamiltonian Monte Carlo",
+    "gibbs": "the Gibbs sampler of Holmes and Held (2006)",
+    "laplace": "a Laplace approximation",
+}
+MOST_NAMED = 5
+
+
+def findings(result: "BlockResult") -> Iterator[list[str]]:
+    """Yield paragraphs, each a list of sentences."""
+    favoured = (
+        "the second interval" if result.options["two_intervals"] else f"the response {result.options['positive']!r}"
+    )
+    yield [f"Positive weights favour {favoured}. Intervals are {100 * result.options['confidence']:g}% credible."]
+    weights = dict(list(result.weights.groupby(["observer", "block"], sort=False)))
+    for row in result.blocks.itertuples():
+        names = [
+            f"{kind} {label}" for kind, label in (("observer", row.observer), ("block", row.block)) if label != ONLY
+        ]
+        heading = ", ".join([*names, f"{row.n:,} trials"])
+        table = weights.get((row.observer, row.block))
+        yield [
+            f"{heading[0].upper()}{heading[1:]}:",
+            *([f"not fitted ({row.flag})."] if table is None else _block(row, table)),
+        ]
+    if len(result.exclusions):
+        counts = result.exclusions.groupby("reason")["n"].sum()
+        yield [f"Trials left out: {'; '.join(f'{n:,} ({reason})' for reason, n in counts.items())}."]
+
+
+def _block(row: Any, weights: pd.DataFrame) -> Iterator[str]:
+    clear = weights[(weights["band_low"] > 0) | (weights["band_high"] < 0)]
+    largest = clear.loc[clear["mean_per_sd"].abs().nlargest(MOST_NAMED).index]
+    named = ", ".join(
+        f"{feature} {mean:+.3g}" for feature, mean in zip(largest["feature"], largest["mean"], strict=True)
+    )
+    yield f"the band excludes zero for {len(clear)} of {len(weights)} weights" + (
+        f" ({'largest per SD: ' if len(clear) > MOST_NAMED else ''}{named})." if named else "."
+    )
+    if np.isfinite(row.dot_product):
+        yield (
+            f"The dot product with the ideal is {row.dot_product:.2f} "
+            f"({row.dot_product_low:.2f} to {row.dot_product_high:.2f})"
+        ) + (
+            f", where a perfect template would score {row.perfect_dot_product:.2f}."
+            if row.perfect_dot_product > -2
+            else "."
+        )
+    if np.isfinite(row.percent_correct):
+        yield f"{row.percent_correct:.0f}% correct, against {row.predicted_correct:.0f}% predicted."
+    if np.isfinite(row.lost_to_direction):
+        yield (
+            f"Weights too small cost {row.lost_to_size:.0f} points, and their direction {row.lost_to_direction:z.0f}."
+        )
+    if row.flag:
+        yield row.flag
+
+
+def methods(result: "BlockResult") -> str:
+    model, fitted = result.model, result.blocks.dropna(subset="ess")
+    predictors = f"{len(result.features)} feature{'s' * (len(result.features) > 1)}"
+    if result.options["two_intervals"]:
+        predictors = f"the difference between the intervals in {predictors}"
+    terms = ", ".join(result.covariates["term"].unique())
+    sentences = [
+        f"We fitted a Bayesian {'logistic' if model.link == 'logit' else 'probit'} regression of the responses on "
+        f"{predictors}{f' (further terms: {terms})' * bool(terms)}, separately for each observer and block, "
+        f"with cuewise {cuewise.__version__}.",
+        f"The weights had {_prior(model.prior or Normal(autoscale=True))}.",
+    ]
+    for name, value in (("lapse", model.lapse), ("guess", model.guess)):
+        if value == "fit":
+            sentences.append(f"The lapse rate had a Beta({model.lapse_prior[0]:g}, {model.lapse_prior[1]:g}) prior.")
+        elif value:
+            sentences.append(f"The {name} rate was fixed at {value:g}.")
+    sentences.append(f"We kept {model.n_chains} × {model.n_draws:,} draws from {SAMPLERS[model.sampler]}.")
+    if len(fitted):
+        sentences.append(
+            f"The largest rank R-hat was {fitted['r_hat'].max():.3f}, and the smallest effective sample size "
+            f"{fitted['ess'].min():,.0f}."
+        )
+    return " ".join(sentences)
+
+
+def _prior(prior: Normal | StudentT | Smooth) -> str:
+    if isinstance(prior, Smooth):
+        parts = (
+            f"{name} {'chosen by the evidence' if value is None else format(value, 'g')}"
+            for name, value in (("scale", prior.scale), ("length", prior.length))
+        )
+        return f"a Gaussian prior with a squared-exponential covariance ({', '.join(parts)})"
+    if isinstance(prior, Normal) and prior.covariance is not None:
+        return "a Gaussian prior with a given covariance"
+    family = "Gaussian priors" if isinstance(prior, Normal) else f"Student t priors ({prior.df:g} degrees of freedom)"
+    mean, scale = (
+        format(value, "g") if np.ndim(value) == 0 else "set by feature" for value in (prior.mean, prior.scale)
+    )
+    return f"independent {family} with mean {mean} and scale {scale}{' per SD of the feature' * bool(prior.autoscale)}"

@@ -1,0 +1,168 @@
+"""The two classification tasks of Orhan, Michel & Jacobs (2010), and their ideal observer."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import linalg, special
+
+from cuewise import _checks, _seeding
+from cuewise._storage import StoredResult, public
+from cuewise._typing import Floats, RandomState
+
+RELIABLE_VARIANCE, UNRELIABLE_VARIANCE = 1.0, 25.0
+TRUNCATION = 2.0
+
+
+@public("cuewise.learning")
+@dataclass(frozen=True, eq=False)
+class Task(StoredResult):
+    """Simulated stimuli of two classes, A and B, whose prototypes are each other's negative.
+
+    Attributes
+    ----------
+    trials : DataFrame
+        `block`, `trial`, `category` (1 for A, 0 for B) and a column for each feature.
+    features : list of str
+        The features' columns.
+    prototype : ndarray of shape (n_features,)
+        The prototype of class A.
+    variances : ndarray of shape (n_blocks, n_features)
+        Each feature's noise variance in each block, before any truncation.
+    """
+
+    trials: pd.DataFrame = field(repr=False)
+    features: list[str]
+    prototype: Floats
+    variances: Floats = field(repr=False)
+
+    @property
+    def ideal(self) -> dict[int, Floats]:
+        """The ideal weights of each block, as `analyze_blocks` takes them."""
+        return {block: ideal_weights(self.prototype, -self.prototype, v) for block, v in enumerate(self.variances, 1)}
+
+
+def ideal_weights(mean_a: ArrayLike, mean_b: ArrayLike, covariance: ArrayLike) -> Floats:
+    """Give the weights w for which the log odds of class A are ``w @ (x - (mean_a + mean_b) / 2)``.
+
+    Parameters
+    ----------
+    mean_a, mean_b : array_like of shape (n_features,)
+        The prototypes of two equally likely Gaussian classes.
+    covariance : float or array_like
+        The covariance that they share: a matrix, one variance for each feature, or one for all.
+
+    Returns
+    -------
+    ndarray of shape (n_features,)
+        The inverse covariance times the difference of the means.
+    """
+    a, b, spread = (
+        _checks.finite("mean_a", mean_a),
+        _checks.finite("mean_b", mean_b),
+        _checks.finite("covariance", covariance),
+    )
+    if a.ndim != 1 or not a.size or b.shape != a.shape or spread.shape not in ((), a.shape, a.shape * 2):
+        raise ValueError(
+            f"The means have shapes {a.shape} and {b.shape}, and the covariance {spread.shape}. "
+            "Give two vectors of one length, and a matrix or vector to match."
+        )
+    variances = np.diag(spread) if spread.ndim == 2 else spread
+    if (variances <= 0).any():
+        raise ValueError("Every variance must be positive.")
+    if spread.ndim < 2:
+        return (a - b) / spread
+    sd = np.sqrt(variances)
+    correlation = spread / np.outer(sd, sd)
+    if not np.allclose(correlation, correlation.T) or np.linalg.eigvalsh(correlation)[0] < 1e-12:
+        raise ValueError("The covariance must be symmetric and positive definite. Remove any duplicate feature.")
+    return linalg.solve(correlation, (a - b) / sd, assume_a="pos") / sd
+
+
+def log_likelihood(X: ArrayLike, y: ArrayLike, weights: ArrayLike) -> Floats:
+    """Give the logistic log-likelihood of binary responses at many weight vectors, such as a grid.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_trials, n_features)
+        The features.
+    y : array_like of shape (n_trials,)
+        The responses, as 1 and 0.
+    weights : array_like of shape (..., n_features)
+        The weight vectors.
+
+    Returns
+    -------
+    ndarray of shape (...)
+        The log-likelihood of each.
+    """
+    features, responses, points = _checks.finite("X", X), _checks.finite("y", y), _checks.finite("weights", weights)
+    if features.ndim != 2 or responses.shape != features.shape[:1] or points.shape[-1:] != features.shape[1:]:
+        raise ValueError(f"The shapes of X {features.shape}, y {responses.shape} and weights {points.shape} disagree.")
+    if not np.isin(responses, (0, 1)).all():
+        raise ValueError("y must hold only 1 and 0.")
+    signed = features * (2 * responses - 1)[:, None]
+    return sum((special.log_expit(points @ row) for row in signed), np.zeros(points.shape[:-1]))
+
+
+def two_feature_task(variances: ArrayLike = (1, 1), *, n_trials: int = 600, random_state: RandomState = None) -> Task:
+    """Simulate the two-feature task, with prototypes (−1, 1) and (1, −1).
+
+    Parameters
+    ----------
+    variances : (float, float), default (1, 1)
+        The features' noise variances. The paper's three versions are (1, 1), (25, 1) and (1, 25).
+    n_trials : int, default 600
+        The number of trials, all in one block.
+    random_state : None, int, Generator or RandomState
+        The source of randomness.
+
+    Returns
+    -------
+    Task
+        The simulated stimuli.
+    """
+    spread = _checks.finite("variances", variances)
+    if spread.shape != (2,) or (spread <= 0).any():
+        raise ValueError(f"variances must be two positive numbers; got {variances!r}.")
+    return _draw(np.array([-1.0, 1.0]), spread[None], n_trials, np.inf, _seeding.generator(random_state))
+
+
+def twenty_feature_task(*, n_blocks: int = 12, n_trials: int = 600, random_state: RandomState = None) -> Task:
+    """Simulate the twenty-feature experiment, in which reliable and unreliable features swap half way.
+
+    A random ten features have noise variance 1 and the others 25. Noise beyond two SDs is drawn again.
+
+    Parameters
+    ----------
+    n_blocks : int, default 12
+        The number of blocks. The swap follows block ``n_blocks // 2``.
+    n_trials : int, default 600
+        Trials in each block.
+    random_state : None, int, Generator or RandomState
+        The source of randomness.
+
+    Returns
+    -------
+    Task
+        The simulated stimuli, as coefficients. `make_stimuli` turns them into images.
+    """
+    rng, n_blocks = _seeding.generator(random_state), _checks.whole("n_blocks", n_blocks, low=2, high=10_000)
+    is_first_half = np.arange(n_blocks)[:, None] < n_blocks // 2
+    variances = np.where((rng.permutation(20) < 10) == is_first_half, RELIABLE_VARIANCE, UNRELIABLE_VARIANCE)
+    return _draw(rng.choice([-1.0, 1.0], 20), variances, n_trials, TRUNCATION, rng)
+
+
+def _draw(prototype: Floats, variances: Floats, n_trials: int, truncation: float, rng: np.random.Generator) -> Task:
+    n_trials, (n_blocks, n_features) = _checks.whole("n_trials", n_trials), variances.shape
+    _checks.fits_in_memory("The task", 4 * n_trials * variances.size, "Use fewer trials.")
+    noise = rng.standard_normal((n_blocks * n_trials, n_features))
+    while (is_far := np.abs(noise) > truncation).any():
+        noise[is_far] = rng.standard_normal(is_far.sum())
+    block, trial = np.divmod(np.arange(len(noise)), n_trials)
+    category = rng.integers(2, size=len(noise))
+    X = np.outer(2 * category - 1, prototype) + noise * np.sqrt(variances[block])
+    features = [f"x{j + 1}" for j in range(n_features)]
+    columns = {"block": block + 1, "trial": trial + 1, "category": category} | dict(zip(features, X.T, strict=True))
+    return Task(pd.DataFrame(columns), features, prototype, variances)

@@ -1,0 +1,161 @@
+"""A user's trial table as one row per choice, with a reason for every trial left out."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from cuewise import _checks, _tables
+from cuewise._tables import Columns, as_list
+from cuewise._typing import Bools, Floats, Ints
+
+FeatureColumns: TypeAlias = Sequence[Hashable] | Mapping[Hashable, tuple[Hashable, Hashable]]
+
+
+class Block(NamedTuple):
+    """The choices of one observer in one block. NaN in `features` is a feature that was not shown."""
+
+    observer: Any
+    block: Any
+    features: Floats
+    covariates: Floats
+    response: Bools
+    category: Bools | None
+    two_intervals: bool
+
+
+class Choices:
+    """`response` is 1 for the positive response, which with two intervals is choosing the second."""
+
+    def __init__(
+        self,
+        trials: pd.DataFrame,
+        *,
+        response: Hashable,
+        observer: Columns | None,
+        block: Columns | None,
+        positive: Any,
+        missed: Any,
+    ) -> None:
+        self.table = _tables.as_table(trials)
+        self.reasons = np.full(len(self.table), None, dtype=object)
+        (self.observer, self.observers), (self.block, self.blocks) = (
+            _tables.groups(self.table, columns) for columns in (observer, block)
+        )
+        self.exclude(self.observer < 0, "blank observer")
+        self.exclude(self.block < 0, "blank block")
+        self.response, self.answers = _tables.choices(self, response, positive, missed)
+        self.is_trial = np.ones(len(self.table), bool)  # of a trial's two rows, only one
+
+    @property
+    def kept(self) -> Bools:
+        return pd.isna(self.reasons)
+
+    def exclude(self, rows: Bools, reason: str) -> None:
+        """Leave rows out. A row keeps the first reason that it is given."""
+        self.reasons[rows & self.kept] = reason
+
+    def read_features(self, features: FeatureColumns, covariates: list[Hashable], blank_features: str) -> None:
+        _checks.one_of("blank_features", blank_features, ("error", "absent", "exclude"))
+        self.two_intervals = isinstance(features, Mapping)
+        if isinstance(features, Mapping):
+            if any(not isinstance(pair, tuple | list) or len(pair) != 2 for pair in features.values()):
+                raise ValueError("As a mapping, features gives each name its columns in the first and second interval.")
+            first, second = (self._numbers([pair[i] for pair in features.values()], blank_features) for i in (0, 1))
+            self.features = _difference(second, first)
+        else:
+            self.features = self._numbers(as_list(features), blank_features)
+        self.covariates = self._numbers(covariates, "exclude")
+
+    def read_category(self, column: Hashable | None) -> None:
+        """Read the correct response, which is coded as the responses are."""
+        self.category: Floats | None = None
+        if column is None:
+            return
+        codes, values = _tables.labels(self.table, column)
+        self.exclude(codes < 0, "blank category")
+        positive, *others = self.answers
+        wrong = [values[code] for code in np.unique(codes[self.kept]) if values[code] != positive]
+        if len({*wrong, *others}) > 1:
+            raise ValueError(
+                f"Column {column!r} must hold the correct response, coded as the responses are "
+                f"({_tables.listing(self.answers)}), but has {_tables.listing(wrong)}."
+            )
+        self.category = np.array([*(value == positive for value in values), False], dtype=float)[codes]
+
+    def pair_intervals(self, interval: Hashable, trial: Columns) -> None:
+        """Fold each trial's first row into its second, whose features become the difference between the two."""
+        (side, sides), (number, _) = _tables.labels(self.table, interval), _tables.labels(self.table, trial)
+        if len(sides) != 2 or not all(isinstance(value, int | float) for value in sides):
+            raise ValueError(f"Column {interval!r} must number two intervals, but has {_tables.listing(sides)}.")
+        self.exclude((side < 0) | (number < 0), "blank interval or trial")
+        is_second = side == np.argmax(sides)
+        rows = np.flatnonzero((side >= 0) & (number >= 0) & (self.observer >= 0) & (self.block >= 0))
+        keys = pd.MultiIndex.from_arrays([codes[rows] for codes in (self.observer, self.block, number)]).factorize()[0]
+        if (repeated := pd.Index(2 * keys + is_second[rows]).duplicated()).any():
+            raise ValueError(
+                f"Row {self.table.index[rows[repeated][0]]} repeats an interval of its trial. If trial numbers start "
+                "again in each block or session, list those columns too, as in trial=['block', 'trial']."
+            )
+        pairs = np.full((2, keys.max(initial=-1) + 1), -1)
+        pairs[is_second[rows].astype(int), keys] = rows
+        first, second = pairs[:, (pairs >= 0).all(axis=0)]
+        self.exclude(~self._marked(np.r_[first, second]), "only one interval")
+
+        self.reasons[second] = np.where(self.kept[second], self.reasons[first], self.reasons[second])
+        self.is_trial[first] = False
+        for values, what in ((self.response, "chosen"), (self.category, "correct")):
+            if values is not None:
+                self.exclude(self._marked(second[values[first] == values[second]]), f"not exactly one interval {what}")
+        self.features[second] = _difference(self.features[second], self.features[first])
+        # A covariate of the whole trial stands on both rows. One of the interval enters as the features do.
+        usable = self.kept[second]
+        differs = (self.covariates[second[usable]] != self.covariates[first[usable]]).any(axis=0)
+        self.covariates[second] -= differs * self.covariates[first]
+        self.two_intervals = True
+
+    def by_block(self) -> Iterator[Block]:
+        """Yield observers in order of appearance, and their blocks in numerical order if they are numbers."""
+        is_numbered = all(isinstance(label, int | float) for label in self.blocks)
+        place = np.argsort(np.argsort(self.blocks)) if is_numbered else np.arange(len(self.blocks))
+        named = np.flatnonzero((self.observer >= 0) & (self.block >= 0))
+        usable = self.kept & self.is_trial
+        for _, members in pd.Series(named).groupby([self.observer[named], place[self.block[named]]]):
+            example, rows = members.iloc[0], members.to_numpy()[usable[members]]
+            yield Block(
+                self.observers[self.observer[example]],
+                self.blocks[self.block[example]],
+                self.features[rows],
+                self.covariates[rows],
+                self.response[rows] == 1,
+                None if self.category is None else self.category[rows] == 1,
+                self.two_intervals,
+            )
+
+    def exclusions(self) -> pd.DataFrame:
+        rows = np.flatnonzero(~self.kept & self.is_trial)
+        counts = pd.Series(rows).groupby([self.observer[rows], self.block[rows], self.reasons[rows]]).size()
+        observers, blocks = [*self.observers, None], [*self.blocks, None]
+        found = [(observers[who], blocks[when], reason, n) for (who, when, reason), n in counts.items()]
+        return pd.DataFrame(found, columns=["observer", "block", "reason", "n"])
+
+    def _marked(self, rows: Ints) -> Bools:
+        return np.bincount(rows, minlength=len(self.table)) > 0
+
+    def _numbers(self, columns: list[Hashable], blanks: str) -> Floats:
+        values = np.empty((len(self.table), len(columns)))
+        for index, name in enumerate(columns):
+            values[:, index] = _tables.numeric(self.table, name)
+            is_blank = np.isnan(values[:, index]) & self.kept
+            if blanks == "error" and is_blank.any():
+                raise ValueError(
+                    f"Feature {name!r} is blank on {is_blank.sum()} trials, first on row {self.table.index[is_blank][0]}. "
+                    'If it was not shown there, pass blank_features="absent". To drop them, pass "exclude".'
+                )
+            self.exclude(is_blank & (blanks == "exclude"), f"blank {name}")
+        return values
+
+
+def _difference(second: Floats, first: Floats) -> Floats:
+    return np.where(np.isnan(second) & np.isnan(first), np.nan, np.nan_to_num(second) - np.nan_to_num(first))
