@@ -1,0 +1,131 @@
+"""Find the files, and stack their tables."""
+
+import glob
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from cuewise import _checks
+from cuewise._tables import as_list, listing
+from cuewise.trials import _formats, _values
+from cuewise.trials._layout import Sheet, name_key
+
+Source: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+MAX_TOTAL_BYTES = 500 * 10**6
+
+
+def read_trials(
+    source: Source,
+    *,
+    columns: Sequence[str] | None = None,
+    where: Mapping[str, Any] | None = None,
+    numeric: Sequence[str] | None = None,
+    text: Sequence[str] = (),
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    variable: str | None = None,
+) -> pd.DataFrame:
+    """Read CSV, TSV, Excel or MATLAB files of trials into one table.
+
+    Parameters
+    ----------
+    source : path, glob pattern, or a list of them
+        Each file may hold up to 100 MB, and all together 500 MB. Files may differ in their columns.
+    columns : list of str, optional
+        Names that must be there, in any letter case. They mark the header, and come back spelt as asked.
+        The other columns are kept too.
+    where : mapping, optional
+        Keeps the rows that have a value, or one of a list of values, as in ``{"isTrial": "trial"}``.
+    numeric : list of str, optional
+        Columns in which text is an error. By default, those that are at least four-fifths numbers.
+    text : list of str, optional
+        Columns to keep as typed.
+    decimal : {".", ","}, optional
+        The decimal mark, for files whose numbers do not reveal it.
+    encoding : str, optional
+        The text encoding, if it is not Unicode or Windows-1252.
+    sheet, variable : str, optional
+        The Excel sheet or MATLAB variable, where several could hold the trials.
+
+    Returns
+    -------
+    DataFrame
+        One row per trial. A last column, `file`, has each file's name without its extension; it is called
+        `source_file` if the data have a `file` of their own.
+    """
+    _checks.one_of("decimal", decimal, (None, ".", ","))
+    where, paths = where or {}, find_files(source)
+    forced = None if numeric is None else as_list(numeric)
+    asked = [str(name) for name in dict.fromkeys([*as_list(columns or []), *where, *(forced or []), *as_list(text)])]
+    options = _formats.Options([name for name in asked if name_key(name) != "file"], decimal, encoding, sheet, variable)
+
+    spellings: dict[str, str] = {}
+    sheets = [_formats.read(path, options).respelt(asked, spellings) for path in paths]
+    file_column = "source_file" if "file" in spellings else "file"
+    for one, name in zip(sheets, _short_names(paths), strict=True):
+        one.cells[file_column] = name
+    present = list(dict.fromkeys(name for one in sheets for name in one.cells))
+    if absent := [name for name in asked if name not in present]:
+        files = str(paths[0]) if len(paths) == 1 else "any of the files"
+        raise ValueError(f"There is no column {listing(absent)} in {files}. The columns are {listing(present)}.")
+    for name, values in where.items():
+        sheets = _keep(sheets, name, as_list(values))
+
+    as_text, checked = {*as_list(text), file_column}, (asked if columns else present)
+    order = [*(name for name in present if name != file_column), file_column]
+    table = {}
+    for name in order:
+        rule = "text" if name in as_text else "numeric" if name in (forced or []) else "any"
+        table[name] = _values.convert(
+            sheets, name, "guess" if rule == "any" and forced is None and name in checked else rule
+        )
+    for name in asked:
+        _values.warn_of_mixed_case(name, table[name])
+    return pd.DataFrame(table)
+
+
+def find_files(source: Source) -> list[Path]:
+    """Expand patterns, and refuse what is missing, repeated or too large before anything is read."""
+    paths: list[Path] = []
+    for item in [source] if isinstance(source, str | os.PathLike) else source:
+        name = os.path.expanduser(item)
+        if os.path.isdir(name):
+            raise ValueError(
+                f"{name} is a folder. Name its files with a pattern, such as {os.path.join(name, '*.csv')}."
+            )
+        matches = [name] if os.path.exists(name) else sorted(filter(os.path.isfile, glob.glob(name, recursive=True)))
+        if not matches:
+            raise FileNotFoundError(f"No file matches {name}. Check the name and the working folder.")
+        paths += [Path(match) for match in matches if not Path(match).name.startswith("~$")]  # Excel's lock files
+    if not paths:
+        raise ValueError("There are no files to read.")
+    if (repeated := pd.Index([str(path.resolve()) for path in paths]).duplicated()).any():
+        raise ValueError(f"{paths[repeated.argmax()]} is listed twice, and its trials would count twice.")
+    for path in paths:
+        _formats.refuse_large(path, path.stat().st_size)
+    if (total := sum(path.stat().st_size for path in paths)) > MAX_TOTAL_BYTES:
+        raise ValueError(
+            f"The files hold {total / 1e6:,.0f} MB, and the limit is {MAX_TOTAL_BYTES / 1e6:.0f} MB. Read fewer."
+        )
+    return paths
+
+
+def _short_names(paths: list[Path]) -> list[str]:
+    """Tell files apart by as little as will do: the name alone, or with its folders and extension."""
+    if len({path.stem for path in paths}) == len(paths):
+        return [path.stem for path in paths]
+    root = os.path.commonpath([os.path.abspath(path) for path in paths])
+    return [Path(os.path.relpath(path, root)).as_posix() for path in paths]
+
+
+def _keep(sheets: list[Sheet], name: str, wanted: list[Any]) -> list[Sheet]:
+    kept = [one._replace(cells=one.cells[_values.matches(one, name, wanted)]) for one in sheets]
+    if not any(len(one.cells) for one in kept):
+        found = dict.fromkeys(value for one in sheets for value in one.cells.get(name, []))
+        raise ValueError(f"No row has {listing(wanted)} in column {name!r}, which holds {listing(found, 12)}.")
+    return kept

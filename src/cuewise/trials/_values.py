@@ -1,0 +1,143 @@
+"""From cells to numbers, text and blanks."""
+
+import math
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cuewise._tables import listing
+from cuewise._typing import Bools
+from cuewise.trials._layout import Sheet
+
+BLANK = {"", "null", "nan"}
+# Among numbers these are blanks too. Among labels they may be somebody's initials, or a condition.
+BLANK_NUMBER = BLANK | {"na", "n/a", "#n/a", "<na>", "none", "undefined", "[]", "-", "--", "."}
+TRUTH = {"true": 1.0, "false": 0.0}
+MOSTLY = 0.8
+
+_IDENTIFIER = re.compile(
+    r"(?i)(observer|subject|subj|sub|participant|initials|name|id)[ _.]?(id|code|name|nr|no|number)?"
+)
+_CODE = re.compile(r"0\d+|\d{16,}")  # a number would lose its leading zeros, or its last digits
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+    )
+    for mark, group in (".,", ",.")
+}
+_TYPOGRAPHY = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "’": "'"})
+
+
+def tidy(cell: Any) -> Any:
+    """Give stripped text, or a number that its file stored as one."""
+    if isinstance(cell, str):
+        return cell.strip().lstrip("\ufeff")
+    if cell is None or cell is pd.NA or cell is pd.NaT or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return int(cell)
+    return cell if isinstance(cell, int | float) and not isinstance(cell, bool) else str(cell)
+
+
+def decimal_mark(cells: pd.DataFrame, separator: str | None) -> str | None:
+    """Let the numbers that can be read only one way vote. "1,234" and "1.234" can be read both ways."""
+    votes, doubtful = Counter[str](), set()
+    for cell in pd.unique(cells.to_numpy().ravel()):
+        if isinstance(cell, str) and ("." in cell or "," in cell):
+            if _AMBIGUOUS.fullmatch(cell):
+                doubtful.add(cell[-4])
+            else:
+                votes.update(mark for mark, number in _NUMBER.items() if number.fullmatch(cell.translate(_TYPOGRAPHY)))
+    if votes["."] != votes[","]:
+        mark = votes.most_common(1)[0][0]
+        # Between commas a dot is hardly ever a thousands mark, and a quoted "1,2" may be a list.
+        return "." if separator == "," and "." in doubtful else mark
+    return "." if "," not in doubtful else "," if doubtful == {","} and separator == ";" else None
+
+
+def to_number(cell: Any, decimal: str | None) -> float | None:
+    """Give None for text."""
+    if not isinstance(cell, str):
+        return float(cell)
+    if (key := cell.casefold()) in BLANK_NUMBER or key in TRUTH:
+        return TRUTH.get(key, np.nan)
+    cell = cell.translate(_TYPOGRAPHY)
+    if not _NUMBER[decimal or "."].fullmatch(cell) or (decimal is None and _AMBIGUOUS.fullmatch(cell)):
+        return None
+    return float(re.sub("[. ']", "", cell).replace(",", ".") if decimal == "," else re.sub("[, ']", "", cell))
+
+
+def matches(sheet: Sheet, name: str, wanted: list[Any]) -> Bools:
+    """Compare a column with values, as text or as numbers. A file without the column has blanks there."""
+    texts = {str(tidy(value)) for value in wanted}
+    numbers = {to_number(text, ".") for text in texts if text.casefold() not in BLANK_NUMBER} - {None}
+    cells = _cells(sheet, name)
+    hits = [c for c in pd.unique(cells) if (_label(c) or "") in texts or to_number(c, sheet.decimal) in numbers]
+    return cells.isin(hits).to_numpy()
+
+
+def convert(sheets: list[Sheet], name: str, rule: str) -> pd.Series:
+    """Stack one column. The `rule` is "text", "numeric", "any", or "guess", under which mostly numbers means numeric."""
+    factored = [pd.factorize(_cells(sheet, name)) for sheet in sheets]
+
+    def stack(per_sheet: Iterable[list[Any]], dtype: type) -> np.ndarray:
+        return np.concatenate([np.array(v, dtype)[codes] for v, (codes, _) in zip(per_sheet, factored, strict=True)])
+
+    texts = {cell for _, cells in factored for cell in cells if isinstance(cell, str) and cell.casefold() not in BLANK}
+    if _IDENTIFIER.fullmatch(name) and rule != "numeric":
+        rule = "any" if all(map(str.isdecimal, texts)) else "text"
+    if rule in ("numeric", "guess") or (rule == "any" and not any(map(_CODE.fullmatch, texts))):
+        parsed = [
+            [to_number(c, sheet.decimal) for c in cells] for sheet, (_, cells) in zip(sheets, factored, strict=True)
+        ]
+        numbers, is_text = stack(parsed, float), stack(([x is None for x in values] for values in parsed), bool)
+        n_numbers = np.count_nonzero(~np.isnan(numbers))
+        is_doubtful = stack(
+            ([isinstance(c, str) and bool(_AMBIGUOUS.fullmatch(c)) for c in cells] for _, cells in factored), bool
+        )
+        looks_numeric = not any(map(_CODE.fullmatch, texts)) and (n_numbers > 0 or not texts or is_doubtful.any())
+        is_mostly = n_numbers + (is_doubtful & is_text).sum() >= MOSTLY * (n_numbers + is_text.sum())
+        if is_text.any() and (rule == "numeric" or (rule == "guess" and looks_numeric and is_mostly)):
+            raise ValueError(_complaint(sheets, name, int(is_text.argmax())))
+        if not is_text.any() and (rule == "numeric" or looks_numeric):
+            is_whole = bool((np.abs(numbers) < 2**53).all()) and not (numbers % 1).any()
+            return pd.Series(numbers.astype(np.int64) if is_whole else numbers)
+    return pd.Series(stack(([_label(cell) for cell in cells] for _, cells in factored), object))
+
+
+def warn_of_mixed_case(name: str, values: pd.Series) -> None:
+    labels = pd.Series([value for value in values.unique() if isinstance(value, str)], dtype=object)
+    if (alike := labels.map(str.casefold).duplicated(keep=False)).any():
+        warnings.warn(
+            f"Column {name!r} has {listing(labels[alike], 6)}, which differ only in letter case and count as "
+            "different labels. If they are the same, spell them alike.",
+            stacklevel=3,
+        )
+
+
+def _cells(sheet: Sheet, name: str) -> pd.Series:
+    return sheet.cells[name] if name in sheet.cells else pd.Series("", index=sheet.cells.index, dtype=object)
+
+
+def _label(cell: Any) -> str | None:
+    return None if str(cell).casefold() in BLANK else str(cell)
+
+
+def _complaint(sheets: list[Sheet], name: str, position: int) -> str:
+    for sheet in sheets:
+        if position < len(sheet.cells):
+            break
+        position -= len(sheet.cells)
+    value = sheet.cells[name].iloc[position]
+    place = f"{sheet.path}, row {sheet.cells.index[position]}: column {name!r} has {value[:60]!r}"
+    if any(number.fullmatch(value) for number in _NUMBER.values()):
+        return f"{place}, and the file's decimal mark is unclear or mixed. Use one mark, and name it with decimal=."
+    return (
+        f"{place} where a number should be. Correct it or leave it blank; if the column holds labels, list it in text=."
+    )
