@@ -1,9 +1,10 @@
 """Print the calibration tables of docs/validation-cues.md. Every observer is simulated.
 
-Run ``python benchmarks/validate_cues.py [TABLE ...]``. Each table takes up to two minutes on one core.
+Run ``python benchmarks/validate_cues.py [TABLE ...]``. Each table takes up to three minutes on one core.
 """
 
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -71,12 +72,13 @@ def published(rng, n_observers=1000):
 
 def bootstrap(rng, n_samples=4000):
     """Coverage of `reliability.bootstrap`."""
-    for noise in ("gaussian", "t5"):
-        truth = core_reliability(noise, rng)
+    for cutoff, noise in product((2.0, None), ("gaussian", "t5")):
+        truth = core_reliability(noise, rng) if cutoff else 1
         for n in (20, 60):
-            samples, row = [draw_noise(noise, n, rng) for _ in range(n_samples)], {"errors": noise, "n": n}
+            samples = [draw_noise(noise, n, rng) for _ in range(n_samples)]
+            row = {"trimmed": bool(cutoff), "errors": noise, "n": n}
             for method in ("calibrated", "percentile"):
-                found = [reliability.bootstrap(x, method=method, random_state=rng) for x in samples]
+                found = [reliability.bootstrap(x, cutoff=cutoff, method=method, random_state=rng) for x in samples]
                 row |= percentages({method: [one.low < truth < one.high for one in found]})
             yield row
 

@@ -89,7 +89,7 @@ def bootstrap(
     method : {"calibrated", "percentile"}, default "calibrated"
         "calibrated" starts from the interval that is right for Gaussian data, and widens it as far as the resamples
         spread more than Gaussian ones would. "percentile" takes the resamples' quantiles, which cover too seldom
-        in small samples.
+        in small untrimmed samples, and can be infinite with ties.
     random_state : None, int, RandomState or Generator
         The seed.
 

@@ -114,6 +114,16 @@ def test_the_group_test_is_a_t_test_on_log_efficiencies():
     assert [found["low"], found["high"]] == pytest.approx(100 * np.exp(expected.confidence_interval()), rel=0.003)
 
 
+def test_the_group_allows_for_picking_the_best_of_noisy_cues():
+    # With matched cues, the larger of two log reliabilities of SD s is too high by s / sqrt(pi).
+    n, equal = 200, {"A": 1, "V": 1, "A+V": 1}
+    group = analyze({"a": equal, "b": equal}, n, cutoff=None, n_simulations=50_000).group.set_index("test")
+    bias = np.sqrt(2 / (n - 1) / np.pi) * (3 - np.sqrt(2))  # twice the first round's, less what the second adds
+    assert np.log(group.loc[["benefit", "linear"], "statistic"] / 100).tolist() == pytest.approx(
+        [bias, -bias], rel=0.03
+    )
+
+
 def test_pickles_name_only_public_paths():
     result = analyze({("x", None): 1.0, ("y", 1): 2.0, ("xy", 1): 3.0}, combined={("xy", 1): [("x", None), ("y", 1)]})
     stored = pickle.dumps(result)

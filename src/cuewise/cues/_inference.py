@@ -93,8 +93,7 @@ def monte_carlo_test(statistic: float, null: Floats, tail: Tail, alpha: float) -
 
 def index(design: Design, reliability: Floats, reference: Floats) -> Floats:
     """Return the geometric mean of combined over reference reliability, in percent."""
-    log_ratio = np.log(reliability[design.combined] / reference)
-    return np.asarray(100 * np.exp(log_ratio.sum(axis=0) / design.combined.size))
+    return 100 * np.multiply.reduce((reliability[design.combined] / reference) ** (1 / design.combined.size))
 
 
 def efficiency(design: Design, reliability: Floats) -> Floats:
@@ -115,6 +114,10 @@ class ObserverTests:
         self._record("optimal", efficiency(design, observed), efficiency(design, self._optimal))
         self._test_against_one_cue("benefit", np.maximum)
         self._test_against_one_cue("linear", np.minimum)
+        if not protocol.published:  # whose nulls pick afresh, and so hold the bias already
+            best, worst = _selection_biases(design, observed, self._optimal)
+            self.excess["benefit"] += best
+            self.excess["linear"] += worst
 
     def test_correlation(self) -> tuple[float, float, float, float]:
         """Run the other two tests.
@@ -164,24 +167,24 @@ class ObserverTests:
             return
         picked = [cues[np.argmax(observed[cues] == value)] for cues, value in zip(design.cues, reference, strict=True)]
         self._record(test, statistic, index(design, simulated, simulated[picked]))
-        self.excess[test] += _selection_bias(design, observed, simulated, pick)
 
 
-def _selection_bias(design: Design, observed: Floats, simulated: Floats, pick: np.ufunc) -> float:
-    """Estimate how far picking among noisy log reliabilities moves the one picked.
+def _selection_biases(design: Design, observed: Floats, simulated: Floats) -> Floats:
+    """Estimate how far picking the best, and the worst, of noisy log reliabilities moves the one picked.
 
-    Simulating from the estimates overstates this bias when the cues differ, by enough
-    to add up over a group. A second round of noise measures that excess.
+    Simulating from the estimates overstates this bias when the cues differ, by enough to add up over a group.
+    A second round of noise measures that excess.
     """
-    bias = 0.0
+    n, biases = simulated.shape[1], np.zeros(2)
     for cues in design.cues:
-        centre, once = np.log(observed[cues, None]), np.log(simulated[cues])
-        noise = once - once.mean(axis=1, keepdims=True)
-        once = centre + noise
-        picked_once = pick.reduce(once).mean()
-        picked_twice = pick.reduce(once + noise[:, ::-1]).mean()
-        bias += 2 * (picked_once - pick.reduce(centre)[0]) - (picked_twice - picked_once)
-    return bias / len(design.cues)
+        centre, noise = np.log(observed[cues]), np.log(simulated[cues])
+        noise -= noise.sum(axis=1, keepdims=True) / n
+        once = centre[:, None] + noise
+        twice = once + noise[:, ::-1]
+        for which, pick in enumerate((np.maximum.reduce, np.minimum.reduce)):
+            after_one, after_two = pick(once).sum() / n, pick(twice).sum() / n
+            biases[which] += 2 * (after_one - pick(centre)) - (after_two - after_one)
+    return biases / len(design.cues)
 
 
 def calibrated_verdict(outcomes: Mapping[str, Outcome]) -> str:
