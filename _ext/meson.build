@@ -8,10 +8,7 @@ endforeach
 
 directives = 'language_level=3,boundscheck=False,wraparound=False,cdivision=True,initializedcheck=False'
 
-modules = ['variates', 'bootstrap', 'posterior', 'hmc', 'gibbs']
-if import('fs').exists('psychometric.pyx')
-  modules += 'psychometric'
-endif
+modules = ['variates', 'bootstrap', 'posterior', 'hmc', 'gibbs', 'psychometric']
 
 foreach name : modules
   py.extension_module(

@@ -140,7 +140,7 @@ def test_excel(tmp_path, write):
         book.sheets["data"]["A1"] = "A title"
     pd.testing.assert_frame_equal(read_trials(path, columns=["x"]), EXPECTED)
     pd.testing.assert_frame_equal(read_trials(path, sheet="data"), EXPECTED)
-    with pytest.raises(ValueError, match="'notes', 'data'.*sheet="):
+    with pytest.raises(ValueError, match=r"'notes', 'data'.*sheet="):
         read_trials(path)
     with pytest.raises(ValueError, match="not a readable Excel"):
         read_trials(write(CLEAN, "text.xlsx"))

@@ -98,16 +98,16 @@ def as_list(values: Any) -> list[Any]:
     return list(values) if pd.api.types.is_list_like(values) else [values]
 
 
-def choices(rows: Rows, name: Hashable, positive: Any, missed: Any) -> tuple[Floats, list[Any]]:
+def choices(rows: Rows, name: Hashable, positive: Any, missed: Any, hint: str = "") -> tuple[Floats, list[Any]]:
     """Exclude missed trials, and code the positive response as 1. Give the responses too, the positive one first."""
     column(rows.table, name)
     codes, values = labels(rows.table, name)
     rows.exclude(codes < 0, "blank response")
     rows.exclude(np.isin(codes, [code for code, value in enumerate(values) if value in as_list(missed)]), "missed")
-    answers = [values[code] for code in np.unique(codes[rows.kept])]
+    answers = sorted((values[code] for code in np.unique(codes[rows.kept])), key=str)
     found = f"Column {name!r} holds {listing(answers, 8)}"
     if len(answers) > 2:
-        raise ValueError(f"{found}, but a choice has two responses. List the codes of missed trials in missed=.")
+        raise ValueError(f"{found}, but a choice has two responses. List the codes of missed trials in missed=.{hint}")
     if positive is EITHER:
         positive = next(iter(answers), None)
     elif positive is None:

@@ -1,9 +1,21 @@
 """Plain-text layout for summaries."""
 
 import textwrap
+from collections.abc import Hashable
 
 
 def paragraphs(*groups: list[str]) -> str:
     """Wrap each line, and leave a gap between groups of lines."""
     wrapper = textwrap.TextWrapper(100, subsequent_indent="  ", break_on_hyphens=False)
     return "\n\n".join("\n".join(map(wrapper.fill, lines)) for lines in groups if lines)
+
+
+def label_text(label: Hashable) -> str:
+    """Write a condition or an observer for people to read."""
+    if isinstance(label, tuple):
+        return " ".join(label_text(part) for part in label if part is not None)
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def plural(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"

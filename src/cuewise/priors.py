@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import linalg
 from sklearn.base import BaseEstimator
 
 from cuewise import _checks
@@ -67,7 +68,7 @@ class Normal(BaseEstimator):
                 f"The prior's covariance has shape {covariance.shape}, but there are {len(spread)} features."
             )
         try:
-            factor = np.linalg.cholesky(covariance)
+            factor = linalg.cholesky(covariance, lower=True)
         except np.linalg.LinAlgError:
             raise ValueError(
                 "The prior's covariance is not positive definite. If it is only singular, add a little to its diagonal."
@@ -151,7 +152,7 @@ class Smooth(BaseEstimator):
         if self.columns is None or isinstance(self.columns, slice):
             positions = everything[self.columns or slice(None)]
         else:
-            known = dict(zip(everything.tolist(), everything, strict=True))
+            known: dict[int | str, np.intp] = dict(zip(everything.tolist(), everything, strict=True))
             known.update(zip([] if names is None else names, everything, strict=False))
             if unknown := [column for column in self.columns if column not in known]:
                 raise ValueError(

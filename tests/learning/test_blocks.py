@@ -59,7 +59,10 @@ def test_template_efficiency_is_recovered(efficiency):
     estimates = []
     for rows in X.reshape(150, 400, 12):
         draws = (
-            clone(VAGUE).set_params(random_state=rng).fit(rows, rng.random(400) < special.expit(rows @ template)).coef_draws_
+            clone(VAGUE)
+            .set_params(random_state=rng)
+            .fit(rows, rng.random(400) < special.expit(rows @ template))
+            .coef_draws_
         )
         estimates.append(_measures.corrected_efficiency(draws.reshape(-1, 12), ideal, (0.5, 0.05, 0.95)))
     middle, low, high = np.transpose(estimates)

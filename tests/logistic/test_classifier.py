@@ -17,7 +17,6 @@ from workloads import ideal_observer
 from cuewise import BayesianLogisticClassifier, priors
 from cuewise.logistic import _diagnostics
 
-
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 3)).astype(np.float32).astype(float)
 Y = (RNG.random(120) < special.expit(X @ [1.5, -1, 0] + 0.4)).astype(int)

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _checks, _tables
+from cuewise._tables import labels
 from cuewise._typing import Floats
 from cuewise.cues._scatter import circular_mean
-from cuewise.cues._trials import Trials, labels, wrap
+from cuewise.cues._trials import Trials, wrap
 
 
 def learning_curve(

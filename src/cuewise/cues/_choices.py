@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from cuewise import _checks, _seeding, _tables
 from cuewise._progress import Verbose
+from cuewise._tables import Columns
 from cuewise._typing import Floats, Ints, RandomState
 from cuewise.cues._conflicts import ConflictTrials, ObservedWeights
 from cuewise.cues._design import Combined, UnusableError
@@ -18,7 +19,7 @@ from cuewise.cues._inference import Protocol
 from cuewise.cues._psychometric import Counts, Curves, measure_choices, probit_regression
 from cuewise.cues._report import Observer, Row, report
 from cuewise.cues._result import CueResult
-from cuewise.cues._trials import Columns, CueColumns, Trials, labels, require_congruent
+from cuewise.cues._trials import CueColumns, Trials, require_congruent
 
 _FIT_SIMULATIONS = 399
 _CURVE_POINTS = 61
@@ -95,10 +96,12 @@ def analyze_choices(
     table = _tables.as_table(trials)
     if not isinstance(stimulus, Mapping):
         _tables.column(table, stimulus)
-    missed = list(missed) if pd.api.types.is_list_like(missed) else [missed]
+    missed = _tables.as_list(missed)
     if n_trials is None:
         rows = Trials(table, condition=condition, combined=combined, observer=observer)
-        successes = _read_choices(rows, response, positive, missed)
+        successes, _ = _tables.choices(
+            rows, response, positive, missed, " If these are counts, name their totals in n_trials=."
+        )
     else:
         if positive is not None or missed:
             raise ValueError("With n_trials, the response is a count, so positive and missed do not apply.")
@@ -119,28 +122,6 @@ def analyze_choices(
         verbose=verbose,
         exclusions=rows.exclusions(),
     )
-
-
-def _read_choices(trials: Trials, column: Hashable, positive: Any, missed: list[Any]) -> Floats:
-    """Exclude missed trials, and code the others as 1 for the positive response and 0 for the other."""
-    _tables.column(trials.table, column)
-    codes, values = labels(trials.table, column)
-    trials.exclude(codes < 0, "blank response")
-    trials.exclude(np.isin(codes, [code for code, value in enumerate(values) if value in missed]), "missed")
-    answers = sorted((values[code] for code in np.unique(codes[trials.kept])), key=str)
-    found = f"Column {column!r} holds {_tables.listing(answers)}"
-    if len(answers) > 2:
-        raise ValueError(
-            f"{found}, but a choice has two responses. List the codes of missed trials in missed=, or, if these are "
-            "counts, name the column of totals in n_trials=."
-        )
-    if positive is None:
-        if not all(isinstance(answer, int | float) for answer in answers):
-            raise ValueError(f"{found}. Say with positive= which one grows more likely as the stimulus rises.")
-        positive = max(answers, default=None)
-    elif positive not in answers:
-        raise ValueError(f"{found}, and not positive={positive!r}.")
-    return np.array([*(value == positive for value in values), False], dtype=float)[codes]
 
 
 def _read_counts(table: pd.DataFrame, response: Hashable, n_trials: Hashable) -> tuple[Floats, Floats]:

@@ -149,10 +149,3 @@ def cue_name(condition: Hashable, cue_names: Collection[Hashable]) -> Hashable |
     """Find which of ``cue_names`` is this condition, or a part of its tuple."""
     parts = condition if isinstance(condition, tuple) else ()
     return next((name for name in (condition, *parts) if name in cue_names), None)
-
-
-def label_text(label: Hashable) -> str:
-    """Write a condition or an observer for people to read."""
-    if isinstance(label, tuple):
-        return " ".join(label_text(part) for part in label if part is not None)
-    return str(int(label) if isinstance(label, float) and label.is_integer() else label)

@@ -6,12 +6,11 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, parallel
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from cuewise import _checks, _seeding
-from cuewise._progress import Progress, Verbose
+from cuewise._progress import Progress, Verbose, run_jobs
 from cuewise._trimming import Trimming
 from cuewise._typing import RandomState
 from cuewise.cues._design import Combined
@@ -144,13 +143,12 @@ def power(
     root, step = _seeding.seed_sequence(random_state), max(1, _OBSERVERS_PER_JOB // group_sizes[-1])
     jobs = list(product(cells, [min(step, n_experiments - start) for start in range(0, n_experiments, step)]))
     calls = (
-        delayed(run_experiments)(populations[strategy], simulated_task, protocol, n, group_sizes, size, seed)
+        (populations[strategy], simulated_task, protocol, n, group_sizes, size, seed)
         for ((n, strategy), size), seed in zip(jobs, root.spawn(len(jobs)), strict=True)
     )
     tallies = {cell: np.zeros((len(group_sizes), len(TALLIES)), np.intp) for cell in cells}
-    streams = parallel.get_active_backend()[0].supports_return_generator
     with Progress(len(cells) * n_experiments, "Experiments", verbose) as progress:
-        finished = Parallel(n_jobs, return_as="generator" if streams else "list")(calls)
+        finished = run_jobs(run_experiments, calls, n_jobs)
         for (cell, size), counts in zip(jobs, finished, strict=True):
             tallies[cell] += counts
             progress.update(size)

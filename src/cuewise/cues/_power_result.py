@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from cuewise._storage import StoredResult, public
+from cuewise._text import label_text, paragraphs, plural
 from cuewise._typing import Ints
-from cuewise.cues._design import label_text
 from cuewise.cues._inference import BENEFIT_VERDICTS, VERDICTS
 from cuewise.cues._study import TALLIES
-from cuewise.cues._summary import paragraphs, plural
 
 _NOT_COMBINING = ("best-cue", "switching", "worst-cue")
 

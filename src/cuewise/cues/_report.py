@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from cuewise._progress import Progress, Verbose
+from cuewise._text import label_text
 from cuewise._threads import single_threaded_blas
 from cuewise.cues import theory
 from cuewise.cues._conflicts import ObservedWeights
-from cuewise.cues._design import Design, Measurement, label_text
+from cuewise.cues._design import Design, Measurement
 from cuewise.cues._group import group_tests
 from cuewise.cues._inference import FLAGGED, TESTS, ObserverTests, Protocol, calibrated_verdict, published_verdict
 from cuewise.cues._result import COLUMNS, CueResult

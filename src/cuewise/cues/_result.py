@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cuewise._storage import StoredResult, public
+from cuewise._text import paragraphs
 from cuewise.cues import _methods, _summary
 
 COLUMNS = {
@@ -93,7 +94,7 @@ class CueResult(StoredResult):
         -------
         str
         """
-        return _summary.paragraphs(*_summary.findings(self), [f"Methods. {self.methods()}"])
+        return paragraphs(*_summary.findings(self), [f"Methods. {self.methods()}"])
 
     def methods(self) -> str:
         """Describe the analysis in a paragraph for a paper.

@@ -11,6 +11,7 @@ import pandas as pd
 
 from cuewise import _checks, _seeding, _tables
 from cuewise._progress import Verbose
+from cuewise._tables import ONLY, Columns, built_in
 from cuewise._trimming import PUBLISHED_CORRECTION, Trimming
 from cuewise._typing import Floats, Ints, RandomState, Stream
 from cuewise.cues._blocks import learning_curve
@@ -27,7 +28,7 @@ from cuewise.cues._scatter import (
     measure_variances,
     scatter_about_bias,
 )
-from cuewise.cues._trials import ONLY_OBSERVER, Columns, CueColumns, Trials, built_in, require_congruent, wrap
+from cuewise.cues._trials import CueColumns, Trials, require_congruent, wrap
 
 _MAX_REPORTED_TRIALS = 100_000
 
@@ -205,7 +206,7 @@ def _by_observer(reliabilities: Any) -> list[tuple[Hashable, dict[Hashable, Any]
         raise ValueError('reliabilities must map conditions to numbers, as in {"A": 1.0, "V": 2.0, "A+V": 2.8}.')
     rows = list(reliabilities.iterrows() if isinstance(reliabilities, pd.DataFrame) else reliabilities.items())
     if not all(isinstance(row, Mapping | pd.Series) for _, row in rows):
-        rows = [(ONLY_OBSERVER, reliabilities)]
+        rows = [(ONLY, reliabilities)]
     if len({label for label, _ in rows}) < len(rows):
         raise ValueError("An observer appears twice in the index of reliabilities. Give each one row.")
     return [(built_in(label), {built_in(name): value for name, value in row.items()}) for label, row in rows]

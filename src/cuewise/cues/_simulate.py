@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from cuewise import _checks, _seeding
+from cuewise._text import label_text
 from cuewise._typing import Floats, RandomState
-from cuewise.cues._design import Combined, Design, label_text, require_mapping
+from cuewise.cues._design import Combined, Design, require_mapping
 from cuewise.cues._optimum import precision_shares
 
 STRATEGIES = ("optimal", "correlated", "fixed-weights", "best-cue", "worst-cue", "switching")

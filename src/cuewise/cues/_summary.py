@@ -1,13 +1,12 @@
 """A result's findings, in plain sentences."""
 
-import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cuewise.cues._design import label_text
+from cuewise._tables import ONLY
+from cuewise._text import label_text, plural
 from cuewise.cues._inference import FLAGGED
-from cuewise.cues._trials import ONLY_OBSERVER
 
 if TYPE_CHECKING:
     from cuewise.cues._result import CueResult
@@ -22,16 +21,6 @@ _MEANINGS = {
     "optimal-correlated": "could not be told from optimal once the cues were allowed to correlate",
 }
 _PUBLISHED_OPTIMAL = "could not be told from optimal, which does not show that the cues were combined"
-
-
-def paragraphs(*groups: list[str]) -> str:
-    """Wrap each line, and leave a gap between groups of lines."""
-    wrapper = textwrap.TextWrapper(100, subsequent_indent="  ", break_on_hyphens=False)
-    return "\n\n".join("\n".join(map(wrapper.fill, lines)) for lines in groups if lines)
-
-
-def plural(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def findings(result: "CueResult") -> list[list[str]]:
@@ -52,7 +41,7 @@ def findings(result: "CueResult") -> list[list[str]]:
 
 
 def _name(observer: Any) -> str:
-    return "The observer" if observer == ONLY_OBSERVER else f"Observer {label_text(observer)}"
+    return "The observer" if observer == ONLY else f"Observer {label_text(observer)}"
 
 
 def _names(observers: Any) -> str:

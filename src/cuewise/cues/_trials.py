@@ -1,7 +1,6 @@
 """A user's trial table, sorted into observers and conditions, with a reason for every trial left out."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from itertools import compress
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -9,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _checks, _tables
+from cuewise._tables import Columns
 from cuewise._typing import Bools, Floats, Ints
 from cuewise.cues._design import Combined, Design, UnusableError, cue_name
 
-Columns: TypeAlias = Hashable | list[Hashable]
 CueColumns: TypeAlias = Hashable | Mapping[Any, Hashable]
 
-ONLY_OBSERVER = "all"
 CONFLICT = "in conflict (used for weights only)"
 MAX_OBSERVERS = 10_000
 
@@ -23,27 +21,6 @@ MAX_OBSERVERS = 10_000
 def wrap(difference: Floats, period: float | None) -> Floats:
     """Take a difference the short way round the circle, if there is one."""
     return difference if period is None else (difference + period / 2) % period - period / 2
-
-
-def labels(table: pd.DataFrame, columns: Columns) -> tuple[Ints, list[Any]]:
-    """Number each row's label in order of appearance. Several columns give tuples, and a blank label gives -1."""
-    if isinstance(columns, list) or (isinstance(columns, tuple) and columns not in table.columns):
-        if not columns:
-            raise ValueError(f"Name at least one column. The columns are {_tables.listing(table.columns)}.")
-        parts = [labels(table, name) for name in columns]
-        codes, kinds = pd.MultiIndex.from_arrays([part for part, _ in parts]).factorize()
-        names = [[*part_names, None] for _, part_names in parts]
-        return codes, [tuple(part[code] for part, code in zip(names, kind, strict=True)) for kind in kinds]
-    codes, distinct = pd.factorize(_tables.column(table, columns))
-    found = [built_in(value) for value in distinct]
-    filled = np.array([*(not isinstance(label, str) or bool(label.strip()) for label in found), False])
-    return np.where(filled, np.cumsum(filled) - 1, -1)[codes], list(compress(found, filled))
-
-
-def built_in(label: Any) -> Any:
-    """Keep pandas' own types, such as dates, out of results and their pickles."""
-    label = label.item() if isinstance(label, np.generic) else label
-    return label if isinstance(label, str | int | float | tuple) else str(label)
 
 
 def require_congruent(congruent: Ints, rows: Ints) -> None:
@@ -65,12 +42,8 @@ class Trials:
     ) -> None:
         self.table, self._combined = table, combined
         self.counts = np.ones(len(table)) if counts is None else counts
-        self.condition, self._present = labels(table, condition)
-        self.observer: Ints
-        self.observers: list[Any]
-        self.observer, self.observers = (
-            (np.zeros(len(table), np.intp), [ONLY_OBSERVER]) if observer is None else labels(table, observer)
-        )
+        self.condition, self._present = _tables.labels(table, condition)
+        self.observer, self.observers = _tables.groups(table, observer)
         if not (self.observers and self._present):
             blank = condition if self.observers else observer
             raise ValueError(f"Column {blank!r} is blank on every row, so there is nothing to analyse.")

@@ -86,7 +86,7 @@ def _log_likelihood(mean: float, correlation: float, counts: Floats) -> float:
     """Take counts of pairs with no, one and two positive responses. The two passes are bivariate normal."""
     one_way = 2 * special.owens_t(mean, np.sqrt((1 - correlation) / (1 + correlation)))
     chances = [special.ndtr(-mean) - one_way, 2 * one_way, special.ndtr(mean) - one_way]
-    return counts @ np.log(np.maximum(chances, 1e-300))
+    return float(counts @ np.log(np.maximum(chances, 1e-300)))
 
 
 def _estimate(counts: Floats, drop: float) -> list[float]:

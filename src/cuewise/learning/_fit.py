@@ -106,7 +106,9 @@ class _BlockAnalysis:
             found |= _with_interval("corrected_efficiency", _measures.corrected_efficiency(self.draws, ideal, levels))
         perfect = self._references(self._perfect_responses(ideal))
         if perfect:
-            found["perfect_dot_product"] = np.mean([np.median(_measures.dot_products(d, ideal)) for d in perfect])
+            found["perfect_dot_product"] = float(
+                np.mean([np.median(_measures.dot_products(d, ideal)) for d in perfect])
+            )
         return found
 
     def _prior_is_weak(self) -> bool:

@@ -98,6 +98,10 @@ class BlockResult(StoredResult):
         """Describe the analysis in a paragraph for a paper."""
         return _summary.methods(self)
 
+    def _weights_of(self, observer: Any, block: Any) -> pd.DataFrame:
+        start = list(self._draws).index(self._key(observer, block)) * len(self.features)
+        return self.weights.iloc[start : start + len(self.features)]
+
     def _key(self, observer: Any, block: Any) -> tuple[Any, Any]:
         found = [key for key in self._draws if observer in (None, key[0]) and block in (None, key[1])]
         if len(found) != 1:

@@ -8,6 +8,7 @@ import pandas as pd
 
 import cuewise
 from cuewise._tables import ONLY
+from cuewise._text import label_text, plural
 from cuewise.priors import Normal, Smooth, StudentT
 
 if TYPE_CHECKING:
@@ -31,7 +32,9 @@ def findings(result: "BlockResult") -> Iterator[list[str]]:
     weights = dict(list(result.weights.groupby(["observer", "block"], sort=False)))
     for row in result.blocks.itertuples():
         names = [
-            f"{kind} {label}" for kind, label in (("observer", row.observer), ("block", row.block)) if label != ONLY
+            f"{kind} {label_text(label)}"
+            for kind, label in (("observer", row.observer), ("block", row.block))
+            if label != ONLY
         ]
         heading = ", ".join([*names, f"{row.n:,} trials"])
         table = weights.get((row.observer, row.block))
@@ -74,7 +77,7 @@ def _block(row: Any, weights: pd.DataFrame) -> Iterator[str]:
 
 def methods(result: "BlockResult") -> str:
     model, fitted = result.model, result.blocks.dropna(subset="ess")
-    predictors = f"{len(result.features)} feature{'s' * (len(result.features) > 1)}"
+    predictors = plural(len(result.features), "feature")
     if result.options["two_intervals"]:
         predictors = f"the difference between the intervals in {predictors}"
     terms = ", ".join(result.covariates["term"].unique())

@@ -150,7 +150,8 @@ class Choices:
             is_blank = np.isnan(values[:, index]) & self.kept
             if blanks == "error" and is_blank.any():
                 raise ValueError(
-                    f"Feature {name!r} is blank on {is_blank.sum()} trials, first on row {self.table.index[is_blank][0]}. "
+                    f"Feature {name!r} is blank on {is_blank.sum()} trials, "
+                    f"first on row {self.table.index[is_blank][0]}. "
                     'If it was not shown there, pass blank_features="absent". To drop them, pass "exclude".'
                 )
             self.exclude(is_blank & (blanks == "exclude"), f"blank {name}")

@@ -48,8 +48,8 @@ class Chains:
         n_steps = trajectory.steps(self.n_iterations, n)
         for group, (stream, position) in enumerate(zip(self.streams, self.positions, strict=True)):
             lanes = slice(group * LANES, (group + 1) * LANES)
-            outputs = draws[lanes], errors[lanes], None if gradients is None else gradients[lanes]
-            self.dynamics.advance(stream, position, n_steps, *trajectory.durations, *outputs)
+            wanted = None if gradients is None else gradients[lanes]
+            self.dynamics.advance(stream, position, n_steps, *trajectory.durations, draws[lanes], errors[lanes], wanted)
         self.n_iterations += n
         self.progress.update(n)
         return draws, errors

@@ -3,9 +3,19 @@
 from cuewise.plot._cue_curves import power_curves, psychometric_curves, setting_errors, weights_by_conflict
 from cuewise.plot._cue_predictions import efficiencies, predicted_sigmas, predicted_weights
 from cuewise.plot._cue_reliability import reliability_by_weight, reliability_regions
+from cuewise.plot._learning import accuracy, dot_products, template, weights_by_block
+from cuewise.plot._posterior import forest, marginals, traces
+from cuewise.plot._tasks import basis_images, exemplars, likelihood_surface
 
 __all__ = [
+    "accuracy",
+    "basis_images",
+    "dot_products",
     "efficiencies",
+    "exemplars",
+    "forest",
+    "likelihood_surface",
+    "marginals",
     "power_curves",
     "predicted_sigmas",
     "predicted_weights",
@@ -13,5 +23,8 @@ __all__ = [
     "reliability_by_weight",
     "reliability_regions",
     "setting_errors",
+    "template",
+    "traces",
+    "weights_by_block",
     "weights_by_conflict",
 ]

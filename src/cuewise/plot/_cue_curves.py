@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from cuewise.cues import CueResult, PowerResult
-from cuewise.plot._cue_parts import first_cue_only, intervals, legend, rows_to_draw, styles, text, title_observer
+from cuewise.plot._parts import first_cue_only, intervals, legend, rows_to_draw, styles, text, title_observer
 from cuewise.plot._style import BLACK, BLUE, GREY, LIGHT_GREY, Axes, new_axes
 
 _SIZE = (6.2, 3.7)

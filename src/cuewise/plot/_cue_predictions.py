@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from cuewise.cues import CueResult
-from cuewise.plot._cue_parts import first_cue_only, intervals, legend, name_ticks, rows_to_draw, styles, text
-from cuewise.plot._style import BLACK, BLUE, GREY, VERMILION, Axes, new_axes
+from cuewise.plot._parts import first_cue_only, intervals, legend, name_ticks, rows_to_draw, styles, text
+from cuewise.plot._style import BLACK, BLUE, GREY, VERMILION, Axes, NothingToDrawError, new_axes
 
 
 def efficiencies(result: CueResult, *, correlated: bool = False, ax: Axes | None = None) -> Axes:
@@ -91,7 +91,9 @@ def predicted_weights(result: CueResult, *, ax: Axes | None = None) -> Axes:
     rows = first_cue_only(result, rows_to_draw(result, "weights", "conflict trials", column="observed"))
     rows = rows.dropna(subset="predicted")
     if rows.empty:
-        raise ValueError("There is nothing to draw: predicted weights need single-cue trials. Try weights_by_conflict.")
+        raise NothingToDrawError(
+            "There is nothing to draw: predicted weights need single-cue trials. Try weights_by_conflict."
+        )
     series = pd.Series([f"{text(row.cue)} in {text(row.condition)}" for row in rows.itertuples()], rows.index)
     limits = min(0, rows["observed"].min()) - 0.05, max(1, rows["observed"].max()) + 0.05
     values = rows[["predicted", "predicted_low", "predicted_high", "observed", "low", "high"]]

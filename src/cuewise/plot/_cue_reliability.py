@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from cuewise import _checks
 from cuewise.cues import CueResult, theory
-from cuewise.plot._cue_parts import intervals, legend, name_ticks, rows_to_draw, styles, text, title_observer
+from cuewise.plot._parts import intervals, legend, name_ticks, rows_to_draw, styles, text, title_observer
 from cuewise.plot._style import BLACK, GREY, LIGHT_GREY, ORANGE, SKY, Axes, new_axes
 
 

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 try:
     import matplotlib.pyplot as plt
     from matplotlib.axes import Axes
@@ -14,12 +17,33 @@ BLACK, GREY, LIGHT_GREY = "#000000", "#777777", "#E6E6E6"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK)
 
 
+class NothingToDrawError(ValueError):
+    """The result lacks what this figure shows."""
+
+
 def new_axes(ax: Axes | None, *, size: tuple[float, float] = (5.0, 3.6)) -> Axes:
     """Give the caller's axes, or axes in a new figure of `size` inches."""
     if ax is None:
         _, ax = plt.subplots(figsize=size, layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def new_grid(axes: Any, count: int, n_columns: int, *, sharex: Any, panel: tuple[float, float] = (1.9, 1.3)) -> NDArray:
+    """Give the caller's axes in a flat array, or `count` new panels."""
+    if axes is None:
+        n_rows = -(-count // n_columns)
+        size = (panel[0] * n_columns + 0.8, panel[1] * n_rows + 0.8)
+        grid = plt.subplots(n_rows, n_columns, figsize=size, sharex=sharex, layout="constrained", squeeze=False)[
+            1
+        ].ravel()
+        for index in range(count, len(grid)):
+            grid[index].remove()
+            grid[index - n_columns].tick_params(labelbottom=True)
+        axes = grid[:count]
+    if np.size(axes) != count:
+        raise ValueError(f"This figure needs {count} axes; got {np.size(axes)}.")
+    return np.array([new_axes(ax) for ax in np.ravel(axes)])
 
 
 def plain(label: Any) -> str:

@@ -76,7 +76,7 @@ def tabulate(path: Path, rows: list[Row], asked: list[str], *, check_lengths: bo
     """Take rows that are not blank."""
     if (found := find_header(rows, asked)) is None:
         raise ValueError(
-            f"{path} has no row of column names as wide as its data. Add one, and check the separators and decimal marks."
+            f"{path} has no row of column names as wide as its data. Add one, or check separators and decimal marks."
             if rows
             else f"{path} is empty."
         )

@@ -83,7 +83,7 @@ def matches(sheet: Sheet, name: str, wanted: list[Any]) -> Bools:
 
 
 def convert(sheets: list[Sheet], name: str, rule: str) -> pd.Series:
-    """Stack one column. The `rule` is "text", "numeric", "any", or "guess", under which mostly numbers means numeric."""
+    """Stack one column. The `rule` is "text", "numeric", "any", or "guess": numeric if it is mostly numbers."""
     factored = [pd.factorize(_cells(sheet, name)) for sheet in sheets]
 
     def stack(per_sheet: Iterable[list[Any]], dtype: type) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Pieces that the cue-combination figures share."""
+"""Pieces that figures share."""
 
 import textwrap
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cuewise._tables import listing
+from cuewise._tables import ONLY, listing
+from cuewise._text import label_text
 from cuewise.cues import CueResult
-from cuewise.cues._design import label_text
-from cuewise.cues._trials import ONLY_OBSERVER
-from cuewise.plot._style import PALETTE, Axes, plain
+from cuewise.plot._style import PALETTE, Axes, NothingToDrawError, plain
 
 _MARKERS = "osD^vP"
 _CHARACTERS_PER_INCH = 11
@@ -40,7 +39,7 @@ def rows_to_draw(
             raise ValueError(f"There is no observer {observer!r}. The observers are {listing(known)}.")
         rows = rows[rows["observer"].isin([observer])]
     if rows.empty:
-        raise ValueError(f"There is nothing to draw: this figure needs {needs}.")
+        raise NothingToDrawError(f"There is nothing to draw: this figure needs {needs}.")
     return rows
 
 
@@ -51,7 +50,7 @@ def first_cue_only(result: CueResult, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def title_observer(ax: Axes, observers: pd.Series) -> None:
-    if observers.nunique() == 1 and observers.iloc[0] != ONLY_OBSERVER:
+    if observers.nunique() == 1 and observers.iloc[0] != ONLY:
         ax.set_title(f"Observer {text(observers.iloc[0])}", fontsize="medium")
 
 

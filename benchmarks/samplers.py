@@ -1,0 +1,91 @@
+"""Every contender on the same posterior. Each is set up off the clock, and gives a function from seed to draws.
+
+Draws are [chain, draw, coefficient], 4,000 in all. Imports are local, so that a new process loads only what it uses.
+Run as a script, this makes one fit from a cold start: ``python samplers.py NAME DATA.npz``.
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+
+N_DRAWS, N_WARMUP = 4000, 300
+
+
+def cuewise(X, y, scale, **options):
+    from cuewise import BayesianLogisticClassifier, priors
+
+    def run(seed):
+        model = BayesianLogisticClassifier(priors.Normal(scale), fit_intercept=False, random_state=seed, **options)
+        return model.fit(X, y).coef_draws_[:, :, 0]
+
+    return run
+
+
+def numpyro(X, y, scale, *, dense, n_chains):
+    """One compiled scan of the NUTS kernel, in float32. One chain pays for one warm-up; four share passes over X."""
+    import jax
+    import jax.numpy as jnp
+    from numpyro.infer.hmc import hmc
+
+    def chain(signed, key):
+        init, step = hmc(lambda w: jax.nn.softplus(-signed @ w).sum() + w @ w / (2 * scale**2), algo="NUTS")
+        state = init(jnp.zeros(X.shape[1]), N_WARMUP, dense_mass=dense, rng_key=key)
+        path = jax.lax.scan(lambda s, _: ((s := step(s)), s.z), state, length=N_WARMUP + N_DRAWS // n_chains)[1]
+        return path[N_WARMUP:]
+
+    def chains(signed, key):
+        if n_chains == 1:
+            return chain(signed, key)[None]
+        return jax.vmap(partial(chain, signed))(jax.random.split(key, n_chains))
+
+    signed = jnp.asarray(X * (2 * y - 1)[:, None])
+    compiled = jax.jit(chains).lower(signed, jax.random.PRNGKey(0)).compile()
+    return lambda seed: np.asarray(compiled(signed, jax.random.PRNGKey(seed)), dtype=float)
+
+
+def nutpie(X, y, scale):
+    import nutpie
+    import pymc
+
+    with pymc.Model() as model:
+        w = pymc.Normal("w", 0, scale, shape=X.shape[1])
+        pymc.Potential("fit", -pymc.math.log1pexp(-pymc.math.dot(X * (2 * y - 1)[:, None], w)).sum())
+    compiled = nutpie.compile_pymc_model(model)
+    options = {"draws": N_DRAWS, "tune": N_WARMUP, "chains": 1, "cores": 1, "progress_bar": False, "save_warmup": False}
+    return lambda seed: (
+        nutpie.sample(compiled, seed=seed + 1, adaptation="low_rank", **options).posterior["w"].to_numpy()
+    )
+
+
+def polyagamma(X, y, scale):
+    """The Gibbs sampler of Polson, Scott & Windle (2013)."""
+    from polyagamma import random_polyagamma
+    from scipy.linalg import lapack
+
+    pull, prior = X.T @ (y - 0.5), np.eye(X.shape[1]) / scale**2
+
+    def run(seed):
+        rng, draws = np.random.default_rng(seed), np.zeros((N_WARMUP + N_DRAWS, X.shape[1]))
+        for sweep in range(len(draws)):
+            scaled = X * np.sqrt(random_polyagamma(1, X @ draws[sweep - 1], random_state=rng))[:, None]
+            root = lapack.dpotrf(scaled.T @ scaled + prior)[0]
+            draws[sweep] = lapack.dtrtrs(root, lapack.dtrtrs(root, pull, trans=1)[0] + rng.standard_normal(len(pull)))[
+                0
+            ]
+        return draws[None, N_WARMUP:]
+
+    return run
+
+
+# Each peer with the settings to choose among.
+PEERS = {
+    "NumPyro dense": [partial(numpyro, dense=True, n_chains=n) for n in (1, 4)],
+    "NumPyro diagonal": [partial(numpyro, dense=False, n_chains=n) for n in (1, 4)],
+    "nutpie": [nutpie],
+    "polyagamma": [polyagamma],
+}
+
+if __name__ == "__main__":
+    name, path = sys.argv[1:]
+    (cuewise if name == "cuewise" else PEERS[name][0])(*np.load(path).values())(0)

@@ -1,0 +1,5 @@
+import sys
+
+from cuewise.cli import main
+
+sys.exit(main())

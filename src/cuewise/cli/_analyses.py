@@ -1,0 +1,109 @@
+"""Each analysis command, as a call of the library. Each takes the options that were typed, and a seed."""
+
+from typing import Any
+
+import pandas as pd
+
+import cuewise
+from cuewise import _tables, priors
+from cuewise.cli import _arguments
+from cuewise.trials import read_trials
+from cuewise.trials._values import to_number
+
+Options = dict[str, Any]
+
+MODEL_FLAGS = ("fit_intercept", "link", "lapse", "guess", "sampler", "n_draws", "thin")
+
+
+def settings(options: Options) -> Any:
+    target = _cue_columns(options, "target")
+    trials = _read(options, numeric=[options["response"], *target], others=["condition", "block"])
+    return cuewise.cues.analyze_settings(trials, **_with_conditions(options, trials, "target"))
+
+
+def choices(options: Options) -> Any:
+    counts = [options["response"], options["n_trials"]] if "n_trials" in options else []
+    trials = _read(options, numeric=[*_cue_columns(options, "stimulus"), *counts], others=["condition"])
+    return cuewise.cues.analyze_choices(trials, **_with_conditions(options, trials, "stimulus"))
+
+
+def weights(options: Options) -> Any:
+    for name in ("features", "covariates"):
+        options[name] = _arguments.expand_ranges(options.get(name, []))
+    numeric = [*options["features"], *options["covariates"]]
+    trials = _read(options, numeric=numeric, others=["block", "category", "interval", "trial"])
+    family, scale = options.pop("prior", "normal"), options.pop("scale", None)
+    shape = options.pop("shape", [len(options["features"])])
+    if pd.Series(shape).prod() != len(options["features"]):
+        raise ValueError(f"--shape {' '.join(map(str, shape))} does not hold {len(options['features'])} features.")
+    independent = priors.Normal if family == "normal" else priors.StudentT
+    model = cuewise.BayesianLogisticClassifier(
+        priors.Smooth(shape, scale=scale)
+        if family == "smooth"
+        else (independent(autoscale=True) if scale is None else independent(scale)),
+        **{name: options.pop(name) for name in MODEL_FLAGS if name in options},
+    )
+    return cuewise.learning.analyze_blocks(trials, model=model, **options)
+
+
+def power(options: Options) -> Any:
+    """With a pilot, `sigmas` is already that analysis's result."""
+    sigmas = options.pop("sigmas")
+    if isinstance(sigmas, list):
+        sigmas = {cue: _arguments.number("sigmas", sd) for cue, sd in _arguments.pairs("sigmas", sigmas).items()}
+    if "combined" in options and isinstance(sigmas, dict):
+        named = _arguments.pairs("combined", options["combined"])
+        options["combined"] = {name: tuple(cue.strip() for cue in cues.split(",")) for name, cues in named.items()}
+    elif "combined" in options:
+        options["combined"] = _arguments.combinations(
+            options["combined"], list(sigmas.conditions["condition"].unique())
+        )
+    return cuewise.cues.power(sigmas, **options)
+
+
+def _cue_columns(options: Options, flag: str) -> list[str]:
+    """Read --target or --stimulus in place, and give the columns that it names."""
+    words = options.get(flag, [])
+    if len(words) > 1 or any("=" in word for word in words):
+        options[flag] = _arguments.pairs(flag, words)
+        return list(options[flag].values())
+    if words:
+        value = to_number(words[0], ".") if flag == "target" else None
+        options[flag] = words[0] if value is None else value
+    return [word for word in words if word == options[flag]]
+
+
+def _read(options: Options, numeric: list[str], others: list[str]) -> pd.DataFrame:
+    """Read the trials. Their flags are taken out of `options`, and typed values in it become the table's own."""
+    labels = [column for name in ("response", "observer", *others) for column in _tables.as_list(options.get(name, []))]
+    where = _arguments.pairs("where", options.pop("where", []))
+    trials = read_trials(
+        options.pop("files"),
+        columns=labels,
+        where={column: [value.strip() for value in values.split(",")] for column, values in where.items()},
+        numeric=numeric,
+        text=options.get("observer", []),
+        **{name: options.pop(name) for name in ("decimal", "encoding", "sheet", "variable") if name in options},
+    )
+    for name in ("observer", *others):
+        if isinstance(options.get(name), list) and len(options[name]) == 1:
+            options[name] = options[name][0]
+    responses = trials[options["response"]]
+    if "missed" in options:
+        options["missed"] = [_arguments.value_in(responses, word) for word in options["missed"]]
+    if "positive" in options:
+        options["positive"] = _arguments.value_in(responses, options["positive"])
+    return trials
+
+
+def _with_conditions(options: Options, trials: pd.DataFrame, per_cue: str) -> Options:
+    conditions = _tables.labels(trials, options["condition"])[1]
+    if "combined" in options:
+        options["combined"] = _arguments.combinations(options["combined"], conditions)
+    if isinstance(options.get(per_cue), dict):
+        parts = [part for label in conditions for part in _arguments.parts_of(label)]
+        options[per_cue] = {
+            next((part for part in parts if _arguments.is_part(cue, part)), cue): column
+            for cue, column in options[per_cue].items()
+        }
+    return options

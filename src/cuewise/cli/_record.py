@@ -1,0 +1,67 @@
+"""The JSON record from which a run can be repeated."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import cuewise
+from cuewise.cli import _parser
+from cuewise.trials._read import find_files
+
+FORMAT = 1
+
+
+def inputs(options: dict[str, Any]) -> list[Path]:
+    if "pilot" in options:
+        return [Path(options["pilot"])]
+    return find_files(options["files"]) if "files" in options else []
+
+
+def describe(command: str, options: dict[str, Any], folder: Path) -> str:
+    """Paths are relative to the record, so that a project's folder can move."""
+    record = {
+        "format": FORMAT,
+        "cuewise": cuewise.__version__,
+        "command": command,
+        "random_state": options["random_state"],
+        "options": {name: value for name, value in options.items() if name not in ("files", "pilot", "random_state")},
+        "inputs": [{"path": _relative(path, folder), "sha256": _digest(path)} for path in inputs(options)],
+    }
+    return json.dumps(record, indent=2) + "\n"
+
+
+def load(path: Path) -> tuple[str, dict[str, Any]]:
+    """Give the command and its options, once the inputs are known to be unchanged."""
+    path = path / "record.json" if path.is_dir() else path
+    try:
+        record = json.loads(path.read_bytes())
+        if is_newer := record["format"] > FORMAT:
+            command, options, files = "", {}, {}
+        else:
+            command, options = record["command"], {**record["options"], "random_state": record["random_state"]}
+            files = {(path.parent / entry["path"]).resolve(): entry["sha256"] for entry in record["inputs"]}
+            _parser.check_options(command, {*options, *(["pilot" if command == "power" else "files"] if files else [])})
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(
+            f"{path} is not a record that cuewise wrote ({error}). Pass the record.json from --out."
+        ) from None
+    if is_newer:
+        raise ValueError(f"{path} was written by a newer cuewise. Upgrade cuewise to repeat it.")
+    for file, digest in files.items():
+        if not file.is_file() or _digest(file) != digest:
+            raise ValueError(f"{file} is missing, or has changed since the run. Restore it, or run the command afresh.")
+    if files:
+        options |= {"pilot": str(*files)} if command == "power" else {"files": list(map(str, files))}
+    return command, options
+
+
+def _relative(path: Path, folder: Path) -> str:
+    file, home = path.resolve(), folder.resolve()
+    return Path(os.path.relpath(file, home) if file.drive == home.drive else file).as_posix()
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,290 @@
+"""Figures of a block-by-block analysis (Orhan, Michel & Jacobs, 2010), and of its templates."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
+
+from cuewise import _checks
+from cuewise._tables import ONLY, listing
+from cuewise._typing import Floats
+from cuewise.learning import BlockResult
+from cuewise.plot._parts import intervals, legend, name_ticks, styles, text
+from cuewise.plot._style import BLACK, BLUE, GREY, ORANGE, VERMILION, Axes, NothingToDrawError, new_axes
+
+QUANTITIES = {
+    "mean": "Size of the mean weight",
+    "sd": "Posterior SD",
+    "shuffled_sd": "Posterior SD, responses shuffled",
+    "mean_per_sd": "Size of the mean weight per feature SD",
+    "sd_per_sd": "Posterior SD per feature SD",
+}
+
+
+def weights_by_block(
+    result: BlockResult,
+    *,
+    quantity: str = "mean",
+    groups: ArrayLike | None = None,
+    observer: Hashable | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one line for each feature across blocks (Figs. 7 and 10).
+
+    Parameters
+    ----------
+    result : learning.BlockResult
+        The analysis.
+    quantity : {"mean", "sd", "shuffled_sd", "mean_per_sd", "sd_per_sd"}, default "mean"
+        The column of `.weights` whose absolute value is drawn.
+    groups : array_like, optional
+        A label for each feature, such as "reliable first". Features with one label share a colour.
+    observer : optional
+        Whose weights to draw, if there are several observers.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
+    rows = _rows(result, "weights", _checks.one_of("quantity", quantity, QUANTITIES), "n_references above 0", observer)
+    if rows["observer"].nunique() > 1:
+        raise ValueError(f"Choose an observer= from {listing(rows['observer'].unique())}.")
+    default = result.features if len(result.features) <= 7 else ["Each feature"] * len(result.features)
+    labels = default if groups is None else list(np.asarray(groups))
+    if len(labels) != len(result.features):
+        raise ValueError(f"groups needs one label for each of {len(result.features)} features.")
+    ax, looks, handles = new_axes(ax, size=(5.8, 3.6)), dict(zip(dict.fromkeys(labels), styles(), strict=False)), {}
+    for label, (_, line) in zip(labels, rows.groupby("feature", sort=False), strict=True):
+        color, marker = looks[label]
+        (handles[label],) = ax.plot(
+            line["x"], line[quantity].abs(), color=color, marker=marker, markersize=3, linewidth=0.8
+        )
+    ax.set(ylabel=QUANTITIES[quantity], ylim=(0, None))
+    legend(ax, list(handles.values()), [text(label) for label in handles])
+    return _label_blocks(ax, result, rows)
+
+
+def accuracy(result: BlockResult, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
+    """Draw the actual percent correct beside the predicted one and its interval (Fig. 8).
+
+    Parameters
+    ----------
+    result : learning.BlockResult
+        An analysis that was given `category`.
+    observer : optional
+        One observer. By default all are drawn, side by side.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
+    rows, ax = _rows(result, "blocks", "predicted_correct", "category=", observer), new_axes(ax, size=(5.8, 3.6))
+    predicted = _series(ax, rows, "predicted_correct", "predicted_correct_low", "predicted_correct_high", BLUE, "o")
+    (actual,) = ax.plot(rows["x"], rows["percent_correct"], "x", color=VERMILION, markersize=5, zorder=3)
+    ax.set_ylabel("Percent correct")
+    legend(ax, [predicted, actual], ["Predicted", "Actual"])
+    return _label_blocks(ax, result, rows)
+
+
+def dot_products(
+    result: BlockResult,
+    *,
+    templates: Mapping[str, ArrayLike] | None = None,
+    observer: Hashable | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the normalised dot product with the ideal in each block, and a perfect observer's (Fig. 9).
+
+    Parameters
+    ----------
+    result : learning.BlockResult
+        The analysis.
+    templates : mapping, optional
+        Named templates to compare every block with, instead of its own ideal weights.
+    observer : optional
+        One observer. By default all are drawn, side by side.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
+    rows = _rows(result, "blocks", "ess" if templates else "dot_product", "ideal= or templates=", observer)
+    ax, handles = new_axes(ax, size=(5.8, 3.6)), {}
+    for (name, weights), look in zip((templates or {}).items(), styles(), strict=False):
+        table = result.dot_products(weights, confidence=result.options["confidence"])
+        handles[text(name)] = _series(
+            ax, rows[["observer", "block", "x"]].merge(table), "dot_product", "low", "high", *look
+        )
+    if not templates:
+        handles["Observer"] = _series(ax, rows, "dot_product", "dot_product_low", "dot_product_high", BLUE, "o")
+    if rows["perfect_dot_product"].notna().any():
+        (handles["Perfect template"],) = ax.plot(rows["x"], rows["perfect_dot_product"], "_", color=BLACK, markersize=9)
+    ax.set(ylabel="Normalised dot product", ylim=(min(ax.get_ylim()[0], 0), 1.03))
+    legend(ax, list(handles.values()), list(handles))
+    return _label_blocks(ax, result, rows)
+
+
+def template(
+    result: BlockResult,
+    *,
+    shape: tuple[int, int] | None = None,
+    quantity: str = "mean",
+    observer: Hashable | None = None,
+    block: Hashable | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one block's template, or classification image, with its uncertainty.
+
+    Along a line, the posterior has its pointwise interval and simultaneous band, beside the classic and ideal
+    templates scaled to fit. In an image, dots mark the pixels whose simultaneous band excludes zero.
+
+    Parameters
+    ----------
+    result : learning.BlockResult
+        The analysis.
+    shape : (int, int), optional
+        Rows and columns, to draw an image.
+    quantity : {"mean", "sd", "classic"}, default "mean"
+        What an image shows.
+    observer, block : optional
+        Which fit to draw, if there are several.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
+    _checks.one_of("quantity", quantity, ("mean", "sd", "classic"))
+    rows = _checked(result)._weights_of(observer, block)
+    if shape is not None and (len(shape) != 2 or np.prod(shape) != len(rows)):
+        raise ValueError(f"shape must be rows and columns that hold {len(rows)} features; got {shape!r}.")
+    ax = new_axes(ax, size=(6.4, 3.6) if shape is None else (4.6, 3.6))
+    if shape is None:
+        _draw_line(ax, rows, result.options["confidence"])
+    else:
+        _draw_image(ax, rows, shape, quantity)
+    _title(ax, rows, "observer", "block")
+    return ax
+
+
+def _draw_line(ax: Axes, rows: pd.DataFrame, confidence: float) -> None:
+    x, mean = np.arange(len(rows)), rows["mean"].to_numpy()
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    handles: dict[str, Any] = {
+        "Posterior mean": ax.plot(x, mean, "o-", color=BLUE, markersize=3)[0],
+        f"{100 * confidence:g}% interval": ax.fill_between(
+            x, rows["low"], rows["high"], color=BLUE, alpha=0.3, linewidth=0
+        ),
+        "Simultaneous band": ax.fill_between(
+            x, rows["band_low"], rows["band_high"], color=BLUE, alpha=0.12, linewidth=0
+        ),
+    }
+    if len(x) == 1:  # a band over one point has no width
+        intervals(ax, x, rows["low"], rows["high"], BLUE)
+    for column, color, style in (("classic", ORANGE, "x"), ("ideal", BLACK, "--")):
+        if np.nan_to_num(values := rows[column].to_numpy()).any():
+            handles[f"{column.title()}, scaled"] = ax.plot(
+                x, _scaled(values, mean), style, color=color, markersize=4, linewidth=1
+            )[0]
+    step = -(-len(x) // 16)
+    name_ticks(ax, x[::step], rows["feature"].iloc[::step])
+    ax.set(xlabel="Feature", ylabel="Weight")
+    legend(ax, list(handles.values()), list(handles))
+
+
+def _scaled(values: Floats, like: Floats) -> Floats:
+    return values * np.linalg.norm(like[np.isfinite(values)]) / np.linalg.norm(np.nan_to_num(values))
+
+
+def _draw_image(ax: Axes, rows: pd.DataFrame, shape: tuple[int, int], quantity: str) -> None:
+    values = rows[quantity].to_numpy().reshape(shape)
+    reach = np.nanmax(np.abs(values))
+    image = ax.imshow(
+        values, cmap="cividis" if quantity == "sd" else "RdBu_r", vmin=0 if quantity == "sd" else -reach, vmax=reach
+    )
+    label = {"mean": "Mean weight (dots: band excludes 0)", "sd": "Posterior SD", "classic": "Difference of means"}
+    ax.figure.colorbar(image, ax=ax, label=label[quantity])
+    if quantity == "mean":
+        down, across = np.nonzero(((rows["band_low"] > 0) | (rows["band_high"] < 0)).to_numpy().reshape(shape))
+        ax.plot(
+            across,
+            down,
+            "o",
+            color="white",
+            markeredgecolor=BLACK,
+            markeredgewidth=0.4,
+            markersize=min(40 / max(shape), 5),
+        )
+    ax.locator_params(integer=True)
+    ax.set(xlabel="Column", ylabel="Row")
+
+
+def _checked(result: BlockResult) -> BlockResult:
+    if not isinstance(result, BlockResult):
+        raise ValueError(f"Pass the result of learning.analyze_blocks, not a {type(result).__name__}.")
+    return result
+
+
+def _rows(result: BlockResult, table: str, column: str, needs: str, observer: Hashable | None) -> pd.DataFrame:
+    """Give the rows that have `column`, with `x`: their block's place, and within it their observer's."""
+    rows = getattr(_checked(result), table).dropna(subset=column)
+    if observer is not None:
+        if observer not in (known := list(dict.fromkeys(result.blocks["observer"]))):
+            raise ValueError(f"There is no observer {observer!r}. The observers are {listing(known)}.")
+        rows = rows[rows["observer"].isin([observer])]
+    if rows.empty:
+        raise NothingToDrawError(f"There is nothing to draw: this figure needs a fitted block and {needs}.")
+    blocks, (who, observers) = _blocks(result), pd.factorize(rows["observer"])
+    if len(blocks) == 1 and len(observers) > 1:
+        return rows.assign(x=who)
+    return rows.assign(x=[blocks.index(block) for block in rows["block"]] + 0.7 * ((who + 0.5) / len(observers) - 0.5))
+
+
+def _blocks(result: BlockResult) -> list[Any]:
+    blocks = list(dict.fromkeys(result.blocks["block"]))
+    return sorted(blocks) if all(isinstance(block, int | float) for block in blocks) else blocks
+
+
+def _series(ax: Axes, rows: pd.DataFrame, middle: str, low: str, high: str, color: str, marker: str) -> Line2D:
+    is_one = rows["observer"].nunique() == 1
+    intervals(ax, rows["x"], rows[low], rows[high], color, alpha=1 if is_one else 0.4)
+    return ax.plot(
+        rows["x"], rows[middle], marker, color=color, markersize=4, linestyle="-" if is_one else "", linewidth=1
+    )[0]
+
+
+def _label_blocks(ax: Axes, result: BlockResult, rows: pd.DataFrame) -> Axes:
+    labels, name = _blocks(result), "Block"
+    if rows["observer"].nunique() > 1:
+        labels, name = (
+            (list(rows["observer"]), "Observer") if len(labels) == 1 else (labels, "Block (observers side by side)")
+        )
+    step = -(-len(labels) // 24)
+    name_ticks(ax, np.arange(0, len(labels), step), labels[::step])
+    ax.set(xlabel=name, xlim=(-0.6, len(labels) - 0.4))
+    _title(ax, rows, "observer")
+    return ax
+
+
+def _title(ax: Axes, rows: pd.DataFrame, *columns: str) -> None:
+    named = [
+        f"{name} {text(rows[name].iloc[0])}"
+        for name in columns
+        if rows[name].nunique() == 1 and rows[name].iloc[0] != ONLY
+    ]
+    if title := ", ".join(named):
+        ax.set_title(title[0].upper() + title[1:], fontsize="medium")

@@ -1,0 +1,192 @@
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from cuewise import cues, read_trials
+from cuewise.cli import _figures, _parser, main
+
+COLUMNS = "--response response --condition condition --observer observer"
+
+
+@pytest.fixture
+def run(capsys):
+    def run(line):
+        try:
+            status = main(shlex.split(line))
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def trials(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = cues.simulate_settings({"A": 1, "V": 1.2}, n_trials=30, random_state=0).assign(observer="001")
+    table.to_csv("t.csv", index=False)
+    return table
+
+
+def test_the_demo_and_every_example_in_the_help(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, demo, errors = run(_parser.EXAMPLES["demo"])
+    assert (status, errors) == (0, "")
+    assert "simulated" in demo
+    assert "gibbs" in demo
+    for command, example in _parser.EXAMPLES.items():
+        assert f"cuewise {example}" in run(f"{command} --help")[1]
+        if command != "demo":
+            status, output, errors = run(example)
+            assert (status, errors) == (0, "")
+            assert demo.startswith(output) if command == "repeat" else "Methods." in output
+
+
+def test_help_needs_no_scientific_stack():
+    code = "import sys\nfrom cuewise.cli import main\ntry: main(['weights', '--help'])\nfinally: print([*sys.modules])"
+    output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "--features" in output
+    assert not [name for name in ("numpy", "scipy", "pandas", "sklearn", "matplotlib") if f"'{name}'" in output]
+
+
+def test_the_command_gives_the_library_result_and_its_record_repeats_it(run, trials, tmp_path):
+    assert run(f"settings t.csv {COLUMNS} --cutoff none --out first")[0] == 0
+    record = json.loads((tmp_path / "first/record.json").read_text())
+    expected = cues.analyze_settings(
+        trials, response="response", condition="condition", cutoff=None, random_state=record["random_state"]
+    )
+    assert pd.read_csv("first/tests.csv").p_value.tolist() == pytest.approx(expected.tests.p_value.tolist())
+    assert run("repeat first/record.json --out second")[0] == 0
+    names = os.listdir("first")
+    assert {"methods.txt", "efficiencies.png", "reliability-regions-01-001.pdf"} <= set(names)
+    for name in names:
+        assert (tmp_path / "first" / name).read_bytes() == (tmp_path / "second" / name).read_bytes(), name
+    assert "Methods." in run("power --pilot first --n-trials 30 --n-experiments 5")[1]
+    trials[1:].to_csv("t.csv", index=False)
+    assert "has changed since the run" in run("repeat first")[2]
+
+
+def test_nothing_is_overwritten_without_force(run, trials, tmp_path):
+    (tmp_path / "tests.csv").write_text("mine")
+    assert "tests.csv already exists" in run(f"settings t.csv {COLUMNS} --out .")[2]
+    assert sorted(os.listdir()) == ["t.csv", "tests.csv"]
+    assert (tmp_path / "tests.csv").read_text() == "mine"
+    assert run(f"settings t.csv {COLUMNS} --out . --force")[0] == 0
+    trials.to_csv("tests.csv", index=False)
+    assert "is an input" in run(f"settings tests.csv {COLUMNS} --out . --force")[2]
+
+
+def test_an_interrupted_run_leaves_no_file(run, trials, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_figures, "save_all", interrupt)
+    assert run(f"settings t.csv {COLUMNS} --out out") == (130, "", "cuewise: error: Interrupted.\n")
+    assert os.listdir("out") == []
+
+
+def test_labels_stay_text(run, trials):
+    labels = ["=1+1", "../../up", r"$\broken{$", "\x1b[2Jx"]
+    pd.concat(trials.assign(observer=label) for label in labels).to_csv("t.csv", index=False)
+    status, output, _ = run(f"settings t.csv {COLUMNS} --out out")
+    assert status == 0
+    assert "\x1b" not in output
+    assert pd.read_csv("out/observers.csv").observer.tolist() == ["'=1+1", *labels[1:]]
+    assert "reliability-regions-02-_up.png" in os.listdir("out")
+
+
+def test_one_file_per_observer_with_filters_and_conditions_over_two_columns(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    combined = {"both 1": ("A", "V 1"), "both 2.5": ("A", "V 2.5")}
+    table = cues.simulate_choices(
+        {"A": 2, "V 1": 2, "V 2.5": 3}, combined=combined, intervals=2, n_observers=2, random_state=0
+    )
+    table[["cue", "blur"]] = table.condition.str.split(expand=True)
+    table["key"] = table.response.map({0: "f", 1: "j"})
+    for observer, rows in table.groupby("observer"):
+        pd.concat([pd.DataFrame({"stimulus": ["welcome"]}), rows.assign(phase="test")]).to_csv(
+            f"s{observer}.csv", index=False
+        )
+    status, _, errors = run(
+        "choices s*.csv --observer file --where phase=test --response key --positive j --stimulus stimulus "
+        "--condition cue blur --combined both=A,V --intervals 2 --seed 1 --out out"
+    )
+    assert (status, errors) == (0, "")
+    columns = {name: name for name in ("response", "stimulus", "condition", "observer")}
+    expected = cues.analyze_choices(table, **columns, combined=combined, intervals=2, random_state=1)
+    assert read_trials("out/observers.csv").efficiency.tolist() == pytest.approx(expected.observers.efficiency.tolist())
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "required: COMMAND"),
+        ("settings t.csv --response response", "required: --condition"),
+        (f"settings gone.csv {COLUMNS}", "No file matches gone.csv"),
+        ("settings t.csv --response answer --condition condition", "no column 'answer'"),
+        ("settings t.csv --response condition --condition block", "t.csv, row 2: column 'condition' has"),
+        (f"settings t.csv {COLUMNS} --where block", "NAME=VALUE"),
+        (f"settings t.csv {COLUMNS} --where 'block=__import__(1)'", "No row has"),
+        (f"settings t.csv {COLUMNS} --combined AV=A,V", "no condition 'AV'"),
+        (f"settings t.csv {COLUMNS} --cutoff two", "cutoff"),
+        (f"settings t.csv {COLUMNS} --out t.csv", "is a file"),
+        (f"choices t.csv {COLUMNS} --stimulus target --intervals 1", "in --missed"),
+        ("weights t.csv --response condition --features target --shape 2 2", "--shape 2 2"),
+        ("power --sigmas A=x V=1", "needs a number"),
+        ("repeat t.csv", "not a record"),
+    ],
+)
+def test_a_mistake_gives_one_line(line, message, run, trials):
+    status, output, errors = run(line)
+    assert status != 0
+    assert (output, errors.count("\n")) == ("", 1)
+    assert message in errors
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (
+            "settings saccades.csv --where valid_tr=1 --response x_first --condition trial_type --combined AV=A,V "
+            "--observer observer --target A=A_tar V=V_tar",
+            "H02",
+        ),
+        (
+            "settings heading-reports.csv --response response_deg --condition condition --observer observer "
+            "--period 360 --combined combined=visual,inertial --target visual=visual_deg inertial=inertial_deg",
+            "weight",
+        ),
+        (
+            "choices heading-choices.csv --response right --stimulus heading --condition condition coherence "
+            "--combined combined=visual,vestibular --observer observer --intervals 1 --lapse 0",
+            "no-benefit",
+        ),
+        (
+            "choices heading-conflicts.csv --response response_code --missed 0 4 5 --condition condition noise_level "
+            "--combined combined=visual,vestibular --stimulus visual=vis_deg vestibular=vest_deg --observer observer "
+            "--intervals 1",
+            "conflict",
+        ),
+        (
+            "weights pulses.csv --response response --features llr1..llr5 --observer subject --blank-features absent",
+            "llr1 +3.4",
+        ),
+        ("weights gabor.csv --response yes --features n1..n32 --covariates signal", "3,584 trials"),
+        (
+            "weights voice.csv --response response --features g1..g21 --observer participant --interval interval "
+            "--trial trial",
+            "1 (only one interval)",
+        ),
+    ],
+    ids=lambda value: value.split()[1] if ".csv" in value else "",
+)
+def test_each_public_experiment_runs_from_one_command(line, expected, run, data_folder, monkeypatch):
+    monkeypatch.chdir(data_folder)
+    status, output, errors = run(f"{line} --seed 0")
+    assert (status, errors) == (0, "")
+    assert expected in " ".join(output.split())
