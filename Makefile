@@ -1,12 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
-# The editable install recompiles on import, and needs ninja and Cython on PATH for that.
-export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
+# The editable install recompiles on import, and needs ninja and Cython on PATH for that.
+export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint docs wheel test-wheel sanitize bench setup
 
-demo: setup
+demo: $(VENV)/installed
 	$(BIN)/cuewise demo
 
 test: setup
@@ -18,10 +18,48 @@ lint: setup
 	$(BIN)/cython-lint _ext/*.pyx _ext/*.pxd
 	$(BIN)/mypy
 
-setup: $(VENV)/installed
+docs: setup
+	$(BIN)/sphinx-build -q -E -W --keep-going docs build/docs
+
+# The sdist holds committed files only, and the wheel is built from the sdist.
+wheel: $(VENV)/installed
+	$(BIN)/pip install -q abi3audit auditwheel build patchelf twine
+	rm -rf dist
+	$(BIN)/python -m build --outdir dist/built .
+	$(BIN)/auditwheel repair --wheel-dir dist dist/built/*.whl
+	mv dist/built/*.tar.gz dist && rm -r dist/built
+	$(BIN)/abi3audit --strict dist/*.whl
+	$(BIN)/twine check --strict dist/*
+
+test-wheel: wheel
+	.ci/test-wheel 3.11 lowest
+	.ci/test-wheel 3.11 newest
+	.ci/test-wheel 3.12 newest
+	.ci/test-wheel 3.13 newest
+
+# Linux and GCC only. Python itself frees little at exit, so leaks are sought by repeating fits instead.
+sanitize: setup
+	$(PYTHON) -m venv .venv-sanitize
+	CFLAGS=-fno-sanitize-recover=all .venv-sanitize/bin/pip install -q '.[test]' \
+		-Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db_lundef=false -Csetup-args=-Ddebug=true
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
+		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc .venv-sanitize/bin/pytest -q -n 2 -m 'not slow' \
+		tests/test_random.py tests/test_reliability.py tests/test_stress.py tests/logistic tests/cues
+	$(BIN)/python benchmarks/leak_check.py
+
+bench:
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install -q -r benchmarks/requirements.txt .
+	.venv-bench/bin/python benchmarks/compare.py
+
+setup: $(VENV)/tools
 
 $(VENV)/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q meson-python meson ninja cython scipy
-	$(BIN)/pip install -q --no-build-isolation --editable '.[test,lint]'
+	$(BIN)/pip install -q --no-build-isolation --editable '.[plot]'
+	touch $@
+
+$(VENV)/tools: $(VENV)/installed
+	$(BIN)/pip install -q --no-build-isolation --editable '.[test,lint,docs]'
 	touch $@

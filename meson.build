@@ -4,7 +4,7 @@ project(
   'cython',
   version: '0.1.0',
   meson_version: '>=1.10',
-  default_options: ['buildtype=release', 'c_std=gnu11'],
+  default_options: ['buildtype=release', 'c_std=gnu11,c11'],
 )
 
 py = import('python').find_installation(pure: false)

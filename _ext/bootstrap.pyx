@@ -1,39 +1,48 @@
-"""The trimmed variance, uncorrected, and its distribution. One sample is held at a time.
+"""The trimmed variance, uncorrected, and its distribution. Only a few samples are held at a time.
 
-An infinite cutoff trims nothing. `sample` is scratch space, and its length is the sample size.
+An infinite cutoff trims nothing.
 """
 
-from libc.stddef cimport ptrdiff_t
+import numpy as np
+
 from libc.stdint cimport uint32_t
 
-from cuewise._ext.kernels cimport Kernels, Stream, cw_kernels
+from cuewise._ext.kernels cimport SAMPLES, Kernels, Stream, cw_kernels
+
+from cuewise._ext.memory import aligned_zeros
+
+cdef enum:
+    VALUES_AT_ONCE = 1024  # small samples are drawn together, which spreads the cost of starting to draw
 
 
-def trimmed_variance(const double[::1] x, double cutoff):
+def trimmed_variance(x, double cutoff):
     """Return the sample variance of the values with |z| < cutoff, and their count."""
     cdef const Kernels *kernels = cw_kernels()
-    cdef ptrdiff_t n_kept
-    cdef double variance
+    cdef const double[::1] samples = np.repeat(x, SAMPLES)
+    cdef double variance[SAMPLES]
+    cdef double kept[SAMPLES]
     with nogil:
-        variance = kernels.trimmed_variance(x.shape[0], &x[0], cutoff, &n_kept)
-    return variance, n_kept
+        kernels.trimmed_variances(samples.shape[0] // SAMPLES, &samples[0], cutoff, variance, kept)
+    return variance[0], <Py_ssize_t>kept[0]
 
 
-def resample(Stream[::1] stream, const double[::1] pool, double cutoff, double[::1] sample, double[::1] out):
-    """Fill `out` with trimmed variances of samples drawn from `pool` with replacement."""
+def distribution(Stream[::1] stream, const double[::1] pool, Py_ssize_t n, double cutoff, double[::1] out):
+    """Fill `out` with trimmed variances of `n` values: from `pool` with replacement, or if it is None, from N(0, 1)."""
     cdef const Kernels *kernels = cw_kernels()
-    cdef ptrdiff_t i, n_kept
+    cdef Py_ssize_t i, group = n * SAMPLES, n_values = max(VALUES_AT_ONCE // group, 1) * group
+    cdef Py_ssize_t used = n_values
+    cdef double[::1] values = aligned_zeros(n_values, np.float64)
+    cdef double variance[SAMPLES]
+    cdef double kept[SAMPLES]
     with nogil:
         for i in range(out.shape[0]):
-            kernels.resample(&stream[0], <uint32_t>pool.shape[0], &pool[0], sample.shape[0], &sample[0])
-            out[i] = kernels.trimmed_variance(sample.shape[0], &sample[0], cutoff, &n_kept)
-
-
-def simulate(Stream[::1] stream, double cutoff, double[::1] sample, double[::1] out):
-    """Fill `out` with trimmed variances of standard normal samples."""
-    cdef const Kernels *kernels = cw_kernels()
-    cdef ptrdiff_t i, n_kept
-    with nogil:
-        for i in range(out.shape[0]):
-            kernels.normal(&stream[0], sample.shape[0], &sample[0])
-            out[i] = kernels.trimmed_variance(sample.shape[0], &sample[0], cutoff, &n_kept)
+            if i % SAMPLES == 0:
+                if used == n_values:
+                    used = 0
+                    if pool is None:
+                        kernels.normal(&stream[0], n_values, &values[0])
+                    else:
+                        kernels.resample(&stream[0], <uint32_t>pool.shape[0], &pool[0], n_values, &values[0])
+                kernels.trimmed_variances(n, &values[used], cutoff, variance, kept)
+                used += group
+            out[i] = variance[i % SAMPLES]

@@ -1,6 +1,6 @@
 """The Gibbs sampler of Holmes & Held (2006): z = offset + X w + N(0, λ), with w ~ N(0, precision⁻¹).
 
-BLAS reads arrays in column order, so it sees the n × d matrix X as its d × n transpose.
+X is held in column order, as BLAS reads it, which also makes the loops over rows long enough to vectorise.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ cdef int ONE_STEP = 1
 cdef double ONE = 1
 
 cdef enum:
-    BLOCK = 128  # rows scaled at a time, so that the scaled copy stays in cache
+    BLOCK = 1024  # rows scaled at a time, so that the scaled copy stays in cache
 
 
 cdef class Chain:
@@ -25,11 +25,12 @@ cdef class Chain:
 
     cdef const Kernels *kernels
     cdef int n, d
-    cdef const double[:, ::1] X, precision
+    cdef const double[::1, :] X
+    cdef const double[:, ::1] precision
     cdef const double[::1] offset
     cdef const uint8_t[::1] positive
     cdef Stream[::1] stream
-    cdef double[::1] latent, variance, eta, pull, anchor, noise
+    cdef double[::1] latent, variance, eta, root, pull, anchor, noise
     cdef double[:, ::1] scaled, cholesky
     cdef bint has_offset
 
@@ -39,9 +40,9 @@ cdef class Chain:
         self.stream, self.latent, self.variance = stream, latent, variance
         self.n, self.d = X.shape
         self.has_offset = offset.any()
-        self.eta = np.empty(self.n)
+        self.eta, self.root = np.empty((2, self.n))
         self.pull, self.anchor, self.noise = np.zeros((3, self.d))
-        self.scaled, self.cholesky = np.empty((BLOCK, self.d)), np.empty((self.d, self.d))
+        self.scaled, self.cholesky = np.empty((self.d, min(self.n, BLOCK))), np.empty((self.d, self.d))
 
     def advance(self, double[:, ::1] draws_out):
         """Run one sweep for each row of `draws_out`."""
@@ -62,18 +63,21 @@ cdef class Chain:
         """With W = diag(1 / λ) and L L' = precision + X'WX, w = L'⁻¹ (L⁻¹ X'W (z − offset) + noise)."""
         cdef int j, block, start, size, status
         cdef double *cholesky = &self.cholesky[0, 0]
-        cdef double root, gain
+        cdef int stride = self.scaled.shape[1]
+        cdef const double *variance = &self.variance[0]
+        cdef double *root = &self.root[0]
+        cdef double gain
         cdef Py_ssize_t i
 
         memcpy(cholesky, &self.precision[0, 0], <size_t>self.d * self.d * sizeof(double))
+        for i in range(self.n):
+            root[i] = 1 / sqrt(variance[i])
         for block in range((self.n + BLOCK - 1) // BLOCK):
             start = block * BLOCK
             size = min(BLOCK, self.n - start)
-            for i in range(size):
-                root = 1 / sqrt(self.variance[start + i])
-                for j in range(self.d):
-                    self.scaled[i, j] = root * self.X[start + i, j]
-            dsyrk("L", "N", &self.d, &size, &ONE, &self.scaled[0, 0], &self.d, &ONE, cholesky, &self.d)
+            for j in range(self.d):
+                _multiply(size, root + start, &self.X[start, j], &self.scaled[j, 0])
+            dsyrk("L", "T", &self.d, &size, &ONE, &self.scaled[0, 0], &stride, &ONE, cholesky, &self.d)
         dpotrf("L", &self.d, cholesky, &self.d, &status)
         if status:
             return status
@@ -92,10 +96,9 @@ cdef class Chain:
         """Set out = L⁻¹ X'W v, and return z'Q v, where Q is the precision of z with w integrated out."""
         cdef double zero = 0
         cdef double *weighted = &self.eta[0]
-        cdef Py_ssize_t i
-        for i in range(self.n):
-            weighted[i] = v[i] / self.variance[i]
-        dgemv("N", &self.d, &self.n, &ONE, <double *>&self.X[0, 0], &self.d, weighted, &ONE_STEP, &zero, out, &ONE_STEP)
+        _multiply(self.n, &self.root[0], v, weighted)
+        _multiply(self.n, &self.root[0], weighted, weighted)
+        dgemv("T", &self.n, &self.d, &ONE, <double *>&self.X[0, 0], &self.n, weighted, &ONE_STEP, &zero, out, &ONE_STEP)
         dtrsv("L", "N", "N", &self.d, &self.cholesky[0, 0], &self.d, out, &ONE_STEP)
         return (
             ddot(&self.n, &self.latent[0], &ONE_STEP, weighted, &ONE_STEP)
@@ -121,8 +124,14 @@ cdef class Chain:
         cdef double *eta = &self.eta[0]
         cdef Py_ssize_t i
         dcopy(&self.n, <double *>&self.offset[0], &ONE_STEP, eta, &ONE_STEP)
-        dgemv("T", &self.d, &self.n, &ONE, <double *>&self.X[0, 0], &self.d, w, &ONE_STEP, &ONE, eta, &ONE_STEP)
+        dgemv("N", &self.n, &self.d, &ONE, <double *>&self.X[0, 0], &self.n, w, &ONE_STEP, &ONE, eta, &ONE_STEP)
         self.kernels.truncated_logistic(&self.stream[0], self.n, eta, &self.positive[0], &self.latent[0])
         for i in range(self.n):
             eta[i] = self.latent[i] - eta[i]
         return self.kernels.mixing_variance(&self.stream[0], self.n, eta, &self.variance[0])
+
+
+cdef inline void _multiply(Py_ssize_t n, const double *a, const double *b, double *out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = a[i] * b[i]

@@ -83,7 +83,7 @@ cdef class Dynamics:
         self.kernels.normal(stream, n_values, p)
         self.kernels.uniform(stream, 2 * CHAINS, uniform)
         for c in range(CHAINS):
-            step[c] = (shortest + (longest - shortest) * uniform[c]) / n_steps
+            step[c] = (shortest + (longest - shortest) * uniform[c]) / max(n_steps, 1)
             errors_out[c] = -energy[c] - _kinetic(self.size, p, c)
         for j in range(n_values):
             u[j] = position[j]
@@ -102,7 +102,7 @@ cdef class Dynamics:
         return 0
 
     cdef int _integrate(self, int n_steps, const double *step) except -1 nogil:
-        """Each step is half a rotation, a kick, and half a rotation."""
+        """Each step is half a rotation, a kick, and half a rotation. Zero steps are one whole rotation."""
         cdef double *u = &self.u[0, 0]
         cdef double *p = &self.momentum[0, 0]
         cdef const double *force = &self.force[0, 0]
@@ -113,6 +113,8 @@ cdef class Dynamics:
         for c in range(CHAINS):
             sine[c], cosine[c] = sin(step[c] / 2), cos(step[c] / 2)
             kick[c] = 2 * sin(FREQUENCY * step[c] / 2) / FREQUENCY
+        for _ in range(0 if n_steps else 2):
+            _rotate(self.size, sine, cosine, u, p)
         for _ in range(n_steps):
             _rotate(self.size, sine, cosine, u, p)
             self._gradient(u)

@@ -56,6 +56,9 @@ cdef extern from "team.h" nogil:
 cdef extern from "kernels.h" nogil:
     ctypedef uint64_t Stream
 
+    enum:
+        SAMPLES
+
     ctypedef struct Kernels:
         const char *name
         void uniform(Stream *, ptrdiff_t n, double *out) nogil
@@ -66,7 +69,7 @@ cdef extern from "kernels.h" nogil:
         void pass_float(const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums) nogil
         void pass_double(const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums) nogil
         void triangular_product(ptrdiff_t n, const double *panels, bint upper, const double *x, double *out) nogil
-        double trimmed_variance(ptrdiff_t n, const double *x, double cutoff, ptrdiff_t *n_kept_out) nogil
+        void trimmed_variances(ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept) nogil
         void resample(Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) nogil
 
     const Kernels *cw_kernels()

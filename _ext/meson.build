@@ -15,6 +15,7 @@ foreach name : modules
     name,
     [name + '.pyx', shared],
     cython_args: ['--module-name', 'cuewise._ext.' + name, '-I', meson.current_build_dir(), '-X', directives],
+    c_args: cc.get_supported_arguments('-fno-math-errno'),  # lets square roots vectorise
     dependencies: simd,
     limited_api: '3.11',
     install: true,

@@ -17,6 +17,8 @@ from cuewise._ext.kernels cimport (
     team_wait,
 )
 
+from cuewise._ext.memory import aligned_zeros
+
 LAYOUT = CHAINS, TILE_BYTES, ROW_MULTIPLE
 
 # Work is counted in matrix entries, and a row's exponential costs about as much as ROW_WORK of them.
@@ -165,11 +167,3 @@ cdef class Posterior:
 
     cdef object _new_scratch(self):
         return aligned_zeros(self.likelihood.n_outputs * CHAINS * BLOCK, np.float64)
-
-
-def aligned_zeros(size, dtype):
-    """Allocate on a cache-line boundary, so that no vector load straddles two lines."""
-    n_bytes = size * np.dtype(dtype).itemsize
-    memory = np.full(n_bytes + TILE_BYTES, 0, np.uint8)  # unlike np.zeros, this asks for huge pages
-    start = -<size_t>_address(memory) % TILE_BYTES
-    return memory[start:start + n_bytes].view(dtype)

@@ -140,7 +140,7 @@ def threads():
     for label, name, options in (
         ("tall", "tall", {}),
         ("image", "image", {}),
-        ("Gibbs", "subject", {"sampler": "gibbs"}),
+        ("Gibbs", "subject", {"sampler": "gibbs", "thin": 5}),
     ):
         one, two = (samplers.cuewise(*WORKLOADS[name](), n_jobs=n_jobs, **options) for n_jobs in (1, 2))
         if not np.array_equal(one(0), two(0)):

@@ -54,7 +54,7 @@ def nutpie(X, y, scale):
     compiled = nutpie.compile_pymc_model(model)
     options = {"draws": N_DRAWS, "tune": N_WARMUP, "chains": 1, "cores": 1, "progress_bar": False, "save_warmup": False}
     return lambda seed: (
-        nutpie.sample(compiled, seed=seed + 1, adaptation="low_rank", **options).posterior["w"].to_numpy()
+        nutpie.sample(compiled, seed=seed + 1, low_rank_modified_mass_matrix=True, **options).posterior["w"].to_numpy()
     )
 
 

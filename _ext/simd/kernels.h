@@ -9,6 +9,8 @@
 /* Four interleaved xoshiro256++ generators: 16 words, not all zero. */
 typedef uint64_t Stream;
 
+enum { SAMPLES = 4 }; /* that trimmed_variances takes at once */
+
 #define KERNELS(X)                                                                                                  \
     /* stream.c */                                                                                                  \
     X(void, words, (Stream *, ptrdiff_t n, uint64_t *out))                                                          \
@@ -24,7 +26,7 @@ typedef uint64_t Stream;
     /* triangular.c */                                                                                              \
     X(void, triangular_product, (ptrdiff_t n, const double *panels, int upper, const double *x, double *out))       \
     /* trimmed.c */                                                                                                 \
-    X(double, trimmed_variance, (ptrdiff_t n, const double *x, double cutoff, ptrdiff_t *n_kept_out))               \
+    X(void, trimmed_variances, (ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept))       \
     X(void, resample, (Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out))
 
 #define KERNEL_FIELD(result, name, arguments) result(*name) arguments;

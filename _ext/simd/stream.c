@@ -20,23 +20,28 @@ INLINE bits next(bits s[4][PARTS], int part) {
 /* The top 52 bits k give (k + ½) / 2^52, which is never 0 or 1. */
 INLINE bits to_uniform(bits word) { return (bits)((vec)((word >> 12) | (bits)splat(1)) - (1 - 0x1p-53)); }
 
-INLINE void fill(Stream *stream, ptrdiff_t n, void *out, int as_uniform) {
-    bits state[4][PARTS], step[PARTS];
-    memcpy(state, stream, sizeof state);
-    for (ptrdiff_t i = 0; i < n; i += GENERATORS) {
-        for (int part = 0; part < PARTS; part++) {
-            bits word = next(state, part);
-            step[part] = as_uniform ? to_uniform(word) : word;
-        }
-        if (n - i >= GENERATORS) memcpy((char *)out + 8 * i, step, sizeof step);
-        else memcpy((char *)out + 8 * i, step, 8 * (n - i));
+INLINE void step(bits state[4][PARTS], uint64_t *out, int as_uniform) {
+    UNROLLED(int part = 0; part < PARTS; part++) {
+        bits word = next(state, part);
+        store((double *)out + part * LANES, (vec)(as_uniform ? to_uniform(word) : word));
     }
-    memcpy(stream, state, sizeof state);
+}
+
+INLINE void fill(Stream *stream, ptrdiff_t n, uint64_t *out, int as_uniform) {
+    bits state[4][PARTS];
+    UNROLLED(int k = 0; k < 4 * PARTS; k++) state[k / PARTS][k % PARTS] = (bits)load((double *)stream + k * LANES);
+    for (; n >= GENERATORS; n -= GENERATORS, out += GENERATORS) step(state, out, as_uniform);
+    if (n > 0) {
+        uint64_t last[GENERATORS];
+        step(state, last, as_uniform);
+        memcpy(out, last, n * sizeof *last);
+    }
+    UNROLLED(int k = 0; k < 4 * PARTS; k++) store((double *)stream + k * LANES, (vec)state[k / PARTS][k % PARTS]);
 }
 
 void PER_ISA(words)(Stream *stream, ptrdiff_t n, uint64_t *out) { fill(stream, n, out, 0); }
 
-void PER_ISA(uniform)(Stream *stream, ptrdiff_t n, double *out) { fill(stream, n, out, 1); }
+void PER_ISA(uniform)(Stream *stream, ptrdiff_t n, double *out) { fill(stream, n, (uint64_t *)out, 1); }
 
 /* Box–Muller. The Taylor series run on a quarter of the angle, where they are short, and two doublings follow. */
 void PER_ISA(normal)(Stream *stream, ptrdiff_t n, double *out) {

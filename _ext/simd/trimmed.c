@@ -1,73 +1,120 @@
-/* The trimmed variance, and resampling for its bootstrap. */
+/* The trimmed variance, and resampling for its bootstrap. Samples lie side by side, one to a lane. */
 #include "kernels.h"
 
+enum { BATCH = 1024, RUN = 64, SMALL_POOL = 2048 };
+
 typedef struct {
-    double count, mean, variance;
+    vec sum, square;
+    bits minus_count; /* a true mask is −1 */
+} Sums;
+
+typedef struct {
+    vec count, mean, variance;
 } Moments;
+
+typedef int64_t signed_bits __attribute__((vector_size(VECTOR_BYTES)));
+
+INLINE int all_set(bits mask) {
+    uint64_t all = mask[0];
+    for (int k = 1; k < LANES; k++) all &= mask[k];
+    return all != 0;
+}
+
+INLINE bits is_within(vec value, vec centre, vec radius) { return (bits)(vabs(value - centre) < radius); }
+
+INLINE void add(Sums *sums, vec value, vec origin, int trim, vec centre, vec radius) {
+    vec gap = value - origin;
+    if (trim) {
+        bits kept = is_within(value, centre, radius);
+        gap = where(kept, gap);
+        sums->minus_count += kept;
+    }
+    sums->sum += gap;
+    sums->square += gap * gap;
+}
 
 /* The moments of the values within `radius` of `centre`, or of all values. Summing about `origin`, which is one
  * of those values, avoids cancellation and gives tied values a variance of exactly zero. */
-INLINE Moments moments(ptrdiff_t n, const double *x, double origin, int trim, double centre, double radius) {
-    vec counts[2] = {0}, sums[2] = {0}, squares[2] = {0};
+INLINE Moments moments(ptrdiff_t n, const double *x, vec origin, int trim, vec centre, vec radius) {
+    Sums a = {0}, b = {0}, c = {0}; /* three sets hide the additions' latency */
     ptrdiff_t i = 0;
-    for (; i + 2 * LANES <= n; i += 2 * LANES) {
-        for (int k = 0; k < 2; k++) {
-            vec value = load(x + i + k * LANES), gap = value - origin;
-            if (trim) {
-                bits kept = (bits)(vabs(value - centre) < radius);
-                gap = where(kept, gap);
-                counts[k] += where(kept, splat(1));
+    for (; i + 3 <= n; i += 3) {
+        add(&a, load(x + i * SAMPLES), origin, trim, centre, radius);
+        add(&b, load(x + (i + 1) * SAMPLES), origin, trim, centre, radius);
+        add(&c, load(x + (i + 2) * SAMPLES), origin, trim, centre, radius);
+    }
+    for (; i < n; i++) add(&a, load(x + i * SAMPLES), origin, trim, centre, radius);
+
+    vec count = trim ? -__builtin_convertvector((signed_bits)(a.minus_count + b.minus_count + c.minus_count), vec) : splat(n);
+    vec sum = a.sum + b.sum + c.sum, shift = sum / count;
+    return (Moments){count, origin + shift, (a.square + b.square + c.square - sum * shift) / (count - 1)};
+}
+
+/* Each sample's variance over its values with |z| < cutoff, uncorrected, and their count. `x` is [n][SAMPLES].
+ * A cutoff above 1 keeps at least two values. */
+void PER_ISA(trimmed_variances)(ptrdiff_t n, const double *x, double cutoff, double *variance_out, double *kept_out) {
+    for (int lane = 0; lane < SAMPLES; lane += LANES, x += LANES) {
+        Moments found = moments(n, x, load(x), 0, splat(0), splat(0));
+        if (!isinf(cutoff)) {
+            vec radius = choose(found.variance > 0, cutoff * vsqrt(found.variance), splat(INFINITY)), origin = load(x);
+            /* The first value is nearly always kept. A fixed few are tried without a branch, and then the rest. */
+            bits settled = is_within(origin, found.mean, radius);
+            for (ptrdiff_t i = 1; i < n && (i < 3 || !all_set(settled)); i++) {
+                origin = choose(settled, origin, load(x + i * SAMPLES));
+                settled = is_within(origin, found.mean, radius);
             }
-            sums[k] += gap;
-            squares[k] += gap * gap;
+            found = moments(n, x, origin, 1, found.mean, radius);
         }
+        store(variance_out + lane, found.variance);
+        store(kept_out + lane, found.count);
     }
-    double count = trim ? sum_lanes(counts[0] + counts[1]) : i;
-    double sum = sum_lanes(sums[0] + sums[1]), square = sum_lanes(squares[0] + squares[1]);
-    for (; i < n; i++) {
-        double kept = !trim || fabs(x[i] - centre) < radius, gap = kept * (x[i] - origin);
-        count += kept;
-        sum += gap;
-        square += gap * gap;
-    }
-    double shift = sum / count;
-    return (Moments){count, origin + shift, (square - sum * shift) / (count - 1)};
 }
 
-/* The sample variance of the values with |z| < cutoff, uncorrected. NaN if fewer than two remain. */
-double PER_ISA(trimmed_variance)(ptrdiff_t n, const double *x, double cutoff, ptrdiff_t *n_kept_out) {
-    Moments all = moments(n, x, x[0], 0, 0, 0);
-    *n_kept_out = n;
-    if (!(all.variance > 0) || isinf(cutoff)) return all.variance;
-
-    double radius = cutoff * sqrt(all.variance);
-    ptrdiff_t first = 0;
-    while (first < n - 1 && !(fabs(x[first] - all.mean) < radius)) first++;
-    Moments kept = moments(n, x, x[first], 1, all.mean, radius);
-    *n_kept_out = (ptrdiff_t)kept.count;
-    return kept.count < 2 ? NAN : kept.variance;
+/* An index is the high half of a random number times the pool's size. Rejecting the few products whose low half is
+ * too small makes every index equally likely (Lemire 2019). */
+static uint32_t exact_index(Stream *stream, uint32_t n_pool) {
+    for (uint64_t word;;) {
+        PER_ISA(words)(stream, 1, &word);
+        uint64_t product = (word >> 32) * n_pool;
+        if ((uint32_t)product >= -n_pool % n_pool) return product >> 32;
+    }
 }
 
-/* Draws with replacement, without bias, by the multiply-and-reject method of Lemire (2019). */
-void PER_ISA(resample)(Stream *stream, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) {
-    enum { BATCH = 1024 };
-    union {
-        uint64_t words[BATCH / 2];
-        uint32_t halves[BATCH];
-    } random;
+static void resample_large(Stream *stream, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) {
+    uint64_t words[BATCH];
     const uint32_t too_low = -n_pool % n_pool;
+    for (ptrdiff_t i = 0; i < n; i++) {
+        if (i % BATCH == 0) PER_ISA(words)(stream, n - i < BATCH ? n - i : BATCH, words);
+        uint64_t product = (words[i % BATCH] >> 32) * n_pool;
+        out[i] = pool[(uint32_t)product < too_low ? exact_index(stream, n_pool) : product >> 32];
+    }
+}
+
+/* Draws with replacement. For a small pool, 16 random bits nearly always do, and the products vectorise. */
+void PER_ISA(resample)(Stream *stream, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) {
+    if (n_pool > SMALL_POOL) {
+        resample_large(stream, n_pool, pool, n, out);
+        return;
+    }
+    union {
+        uint64_t words[BATCH / 4];
+        uint16_t quarters[BATCH];
+    } random;
+    uint16_t index[BATCH];
+    const uint16_t size16 = n_pool, too_low = 65536 % n_pool;
     for (ptrdiff_t start = 0; start < n; start += BATCH) {
-        int size = n - start < BATCH ? n - start : BATCH;
-        PER_ISA(words)(stream, (size + 7) / 8 * 4, random.words);
-#pragma GCC unroll 4
-        for (int i = 0; i < size; i++) {
-            uint64_t product = (uint64_t)random.halves[i] * n_pool;
-            while (__builtin_expect((uint32_t)product < too_low, 0)) {
-                uint64_t word;
-                PER_ISA(words)(stream, 1, &word);
-                product = (word >> 32) * n_pool;
-            }
-            out[start + i] = pool[product >> 32];
+        const int size = n - start < BATCH ? n - start : BATCH, padded = (size + RUN - 1) / RUN * RUN;
+        PER_ISA(words)(stream, padded / 4, random.words);
+        for (int i = 0; i < padded; i++) index[i] = (uint32_t)random.quarters[i] * size16 >> 16;
+        for (int i = 0; i < padded; i++) random.quarters[i] *= (uint32_t)size16; /* now the low halves */
+        for (int run = 0; run < padded; run += RUN) {
+            const uint16_t *low = random.quarters + run;
+            uint16_t lowest = UINT16_MAX;
+            for (int i = 0; i < RUN; i++) lowest = low[i] < lowest ? low[i] : lowest;
+            for (int i = 0; lowest < too_low && i < RUN; i++)
+                if (low[i] < too_low) index[run + i] = exact_index(stream, n_pool);
         }
+#pragma GCC unroll 8
+        for (int i = 0; i < size; i++) out[start + i] = pool[index[i]];
     }
 }

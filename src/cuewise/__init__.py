@@ -4,7 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cuewise import cues, learning, priors, random, reliability
+    import cuewise.cues as cues
+    import cuewise.learning as learning
+    import cuewise.priors as priors
+    import cuewise.random as random
+    import cuewise.reliability as reliability
     from cuewise.cues._combiner import CueCombiner
     from cuewise.logistic import BayesianLogisticClassifier
     from cuewise.trials import read_trials

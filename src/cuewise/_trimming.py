@@ -1,9 +1,8 @@
 """The corrected trimmed variance, and how far its estimates stray."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -46,17 +45,17 @@ class Trimming:
 
     def resampled(self, pool: Floats, n: int, size: int, stream: Stream) -> Floats:
         """Give the variances of `size` samples of `n` values drawn from `pool`."""
-        return self._repeat(partial(kernel.resample, stream, pool), n, size)
+        return self._repeat(pool, n, size, stream)
 
     def simulated(self, n: int, size: int, stream: Stream) -> Floats:
         """Give the variances of `size` standard normal samples of `n` values."""
-        return self._repeat(partial(kernel.simulate, stream), n, size)
+        return self._repeat(None, n, size, stream)
 
-    def _repeat(self, fill: Callable[[float, Floats, Floats], None], n: int, size: int) -> Floats:
-        sample, variances = np.empty(n), np.empty(size)
+    def _repeat(self, pool: Floats | None, n: int, size: int, stream: Stream) -> Floats:
+        variances = np.empty(size)
         step = max(1, _DRAWS_AT_ONCE // n)
         for start in range(0, size, step):
-            fill(self.cutoff, sample, variances[start : start + step])
+            kernel.distribution(stream, pool, n, self.cutoff, variances[start : start + step])
         return variances / self.constant(n)
 
 

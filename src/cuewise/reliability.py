@@ -119,7 +119,11 @@ def bootstrap(
 def _calibrated_ratios(resampled: Floats, n: int, cutoff: float, levels: Floats) -> Floats:
     """Give quantiles of estimated over true variance."""
     df = gaussian_moments(n, cutoff)[1]
-    excess = _spread(np.quantile(resampled, _ONE_SD)) / _spread(chdtri(df, 1 - _ONE_SD)) - 1
+    excess = (
+        _spread(np.sort(resampled)[np.rint(_ONE_SD * (len(resampled) - 1)).astype(int)])
+        / _spread(chdtri(df, 1 - _ONE_SD))
+        - 1
+    )
     stretch = 1 + max(excess, 0) * n / (n + _HALF_TRUST)
     return (chdtri(df, 1 - levels) / df) ** stretch
 

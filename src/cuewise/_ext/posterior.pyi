@@ -1,7 +1,5 @@
 from typing import Any
 
-from numpy.typing import DTypeLike, NDArray
-
 from cuewise._typing import Floats
 
 LAYOUT: tuple[int, int, int]
@@ -14,5 +12,3 @@ class Posterior:
     def gradient(self, theta: Floats, gradient_out: Floats) -> None: ...
     def assist(self) -> None: ...
     def dismiss(self) -> None: ...
-
-def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]: ...

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.linalg import block_diag, lapack
 
 from cuewise import _checks
-from cuewise._ext.posterior import LAYOUT, aligned_zeros
+from cuewise._ext.memory import aligned_zeros
+from cuewise._ext.posterior import LAYOUT
 from cuewise._threads import Workers
 from cuewise._typing import Floats
 from cuewise.logistic._cases import Cases, dense_rows

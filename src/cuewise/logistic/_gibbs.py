@@ -16,11 +16,12 @@ def sample(design: Design, likelihood: Likelihood, run: Run) -> Sample:
     weights, n_columns = design.cases.weights, design.matrix.shape[1]
     _checks.fits_in_memory(
         f"One Gibbs latent variable for each of {weights.sum():,.0f} trials",
-        weights.sum() * (n_columns + 2 + 3 * run.n_chains),
+        weights.sum() * (2 * n_columns + 2 + 4 * run.n_chains),
         'Use sampler="hmc", whose cost does not grow with the weights.',
     )
     trials = slice(design.n_rows) if (weights == 1).all() else np.repeat(np.arange(design.n_rows), weights.astype(int))
-    X, offset, positive = design.matrix[trials], design.offset[trials], design.cases.labels[trials] == 1
+    X = np.asfortranarray(design.matrix[trials])
+    offset, positive = design.offset[trials], design.cases.labels[trials] == 1
     precision = design.prior_rows.T @ design.prior_rows
 
     chains = []

@@ -64,7 +64,7 @@ class Chains:
 
 def warm_up(chains: Chains, n_warmup: int | None) -> Trajectory:
     """Without `n_warmup`, stop early if the posterior is nearly Gaussian, and go on longer if it is hard."""
-    step, windows, last = _tuning.StepSize(), list(WINDOWS), LAST_WINDOW
+    step, windows, last = _tuning.StepSize(chains.target.work), list(WINDOWS), LAST_WINDOW
     if n_warmup is not None:
         windows = [n_warmup * length // (sum(WINDOWS) + LAST_WINDOW) for length in WINDOWS]
         windows = [length for length in windows if length >= ITERATIONS_PER_LESSON]
@@ -105,7 +105,7 @@ def sample(target: Target, run: Run) -> Sample:
     with target.assisted():
         trajectory = warm_up(chains, run.n_warmup)
         n_warmup = chains.n_iterations
-        work = len(chains.streams) * (target.design.n_rows + target.size) * (target.size + 8) * (trajectory.n_steps + 1)
+        work = len(chains.streams) * target.work * (trajectory.n_steps + 1)
         for span in blocks(total, work):
             draws, errors = (part[: run.n_chains] for part in chains.advance(span.stop - span.start, trajectory))
             keep_thinned(draws, span, run.thin, theta)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy import special
 from scipy.linalg import solve_triangular
 
-from cuewise._ext.posterior import LAYOUT, Posterior, aligned_zeros
+from cuewise._ext.memory import aligned_zeros
+from cuewise._ext.posterior import LAYOUT, Posterior
 from cuewise._threads import Workers
 from cuewise._typing import Floats
 from cuewise.logistic._chunks import chunks
@@ -61,6 +62,7 @@ class Target:
         self._tiles = data[1].tiles
         self.posterior = Posterior(likelihood, data, _tile(prior_rows, np.zeros(n), design.inverse_df, np.ones(n)))
         self.size = self.posterior.size
+        self.work = (design.n_rows + self.size) * (self.size + 8)  # of a gradient, in matrix entries
 
     @contextmanager
     def assisted(self) -> Iterator[None]:

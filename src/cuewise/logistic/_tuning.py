@@ -13,9 +13,11 @@ from cuewise.logistic._target import Gaussian
 MAX_STEPS = 256
 QUARTER_TURN = np.pi / 2  # after which a standard normal has forgotten its start
 
-_STEPS = np.arange(1, MAX_STEPS + 1)
-# The log cost of an iteration, in gradients: the accept step costs about two.
-_LOG_COST = np.log(_STEPS + 2)
+_STEPS = np.arange(MAX_STEPS + 1)
+# A posterior that is all but Gaussian needs no kick. That rejects about as often as half a step would.
+_FINENESS = np.maximum(_STEPS, 0.5)
+# What an iteration costs besides its steps: the accept step, in gradients, and bookkeeping, in matrix entries.
+_ACCEPT_COST, _FIXED_WORK = 1.6, 30_000
 # How quickly the log of the worst effective sample size falls as the rejection rate rises.
 _LOSS_PER_REJECTION = 2.6
 
@@ -31,9 +33,9 @@ class Trajectory(NamedTuple):
         return 0.9 * self.duration, 1.2 * self.duration
 
     def steps(self, first: int, n: int) -> NDArray[np.intc]:
-        """Give each iteration's steps. Some take twice as many, which frees a chain stuck where the walls are steep."""
+        """Give each iteration's steps. Some take more, which frees a chain stuck where the walls are steep."""
         is_fine = np.arange(first, first + n) % self.fine_every == 0
-        return (self.n_steps * (1 + is_fine)).astype(np.intc)
+        return np.where(is_fine, 2 * max(self.n_steps, 1), self.n_steps).astype(np.intc)
 
 
 def acceptance(errors: Floats) -> Floats:
@@ -43,17 +45,18 @@ def acceptance(errors: Floats) -> Floats:
 class StepSize:
     """Rejections grow with the square of the step. This learns the constant, and picks the cheapest trajectory."""
 
-    def __init__(self) -> None:
+    def __init__(self, work_per_step: float) -> None:
+        self._log_cost = np.log(_STEPS + _ACCEPT_COST + min(_FIXED_WORK / work_per_step, 20))
         self.duration = QUARTER_TURN
         self._roughness = 0.5
         self._count = 0
 
     def trajectory(self) -> Trajectory:
-        rejection = self._roughness * (self.duration / _STEPS) ** 2
-        best = int((_LOG_COST + _LOSS_PER_REJECTION * rejection).argmin())
+        rejection = self._roughness * (self.duration / _FINENESS) ** 2
+        best = int((self._log_cost + _LOSS_PER_REJECTION * rejection).argmin())
         # Where even the most steps are too coarse, the trajectory is shortened instead.
         duration = self.duration * min(1.0, np.sqrt(0.3 / rejection[best]))
-        return Trajectory(best + 1, duration, int(min(max(0.6 / rejection[best], 4), 32)))
+        return Trajectory(best, duration, int(min(max(0.6 / rejection[best], 4), 32)))
 
     def forget(self) -> None:
         self._count = 0
@@ -63,7 +66,11 @@ class StepSize:
         # The harmonic mean listens to a single stuck chain, and a near-divergence counts as many rejections.
         rejection = np.log(np.mean(1 / np.maximum(acceptance(errors).mean(axis=1), 0.02))) + 20 * np.mean(errors > 100)
         # The fine iterations flatter the rate.
-        seen = (rejection + 1e-4) / (1 - 0.75 / trajectory.fine_every) / (trajectory.duration / trajectory.n_steps) ** 2
+        seen = (
+            (rejection + 1e-4)
+            / (1 - 0.75 / trajectory.fine_every)
+            / (trajectory.duration / _FINENESS[trajectory.n_steps]) ** 2
+        )
         self._count += 1
         self._roughness += (min(seen, 1e60) - self._roughness) / self._count
 

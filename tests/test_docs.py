@@ -1,0 +1,43 @@
+"""Every code sample in the manual runs, and so does every example."""
+
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+from cuewise.cli import main
+
+ROOT = Path(__file__).parents[1]
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name)
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+def test_samples_run_and_links_resolve(page, tmp_path, monkeypatch, request):
+    if page.name == "public-data.md":
+        shutil.copytree(
+            request.getfixturevalue("data_folder"), tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile
+        )
+        tmp_path.chmod(0o700)
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text(encoding="utf-8"), {}
+    for language, code in re.findall(r"(?ms)^```(python|sh)\n(.*?)^```", text):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        for line in code.replace("\\\n", "").splitlines() if language == "sh" else []:
+            if line.startswith("cuewise "):
+                assert main(shlex.split(line, comments=True)[1:]) == 0, line
+    plt.close("all")
+    for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_examples_draw_their_figures(example, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", [example.name, str(tmp_path)])
+    runpy.run_path(str(example), run_name="__main__")
+    assert len(list(tmp_path.glob("*.png"))) >= 10

@@ -1,0 +1,185 @@
+"""Extreme inputs and absurd options give a sound answer or a ValueError: never a hang, a crash or a silent NaN.
+
+The cue analyses, the samplers and the file reader have tests of this kind beside their others.
+"""
+
+import inspect
+import os
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cuewise import BayesianLogisticClassifier, CueCombiner, cues, learning, priors, random, reliability
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+MANY = settings(max_examples=int(os.environ.get("CUEWISE_EXAMPLES", 60)))
+SCALES = st.sampled_from([1e-12, 1e-3, 1.0, 1.0, 1.0, 1e4, 1e12])
+
+
+@st.composite
+def data_sets(draw, n_classes=(1, 2, 2, 2, 3)):
+    rng = np.random.default_rng(draw(st.integers(0, 1000)))
+    n, d = draw(st.sampled_from([0, 1, 2, 3, 8, 8, 40, 40])), draw(st.sampled_from([1, 2, 2, 5, 12]))
+    X = rng.normal(size=(n, d))
+    y = rng.integers(draw(st.sampled_from(n_classes)), size=n)
+    for quirk in draw(
+        st.lists(st.sampled_from(["constant", "duplicate", "tied", "separable", "offset", "zero"]), max_size=2)
+    ):
+        X[:, -1] = {"constant": 3, "duplicate": X[:, 0], "tied": X[:, -1].round(), "separable": y, "zero": 0}.get(
+            quirk, X[:, -1] + 1e9
+        )
+    X *= [draw(SCALES) for _ in range(d)]
+    if n and draw(st.integers(0, 19)) == 19:
+        X[0, 0] = draw(st.sampled_from([np.inf, np.nan]))
+    return X, y
+
+
+def any_priors(d):
+    return st.one_of(
+        st.none(),
+        st.builds(priors.Normal, SCALES, mean=st.sampled_from([0, 0, 1, -1e6]), autoscale=st.booleans()),
+        st.builds(priors.StudentT, SCALES, df=st.sampled_from([0.5, 3, np.inf]), autoscale=st.booleans()),
+        st.builds(priors.Smooth, st.just(d), scale=st.none() | SCALES, length=SCALES),
+    )
+
+
+@MANY
+@given(data_sets(), st.data())
+def test_the_classifier(data_set, data):
+    X, y = data_set
+    options = {
+        "prior": any_priors(X.shape[1]),
+        "fit_intercept": st.booleans(),
+        "link": st.sampled_from(["logit", "logit", "probit"]),
+        "lapse": st.sampled_from([0, 0, 0, 0.999, "fit"]),
+        "guess": st.sampled_from([0, 0, 0, 0.5]),
+        "sampler": st.sampled_from(["hmc", "hmc", "gibbs", "laplace"]),
+        "n_chains": st.sampled_from([1, 4, 5]),
+        "n_draws": st.sampled_from([1, 5, 40]),
+        "n_warmup": st.sampled_from([None, 0, 1, 70]),
+    }
+    model = BayesianLogisticClassifier(**data.draw(st.fixed_dictionaries(options)), random_state=0)
+    weights = data.draw(st.sampled_from([1, 1, 1, 0, 1e-12, 1e9])) * (np.arange(len(y)) % 5)
+    with suppress(ValueError):
+        model.fit(X, y, weights)
+    if hasattr(model, "coef_"):
+        proba, sd = model.predict_proba(X, return_std=True)
+        np.testing.assert_allclose(proba.sum(axis=1), 1)
+        assert np.isfinite(sd).all()
+        assert not np.isnan(model.decision_function(X)).any()
+        assert np.isfinite(model.summary()[["mean", "sd", "low", "high"]]).all(axis=None)
+        assert model.sampler == "laplace" or not model.converged_  # so few draws can never be trusted
+
+
+@MANY
+@given(data_sets(n_classes=(1, 2, 2, 2)), st.sampled_from(["absent", "exclude"]), st.booleans())
+def test_analyze_blocks(data_set, blank_features, with_ideal):
+    X, y = data_set
+    trials = pd.DataFrame(X).assign(response=y, category=y[::-1], block=np.arange(len(y)) % 2)
+    options = {"features": list(range(X.shape[1])), "response": "response", "category": "category", "block": "block"}
+    options |= {"blank_features": blank_features, "ideal": np.ones(X.shape[1]) if with_ideal else None}
+    result = None
+    with suppress(ValueError):
+        result = learning.analyze_blocks(
+            trials, **options, model=BayesianLogisticClassifier(n_draws=20), n_references=1, random_state=0
+        )
+    if result is not None:
+        assert result.blocks.n.sum() + result.exclusions.n.sum() == len(y)
+        assert np.isfinite(result.weights[["mean", "sd", "band_low", "band_high"]].astype(float)).all(axis=None)
+        assert (result.blocks.predicted_correct.notna() | (result.blocks.flag != "")).all()
+        assert " nan" not in result.summary()
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.sampled_from([0, 1, None]), st.integers(0, 1)), max_size=12))
+def test_double_pass(rows):
+    trials, table = pd.DataFrame(rows, columns=["stimulus", "response", "signal"]), None
+    with suppress(ValueError):
+        table = learning.double_pass(trials, response="response", stimulus="stimulus", signal="signal")
+    if table is not None:
+        row = table.iloc[0]
+        assert 2 * row.n_pairs + row.n_excluded == len(rows)
+        assert row.flag or row.low <= row.internal_noise <= row.high
+
+
+TASK = learning.two_feature_task(n_trials=40, random_state=0)
+X, Y = TASK.trials[TASK.features].to_numpy(), TASK.trials.category.to_numpy()
+MODEL = BayesianLogisticClassifier(n_draws=250, sampler="laplace", random_state=0)
+SIGMAS = {"A": 1.0, "V": 1.5}
+COLUMNS = {"response": "response", "condition": "condition", "n_simulations": 200}
+
+
+def fitted(cls):
+    def fit(**options):
+        return cls(**options).fit(X, Y).predict(X)
+
+    fit.__signature__ = inspect.signature(cls)
+    return fit
+
+
+def with_prior(cls, **defaults):
+    def fit(**options):
+        return BayesianLogisticClassifier(cls(**defaults | options), n_draws=3).fit(X, Y).coef_
+
+    fit.__signature__ = inspect.signature(cls)
+    return fit
+
+
+ENTRIES = {
+    "classifier": (fitted(BayesianLogisticClassifier), {"n_draws": 3}),
+    "combiner": (fitted(CueCombiner), {}),
+    "Normal": (with_prior(priors.Normal), {}),
+    "StudentT": (with_prior(priors.StudentT), {}),
+    "Smooth": (with_prior(priors.Smooth, shape=2, scale=1, length=1), {}),
+    "truncated_logistic": (random.truncated_logistic, {"loc": 0, "positive": True}),
+    "mixing_variance": (random.mixing_variance, {"residual": 0}),
+    "kolmogorov_smirnov": (random.kolmogorov_smirnov, {"size": 2}),
+    "trimmed_variance": (reliability.trimmed_variance, {"x": X[:, 0]}),
+    "bootstrap": (reliability.bootstrap, {"x": X[:, 0], "n_resamples": 50}),
+    "ideal_weights": (learning.ideal_weights, {"mean_a": [1, 0], "mean_b": [0, 1], "covariance": 1}),
+    "log_likelihood": (learning.log_likelihood, {"X": X, "y": Y, "weights": [1, 1]}),
+    "two_feature_task": (learning.two_feature_task, {}),
+    "twenty_feature_task": (learning.twenty_feature_task, {"n_trials": 5}),
+    "make_stimuli": (learning.make_stimuli, {"size": 8}),
+    "simulate_observer": (learning.simulate_observer, {"task": TASK}),
+    "analyze_blocks": (
+        learning.analyze_blocks,
+        {"trials": TASK.trials, "features": ["x1"], "response": "category", "model": MODEL, "n_references": 0},
+    ),
+    "double_pass": (learning.double_pass, {"trials": TASK.trials, "response": "category", "stimulus": "trial"}),
+    "simulate_settings": (cues.simulate_settings, {"sigmas": SIGMAS}),
+    "simulate_choices": (cues.simulate_choices, {"sigmas": SIGMAS, "intervals": 1}),
+    "analyze_settings": (cues.analyze_settings, {"trials": cues.simulate_settings(SIGMAS, random_state=0), **COLUMNS}),
+    "analyze_choices": (
+        cues.analyze_choices,
+        {
+            "trials": cues.simulate_choices(SIGMAS, intervals=1, random_state=0),
+            "stimulus": "stimulus",
+            "intervals": 1,
+            **COLUMNS,
+        },
+    ),
+    "analyze_reliabilities": (cues.analyze_reliabilities, {"reliabilities": SIGMAS | {"A+V": 2}, "n_trials": 20}),
+    "power": (cues.power, {"sigmas": SIGMAS, "n_trials": 20, "n_experiments": 1, "n_simulations": 200}),
+}
+ABSURD = [-1, 0, 10**18, 1e300, np.nan, np.inf, "nonsense", [], [[1, 2], [3]]]
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+def test_every_option_survives_absurd_values(name):
+    function, defaults = ENTRIES[name]
+    faults = []
+    for option in inspect.signature(function).parameters:
+        for value in ABSURD:
+            try:
+                result = function(**defaults | {option: value})
+                if isinstance(result, np.ndarray | float) and not np.isfinite(result).all():
+                    faults.append(f"{option}={value!r} gave {result}")
+            except ValueError:
+                pass
+            except Exception as error:
+                faults.append(f"{option}={value!r} raised {error!r}")
+    assert not faults, "\n".join(faults)
