@@ -33,6 +33,7 @@ def trials(tmp_path, monkeypatch):
     return table
 
 
+@pytest.mark.slow
 def test_the_demo_and_every_example_in_the_help(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     status, demo, errors = run(_parser.EXAMPLES["demo"])
@@ -185,6 +186,7 @@ def test_a_mistake_gives_one_line(line, message, run, trials):
     ],
     ids=lambda value: value.split()[1] if ".csv" in value else "",
 )
+@pytest.mark.slow
 def test_each_public_experiment_runs_from_one_command(line, expected, run, data_folder, monkeypatch):
     monkeypatch.chdir(data_folder)
     status, output, errors = run(f"{line} --seed 0")

@@ -4,7 +4,7 @@ Each has scikit-learn's `get_params` and `set_params`, so a grid search can vary
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from scipy import linalg
 from sklearn.base import BaseEstimator
 
 from cuewise import _checks
+from cuewise._tables import as_list
 from cuewise._typing import Floats, Ints
 
 __all__ = ["Normal", "Smooth", "StudentT"]
@@ -108,8 +109,8 @@ class Smooth(BaseEstimator):
     """A Gaussian prior for a template whose neighbouring weights are alike, such as a classification image.
 
     Weights a distance d apart have covariance ``scale**2 * exp(-d**2 / (2 * length**2))``. Whichever of `scale`
-    and `length` is not given maximises the Laplace approximation of the evidence, and is then held fixed. The
-    fitted classifier's `prior_` has both.
+    and `length` is not given is chosen by the Laplace approximation of the evidence, and is then held fixed, so
+    intervals leave out its uncertainty. The fitted classifier's `prior_` has both.
 
     Parameters
     ----------
@@ -154,12 +155,12 @@ class Smooth(BaseEstimator):
         else:
             known: dict[int | str, np.intp] = dict(zip(everything.tolist(), everything, strict=True))
             known.update(zip([] if names is None else names, everything, strict=False))
-            if unknown := [column for column in self.columns if column not in known]:
+            if unknown := [c for c in as_list(self.columns) if not isinstance(c, Hashable) or c not in known]:
                 raise ValueError(
                     f"Smooth's column {unknown[0]!r} is not in X. Give positions from 0 to {n_features - 1}, "
                     "or names in a data frame."
                 )
-            positions = np.array([known[column] for column in self.columns], dtype=np.intp)
+            positions = np.array([known[column] for column in as_list(self.columns)], dtype=np.intp)
         if len(positions) != size or len(set(positions)) != size:
             raise ValueError(
                 f"A template of shape {self.shape} has {size} weights, but got {len(set(positions))} different columns "

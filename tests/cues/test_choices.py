@@ -53,6 +53,7 @@ def test_many_trials_recover_the_curve(lapse):
     assert fit[["sigma", "pse", "lapse"]].tolist() == pytest.approx([0.9 / np.sqrt(2), 0.3, 0.04], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_intervals_and_goodness_of_fit_hold_their_level():
     n = 120
     result = analyze(

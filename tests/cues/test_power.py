@@ -27,6 +27,7 @@ def test_power_is_the_f_tests_where_the_better_cue_is_plain(ratio, n):
     assert row["false_positive"] == pytest.approx(0.05, abs=4 * row["false_positive_error"])
 
 
+@pytest.mark.slow
 def test_groups_who_never_combine_are_not_credited():
     # Each observer has a different better cue, which makes the combination beat either cue's group average.
     found = power(n_trials=60, n_observers=10, spread=0.4, strategies=["optimal", "best-cue"], n_experiments=150)
@@ -34,6 +35,7 @@ def test_groups_who_never_combine_are_not_credited():
     assert found.power["power"].item() > 0.8
 
 
+@pytest.mark.slow
 def test_power_for_choices_is_that_of_the_public_analysis():
     n, design = 150, {"intervals": 2, "n_trials": 360}
     trials = cues.simulate_choices(MATCHED, n_observers=n, **design, random_state=1)

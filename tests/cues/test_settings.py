@@ -214,7 +214,7 @@ def test_saccades(data):
     trials = data("saccades").query("valid_tr == 1")
     options = {"response": "x_first", "condition": "trial_type", "combined": {"AV": ("A", "V")}}
     options["target"] = {"A": "A_tar", "V": "V_tar"}
-    slope = analyze(trials, **options).conditions.set_index(["observer", "condition"])["slope"]
+    slope = analyze(trials, **options, cutoff=None).conditions.set_index(["observer", "condition"])["slope"]
     assert [slope["H02", "A"], slope["H05", "A"]] == pytest.approx([0.836, 0.596], abs=5e-4)
     plain = analyze(trials[~trials["V_tar"].abs().isin([6, 18])], **options, cutoff=None, correct_slope=False)
     sigma = plain.conditions.pivot(index="observer", columns="condition", values="sigma")

@@ -25,6 +25,7 @@ def analyze(trials=SMALL, **options):
     ("strategy", "model"),
     [("ideal", BayesianLogisticClassifier(priors.Normal(2**0.5), fit_intercept=False)), ("learning", VAGUE)],
 )
+@pytest.mark.slow
 def test_means_sds_and_dot_products_cross_over_at_block_seven(strategy, model):
     task = learning.twenty_feature_task(random_state=0)
     trials = learning.simulate_observer(task, strategy=strategy, random_state=0)
@@ -37,6 +38,7 @@ def test_means_sds_and_dot_products_cross_over_at_block_seven(strategy, model):
     assert list(first > second) == expected
 
 
+@pytest.mark.slow
 def test_the_references_explain_wide_posteriors_and_low_dot_products():
     task = learning.twenty_feature_task(n_blocks=8, random_state=0)
     trials = learning.simulate_observer(task, strategy="exploring", temperature=12, random_state=0)
@@ -52,6 +54,7 @@ def test_the_references_explain_wide_posteriors_and_low_dot_products():
 
 
 @pytest.mark.parametrize("efficiency", [0.3, 0.75])
+@pytest.mark.slow
 def test_template_efficiency_is_recovered(efficiency):
     rng, (ideal, other) = np.random.default_rng(0), np.linalg.qr(np.random.default_rng(1).normal(size=(12, 2)))[0].T
     X = rng.normal(size=(150 * 400, 12)) * np.linspace(0.7, 2, 12)
@@ -181,6 +184,7 @@ def test_mistakes_get_a_clear_error(options, message):
 
 
 @pytest.mark.parametrize(("noise", "bias"), [(0.6, 0.0), (1.5, 0.7)])
+@pytest.mark.slow
 def test_internal_noise_is_recovered(noise, bias):
     rng, (n_observers, n) = np.random.default_rng(0), (120, 400)
     index = pd.MultiIndex.from_product([range(n_observers), range(n), range(2)], names=["observer", "stimulus", "pass"])
@@ -221,6 +225,7 @@ def test_voice_gives_its_published_kernel(data):
     assert (noise.n_pairs == 100).all()
 
 
+@pytest.mark.slow
 def test_pulses_and_gabor(data):
     pulses = [f"llr{i}" for i in range(1, 6)]
     result = analyze(data("pulses"), features=pulses, observer="subject", blank_features="absent")
@@ -232,3 +237,17 @@ def test_pulses_and_gabor(data):
     )
     assert result.covariates.term.tolist() == ["intercept", "signal"]
     assert (result.weights.band_high[8:15] < 0).all()
+
+
+def test_double_pass_refuses_a_signal_with_too_many_levels():
+    trials = pd.DataFrame({"response": np.tile([1, 1, 0, 0, 1, 0], 20), "stimulus": np.arange(120) // 2})
+    row = learning.double_pass(trials, response="response", stimulus="stimulus", signal="stimulus").iloc[0]
+    assert "group the levels" in row.flag
+    assert np.isnan(row.internal_noise)
+
+
+def test_the_summary_names_the_response_that_differences_favour():
+    wide = two_interval_trials(200)[0].assign(response=lambda table: np.where(table.response, "second", "first"))
+    result = analyze(wide, features={"a": ("a1", "a2")}, positive="first")
+    assert result.weights["mean"][0] < 0
+    assert "favour the response 'first'" in result.summary()

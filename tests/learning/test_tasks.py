@@ -16,6 +16,7 @@ def test_ideal_weights():
 
 
 @pytest.mark.parametrize("variances", [(1, 1), (25, 1), (1, 25)])
+@pytest.mark.slow
 def test_posteriors_cover_the_ideal_weights_at_the_nominal_rate(variances):
     rng, covered = np.random.default_rng(0), []
     model = BayesianLogisticClassifier(priors.Normal(100), fit_intercept=False, n_draws=500, random_state=rng)

@@ -10,6 +10,7 @@ from cuewise._threads import Workers
 from cuewise.logistic._cases import distinct_cases
 from cuewise.logistic._design import Design, Features
 from cuewise.logistic._likelihood import Likelihood
+from cuewise.logistic._mode import find_mode
 from cuewise.logistic._target import Target
 
 LIKELIHOODS = [
@@ -124,7 +125,7 @@ def test_curvature_is_the_derivative_of_the_gradient(likelihood):
 @pytest.mark.parametrize("d", [3, 8, 19])
 def test_a_trajectory_equals_its_twin(d, instruction_set):
     problem = Problem(Likelihood(2), priors.Normal(), d=d)
-    centre, factor = problem.target.mode(0.1).gaussian
+    centre, factor = find_mode(problem.target, 0.1).gaussian
     momentum, start = np.empty((d, 4)), problem.theta
     variates.normal(_seeding.stream(1), momentum.reshape(-1))
 

@@ -18,6 +18,7 @@ def cosine(a, b):
     return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
 
 
+@pytest.mark.slow
 def test_a_five_percent_lapse_rate_is_recovered_with_nominal_coverage():
     rng, levels = np.random.default_rng(0), np.linspace(-4, 4, 9)
     X, y, means, covered = np.tile(levels, 2)[:, None], np.repeat([1, 0], 9), [], []
@@ -31,6 +32,7 @@ def test_a_five_percent_lapse_rate_is_recovered_with_nominal_coverage():
     assert abs(np.mean(means) - 0.05) < np.std(means) / 4  # a posterior mean's bias is small beside its error
 
 
+@pytest.mark.slow
 def test_smooth_needs_a_fifth_of_the_trials():
     (X, y, scale), truth = image(), image_template()
     plain = fit(X, y, prior=priors.Normal(scale), fit_intercept=False)
@@ -46,7 +48,7 @@ def test_smooth_chooses_the_scale_that_quadrature_would():
 
     def loss(scale):
         law = stats.multivariate_normal(cov=scale**2 * np.exp(-0.5 * (1 - np.eye(2))))
-        return -special.logsumexp(log_likelihood + law.logpdf(w))
+        return -special.logsumexp(log_likelihood + law.logpdf(w)) - np.log(scale)
 
     chosen = fit(X, y, prior=priors.Smooth(2, length=1.0), fit_intercept=False).prior_.scale
     assert chosen == pytest.approx(optimize.minimize_scalar(loss, bounds=(0.1, 10)).x, rel=0.05)
@@ -108,6 +110,7 @@ def assert_within_a_quarter_se(table, expected):
 
 
 @pytest.mark.parametrize("sampler", ["hmc", "gibbs"])
+@pytest.mark.slow
 def test_pulses(data, sampler):
     trials, pulses = data("pulses").query("subject == 'S1'"), [f"llr{i}" for i in range(1, 6)]
     table = fit(trials[pulses].fillna(0), trials.response, sampler=sampler, n_draws=5000).summary()
@@ -115,6 +118,7 @@ def test_pulses(data, sampler):
     assert_within_a_quarter_se(table, dict(zip(table.index, zip(values, errors, strict=True), strict=True)))
 
 
+@pytest.mark.slow
 def test_pulses_published_log_likelihood(data):
     trials = data("pulses")
     evidence, longer = trials.filter(like="llr").mean(axis=1), trials.timing == "longer"
@@ -124,6 +128,7 @@ def test_pulses_published_log_likelihood(data):
     assert special.log_expit(eta * (2 * trials.response - 1)).sum() == pytest.approx(-4747.5, abs=0.1)
 
 
+@pytest.mark.slow
 def test_gabor(data):
     trials = data("gabor")
     X = trials[["signal", *(f"n{i}" for i in range(1, 33))]]
@@ -137,9 +142,40 @@ def test_gabor(data):
         assert (np.abs(summary["mean"].iloc[:2] - values) < summary["sd"].iloc[:2] / 4).all()
 
 
+@pytest.mark.slow
 def test_gabor_with_a_smooth_template_beside_the_signal(data):
     trials, noise = data("gabor"), [f"n{i}" for i in range(1, 33)]
     X = trials[["signal", *noise]]
     smooth, plain = fit(X, trials.yes, prior=priors.Smooth(32, columns=noise)), fit(X, trials.yes)
     assert smooth.coef_[0, 0] == pytest.approx(1.659, abs=0.05)
     assert smooth.loo(X, trials.yes).elpd > plain.loo(X, trials.yes).elpd
+
+
+@pytest.mark.parametrize("options", [{"sampler": "gibbs"}, {"n_warmup": 0, "prior": priors.Normal(100)}])
+def test_fresh_prior_draws_do_not_hide_stuck_chains_in_wide_data(options):
+    rng = np.random.default_rng(0)
+    with pytest.warns(ConvergenceWarning, match="not converged"):
+        fit(rng.normal(size=(30, 1000)), np.arange(30) % 2, **options)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_narrow_t_prior_finds_the_mode_with_the_mass(seed):
+    w = np.linspace(-1, 6, 70_001)
+    posterior = special.softmax(95 * special.log_expit(w) + 5 * special.log_expit(-w) + stats.t.logpdf(w, 4, 0, 0.01))
+    model = fit([[1.0], [1.0]], [1, 0], [95, 5], prior=priors.StudentT(0.01), fit_intercept=False, random_state=seed)
+    assert_expectation(model.coef_draws_, posterior @ w)
+
+
+@pytest.mark.parametrize("sampler", ["hmc", "laplace"])
+def test_two_modes_that_both_matter_warn(sampler):
+    with pytest.warns(ConvergenceWarning, match="second mode"):
+        fit([[1.0], [1.0]], [1, 0], [79, 21], prior=priors.StudentT(0.01), fit_intercept=False, sampler=sampler)
+
+
+def test_a_faint_template_warns_and_keeps_wide_intervals():
+    rng, truth = np.random.default_rng(0), 0.03 * np.exp(-0.5 * ((np.arange(32) - 12) / 3) ** 2)
+    X = rng.normal(size=(300, 32))
+    with pytest.warns(ConvergenceWarning, match="too little of a template"):
+        table = fit(X, rng.random(300) < special.expit(X @ truth), prior=priors.Smooth(32)).summary()
+    # Even if all 32 weights were known to be equal, the data would leave this standard error.
+    assert table.loc["x12", "sd"] > 2 / np.sqrt(300 * 32) / 2

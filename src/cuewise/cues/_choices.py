@@ -124,6 +124,12 @@ def analyze_choices(
     )
 
 
+def _mean_stimulus(cues: Floats) -> Floats:
+    """Round, so that means that are equal but for rounding make one level."""
+    size = np.abs(cues).max()
+    return np.round(cues.mean(axis=1) / size, 9) * size
+
+
 def _read_counts(table: pd.DataFrame, response: Hashable, n_trials: Hashable) -> tuple[Floats, Floats]:
     counts, successes = _tables.numeric(table, n_trials), _tables.numeric(table, response)
     known = np.nan_to_num(successes)
@@ -213,6 +219,6 @@ class _Analysis:
             offsets=cues[:, :-1] - cues[:, -1:],
             conflict=self.trials.conflict[examples],
             counts=trials,
-            regress=partial(probit_regression, trials, successes, lapse),
+            regress=partial(probit_regression, trials, successes, _mean_stimulus(cues), lapse),
             known_gain=0.0,
         ).weights(self.protocol.alpha)

@@ -19,6 +19,7 @@ from cuewise.cues import _optimum
 from cuewise.cues._covariance import correlation_of, error_moments, patterns
 
 _INPUT: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+_FEW_ROWS = 10
 _SUSPICIOUS_CORRELATION = 0.7
 _EXACT = 1e-24  # the variance, relative to the best noisy cue's, that stands in for none at all
 
@@ -134,6 +135,7 @@ class CueCombiner(RegressorMixin, BaseEstimator):
         flawless = self._fit_errors(errors, truth_known=y is not None)
         if y is None:
             self._warn_if_truth_varies(errors)
+        self._warn_of_unseen_pairs(errors)
         if flawless:
             cues = _optimum.involved(self.weights_ / np.sqrt(self.reliabilities_), self._names())
             warnings.warn(
@@ -228,6 +230,8 @@ class CueCombiner(RegressorMixin, BaseEstimator):
                 raise ValueError(f"There are too few rows to bootstrap. In one resample: {error}") from None
             draw[:] = quantities()
         low, high = np.quantile(draws, levels, axis=0)
+        unseen = 2 * len(names) + np.flatnonzero(_rows_together(errors)[pairs] == 0)
+        estimate[unseen], low[unseen], high[unseen] = np.nan, -1, 1
         table = pd.DataFrame(labels, columns=["quantity", "cue"], dtype=object)
         return table.assign(estimate=estimate, low=low, high=high)
 
@@ -302,6 +306,18 @@ class CueCombiner(RegressorMixin, BaseEstimator):
         self.weights_ = shares / self.combined_reliability_
         self.prior_weight_ = prior_reliability / self.combined_reliability_
 
+    def _warn_of_unseen_pairs(self, errors: Floats) -> None:
+        together, names = _rows_together(errors), self._names()
+        rare = np.argwhere(np.triu((together < _FEW_ROWS) & (together < len(errors)), 1))
+        if self.correlated and rare.size:
+            first, second = rare[0]
+            warnings.warn(
+                f"Cues {[names[first], names[second]]} are present together on only {together[first, second]:.0f} "
+                "rows, too few to show their correlation, so the weights and SDs may be far off. Add rows with "
+                "both, or pass correlated=False if they are independent.",
+                stacklevel=3,
+            )
+
     def _warn_if_truth_varies(self, values: Floats) -> None:
         """A varying truth moves every cue together, which looks like correlated error."""
         pairs = pd.DataFrame(values).corr().to_numpy()[np.triu_indices(values.shape[1], 1)]
@@ -314,3 +330,8 @@ class CueCombiner(RegressorMixin, BaseEstimator):
                 "SDs are wrong.",
                 stacklevel=3,
             )
+
+
+def _rows_together(errors: Floats) -> Floats:
+    present = (~np.isnan(errors)).astype(float)
+    return present.T @ present

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import fdtrc, stdtrit
 
 from cuewise._typing import Bools, Floats, Ints
+from cuewise.cues._trials import wrap
 
 _MAX_SIZES = 6  # more sizes of conflict than this are grouped into quartiles
 
@@ -143,6 +144,16 @@ def _size_groups(conflict: Floats) -> Ints:
     group = np.full(conflict.size, -1)
     group[conflict > 0] = np.unique(sizes, return_inverse=True)[1]
     return group
+
+
+def unwrapped(response: Floats, offsets: Floats, period: float) -> Floats:
+    """Take each response the short way round from its prediction. From one cue, that would favour the cue."""
+    design = np.column_stack([offsets, np.ones(len(offsets))])
+    predicted = offsets.sum(axis=1) / design.shape[1]
+    for _ in range(5):
+        nearest = predicted + wrap(response - predicted, period)
+        predicted = design @ np.linalg.lstsq(design, nearest)[0]
+    return nearest
 
 
 def least_squares(response: Floats, design: Floats) -> Coefficients | None:

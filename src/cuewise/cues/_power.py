@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from cuewise import _checks, _seeding
 from cuewise._progress import Progress, Verbose, run_jobs
+from cuewise._tables import as_list
 from cuewise._trimming import Trimming
 from cuewise._typing import RandomState
 from cuewise.cues._design import Combined
@@ -118,7 +119,7 @@ def power(
     _checks.one_of("task", plan["task"], _DEFAULT_TRIALS)
     if plan["task"] == "settings" and not (intervals is None and levels is None and lapse is None):
         raise ValueError('intervals, levels and lapse apply to choices only. Pass task="choices", or leave them out.')
-    strategies = [strategies] if isinstance(strategies, str) else list(dict.fromkeys(strategies))
+    strategies = list(dict.fromkeys(map(str, as_list(strategies))))
     if "optimal" not in strategies:
         raise ValueError('strategies must include "optimal", whose experiments define the power.')
     populations = {

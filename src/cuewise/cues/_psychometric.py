@@ -150,9 +150,18 @@ class Probits:
         return np.maximum(slopes / parameters[1::2], _FLATTEST).T
 
 
-def probit_regression(trials: Floats, successes: Floats, lapse: float | None, design: Floats) -> Coefficients | None:
-    model = Probits.single(design, trials, lapse)
-    (parameters,), converged = model.fit(successes[None], np.zeros(design.shape[1]))
+def probit_regression(
+    trials: Floats, successes: Floats, stimulus: Floats, lapse: float | None, design: Floats
+) -> Coefficients | None:
+    """Start from the curve that the cues' mean, `stimulus`, suggests."""
+    model, (levels, level) = Probits.single(design, trials, lapse), np.unique(stimulus, return_inverse=True)
+    start = np.zeros(design.shape[1])
+    if levels.size > 1:
+        pse, width = Counts(levels, np.bincount(level, trials), np.bincount(level, successes)).first_guess(
+            model.first_lapse
+        )
+        start = np.linalg.lstsq(design, (stimulus - pse) / width)[0]
+    (parameters,), converged = model.fit(successes[None], start)
     if trials.sum() < MIN_TRIALS or not converged:
         return None
     return Coefficients(parameters[:-1], model.covariance(parameters)[:-1, :-1], _LARGE_SAMPLE_DF)

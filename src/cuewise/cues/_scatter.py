@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import zeta
 
 from cuewise._trimming import Trimming, gaussian_moments
-from cuewise._typing import Floats, Stream
+from cuewise._typing import Bools, Floats, Ints, Stream
 from cuewise.cues._design import Measurement, UnusableError
 from cuewise.cues._trials import wrap
 
@@ -16,6 +17,7 @@ MIN_TRIALS = 5
 BIAS_MODELS = ("auto", "constant", "per-target", "smooth")
 _MAX_DEGREE, _MAX_HARMONIC, _TRIALS_PER_TERM = 5, 4, 10
 _MIN_SLOPE_IN_ERRORS = 3  # below this, dividing by the slope is unstable
+_WILD_IN_MEDIANS = 6.7  # of the residuals' sizes, which for Gaussian settings is 4.5 SDs
 _TIED = 1e-6  # the relative variance given to a resample in which every value is tied
 
 
@@ -50,7 +52,7 @@ def scatter_about_bias(
         error = wrap(error, period)
         if abs(centre := circular_mean(error, period)) > period / 4:  # the errors straddle the cut
             error = wrap(error - centre, period)
-    position = _along_arc(target, period)
+    position = along_arc(target, period)
     levels, level, repeats = np.unique(
         target if period is None else target % period, return_inverse=True, return_counts=True
     )
@@ -58,24 +60,33 @@ def scatter_about_bias(
         level, repeats = np.zeros_like(level), np.array([level.size])
     if bias == "smooth" or (bias == "auto" and levels.size > response.size / 2):
         basis = _smooth_basis(target, position, period, levels.size)
-        residuals, leverage, n_terms = error - basis @ (basis.T @ error), np.sum(basis**2, axis=1), basis.shape[1]
+        fit_bias, n_terms = partial(_about_curve, error, basis), basis.shape[1]
     else:
-        residuals = error - (np.bincount(level, error) / repeats)[level]
-        leverage, n_terms = 1 / repeats[level], repeats.size
+        fit_bias, n_terms = partial(_about_means, error, level), repeats.size
+    used = np.ones(error.size, bool)
+    residuals, leverage = fit_bias(used)
+    # A wild setting would drag the bias and the slope with it, and trimming could not undo that.
+    for _ in range(error.size // 10 if levels.size > 1 and math.isfinite(trimming.cutoff) else 0):
+        informative = leverage < 1 - 1e-9
+        sizes = np.abs(residuals) * informative / np.sqrt(np.maximum(1 - leverage, 1e-9))
+        if not informative.any() or not 0 < _WILD_IN_MEDIANS * np.median(sizes[informative]) < sizes[used].max():
+            break
+        used[np.argmax(sizes * used)] = False
+        residuals, leverage = fit_bias(used)
     n_free = response.size - n_terms + 1
     _require_trials(n_free)
 
     # Even out the residuals' variances for trimming, keeping their pooled variance. A lone trial at a target has none.
-    pooled = residuals @ residuals / (n_free - 1)
+    pooled = residuals[used] @ residuals[used] / max(used.sum() - n_terms, 1)
     informative = leverage < 1 - 1e-9
     residuals = residuals[informative] / np.sqrt(1 - leverage[informative])
     residuals -= residuals.mean()
-    if residuals.any():
-        residuals *= np.sqrt(pooled / residuals.var(ddof=1))
+    if np.ptp(tame := residuals[used[informative]]):
+        residuals *= np.sqrt(pooled / tame.var(ddof=1))
     magnitude = max(np.abs(response).max(), np.abs(target).max())
     if not correct_slope or position is None or levels.size == 1:
         return _scatter(residuals, n_free, trimming, magnitude)
-    position = position - position.mean()
+    position = (position - position[used].mean()) * used
     slope, slope_error = 1 + position @ error / (position @ position), np.sqrt(pooled / (position @ position))
     if not slope > _MIN_SLOPE_IN_ERRORS * slope_error:
         raise UnusableError(
@@ -83,6 +94,17 @@ def scatter_about_bias(
             "correct_slope=False analyses them uncorrected)"
         )
     return _scatter(residuals, n_free, trimming, magnitude, slope, slope_error / slope)
+
+
+def _about_means(error: Floats, level: Ints, used: Bools) -> tuple[Floats, Floats]:
+    """Give every residual and leverage, of a fit to the `used` settings."""
+    repeats = np.bincount(level, used)
+    return error - (np.bincount(level, error * used) / repeats)[level], used / repeats[level]
+
+
+def _about_curve(error: Floats, basis: Floats, used: Bools) -> tuple[Floats, Floats]:
+    solver = np.linalg.pinv(basis * used[:, None])
+    return error - basis @ (solver @ error), np.sum(basis * solver.T, axis=1)
 
 
 def circular_mean(values: Floats, period: float) -> float:
@@ -101,7 +123,7 @@ def _scatter(residuals: Floats, n_free: int, trimming: Trimming, magnitude: floa
     return Scatter(residuals, n_free, variance, n_trimmed, *slope)
 
 
-def _along_arc(target: Floats, period: float | None) -> Floats | None:
+def along_arc(target: Floats, period: float | None) -> Floats | None:
     """Lay targets out on a line, unless they surround the circle, where there is no middle to shrink toward."""
     if period is None:
         return target

@@ -15,7 +15,7 @@ from cuewise._tables import ONLY, Columns, built_in
 from cuewise._trimming import PUBLISHED_CORRECTION, Trimming
 from cuewise._typing import Floats, Ints, RandomState, Stream
 from cuewise.cues._blocks import learning_curve
-from cuewise.cues._conflicts import ConflictTrials, ObservedWeights, least_squares
+from cuewise.cues._conflicts import ConflictTrials, ObservedWeights, least_squares, unwrapped
 from cuewise.cues._design import Combined, Design, UnusableError
 from cuewise.cues._inference import Protocol
 from cuewise.cues._report import Observer, report
@@ -24,12 +24,17 @@ from cuewise.cues._scatter import (
     BIAS_MODELS,
     MIN_TRIALS,
     Scatter,
+    along_arc,
     measure_settings,
     measure_variances,
     scatter_about_bias,
 )
 from cuewise.cues._trials import CueColumns, Trials, require_congruent, wrap
 
+_NO_SLOPE = (
+    "its targets give no slope, so its SD cannot be compared with the slope-corrected ones "
+    "(correct_slope=False compares them all uncorrected)"
+)
 _MAX_REPORTED_TRIALS = 100_000
 
 
@@ -266,6 +271,11 @@ class _Analysis:
             }
             name = self.trials.design.conditions[index]
             exclusions += [{"condition": name, "reason": reason, "n": n} for reason, n in dropped.items() if n]
+        corrected = {i for i, scatter in enumerate(scatters) if scatter and not math.isnan(scatter.slope)}
+        for combined, cues in zip(self.trials.design.combined, self.trials.design.cues, strict=True):
+            compared = {int(i) for i in (combined, *cues) if scatters[i]}
+            for index in compared - corrected if compared & corrected else ():
+                scatters[index], problems[index] = None, _NO_SLOPE
         measurement = measure_settings(
             scatters,
             _null_trimming(self.trimming, self.protocol),
@@ -294,11 +304,15 @@ class _Analysis:
 
     def _weights(self, condition: int, rows: Ints) -> ObservedWeights | None:
         cues = self.trials.cue_values(condition, rows)
+        offsets, response = wrap(cues[:, :-1] - cues[:, -1:], self.period), self.settings[rows] - cues[:, -1]
+        position = along_arc(cues, self.period)
         return ConflictTrials(
-            base=cues[:, -1] if self.period is None else None,
-            offsets=wrap(cues[:, :-1] - cues[:, -1:], self.period),
+            base=None if position is None else position[:, -1],
+            offsets=offsets,
             conflict=self.trials.conflict[rows],
             counts=self.trials.counts[rows],
-            regress=partial(least_squares, wrap(self.settings[rows] - cues[:, -1], self.period)),
+            regress=partial(
+                least_squares, response if self.period is None else unwrapped(response, offsets, self.period)
+            ),
             known_gain=1.0,
         ).weights(self.protocol.alpha)

@@ -129,7 +129,11 @@ def analyze_blocks(
             ConvergenceWarning,
             stacklevel=2,
         )
-    options = {"positive": choices.answers[0], "two_intervals": choices.two_intervals}
+    options = {
+        "positive": choices.answers[0],
+        "two_intervals": choices.two_intervals,
+        "paired_rows": interval is not None,
+    }
     return collect(fits, choices.exclusions(), plan, options)
 
 

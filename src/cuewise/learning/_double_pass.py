@@ -12,6 +12,8 @@ from cuewise._tables import Columns
 from cuewise._typing import Floats
 from cuewise.learning._trials import Choices
 
+MIN_PAIRS_PER_LEVEL = 15  # with fewer, each level's own mean absorbs the agreement
+
 
 def double_pass(
     trials: pd.DataFrame,
@@ -75,8 +77,10 @@ def double_pass(
         row = {"observer": label, "n_pairs": len(pairs), "n_excluded": own.sum() - 2 * len(pairs)}
         # Where every response was the same, agreement is certain whatever the noise.
         informative = counts[counts[:, [0, 2]].max(axis=1) < counts.sum(axis=1)]
-        noise = _estimate(informative, drop) if len(informative) else [np.nan] * 3
         flag = "" if len(informative) else "only one kind of response" if len(pairs) else "no stimulus shown twice"
+        if len(counts) > 1 and len(pairs) < MIN_PAIRS_PER_LEVEL * len(counts):
+            flag = f"under {MIN_PAIRS_PER_LEVEL} pairs for each level of the signal: group the levels"
+        noise = [np.nan] * 3 if flag else _estimate(informative, drop)
         estimates = dict(zip(("internal_noise", "low", "high"), noise, strict=True))
         rows.append(row | {"agreement": (pairs != 1).mean()} | estimates | {"flag": flag})
     return pd.DataFrame(rows)

@@ -26,9 +26,11 @@ MOST_NAMED = 5
 def findings(result: "BlockResult") -> Iterator[list[str]]:
     """Yield paragraphs, each a list of sentences."""
     favoured = (
-        "the second interval" if result.options["two_intervals"] else f"the response {result.options['positive']!r}"
+        "the second interval" if result.options["paired_rows"] else f"the response {result.options['positive']!r}"
     )
     yield [f"Positive weights favour {favoured}. Intervals are {100 * result.options['confidence']:g}% credible."]
+    if result.options["two_intervals"]:
+        yield ["Each weight multiplies the feature in the second interval less that in the first."]
     weights = dict(list(result.weights.groupby(["observer", "block"], sort=False)))
     for row in result.blocks.itertuples():
         names = [
@@ -79,7 +81,7 @@ def methods(result: "BlockResult") -> str:
     model, fitted = result.model, result.blocks.dropna(subset="ess")
     predictors = plural(len(result.features), "feature")
     if result.options["two_intervals"]:
-        predictors = f"the difference between the intervals in {predictors}"
+        predictors = f"the second interval less the first in {predictors}"
     terms = ", ".join(result.covariates["term"].unique())
     sentences = [
         f"We fitted a Bayesian {'logistic' if model.link == 'logit' else 'probit'} regression of the responses on "

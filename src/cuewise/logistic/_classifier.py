@@ -185,14 +185,11 @@ class BayesianLogisticClassifier(InferenceMixin, ClassifierMixin, BaseEstimator)
             )
             cases = distinct_cases(rows, np.searchsorted(self.classes_, responses), weights)
             names = getattr(self, "feature_names_in_", None)
-            draws, self.prior_, self.sampler_stats_ = _fitting.fit(rows, names, cases, model, sampler, run)
+            draws, self.prior_, self.sampler_stats_, sampled = _fitting.fit(rows, names, cases, model, sampler, run)
 
             _, self.coef_draws_, self.intercept_draws_, self.lapse_draws_ = draws
             self.coef_, self.intercept_ = draws.coef.mean(axis=(0, 1)), draws.intercept.mean(axis=(0, 1))
             self.lapse_ = float(draws.lapse.mean()) if model.likelihood.fits_lapse else model.likelihood.lapse
-            sampled = [draws.coef.reshape(*draws.lapse.shape, -1)]
-            sampled += [draws.intercept] if self.fit_intercept else []
-            sampled += [draws.lapse[..., None]] if model.likelihood.fits_lapse else []
             complaint = _diagnostics.complaint(sampled, sampler, self.sampler_stats_)
         self.converged_ = complaint is None
         self._fitted = {

@@ -87,7 +87,7 @@ class Design:
         self._prior = prior if intercept is None else _join(prior, intercept)
         self.inverse_df = self._prior.inverse_df
         n_directions = len(self.inverse_df)
-        is_wide = n_directions > self.n_rows and not self.inverse_df.any()
+        self.is_wide = is_wide = n_directions > self.n_rows and not self.inverse_df.any()
         _refuse_large(self.n_rows, n_directions, (self.n_rows if is_wide else n_directions) * n_outputs)
 
         self.matrix, self.offset = padded(self.n_rows, n_directions), np.empty(self.n_rows)

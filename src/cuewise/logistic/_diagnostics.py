@@ -11,6 +11,8 @@ from cuewise.logistic._chunks import chunks
 
 MIN_ESS = 400
 MAX_R_HAT = 1.02
+MAX_OTHER_MODE = 0.01
+MIN_TEMPLATE_EVIDENCE = 3.0  # a Bayes factor of 20
 
 
 def rank_diagnostics(draws: Floats) -> dict[str, Floats]:
@@ -45,8 +47,21 @@ def summarise(draws: Floats, confidence: float) -> pd.DataFrame:
 
 def complaint(groups: Iterable[Floats], sampler: str, stats: dict[str, float]) -> str | None:
     """Say what is wrong with a fit and what to do about it, or give None."""
-    if sampler == "laplace":
-        return _laplace_complaint(stats["importance_efficiency"], stats["pareto_k"])
+    found = [_laplace_complaint(stats) if sampler == "laplace" else _chain_complaint(groups, sampler, stats)]
+    if stats.get("other_mode_share", 0) > MAX_OTHER_MODE:
+        found.append(
+            f"The posterior has a second mode, with about {stats['other_mode_share']:.0%} of the mass, which the draws "
+            "may miss. The data conflict with the StudentT prior: widen its scale."
+        )
+    if stats.get("template_evidence", np.inf) < MIN_TEMPLATE_EVIDENCE:
+        found.append(
+            "The data show too little of a template to choose Smooth's scale and length, so its intervals may be too "
+            "narrow. Give both yourself, or use a Normal prior."
+        )
+    return " ".join(filter(None, found)) or None
+
+
+def _chain_complaint(groups: Iterable[Floats], sampler: str, stats: dict[str, float]) -> str | None:
     faults = []
     worst = rank_diagnostics(suspects) if (suspects := _suspects(groups)) is not None else None
     if worst is not None:
@@ -71,7 +86,8 @@ def complaint(groups: Iterable[Floats], sampler: str, stats: dict[str, float]) -
     )
 
 
-def _laplace_complaint(efficiency: float, pareto_k: float) -> str | None:
+def _laplace_complaint(stats: dict[str, float]) -> str | None:
+    efficiency, pareto_k = stats["importance_efficiency"], stats["pareto_k"]
     # Pareto k ignores scale, so by itself it also condemns ratios that hardly vary.
     if efficiency >= 0.9 or (efficiency >= 0.5 and pareto_k <= 0.7):
         return None

@@ -7,6 +7,7 @@ from scipy import optimize
 from sklearn.base import clone
 
 from cuewise._typing import Floats
+from cuewise.logistic._mode import find_mode
 from cuewise.logistic._target import Target
 from cuewise.priors import Smooth
 
@@ -15,22 +16,26 @@ SHORTEST = 0.3  # neighbours are then all but independent
 
 def log_evidence(target: Target) -> float:
     """Give the log marginal likelihood, up to a constant that no Gaussian prior's parameters change."""
-    (_, factor), energy = target.mode(tolerance=1e-2)
     prior_volume = target.design.n_outputs * np.log(np.diag(target.design.prior_rows)).sum()
-    return float(np.log(np.diag(factor)).sum() + prior_volume - energy)
+    return float(find_mode(target, tolerance=1e-2).log_mass + prior_volume)
 
 
-def tune(prior: Smooth, spread: Floats, build: Callable[[Smooth], Target]) -> Smooth:
-    """Fill in what `prior` leaves open. `spread` is the SD of each of the template's columns."""
+def tune(prior: Smooth, spread: Floats, build: Callable[[Smooth], Target]) -> tuple[Smooth, dict[str, float]]:
+    """Fill in what `prior` leaves open, and give the log Bayes factor against no template if the scale was open.
+
+    `spread` is the SD of each of the template's columns.
+    """
     free = [name for name in ("scale", "length") if getattr(prior, name) is None]
     if not free:
-        return prior
+        return prior, {}
 
     def candidate(logs: Floats) -> Smooth:
         return clone(prior).set_params(**dict(zip(free, np.exp(logs).tolist(), strict=True)))
 
     def loss(logs: Floats) -> float:
-        return -log_evidence(build(candidate(logs)))
+        # The evidence alone often peaks at a scale of zero, which would give intervals of no width. Its product with
+        # the scale, the density of the log scale under a flat prior, never does.
+        return -log_evidence(build(candidate(logs))) - (logs[0] if "scale" in free else 0)
 
     # This scale gives white-noise features a linear predictor of SD 1, at any length.
     typical, longest = -0.5 * np.log((spread**2).sum()), np.log(2 * max(prior._sides()))
@@ -41,6 +46,11 @@ def tune(prior: Smooth, spread: Floats, build: Callable[[Smooth], Target]) -> Sm
     start = min(starts, key=loss)
     simplex = start + np.vstack([np.zeros(len(free)), 0.4 * np.eye(len(free))])
     options = {"initial_simplex": simplex, "xatol": 0.03, "fatol": 0.02}
-    return candidate(
-        optimize.minimize(loss, start, method="Nelder-Mead", bounds=[bounds[name] for name in free], options=options).x
-    )
+    limits = [bounds[name] for name in free]
+    best = optimize.minimize(loss, start, method="Nelder-Mead", bounds=limits, options=options).x
+    if "scale" not in free:
+        return candidate(best), {}
+    none = np.r_[bounds["scale"][0], best[1:]]
+    return candidate(best), {
+        "template_evidence": log_evidence(build(candidate(best))) - log_evidence(build(candidate(none)))
+    }

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from cuewise import _checks
+from cuewise._typing import Floats
 from cuewise.logistic import _evidence, _gibbs, _hmc, _laplace
 from cuewise.logistic._cases import Cases
 from cuewise.logistic._design import Design, Features
@@ -29,6 +30,7 @@ class Fit(NamedTuple):
     draws: Predictive
     prior: Prior  # with nothing left to choose
     stats: dict[str, float]
+    sampled: list[Floats]  # what the diagnostics judge, each as [chain, draw, parameter]
 
 
 def fit(X: Any, names: NDArray | None, cases: Cases, model: Model, sampler: str, run: Run) -> Fit:
@@ -48,9 +50,12 @@ def fit(X: Any, names: NDArray | None, cases: Cases, model: Model, sampler: str,
             raise ValueError("With more than two classes a prior mean cancels between the classes. Leave it at 0.")
         return Design(features, standard, intercept, likelihood.n_outputs, run.workers)
 
+    evidence: dict[str, float] = {}
     if isinstance(prior, Smooth):
         spread = features.spread[prior._locate(X.shape[1], names)]
-        prior = _evidence.tune(prior, spread, lambda trial: Target(design_under(trial), likelihood, run.workers))
+        prior, evidence = _evidence.tune(
+            prior, spread, lambda trial: Target(design_under(trial), likelihood, run.workers)
+        )
 
     design = design_under(prior)
     for_chains, for_unspanned = run.seed.spawn(2)
@@ -65,4 +70,7 @@ def fit(X: Any, names: NDArray | None, cases: Cases, model: Model, sampler: str,
     coef, intercepts = design.coefficients(phi, for_unspanned)
     lapse = special.expit(theta[..., -1]) if likelihood.fits_lapse else np.full(shape, likelihood.lapse)
     draws = Predictive(likelihood, coef.reshape(*shape, *coef.shape[1:]), intercepts.reshape(*shape, -1), lapse)
-    return Fit(draws, prior, stats)
+    # The coefficients of wide data are mostly fresh draws from the prior, which would hide a stuck chain.
+    sampled = [theta if design.is_wide else coef.reshape(*shape, -1)]
+    sampled += [draws.intercept] * (intercept is not None) + [lapse[..., None]] * likelihood.fits_lapse
+    return Fit(draws, prior, stats | evidence, sampled)

@@ -6,6 +6,7 @@ from cuewise import _checks, _seeding
 from cuewise._ext.hmc import Dynamics
 from cuewise._typing import Floats
 from cuewise.logistic import _tuning
+from cuewise.logistic._mode import find_mode
 from cuewise.logistic._run import Run, Sample, blocks, keep_thinned
 from cuewise.logistic._target import LANES, Gaussian, Target
 from cuewise.logistic._tuning import Trajectory
@@ -26,7 +27,7 @@ class Chains:
         for_starts, *for_groups = run.seed.spawn(1 + -(-run.n_chains // LANES))
         self.streams = [_seeding.stream(seed) for seed in for_groups]
         self.count, self.n_iterations = LANES * len(self.streams), 0
-        self.gaussian, energy = target.mode(tolerance=0.3)
+        self.gaussian, energy, self.other_mode_share = find_mode(target, tolerance=0.3)
         self.dynamics = Dynamics(target.posterior, *self.gaussian)
         self.positions = np.random.default_rng(for_starts).standard_normal((len(self.streams), target.size, LANES))
         for position in self.positions:
@@ -116,4 +117,4 @@ def sample(target: Target, run: Run) -> Sample:
     for chain in theta:
         chain[:] = chain @ factor.T + centre
     stats = {"n_warmup": n_warmup, "n_steps": trajectory.n_steps, "acceptance": float(acceptance)}
-    return Sample(theta, stats | {"n_divergent": n_divergent})
+    return Sample(theta, stats | {"n_divergent": n_divergent, "other_mode_share": chains.other_mode_share})

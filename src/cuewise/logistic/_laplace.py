@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from cuewise.logistic._mode import find_mode
 from cuewise.logistic._run import Run, Sample
 from cuewise.logistic._target import LANES, Target
 
@@ -13,7 +14,7 @@ def sample(target: Target, run: Run) -> Sample:
     from arviz_stats.base import array_stats
 
     rng = np.random.default_rng(run.seed)
-    centre, factor = target.mode(tolerance=1e-4).gaussian
+    (centre, factor), _, other_share = find_mode(target, tolerance=1e-4)
 
     run.progress.total = CHECK_DRAWS
     log_ratios = np.empty((CHECK_DRAWS // LANES, LANES))
@@ -27,4 +28,7 @@ def sample(target: Target, run: Run) -> Sample:
     efficiency = 1 / (special.softmax(log_ratios) ** 2).sum() / CHECK_DRAWS
 
     theta = centre + rng.standard_normal((run.n_chains, run.n_draws, target.size)) @ factor.T
-    return Sample(theta, {"pareto_k": float(pareto_k), "importance_efficiency": float(efficiency)})
+    return Sample(
+        theta,
+        {"pareto_k": float(pareto_k), "importance_efficiency": float(efficiency), "other_mode_share": other_share},
+    )

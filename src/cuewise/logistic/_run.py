@@ -1,5 +1,6 @@
 """What every sampler is given, and what it gives back."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +25,10 @@ class Sample(NamedTuple):
     stats: dict[str, float]
 
 
-def blocks(total: int, work_each: float, *, work: float = 2e8) -> list[slice]:
+def blocks(total: int, work_each: float, *, work: float = 2e8) -> Iterator[slice]:
     """Cut iterations into kernel calls of some tens of milliseconds, between which Python gets a turn."""
     size = int(np.clip(work // work_each, 1, 4096))
-    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+    return (slice(start, min(start + size, total)) for start in range(0, total, size))
 
 
 def keep_thinned(block: Floats, span: slice, thin: int, out: Floats) -> None:

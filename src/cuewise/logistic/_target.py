@@ -1,4 +1,4 @@
-"""The compiled posterior of a design, with its curvature and its mode.
+"""The compiled posterior of a design, with its curvature.
 
 Parameters θ are φ for each output in turn, then the logit of a fitted lapse rate.
 """
@@ -17,7 +17,7 @@ from cuewise._ext.posterior import LAYOUT, Posterior
 from cuewise._threads import Workers
 from cuewise._typing import Floats
 from cuewise.logistic._chunks import chunks
-from cuewise.logistic._design import Design, inverse_root, padded
+from cuewise.logistic._design import Design, padded
 from cuewise.logistic._likelihood import Likelihood
 
 LANES, TILE_BYTES, _ = LAYOUT
@@ -41,11 +41,6 @@ class Gaussian(NamedTuple):
         return np.ascontiguousarray(solve_triangular(self.factor, theta - self.centre[:, None], check_finite=False))
 
 
-class Mode(NamedTuple):
-    gaussian: Gaussian
-    energy: float
-
-
 class Target:
     """Takes over `design.matrix`, which is rearranged in place."""
 
@@ -60,7 +55,9 @@ class Target:
         prior_rows = padded(n, n)
         prior_rows[:n] = design.prior_rows
         self._tiles = data[1].tiles
-        self.posterior = Posterior(likelihood, data, _tile(prior_rows, np.zeros(n), design.inverse_df, np.ones(n)))
+        prior = _tile(prior_rows, np.zeros(n), design.inverse_df, np.ones(n))
+        self.prior_weight = prior[1].weight[:n]  # the kernel's own, in double precision
+        self.posterior = Posterior(likelihood, data, prior)
         self.size = self.posterior.size
         self.work = (design.n_rows + self.size) * (self.size + 8)  # of a gradient, in matrix entries
 
@@ -108,39 +105,11 @@ class Target:
         for block, coef in zip(blocks, phi, strict=False):
             # For a t prior this is the curvature of the Gaussian that touches it here.
             bend = (1 + design.inverse_df) / (1 + design.inverse_df * (design.prior_rows @ coef) ** 2)
-            scaled = design.prior_rows * np.sqrt(bend)[:, None]
+            scaled = design.prior_rows * np.sqrt(bend * self.prior_weight)[:, None]
             total[block, block] += scaled.T @ scaled
         if self.likelihood.lapse_prior:
             total[-1, -1] += sum(self.likelihood.lapse_prior) * lapse * (1 - lapse)
         return total
-
-    def mode(self, tolerance: float) -> Mode:
-        """Run Newton's method until the mode is about `tolerance` posterior SDs away."""
-        theta = np.zeros(self.size)
-        if self.likelihood.lapse_prior:
-            theta[-1] = np.log(self.likelihood.lapse_prior[0] / self.likelihood.lapse_prior[1])
-        energies, gradients = np.empty(LANES), np.empty((self.size, LANES))
-        self.posterior.energy(np.repeat(theta[:, None], LANES, axis=1), energies, gradients)
-        energy, gradient = energies[0], gradients[:, 0].copy()
-        # The design is whitened at the start, so the first step needs no Hessian of its own.
-        factor = inverse_root(self.curvature(theta)) if self.likelihood.is_mixed else np.eye(self.size)
-
-        for _ in range(200):
-            direction, lengths = -factor @ (gradient @ factor), np.array([2.0, 1.4, 1.0, 0.4])
-            while lengths[0] > 1e-40:  # the four lanes try four step lengths at once
-                trials = theta[:, None] + np.outer(direction, lengths)
-                self.posterior.energy(trials, energies, gradients)
-                best = np.argmin(np.where(np.isfinite(energies), energies, np.inf))
-                if energies[best] <= energy:
-                    break
-                lengths /= 16
-            gain = energy - energies[best]
-            if gain > 0:
-                theta, energy, gradient = trials[:, best], energies[best], gradients[:, best].copy()
-            factor = inverse_root(self.curvature(theta))
-            if not gain > 0 or np.linalg.norm(gradient @ factor) < tolerance:
-                break
-        return Mode(Gaussian(np.ascontiguousarray(theta), factor), energy)
 
 
 def _tile(matrix: Floats, *per_row: NDArray) -> tuple[TiledRows, TiledRows]:
