@@ -40,7 +40,7 @@ def run(options: dict[str, Any]) -> None:
                 _output.write_result(result, stage, shape=options.get("shape"))
         if stage:
             (stage / "record.json").write_text(record, encoding="utf-8")
-            texts.append(f"Wrote the tables, figures and record to {folder.resolve()}")
+            texts.append(f"Wrote the tables, figures and record to {stage.parent.resolve()}")
     encoding = sys.stdout.encoding or "utf-8"
     print(printable("\n\n".join(texts)).encode(encoding, "replace").decode(encoding))
 

@@ -155,11 +155,10 @@ def probit_regression(
 ) -> Coefficients | None:
     """Start from the curve that the cues' mean, `stimulus`, suggests."""
     model, (levels, level) = Probits.single(design, trials, lapse), np.unique(stimulus, return_inverse=True)
-    start = np.zeros(design.shape[1])
+    start: np.ndarray = np.zeros(design.shape[1])
     if levels.size > 1:
-        pse, width = Counts(levels, np.bincount(level, trials), np.bincount(level, successes)).first_guess(
-            model.first_lapse
-        )
+        totals = (np.bincount(level, counts).astype(float) for counts in (trials, successes))
+        pse, width = Counts(levels, *totals).first_guess(model.first_lapse)
         start = np.linalg.lstsq(design, (stimulus - pse) / width)[0]
     (parameters,), converged = model.fit(successes[None], start)
     if trials.sum() < MIN_TRIALS or not converged:
