@@ -101,6 +101,7 @@ def test_rows_are_filtered_before_numbers_are_checked(write):
         ("a,x\nk,1\nk,1\nk,1\nk,1,5\n", {}, "row 5 has 3 cells"),
         ("a,x,y\nk,1,2\nk,1\nk,1,2\nk,1,2\n", {}, "row 3 has 2 cells"),
         ('a,x\nk,1\nk,"2\nk,3\n', {}, "never closed"),
+        ("a,b,x\nk,l,1\nk,l,2\nTotal,,3\n", {}, "row 4 sums up"),
         ("1,2\n3,4\n", {}, "no row of column names"),
         ("a,x\n", {}, "no trials"),
         ("", {}, "empty"),

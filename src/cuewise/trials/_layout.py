@@ -13,6 +13,7 @@ from cuewise._tables import listing
 Row: TypeAlias = tuple[int, Sequence[Any]]  # its number in the file, and its cells: stripped text, or numbers
 
 HEADER_SEARCH_ROWS = 200
+SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 class Sheet(NamedTuple):
@@ -86,6 +87,9 @@ def tabulate(path: Path, rows: list[Row], asked: list[str], *, check_lengths: bo
     body = [(number, cells) for number, cells in rows[found[1] + 1 :] if cells[:width] != header[:width]]
     if not body:
         raise ValueError(f"{path} has column names, {listing(header[:width], 6)}, but no trials.")
+    number, last = body[-1]
+    if name_key(last[0]).rstrip(":") in SUMMARY_WORDS and sum(last[0] == cells[0] for _, cells in body) == 1:
+        raise ValueError(f"{path}, row {number} sums up the others, and would count as a trial. Remove it.")
     # Some programs leave off blank cells at the end of a row. Elsewhere, a short row has lost a cell.
     may_be_short = not check_lengths or 20 * sum(len(cells) < width for _, cells in body) > max(len(body), 20)
     for number, cells in body:

@@ -31,13 +31,13 @@ _NUMBER = {
     )
     for mark, group in (".,", ",.")
 }
-_TYPOGRAPHY = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "’": "'"})
+_TYPOGRAPHY = str.maketrans({"−": "-", "\u202f": " ", "’": "'"})
 
 
 def tidy(cell: Any) -> Any:
     """Give stripped text, or a number that its file stored as one."""
     if isinstance(cell, str):
-        return cell.strip().lstrip("\ufeff")
+        return cell.strip().lstrip("\ufeff").replace("\xa0", " ")
     if cell is None or cell is pd.NA or cell is pd.NaT or (isinstance(cell, float) and math.isnan(cell)):
         return ""
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
