@@ -192,3 +192,8 @@ def test_each_public_experiment_runs_from_one_command(line, expected, run, data_
     status, output, errors = run(f"{line} --seed 0")
     assert (status, errors) == (0, "")
     assert expected in " ".join(output.split())
+
+
+def test_pooling_files_is_announced(run, trials):
+    trials.to_csv("u.csv", index=False)
+    assert "2 files were pooled" in run("settings t.csv u.csv --response response --condition condition")[2]

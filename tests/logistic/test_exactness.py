@@ -13,7 +13,7 @@ from cuewise import BayesianLogisticClassifier, priors
 
 REFERENCE = json.loads(Path(__file__).with_name("reference-posteriors.json").read_text())["workloads"]
 BOTH = pytest.mark.parametrize("sampler", ["hmc", "gibbs"])
-pytestmark = pytest.mark.usefixtures("instruction_set")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("instruction_set")]
 
 
 def fit(X, y, sample_weight=None, **options):
@@ -92,7 +92,6 @@ def test_priors(prior, law):
     assert_matches_weighted(fit(X, y, prior=prior).coef_draws_[:, :, 0], w, log_density)
 
 
-@pytest.mark.slow
 def test_a_fitted_lapse_rate():
     (X, y), points = simulate(80, [3]), grid((-3, 14), (0.0005, 0.9995), n=1000)
     lapse = points[:, 1:]
@@ -103,7 +102,6 @@ def test_a_fitted_lapse_rate():
 
 
 @pytest.mark.parametrize("prior", [priors.Normal(1.5), priors.StudentT(1.5, df=5)], ids=["Normal", "StudentT"])
-@pytest.mark.slow
 def test_softmax(prior):
     rng = np.random.default_rng(0)
     x = rng.normal(size=20)
@@ -115,7 +113,6 @@ def test_softmax(prior):
 
 
 @BOTH
-@pytest.mark.slow
 def test_more_features_than_rows(sampler):
     rng = np.random.default_rng(0)
     X, y, scale = rng.normal(size=(4, 7)), np.array([0, 1, 1, 0]), np.linspace(0.5, 1.5, 7)
@@ -128,7 +125,6 @@ def test_more_features_than_rows(sampler):
 @pytest.mark.parametrize(
     ("sampler", "name"), [*(("hmc", name) for name in REFERENCE), ("gibbs", "two_feature"), ("gibbs", "subject")]
 )
-@pytest.mark.slow
 def test_reference_posteriors(sampler, name):
     (X, y, scale), reference = WORKLOADS[name](), {key: np.array(value) for key, value in REFERENCE[name].items()}
     draws = fit(X, y, prior=priors.Normal(scale), sampler=sampler, n_draws=5000).coef_draws_[:, :, 0]
@@ -141,7 +137,6 @@ def test_reference_posteriors(sampler, name):
 
 @BOTH
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # few draws are kept on purpose
-@pytest.mark.slow
 def test_simulation_based_calibration(sampler):
     """A truth drawn from the prior has a uniform rank among posterior draws (Talts et al., 2018)."""
     rng, ranks = np.random.default_rng(0), []

@@ -1,5 +1,6 @@
 """Each analysis command, as a call of the library. Each takes the options that were typed, and a seed."""
 
+import warnings
 from typing import Any
 
 import pandas as pd
@@ -85,6 +86,10 @@ def _read(options: Options, numeric: list[str], others: list[str]) -> pd.DataFra
         text=options.get("observer", []),
         **{name: options.pop(name) for name in ("decimal", "encoding", "sheet", "variable") if name in options},
     )
+    if "observer" not in options and "file" not in labels and (n_files := trials.iloc[:, -1].nunique()) > 1:
+        warnings.warn(
+            f"{n_files} files were pooled as one observer. If each is an observer, pass --observer file.", stacklevel=1
+        )
     for name in ("observer", *others):
         if isinstance(options.get(name), list) and len(options[name]) == 1:
             options[name] = options[name][0]

@@ -19,7 +19,8 @@ EXAMPLES_AS_FLAGS = {
 }
 
 EXAMPLES = {
-    "settings": "settings demo/simulated-settings.csv --response response --condition condition --observer observer",
+    "settings": "settings demo/simulated-settings.csv --response response --target target --condition condition "
+    "--observer observer",
     "choices": "choices demo/simulated-choices.csv --response response --stimulus stimulus --condition condition "
     "--observer observer --intervals 1",
     "weights": "weights demo/simulated-learning.csv --features x1..x20 --response response --block block "

@@ -1,6 +1,8 @@
 """Cue combination from continuous settings, or from a published table of their reliabilities."""
 
 import math
+import re
+import warnings
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -118,6 +120,8 @@ def analyze_settings(
     rows = Trials(table, condition=condition, combined=combined, observer=observer)
     rows.exclude(np.isnan(settings), "blank response")
     rows.read_values("target", target, period)
+    if target is None:
+        _warn_of_unused_target(rows, response)
     rows.require_safe_scale(f"Column {response!r}", settings)
     blocks = learning_curve(rows, settings, block, practice_blocks, period, target_known=target is not None)
 
@@ -221,6 +225,21 @@ def _reliability(condition: Hashable, value: Any) -> float:
     if pd.isna(value) is True:
         return math.nan
     return _checks.number(f"The reliability of {condition!r}", value, low=1e-200, high=1e200)
+
+
+def _warn_of_unused_target(rows: Trials, response: Hashable) -> None:
+    """Targets that vary would count as noise, and hide any benefit of combining."""
+    for name, values in rows.table.select_dtypes("number").items():
+        is_suspect = name != response and re.search(
+            r"(?i)target|(^|[\W_])(tar|truth|true|stim|stimulus)($|[\W_])", str(name)
+        )
+        if is_suspect and (values.groupby([rows.observer, rows.condition]).nunique() > 1).any():
+            warnings.warn(
+                f"Column {name!r} varies within conditions, but every trial is being taken to share one target. If it "
+                "holds the true values, name it with target=, or their spread will count as noise.",
+                stacklevel=3,
+            )
+            return
 
 
 def _trimming(cutoff: float | None, protocol: Protocol) -> Trimming:

@@ -29,6 +29,7 @@ def findings(result: "BlockResult") -> Iterator[list[str]]:
         "the second interval" if result.options["paired_rows"] else f"the response {result.options['positive']!r}"
     )
     yield [f"Positive weights favour {favoured}. Intervals are {100 * result.options['confidence']:g}% credible."]
+    yield ["The band holds all of a block's weights at once with that probability."]
     if result.options["two_intervals"]:
         yield ["Each weight multiplies the feature in the second interval less that in the first."]
     weights = dict(list(result.weights.groupby(["observer", "block"], sort=False)))
@@ -71,7 +72,8 @@ def _block(row: Any, weights: pd.DataFrame) -> Iterator[str]:
         yield f"{row.percent_correct:.0f}% correct, against {row.predicted_correct:.0f}% predicted."
     if np.isfinite(row.lost_to_direction):
         yield (
-            f"Weights too small cost {row.lost_to_size:.0f} points, and their direction {row.lost_to_direction:z.0f}."
+            f"Weights too small cost {row.lost_to_size:.0f} percentage points, "
+            f"and their direction {row.lost_to_direction:z.0f}."
         )
     if row.flag:
         yield row.flag
