@@ -127,7 +127,8 @@ def test_more_features_than_rows(sampler):
 )
 def test_reference_posteriors(sampler, name):
     (X, y, scale), reference = WORKLOADS[name](), {key: np.array(value) for key, value in REFERENCE[name].items()}
-    draws = fit(X, y, prior=priors.Normal(scale), sampler=sampler, n_draws=5000).coef_draws_[:, :, 0]
+    # Squares are skewed, so a shorter run that happens to be narrow also understates its own standard error.
+    draws = fit(X, y, prior=priors.Normal(scale), sampler=sampler, n_draws=20_000).coef_draws_[:, :, 0]
     ess = reference["min_ess_bulk"] / 2  # squares and tails mix more slowly than the bulk
     assert_expectation(draws, reference["mean"], reference["mcse_mean"])
     assert_expectation(((draws - reference["mean"]) / reference["sd"]) ** 2, 1, np.sqrt(2 / ess))
