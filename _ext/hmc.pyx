@@ -3,37 +3,53 @@
 In u the posterior is close to a standard normal, whose dynamics are a rotation of (u, momentum). The integrator
 rotates exactly and kicks only with the remainder of the force (Casas, Sanz-Serna & Shaw 2022).
 
-Kicks use single-precision gradients. A kick that depends on position alone is reversible and keeps volume
-whatever its error, and the accept step uses the energy in double precision, so the posterior is sampled exactly.
+The posterior is sampled exactly, though most of the work is rough. A kick that depends on position alone is reversible
+and keeps volume whatever its error. An estimate of the energy comes with a bound, and decides whether to accept only
+when every energy within the bound would decide alike.
 """
 
 import numpy as np
 
-from libc.math cimport INFINITY, cos, exp, isfinite, sin
+from libc.math cimport INFINITY, cos, fabs, isfinite, log, sin
+from libc.string cimport memcpy
 
 from cuewise._ext.kernels cimport CHAINS, PANEL, Kernels, Stream
-from cuewise._ext.posterior cimport Posterior
+from cuewise._ext.posterior cimport CLOSE, EXACT, MAX_POINTS, ROUGH, Posterior, Precision
 
 # Along a rotation, a wrong mean, a wrong scale and a skew add forces that oscillate at frequencies 1, 2 and 3.
 # Each kick is the integral over its step of a force at the middle one, which halves the rejections of long steps.
 cdef double FREQUENCY = 2
 
 
+cdef struct State:
+    double *u
+    double excess[CHAINS]  # the energy, less the standard normal's
+    double slack[CHAINS]  # the bound on its error
+    double drift[CHAINS]  # what the kicks that led here added to (|u|² + |momentum|²) / 2
+
+
 cdef class Dynamics:
-    """`factor` is upper triangular."""
+    """`factor` is upper triangular. With more slack than `max_slack`, a rough energy decides too seldom to pay."""
 
     cdef Posterior posterior
     cdef const Kernels *kernels
     cdef Py_ssize_t size
+    cdef double max_slack
     cdef const double[::1] centre
     cdef const double[:, :, ::1] factor, transposed
-    cdef double[:, ::1] u, momentum, theta, gradient, force
+    cdef double[:, ::1] u, theta, momentum, gradient, force
+    cdef State current
+    cdef State proposals[MAX_POINTS]
 
-    def __cinit__(self, Posterior posterior not None, centre, factor):
+    def __cinit__(self, Posterior posterior not None, centre, factor, max_slack=0.04):
         self.posterior, self.kernels, self.size = posterior, posterior.kernels, posterior.size
-        self.centre = centre
+        self.centre, self.max_slack = centre, max_slack
         self.factor, self.transposed = _panels(factor), _panels(factor.T)
-        self.u, self.momentum, self.theta, self.gradient, self.force = np.empty((5, self.size + PANEL, CHAINS))
+        self.u, self.theta = np.empty((2, MAX_POINTS * self.size + PANEL, CHAINS))
+        self.momentum, self.gradient, self.force = np.empty((3, self.size + PANEL, CHAINS))
+        cdef Py_ssize_t k
+        for k in range(MAX_POINTS):
+            self.proposals[k].u = &self.u[k * self.size, 0]
 
     def advance(
         self,
@@ -46,75 +62,74 @@ cdef class Dynamics:
         double[:, :] errors_out,
         double[:, :, :] gradients_out=None,
     ):
-        """Move `position`, [entry][chain], in place. Each iteration has its own `n_steps`, and a
-        trajectory that lasts from `shortest` to `longest`.
+        """Move `position`, [entry][chain], in place. Each iteration has its own `n_steps`, and a trajectory that lasts
+        from `shortest` to `longest`. One of no steps is a quarter turn, which proposes a fresh standard normal.
 
         Outputs are [chain][iteration][entry], or [chain][iteration] for the errors in each proposal's total
         energy. The gradients, which the warm-up learns from, are those at the draws.
         """
-        cdef double energy[CHAINS]
         cdef double errors[CHAINS]
-        cdef Py_ssize_t iteration, c, j
+        cdef Py_ssize_t c, k, count, iteration = 0, total = draws_out.shape[1]
+        cdef Precision precision
         with nogil:
-            self._energy(&position[0, 0], energy)
-            for iteration in range(draws_out.shape[1]):
-                self._transition(&stream[0], &position[0, 0], energy, n_steps[iteration], shortest, longest, errors)
-                for c in range(CHAINS):
-                    errors_out[c, iteration] = errors[c]
-                    for j in range(self.size):
-                        draws_out[c, iteration, j] = position[j, c]
-                if gradients_out is not None:
-                    self._gradient(&position[0, 0])
+            self.current.u = &position[0, 0]
+            self._evaluate(&self.current, 1, EXACT)
+            precision = self._quickest_precision()
+            while iteration < total:
+                if n_steps[iteration]:
+                    count = 1
+                    self._travel(&stream[0], n_steps[iteration], shortest, longest)
+                else:
+                    # Fresh proposals do not wait for each other's fate, so one pass over the data serves many.
+                    count = _leading_zeros(&n_steps[iteration], min(total - iteration, MAX_POINTS))
+                    self._draw_afresh(&stream[0], count)
+                self._evaluate(self.proposals, count, precision)
+                for k in range(count):
+                    self._decide(&stream[0], &self.proposals[k], errors)
                     for c in range(CHAINS):
-                        for j in range(self.size):
-                            gradients_out[c, iteration, j] = self.force[j, c]
+                        errors_out[c, iteration] = errors[c]
+                    _record(self.current.u, draws_out, iteration)
+                    if gradients_out is not None:
+                        self._gradient(self.current.u)
+                        _record(&self.force[0, 0], gradients_out, iteration)
+                    iteration += 1
 
-    cdef int _transition(
-        self, Stream *stream, double *position, double *energy, int n_steps, double shortest, double longest,
-        double *errors_out,
-    ) except -1 nogil:
-        cdef double *u = &self.u[0, 0]
-        cdef double *p = &self.momentum[0, 0]
-        cdef double uniform[2 * CHAINS]
-        cdef double step[CHAINS]
-        cdef double proposed[CHAINS]
-        cdef Py_ssize_t c, j, n_values = self.size * CHAINS
+    cdef Precision _quickest_precision(self) noexcept nogil:
+        """Choose for the neighbourhood of the current state, which has just been evaluated."""
+        cdef double energy = self.current.excess[0] + _half_square(self.size, self.current.u, 0)
+        if self.posterior.slack(&self.theta[0, 0], 0, energy, ROUGH) < self.max_slack:
+            return ROUGH
+        # A close energy saves less, so it has to decide more often.
+        return CLOSE if self.posterior.slack(&self.theta[0, 0], 0, energy, CLOSE) < self.max_slack / 4 else EXACT
 
-        self.kernels.normal(stream, n_values, p)
-        self.kernels.uniform(stream, 2 * CHAINS, uniform)
-        for c in range(CHAINS):
-            step[c] = (shortest + (longest - shortest) * uniform[c]) / max(n_steps, 1)
-            errors_out[c] = -energy[c] - _kinetic(self.size, p, c)
-        for j in range(n_values):
-            u[j] = position[j]
+    cdef void _draw_afresh(self, Stream *stream, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t c, k
+        self.kernels.normal(stream, count * self.size * CHAINS, &self.u[0, 0])
+        for k in range(count):
+            for c in range(CHAINS):
+                self.proposals[k].drift[c] = 0
 
-        self._integrate(n_steps, step)
-
-        self._energy(u, proposed)
-        for c in range(CHAINS):
-            errors_out[c] += proposed[c] + _kinetic(self.size, p, c)
-            if not isfinite(errors_out[c]):
-                errors_out[c] = INFINITY
-            if uniform[CHAINS + c] < exp(-errors_out[c]):
-                energy[c] = proposed[c]
-                for j in range(self.size):
-                    position[j * CHAINS + c] = u[j * CHAINS + c]
-        return 0
-
-    cdef int _integrate(self, int n_steps, const double *step) except -1 nogil:
-        """Each step is half a rotation, a kick, and half a rotation. Zero steps are one whole rotation."""
-        cdef double *u = &self.u[0, 0]
+    cdef int _travel(self, Stream *stream, int n_steps, double shortest, double longest) except -1 nogil:
+        """Make the first proposal. Each step is half a rotation, a kick, and half a rotation."""
+        cdef State *end = &self.proposals[0]
+        cdef double *u = end.u
         cdef double *p = &self.momentum[0, 0]
         cdef const double *force = &self.force[0, 0]
+        cdef double uniform[CHAINS]
         cdef double sine[CHAINS]
         cdef double cosine[CHAINS]
         cdef double kick[CHAINS]
+        cdef double step
         cdef Py_ssize_t _, c, j
+
+        memcpy(u, self.current.u, self.size * CHAINS * sizeof(double))
+        self.kernels.normal(stream, self.size * CHAINS, p)
+        self.kernels.uniform(stream, CHAINS, uniform)
         for c in range(CHAINS):
-            sine[c], cosine[c] = sin(step[c] / 2), cos(step[c] / 2)
-            kick[c] = 2 * sin(FREQUENCY * step[c] / 2) / FREQUENCY
-        for _ in range(0 if n_steps else 2):
-            _rotate(self.size, sine, cosine, u, p)
+            step = (shortest + (longest - shortest) * uniform[c]) / n_steps
+            sine[c], cosine[c] = sin(step / 2), cos(step / 2)
+            kick[c] = 2 * sin(FREQUENCY * step / 2) / FREQUENCY
+            end.drift[c] = -_half_square(self.size, u, c) - _half_square(self.size, p, c)
         for _ in range(n_steps):
             _rotate(self.size, sine, cosine, u, p)
             self._gradient(u)
@@ -122,33 +137,95 @@ cdef class Dynamics:
                 for c in range(CHAINS):
                     p[j * CHAINS + c] -= kick[c] * (force[j * CHAINS + c] - u[j * CHAINS + c])
             _rotate(self.size, sine, cosine, u, p)
+        for c in range(CHAINS):
+            end.drift[c] += _half_square(self.size, u, c) + _half_square(self.size, p, c)
         return 0
 
-    cdef void _locate(self, const double *u) noexcept nogil:
-        cdef double *theta = &self.theta[0, 0]
+    cdef int _decide(self, Stream *stream, State *proposal, double *errors_out) except -1 nogil:
+        """Accept where the error in the total energy is under −log(uniform)."""
+        cdef State *current = &self.current
+        cdef double limit[CHAINS]
         cdef Py_ssize_t c, j
-        self.kernels.triangular_product(self.size, &self.factor[0, 0, 0], True, u, theta)
-        for j in range(self.size):
-            for c in range(CHAINS):
-                theta[j * CHAINS + c] += self.centre[j]
+        self.kernels.uniform(stream, CHAINS, limit)
+        for c in range(CHAINS):
+            limit[c] = -log(limit[c])
+        if _is_close_call(current, proposal, limit):
+            self._evaluate(proposal, 1, EXACT)
+            if _is_close_call(current, proposal, limit):
+                self._evaluate(current, 1, EXACT)
+        for c in range(CHAINS):
+            errors_out[c] = _error(current, proposal, c)
+            if not isfinite(errors_out[c]):
+                errors_out[c] = INFINITY
+            if errors_out[c] < limit[c]:
+                current.excess[c], current.slack[c] = proposal.excess[c], proposal.slack[c]
+                for j in range(self.size):
+                    current.u[j * CHAINS + c] = proposal.u[j * CHAINS + c]
+        return 0
 
-    cdef int _energy(self, const double *u, double *out) except -1 nogil:
-        self._locate(u)
-        return self.posterior.evaluate(&self.theta[0, 0], out, NULL)
+    cdef int _evaluate(self, State *states, int count, Precision precision) except -1 nogil:
+        cdef double energies[MAX_POINTS * CHAINS]
+        cdef double energy
+        cdef Py_ssize_t c, k
+        for k in range(count):
+            self._locate(states[k].u, &self.theta[k * self.size, 0])
+        self.posterior.evaluate(&self.theta[0, 0], count, precision, energies, NULL)
+        for k in range(count):
+            for c in range(CHAINS):
+                energy = energies[k * CHAINS + c]
+                states[k].excess[c] = energy - _half_square(self.size, states[k].u, c)
+                states[k].slack[c] = self.posterior.slack(&self.theta[k * self.size, 0], c, energy, precision)
+        return 0
 
     cdef int _gradient(self, const double *u) except -1 nogil:
-        self._locate(u)
-        self.posterior.evaluate(&self.theta[0, 0], NULL, &self.gradient[0, 0])
+        self._locate(u, &self.theta[0, 0])
+        self.posterior.evaluate(&self.theta[0, 0], 1, ROUGH, NULL, &self.gradient[0, 0])
         self.kernels.triangular_product(
             self.size, &self.transposed[0, 0, 0], False, &self.gradient[0, 0], &self.force[0, 0]
         )
         return 0
+
+    cdef void _locate(self, const double *u, double *theta_out) noexcept nogil:
+        cdef const double *centre = &self.centre[0]
+        cdef Py_ssize_t c, j
+        self.kernels.triangular_product(self.size, &self.factor[0, 0, 0], True, u, theta_out)
+        for j in range(self.size):
+            for c in range(CHAINS):
+                theta_out[j * CHAINS + c] += centre[j]
 
 
 cdef _panels(matrix):
     size = matrix.shape[0]
     padded = np.concatenate([matrix, np.zeros((-size % PANEL, size))])
     return padded.reshape(-1, PANEL, size).transpose(0, 2, 1).copy()
+
+
+cdef inline double _error(const State *current, const State *proposal, Py_ssize_t chain) noexcept nogil:
+    return proposal.excess[chain] - current.excess[chain] + proposal.drift[chain]
+
+
+cdef inline bint _is_close_call(const State *current, const State *proposal, const double *limit) noexcept nogil:
+    cdef double slack
+    cdef Py_ssize_t c
+    for c in range(CHAINS):
+        slack = current.slack[c] + proposal.slack[c]
+        if slack != 0 and not fabs(_error(current, proposal, c) - limit[c]) > slack:  # so too when either is NaN
+            return True
+    return False
+
+
+cdef inline Py_ssize_t _leading_zeros(const int *values, Py_ssize_t most) noexcept nogil:
+    cdef Py_ssize_t count = 0
+    while count < most and values[count] == 0:
+        count += 1
+    return count
+
+
+cdef inline void _record(const double *lanes, double[:, :, :] out, Py_ssize_t iteration) noexcept nogil:
+    cdef Py_ssize_t c, j
+    for c in range(CHAINS):
+        for j in range(out.shape[2]):
+            out[c, iteration, j] = lanes[j * CHAINS + c]
 
 
 cdef inline void _rotate(
@@ -161,9 +238,9 @@ cdef inline void _rotate(
             u[i], p[i] = cosine[c] * u[i] + sine[c] * p[i], cosine[c] * p[i] - sine[c] * u[i]
 
 
-cdef inline double _kinetic(Py_ssize_t size, const double *p, Py_ssize_t chain) noexcept nogil:
+cdef inline double _half_square(Py_ssize_t size, const double *lanes, Py_ssize_t chain) noexcept nogil:
     cdef double total = 0
     cdef Py_ssize_t j
     for j in range(size):
-        total += p[j * CHAINS + chain] * p[j * CHAINS + chain]
+        total += lanes[j * CHAINS + chain] * lanes[j * CHAINS + chain]
     return total / 2

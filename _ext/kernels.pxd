@@ -5,8 +5,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 cdef extern from "rows.h":
     enum:
         CHAINS
-        TILE_BYTES
-        ROW_MULTIPLE
+        TILE
         PANEL
         BLOCK
         LAPSE_SLOPE
@@ -17,10 +16,10 @@ cdef extern from "rows.h":
         LOGIT
         PROBIT
         SOFTMAX
-        PRIOR
+        NORMAL
+        STUDENT
 
-    ctypedef struct RowData:
-        const void *tiles
+    ctypedef struct PerRow:
         const void *offset
         const void *label
         const void *weight
@@ -32,12 +31,18 @@ cdef extern from "rows.h":
         double base[2]
         double rate[2]
         double span
-        RowData in_float, in_double
+        const float *high
+        const float *low
+        PerRow in_float, in_double
 
     ctypedef struct Point:
         const void *coef
         double lapse[4]
-        bint with_gradient
+
+    ctypedef struct Request:
+        const Point *points
+        int n_points
+        bint with_gradient, high_only
 
 
 cdef extern from "team.h" nogil:
@@ -66,8 +71,8 @@ cdef extern from "kernels.h" nogil:
         void truncated_logistic(Stream *, ptrdiff_t n, const double *loc, const uint8_t *positive, double *out) nogil
         int mixing_variance(Stream *, ptrdiff_t n, const double *residual, double *out) nogil
         int kolmogorov_smirnov(Stream *, ptrdiff_t n, double *out) nogil
-        void pass_float(const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums) nogil
-        void pass_double(const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums) nogil
+        void pass_float(const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
+        void pass_double(const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
         void triangular_product(ptrdiff_t n, const double *panels, bint upper, const double *x, double *out) nogil
         void trimmed_variances(ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept) nogil
         void resample(Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) nogil

@@ -1,13 +1,13 @@
-/* exp and log on vectors: within a few units in the last place in double precision, 3e-6 in single. */
+/* exp and log on vectors: within a few units in the last place in double precision, 4e-6 in single. */
 #pragma once
 
 #include "vector.h"
 
 #if SINGLE
-enum { MANTISSA_BITS = 23, EXP_TERMS = 6, LOG_TERMS = 4 };
+enum { MANTISSA_BITS = 23, LOG_TERMS = 4 };
 #define EXP_LIMIT 40.0f /* keeps products of the result clear of the slow subnormal range */
 #else
-enum { MANTISSA_BITS = 52, EXP_TERMS = 13, LOG_TERMS = 10 };
+enum { MANTISSA_BITS = 52, LOG_TERMS = 10 };
 #define EXP_LIMIT 700.0
 #endif
 
@@ -29,9 +29,15 @@ INLINE vec polynomial(vec x, const double *c, int n_terms) {
 
 /* exp(x) = 2^k exp(x − k ln 2), for x ≤ EXP_LIMIT. Below −EXP_LIMIT it stays at that tiny value. */
 INLINE vec vexp(vec x) {
-    static const double taylor[] = {1.0,           1.0,            1.0 / 2,        1.0 / 6,     1.0 / 24,
-                                    1.0 / 120,     1.0 / 720,      1.0 / 5040,     1.0 / 40320, 1.0 / 362880,
-                                    1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600};
+    /* mpmath.chebyfit of exp on ±ln 2 / 2 */
+#if SINGLE
+    static const double c[] = {1.0, 0.999962295, 0.499993721, 0.16792143, 0.0418756445};
+#else
+    static const double c[] = {1.0,                    1.0000000000000067,     0.5000000000000006,
+                               0.16666666666554406,    0.04166666666657314,    0.008333333385667782,
+                               0.0013888888932488599,  0.00019841170270440067, 2.4801504346997686e-05,
+                               2.764018079620985e-06,  2.7626357241447223e-07};
+#endif
     x = vmax(splat(-EXP_LIMIT), x);
     vec rounded = x * (real)(1 / LN2) + ROUNDER, k = rounded - ROUNDER;
 #if SINGLE
@@ -39,7 +45,7 @@ INLINE vec vexp(vec x) {
 #else
     vec rest = (x - k * 0x1.62e42feep-1) - k * 0x1.a39ef35793c76p-33; /* ln 2 in two parts; the first product is exact */
 #endif
-    return polynomial(rest, taylor, EXP_TERMS) * (vec)(((bits)rounded << MANTISSA_BITS) + (bits)splat(1));
+    return (vec)((bits)polynomial(rest, c, sizeof c / sizeof *c) + ((bits)rounded << MANTISSA_BITS));
 }
 
 /* log(x) = k ln 2 + 2 atanh((m − 1) / (m + 1)), where x = 2^k m and √½ ≤ m < √2. For positive, normal x. */

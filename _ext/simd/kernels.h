@@ -21,8 +21,8 @@ enum { SAMPLES = 4 }; /* that trimmed_variances takes at once */
     X(int, mixing_variance, (Stream *, ptrdiff_t n, const double *residual, double *out))                           \
     X(int, kolmogorov_smirnov, (Stream *, ptrdiff_t n, double *out))                                                \
     /* rows.c */                                                                                                    \
-    X(void, pass_float, (const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums)) \
-    X(void, pass_double, (const Rows *, ptrdiff_t begin, ptrdiff_t end, const Point *, void *scratch, double *sums))\
+    X(void, pass_float, (const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))       \
+    X(void, pass_double, (const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))      \
     /* triangular.c */                                                                                              \
     X(void, triangular_product, (ptrdiff_t n, const double *panels, int upper, const double *x, double *out))       \
     /* trimmed.c */                                                                                                 \

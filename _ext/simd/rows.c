@@ -2,43 +2,55 @@
 #include "kernels.h"
 #include "terms.h"
 
-enum { TILE = TILE_BYTES / sizeof(real), STRIP = 2 * LANES, GROUP = 3 };
+enum { STRIP = 2 * LANES, GROUP = 3 };
 
 #define EACH_CHAIN UNROLLED(int c = 0; c < CHAINS; c++)
 
-/* Where the values of row i begin; those of the next column are TILE further on. */
-INLINE const real *row_at(const real *tiles, ptrdiff_t n_columns, size_t i) {
-    return tiles + i / TILE * TILE * n_columns + i % TILE;
+typedef struct {
+    const float *high, *low;
+} Entries;
+
+INLINE Entries skip(Entries x, ptrdiff_t count) { return (Entries){x.high + count, x.low + count}; }
+
+INLINE vec load_entries(Entries x, ptrdiff_t at, int with_low) {
+    return with_low ? load_floats(x.high + at) + load_floats(x.low + at) : load_floats(x.high + at);
 }
 
 /* `eta` is [chain][BLOCK]. Two vectors of rows by four chains keep eight independent sums in registers. */
-static void forward(const real *tiles, const real *offset, int size, ptrdiff_t n_columns, const real *coef, real *eta) {
-    for (int i = 0; i < size; i += STRIP) {
-        const real *x = row_at(tiles, n_columns, i);
-        vec low[CHAINS], high[CHAINS];
-        EACH_CHAIN low[c] = load(offset + i), high[c] = load(offset + i + LANES);
+INLINE void forward_with(int with_low, Entries tiles, const real *offset, int size, ptrdiff_t n_columns,
+                         const real *coef, real *eta) {
+    for (unsigned i = 0; i < (unsigned)size; i += STRIP) {
+        const Entries x = skip(tiles, i / TILE * TILE * n_columns + i % TILE);
+        vec upper[CHAINS], lower[CHAINS];
+        EACH_CHAIN upper[c] = load(offset + i), lower[c] = load(offset + i + LANES);
 #pragma GCC unroll 2
         for (ptrdiff_t j = 0; j < n_columns; j++) {
-            vec x_low = load(x + j * TILE), x_high = load(x + j * TILE + LANES);
-            __builtin_prefetch(x + (j + 32) * TILE);
+            vec x_upper = load_entries(x, j * TILE, with_low), x_lower = load_entries(x, j * TILE + LANES, with_low);
+            if (!with_low) __builtin_prefetch(x.high + (j + 32) * TILE);
             EACH_CHAIN {
-                low[c] += x_low * coef[j * CHAINS + c];
-                high[c] += x_high * coef[j * CHAINS + c];
+                upper[c] += x_upper * coef[j * CHAINS + c];
+                lower[c] += x_lower * coef[j * CHAINS + c];
             }
         }
-        EACH_CHAIN store(eta + c * BLOCK + i, low[c]), store(eta + c * BLOCK + i + LANES, high[c]);
+        EACH_CHAIN store(eta + c * BLOCK + i, upper[c]), store(eta + c * BLOCK + i + LANES, lower[c]);
     }
 }
 
+static void forward(int high_only, Entries tiles, const real *offset, int size, ptrdiff_t n_columns, const real *coef,
+                    real *eta) {
+    if (SINGLE || high_only) forward_with(0, tiles, offset, size, n_columns, coef, eta);
+    else forward_with(1, tiles, offset, size, n_columns, coef, eta);
+}
+
 /* Adds X' slopes for `width` adjacent columns. Three columns by four chains fill the registers. */
-INLINE void backward_group(const real *tiles, int size, ptrdiff_t n_columns, ptrdiff_t first, int width,
-                           const real *slope, double *gradient) {
+INLINE void backward_group(Entries tiles, int size, ptrdiff_t n_columns, ptrdiff_t first, int width, const real *slope,
+                           double *gradient) {
     vec sum[GROUP][CHAINS] = {0};
-    tiles += first * TILE;
-    for (int start = 0; start < size; start += TILE, tiles += TILE * n_columns) {
+    tiles = skip(tiles, first * TILE);
+    for (int start = 0; start < size; start += TILE, tiles = skip(tiles, TILE * n_columns)) {
         UNROLLED(int i = 0; i < TILE; i += LANES) {
             vec x[GROUP];
-            UNROLLED(int j = 0; j < width; j++) x[j] = load(tiles + j * TILE + i);
+            UNROLLED(int j = 0; j < width; j++) x[j] = load_entries(tiles, j * TILE + i, !SINGLE);
             EACH_CHAIN {
                 vec s = load(slope + c * BLOCK + start + i);
                 UNROLLED(int j = 0; j < width; j++) sum[j][c] += x[j] * s;
@@ -48,7 +60,7 @@ INLINE void backward_group(const real *tiles, int size, ptrdiff_t n_columns, ptr
     UNROLLED(int j = 0; j < width; j++) add_lane_sums(sum[j], gradient + (first + j) * CHAINS);
 }
 
-static void backward(const real *tiles, int size, ptrdiff_t n_columns, const real *slope, double *gradient) {
+static void backward(Entries tiles, int size, ptrdiff_t n_columns, const real *slope, double *gradient) {
     ptrdiff_t j = 0;
     for (; j + GROUP <= n_columns; j += GROUP) backward_group(tiles, size, n_columns, j, GROUP, slope, gradient);
     if (n_columns - j == 2) backward_group(tiles, size, n_columns, j, 2, slope, gradient);
@@ -81,6 +93,13 @@ static void logit_energy(const real *sign, const real *present, int size, const 
     add_lane_sums(sum, energy);
 }
 
+static void weighted_logit_energy(const real *sign, const real *weight, int size, const real *eta, double *energy) {
+    vec sum[CHAINS] = {0};
+    for (int i = 0; i < size; i += LANES)
+        EACH_CHAIN sum[c] -= load(weight + i) * logit(load(eta + c * BLOCK + i), load(sign + i)).log_p;
+    add_lane_sums(sum, energy);
+}
+
 /* Any term, for one chain: replaces η by the weighted slopes, and adds the energy and its slope by the lapse rate. */
 static void any_term(const Rows *rows, const real *label, const real *weight, int size, double lapse, real *eta,
                      vec *lapse_slope, vec *energy) {
@@ -90,8 +109,7 @@ static void any_term(const Rows *rows, const real *label, const real *weight, in
         vec y = load(label + i), w = load(weight + i), scale = w, log_p = splat(0);
         if (rows->term == SOFTMAX) log_p = softmax(eta + i, stride, rows->n_outputs, y);
         for (ptrdiff_t k = 0; rows->term != SOFTMAX && k < rows->n_outputs; k++) {
-            vec x = load(eta + k * stride + i);
-            Value value = rows->term == LOGIT ? logit(x, y) : rows->term == PROBIT ? probit(x, y) : prior(x, y);
+            Value value = single_output(rows->term, load(eta + k * stride + i), y);
             store(eta + k * stride + i, value.slope);
             log_p += value.log_p;
         }
@@ -106,36 +124,42 @@ static void any_term(const Rows *rows, const real *label, const real *weight, in
     }
 }
 
-void PER_PRECISION(pass)(const Rows *rows, ptrdiff_t begin, ptrdiff_t end, const Point *point, void *scratch,
-                         double *sums) {
-    const RowData *data = SINGLE ? &rows->in_float : &rows->in_double;
-    const ptrdiff_t n_columns = rows->n_columns, per_output = n_columns * CHAINS;
+/* Turns a block's η into the energy, or the slopes, or both, by the quickest way that serves. */
+static void apply_term(const Rows *rows, ptrdiff_t start, int size, const Point *point, int with_gradient, real *eta,
+                       double *extra) {
+    const PerRow *per_row = SINGLE ? &rows->in_float : &rows->in_double;
+    const real *label = (const real *)per_row->label + start, *weight = (const real *)per_row->weight + start;
     const int plain = rows->term == LOGIT && !rows->mixed;
-    const real *coef = point->coef;
-    double *extra = sums + rows->n_outputs * per_output;
+    if (plain && !with_gradient) {
+        (rows->unit_weights ? logit_energy : weighted_logit_energy)(label, weight, size, eta, extra + ENERGY * CHAINS);
+    } else if (plain && SINGLE) {
+        logit_slopes(label, weight, size, eta);
+    } else {
+        vec lapse_slope[CHAINS] = {0}, energy[CHAINS] = {0};
+        for (int c = 0; c < CHAINS; c++)
+            any_term(rows, label, weight, size, point->lapse[c], eta + c * BLOCK, lapse_slope + c, energy + c);
+        add_lane_sums(lapse_slope, extra + LAPSE_SLOPE * CHAINS);
+        add_lane_sums(energy, extra + ENERGY * CHAINS);
+    }
+}
+
+void PER_PRECISION(pass)(const Rows *rows, ptrdiff_t begin, ptrdiff_t end, Request request, void *scratch, double *sums) {
+    const real *offset = SINGLE ? rows->in_float.offset : rows->in_double.offset;
+    const ptrdiff_t n_columns = rows->n_columns, per_output = n_columns * CHAINS;
+    double *extra = sums + (request.with_gradient ? rows->n_outputs * per_output : 0);
     real *eta = scratch;
 
     for (ptrdiff_t start = begin; start < end; start += BLOCK) {
         const int size = end - start < BLOCK ? end - start : BLOCK;
-        const real *tiles = (const real *)data->tiles + start * n_columns, *offset = (const real *)data->offset + start;
-        const real *label = (const real *)data->label + start, *weight = (const real *)data->weight + start;
-
-        for (ptrdiff_t k = 0; k < rows->n_outputs; k++)
-            forward(tiles, offset, size, n_columns, coef + k * per_output, eta + k * CHAINS * BLOCK);
-
-        if (plain && SINGLE) {
-            logit_slopes(label, weight, size, eta);
-        } else if (plain && rows->unit_weights && !point->with_gradient) {
-            logit_energy(label, weight, size, eta, extra + ENERGY * CHAINS);
-        } else {
-            vec lapse_slope[CHAINS] = {0}, energy[CHAINS] = {0};
-            for (int c = 0; c < CHAINS; c++)
-                any_term(rows, label, weight, size, point->lapse[c], eta + c * BLOCK, lapse_slope + c, energy + c);
-            add_lane_sums(lapse_slope, extra + LAPSE_SLOPE * CHAINS);
-            add_lane_sums(energy, extra + ENERGY * CHAINS);
+        const Entries tiles = skip((Entries){rows->high, rows->low}, start * n_columns);
+        for (int p = 0; p < request.n_points; p++) {
+            const real *coef = request.points[p].coef;
+            for (ptrdiff_t k = 0; k < rows->n_outputs; k++)
+                forward(request.high_only, tiles, offset + start, size, n_columns, coef + k * per_output,
+                        eta + k * CHAINS * BLOCK);
+            apply_term(rows, start, size, request.points + p, request.with_gradient, eta, extra + p * EXTRA_SUMS * CHAINS);
         }
-
-        for (ptrdiff_t k = 0; point->with_gradient && k < rows->n_outputs; k++)
+        for (ptrdiff_t k = 0; request.with_gradient && k < rows->n_outputs; k++)
             backward(tiles, size, n_columns, eta + k * CHAINS * BLOCK, sums + k * per_output);
     }
 }

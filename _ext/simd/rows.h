@@ -6,36 +6,43 @@
 
 enum {
     CHAINS = 4,
-    TILE_BYTES = 64,  /* rows are stored in tiles, [tile][column][row], with one cache line per column */
-    ROW_MULTIPLE = 16, /* whole tiles in either precision; the padding has weight 0 */
-    PANEL = 8,        /* rows of a triangular matrix that are multiplied together */
-    BLOCK = 256,      /* rows that stay in cache between the forward and the backward product */
+    TILE = 16,   /* rows are stored as floats in tiles, [tile][column][row]: one cache line per column */
+    PANEL = 8,   /* rows of a triangular matrix that are multiplied together */
+    BLOCK = 256, /* rows that stay in cache while every product with them is made */
 };
 
-typedef enum { LOGIT, PROBIT, SOFTMAX, PRIOR } Term;
+typedef enum { LOGIT, PROBIT, SOFTMAX, NORMAL, STUDENT } Term;
 
-/* Arrays of float or of double. `label` is ±1 for two classes, the class for SOFTMAX, and 1 / df for PRIOR. */
+/* Arrays of float or of double. `label` is ±1 for two classes, the class for SOFTMAX, and 1 / df for STUDENT. */
 typedef struct {
-    const void *tiles, *offset, *label, *weight;
-} RowData;
+    const void *offset, *label, *weight;
+} PerRow;
 
 typedef struct {
     Term term;
-    ptrdiff_t n_rows, n_columns, n_outputs;
-    int unit_weights; /* every weight is 0 or 1 */
+    ptrdiff_t n_rows, n_columns, n_outputs; /* whole tiles, whose padding is zeros of weight 0 */
+    int unit_weights;                       /* every weight is 0 or 1 */
     /* With lapses or guesses, P(label) = base + rate · lapse + span · (1 − lapse) · F, indexed by label > 0. */
     int mixed;
     double base[2], rate[2], span;
-    RowData in_float, in_double;
+    /* An entry is high + low, to 48 bits. Single precision reads `high` alone, so it needs no copy of its own. */
+    const float *high, *low;
+    PerRow in_float, in_double;
 } Rows;
 
 /* Where to evaluate. `coef` is [output][column][chain], in the precision of the pass. */
 typedef struct {
     const void *coef;
     double lapse[CHAINS];
-    int with_gradient;
 } Point;
 
-/* A pass adds to `sums`, which is [entry][chain]: the gradient by `coef`, then these entries.
- * Only passes in double precision give the energy. `scratch` holds n_outputs · CHAINS · BLOCK doubles. */
+/* A pass adds to `sums`, which is [entry][chain]: the gradient by `coef`, if that is wanted, then these entries for
+ * each point. A gradient is of one point. In single precision, a pass gives the gradient or, for the plain logistic
+ * model alone, the energy. `scratch` holds n_outputs · CHAINS · BLOCK doubles. */
 enum { LAPSE_SLOPE, ENERGY, EXTRA_SUMS };
+
+typedef struct {
+    const Point *points;
+    int n_points, with_gradient;
+    int high_only; /* makes an energy in double precision leave `low` unread */
+} Request;

@@ -60,10 +60,15 @@ INLINE vec softmax(real *eta, ptrdiff_t stride, ptrdiff_t n_classes, vec label) 
 }
 
 /* A standard Student t, which at 1 / df = 0 is a standard normal. */
-INLINE Value prior(vec v, vec inverse_df) {
+INLINE Value student(vec v, vec inverse_df) {
     vec square = v * v, excess = inverse_df * square;
     vec spread = choose(inverse_df > 0, vlog1p(excess) / inverse_df, square);
     return (Value){(real)-0.5 * (1 + inverse_df) * spread, (1 + inverse_df) * v / (1 + excess)};
+}
+
+INLINE Value single_output(Term term, vec eta, vec label) {
+    if (term == NORMAL) return (Value){(real)-0.5 * eta * eta, eta};
+    return term == LOGIT ? logit(eta, label) : term == PROBIT ? probit(eta, label) : student(eta, label);
 }
 
 typedef struct {

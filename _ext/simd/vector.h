@@ -47,6 +47,16 @@ INLINE vec load(const real *from) {
     return x;
 }
 
+INLINE vec load_floats(const float *from) {
+#if defined(__AVX2__) && !SINGLE
+    return _mm256_cvtps_pd(_mm_loadu_ps(from)); /* GCC would convert by halves */
+#else
+    float x __attribute__((vector_size(LANES * sizeof(float))));
+    memcpy(&x, from, sizeof x);
+    return __builtin_convertvector(x, vec);
+#endif
+}
+
 INLINE void store(real *to, vec x) { memcpy(to, &x, sizeof x); }
 
 #define choose(mask, yes, no) choose_bits((bits)(mask), yes, no)

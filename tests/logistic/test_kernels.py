@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import special, stats
 
 from cuewise import _seeding, priors
@@ -139,12 +141,69 @@ def test_a_trajectory_equals_its_twin(d, instruction_set):
         z = (z - 1j * np.sin(step) * (force - z.real)) * np.exp(-0.5j * step)
 
     draws, errors = np.empty((4, 1, d)), np.empty((4, 1))
-    dynamics = hmc.Dynamics(problem.target.posterior, centre, factor)
+    dynamics = hmc.Dynamics(problem.target.posterior, centre, factor, max_slack=0)
     dynamics.advance(_seeding.stream(1), start.copy(), np.array([3], np.intc), 1.5, 1.5, draws, errors)
     np.testing.assert_allclose(errors[:, 0], total_energy(z.real, z.imag) - total_energy(start, momentum), atol=1e-4)
     moved = (draws[:, 0] != start.T).any(axis=1)
     assert moved.any()
     np.testing.assert_allclose(draws[moved, 0], z.real.T[moved], atol=1e-4)
+
+
+def test_fresh_proposals_equal_their_twin(instruction_set):
+    problem = Problem(Likelihood(3, lapse_prior=(1.0, 10.0)), priors.Normal(), d=3)
+    (centre, factor), size, n = find_mode(problem.target, 0.1).gaussian, problem.target.size, 11
+    proposals, draws, errors = np.empty((n, size, 4)), np.empty((4, n, size)), np.empty((4, n))
+    variates.normal(_seeding.stream(1), proposals.reshape(-1))
+    hmc.Dynamics(problem.target.posterior, centre, factor).advance(
+        _seeding.stream(1), problem.theta.copy(), np.zeros(n, np.intc), 1.5, 1.5, draws, errors
+    )
+
+    def excess(u):
+        return problem.naive_energy(centre + factor @ u) - u @ u / 2
+
+    for chain, state in enumerate(problem.theta.T):
+        for proposal, draw, error in zip(proposals[:, :, chain], draws[chain], errors[chain], strict=True):
+            assert error == pytest.approx(excess(proposal) - excess(state), abs=1e-10)
+            assert (draw == proposal).all() or (error > 0 and (draw == state).all())
+            state = draw
+
+
+@given(
+    n=st.integers(2, 700),
+    d=st.integers(1, 60),
+    weighted=st.booleans(),
+    mean=st.sampled_from([0, 0.3, 1e3]),
+    log_size=st.floats(-6, 9),
+    aligned=st.booleans(),
+)
+def test_estimates_of_the_energy_stay_within_their_slack(n, d, weighted, mean, log_size, aligned, instruction_set):
+    problem = Problem(Likelihood(2), priors.Normal(1e3, mean=mean), n, d, weighted)
+    theta = 10**log_size * (np.abs(problem.theta) if aligned else problem.theta)
+    exact = problem.target.energy(theta)
+    for close in (False, True):
+        estimate, slack = np.empty((2, 4))
+        problem.target.posterior.estimate(theta, close, estimate, slack)
+        assert (np.abs(estimate - exact) <= slack + 1e-13 * exact).all()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("max_slack", [0.4, np.inf], ids=["close", "rough"])
+def test_estimates_decide_as_exact_energies_do(weighted, max_slack, instruction_set):
+    # The prior's mean is far from the posterior, so that η is a small difference and estimates are poor.
+    problem = Problem(Likelihood(2), priors.Normal(1e6, mean=1e3), weighted=weighted)
+    gaussian, n = find_mode(problem.target, 0.1).gaussian, 10_000
+    n_steps = (np.arange(n) % 20 > 16).astype(np.intc)
+
+    def run(limit):
+        draws, errors = np.empty((4, n, 5)), np.empty((4, n))
+        hmc.Dynamics(problem.target.posterior, gaussian.centre, 1.2 * gaussian.factor, limit).advance(
+            _seeding.stream(1), problem.theta.copy(), n_steps, 1.4, 1.8, draws, errors
+        )
+        return draws, errors
+
+    (draws, errors), (exact_draws, exact_errors) = run(max_slack), run(0)
+    assert (errors != exact_errors).any()
+    np.testing.assert_array_equal(draws, exact_draws)
 
 
 def test_a_gibbs_sweep_equals_its_twin(instruction_set):

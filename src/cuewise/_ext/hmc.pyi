@@ -5,7 +5,7 @@ from cuewise._ext.posterior import Posterior
 from cuewise._typing import Floats, Stream
 
 class Dynamics:
-    def __init__(self, posterior: Posterior, centre: Floats, factor: Floats) -> None: ...
+    def __init__(self, posterior: Posterior, centre: Floats, factor: Floats, max_slack: float = ...) -> None: ...
     def advance(
         self,
         stream: Stream,

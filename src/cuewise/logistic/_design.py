@@ -11,24 +11,14 @@ import numpy as np
 from scipy.linalg import block_diag, lapack
 
 from cuewise import _checks
-from cuewise._ext.memory import aligned_zeros
-from cuewise._ext.posterior import LAYOUT
 from cuewise._threads import Workers
 from cuewise._typing import Floats
 from cuewise.logistic._cases import Cases, dense_rows
 from cuewise.logistic._chunks import chunks
 from cuewise.priors import _Standardised
 
-_, _, ROW_MULTIPLE = LAYOUT
-
 # Squares of these, summed over rows, stay far inside the range of a double.
 SMALLEST, LARGEST = 1e-100, 1e100
-
-
-def padded(n_rows: int, n_columns: int) -> Floats:
-    """Allocate zeros that can later become the kernels' tiles in place."""
-    n_padded = -(-n_rows // ROW_MULTIPLE) * ROW_MULTIPLE
-    return aligned_zeros(n_padded * n_columns, np.float64).reshape(n_padded, n_columns)
 
 
 def inverse_root(precision: Floats) -> Floats:
@@ -72,7 +62,7 @@ class Features:
 
 
 class Design:
-    """The linear predictor is `offset + matrix @ φ`, and `prior_rows @ φ` has the standard prior."""
+    """The linear predictor is `offset + rows @ φ`, and `prior_rows @ φ` has the standard prior."""
 
     def __init__(
         self,
@@ -90,30 +80,38 @@ class Design:
         self.is_wide = is_wide = n_directions > self.n_rows and not self.inverse_df.any()
         _refuse_large(self.n_rows, n_directions, (self.n_rows if is_wide else n_directions) * n_outputs)
 
-        self.matrix, self.offset = padded(self.n_rows, n_directions), np.empty(self.n_rows)
-        workers.run(lambda part: self._fill(features.rows(part), part), features.parts)
+        self._features, self.offset = features, np.empty(self.n_rows)
         self._spanned: Floats | None = None
         if is_wide:
             self._keep_spanned_directions(workers)
         self._whiten(workers)
 
-    def _fill(self, rows: Floats, part: slice) -> None:
-        if self._centre is not None:
-            rows = np.column_stack([rows - self._centre, np.ones(len(rows))])
-        factor = self._prior.factor
+    def rows(self, part: slice) -> Floats:
+        """Give some of the rows. They are made when asked for, since each sampler stores them in its own way."""
+        return (self._reduced[part] if self.is_wide else self._centred(part)) @ self._whitening
+
+    def _centred(self, part: slice) -> Floats:
+        rows = self._features.rows(part)
+        return rows if self._centre is None else np.column_stack([rows - self._centre, np.ones(len(rows))])
+
+    def _standardise(self, part: slice) -> Floats:
+        """Give rows for which the prior is standard, and note their offsets."""
+        rows, (mean, factor, _) = self._centred(part), self._prior
         with np.errstate(over="ignore", invalid="ignore"):
-            (np.multiply if factor.ndim == 1 else np.matmul)(rows, factor, out=self.matrix[part])
-            self.offset[part] = rows @ self._prior.mean
+            self.offset[part] = rows @ mean
+            rows = rows * factor if factor.ndim == 1 else rows @ factor
         # Single precision has to hold the linear predictor.
-        if not max(self.matrix[part].max(), -self.matrix[part].min(), np.abs(self.offset[part]).max()) < 1e18:
+        if not max(rows.max(), -rows.min(), np.abs(self.offset[part]).max()) < 1e18:
             raise ValueError(
                 "Under this prior the linear predictor would pass 1e18. Use a narrower prior or autoscale=True, "
                 "or standardise the features."
             )
+        return rows
 
     def _keep_spanned_directions(self, workers: Workers) -> None:
         """The data say nothing about directions outside the rows' span: there the posterior is the prior."""
-        rows = self.matrix[: self.n_rows]
+        rows = np.empty((self.n_rows, len(self.inverse_df)))
+        workers.run(lambda part: np.copyto(rows[part], self._standardise(part)), self._features.parts)
         columns = chunks(rows.shape[1], self.n_rows)
         variance, mixing = np.linalg.eigh(sum(workers.map(lambda part: rows[:, part] @ rows[:, part].T, columns)))
         if variance[-1] > 1e12:
@@ -127,21 +125,20 @@ class Design:
         self._spanned = spanned = rows[: len(sd)]  # orthonormal rows, written over the data
         for part in columns:
             spanned[:, part] = (mixing / sd).T @ rows[:, part]
-        self.matrix, self.inverse_df = padded(self.n_rows, len(sd)), np.zeros(len(sd))
-        self.matrix[: self.n_rows] = mixing * sd
+        self._reduced, self.inverse_df = mixing * sd, np.zeros(len(sd))
 
     def _whiten(self, workers: Workers) -> None:
-        parts, root = chunks(self.n_rows, self.matrix.shape[1]), np.sqrt(self.cases.weights / 4)[:, None]
+        size, root, factor = len(self.inverse_df), np.sqrt(self.cases.weights / 4)[:, None], self._prior.factor
 
         def curvature(part: slice) -> Floats:
-            scaled = self.matrix[part] * root[part]
+            scaled = (self._reduced[part] if self.is_wide else self._standardise(part)) * root[part]
             return scaled.T @ scaled
 
-        def transform(part: slice) -> None:
-            self.matrix[part] = self.matrix[part] @ self.prior_rows
-
-        self.prior_rows = inverse_root(sum(workers.map(curvature, parts), np.eye(self.matrix.shape[1])))
-        workers.run(transform, parts)
+        self.prior_rows = inverse_root(sum(workers.map(curvature, chunks(self.n_rows, size)), np.eye(size)))
+        if self.is_wide:
+            self._whitening = self.prior_rows
+        else:
+            self._whitening = factor[:, None] * self.prior_rows if factor.ndim == 1 else factor @ self.prior_rows
 
     def coefficients(self, phi: Floats, seed: np.random.SeedSequence) -> tuple[Floats, Floats]:
         """Turn draws of φ, [draw, output × direction], into coefficients [draw, output, feature] and intercepts."""
@@ -149,11 +146,11 @@ class Design:
         n_features = len(mean) - (self._centre is not None)
         coef, intercept = np.empty((len(phi), self.n_outputs, n_features)), np.zeros((len(phi), self.n_outputs))
         for part in chunks(len(phi), self.n_outputs * len(mean), at_least=64):
-            v = phi[part].reshape(-1, len(self.prior_rows)) @ self.prior_rows.T
+            w = phi[part].reshape(-1, len(self.prior_rows)) @ self._whitening.T
             if self._spanned is not None:
-                free = np.random.default_rng(seed.spawn(1)[0]).standard_normal((len(v), self._spanned.shape[1]))
-                v = free + (v - free @ self._spanned.T) @ self._spanned
-            w = np.multiply(v, factor, out=v) if factor.ndim == 1 else v @ factor.T
+                free = np.random.default_rng(seed.spawn(1)[0]).standard_normal((len(w), self._spanned.shape[1]))
+                v = free + (w - free @ self._spanned.T) @ self._spanned
+                w = np.multiply(v, factor, out=v) if factor.ndim == 1 else v @ factor.T
             w = np.add(w, mean, out=w).reshape(-1, self.n_outputs, len(mean))
             if self.n_outputs > 1:
                 w -= w.mean(axis=1, keepdims=True)  # what all classes share changes no probability
@@ -176,7 +173,7 @@ def _join(first: _Standardised, second: _Standardised) -> _Standardised:
 def _refuse_large(n_rows: int, n_columns: int, n_parameters: int) -> None:
     _checks.fits_in_memory(
         f"A dense copy of {n_rows:,} distinct rows × {n_columns:,} features",
-        1.5 * n_rows * n_columns,
+        n_rows * n_columns,
         "Use fewer rows or features.",
     )
     _checks.fits_in_memory(

@@ -14,7 +14,8 @@ from cuewise.logistic._design import Design, Features
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._predictive import Predictive
 from cuewise.logistic._run import Run
-from cuewise.logistic._target import LANES, Target
+from cuewise.logistic._target import Target
+from cuewise.logistic._tiles import LANES
 from cuewise.priors import Normal, Smooth, StudentT
 
 Prior = Normal | StudentT | Smooth

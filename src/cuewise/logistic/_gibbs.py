@@ -13,14 +13,14 @@ DEFAULT_WARMUP = 500
 
 def sample(design: Design, likelihood: Likelihood, run: Run) -> Sample:
     _refuse_other_models(design, likelihood)
-    weights, n_columns = design.cases.weights, design.matrix.shape[1]
+    weights, n_columns = design.cases.weights, len(design.prior_rows)
     _checks.fits_in_memory(
         f"One Gibbs latent variable for each of {weights.sum():,.0f} trials",
-        weights.sum() * (2 * n_columns + 2 + 4 * run.n_chains),
+        weights.sum() * (3 * n_columns + 2 + 4 * run.n_chains),
         'Use sampler="hmc", whose cost does not grow with the weights.',
     )
     trials = slice(design.n_rows) if (weights == 1).all() else np.repeat(np.arange(design.n_rows), weights.astype(int))
-    X = np.asfortranarray(design.matrix[trials])
+    X = np.asfortranarray(design.rows(slice(None))[trials])
     offset, positive = design.offset[trials], design.cases.labels[trials] == 1
     precision = design.prior_rows.T @ design.prior_rows
 

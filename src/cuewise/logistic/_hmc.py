@@ -8,7 +8,8 @@ from cuewise._typing import Floats
 from cuewise.logistic import _tuning
 from cuewise.logistic._mode import find_mode
 from cuewise.logistic._run import Run, Sample, blocks, keep_thinned
-from cuewise.logistic._target import LANES, Gaussian, Target
+from cuewise.logistic._target import Gaussian, Target
+from cuewise.logistic._tiles import LANES
 from cuewise.logistic._tuning import Trajectory
 
 DIVERGENT_ERROR = 1000.0
@@ -107,7 +108,7 @@ def sample(target: Target, run: Run) -> Sample:
         trajectory = warm_up(chains, run.n_warmup)
         n_warmup = chains.n_iterations
         work = len(chains.streams) * target.work * (trajectory.n_steps + 1)
-        for span in blocks(total, work):
+        for span in blocks(total, work, at_least=1 if trajectory.n_steps else 32):
             draws, errors = (part[: run.n_chains] for part in chains.advance(span.stop - span.start, trajectory))
             keep_thinned(draws, span, run.thin, theta)
             acceptance += _tuning.acceptance(errors).sum() / (run.n_chains * total)

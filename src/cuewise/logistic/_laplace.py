@@ -5,7 +5,8 @@ from scipy import special
 
 from cuewise.logistic._mode import find_mode
 from cuewise.logistic._run import Run, Sample
-from cuewise.logistic._target import LANES, Target
+from cuewise.logistic._target import Target
+from cuewise.logistic._tiles import LANES
 
 CHECK_DRAWS = 400  # each four of them cost a pass over the data
 

@@ -7,7 +7,8 @@ from scipy import special
 
 from cuewise._typing import Floats
 from cuewise.logistic._design import inverse_root
-from cuewise.logistic._target import LANES, Gaussian, Target
+from cuewise.logistic._target import Gaussian, Target
+from cuewise.logistic._tiles import LANES
 
 BARRIER = 3.0  # the rise in energy between two modes beyond which chains cross too seldom
 

@@ -25,9 +25,9 @@ class Sample(NamedTuple):
     stats: dict[str, float]
 
 
-def blocks(total: int, work_each: float, *, work: float = 2e8) -> Iterator[slice]:
+def blocks(total: int, work_each: float, *, work: float = 2e8, at_least: int = 1) -> Iterator[slice]:
     """Cut iterations into kernel calls of some tens of milliseconds, between which Python gets a turn."""
-    size = int(np.clip(work // work_each, 1, 4096))
+    size = int(np.clip(work // work_each, at_least, 4096))
     return (slice(start, min(start + size, total)) for start in range(0, total, size))
 
 

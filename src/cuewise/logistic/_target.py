@@ -8,26 +8,15 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 from scipy.linalg import solve_triangular
 
-from cuewise._ext.memory import aligned_zeros
-from cuewise._ext.posterior import LAYOUT, Posterior
+from cuewise._ext.posterior import Posterior
 from cuewise._threads import Workers
 from cuewise._typing import Floats
-from cuewise.logistic._chunks import chunks
-from cuewise.logistic._design import Design, padded
+from cuewise.logistic._design import Design
 from cuewise.logistic._likelihood import Likelihood
-
-LANES, TILE_BYTES, _ = LAYOUT
-
-
-class TiledRows(NamedTuple):
-    tiles: NDArray  # [tile, column, row within the tile]
-    offset: NDArray
-    label: NDArray
-    weight: NDArray
+from cuewise.logistic._tiles import LANES, TiledRows
 
 
 class Gaussian(NamedTuple):
@@ -42,24 +31,15 @@ class Gaussian(NamedTuple):
 
 
 class Target:
-    """Takes over `design.matrix`, which is rearranged in place."""
-
     def __init__(self, design: Design, likelihood: Likelihood, workers: Workers) -> None:
         self.design, self.likelihood, self.workers = design, likelihood, workers
-        labels = design.cases.labels
-        data = _tile(
-            design.matrix, design.offset, labels if likelihood.n_outputs > 1 else 2 * labels - 1, design.cases.weights
-        )
-        del design.matrix
         self.n_columns = n = len(design.prior_rows)
-        prior_rows = padded(n, n)
-        prior_rows[:n] = design.prior_rows
-        self._tiles = data[1].tiles
-        prior = _tile(prior_rows, np.zeros(n), design.inverse_df, np.ones(n))
-        self.prior_weight = prior[1].weight[:n]  # the kernel's own, in double precision
-        self.posterior = Posterior(likelihood, data, prior)
-        self.size = self.posterior.size
-        self.work = (design.n_rows + self.size) * (self.size + 8)  # of a gradient, in matrix entries
+        labels = design.cases.labels if likelihood.n_outputs > 1 else 2 * design.cases.labels - 1
+        self._data = TiledRows(design.rows, n, design.offset, labels, design.cases.weights, workers)
+        prior = TiledRows(design.prior_rows.__getitem__, n, np.zeros(n), design.inverse_df, np.ones(n), workers)
+        self.prior_weight = prior.weight[:n]  # the kernel's own, in double precision
+        self.posterior = Posterior(likelihood, self._data, prior)
+        self.size, self.work = self.posterior.size, self.posterior.work
 
     @contextmanager
     def assisted(self) -> Iterator[None]:
@@ -83,25 +63,23 @@ class Target:
         phi = theta[: n * design.n_outputs].reshape(-1, n)
         lapse = special.expit(theta[-1]) if self.likelihood.fits_lapse else self.likelihood.lapse
         blocks = [slice(start, start + n) for start in range(0, self.size, n)]
-        height = self._tiles.shape[2]
 
         def of_rows(part: slice) -> Floats:
-            tiles = self._tiles[part.start // height : -(-part.stop // height)]
-            rows = tiles.transpose(0, 2, 1).copy().reshape(-1, n)[: part.stop - part.start]
-            eta = design.offset[part, None] + rows @ phi.T
+            columns = self._data.columns(part)
+            eta = design.offset[part, None] + columns.T @ phi.T
             second = self.likelihood.curvature(eta, design.cases.labels[part], lapse)
             second *= design.cases.weights[part, None, None]
             if self.size == n:
-                rows *= np.sqrt(second[:, 0])
-                return rows.T @ rows
-            columns = [rows] * design.n_outputs + [np.ones((len(rows), 1))] * self.likelihood.fits_lapse
+                columns *= np.sqrt(second[:, 0, 0])
+                return columns @ columns.T
+            slopes = [columns] * design.n_outputs + [np.ones((1, len(eta)))] * self.likelihood.fits_lapse
             total = np.empty((self.size, self.size))
-            for i, j in zip(*np.triu_indices(len(columns)), strict=True):
-                total[blocks[i], blocks[j]] = (columns[i] * second[:, i, j, None]).T @ columns[j]
+            for i, j in zip(*np.triu_indices(len(slopes)), strict=True):
+                total[blocks[i], blocks[j]] = (slopes[i] * second[:, i, j]) @ slopes[j].T
                 total[blocks[j], blocks[i]] = total[blocks[i], blocks[j]].T
             return total
 
-        total = sum(self.workers.map(of_rows, chunks(design.n_rows, n)), np.zeros((self.size, self.size)))
+        total = sum(self.workers.map(of_rows, self._data.parts), np.zeros((self.size, self.size)))
         for block, coef in zip(blocks, phi, strict=False):
             # For a t prior this is the curvature of the Gaussian that touches it here.
             bend = (1 + design.inverse_df) / (1 + design.inverse_df * (design.prior_rows @ coef) ** 2)
@@ -110,19 +88,3 @@ class Target:
         if self.likelihood.lapse_prior:
             total[-1, -1] += sum(self.likelihood.lapse_prior) * lapse * (1 - lapse)
         return total
-
-
-def _tile(matrix: Floats, *per_row: NDArray) -> tuple[TiledRows, TiledRows]:
-    """Lay rows out for the kernels, in single and in double precision. The latter reuses the matrix's memory."""
-    n_rows, n_columns = matrix.shape
-    result = []
-    for memory in (aligned_zeros(matrix.size, np.float32), matrix):
-        height = TILE_BYTES // memory.itemsize
-        tiles = memory.reshape(-1, n_columns, height)
-        for part in chunks(n_rows, n_columns, at_least=height):
-            block = matrix[part].reshape(-1, height, n_columns).transpose(0, 2, 1)
-            tiles[part.start // height : part.stop // height] = block
-        vectors = aligned_zeros(len(per_row) * n_rows, memory.dtype).reshape(-1, n_rows)
-        vectors[:, : len(per_row[0])] = per_row
-        result.append(TiledRows(tiles, *vectors))
-    return result[0], result[1]

@@ -1,0 +1,55 @@
+"""Rows as the kernels read them. `_ext/simd/rows.h` defines the layout."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuewise._ext.memory import aligned_zeros
+from cuewise._ext.posterior import LAYOUT
+from cuewise._threads import Workers
+from cuewise._typing import Floats
+from cuewise.logistic._chunks import chunks
+
+LANES, TILE = LAYOUT
+
+
+class TiledRows:
+    """`rows` gives each range of the matrix in turn, so that the whole is never held twice."""
+
+    def __init__(
+        self,
+        rows: Callable[[slice], Floats],
+        n_columns: int,
+        offset: Floats,
+        label: NDArray,
+        weight: Floats,
+        workers: Workers,
+    ) -> None:
+        n_padded = -(-len(weight) // TILE) * TILE
+        self.high, self.low = aligned_zeros(2 * n_padded * n_columns, np.float32).reshape(2, -1, n_columns, TILE)
+        self.in_float, self.in_double = (aligned_zeros(3 * n_padded, kind).reshape(3, -1) for kind in "fd")
+        self.in_float[:, : len(weight)] = self.in_double[:, : len(weight)] = offset, label, weight
+        self.offset, self.label, self.weight = self.in_double
+
+        def fill(part: slice) -> float:
+            block, tiles = rows(part), _tiles_of(part)
+            square = weight[part] @ np.einsum("ij,ij->i", block, block)
+            if len(block) % TILE:
+                block = np.concatenate([block, np.zeros((-len(block) % TILE, n_columns))])
+            block = block.reshape(-1, TILE, n_columns).transpose(0, 2, 1).copy()
+            self.high[tiles] = block
+            self.low[tiles] = block - self.high[tiles]
+            return square
+
+        self.parts = chunks(len(weight), n_columns)
+        self.norm = np.sqrt(sum(workers.map(fill, self.parts)))
+
+    def columns(self, part: slice) -> Floats:
+        """Give the transpose of one of `parts`."""
+        high, low = (half[_tiles_of(part)].transpose(1, 0, 2) for half in (self.high, self.low))
+        return np.add(high, low, dtype=float, order="C").reshape(len(high), -1)[:, : part.stop - part.start]
+
+
+def _tiles_of(part: slice) -> slice:
+    return slice(part.start // TILE, -(-part.stop // TILE))
