@@ -2,28 +2,16 @@
 
 from collections.abc import Hashable, Iterable
 from itertools import compress
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from cuewise._typing import Bools, Floats, Ints
+from cuewise._typing import Floats, Ints
 
 Columns: TypeAlias = Hashable | list[Hashable]
 
 ONLY = "all"  # the label of the one observer or block, when no column names them
-EITHER = object()  # as `positive`: it does not matter which response counts as 1
-
-
-class Rows(Protocol):
-    """A table whose rows are left out for stated reasons."""
-
-    table: pd.DataFrame
-
-    @property
-    def kept(self) -> Bools: ...
-
-    def exclude(self, rows: Bools, reason: str) -> None: ...
 
 
 def as_table(trials: Any) -> pd.DataFrame:
@@ -96,25 +84,3 @@ def groups(table: pd.DataFrame, columns: Columns | None) -> tuple[Ints, list[Any
 def as_list(values: Any) -> list[Any]:
     """Accept one value where a list is expected."""
     return list(values) if pd.api.types.is_list_like(values) else [values]
-
-
-def choices(rows: Rows, name: Hashable, positive: Any, missed: Any, hint: str = "") -> tuple[Floats, list[Any]]:
-    """Exclude missed trials, and code the positive response as 1. Give the responses too, the positive one first."""
-    column(rows.table, name)
-    codes, values = labels(rows.table, name)
-    rows.exclude(codes < 0, "blank response")
-    rows.exclude(np.isin(codes, [code for code, value in enumerate(values) if value in as_list(missed)]), "missed")
-    answers = sorted((values[code] for code in np.unique(codes[rows.kept])), key=str)
-    found = f"Column {name!r} holds {listing(answers, 8)}"
-    if len(answers) > 2:
-        raise ValueError(f"{found}, but a choice has two responses. List the codes of missed trials in missed=.{hint}")
-    if positive is EITHER:
-        positive = next(iter(answers), None)
-    elif positive is None:
-        if not all(isinstance(answer, int | float) for answer in answers):
-            raise ValueError(f"{found}. Say with positive= which one grows more likely as the stimulus rises.")
-        positive = max(answers, default=None)
-    elif positive not in answers:
-        raise ValueError(f"{found}, and not positive={positive!r}.")
-    coded = np.array([*(value == positive for value in values), False], dtype=float)[codes]
-    return coded, sorted(answers, key=lambda answer: answer != positive) or [None]

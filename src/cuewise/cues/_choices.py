@@ -99,8 +99,8 @@ def analyze_choices(
     missed = _tables.as_list(missed)
     if n_trials is None:
         rows = Trials(table, condition=condition, combined=combined, observer=observer)
-        successes, _ = _tables.choices(
-            rows, response, positive, missed, " If these are counts, name their totals in n_trials=."
+        successes, _ = rows.read_choices(
+            response, positive, missed, " If these are counts, name their totals in n_trials=."
         )
     else:
         if positive is not None or missed:

@@ -1,4 +1,4 @@
-"""A user's trial table, sorted into observers and conditions, with a reason for every trial left out."""
+"""A user's trial table, sorted into observers and conditions."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from numbers import Real
@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _checks, _tables
+from cuewise._rows import Rows
 from cuewise._tables import Columns
-from cuewise._typing import Bools, Floats, Ints
+from cuewise._typing import Floats, Ints
 from cuewise.cues._design import Combined, Design, UnusableError, cue_name
 
 CueColumns: TypeAlias = Hashable | Mapping[Any, Hashable]
@@ -28,7 +29,7 @@ def require_congruent(congruent: Ints, rows: Ints) -> None:
         raise UnusableError("only conflict trials" if rows.size else "no trials")
 
 
-class Trials:
+class Trials(Rows):
     """The rows of a trial table. `level` is the value that a row's cues share, and `conflict` how far they differ."""
 
     def __init__(
@@ -40,27 +41,14 @@ class Trials:
         observer: Columns | None,
         counts: Floats | None = None,
     ) -> None:
-        self.table, self._combined = table, combined
-        self.counts = np.ones(len(table)) if counts is None else counts
+        super().__init__(table, observer, counts)
+        self._combined = combined
         self.condition, self._present = _tables.labels(table, condition)
-        self.observer, self.observers = _tables.groups(table, observer)
         if not (self.observers and self._present):
             blank = condition if self.observers else observer
             raise ValueError(f"Column {blank!r} is blank on every row, so there is nothing to analyse.")
         _checks.whole("The number of observers", len(self.observers), high=MAX_OBSERVERS)
-        self._reasons: list[str] = []
-        self._reason = np.full(len(table), -1)
-        self.exclude(self.observer < 0, "blank observer")
         self.exclude(self.condition < 0, "blank condition")
-
-    @property
-    def kept(self) -> Bools:
-        return self._reason < 0
-
-    def exclude(self, rows: Bools, reason: str) -> None:
-        """Leave rows out. A row keeps the first reason that it is given."""
-        self._reason[rows & self.kept] = len(self._reasons)
-        self._reasons.append(reason)
 
     def read_values(self, option: str, columns: CueColumns | None, period: float | None = None) -> None:
         """Lay out the design, and find what each cue signalled on each row."""
@@ -110,18 +98,7 @@ class Trials:
 
     def exclusions(self) -> list[dict[str, Any]]:
         """Count the trials that no reliability rests on."""
-        reason = np.where(self.kept & (self.conflict > 0), len(self._reasons), self._reason)
-        if reason.max() < 0:
-            return []
-        keys = [key[reason >= 0] for key in (self.observer, self.condition, reason)]
-        totals = pd.Series(self.counts[reason >= 0]).groupby(keys).sum()
-        observers, conditions = [*self.observers, None], [*self.design.conditions, None]
-        reasons = [*self._reasons, CONFLICT]
-        return [
-            {"observer": observers[who], "condition": conditions[what], "reason": reasons[why], "n": int(n)}
-            for (who, what, why), n in totals.items()
-            if n
-        ]
+        return self.count_excluded("condition", self.condition, self.design.conditions, {CONFLICT: self.conflict > 0})
 
 
 def _column_key(option: str, cue: Hashable, columns: Mapping[Any, Hashable]) -> Hashable:

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import optimize, special
 
 from cuewise import _checks, _tables
+from cuewise._rows import EITHER
 from cuewise._tables import Columns
 from cuewise._typing import Floats
 from cuewise.learning._trials import Choices
@@ -55,9 +56,7 @@ def double_pass(
         A `flag` says why an observer has no estimate.
     """
     drop = special.ndtri(_checks.confidence(confidence)[1]) ** 2 / 2
-    choices = Choices(
-        trials, response=response, observer=observer, block=signal, positive=_tables.EITHER, missed=missed
-    )
+    choices = Choices(trials, response=response, observer=observer, block=signal, positive=EITHER, missed=missed)
     if (choices.observer < 0).any():
         raise ValueError(f"Column {observer!r} is blank on {(choices.observer < 0).sum()} rows. Fill or remove them.")
     shown, _ = _tables.labels(choices.table, stimulus)

@@ -1,4 +1,4 @@
-"""A user's trial table as one row per choice, with a reason for every trial left out."""
+"""A user's trial table as one row per choice."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _checks, _tables
+from cuewise._rows import Rows
 from cuewise._tables import Columns, as_list
 from cuewise._typing import Bools, Floats, Ints
 
@@ -25,7 +26,7 @@ class Block(NamedTuple):
     two_intervals: bool
 
 
-class Choices:
+class Choices(Rows):
     """`response` is 1 for the positive response, which with two intervals is choosing the second."""
 
     def __init__(
@@ -38,23 +39,10 @@ class Choices:
         positive: Any,
         missed: Any,
     ) -> None:
-        self.table = _tables.as_table(trials)
-        self.reasons = np.full(len(self.table), None, dtype=object)
-        (self.observer, self.observers), (self.block, self.blocks) = (
-            _tables.groups(self.table, columns) for columns in (observer, block)
-        )
-        self.exclude(self.observer < 0, "blank observer")
+        super().__init__(_tables.as_table(trials), observer)
+        self.block, self.blocks = _tables.groups(self.table, block)
         self.exclude(self.block < 0, "blank block")
-        self.response, self.answers = _tables.choices(self, response, positive, missed)
-        self.is_trial = np.ones(len(self.table), bool)  # of a trial's two rows, only one
-
-    @property
-    def kept(self) -> Bools:
-        return pd.isna(self.reasons)
-
-    def exclude(self, rows: Bools, reason: str) -> None:
-        """Leave rows out. A row keeps the first reason that it is given."""
-        self.reasons[rows & self.kept] = reason
+        self.response, self.answers = self.read_choices(response, positive, missed)
 
     def read_features(self, features: FeatureColumns, covariates: list[Hashable], blank_features: str) -> None:
         _checks.one_of("blank_features", blank_features, ("error", "absent", "exclude"))
@@ -103,8 +91,7 @@ class Choices:
         first, second = pairs[:, (pairs >= 0).all(axis=0)]
         self.exclude(~self._marked(np.r_[first, second]), "only one interval")
 
-        self.reasons[second] = np.where(self.kept[second], self.reasons[first], self.reasons[second])
-        self.is_trial[first] = False
+        self.merge(first, into=second)
         for values, what in ((self.response, "chosen"), (self.category, "correct")):
             if values is not None:
                 self.exclude(self._marked(second[values[first] == values[second]]), f"not exactly one interval {what}")
@@ -120,7 +107,7 @@ class Choices:
         is_numbered = all(isinstance(label, int | float) for label in self.blocks)
         place = np.argsort(np.argsort(self.blocks)) if is_numbered else np.arange(len(self.blocks))
         named = np.flatnonzero((self.observer >= 0) & (self.block >= 0))
-        usable = self.kept & self.is_trial
+        usable = self.kept & (self.counts > 0)
         for _, members in pd.Series(named).groupby([self.observer[named], place[self.block[named]]]):
             example, rows = members.iloc[0], members.to_numpy()[usable[members]]
             yield Block(
@@ -134,10 +121,7 @@ class Choices:
             )
 
     def exclusions(self) -> pd.DataFrame:
-        rows = np.flatnonzero(~self.kept & self.is_trial)
-        counts = pd.Series(rows).groupby([self.observer[rows], self.block[rows], self.reasons[rows]]).size()
-        observers, blocks = [*self.observers, None], [*self.blocks, None]
-        found = [(observers[who], blocks[when], reason, n) for (who, when, reason), n in counts.items()]
+        found = self.count_excluded("block", self.block, self.blocks)
         return pd.DataFrame(found, columns=["observer", "block", "reason", "n"])
 
     def _marked(self, rows: Ints) -> Bools:

@@ -1,0 +1,81 @@
+"""The rows of a trial table: whose they are, and a reason for every one left out."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cuewise._tables import Columns, as_list, column, groups, labels, listing
+from cuewise._typing import Bools, Floats, Ints
+
+EITHER = object()  # as `positive`: it does not matter which response counts as 1
+
+
+class Rows:
+    """`observer` numbers each row's entry in `observers`, and `counts` says how many trials the row stands for."""
+
+    def __init__(self, table: pd.DataFrame, observer: Columns | None, counts: Floats | None = None) -> None:
+        self.table = table
+        self.counts = np.ones(len(table)) if counts is None else counts
+        self.observer, self.observers = groups(table, observer)
+        self._reasons: dict[str, int] = {}
+        self._reason = np.full(len(table), -1)
+        self.exclude(self.observer < 0, "blank observer")
+
+    @property
+    def kept(self) -> Bools:
+        return self._reason < 0
+
+    def exclude(self, rows: Bools, reason: str) -> None:
+        """Leave rows out. A row keeps the first reason that it is given."""
+        self._reason[rows & self.kept] = self._reasons.setdefault(reason, len(self._reasons))
+
+    def merge(self, rows: Ints, into: Ints) -> None:
+        """Count each pair of rows as one trial, which is left out if either row is."""
+        self._reason[into] = np.where(self.kept[into], self._reason[rows], self._reason[into])
+        self.counts[rows] = 0
+
+    def count_excluded(
+        self, kind: str, codes: Ints, names: Sequence[Any], set_aside: dict[str, Bools] | None = None
+    ) -> list[dict[str, Any]]:
+        """Count the trials left out by observer, by a second label such as the condition, and by reason.
+
+        Rows that are kept for another use, but `set_aside` from the main one, are counted too.
+        """
+        reason, reasons = self._reason.copy(), list(self._reasons)
+        for text, rows in (set_aside or {}).items():
+            reason[rows & (reason < 0)] = len(reasons)
+            reasons.append(text)
+        if not (out := reason >= 0).any():
+            return []
+        totals = pd.Series(self.counts[out]).groupby([self.observer[out], codes[out], reason[out]]).sum()
+        observers, names = [*self.observers, None], [*names, None]
+        return [
+            {"observer": observers[who], kind: names[which], "reason": reasons[why], "n": int(n)}
+            for (who, which, why), n in totals.items()
+            if n
+        ]
+
+    def read_choices(self, name: Hashable, positive: Any, missed: Any, hint: str = "") -> tuple[Floats, list[Any]]:
+        """Exclude missed trials, and code the positive response as 1. Give the responses too, that one first."""
+        column(self.table, name)
+        codes, values = labels(self.table, name)
+        self.exclude(codes < 0, "blank response")
+        self.exclude(np.isin(codes, [code for code, value in enumerate(values) if value in as_list(missed)]), "missed")
+        answers = sorted((values[code] for code in np.unique(codes[self.kept])), key=str)
+        found = f"Column {name!r} holds {listing(answers, 8)}"
+        if len(answers) > 2:
+            raise ValueError(
+                f"{found}, but a choice has two responses. List the codes of missed trials in missed=.{hint}"
+            )
+        if positive is EITHER:
+            positive = next(iter(answers), None)
+        elif positive is None:
+            if not all(isinstance(answer, int | float) for answer in answers):
+                raise ValueError(f"{found}. Say with positive= which one grows more likely as the stimulus rises.")
+            positive = max(answers, default=None)
+        elif positive not in answers:
+            raise ValueError(f"{found}, and not positive={positive!r}.")
+        coded = np.array([*(value == positive for value in values), False], dtype=float)[codes]
+        return coded, sorted(answers, key=lambda answer: answer != positive) or [None]
