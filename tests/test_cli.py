@@ -194,6 +194,14 @@ def test_each_public_experiment_runs_from_one_command(line, expected, run, data_
     assert expected in " ".join(output.split())
 
 
+def test_a_column_called_true_is_not_the_number_one(run, trials):
+    table = cues.simulate_settings({"A": 1, "V": 1.2}, targets=[-20, 0, 20], random_state=0)
+    table.rename(columns={"target": "true"}).to_csv("t.csv", index=False)
+    expected = cues.analyze_settings(table, response="response", condition="condition", target="target", random_state=0)
+    output = run("settings t.csv --response response --condition condition --target true --seed 0")[1]
+    assert output.startswith(expected.summary())
+
+
 def test_pooling_files_is_announced(run, trials):
     trials.to_csv("u.csv", index=False)
     assert "2 files were pooled" in run("settings t.csv u.csv --response response --condition condition")[2]

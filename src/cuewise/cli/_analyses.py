@@ -1,6 +1,7 @@
 """Each analysis command, as a call of the library. Each takes the options that were typed, and a seed."""
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,6 @@ import cuewise
 from cuewise import _tables, priors
 from cuewise.cli import _arguments
 from cuewise.trials import read_trials
-from cuewise.trials._values import to_number
 
 Options = dict[str, Any]
 
@@ -69,8 +69,10 @@ def _cue_columns(options: Options, flag: str) -> list[str]:
         options[flag] = _arguments.pairs(flag, words)
         return list(options[flag].values())
     if words:
-        value = to_number(words[0], ".") if flag == "target" else None
-        options[flag] = words[0] if value is None else value
+        options[flag] = words[0]
+        if flag == "target":
+            with suppress(ValueError):
+                options[flag] = float(words[0])
     return [word for word in words if word == options[flag]]
 
 
