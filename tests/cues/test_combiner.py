@@ -66,6 +66,12 @@ def test_the_predicted_sd_is_the_real_one_with_missing_cues_and_a_prior():
     assert model.prior_weight_ == pytest.approx(1 / 9 / (1 / 9 + SHARES.sum()))
 
 
+@pytest.mark.parametrize("prior", [priors.StudentT(3), priors.Normal(covariance=[[9]]), priors.Normal(autoscale=True)])
+def test_a_prior_that_cannot_be_honoured_is_refused(prior):
+    with pytest.raises(ValueError, match="prior must be"):
+        CueCombiner.from_reliabilities([1, 2], prior=prior)
+
+
 def test_missing_cues_are_reweighted():
     model = CueCombiner.from_reliabilities([1, 3, 4])
     with pytest.warns(UserWarning, match="no cue"):

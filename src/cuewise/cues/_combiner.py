@@ -17,6 +17,7 @@ from cuewise._storage import public
 from cuewise._typing import Floats, Ints, RandomState
 from cuewise.cues import _optimum
 from cuewise.cues._covariance import correlation_of, error_moments, patterns
+from cuewise.priors import Normal
 
 _INPUT: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 _FEW_ROWS = 10
@@ -73,7 +74,7 @@ class CueCombiner(RegressorMixin, BaseEstimator):
         nonnegative: bool = True,
         covariance: str = "empirical",
         fit_bias: bool = False,
-        prior: Any = None,
+        prior: Normal | tuple[float, float] | None = None,
     ) -> None:
         self.correlated = correlated
         self.nonnegative = nonnegative
@@ -257,10 +258,10 @@ class CueCombiner(RegressorMixin, BaseEstimator):
             return 0.0, 0.0
         if isinstance(self.prior, tuple | list) and len(self.prior) == 2:
             mean, sd = self.prior
-        elif getattr(self.prior, "autoscale", True):
-            raise ValueError(f"prior must be priors.Normal without autoscale, or (mean, sd); got {self.prior!r}.")
-        else:
+        elif isinstance(self.prior, Normal) and not self.prior.autoscale and self.prior.covariance is None:
             mean, sd = self.prior.mean, self.prior.scale
+        else:
+            raise ValueError(f"prior must be priors.Normal(sd, mean=mean), or (mean, sd); got {self.prior!r}.")
         return _checks.number("The prior's mean", mean), _checks.number("The prior's SD", sd, low=1e-150) ** -2
 
     def _errors(self, X: ArrayLike, y: ArrayLike | None) -> Floats:
