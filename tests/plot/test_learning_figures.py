@@ -48,6 +48,17 @@ def test_block_figures_show_their_tables(result):
         plot.weights_by_block(result)
 
 
+def test_a_feature_missing_from_the_first_block_keeps_its_label():
+    trials = TASK.trials.assign(x1=TASK.trials.x1.where(TASK.trials.block == 2))
+    columns = {"features": ["x1", "x2"], "response": "category", "block": "block"}
+    result = learning.analyze_blocks(trials, **columns, blank_features="absent", n_references=0, random_state=0)
+    ax = plot.weights_by_block(result, quantity="sd_per_sd")
+    for entry, handle in zip(ax.get_legend().get_texts(), ax.get_legend().legend_handles, strict=True):
+        (line,) = (line for line in ax.lines if line.get_color() == handle.get_color())
+        own = result.weights[result.weights.feature == entry.get_text()]
+        np.testing.assert_array_equal(line.get_ydata(), own.sd_per_sd.dropna())
+
+
 def test_templates(result):
     means = result.weights.query("observer != 'b' and block == 2")["mean"].to_numpy()
     assert drawn(plot.template(result, observer=HOSTILE, block=2), means)

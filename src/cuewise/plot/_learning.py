@@ -60,8 +60,9 @@ def weights_by_block(
     if len(labels) != len(result.features):
         raise ValueError(f"groups needs one label for each of {len(result.features)} features.")
     ax, looks, handles = new_axes(ax, size=(5.8, 3.6)), dict(zip(dict.fromkeys(labels), styles(), strict=False)), {}
-    for label, (_, line) in zip(labels, rows.groupby("feature", sort=False), strict=True):
-        color, marker = looks[label]
+    label_of = dict(zip(result.features, labels, strict=True))
+    for feature, line in rows.groupby("feature", sort=False):
+        color, marker = looks[label := label_of[feature]]
         (handles[label],) = ax.plot(
             line["x"], line[quantity].abs(), color=color, marker=marker, markersize=3, linewidth=0.8
         )
