@@ -33,3 +33,10 @@ def test_the_library_loads_no_extras():
     code = "from cuewise import *\nimport sys\nprint([*sys.modules])"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"matplotlib", "arviz", "dask", "openpyxl", "matio"} & set(ast.literal_eval(loaded))
+
+
+def test_plots_say_how_to_get_matplotlib():
+    code = "import sys\nsys.modules['matplotlib'] = None\nimport cuewise.plot"
+    assert (
+        "pip install matplotlib" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )

@@ -1,5 +1,10 @@
 """Figures of the analyses. Each function takes Matplotlib axes, or makes its own, and returns them."""
 
+# ruff: noqa: E402
+from cuewise import _extras
+
+_extras.require("matplotlib", "Plotting")
+
 from cuewise.plot._cue_curves import power_curves, psychometric_curves, setting_errors, weights_by_conflict
 from cuewise.plot._cue_predictions import efficiencies, predicted_sigmas, predicted_weights
 from cuewise.plot._cue_reliability import reliability_by_weight, reliability_regions

@@ -2,14 +2,10 @@
 
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.axes import Axes
 from numpy.typing import NDArray
-
-try:
-    import matplotlib.pyplot as plt
-    from matplotlib.axes import Axes
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("Plots need Matplotlib: run `pip install matplotlib`.", name=error.name) from error
 
 # The palette of Okabe & Ito, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
