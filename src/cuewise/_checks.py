@@ -16,6 +16,10 @@ T = TypeVar("T")
 DEFAULT_MAX_GIB = 8
 
 
+class NothingToDrawError(ValueError):
+    """A result lacks what a figure shows."""
+
+
 def whole(name: str, value: Any, *, low: int = 1, high: int = 10**9) -> int:
     """Require an integer from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:

@@ -1,6 +1,7 @@
 """Columns of a user's trial table, with errors that say what is there."""
 
 from collections.abc import Hashable, Iterable
+from difflib import get_close_matches
 from itertools import compress
 from typing import Any, TypeAlias
 
@@ -32,10 +33,19 @@ def listing(values: Iterable[Any], limit: int = 40) -> str:
     return ", ".join(shown[:limit]) + (f" and {len(shown) - limit} more" if len(shown) > limit else "")
 
 
+def unknown(kind: str, name: Any, known: Iterable[Any], place: str = "") -> ValueError:
+    """Make the error for a name that is not among the `known`, with the nearest if it looks like a slip."""
+    known = list(known)
+    spellings = {other.casefold(): other for other in known if isinstance(other, str)}
+    nearest = get_close_matches(name.casefold(), spellings, n=1, cutoff=0.7) if isinstance(name, str) else []
+    hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+    return ValueError(f"There is no {kind} {name!r}{place}.{hint} The {kind}s are {listing(known)}.")
+
+
 def column(table: pd.DataFrame, name: Hashable) -> pd.Series:
     """Give the one column of this name."""
     if not isinstance(name, Hashable) or name not in table.columns:
-        raise ValueError(f"There is no column {name!r}. The columns are {listing(table.columns)}.")
+        raise unknown("column", name, table.columns)
     values = table[name]
     if isinstance(values, pd.DataFrame):
         raise ValueError(f"{values.shape[1]} columns are called {name!r}. Rename all but one.")

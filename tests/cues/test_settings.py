@@ -195,7 +195,8 @@ def test_any_size_scale_and_coarseness_is_tested_or_flagged(n, power, step, targ
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"response": "answer"}, "no column 'answer'.*'response'"),
+        ({"response": "answer"}, "no column 'answer'. The columns are .*'response'"),
+        ({"response": "RESPONCE"}, "Did you mean 'response'"),
         ({"response": "condition"}, "must hold finite numbers"),
         ({"combined": {"AV": ("A", "V")}}, r"no condition 'AV'.*'A', 'V', 'A\+V'"),
         ({"target": {"A": "target"}}, "no column for condition 'V'"),

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from cuewise._tables import listing
+from cuewise._tables import listing, unknown
 from cuewise.trials._values import to_number
 
 MAX_RANGE = 100_000
@@ -67,7 +67,7 @@ def combinations(words: list[str], conditions: list[Hashable]) -> dict[Hashable,
     found = {}
     for name, cues in pairs("combined", words).items():
         if not (matching := _named(name, conditions)):
-            raise ValueError(f"There is no condition {name!r}. The conditions are {listing(conditions)}.")
+            raise unknown("condition", name, conditions)
         for label in matching:
             found[label] = tuple(_cue(cue.strip(), label, conditions) for cue in cues.split(","))
     return found

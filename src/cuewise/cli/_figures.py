@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 import matplotlib.pyplot as plt
 
 from cuewise import plot
+from cuewise._checks import NothingToDrawError
 from cuewise._progress import Progress
 from cuewise._tables import ONLY
 from cuewise._text import label_text
 from cuewise.cues import CueResult, PowerResult
 from cuewise.learning import BlockResult
-from cuewise.plot._style import NothingToDrawError
 
 Figures: TypeAlias = Iterator[tuple[str, Callable[[], Any]]]
 
@@ -54,7 +54,7 @@ def _of_blocks(result: BlockResult, shape: Any) -> Figures:
     for draw in whole:
         yield _name(draw), partial(draw, result)
     for suffix, observer in _suffixes(result.blocks["observer"]):
-        blocks = list(dict.fromkeys(block for who, block in result._draws if who == observer))
+        blocks = list(dict.fromkeys(result.weights.loc[result.weights["observer"].isin([observer]), "block"]))
         if len(blocks) > 1:
             for quantity in ("mean", "sd"):
                 yield (

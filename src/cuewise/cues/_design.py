@@ -124,20 +124,19 @@ def _members(
             if all(parts) and (combined is None or all(map(is_known, parts))):
                 members[label] = parts
 
-    listing = f"The conditions are {_tables.listing(present, MAX_CONDITIONS)}."
     if combined is None and not members:
         raise ValueError(
             'No condition is named like "A+V", so say which ones combine cues, as in '
-            f'combined={{"AV": ("A", "V")}}, or pass combined={{}}. {listing}'
+            f'combined={{"AV": ("A", "V")}}, or pass combined={{}}. The conditions are {_tables.listing(present)}.'
         )
     for label, cues in members.items():
         if label not in present:
-            raise ValueError(f"There is no condition {label!r}. {listing}")
+            raise _tables.unknown("condition", label, present)
         if len(cues) < 2 or len(set(cues)) < len(cues):
             raise ValueError(f"{label!r} must combine two or more different cues.")
         for cue in cues:
             if not is_known(cue):
-                raise ValueError(f"There is no condition {cue!r}, which {label!r} needs. {listing}")
+                raise _tables.unknown("condition", cue, present, f", which {label!r} needs")
             if cue in members:
                 raise ValueError(
                     f"{label!r} lists {cue!r}, which is itself a combination. List single-cue conditions only."

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from cuewise.cues import CueResult, PowerResult
-from cuewise.plot._parts import first_cue_only, intervals, legend, rows_to_draw, styles, text, title_observer
+from cuewise.plot._parts import checked, first_cue_only, intervals, legend, rows_to_draw, styles, text, title
 from cuewise.plot._style import BLACK, BLUE, GREY, LIGHT_GREY, Axes, new_axes
 
 _SIZE = (6.2, 3.7)
@@ -45,7 +45,7 @@ def setting_errors(result: CueResult, *, observer: Hashable | None = None, ax: A
     legend(ax, list(handles.values()), list(handles))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Block, in order", ylabel="Summed squared error", ylim=(0, None))
-    title_observer(ax, rows["observer"])
+    title(ax, rows)
     return ax
 
 
@@ -80,7 +80,7 @@ def psychometric_curves(result: CueResult, *, observer: Hashable | None = None, 
         labels.append(text(condition))
     legend(ax, handles, labels)
     ax.set(xlabel="Stimulus", ylabel="Proportion of positive choices", ylim=(-0.03, 1.03))
-    title_observer(ax, rows["observer"])
+    title(ax, rows)
     return ax
 
 
@@ -125,7 +125,7 @@ def weights_by_conflict(result: CueResult, *, observer: Hashable | None = None, 
         xlim=(0, None),
         ylim=(min(everything) - 0.05, max(everything) + 0.05),
     )
-    title_observer(ax, rows["observer"])
+    title(ax, rows)
     return ax
 
 
@@ -143,9 +143,7 @@ def power_curves(result: PowerResult, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    if not isinstance(result, PowerResult):
-        raise ValueError(f"Pass the result of cues.power, not a {type(result).__name__}.")
-    table, across, apart = result.power, "n_trials", "n_observers"
+    table, across, apart = checked(result, PowerResult).power, "n_trials", "n_observers"
     if table[across].nunique() < table[apart].nunique():
         across, apart = apart, across
     names = {"n_trials": "Trials per condition", "n_observers": "Observers"}

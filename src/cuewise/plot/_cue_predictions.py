@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from cuewise._checks import NothingToDrawError
 from cuewise.cues import CueResult
 from cuewise.plot._parts import first_cue_only, intervals, legend, name_ticks, rows_to_draw, styles, text
-from cuewise.plot._style import BLACK, BLUE, GREY, VERMILION, Axes, NothingToDrawError, new_axes
+from cuewise.plot._style import BLACK, BLUE, GREY, VERMILION, Axes, new_axes
 
 
 def efficiencies(result: CueResult, *, correlated: bool = False, ax: Axes | None = None) -> Axes:

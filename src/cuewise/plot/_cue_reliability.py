@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from cuewise import _checks
 from cuewise.cues import CueResult, theory
-from cuewise.plot._parts import intervals, legend, name_ticks, rows_to_draw, styles, text, title_observer
+from cuewise.plot._parts import intervals, legend, name_ticks, rows_to_draw, styles, text, title
 from cuewise.plot._style import BLACK, GREY, LIGHT_GREY, ORANGE, SKY, Axes, new_axes
 
 
@@ -103,5 +103,5 @@ def reliability_regions(result: CueResult, *, observer: Hashable | None = None, 
         name_ticks(ax, x, rows["condition"])
         ax.set(xlabel="Combined condition", ylabel="Reliability")
     ax.set(xlim=(-0.8, x[-1] + 0.8), ylim=(0, top))
-    title_observer(ax, rows["observer"])
+    title(ax, rows)
     return ax

@@ -9,11 +9,11 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from cuewise import _checks
-from cuewise._tables import ONLY, listing
+from cuewise._tables import listing
 from cuewise._typing import Floats
 from cuewise.learning import BlockResult
-from cuewise.plot._parts import intervals, legend, name_ticks, styles, text
-from cuewise.plot._style import BLACK, BLUE, GREY, ORANGE, VERMILION, Axes, NothingToDrawError, new_axes
+from cuewise.plot._parts import checked, intervals, legend, name_ticks, rows_to_draw, styles, text, title
+from cuewise.plot._style import BLACK, BLUE, GREY, ORANGE, VERMILION, Axes, new_axes
 
 QUANTITIES = {
     "mean": "Size of the mean weight",
@@ -170,7 +170,7 @@ def template(
         The axes drawn on.
     """
     _checks.one_of("quantity", quantity, ("mean", "sd", "classic"))
-    rows = _checked(result)._weights_of(observer, block)
+    rows = checked(result, BlockResult)._weights_of(observer, block)
     if shape is not None and (len(shape) != 2 or np.prod(shape) != len(rows)):
         raise ValueError(f"shape must be rows and columns that hold {len(rows)} features; got {shape!r}.")
     ax = new_axes(ax, size=(6.4, 3.6) if shape is None else (4.6, 3.6))
@@ -178,7 +178,7 @@ def template(
         _draw_line(ax, rows, result.options["confidence"])
     else:
         _draw_image(ax, rows, shape, quantity)
-    _title(ax, rows, "observer", "block")
+    title(ax, rows, ("observer", "block"))
     return ax
 
 
@@ -234,21 +234,11 @@ def _draw_image(ax: Axes, rows: pd.DataFrame, shape: tuple[int, int], quantity: 
     ax.set(xlabel="Column", ylabel="Row")
 
 
-def _checked(result: BlockResult) -> BlockResult:
-    if not isinstance(result, BlockResult):
-        raise ValueError(f"Pass the result of learning.analyze_blocks, not a {type(result).__name__}.")
-    return result
-
-
 def _rows(result: BlockResult, table: str, column: str, needs: str, observer: Hashable | None) -> pd.DataFrame:
     """Give the rows that have `column`, with `x`: their block's place, and within it their observer's."""
-    rows = getattr(_checked(result), table).dropna(subset=column)
-    if observer is not None:
-        if observer not in (known := list(dict.fromkeys(result.blocks["observer"]))):
-            raise ValueError(f"There is no observer {observer!r}. The observers are {listing(known)}.")
-        rows = rows[rows["observer"].isin([observer])]
-    if rows.empty:
-        raise NothingToDrawError(f"There is nothing to draw: this figure needs a fitted block and {needs}.")
+    rows = rows_to_draw(
+        result, table, f"a fitted block and {needs}", observer=observer, column=column, kind=BlockResult
+    )
     blocks, (who, observers) = _blocks(result), pd.factorize(rows["observer"])
     if len(blocks) == 1 and len(observers) > 1:
         return rows.assign(x=who)
@@ -277,15 +267,5 @@ def _label_blocks(ax: Axes, result: BlockResult, rows: pd.DataFrame) -> Axes:
     step = -(-len(labels) // 24)
     name_ticks(ax, np.arange(0, len(labels), step), labels[::step])
     ax.set(xlabel=name, xlim=(-0.6, len(labels) - 0.4))
-    _title(ax, rows, "observer")
+    title(ax, rows)
     return ax
-
-
-def _title(ax: Axes, rows: pd.DataFrame, *columns: str) -> None:
-    named = [
-        f"{name} {text(rows[name].iloc[0])}"
-        for name in columns
-        if rows[name].nunique() == 1 and rows[name].iloc[0] != ONLY
-    ]
-    if title := ", ".join(named):
-        ax.set_title(title[0].upper() + title[1:], fontsize="medium")

@@ -3,23 +3,33 @@
 import textwrap
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cuewise._tables import ONLY, listing
+from cuewise._checks import NothingToDrawError
+from cuewise._tables import ONLY, unknown
 from cuewise._text import label_text
-from cuewise.cues import CueResult
-from cuewise.plot._style import PALETTE, Axes, NothingToDrawError, plain
+from cuewise.cues import CueResult, PowerResult
+from cuewise.learning import BlockResult
+from cuewise.plot._style import PALETTE, Axes
 
+T = TypeVar("T")
+
+_MADE_BY: dict[type, str] = {
+    CueResult: "an analysis in cuewise.cues",
+    PowerResult: "cues.power",
+    BlockResult: "learning.analyze_blocks",
+}
 _MARKERS = "osD^vP"
 _CHARACTERS_PER_INCH = 11
 
 
 def text(label: Hashable) -> str:
-    return plain(label_text(label))
+    """Make a user's label safe from mathtext."""
+    return label_text(label).replace("$", r"\$")
 
 
 def styles() -> Iterator[tuple[str, str]]:
@@ -27,16 +37,27 @@ def styles() -> Iterator[tuple[str, str]]:
     return zip(cycle(PALETTE), cycle(_MARKERS))
 
 
+def checked(result: Any, kind: type[T]) -> T:
+    if not isinstance(result, kind):
+        raise ValueError(f"Pass the result of {_MADE_BY[kind]}, not a {type(result).__name__}.")
+    return result
+
+
 def rows_to_draw(
-    result: CueResult, table: str, needs: str, *, observer: Hashable | None = None, column: str = "observer"
+    result: CueResult | BlockResult,
+    table: str,
+    needs: str,
+    *,
+    observer: Hashable | None = None,
+    column: str = "observer",
+    kind: type[CueResult | BlockResult] = CueResult,
 ) -> pd.DataFrame:
     """Give a table's rows that have a value in `column`, for one observer or all, or say what is missing."""
-    if not isinstance(result, CueResult):
-        raise ValueError(f"Pass the result of an analysis in cuewise.cues, not a {type(result).__name__}.")
-    rows = getattr(result, table).dropna(subset=column)
+    rows = getattr(checked(result, kind), table).dropna(subset=column)
     if observer is not None:
-        if observer not in (known := result.observers["observer"].tolist()):
-            raise ValueError(f"There is no observer {observer!r}. The observers are {listing(known)}.")
+        everyone = result.observers if isinstance(result, CueResult) else result.blocks
+        if observer not in (known := list(dict.fromkeys(everyone["observer"]))):
+            raise unknown("observer", observer, known)
         rows = rows[rows["observer"].isin([observer])]
     if rows.empty:
         raise NothingToDrawError(f"There is nothing to draw: this figure needs {needs}.")
@@ -49,9 +70,11 @@ def first_cue_only(result: CueResult, rows: pd.DataFrame) -> pd.DataFrame:
     return rows[[len(members) > 2 or cue == members[0] for cue, members in zip(rows["cue"], cues, strict=True)]]
 
 
-def title_observer(ax: Axes, observers: pd.Series) -> None:
-    if observers.nunique() == 1 and observers.iloc[0] != ONLY:
-        ax.set_title(f"Observer {text(observers.iloc[0])}", fontsize="medium")
+def title(ax: Axes, rows: pd.DataFrame, columns: Sequence[str] = ("observer",)) -> None:
+    """Name the observer, or the block, that all the rows share."""
+    shared = {name: rows[name].iloc[0] for name in columns if rows[name].nunique() == 1}
+    if words := ", ".join(f"{name} {text(label)}" for name, label in shared.items() if label != ONLY):
+        ax.set_title(words[0].upper() + words[1:], fontsize="medium")
 
 
 def intervals(ax: Axes, x: ArrayLike, low: ArrayLike, high: ArrayLike, color: str, alpha: float = 1) -> None:
@@ -66,17 +89,15 @@ def name_ticks(ax: Axes, positions: ArrayLike, labels: Iterable[Hashable]) -> No
     ax.set_xticks(np.asarray(positions), names, rotation=90 if crowded else 0)
 
 
-def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str | None = None) -> None:
+def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
     """Put the legend beside the axes, where it covers nothing. Labels may start with an underscore."""
     box = ax.legend(
         handles,
         ["label"] * len(labels),
-        title=title,
         loc="upper left",
         bbox_to_anchor=(1.01, 1),
         frameon=False,
         fontsize="small",
-        title_fontsize="small",
         alignment="left",
         ncols=1 + (len(labels) - 1) // 14,
     )

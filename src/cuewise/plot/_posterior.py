@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import signal
 
 from cuewise import _checks
-from cuewise._tables import as_list, listing
+from cuewise._tables import as_list, listing, unknown
 from cuewise._typing import Floats
 from cuewise.learning import BlockResult
 from cuewise.logistic import BayesianLogisticClassifier
@@ -161,7 +161,7 @@ def _select(fit: Fitted, terms: Any, observer: Any, block: Any, most: int) -> tu
     wanted = names if terms is None else as_list(terms)
     if not 0 < len(wanted) <= most:
         raise ValueError(f"This figure holds 1 to {most} terms, not {len(wanted)}. Choose some with terms=.")
-    if unknown := [term for term in wanted if term not in names]:
-        raise ValueError(f"There is no term {listing(unknown)}. The terms are {listing(names)}.")
+    if absent := [term for term in wanted if term not in names]:
+        raise unknown("term", absent[0], names)
     positions = list(range(len(names))) if terms is None else [names.index(term) for term in wanted]
     return wanted, draws[..., positions], ideal[positions]

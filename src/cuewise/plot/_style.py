@@ -1,4 +1,4 @@
-"""What every figure shares: colours, new axes, and labels that stay text."""
+"""What every figure shares: colours and new axes."""
 
 from typing import Any
 
@@ -11,10 +11,6 @@ from numpy.typing import NDArray
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
 BLACK, GREY, LIGHT_GREY = "#000000", "#777777", "#E6E6E6"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK)
-
-
-class NothingToDrawError(ValueError):
-    """The result lacks what this figure shows."""
 
 
 def new_axes(ax: Axes | None, *, size: tuple[float, float] = (5.0, 3.6)) -> Axes:
@@ -40,8 +36,3 @@ def new_grid(axes: Any, count: int, n_columns: int, *, sharex: Any, panel: tuple
     if np.size(axes) != count:
         raise ValueError(f"This figure needs {count} axes; got {np.size(axes)}.")
     return np.array([new_axes(ax) for ax in np.ravel(axes)])
-
-
-def plain(label: Any) -> str:
-    """Make a user's label safe from mathtext."""
-    return str(label).replace("$", r"\$")

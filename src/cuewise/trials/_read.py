@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from cuewise import _checks
-from cuewise._tables import as_list, listing
+from cuewise._tables import as_list, listing, unknown
 from cuewise.trials import _formats, _values
 from cuewise.trials._layout import Sheet, name_key
 
@@ -61,7 +61,8 @@ def read_trials(
     _checks.one_of("decimal", decimal, (None, ".", ","))
     where, paths = where or {}, find_files(source)
     forced = None if numeric is None else as_list(numeric)
-    asked = [str(name) for name in dict.fromkeys([*as_list(columns or []), *where, *(forced or []), *as_list(text)])]
+    required = [] if columns is None else as_list(columns)
+    asked = [str(name) for name in dict.fromkeys([*required, *where, *(forced or []), *as_list(text)])]
     options = _formats.Options([name for name in asked if name_key(name) != "file"], decimal, encoding, sheet, variable)
 
     spellings: dict[str, str] = {}
@@ -72,11 +73,11 @@ def read_trials(
     present = list(dict.fromkeys(name for one in sheets for name in one.cells))
     if absent := [name for name in asked if name not in present]:
         files = str(paths[0]) if len(paths) == 1 else "any of the files"
-        raise ValueError(f"There is no column {listing(absent)} in {files}. The columns are {listing(present)}.")
+        raise unknown("column", absent[0], present, f" in {files}")
     for name, values in where.items():
         sheets = _keep(sheets, name, as_list(values))
 
-    as_text, checked = {*as_list(text), file_column}, (asked if columns else present)
+    as_text, checked = {*as_list(text), file_column}, (asked if required else present)
     order = [*(name for name in present if name != file_column), file_column]
     table = {}
     for name in order:
