@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from cuewise._numbers import to_number
 from cuewise._tables import listing, unknown
-from cuewise.trials._values import to_number
 
 MAX_RANGE = 100_000
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import cuewise
+from cuewise._files import find_files
 from cuewise.cli import _parser
-from cuewise.trials._read import find_files
 
 FORMAT = 1
 

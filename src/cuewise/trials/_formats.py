@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from charset_normalizer import from_bytes
 
 from cuewise._extras import require
+from cuewise._files import refuse_large
+from cuewise._numbers import decimal_mark
 from cuewise._tables import listing
 from cuewise.trials import _layout, _matlab, _values
 from cuewise.trials._layout import Row, Sheet
 
-MAX_FILE_BYTES = 100 * 10**6
 MAX_CELLS = 20 * 10**6
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _END = "\x1a end of file"
@@ -29,14 +30,6 @@ class Options(NamedTuple):
     variable: str | None
 
 
-def refuse_large(path: Path, n_bytes: int) -> None:
-    if n_bytes > MAX_FILE_BYTES:
-        raise ValueError(
-            f"{path} holds {n_bytes / 1e6:,.0f} MB, and the limit is {MAX_FILE_BYTES / 1e6:.0f} MB. "
-            "Split it, or remove the columns that are not needed."
-        )
-
-
 def read(path: Path, options: Options) -> Sheet:
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers", ".json", ".psydat", ".zip", ".gz"):
@@ -46,7 +39,7 @@ def read(path: Path, options: Options) -> Sheet:
     else:
         rows, separator = (_workbook(path, options), None) if suffix in (".xlsx", ".xlsm") else _text(path, options)
         cells = _layout.tabulate(path, rows, options.asked, check_lengths=separator is not None)
-    return Sheet(path, cells, options.decimal or _values.decimal_mark(cells, separator))
+    return Sheet(path, cells, options.decimal or decimal_mark(cells, separator))
 
 
 def _filled(rows: Iterable[tuple[int, Sequence[Any]]]) -> Iterable[Row]:

@@ -1,21 +1,17 @@
-"""Find the files, and stack their tables."""
+"""Stack the tables of several files."""
 
-import glob
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from cuewise import _checks
+from cuewise._files import Source, find_files
 from cuewise._tables import as_list, listing, unknown
 from cuewise.trials import _formats, _values
 from cuewise.trials._layout import Sheet, name_key
-
-Source: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
-MAX_TOTAL_BYTES = 500 * 10**6
 
 
 def read_trials(
@@ -88,32 +84,6 @@ def read_trials(
     for name in asked:
         _values.warn_of_mixed_case(name, table[name])
     return pd.DataFrame(table)
-
-
-def find_files(source: Source) -> list[Path]:
-    """Expand patterns, and refuse what is missing, repeated or too large before anything is read."""
-    paths: list[Path] = []
-    for item in [source] if isinstance(source, str | os.PathLike) else source:
-        name = os.path.expanduser(item)
-        if os.path.isdir(name):
-            raise ValueError(
-                f"{name} is a folder. Name its files with a pattern, such as {os.path.join(name, '*.csv')}."
-            )
-        matches = [name] if os.path.exists(name) else sorted(filter(os.path.isfile, glob.glob(name, recursive=True)))
-        if not matches:
-            raise FileNotFoundError(f"No file matches {name}. Check the name and the working folder.")
-        paths += [Path(match) for match in matches if not Path(match).name.startswith("~$")]  # Excel's lock files
-    if not paths:
-        raise ValueError("There are no files to read.")
-    if (repeated := pd.Index([str(path.resolve()) for path in paths]).duplicated()).any():
-        raise ValueError(f"{paths[repeated.argmax()]} is listed twice, and its trials would count twice.")
-    for path in paths:
-        _formats.refuse_large(path, path.stat().st_size)
-    if (total := sum(path.stat().st_size for path in paths)) > MAX_TOTAL_BYTES:
-        raise ValueError(
-            f"The files hold {total / 1e6:,.0f} MB, and the limit is {MAX_TOTAL_BYTES / 1e6:.0f} MB. Read fewer."
-        )
-    return paths
 
 
 def _short_names(paths: list[Path]) -> list[str]:

@@ -3,35 +3,23 @@
 import math
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cuewise._numbers import AMBIGUOUS, BLANK, BLANK_NUMBER, NUMBER, to_number
 from cuewise._tables import listing
 from cuewise._typing import Bools
 from cuewise.trials._layout import Sheet
 
-BLANK = {"", "null", "nan"}
-# Among numbers these are blanks too. Among labels they may be somebody's initials, or a condition.
-BLANK_NUMBER = BLANK | {"na", "n/a", "#n/a", "<na>", "none", "undefined", "[]", "-", "--", "."}
-TRUTH = {"true": 1.0, "false": 0.0}
 MOSTLY = 0.8
 
 _IDENTIFIER = re.compile(
     r"(?i)(observer|subject|subj|sub|participant|initials|name|id)[ _.]?(id|code|name|nr|no|number)?"
 )
 _CODE = re.compile(r"0\d+|\d{16,}")  # a number would lose its leading zeros, or its last digits
-_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
-    )
-    for mark, group in (".,", ",.")
-}
-_TYPOGRAPHY = str.maketrans({"−": "-", "\u202f": " ", "’": "'"})
 
 
 def tidy(cell: Any) -> Any:
@@ -43,34 +31,6 @@ def tidy(cell: Any) -> Any:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return int(cell)
     return cell if isinstance(cell, int | float) and not isinstance(cell, bool) else str(cell)
-
-
-def decimal_mark(cells: pd.DataFrame, separator: str | None) -> str | None:
-    """Let the numbers that can be read only one way vote. "1,234" and "1.234" can be read both ways."""
-    votes, doubtful = Counter[str](), set()
-    for cell in pd.unique(cells.to_numpy().ravel()):
-        if isinstance(cell, str) and ("." in cell or "," in cell):
-            if _AMBIGUOUS.fullmatch(cell):
-                doubtful.add(cell[-4])
-            else:
-                votes.update(mark for mark, number in _NUMBER.items() if number.fullmatch(cell.translate(_TYPOGRAPHY)))
-    if votes["."] != votes[","]:
-        mark = votes.most_common(1)[0][0]
-        # Between commas a dot is hardly ever a thousands mark, and a quoted "1,2" may be a list.
-        return "." if separator == "," and "." in doubtful else mark
-    return "." if "," not in doubtful else "," if doubtful == {","} and separator == ";" else None
-
-
-def to_number(cell: Any, decimal: str | None) -> float | None:
-    """Give None for text."""
-    if not isinstance(cell, str):
-        return float(cell)
-    if (key := cell.casefold()) in BLANK_NUMBER or key in TRUTH:
-        return TRUTH.get(key, np.nan)
-    cell = cell.translate(_TYPOGRAPHY)
-    if not _NUMBER[decimal or "."].fullmatch(cell) or (decimal is None and _AMBIGUOUS.fullmatch(cell)):
-        return None
-    return float(re.sub("[. ']", "", cell).replace(",", ".") if decimal == "," else re.sub("[, ']", "", cell))
 
 
 def matches(sheet: Sheet, name: str, wanted: list[Any]) -> Bools:
@@ -99,7 +59,7 @@ def convert(sheets: list[Sheet], name: str, rule: str) -> pd.Series:
         numbers, is_text = stack(parsed, float), stack(([x is None for x in values] for values in parsed), bool)
         n_numbers = np.count_nonzero(~np.isnan(numbers))
         is_doubtful = stack(
-            ([isinstance(c, str) and bool(_AMBIGUOUS.fullmatch(c)) for c in cells] for _, cells in factored), bool
+            ([isinstance(c, str) and bool(AMBIGUOUS.fullmatch(c)) for c in cells] for _, cells in factored), bool
         )
         looks_numeric = not any(map(_CODE.fullmatch, texts)) and (n_numbers > 0 or not texts or is_doubtful.any())
         is_mostly = n_numbers + (is_doubtful & is_text).sum() >= MOSTLY * (n_numbers + is_text.sum())
@@ -136,7 +96,7 @@ def _complaint(sheets: list[Sheet], name: str, position: int) -> str:
         position -= len(sheet.cells)
     value = sheet.cells[name].iloc[position]
     place = f"{sheet.path}, row {sheet.cells.index[position]}: column {name!r} has {value[:60]!r}"
-    if any(number.fullmatch(value) for number in _NUMBER.values()):
+    if any(number.fullmatch(value) for number in NUMBER.values()):
         return f"{place}, and the file's decimal mark is unclear or mixed. Use one mark, and name it with decimal=."
     return (
         f"{place} where a number should be. Correct it or leave it blank; if the column holds labels, list it in text=."

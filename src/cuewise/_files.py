@@ -1,0 +1,48 @@
+"""Which files a user means, and how large they may be."""
+
+import glob
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+Source: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+MAX_FILE_BYTES = 100 * 10**6
+MAX_TOTAL_BYTES = 500 * 10**6
+
+
+def find_files(source: Source) -> list[Path]:
+    """Expand patterns, and refuse what is missing, repeated or too large before anything is read."""
+    paths: list[Path] = []
+    for item in [source] if isinstance(source, str | os.PathLike) else source:
+        name = os.path.expanduser(item)
+        if os.path.isdir(name):
+            raise ValueError(
+                f"{name} is a folder. Name its files with a pattern, such as {os.path.join(name, '*.csv')}."
+            )
+        matches = [name] if os.path.exists(name) else sorted(filter(os.path.isfile, glob.glob(name, recursive=True)))
+        if not matches:
+            raise FileNotFoundError(f"No file matches {name}. Check the name and the working folder.")
+        paths += [Path(match) for match in matches if not Path(match).name.startswith("~$")]  # Excel's lock files
+    if not paths:
+        raise ValueError("There are no files to read.")
+    if (repeated := pd.Index([str(path.resolve()) for path in paths]).duplicated()).any():
+        raise ValueError(f"{paths[repeated.argmax()]} is listed twice, and its trials would count twice.")
+    for path in paths:
+        refuse_large(path, path.stat().st_size)
+    if (total := sum(path.stat().st_size for path in paths)) > MAX_TOTAL_BYTES:
+        raise ValueError(
+            f"The files hold {total / 1e6:,.0f} MB, and the limit is {MAX_TOTAL_BYTES / 1e6:.0f} MB. Read fewer."
+        )
+    return paths
+
+
+def refuse_large(path: Path, n_bytes: int) -> None:
+    if n_bytes > MAX_FILE_BYTES:
+        raise ValueError(
+            f"{path} holds {n_bytes / 1e6:,.0f} MB, and the limit is {MAX_FILE_BYTES / 1e6:.0f} MB. "
+            "Split it, or remove the columns that are not needed."
+        )
