@@ -4,8 +4,9 @@ from cuewise.cues import theory
 from cuewise.cues._choices import analyze_choices
 from cuewise.cues._power import power
 from cuewise.cues._power_result import PowerResult
+from cuewise.cues._reliabilities import analyze_reliabilities
 from cuewise.cues._result import CueResult
-from cuewise.cues._settings import analyze_reliabilities, analyze_settings
+from cuewise.cues._settings import analyze_settings
 from cuewise.cues._simulate import simulate_choices, simulate_settings
 
 __all__ = [

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from cuewise import _checks
+from cuewise._trimming import PUBLISHED_CORRECTION, Trimming
 from cuewise._typing import Floats
 from cuewise.cues._correlation import CorrelationFit
 from cuewise.cues._design import Design, Measurement
@@ -52,6 +53,18 @@ class Protocol:
     def alpha(self) -> float:
         """The level of the tests."""
         return round(1 - self.confidence, 12)
+
+    def trimming(self, cutoff: float | None) -> Trimming:
+        """Say how the data are trimmed."""
+        if self.published and cutoff is not None:
+            if cutoff != 2:
+                raise ValueError(f"The published protocol's 0.77 holds for cutoff=2 only; got {cutoff!r}.")
+            return Trimming(2.0, PUBLISHED_CORRECTION)
+        return Trimming.checked(cutoff)
+
+    def null_trimming(self, of_data: Trimming) -> Trimming:
+        """Say how the null observers are."""
+        return Trimming(math.inf) if self.published else of_data
 
     def interval(self, draws: Floats) -> Floats:
         """Return the ends of the central interval along the last axis."""
