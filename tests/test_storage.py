@@ -93,3 +93,10 @@ def test_stored_records_repeat(release, tmp_path):
     assert main(["repeat", str(release / "record.json"), "--out", str(tmp_path)]) == 0
     found, expected = (pd.read_csv(folder / "conditions.csv") for folder in (tmp_path, release))
     np.testing.assert_allclose(found.sigma, expected.sigma, rtol=1e-3)
+
+
+def test_methods_name_the_release_that_ran_the_analysis():
+    stored = pickle.loads((RELEASES[0] / "objects.pickle").read_bytes())
+    for name in ("blocks", "cues", "power"):
+        stored[name].options["version"] = "0.0.1"
+        assert "cuewise 0.0.1" in stored[name].methods()

@@ -1,6 +1,8 @@
 """Pickles that later releases can open: plain values, under public import paths only."""
 
 from collections.abc import Callable
+from functools import cache
+from importlib import metadata
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,6 +11,12 @@ import pandas as pd
 T = TypeVar("T", bound=type)
 
 FORMAT = 1
+
+
+@cache
+def version() -> str:
+    """Give the release that is running, for a result to keep: a later one may be the one that opens it."""
+    return metadata.version("cuewise")
 
 
 def public(module: str) -> Callable[[T], T]:

@@ -51,6 +51,7 @@ def test_tables_and_the_smallest_design():
     found = power(n_trials=[10, 400], n_observers=[1, 3], n_experiments=20)
     assert found.smallest == {"n_trials": 400, "n_observers": 1, "power": 1.0}
     assert "1 observer with 400 trials per condition" in found.summary()
+    assert "pilot" not in found.summary()
     assert found.verdicts.iloc[:, 3:].sum(axis=1).tolist() == pytest.approx([1] * 16)
     stored = pickle.dumps(found)
     assert b"cues._" not in stored
@@ -82,6 +83,20 @@ def test_a_pilot_supplies_the_design():
     options = power(pilot, n_trials=200, n_experiments=2).options
     assert (options["task"], options["intervals"], options["spread"]) == ("choices", 2, 0)
     assert options["levels"] == pytest.approx(np.arange(-6, 7), abs=0.8)
+
+
+@pytest.mark.parametrize(
+    ("n_observers", "true_spread", "options", "expected"),
+    [
+        (1, 0, {}, "could not be estimated"),
+        (6, 1, {}, "from 6 observers"),
+        (1, 0, {"spread": 0.25}, "set to 0.25, not estimated"),
+    ],
+)
+def test_the_summary_says_where_the_spread_came_from(n_observers, true_spread, options, expected):
+    trials = cues.simulate_settings(MATCHED, n_observers=n_observers, spread=true_spread, random_state=0)
+    pilot = cues.analyze_settings(trials, **COLUMNS, n_simulations=200, random_state=0)
+    assert expected in " ".join(power(pilot, n_trials=20, n_experiments=1, **options).summary().split())
 
 
 def test_a_dask_cluster_gives_the_local_result():

@@ -75,6 +75,8 @@ def test_verdicts(combined, n, calibrated, published):
         assert result.observers["verdict"].item() == verdict
         assert result.observers["correlation_could_explain"].item() == (published == "optimal-correlated")
         assert f"({verdict})" in result.summary()
+        falls_short = verdict in ("sub-optimal", "no-benefit", "optimal-correlated")
+        assert ("With one combined condition" in result.summary()) == falls_short
 
 
 @pytest.mark.parametrize("nonnegative", [True, False])

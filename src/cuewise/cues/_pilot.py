@@ -33,6 +33,7 @@ def pilot_plan(pilot: CueResult, combined: Combined | None) -> dict[str, Any]:
         "sigmas": {cue: float(np.exp(values.mean())) for cue, values in log_sigmas.items()},
         "combined": combined,
         "spread": float(np.sqrt(excess)) if excess > 0 else 0.0,
+        "n_pilot_observers": len(complete),
     }
     if pilot.options["analysis"] != "choices":
         return plan | {"cutoff": pilot.options["cutoff"]}

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from cuewise import _checks, _seeding
 from cuewise._progress import Progress, Verbose, run_jobs
+from cuewise._storage import version
 from cuewise._tables import as_list
 from cuewise._trimming import Trimming
 from cuewise._typing import RandomState
@@ -83,8 +84,10 @@ def power(
         The power that the smallest design must reach.
     n_experiments : int, default 1000
         Experiments to simulate for each design and strategy.
-    n_simulations, confidence
-        As in `analyze_settings`.
+    n_simulations : int, default 1000
+        Simulations of each null observer, in each experiment.
+    confidence : float, default 0.95
+        Tests are at one minus this.
     n_jobs : int, optional
         Workers, as in joblib. Under ``joblib.parallel_config(backend="dask")`` the work goes to the cluster. The
         result does not depend on either.
@@ -158,12 +161,15 @@ def power(
         "sigmas": {cue: float(sigma) for cue, sigma in plan["sigmas"].items()},
         "combined": optimal.design.members(),
         "spread": optimal.spread,
+        "spread_given": spread is not None,
+        "n_pilot_observers": plan.get("n_pilot_observers"),
         "correlation": optimal.correlation,
         **simulated_task.options(),
         "wanted_power": wanted_power,
         "n_experiments": n_experiments,
         "n_simulations": protocol.n_simulations,
         "confidence": protocol.confidence,
+        "version": version(),
     }
     return tabulate(tallies, group_sizes, options)
 

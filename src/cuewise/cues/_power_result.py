@@ -14,6 +14,10 @@ from cuewise.cues._inference import BENEFIT_VERDICTS, VERDICTS
 from cuewise.cues._study import TALLIES
 
 _NOT_COMBINING = ("best-cue", "switching", "worst-cue")
+_MEANING = (
+    "Power is how often optimal observers are shown to beat their best cue; observers who combine less well need more "
+    "trials. Each ± is a Monte Carlo standard error."
+)
 
 
 @public("cuewise.cues")
@@ -73,7 +77,7 @@ class PowerResult(StoredResult):
         else:
             design = _design(self.smallest["n_trials"], self.smallest["n_observers"])
             advice = f"The smallest design tried that reaches {wanted} is {design} per condition."
-        return paragraphs(lines, [advice], [f"Methods. {self.methods()}"])
+        return paragraphs([_MEANING, *self._pilot()], lines, [advice], [f"Methods. {self.methods()}"])
 
     def methods(self) -> str:
         """Describe the simulation in a paragraph for a paper.
@@ -88,8 +92,23 @@ class PowerResult(StoredResult):
             "Power was the share of simulated experiments in which optimal observers were found to do better than "
             f"with their best cue alone, at the {1 - options['confidence']:.3g} level. For each design and strategy, "
             f"{plural(options['n_experiments'], 'experiment')} of {options['task']} were simulated and analysed with "
-            f"cuewise, with cue SDs of {sigmas}, and an SD between observers of {options['spread']:.2g} in each log SD."
+            f"cuewise {options['version']}, with cue SDs of {sigmas}, and an SD between observers of "
+            f"{options['spread']:.2g} in each log SD."
         )
+
+    def _pilot(self) -> list[str]:
+        n, spread = self.options["n_pilot_observers"], self.options["spread"]
+        if n is None:
+            return []
+        if self.options["spread_given"]:
+            found = f"was set to {spread:.2g}, not estimated"
+        elif n < 2:
+            found = "could not be estimated from fewer than two, so none was simulated, which may overstate the power"
+        elif spread:
+            found = f"was estimated at {spread:.2g}, from {n} observers"
+        else:
+            found = f"was estimated at 0: the {n} observers differed no more than their errors of measurement"
+        return [f"The SDs are the pilot's, and are taken as exact. Their spread between observers {found}."]
 
     def __repr__(self) -> str:
         return f"<PowerResult of {plural(len(self.power), 'design')}. See .summary() and .tables()>"

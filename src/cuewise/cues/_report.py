@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import version
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from cuewise._progress import Progress, Verbose
+from cuewise._storage import version
 from cuewise._text import label_text
 from cuewise._threads import single_threaded_blas
 from cuewise.cues import theory
@@ -87,18 +87,13 @@ def report(
         "n_simulations": protocol.n_simulations,
         "confidence": protocol.confidence,
         "nonnegative": protocol.nonnegative,
-        "version": _version(),
+        "version": version(),
     }
     frames = {
         name: _table(tables[name], columns) if tables[name] else _empty(columns).copy()
         for name, columns in COLUMNS.items()
     }
     return CueResult(combined=design.members(), options=options | settings, **frames)
-
-
-@cache
-def _version() -> str:
-    return version("cuewise")
 
 
 @cache

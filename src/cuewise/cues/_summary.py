@@ -20,6 +20,7 @@ _MEANINGS = {
     "inconclusive": "could be told neither from optimal nor from using the best cue alone",
     "optimal-correlated": "could not be told from optimal once the cues were allowed to correlate",
 }
+_SHORTFALLS = {"sub-optimal", "no-benefit", "optimal-correlated"}
 _PUBLISHED_OPTIMAL = "could not be told from optimal, which does not show that the cues were combined"
 
 
@@ -109,7 +110,7 @@ def _weights(result: "CueResult") -> list[str]:
 
 def _cautions(result: "CueResult") -> list[str]:
     lines, conditions = [], result.conditions
-    if len(result.combined) == 1 and len(result.tests):
+    if len(result.combined) == 1 and _SHORTFALLS & {*result.observers["verdict"], *result.group["verdict"]}:
         lines.append("With one combined condition, correlated cues cannot be told from poorly chosen weights.")
     noted = conditions[conditions["sigma"].notna() & (conditions["note"] != "")]
     for note, rows in noted.groupby("note", sort=False):

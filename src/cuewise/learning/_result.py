@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cuewise import _checks, _tables
-from cuewise._storage import StoredResult, public
+from cuewise._storage import StoredResult, public, version
 from cuewise._text import paragraphs
 from cuewise._typing import Floats
 from cuewise.learning import _measures, _summary
@@ -146,6 +146,7 @@ def collect(fits: list[BlockFit], exclusions: pd.DataFrame, plan: Plan, options:
         exclusions=exclusions,
         features=plan.features,
         model=plan.model,
-        options=options | {"n_references": plan.n_references, "confidence": float(plan.confidence)},
+        options=options
+        | {"n_references": plan.n_references, "confidence": float(plan.confidence), "version": version()},
         _draws=draws,
     )

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-import cuewise
 from cuewise._tables import ONLY
 from cuewise._text import label_text, plural
 from cuewise.priors import Normal, Smooth, StudentT
@@ -65,7 +64,7 @@ def _block(row: Any, weights: pd.DataFrame) -> Iterator[str]:
             f"({row.dot_product_low:.2f} to {row.dot_product_high:.2f})"
         ) + (
             f", where a perfect template would score {row.perfect_dot_product:.2f}."
-            if row.perfect_dot_product > -2
+            if np.isfinite(row.perfect_dot_product)
             else "."
         )
     if np.isfinite(row.percent_correct):
@@ -88,7 +87,7 @@ def methods(result: "BlockResult") -> str:
     sentences = [
         f"We fitted a Bayesian {'logistic' if model.link == 'logit' else 'probit'} regression of the responses on "
         f"{predictors}{f' (further terms: {terms})' * bool(terms)}, separately for each observer and block, "
-        f"with cuewise {cuewise.__version__}.",
+        f"with cuewise {result.options['version']}.",
         f"The weights had {_prior(model.prior or Normal(autoscale=True))}.",
     ]
     for name, value in (("lapse", model.lapse), ("guess", model.guess)):
