@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from arviz_stats.base import array_stats
 from monte_carlo import assert_rate
 from scipy import special, stats
 from sklearn.base import clone
@@ -92,8 +91,8 @@ def test_bands_and_gelman_rubin():
     low, high = _measures.simultaneous_band(draws.reshape(-1, 10), 0.95)
     np.testing.assert_allclose((high - low) / 2, stats.norm.ppf((1 + 0.95**0.1) / 2), rtol=0.03)
     draws[0] += 1
-    classic = array_stats.rhat(draws, chain_axis=0, draw_axis=1, method="identity")
-    np.testing.assert_allclose(_measures.gelman_rubin(draws), classic)
+    ratio = draws.mean(axis=1).var(axis=0, ddof=1) / draws.var(axis=1, ddof=1).mean(axis=0)
+    np.testing.assert_allclose(_measures.gelman_rubin(draws), np.sqrt(1 - 1 / 5000 + ratio))
 
 
 def two_interval_trials(n=3000):

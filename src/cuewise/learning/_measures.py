@@ -48,11 +48,12 @@ def simultaneous_band(draws: Floats, confidence: float) -> tuple[Floats, Floats]
 
 def gelman_rubin(chains: Floats) -> Floats:
     """Give the classic potential scale reduction of [chain, draw, feature]: unsplit and unranked."""
-    if len(chains) < 2 or chains.shape[1] < 2:
+    from arviz_stats.base import array_stats
+
+    if len(chains) < 2 or chains.shape[1] < 4:
         return np.full(chains.shape[2], np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = chains.mean(axis=1).var(axis=0, ddof=1) / chains.var(axis=1, ddof=1).mean(axis=0)
-    return np.sqrt(1 - 1 / chains.shape[1] + ratio)
+        return array_stats.rhat(chains, chain_axis=0, draw_axis=1, method="identity")
 
 
 def classic_image(features: Floats, response: Bools, two_intervals: bool) -> Floats:
