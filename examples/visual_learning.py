@@ -33,7 +33,7 @@ def two_features(settings: dict[str, Any]) -> dict[str, Any]:
         model = classifier(100, settings).fit(X, y)
         print(f"Variances {variances}: smallest ESS {model.summary()[['ess_bulk', 'ess_tail']].min(axis=None):,.0f}")
         plot.exemplars(task, ax=row[0]).set_title(f"Variances {variances}", fontsize="medium")
-        for panel in plot.marginals(model, reference=task.ideal[1], axes=row[1:]):
+        for panel in plot.marginals(model, ideal=task.ideal[1], axes=row[1:]):
             panel.set(xlim=(-4, 4), xlabel="Weight (dashed: ideal)", ylabel="Posterior density")
         plot.likelihood_surface(X, y, ideal=task.ideal[1], ax=ax).set_title(f"Variances {variances}", fontsize="medium")
     return {"fig03-two-features": top, "fig04-likelihood": surfaces, "traces": plot.traces(model)}

@@ -195,6 +195,12 @@ def test_each_public_experiment_runs_from_one_command(line, expected, run, data_
     assert expected in " ".join(output.split())
 
 
+def test_practice_is_counted_over_blocks_in_two_columns(run, trials):
+    trials.assign(session=(trials.block - 1) // 10, block=(trials.block - 1) % 10).to_csv("t.csv", index=False)
+    output = run(f"settings t.csv {COLUMNS} --block session block --practice-blocks 2")[1]
+    assert ": 6 practice block" in output
+
+
 def test_a_column_called_true_is_not_the_number_one(run, trials):
     table = cues.simulate_settings({"A": 1, "V": 1.2}, targets=[-20, 0, 20], random_state=0)
     table.rename(columns={"target": "true"}).to_csv("t.csv", index=False)

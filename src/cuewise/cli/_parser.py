@@ -149,7 +149,7 @@ def _settings(command: argparse.ArgumentParser) -> None:
     add("--cutoff", type=_number_or_word, metavar="Z", help="trim settings this many SDs out, or `none` (default 2)")
     add("--correct-slope", action=argparse.BooleanOptionalAction, help="undo shrinkage toward the middle (default)")
     add("--bias", choices=["auto", "per-target", "smooth", "constant"], help="what the settings scatter about")
-    add("--block", metavar="COLUMN", help="the blocks, for a learning curve")
+    add("--block", nargs="+", metavar="COLUMN", help="the blocks, for a learning curve")
     add("--practice-blocks", type=int, metavar="N", help="how many first blocks to leave out")
 
 

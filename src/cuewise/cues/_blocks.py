@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _checks, _tables
-from cuewise._tables import labels
+from cuewise._tables import Columns, labels
 from cuewise._typing import Floats
 from cuewise.cues._scatter import circular_mean
 from cuewise.cues._trials import Trials, wrap
@@ -16,7 +16,7 @@ from cuewise.cues._trials import Trials, wrap
 def learning_curve(
     trials: Trials,
     settings: Floats,
-    block: Hashable | None,
+    block: Columns | None,
     practice_blocks: int | Mapping[Any, int],
     period: float | None,
     *,

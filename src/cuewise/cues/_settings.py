@@ -49,7 +49,7 @@ def analyze_settings(
     cutoff: float | None = 2.0,
     correct_slope: bool = True,
     bias: str = "auto",
-    block: Hashable | None = None,
+    block: Columns | None = None,
     practice_blocks: int | Mapping[Any, int] = 0,
     protocol: str = "calibrated",
     nonnegative: bool = True,
@@ -86,8 +86,9 @@ def analyze_settings(
     bias : {"auto", "per-target", "smooth", "constant"}, default "auto"
         What the settings scatter about: each target's mean, a smooth curve, or the target plus a constant. "auto"
         takes the first where targets are shown twice or more on average, and otherwise the second.
-    block : str, optional
-        The column of blocks, for the learning curve. Numbers are taken in their order, other labels as they appear.
+    block : str or list of str, optional
+        The column of blocks, for the learning curve. Numbers are taken in their order; other labels, and those of
+        several columns, as they appear.
     practice_blocks : int or mapping, default 0
         How many of each observer's first blocks to leave out; a mapping gives a count by observer.
     protocol : {"calibrated", "published"}, default "calibrated"

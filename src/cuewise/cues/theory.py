@@ -159,14 +159,14 @@ def advantage_threshold(reliabilities: ArrayLike) -> float:
     return float(pairs / (precisions @ precisions) / (precisions.size - 1))
 
 
-def region(reliabilities: ArrayLike, combined: float) -> str:
+def region(reliabilities: ArrayLike, measured: float) -> str:
     """Place a combined reliability in the reliability plot.
 
     Parameters
     ----------
     reliabilities : array_like of shape (n_cues,)
         Each cue's reliability alone.
-    combined : float
+    measured : float
         The reliability with all of them.
 
     Returns
@@ -176,7 +176,7 @@ def region(reliabilities: ArrayLike, combined: float) -> str:
         and D above it.
     """
     values = checked_reliabilities(reliabilities)
-    (value,) = checked_reliabilities([combined])
+    (value,) = checked_reliabilities([measured])
     if value < values.min():
         return "A"
     if value <= values.max():

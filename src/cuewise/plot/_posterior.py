@@ -24,7 +24,7 @@ def marginals(
     fit: Fitted,
     *,
     terms: Sequence[Hashable] | None = None,
-    reference: ArrayLike | None = None,
+    ideal: ArrayLike | None = None,
     observer: Hashable | None = None,
     block: Hashable | None = None,
     axes: Sequence[Axes] | None = None,
@@ -37,8 +37,8 @@ def marginals(
         A fitted classifier, or a block-by-block analysis.
     terms : list, optional
         The terms to draw, named as in the summary. At most 64; by default, all.
-    reference : array_like, optional
-        A value to mark for each term. For an analysis, the default is its ideal weights.
+    ideal : array_like, optional
+        A weight to mark for each term. For an analysis, the default is its own.
     observer, block : optional
         Which fit of an analysis to draw.
     axes : list of Axes, optional
@@ -49,10 +49,10 @@ def marginals(
     ndarray of Axes
         The axes drawn on.
     """
-    names, draws, ideal = _select(fit, terms, observer, block, most=64)
-    marks = ideal if reference is None else _checks.finite("reference", reference)
+    names, draws, own = _select(fit, terms, observer, block, most=64)
+    marks = own if ideal is None else _checks.finite("ideal", ideal)
     if marks.shape != (len(names),):
-        raise ValueError(f"reference needs one value for each of {listing(names)}.")
+        raise ValueError(f"ideal needs one value for each of {listing(names)}.")
     panels = new_grid(
         axes, len(names), min(len(names), max(4, round(len(names) ** 0.5 + 0.5))), sharex=isinstance(fit, BlockResult)
     )
@@ -64,7 +64,7 @@ def marginals(
         ax.set_title(text(name), fontsize="medium")
     if axes is None:
         panels[0].figure.supxlabel(
-            "Weight (dashed: reference)" if np.isfinite(marks).any() else "Weight", fontsize="medium"
+            "Weight (dashed: ideal)" if np.isfinite(marks).any() else "Weight", fontsize="medium"
         )
         panels[0].figure.supylabel("Posterior density", fontsize="medium")
     return panels
