@@ -130,6 +130,7 @@ def test_one_file_per_observer_with_filters_and_conditions_over_two_columns(run,
         ("settings t.csv --response response", "required: --condition"),
         (f"settings gone.csv {COLUMNS}", "No file matches gone.csv"),
         ("settings t.csv --response answer --condition condition", "no column 'answer'"),
+        ("settings t.csv --response respnse --condition condition", "Did you mean 'response'?"),
         ("settings t.csv --response condition --condition block", "t.csv, row 2: column 'condition' has"),
         (f"settings t.csv {COLUMNS} --where block", "NAME=VALUE"),
         (f"settings t.csv {COLUMNS} --where 'block=__import__(1)'", "No row has"),
@@ -192,6 +193,20 @@ def test_each_public_experiment_runs_from_one_command(line, expected, run, data_
     status, output, errors = run(f"{line} --seed 0")
     assert (status, errors) == (0, "")
     assert expected in " ".join(output.split())
+
+
+def test_practice_is_counted_over_blocks_in_two_columns(run, trials):
+    trials.assign(session=(trials.block - 1) // 10, block=(trials.block - 1) % 10).to_csv("t.csv", index=False)
+    output = run(f"settings t.csv {COLUMNS} --block session block --practice-blocks 2")[1]
+    assert ": 6 practice block" in output
+
+
+def test_a_column_called_true_is_not_the_number_one(run, trials):
+    table = cues.simulate_settings({"A": 1, "V": 1.2}, targets=[-20, 0, 20], random_state=0)
+    table.rename(columns={"target": "true"}).to_csv("t.csv", index=False)
+    expected = cues.analyze_settings(table, response="response", condition="condition", target="target", random_state=0)
+    output = run("settings t.csv --response response --condition condition --target true --seed 0")[1]
+    assert output.startswith(expected.summary())
 
 
 def test_pooling_files_is_announced(run, trials):

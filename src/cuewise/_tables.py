@@ -1,29 +1,18 @@
 """Columns of a user's trial table, with errors that say what is there."""
 
 from collections.abc import Hashable, Iterable
+from difflib import get_close_matches
 from itertools import compress
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from cuewise._typing import Bools, Floats, Ints
+from cuewise._typing import Floats, Ints
 
 Columns: TypeAlias = Hashable | list[Hashable]
 
 ONLY = "all"  # the label of the one observer or block, when no column names them
-EITHER = object()  # as `positive`: it does not matter which response counts as 1
-
-
-class Rows(Protocol):
-    """A table whose rows are left out for stated reasons."""
-
-    table: pd.DataFrame
-
-    @property
-    def kept(self) -> Bools: ...
-
-    def exclude(self, rows: Bools, reason: str) -> None: ...
 
 
 def as_table(trials: Any) -> pd.DataFrame:
@@ -44,10 +33,19 @@ def listing(values: Iterable[Any], limit: int = 40) -> str:
     return ", ".join(shown[:limit]) + (f" and {len(shown) - limit} more" if len(shown) > limit else "")
 
 
+def unknown(kind: str, name: Any, known: Iterable[Any], place: str = "") -> ValueError:
+    """Make the error for a name that is not among the `known`, with the nearest if it looks like a slip."""
+    known = list(known)
+    spellings = {other.casefold(): other for other in known if isinstance(other, str)}
+    nearest = get_close_matches(name.casefold(), spellings, n=1, cutoff=0.7) if isinstance(name, str) else []
+    hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+    return ValueError(f"There is no {kind} {name!r}{place}.{hint} The {kind}s are {listing(known)}.")
+
+
 def column(table: pd.DataFrame, name: Hashable) -> pd.Series:
     """Give the one column of this name."""
     if not isinstance(name, Hashable) or name not in table.columns:
-        raise ValueError(f"There is no column {name!r}. The columns are {listing(table.columns)}.")
+        raise unknown("column", name, table.columns)
     values = table[name]
     if isinstance(values, pd.DataFrame):
         raise ValueError(f"{values.shape[1]} columns are called {name!r}. Rename all but one.")
@@ -96,25 +94,3 @@ def groups(table: pd.DataFrame, columns: Columns | None) -> tuple[Ints, list[Any
 def as_list(values: Any) -> list[Any]:
     """Accept one value where a list is expected."""
     return list(values) if pd.api.types.is_list_like(values) else [values]
-
-
-def choices(rows: Rows, name: Hashable, positive: Any, missed: Any, hint: str = "") -> tuple[Floats, list[Any]]:
-    """Exclude missed trials, and code the positive response as 1. Give the responses too, the positive one first."""
-    column(rows.table, name)
-    codes, values = labels(rows.table, name)
-    rows.exclude(codes < 0, "blank response")
-    rows.exclude(np.isin(codes, [code for code, value in enumerate(values) if value in as_list(missed)]), "missed")
-    answers = sorted((values[code] for code in np.unique(codes[rows.kept])), key=str)
-    found = f"Column {name!r} holds {listing(answers, 8)}"
-    if len(answers) > 2:
-        raise ValueError(f"{found}, but a choice has two responses. List the codes of missed trials in missed=.{hint}")
-    if positive is EITHER:
-        positive = next(iter(answers), None)
-    elif positive is None:
-        if not all(isinstance(answer, int | float) for answer in answers):
-            raise ValueError(f"{found}. Say with positive= which one grows more likely as the stimulus rises.")
-        positive = max(answers, default=None)
-    elif positive not in answers:
-        raise ValueError(f"{found}, and not positive={positive!r}.")
-    coded = np.array([*(value == positive for value in values), False], dtype=float)[codes]
-    return coded, sorted(answers, key=lambda answer: answer != positive) or [None]

@@ -1,21 +1,17 @@
-"""Find the files, and stack their tables."""
+"""Stack the tables of several files."""
 
-import glob
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from cuewise import _checks
-from cuewise._tables import as_list, listing
+from cuewise._files import Source, find_files
+from cuewise._tables import as_list, listing, unknown
 from cuewise.trials import _formats, _values
 from cuewise.trials._layout import Sheet, name_key
-
-Source: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
-MAX_TOTAL_BYTES = 500 * 10**6
 
 
 def read_trials(
@@ -61,7 +57,8 @@ def read_trials(
     _checks.one_of("decimal", decimal, (None, ".", ","))
     where, paths = where or {}, find_files(source)
     forced = None if numeric is None else as_list(numeric)
-    asked = [str(name) for name in dict.fromkeys([*as_list(columns or []), *where, *(forced or []), *as_list(text)])]
+    required = [] if columns is None else as_list(columns)
+    asked = [str(name) for name in dict.fromkeys([*required, *where, *(forced or []), *as_list(text)])]
     options = _formats.Options([name for name in asked if name_key(name) != "file"], decimal, encoding, sheet, variable)
 
     spellings: dict[str, str] = {}
@@ -72,11 +69,11 @@ def read_trials(
     present = list(dict.fromkeys(name for one in sheets for name in one.cells))
     if absent := [name for name in asked if name not in present]:
         files = str(paths[0]) if len(paths) == 1 else "any of the files"
-        raise ValueError(f"There is no column {listing(absent)} in {files}. The columns are {listing(present)}.")
+        raise unknown("column", absent[0], present, f" in {files}")
     for name, values in where.items():
         sheets = _keep(sheets, name, as_list(values))
 
-    as_text, checked = {*as_list(text), file_column}, (asked if columns else present)
+    as_text, checked = {*as_list(text), file_column}, (asked if required else present)
     order = [*(name for name in present if name != file_column), file_column]
     table = {}
     for name in order:
@@ -87,32 +84,6 @@ def read_trials(
     for name in asked:
         _values.warn_of_mixed_case(name, table[name])
     return pd.DataFrame(table)
-
-
-def find_files(source: Source) -> list[Path]:
-    """Expand patterns, and refuse what is missing, repeated or too large before anything is read."""
-    paths: list[Path] = []
-    for item in [source] if isinstance(source, str | os.PathLike) else source:
-        name = os.path.expanduser(item)
-        if os.path.isdir(name):
-            raise ValueError(
-                f"{name} is a folder. Name its files with a pattern, such as {os.path.join(name, '*.csv')}."
-            )
-        matches = [name] if os.path.exists(name) else sorted(filter(os.path.isfile, glob.glob(name, recursive=True)))
-        if not matches:
-            raise FileNotFoundError(f"No file matches {name}. Check the name and the working folder.")
-        paths += [Path(match) for match in matches if not Path(match).name.startswith("~$")]  # Excel's lock files
-    if not paths:
-        raise ValueError("There are no files to read.")
-    if (repeated := pd.Index([str(path.resolve()) for path in paths]).duplicated()).any():
-        raise ValueError(f"{paths[repeated.argmax()]} is listed twice, and its trials would count twice.")
-    for path in paths:
-        _formats.refuse_large(path, path.stat().st_size)
-    if (total := sum(path.stat().st_size for path in paths)) > MAX_TOTAL_BYTES:
-        raise ValueError(
-            f"The files hold {total / 1e6:,.0f} MB, and the limit is {MAX_TOTAL_BYTES / 1e6:.0f} MB. Read fewer."
-        )
-    return paths
 
 
 def _short_names(paths: list[Path]) -> list[str]:
