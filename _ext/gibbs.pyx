@@ -8,16 +8,13 @@ import numpy as np
 from libc.math cimport exp, sqrt
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
-from scipy.linalg.cython_blas cimport dcopy, ddot, dgemv, dsyrk, dtrsv
+from scipy.linalg.cython_blas cimport dcopy, ddot, dgemv, dtrsv
 from scipy.linalg.cython_lapack cimport dpotrf
 
 from cuewise._ext.kernels cimport Kernels, Stream, cw_kernels
 
 cdef int ONE_STEP = 1
 cdef double ONE = 1
-
-cdef enum:
-    BLOCK = 1024  # rows scaled at a time, so that the scaled copy stays in cache
 
 
 cdef class Chain:
@@ -30,8 +27,8 @@ cdef class Chain:
     cdef const double[::1] offset
     cdef const uint8_t[::1] positive
     cdef Stream[::1] stream
-    cdef double[::1] latent, variance, eta, root, pull, anchor, noise
-    cdef double[:, ::1] scaled, cholesky
+    cdef double[::1] latent, variance, eta, weight, pull, anchor, noise
+    cdef double[:, ::1] cholesky
     cdef bint has_offset
 
     def __cinit__(self, X, offset, positive, precision, stream, latent, variance):
@@ -40,9 +37,9 @@ cdef class Chain:
         self.stream, self.latent, self.variance = stream, latent, variance
         self.n, self.d = X.shape
         self.has_offset = offset.any()
-        self.eta, self.root = np.empty((2, self.n))
+        self.eta, self.weight = np.empty((2, self.n))
         self.pull, self.anchor, self.noise = np.zeros((3, self.d))
-        self.scaled, self.cholesky = np.empty((self.d, min(self.n, BLOCK))), np.empty((self.d, self.d))
+        self.cholesky = np.empty((self.d, self.d))
 
     def advance(self, double[:, ::1] draws_out):
         """Run one sweep for each row of `draws_out`."""
@@ -61,23 +58,17 @@ cdef class Chain:
 
     cdef int _draw_weights(self, double *w) noexcept nogil:
         """With W = diag(1 / λ) and L L' = precision + X'WX, w = L'⁻¹ (L⁻¹ X'W (z − offset) + noise)."""
-        cdef int j, block, start, size, status
+        cdef int j, status
         cdef double *cholesky = &self.cholesky[0, 0]
-        cdef int stride = self.scaled.shape[1]
         cdef const double *variance = &self.variance[0]
-        cdef double *root = &self.root[0]
+        cdef double *weight = &self.weight[0]
         cdef double gain
         cdef Py_ssize_t i
 
         memcpy(cholesky, &self.precision[0, 0], <size_t>self.d * self.d * sizeof(double))
         for i in range(self.n):
-            root[i] = 1 / sqrt(variance[i])
-        for block in range((self.n + BLOCK - 1) // BLOCK):
-            start = block * BLOCK
-            size = min(BLOCK, self.n - start)
-            for j in range(self.d):
-                _multiply(size, root + start, &self.X[start, j], &self.scaled[j, 0])
-            dsyrk("L", "T", &self.d, &size, &ONE, &self.scaled[0, 0], &stride, &ONE, cholesky, &self.d)
+            weight[i] = 1 / variance[i]
+        self.kernels.add_gram(self.n, self.d, &self.X[0, 0], weight, cholesky)
         dpotrf("L", &self.d, cholesky, &self.d, &status)
         if status:
             return status
@@ -96,8 +87,7 @@ cdef class Chain:
         """Set out = L⁻¹ X'W v, and return z'Q v, where Q is the precision of z with w integrated out."""
         cdef double zero = 0
         cdef double *weighted = &self.eta[0]
-        _multiply(self.n, &self.root[0], v, weighted)
-        _multiply(self.n, &self.root[0], weighted, weighted)
+        _multiply(self.n, &self.weight[0], v, weighted)
         dgemv("T", &self.n, &self.d, &ONE, <double *>&self.X[0, 0], &self.n, weighted, &ONE_STEP, &zero, out, &ONE_STEP)
         dtrsv("L", "N", "N", &self.d, &self.cholesky[0, 0], &self.d, out, &ONE_STEP)
         return (

@@ -17,7 +17,8 @@ cdef class Posterior:
     cdef Rows likelihood, prior
     cdef object arrays
     cdef double fixed_lapse, lapse_a, lapse_b, work_unchecked
-    cdef double rows_norm, offset_norm, total_weight
+    cdef const double[::1] column_norms
+    cdef double offset_norm, total_weight
     cdef Precision precision
     cdef Point exact_points[MAX_POINTS]
     cdef Point rough_points[MAX_POINTS]

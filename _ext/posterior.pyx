@@ -8,7 +8,7 @@ fixed order, so the result is the same for any number of threads.
 import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, exp, log, log1p, sqrt
+from libc.math cimport INFINITY, exp, fabs, log, log1p, sqrt
 from libc.string cimport memcpy, memset
 
 from cuewise._ext.kernels cimport (
@@ -63,7 +63,8 @@ cdef class Posterior:
         self.likelihood.base, self.likelihood.rate = base[:2], rate[:2]
         self.fixed_lapse = likelihood.lapse
         self.lapse_a, self.lapse_b = likelihood.lapse_prior or (0, 0)
-        self.rows_norm, self.offset_norm, self.total_weight = data.norm, sqrt(weight @ data.offset**2), weight.sum()
+        self.column_norms, self.offset_norm = data.column_norms, sqrt(weight @ data.offset**2)
+        self.total_weight = weight.sum()
 
         self.n_coef = self.likelihood.n_columns * likelihood.n_outputs
         self.size = self.n_coef + likelihood.fits_lapse
@@ -137,19 +138,18 @@ cdef class Posterior:
         """Bound the error of an energy, in the worst case of rounding. Only the plain logistic model has estimates.
 
         Each η is off by some roundings of the sum of its terms' sizes: one if close, and n_coef + 3 if rough.
-        Cauchy–Schwarz bounds the norm of those sums over the weighted rows. The root of a row's loss has a slope under
-        0.32, so the root of the energy moves by less than 0.32 times the norm of η's errors. A rough energy also has
-        the error of exp, log and the sums within a block: in part relative, in part a few roundings for each trial.
+        Over the weighted rows, the norm of those sums is at most the sum of the terms' norms. The root of a row's loss
+        has a slope under 0.32, so the root of the energy moves by less than 0.32 times the norm of η's errors. A rough
+        energy also has the error of exp, log and a block's sums: in part relative, in part some roundings a trial.
         """
-        cdef double reach, shift, rest = 0, square = 0
+        cdef double shift, reach = 0, rest = 0
         cdef Py_ssize_t j
         if precision == EXACT:
             return 0
         if self.likelihood.term != LOGIT or self.likelihood.mixed:
             return INFINITY
         for j in range(self.n_coef):
-            square += theta[j * CHAINS + chain] * theta[j * CHAINS + chain]
-        reach = self.rows_norm * sqrt(square)
+            reach += self.column_norms[j] * fabs(theta[j * CHAINS + chain])
         if precision == ROUGH:
             reach = (self.n_coef + 3) * (reach + self.offset_norm)
             rest = 1e-5 * energy + 4 * ROUNDING * self.total_weight

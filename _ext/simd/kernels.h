@@ -25,6 +25,8 @@ enum { SAMPLES = 4 }; /* that trimmed_variances takes at once */
     X(void, pass_double, (const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))      \
     /* triangular.c */                                                                                              \
     X(void, triangular_product, (ptrdiff_t n, const double *panels, int upper, const double *x, double *out))       \
+    /* gram.c */                                                                                                    \
+    X(void, add_gram, (ptrdiff_t n, ptrdiff_t d, const double *x, const double *weight, double *out))               \
     /* trimmed.c */                                                                                                 \
     X(void, trimmed_variances, (ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept))       \
     X(void, resample, (Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out))

@@ -1,7 +1,8 @@
 /* The trimmed variance, and resampling for its bootstrap. Samples lie side by side, one to a lane. */
 #include "kernels.h"
 
-enum { BATCH = 1024, RUN = 64, SMALL_POOL = 2048 };
+/* Words are drawn for whole runs, so every instruction set uses as many. */
+enum { BATCH = 1024, RUN = 16, SHORTS = VECTOR_BYTES / 2, SMALL_POOL = 2048 };
 
 typedef struct {
     vec sum, square;
@@ -14,10 +15,12 @@ typedef struct {
 
 typedef int64_t signed_bits __attribute__((vector_size(VECTOR_BYTES)));
 
-INLINE int all_set(bits mask) {
-    uint64_t all = mask[0];
-    for (int k = 1; k < LANES; k++) all &= mask[k];
-    return all != 0;
+INLINE int none_set(bits mask) {
+#ifdef __AVX2__
+    return !_mm256_movemask_epi8((__m256i)mask);
+#else
+    return !(mask[0] | mask[1]);
+#endif
 }
 
 INLINE bits is_within(vec value, vec centre, vec radius) { return (bits)(vabs(value - centre) < radius); }
@@ -59,7 +62,7 @@ void PER_ISA(trimmed_variances)(ptrdiff_t n, const double *x, double cutoff, dou
             vec radius = choose(found.variance > 0, cutoff * vsqrt(found.variance), splat(INFINITY)), origin = load(x);
             /* The first value is nearly always kept. A fixed few are tried without a branch, and then the rest. */
             bits settled = is_within(origin, found.mean, radius);
-            for (ptrdiff_t i = 1; i < n && (i < 3 || !all_set(settled)); i++) {
+            for (ptrdiff_t i = 1; i < n && (i < 3 || !none_set(~settled)); i++) {
                 origin = choose(settled, origin, load(x + i * SAMPLES));
                 settled = is_within(origin, found.mean, radius);
             }
@@ -90,7 +93,18 @@ static void resample_large(Stream *stream, uint32_t n_pool, const double *pool, 
     }
 }
 
-/* Draws with replacement. For a small pool, 16 random bits nearly always do, and the products vectorise. */
+typedef uint16_t shorts __attribute__((vector_size(VECTOR_BYTES)));
+
+INLINE shorts high_halves(shorts x, uint16_t factor) {
+#ifdef __AVX2__
+    return (shorts)_mm256_mulhi_epu16((__m256i)x, _mm256_set1_epi16(factor));
+#else
+    for (int k = 0; k < SHORTS; k++) x[k] = (uint32_t)x[k] * factor >> 16;
+    return x;
+#endif
+}
+
+/* Draws with replacement, and n is a multiple of SAMPLES. For a small pool, 16 random bits nearly always do. */
 void PER_ISA(resample)(Stream *stream, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) {
     if (n_pool > SMALL_POOL) {
         resample_large(stream, n_pool, pool, n, out);
@@ -98,23 +112,25 @@ void PER_ISA(resample)(Stream *stream, uint32_t n_pool, const double *pool, ptrd
     }
     union {
         uint64_t words[BATCH / 4];
-        uint16_t quarters[BATCH];
-    } random;
-    uint16_t index[BATCH];
-    const uint16_t size16 = n_pool, too_low = 65536 % n_pool;
+        shorts vectors[BATCH / SHORTS];
+        uint16_t index[BATCH];
+    } batch;
+    const uint16_t too_low = 65536 % n_pool;
     for (ptrdiff_t start = 0; start < n; start += BATCH) {
         const int size = n - start < BATCH ? n - start : BATCH, padded = (size + RUN - 1) / RUN * RUN;
-        PER_ISA(words)(stream, padded / 4, random.words);
-        for (int i = 0; i < padded; i++) index[i] = (uint32_t)random.quarters[i] * size16 >> 16;
-        for (int i = 0; i < padded; i++) random.quarters[i] *= (uint32_t)size16; /* now the low halves */
-        for (int run = 0; run < padded; run += RUN) {
-            const uint16_t *low = random.quarters + run;
-            uint16_t lowest = UINT16_MAX;
-            for (int i = 0; i < RUN; i++) lowest = low[i] < lowest ? low[i] : lowest;
-            for (int i = 0; lowest < too_low && i < RUN; i++)
-                if (low[i] < too_low) index[run + i] = exact_index(stream, n_pool);
+        PER_ISA(words)(stream, padded / 4, batch.words);
+        for (int i = 0; i < padded / SHORTS; i++) {
+            const shorts low = batch.vectors[i] * (uint16_t)n_pool;
+            batch.vectors[i] = high_halves(batch.vectors[i], n_pool);
+            if (__builtin_expect(none_set((bits)(low < too_low)), 1)) continue;
+            for (int k = 0; k < SHORTS; k++)
+                if (low[k] < too_low) batch.index[i * SHORTS + k] = exact_index(stream, n_pool);
         }
-#pragma GCC unroll 8
-        for (int i = 0; i < size; i++) out[start + i] = pool[index[i]];
+#pragma GCC unroll 4
+        for (int i = 0; i < size; i += LANES) {
+            vec drawn;
+            UNROLLED(int k = 0; k < LANES; k++) drawn[k] = pool[batch.index[i + k]];
+            store(out + start + i, drawn);
+        }
     }
 }

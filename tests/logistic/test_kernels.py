@@ -206,11 +206,12 @@ def test_estimates_decide_as_exact_energies_do(weighted, max_slack, instruction_
     np.testing.assert_array_equal(draws, exact_draws)
 
 
-def test_a_gibbs_sweep_equals_its_twin(instruction_set):
+@pytest.mark.parametrize(("n", "d"), [(1, 1), (3, 5), (256, 12), (301, 7), (514, 22)])
+def test_a_gibbs_sweep_equals_its_twin(n, d, instruction_set):
     rng = np.random.default_rng(0)
-    X, latent, variance = rng.normal(size=(301, 7)), rng.logistic(size=301), rng.uniform(0.5, 4, 301)
-    precision = np.cov(rng.normal(size=(7, 30)))
-    stream, normals, noise = _seeding.stream(2), np.empty(301), np.empty(7)
+    X, latent, variance = rng.normal(size=(n, d)), rng.logistic(size=n), rng.uniform(0.5, 4, n)
+    precision = np.atleast_2d(np.cov(rng.normal(size=(d, 60))))
+    stream, normals, noise = _seeding.stream(2), np.empty(n), np.empty(d)
     variates.normal(stream, normals)
     variates.truncated_logistic(stream, np.zeros(1), np.ones(1, bool), np.empty(1))  # the Metropolis step's uniform
     variates.normal(stream, noise)
@@ -219,8 +220,8 @@ def test_a_gibbs_sweep_equals_its_twin(instruction_set):
     spread = latent @ np.linalg.solve(np.diag(variance) + X @ np.linalg.solve(precision, X.T), latent)
     mean = np.linalg.solve(full, X.T @ (np.sqrt(normals @ normals / spread) * latent / variance))
 
-    draw = np.empty((1, 7))
+    draw = np.empty((1, d))
     gibbs.Chain(
-        np.asfortranarray(X), np.zeros(301), latent > 0, precision, _seeding.stream(2), latent, variance
+        np.asfortranarray(X), np.zeros(n), latent > 0, precision, _seeding.stream(2), latent, variance
     ).advance(draw)
     np.testing.assert_allclose(draw[0], mean + np.linalg.solve(np.linalg.cholesky(full).T, noise), atol=1e-10)

@@ -4,6 +4,7 @@ import numpy as np
 
 from cuewise import _checks, _seeding, random
 from cuewise._ext.gibbs import Chain
+from cuewise._ext.memory import aligned_zeros
 from cuewise.logistic._design import Design
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._run import Run, Sample, blocks, keep_thinned
@@ -20,7 +21,8 @@ def sample(design: Design, likelihood: Likelihood, run: Run) -> Sample:
         'Use sampler="hmc", whose cost does not grow with the weights.',
     )
     trials = slice(design.n_rows) if (weights == 1).all() else np.repeat(np.arange(design.n_rows), weights.astype(int))
-    X = np.asfortranarray(design.rows(slice(None))[trials])
+    X = aligned_zeros(int(weights.sum()) * n_columns, float).reshape(n_columns, -1).T
+    X[:] = design.rows(slice(None))[trials]
     offset, positive = design.offset[trials], design.cases.labels[trials] == 1
     precision = design.prior_rows.T @ design.prior_rows
 

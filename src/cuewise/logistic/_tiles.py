@@ -32,18 +32,18 @@ class TiledRows:
         self.in_float[:, : len(weight)] = self.in_double[:, : len(weight)] = offset, label, weight
         self.offset, self.label, self.weight = self.in_double
 
-        def fill(part: slice) -> float:
+        def fill(part: slice) -> Floats:
             block, tiles = rows(part), _tiles_of(part)
-            square = weight[part] @ np.einsum("ij,ij->i", block, block)
+            squares = weight[part] @ np.square(block)
             if len(block) % TILE:
                 block = np.concatenate([block, np.zeros((-len(block) % TILE, n_columns))])
             block = block.reshape(-1, TILE, n_columns).transpose(0, 2, 1).copy()
             self.high[tiles] = block
             self.low[tiles] = block - self.high[tiles]
-            return square
+            return squares
 
         self.parts = chunks(len(weight), n_columns)
-        self.norm = np.sqrt(sum(workers.map(fill, self.parts)))
+        self.column_norms = np.sqrt(sum(workers.map(fill, self.parts)))
 
     def columns(self, part: slice) -> Floats:
         """Give the transpose of one of `parts`."""
