@@ -6,13 +6,14 @@ An infinite cutoff trims nothing.
 import numpy as np
 
 from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
 
-from cuewise._ext.kernels cimport SAMPLES, Kernels, Stream, cw_kernels
+from cuewise._ext.kernels cimport MAX_SAMPLES, SAMPLES, Kernels, Stream, cw_kernels
 
 from cuewise._ext.memory import aligned_zeros
 
 cdef enum:
-    VALUES_AT_ONCE = 1024  # small samples are drawn together, which spreads the cost of starting to draw
+    VALUES_AT_ONCE = 2048  # small samples are drawn together, which spreads the cost of starting to draw
 
 
 def trimmed_variance(x, double cutoff):
@@ -22,27 +23,24 @@ def trimmed_variance(x, double cutoff):
     cdef double variance[SAMPLES]
     cdef double kept[SAMPLES]
     with nogil:
-        kernels.trimmed_variances(samples.shape[0] // SAMPLES, &samples[0], cutoff, variance, kept)
+        kernels.trimmed_variances(SAMPLES, samples.shape[0] // SAMPLES, &samples[0], cutoff, variance, kept)
     return variance[0], <Py_ssize_t>kept[0]
 
 
 def distribution(Stream[::1] stream, const double[::1] pool, Py_ssize_t n, double cutoff, double[::1] out):
     """Fill `out` with trimmed variances of `n` values: from `pool` with replacement, or if it is None, from N(0, 1)."""
     cdef const Kernels *kernels = cw_kernels()
-    cdef Py_ssize_t i, group = n * SAMPLES, n_values = max(VALUES_AT_ONCE // group, 1) * group
-    cdef Py_ssize_t used = n_values
+    cdef int n_samples = min(max(VALUES_AT_ONCE // (n * SAMPLES), 1) * SAMPLES, MAX_SAMPLES)
+    cdef Py_ssize_t done = 0, n_values = n_samples * n
     cdef double[::1] values = aligned_zeros(n_values, np.float64)
-    cdef double variance[SAMPLES]
-    cdef double kept[SAMPLES]
+    cdef double variance[MAX_SAMPLES]
+    cdef double kept[MAX_SAMPLES]
     with nogil:
-        for i in range(out.shape[0]):
-            if i % SAMPLES == 0:
-                if used == n_values:
-                    used = 0
-                    if pool is None:
-                        kernels.normal(&stream[0], n_values, &values[0])
-                    else:
-                        kernels.resample(&stream[0], <uint32_t>pool.shape[0], &pool[0], n_values, &values[0])
-                kernels.trimmed_variances(n, &values[used], cutoff, variance, kept)
-                used += group
-            out[i] = variance[i % SAMPLES]
+        while done < out.shape[0]:
+            if pool is None:
+                kernels.normal(&stream[0], n_values, &values[0])
+            else:
+                kernels.resample(&stream[0], <uint32_t>pool.shape[0], &pool[0], n_values, &values[0])
+            kernels.trimmed_variances(n_samples, n, &values[0], cutoff, variance, kept)
+            memcpy(&out[done], variance, min(n_samples, out.shape[0] - done) * sizeof(double))
+            done += n_samples

@@ -63,6 +63,7 @@ cdef extern from "kernels.h" nogil:
 
     enum:
         SAMPLES
+        MAX_SAMPLES
 
     ctypedef struct Kernels:
         const char *name
@@ -70,12 +71,12 @@ cdef extern from "kernels.h" nogil:
         void normal(Stream *, ptrdiff_t n, double *out) nogil
         void truncated_logistic(Stream *, ptrdiff_t n, const double *loc, const uint8_t *positive, double *out) nogil
         int mixing_variance(Stream *, ptrdiff_t n, const double *residual, double *out) nogil
-        int kolmogorov_smirnov(Stream *, ptrdiff_t n, double *out) nogil
+        void kolmogorov_smirnov(Stream *, ptrdiff_t n, double *out) nogil
         void pass_float(const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
         void pass_double(const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
         void triangular_product(ptrdiff_t n, const double *panels, bint upper, const double *x, double *out) nogil
         void add_gram(ptrdiff_t n, ptrdiff_t d, const double *X, const double *weight, double *out) nogil
-        void trimmed_variances(ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept) nogil
+        void trimmed_variances(int, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept) nogil
         void resample(Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) nogil
 
     const Kernels *cw_kernels()

@@ -27,17 +27,11 @@ def mixing_variance(Stream[::1] stream, const double[::1] residual, double[::1] 
     cdef int status
     with nogil:
         status = kernels.mixing_variance(&stream[0], out.shape[0], &residual[0], &out[0])
-    _check(status)
+    if status:
+        raise FloatingPointError("The rejection sampler accepted nothing: a residual is NaN.")
 
 
 def kolmogorov_smirnov(Stream[::1] stream, double[::1] out):
     cdef const Kernels *kernels = cw_kernels()
-    cdef int status
     with nogil:
-        status = kernels.kolmogorov_smirnov(&stream[0], out.shape[0], &out[0])
-    _check(status)
-
-
-cdef _check(int status):
-    if status:
-        raise FloatingPointError("The rejection sampler accepted nothing: a residual is NaN.")
+        kernels.kolmogorov_smirnov(&stream[0], out.shape[0], &out[0])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from naive_random import naive_uniforms
 from scipy import integrate, special, stats
 
 from cuewise import _seeding, random
@@ -46,25 +47,6 @@ def test_truncated_logistic_follows_its_survival_function(loc, positive, instruc
     assert_uniform(survival)
 
 
-def naive_uniforms(seed, n):
-    """xoshiro256++ in Python integers, four generators interleaved."""
-    mask = 2**64 - 1
-    generators = _seeding.stream(seed).reshape(4, 4).T.tolist()
-    out = []
-    while len(out) < n:
-        for s in generators:
-            total = (s[0] + s[3]) & mask
-            out.append((((((total << 23 | total >> 41) + s[0]) & mask) >> 12) + 0.5) / 2**52)
-            t = (s[1] << 17) & mask
-            s[2] ^= s[0]
-            s[3] ^= s[1]
-            s[1] ^= s[2]
-            s[0] ^= s[3]
-            s[2] ^= t
-            s[3] = (s[3] << 45 | s[3] >> 19) & mask
-    return np.array(out[:n])
-
-
 def test_truncated_logistic_equals_its_naive_twin(instruction_set):
     a, u = np.linspace(-300, 300, 2001), naive_uniforms(5, 2001)
     expected = np.log1p((1 - u) * np.exp(a)) - np.log(u)
@@ -76,6 +58,28 @@ def test_normals_equal_their_naive_twin(instruction_set):
     variates.normal(_seeding.stream(6), draws)
     radius, angle = np.sqrt(-2 * np.log(u[:128])), 2 * np.pi * (u[128:] - 0.5)
     np.testing.assert_allclose(draws, np.r_[radius * np.sin(angle), radius * np.cos(angle)], atol=1e-14, rtol=0)
+
+
+def acceptance_chance(variance):
+    """The density of λ = (2ψ)², over the envelope exp(−λ/2)."""
+    return stats.kstwobign.pdf(np.sqrt(variance) / 2) / (4 * np.sqrt(variance)) * np.exp(variance / 2)
+
+
+def test_kolmogorov_smirnov_equals_its_naive_twin(instruction_set):
+    first, second = naive_uniforms(7, 512 * 6).reshape(-1, 2, 256).transpose(1, 0, 2)
+    variance = -2 * np.log(first)
+    expected = np.sqrt(variance[second < acceptance_chance(variance)]) / 2
+    np.testing.assert_allclose(random.kolmogorov_smirnov(len(expected), random_state=7), expected, rtol=1e-13)
+
+
+def test_mixing_variance_equals_its_naive_twin(instruction_set):
+    r, u = np.linspace(0.01, 9, 256), naive_uniforms(8, 768).reshape(3, 256)
+    normal = np.empty(256)
+    variates.normal(_seeding.stream(8), normal)
+    root = 1 + (normal**2 - np.sqrt(normal**2 * (4 * r + normal**2))) / (2 * r)  # as Holmes & Held write it
+    proposal = np.where(u[1] < 1 / (1 + root), r / root, r * root)
+    is_first_choice = np.isclose(random.mixing_variance(r, random_state=8), proposal, rtol=1e-8, atol=0)
+    np.testing.assert_array_equal(is_first_choice, u[2] < acceptance_chance(proposal))
 
 
 def test_kolmogorov_smirnov(instruction_set):

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from monte_carlo import assert_rate
+from naive_random import naive_words
 from scipy import stats
 
-from cuewise import reliability
+from cuewise import _seeding, reliability
+from cuewise._ext import bootstrap as kernel
 
 
 def naive(x, cutoff=2.0):
@@ -32,6 +35,23 @@ def test_the_exact_constant_removes_the_bias(n, cutoff):
     raw = naive(x, cutoff)
     corrected = raw * reliability.trimmed_variance(x[0], cutoff=cutoff) / raw[0]
     assert corrected.mean() == pytest.approx(1, abs=4 * stats.sem(corrected))
+
+
+@pytest.mark.parametrize("n_pool", [2, 64, 1024, 4096])
+def test_resamples_equal_their_naive_twin(n_pool, instruction_set):
+    # These sizes divide 2^16, so no index is rejected, and an index is a random number's leading bits.
+    pool, found, words = np.random.default_rng(0).normal(size=n_pool), np.empty(4), naive_words(3, 200)
+    kernel.distribution(_seeding.stream(3), pool, 50, 2.0, found)
+    index = words.view(np.uint16)[:200].astype(int) * n_pool >> 16 if n_pool < 2048 else (words >> 32) * n_pool >> 32
+    np.testing.assert_allclose(found, naive(pool[index].reshape(50, 4).T), rtol=1e-12)
+
+
+def test_every_value_is_equally_likely(instruction_set):
+    # 2^16 = 43 × 1500 + 1036, so without rejection 1,036 of the values would be drawn 2% more often than the rest.
+    is_favoured, found = np.bincount(np.arange(2**16) * 1500 >> 16) == 44, np.empty(1_000_000)
+    kernel.distribution(_seeding.stream(4), is_favoured.astype(float), 2, np.inf, found)
+    share = is_favoured.mean()
+    assert_rate(found > 0, 2 * share * (1 - share))
 
 
 def test_resamples_follow_a_plain_bootstrap():

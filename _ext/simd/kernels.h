@@ -9,7 +9,7 @@
 /* Four interleaved xoshiro256++ generators: 16 words, not all zero. */
 typedef uint64_t Stream;
 
-enum { SAMPLES = 4 }; /* that trimmed_variances takes at once */
+enum { SAMPLES = 4, MAX_SAMPLES = 128 }; /* that trimmed_variances takes side by side, and in all */
 
 #define KERNELS(X)                                                                                                  \
     /* stream.c */                                                                                                  \
@@ -19,7 +19,7 @@ enum { SAMPLES = 4 }; /* that trimmed_variances takes at once */
     /* variates.c */                                                                                                \
     X(void, truncated_logistic, (Stream *, ptrdiff_t n, const double *loc, const uint8_t *positive, double *out))   \
     X(int, mixing_variance, (Stream *, ptrdiff_t n, const double *residual, double *out))                           \
-    X(int, kolmogorov_smirnov, (Stream *, ptrdiff_t n, double *out))                                                \
+    X(void, kolmogorov_smirnov, (Stream *, ptrdiff_t n, double *out))                                               \
     /* rows.c */                                                                                                    \
     X(void, pass_float, (const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))       \
     X(void, pass_double, (const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))      \
@@ -28,7 +28,7 @@ enum { SAMPLES = 4 }; /* that trimmed_variances takes at once */
     /* gram.c */                                                                                                    \
     X(void, add_gram, (ptrdiff_t n, ptrdiff_t d, const double *x, const double *weight, double *out))               \
     /* trimmed.c */                                                                                                 \
-    X(void, trimmed_variances, (ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept))       \
+    X(void, trimmed_variances, (int, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept))  \
     X(void, resample, (Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out))
 
 #define KERNEL_FIELD(result, name, arguments) result(*name) arguments;

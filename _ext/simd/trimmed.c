@@ -13,8 +13,6 @@ typedef struct {
     vec count, mean, variance;
 } Moments;
 
-typedef int64_t signed_bits __attribute__((vector_size(VECTOR_BYTES)));
-
 INLINE int none_set(bits mask) {
 #ifdef __AVX2__
     return !_mm256_movemask_epi8((__m256i)mask);
@@ -48,28 +46,42 @@ INLINE Moments moments(ptrdiff_t n, const double *x, vec origin, int trim, vec c
     }
     for (; i < n; i++) add(&a, load(x + i * SAMPLES), origin, trim, centre, radius);
 
-    vec count = trim ? -__builtin_convertvector((signed_bits)(a.minus_count + b.minus_count + c.minus_count), vec) : splat(n);
+    /* Adding an integer to the bits of 2^52 converts it, which AVX2 has no instruction for. */
+    vec count = trim ? (vec)((bits)splat(0x1p52) - a.minus_count - b.minus_count - c.minus_count) - 0x1p52 : splat(n);
     vec sum = a.sum + b.sum + c.sum, shift = sum / count;
     return (Moments){count, origin + shift, (a.square + b.square + c.square - sum * shift) / (count - 1)};
 }
 
-/* Each sample's variance over its values with |z| < cutoff, uncorrected, and their count. `x` is [n][SAMPLES].
- * A cutoff above 1 keeps at least two values. */
-void PER_ISA(trimmed_variances)(ptrdiff_t n, const double *x, double cutoff, double *variance_out, double *kept_out) {
-    for (int lane = 0; lane < SAMPLES; lane += LANES, x += LANES) {
-        Moments found = moments(n, x, load(x), 0, splat(0), splat(0));
-        if (!isinf(cutoff)) {
-            vec radius = choose(found.variance > 0, cutoff * vsqrt(found.variance), splat(INFINITY)), origin = load(x);
-            /* The first value is nearly always kept. A fixed few are tried without a branch, and then the rest. */
-            bits settled = is_within(origin, found.mean, radius);
-            for (ptrdiff_t i = 1; i < n && (i < 3 || !none_set(~settled)); i++) {
-                origin = choose(settled, origin, load(x + i * SAMPLES));
-                settled = is_within(origin, found.mean, radius);
+INLINE vec first_within(ptrdiff_t n, const double *x, vec centre, vec radius) {
+    vec found = load(x);
+    bits settled = is_within(found, centre, radius);
+    /* The first value nearly always is. A fixed few are tried without a branch, and then the rest. */
+    for (ptrdiff_t i = 1; i < n && (i < 3 || !none_set(~settled)); i++) {
+        found = choose(settled, found, load(x + i * SAMPLES));
+        settled = is_within(found, centre, radius);
+    }
+    return found;
+}
+
+/* Each sample's variance over its values with |z| < cutoff, uncorrected, and their count. `x` is [group][n][SAMPLES].
+ * A cutoff above 1 keeps at least two values. All first passes come first, so that none waits on a division. */
+void PER_ISA(trimmed_variances)(int n_samples, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept) {
+    vec centre[MAX_SAMPLES / LANES], radius[MAX_SAMPLES / LANES];
+    for (int trim = 0; trim <= !isinf(cutoff); trim++) {
+        for (int k = 0; k < n_samples; k += LANES) {
+            const double *values = x + k / SAMPLES * SAMPLES * n + k % SAMPLES;
+            vec *c = centre + k / LANES, *r = radius + k / LANES;
+            Moments found;
+            if (trim) {
+                found = moments(n, values, first_within(n, values, *c, *r), 1, *c, *r);
+            } else {
+                found = moments(n, values, load(values), 0, splat(0), splat(0));
+                *c = found.mean;
+                *r = choose(found.variance > 0, cutoff * vsqrt(found.variance), splat(INFINITY));
             }
-            found = moments(n, x, origin, 1, found.mean, radius);
+            store(variance + k, found.variance);
+            store(kept + k, found.count);
         }
-        store(variance_out + lane, found.variance);
-        store(kept_out + lane, found.count);
     }
 }
 

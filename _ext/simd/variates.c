@@ -96,17 +96,26 @@ int PER_ISA(mixing_variance)(Stream *stream, ptrdiff_t n, const double *residual
     return 0;
 }
 
-/* λ = (2ψ)² makes N(0, λ) logistic. So a logistic residual, and then λ given that residual, is a draw of (2ψ)². */
-int PER_ISA(kolmogorov_smirnov)(Stream *stream, ptrdiff_t n, double *out) {
-    double u[BATCH];
-    for (ptrdiff_t start = 0; start < n; start += BATCH) {
-        int size = batch_size(n - start);
-        PER_ISA(uniform)(stream, size, u);
-        pad(u, size);
-        for (int i = 0; i < size; i += LANES) store(u + i, vlog(load(u + i) / (1 - load(u + i))));
-        memcpy(out + start, u, size * sizeof(double));
+/* λ = (2ψ)² has the density exp(−λ/2) α(λ), so half of all exponential proposals pass. */
+void PER_ISA(kolmogorov_smirnov)(Stream *stream, ptrdiff_t n, double *out) {
+    double psi[BATCH], test[BATCH];
+    uint64_t accepted[BATCH];
+    while (n > 0) {
+        PER_ISA(uniform)(stream, BATCH, psi);
+        PER_ISA(uniform)(stream, BATCH, test);
+        for (int i = 0; i < BATCH; i += LANES) store(psi + i, -2 * vlog(load(psi + i)));
+        for (int i = 0; i < BATCH; i += LANES) {
+            bits mask = accepts(load(psi + i), load(test + i));
+            memcpy(accepted + i, &mask, sizeof mask);
+            store(psi + i, 0.5 * vsqrt(load(psi + i)));
+        }
+        int kept = 0;
+        for (int i = 0; i < BATCH; i++) {
+            psi[kept] = psi[i];
+            kept += accepted[i] & 1;
+        }
+        kept = kept < n ? kept : n;
+        memcpy(out, psi, kept * sizeof(double));
+        out += kept, n -= kept;
     }
-    int status = PER_ISA(mixing_variance)(stream, n, out, out);
-    for (ptrdiff_t i = 0; i < n; i++) out[i] = 0.5 * sqrt(out[i]);
-    return status;
 }

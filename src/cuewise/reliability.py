@@ -81,7 +81,7 @@ def bootstrap(
     x : array_like of shape (n,)
         Independent settings of one target.
     n_resamples : int, default 2000
-        The number of resamples. Only one is held at a time.
+        The number of resamples. Only a few are held at a time.
     confidence : float, default 0.95
         The interval's level.
     cutoff, correction
@@ -119,18 +119,14 @@ def bootstrap(
 def _calibrated_ratios(resampled: Floats, n: int, cutoff: float, levels: Floats) -> Floats:
     """Give quantiles of estimated over true variance."""
     df = gaussian_moments(n, cutoff)[1]
-    excess = (
-        _spread(np.sort(resampled)[np.rint(_ONE_SD * (len(resampled) - 1)).astype(int)])
-        / _spread(chdtri(df, 1 - _ONE_SD))
-        - 1
-    )
+    ranks = np.rint(_ONE_SD * (len(resampled) - 1)).astype(int)
+    excess = _spread(*(np.partition(resampled, rank)[rank] for rank in ranks)) / _spread(*chdtri(df, 1 - _ONE_SD)) - 1
     stretch = 1 + max(excess, 0) * n / (n + _HALF_TRUST)
     return (chdtri(df, 1 - levels) / df) ** stretch
 
 
-def _spread(quantiles: Floats) -> float:
+def _spread(low: float, high: float) -> float:
     """Measure a relative spread that stays finite when ties give variances of zero."""
-    low, high = quantiles
     return (high - low) / (high + low) if high > 0 else 1.0
 
 

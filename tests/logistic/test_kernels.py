@@ -221,7 +221,7 @@ def test_a_gibbs_sweep_equals_its_twin(n, d, instruction_set):
     mean = np.linalg.solve(full, X.T @ (np.sqrt(normals @ normals / spread) * latent / variance))
 
     draw = np.empty((1, d))
-    gibbs.Chain(
-        np.asfortranarray(X), np.zeros(n), latent > 0, precision, _seeding.stream(2), latent, variance
-    ).advance(draw)
+    gibbs.Chain(np.asfortranarray(X), np.zeros(n), latent > 0, precision, _seeding.stream(2), latent, variance).advance(
+        draw
+    )
     np.testing.assert_allclose(draw[0], mean + np.linalg.solve(np.linalg.cholesky(full).T, noise), atol=1e-10)

@@ -140,15 +140,19 @@ class Design:
         else:
             self._whitening = factor[:, None] * self.prior_rows if factor.ndim == 1 else factor @ self.prior_rows
 
-    def coefficients(self, phi: Floats, seed: np.random.SeedSequence) -> tuple[Floats, Floats]:
+    def coefficients(self, phi: Floats, seed: np.random.SeedSequence, workers: Workers) -> tuple[Floats, Floats]:
         """Turn draws of φ, [draw, output × direction], into coefficients [draw, output, feature] and intercepts."""
         mean, factor, _ = self._prior
         n_features = len(mean) - (self._centre is not None)
         coef, intercept = np.empty((len(phi), self.n_outputs, n_features)), np.zeros((len(phi), self.n_outputs))
-        for part in chunks(len(phi), self.n_outputs * len(mean), at_least=64):
+        parts = chunks(len(phi), self.n_outputs * len(mean), at_least=64)
+        seeds = seed.spawn(len(parts) * self.is_wide)
+
+        def convert(index: int) -> None:
+            part = parts[index]
             w = phi[part].reshape(-1, len(self.prior_rows)) @ self._whitening.T
             if self._spanned is not None:
-                free = np.random.default_rng(seed.spawn(1)[0]).standard_normal((len(w), self._spanned.shape[1]))
+                free = np.random.default_rng(seeds[index]).standard_normal((len(w), self._spanned.shape[1]))
                 v = free + (w - free @ self._spanned.T) @ self._spanned
                 w = np.multiply(v, factor, out=v) if factor.ndim == 1 else v @ factor.T
             w = np.add(w, mean, out=w).reshape(-1, self.n_outputs, len(mean))
@@ -157,6 +161,8 @@ class Design:
             coef[part] = w[..., :n_features]
             if self._centre is not None:
                 intercept[part] = w[..., -1] - coef[part] @ self._centre
+
+        workers.run(convert, range(len(parts)))
         return coef, intercept
 
 

@@ -114,18 +114,17 @@ def batch_ess(draws: Floats, batches: int = 16) -> Floats:
     length = n_draws // batches
     if length < 2:
         return np.zeros(size)
-    flat = draws[:, : length * batches].reshape(-1, size)
-    average = np.full(length, 1 / length)
-    gaps = flat - (average @ flat.reshape(-1, length, size)).mean(axis=0)
+    z = draws[:, : length * batches].transpose(2, 0, 1).copy().reshape(size, -1)
+    average, n = np.full(length, 1 / length), z.shape[1]
     with np.errstate(all="ignore"):
-        squares = gaps * gaps
-        first, second = (average @ power.reshape(-1, length, size) for power in (gaps, squares))
-        variance = second.mean(axis=0)
-        squares /= variance
-        kurtosis = np.einsum("ij,ij->j", squares, squares) / len(flat)
-        ess = len(first) * np.minimum(variance / first.var(axis=0), (kurtosis - 1) / (second / variance).var(axis=0))
-    is_stuck = (np.ptp(first.reshape(n_chains, batches, size), axis=1) == 0).any(axis=0)
-    return np.where(is_stuck | np.isnan(ess), 0, np.minimum(ess, len(flat)))
+        z -= z.mean(axis=1, keepdims=True)
+        z *= (np.vecdot(z, z)[:, None] / n) ** -0.5
+        first = z.reshape(size, -1, length) @ average
+        squares = np.square(z, out=z)
+        second, kurtosis = squares.reshape(size, -1, length) @ average, np.vecdot(squares, squares) / n
+        ess = n / length * np.minimum(1 / first.var(axis=1), (kurtosis - 1) / second.var(axis=1))
+    is_stuck = (np.ptp(first.reshape(size, n_chains, batches), axis=2) == 0).any(axis=1)
+    return np.where(is_stuck | np.isnan(ess), 0, np.minimum(ess, n))
 
 
 def _halves(draws: Floats) -> Floats:

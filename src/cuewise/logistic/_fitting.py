@@ -68,7 +68,7 @@ def fit(X: Any, names: NDArray | None, cases: Cases, model: Model, sampler: str,
 
     shape = theta.shape[:2]
     phi = theta.reshape(-1, theta.shape[2])[:, : theta.shape[2] - likelihood.fits_lapse]
-    coef, intercepts = design.coefficients(phi, for_unspanned)
+    coef, intercepts = design.coefficients(phi, for_unspanned, run.workers)
     lapse = special.expit(theta[..., -1]) if likelihood.fits_lapse else np.full(shape, likelihood.lapse)
     draws = Predictive(likelihood, coef.reshape(*shape, *coef.shape[1:]), intercepts.reshape(*shape, -1), lapse)
     # The coefficients of wide data are mostly fresh draws from the prior, which would hide a stuck chain.

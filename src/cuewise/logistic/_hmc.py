@@ -115,7 +115,6 @@ def sample(target: Target, run: Run) -> Sample:
             n_divergent += int((errors > DIVERGENT_ERROR).sum())
 
     centre, factor = chains.gaussian
-    for chain in theta:
-        chain[:] = chain @ factor.T + centre
+    run.workers.run(lambda chain: np.copyto(chain, chain @ factor.T + centre), theta)
     stats = {"n_warmup": n_warmup, "n_steps": trajectory.n_steps, "acceptance": float(acceptance)}
     return Sample(theta, stats | {"n_divergent": n_divergent, "other_mode_share": chains.other_mode_share})
