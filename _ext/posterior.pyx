@@ -141,6 +141,7 @@ cdef class Posterior:
         Over the weighted rows, the norm of those sums is at most the sum of the terms' norms. The root of a row's loss
         has a slope under 0.32, so the root of the energy moves by less than 0.32 times the norm of η's errors. A rough
         energy also has the error of exp, log and a block's sums: in part relative, in part some roundings a trial.
+        Underflow is left out, as too small to change a decision.
         """
         cdef double shift, reach = 0, rest = 0
         cdef Py_ssize_t j
