@@ -70,6 +70,18 @@ def published(rng, n_observers=1000):
         )
 
 
+def correlation(rng, n_observers=2000):
+    """How often the tests reject optimal observers whose cues are independent."""
+    designs = {"IO": (IO, IO_COMBINED), "matched": (MATCHED, None), "2 to 1": ({"A": 2.0, "V": 1.0}, None)}
+    for (name, (sigmas, combined)), n in product(designs.items(), (40, 400)):
+        trials = cues.simulate_settings(
+            sigmas, combined=combined, n_observers=n_observers, n_trials=n, random_state=rng
+        )
+        tests = cues.analyze_settings(trials, **COLUMNS, n_simulations=400, random_state=rng).tests
+        rejected = tests.pivot(index="observer", columns="test", values="rejected")
+        yield {"design": name, "n": n} | percentages(rejected[["optimal", "correlation", "correlated_optimal"]])
+
+
 def bootstrap(rng, n_samples=4000):
     """Coverage of `reliability.bootstrap`."""
     for cutoff, noise in product((2.0, None), ("gaussian", "t5")):
@@ -172,7 +184,10 @@ def power(rng, n_experiments=4000):
         )
 
 
-TABLES = {table.__name__: table for table in (settings, published, bootstrap, targets, choices, refits, groups, power)}
+TABLES = {
+    table.__name__: table
+    for table in (settings, published, correlation, bootstrap, targets, choices, refits, groups, power)
+}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or TABLES:

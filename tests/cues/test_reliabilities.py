@@ -24,18 +24,27 @@ def analyze(reliabilities, n_trials=60, **options):
     return cues.analyze_reliabilities(reliabilities, n_trials=n_trials, random_state=0, **options)
 
 
-@pytest.mark.parametrize(
-    ("protocol", "region", "benefit", "linear"),
-    [("published", (76.0, 129.5), 129.5, 77.2), ("calibrated", (71.6, 136.4), 135.6, 73.7)],
-)
-def test_observer_io(protocol, region, benefit, linear):
-    tests = analyze(IO, protocol=protocol, n_simulations=20_000).tests.set_index("test")
+def bounds(tests):
+    return [*tests.loc["optimal", ["lower", "upper"]], tests.loc["benefit", "upper"], tests.loc["linear", "lower"]]
+
+
+def test_observer_io():
+    tests = analyze(IO, protocol="published", n_simulations=20_000).tests.set_index("test")
     assert tests.loc[["optimal", "benefit", "linear"], "statistic"].tolist() == pytest.approx(
         [86.52, 129.57, 265.79], abs=0.005
     )
     # Both sets of bounds are simulated, each with a standard error near 0.35%.
-    found = [*tests.loc["optimal", ["lower", "upper"]], tests.loc["benefit", "upper"], tests.loc["linear", "lower"]]
-    assert found == pytest.approx([*region, benefit, linear], rel=0.02)
+    assert bounds(tests) == pytest.approx([76.0, 129.5, 129.5, 77.2], rel=0.02)
+
+
+def test_observer_io_with_a_trimmed_null_that_keeps_the_cue_picked_in_the_data():
+    samples = np.random.default_rng(0).normal(size=(60, 100_000))
+    variances = np.var(samples, axis=0, ddof=1, where=np.abs(stats.zscore(samples, ddof=1)) < 2)
+    log_error = np.log(np.random.default_rng(1).choice(variances, (8, 100_000)))
+    # Both textures beat both line cues, so each index is four combinations over two single cues.
+    null = 100 * np.exp(log_error[:2].mean(axis=0) - log_error[4:].mean(axis=0))
+    tests = analyze(IO, n_simulations=20_000).tests.set_index("test")
+    assert bounds(tests) == pytest.approx([71.6, 136.4, *np.quantile(null, [0.95, 0.05])], rel=0.02)
 
 
 def test_observer_io_with_a_trimmed_null_that_picks_its_cue_afresh():

@@ -171,8 +171,15 @@ def test_tests_and_intervals_hold_their_level():
     rejected = result.tests.groupby("test")["rejected"].sum()
     truth = np.tile(TRUE_SIGMAS, n)
     missed = np.sum((result.conditions["sigma_low"] > truth) | (result.conditions["sigma_high"] < truth))
-    for count, total in [(rejected["optimal"], n), (rejected["correlation"], n), (missed, 3 * n)]:
+    for count, total in [(rejected["optimal"], n), (missed, 3 * n)]:
         assert stats.binomtest(count, total, 0.05).pvalue > 1e-3
+
+
+def test_the_correlation_test_holds_its_level_with_four_combinations():
+    sigmas = {"T1": 1.04, "T2": 0.85, "L1": 1.44, "L2": 1.25}
+    combined = {f"{texture}+{lines}": (texture, lines) for texture in ("T1", "T2") for lines in ("L1", "L2")}
+    tests = analyze(simulate(sigmas, combined=combined, n_observers=300, n_trials=40)).tests
+    assert stats.binomtest(tests.query("test == 'correlation'")["rejected"].sum(), 300, 0.05).pvalue > 1e-3
 
 
 @given(st.integers(1, 14), st.integers(-12, 12), st.sampled_from([None, 1.0, 5.0]), st.sampled_from([None, "target"]))
