@@ -68,8 +68,10 @@ def simulate_observer(
 
     if strategy == "regularized":
         variance = _checks.number("prior_scale", prior_scale, low=1e-6, high=1e6) ** 2
-        ridge = LogisticRegression(C=variance, fit_intercept=False, solver="newton-cholesky")
-        templates = np.array([ridge.fit(X[block == b], category[block == b]).coef_[0] for b in range(len(templates))])
+        # Weighting the trials equals dividing the penalty, whose name depends on scikit-learn's version.
+        ridge = LogisticRegression(fit_intercept=False, solver="newton-cholesky")
+        for b in range(len(templates)):
+            templates[b] = ridge.fit(X[block == b], category[block == b], sample_weight=variance).coef_[0]
     if strategy == "exploring":
         templates /= _checks.number("temperature", temperature, low=1e-12)
     if strategy == "learning":

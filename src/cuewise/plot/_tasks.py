@@ -68,7 +68,8 @@ def likelihood_surface(X: ArrayLike, y: ArrayLike, *, ideal: ArrayLike | None = 
     """
     features = _checks.finite("X", X)
     log_likelihood(features, y, np.zeros(2))  # checks the shapes
-    peak = LogisticRegression(C=1e4, fit_intercept=False, solver="newton-cholesky").fit(features, y).coef_[0]
+    ridge = LogisticRegression(fit_intercept=False, solver="newton-cholesky")
+    peak = ridge.fit(features, y, sample_weight=1e4).coef_[0]  # the weight all but removes the penalty
     variance = special.expit(features @ peak) * special.expit(-features @ peak)
     reach = 4 * np.sqrt(np.diag(np.linalg.inv((features.T * variance) @ features + 1e-4 * np.eye(2))))
     first, second = np.meshgrid(*np.linspace(peak - reach, peak + reach, 61).T)
