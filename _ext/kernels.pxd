@@ -65,6 +65,13 @@ cdef extern from "kernels.h" nogil:
         SAMPLES
         MAX_SAMPLES
 
+    ctypedef struct Draws:
+        Term link
+        ptrdiff_t n_classes, n_draws
+        const double *weight
+        const double *scale
+        const double *floor
+
     ctypedef struct Kernels:
         const char *name
         void uniform(Stream *, ptrdiff_t n, double *out) nogil
@@ -76,7 +83,12 @@ cdef extern from "kernels.h" nogil:
         void pass_double(const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
         void triangular_product(ptrdiff_t n, const double *panels, bint upper, const double *x, double *out) nogil
         void add_gram(ptrdiff_t n, ptrdiff_t d, const double *X, const double *weight, double *out) nogil
+        void class_moments(const Draws *, double *values, double *mean, double *sd) nogil
         void trimmed_variances(int, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept) nogil
         void resample(Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) nogil
 
     const Kernels *cw_kernels()
+
+
+cdef inline Term link_of(likelihood):
+    return SOFTMAX if likelihood.n_outputs > 1 else LOGIT if likelihood.link == "logit" else PROBIT

@@ -8,7 +8,7 @@ endforeach
 
 directives = 'language_level=3,boundscheck=False,wraparound=False,cdivision=True,initializedcheck=False'
 
-modules = ['variates', 'bootstrap', 'posterior', 'hmc', 'gibbs', 'psychometric']
+modules = ['variates', 'bootstrap', 'posterior', 'hmc', 'gibbs', 'predict', 'psychometric']
 
 foreach name : modules
   py.extension_module(

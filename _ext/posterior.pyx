@@ -12,8 +12,8 @@ from libc.math cimport INFINITY, exp, fabs, log, log1p, sqrt
 from libc.string cimport memcpy, memset
 
 from cuewise._ext.kernels cimport (
-    BLOCK, CHAINS, ENERGY, EXTRA_SUMS, LAPSE_SLOPE, LOGIT, NORMAL, PROBIT, SOFTMAX, STUDENT, TILE, PerRow, Request,
-    Rows, cw_kernels, team_claim, team_dismiss, team_finish, team_is_dismissed, team_is_done, team_open, team_wait,
+    BLOCK, CHAINS, ENERGY, EXTRA_SUMS, LAPSE_SLOPE, LOGIT, NORMAL, STUDENT, TILE, PerRow, Request, Rows, cw_kernels,
+    link_of, team_claim, team_dismiss, team_finish, team_is_dismissed, team_is_done, team_open, team_wait,
 )
 
 from cuewise._ext.memory import aligned_zeros
@@ -55,7 +55,7 @@ cdef class Posterior:
         _describe(&self.likelihood, data, likelihood.n_outputs)
         _describe(&self.prior, prior, likelihood.n_outputs)
         self.prior.term = STUDENT if prior.label.any() else NORMAL
-        self.likelihood.term = SOFTMAX if likelihood.n_outputs > 1 else LOGIT if likelihood.link == "logit" else PROBIT
+        self.likelihood.term = link_of(likelihood)
         weight = data.weight
         self.likelihood.unit_weights = ((weight == 0) | (weight == 1)).all()
         self.likelihood.mixed = likelihood.is_mixed

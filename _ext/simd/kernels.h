@@ -11,6 +11,13 @@ typedef uint64_t Stream;
 
 enum { SAMPLES = 4, MAX_SAMPLES = 128 }; /* that trimmed_variances takes side by side, and in all */
 
+/* Under a draw, P(class) = floor + scale · F(class). `floor` is [class][draw]. The padding has weight 0. */
+typedef struct {
+    Term link;
+    ptrdiff_t n_classes, n_draws; /* in whole vectors */
+    const double *weight, *scale, *floor;
+} Draws;
+
 #define KERNELS(X)                                                                                                  \
     /* stream.c */                                                                                                  \
     X(void, words, (Stream *, ptrdiff_t n, uint64_t *out))                                                          \
@@ -27,6 +34,8 @@ enum { SAMPLES = 4, MAX_SAMPLES = 128 }; /* that trimmed_variances takes side by
     X(void, triangular_product, (ptrdiff_t n, const double *panels, int upper, const double *x, double *out))       \
     /* gram.c */                                                                                                    \
     X(void, add_gram, (ptrdiff_t n, ptrdiff_t d, const double *x, const double *weight, double *out))               \
+    /* predict.c */                                                                                                 \
+    X(void, class_moments, (const Draws *, double *values, double *mean, double *sd))                               \
     /* trimmed.c */                                                                                                 \
     X(void, trimmed_variances, (int, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept))  \
     X(void, resample, (Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out))

@@ -13,6 +13,7 @@ from cuewise.logistic._cases import distinct_cases
 from cuewise.logistic._design import Design, Features
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._mode import find_mode
+from cuewise.logistic._predictive import Predictive
 from cuewise.logistic._target import Target
 
 LIKELIHOODS = [
@@ -111,6 +112,22 @@ def test_far_tails(likelihood, size, instruction_set):
     energy, double, single = problem.gradients(theta)
     np.testing.assert_allclose(energy, [problem.naive_energy(lane) for lane in theta.T], rtol=1e-13)
     np.testing.assert_allclose(single, double, atol=1e-4 * np.abs(double).max())
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS, ids=str)
+@pytest.mark.parametrize("n_draws", [1, 6, 101])
+def test_mean_probabilities_equal_their_twin(likelihood, n_draws, instruction_set):
+    rng, shape = np.random.default_rng(0), (1, n_draws, likelihood.n_outputs)
+    coef = rng.normal(size=(likelihood.n_outputs, 3)) + 0.1 * rng.normal(size=(*shape, 3))
+    lapse = rng.uniform(0, 0.2, shape[:2]) if likelihood.fits_lapse else np.full(shape[:2], likelihood.lapse)
+    X, intercept = rng.normal(size=(300, 3)) * np.geomspace(1e-3, 1e4, 300)[:, None], rng.normal(size=shape)
+    log_mean, sd = Predictive(likelihood, coef, intercept, lapse).average(X, with_sd=True)
+
+    log_p = likelihood.log_probabilities(np.einsum("rf,dof->rdo", X, coef[0]) + intercept, lapse[0])
+    np.testing.assert_allclose(log_mean, special.logsumexp(log_p, axis=1) - np.log(n_draws), rtol=1e-11, atol=1e-13)
+    np.testing.assert_allclose(sd, np.exp(log_p).std(axis=1), rtol=1e-9, atol=1e-14)
+    if likelihood.n_classes == 2:  # a probability near 1 keeps its distance from 1
+        np.testing.assert_allclose(-np.expm1(log_mean.max(axis=1)), np.exp(log_mean.min(axis=1)), rtol=1e-12)
 
 
 @pytest.mark.parametrize("likelihood", LIKELIHOODS[:3], ids=str)

@@ -1,6 +1,6 @@
 """How linear predictors become class probabilities: the link, then lapses and guesses.
 
-The compiled sampler has its own vector form of the log probability. This one serves predictions and curvature.
+The kernels have their own vector forms. These serve the curvature, and predictions that need logarithms.
 Linear predictors `eta` have their outputs on the last axis: one for two classes, and otherwise one per class.
 """
 
@@ -41,10 +41,6 @@ class Likelihood:
         if self.guess:
             return np.array([0, self.guess]), np.array([1 - self.guess, 0]), 1 - self.guess
         return np.zeros(self.n_classes), np.full(self.n_classes, 1 / self.n_classes), 1.0
-
-    def cdf(self, eta: Floats) -> Floats:
-        """Give the link's probability of the positive class, for two classes."""
-        return special.expit(eta) if self.link == "logit" else special.ndtr(eta)
 
     def log_linked(self, eta: Floats) -> Floats:
         """Give log F for each class."""

@@ -7,9 +7,12 @@ import numpy as np
 from scipy import sparse, special
 
 from cuewise import _checks
+from cuewise._ext.predict import Averager
 from cuewise._typing import Floats
 from cuewise.logistic._chunks import chunks
 from cuewise.logistic._likelihood import Likelihood
+
+SMALLEST_MEAN = 1e-280  # below which the kernel's underflow could show, and logarithms take over
 
 
 class Predictive(NamedTuple):
@@ -55,18 +58,18 @@ class Predictive(NamedTuple):
 
     def average(self, X: Any, with_sd: bool = False) -> tuple[Floats, Floats]:
         """Give the log of each class's mean probability and, if asked, the probability's SD."""
+        lapse = self.lapse.ravel()
+        averager = Averager(self.likelihood, lapse)
         log_mean, sd = np.zeros((2, X.shape[0], self.likelihood.n_classes))
         for part, eta in self.linear_predictors(X):
-            if self.likelihood.n_classes == 2 and not self.likelihood.is_mixed:
-                # Only the rarer class is computed, since its probability is the one that needs every digit.
-                is_positive = eta.mean(axis=1) > 0
-                rarer = self.likelihood.cdf(eta[..., 0] * np.where(is_positive, -1.0, 1.0))
-                mean = rarer.mean(axis=1, keepdims=True)
-                if mean.min() > 1e-300:
-                    log_mean[part] = np.where(is_positive == [True, False], np.log(mean), np.log1p(-mean))
-                    sd[part] = rarer.std(axis=1, keepdims=True) if with_sd else 0
-                    continue
-            log_p = self.likelihood.log_probabilities(eta, self.lapse.ravel())
-            log_mean[part] = special.logsumexp(log_p, axis=1, b=1 / self.lapse.size)
-            sd[part] = np.exp(log_p).std(axis=1) if with_sd else 0
+            mean = np.empty_like(log_mean[part])
+            averager.moments(eta, mean, sd[part] if with_sd else None)
+            log_mean[part] = np.log(np.maximum(mean, SMALLEST_MEAN))
+            if (is_extreme := mean.min(axis=1) < SMALLEST_MEAN).any():
+                log_p = self.likelihood.log_probabilities(eta[is_extreme], lapse)
+                log_mean[part][is_extreme] = special.logsumexp(log_p, axis=1, b=1 / len(lapse))
+        if self.likelihood.n_classes == 2:
+            # A probability near 1 has lost the digits that the rarer class keeps.
+            rows, rarer = np.arange(len(sd)), log_mean.argmin(axis=1)
+            log_mean[rows, 1 - rarer], sd[rows, 1 - rarer] = np.log1p(-np.exp(log_mean[rows, rarer])), sd[rows, rarer]
         return np.minimum(log_mean, 0), sd

@@ -1,0 +1,37 @@
+"""Class probabilities, averaged over the draws."""
+
+import numpy as np
+
+from cuewise._ext.kernels cimport CHAINS, Draws, Kernels, cw_kernels, link_of
+
+
+cdef class Averager:
+    """`lapse` holds each draw's lapse rate."""
+
+    cdef const Kernels *kernels
+    cdef Draws draws
+    cdef double[:, ::1] per_draw, values
+
+    def __cinit__(self, likelihood, lapse):
+        base, rate, span = likelihood.mixture
+        n = len(lapse)
+        per_draw = np.vstack([np.full(n, 1.0 / n), span * (1 - lapse), base[:, None] + rate[:, None] * lapse])
+        self.per_draw = np.pad(per_draw, [(0, 0), (0, (CHAINS - n % CHAINS) % CHAINS)])  # the longest vector of doubles
+        self.values = np.zeros_like(self.per_draw[2:])
+        self.kernels = cw_kernels()
+        self.draws = Draws(
+            link_of(likelihood), self.values.shape[0], self.values.shape[1],
+            &self.per_draw[0, 0], &self.per_draw[1, 0], &self.per_draw[2, 0],
+        )
+
+    def moments(self, const double[:, :, ::1] eta, double[:, ::1] mean_out, double[:, ::1] sd_out):
+        """Take linear predictors, [row, draw, output], and fill [row, class]. `sd_out` may be None."""
+        cdef Py_ssize_t i, k, row
+        with nogil:
+            for row in range(eta.shape[0]):
+                for k in range(eta.shape[2]):
+                    for i in range(eta.shape[1]):
+                        self.values[k, i] = eta[row, i, k]
+                self.kernels.class_moments(
+                    &self.draws, &self.values[0, 0], &mean_out[row, 0], NULL if sd_out is None else &sd_out[row, 0]
+                )
