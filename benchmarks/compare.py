@@ -54,7 +54,7 @@ def duration(seconds):
 
 
 def verdict(ratio, target):
-    return [f"**{ratio:.1f}×**", f"{target}×" + " (missed)" * bool(ratio < target)]
+    return [f"**{ratio:.1f}×**", f"{target}×" + " (missed)" * bool(ratio < target) if target else ""]
 
 
 def table(rows, *headers):
@@ -86,7 +86,8 @@ def other_table(found):
         )
     for name, times in found["threads"].items():
         one, two = times.values()
-        rows.append([f"Two threads, {name}", "one thread", duration(one), duration(two), *verdict(one / two, 1.6), ""])
+        ratio = verdict(one / two, None if name == "`dgemm`" else 1.6)
+        rows.append([f"Two threads, {name}", "one thread", duration(one), duration(two), *ratio, ""])
     for name, rates in found["gradient"].items():
         for peer in ("dgemm", "sgemm"):
             share = rates["cuewise"] / rates[peer]

@@ -15,12 +15,14 @@ import subprocess
 import tempfile
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import samplers
 from scipy import special, stats
+from threadpoolctl import threadpool_limits
 from workloads import WORKLOADS, target_of
 
 from cuewise import BayesianLogisticClassifier, priors, random, reliability
@@ -145,7 +147,15 @@ def threads():
         one, two = (samplers.cuewise(*WORKLOADS[name](), n_jobs=n_jobs, **options) for n_jobs in (1, 2))
         if not np.array_equal(one(0), two(0)):
             raise AssertionError(f"Threads changed the draws on {label}.")
-        found[label] = race({"one": lambda run=one: run(0), "two": lambda run=two: run(0)}, 7)
+        found[label] = race({"one": lambda run=one: run(0), "two": lambda run=two: run(0)}, 15)
+
+    # What the second core is worth to work that needs no sharing.
+    matrix = np.random.default_rng(0).random((2000, 2000))
+    with threadpool_limits(1), ThreadPoolExecutor(2) as pool:
+        products = {"one": map, "two": pool.map}
+        found["`dgemm`"] = race(
+            {key: lambda each=each: list(each(matrix.dot, [matrix] * 2)) for key, each in products.items()}, 15
+        )
     return found
 
 
