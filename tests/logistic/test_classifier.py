@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from workloads import ideal_observer
 
 from cuewise import BayesianLogisticClassifier, priors
-from cuewise.logistic import _diagnostics
+from cuewise.logistic import _chunks, _diagnostics
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 3)).astype(np.float32).astype(float)
@@ -85,6 +85,27 @@ def test_counts_equal_repeated_rows_in_any_order(sampler):
     assert np.array_equal(
         fit(X, Y, counts, sampler=sampler).coef_draws_, fit(X[rows], Y[rows], sampler=sampler).coef_draws_
     )
+
+
+@pytest.mark.parametrize(("shape", "n_classes"), [((700, 3), 2), ((700, 3), 3), ((40, 600), 2)])
+def test_the_size_of_chunks_changes_only_rounding(shape, n_classes, monkeypatch):
+    rng = np.random.default_rng(0)
+    features, labels = np.tile(rng.normal(size=shape), (2, 1)), rng.integers(n_classes, size=2 * shape[0])
+
+    def results():
+        model = fit(features, labels, prior=priors.Normal(0.02), sampler="laplace", n_draws=100)
+        # On the training rows, the prior draws that fill out wide data have no effect.
+        return model.predict_proba_draws(features), model.predict_proba(features, return_std=True)
+
+    def eigh_with_fixed_signs(matrix, eigh=np.linalg.eigh):
+        values, vectors = eigh(matrix)
+        return values, vectors * np.sign(vectors[0])
+
+    monkeypatch.setattr(np.linalg, "eigh", eigh_with_fixed_signs)  # rounding can flip an axis of wide data
+    whole = results()
+    monkeypatch.setattr(_chunks, "ENTRIES", 1)
+    for found, expected in zip(results(), whole, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-8)
 
 
 def test_rows_that_share_a_hash_stay_apart(monkeypatch):

@@ -1,6 +1,6 @@
 """Row ranges small enough to bound memory and to let Ctrl-C through, and large enough for BLAS."""
 
-ENTRIES = 2**15
+ENTRIES = 2**17  # with fewer, threads spend longer passing the GIL than they save
 
 
 def chunks(n_rows: int, width: int, *, at_least: int = 256) -> list[slice]:
