@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._tables import Columns, as_list, column, groups, labels, listing
+from cuewise._tables import Columns, as_list, column, groups, labels, listing, mixed_case
 from cuewise._typing import Bools, Floats, Ints
 
 EITHER = object()  # as `positive`: it does not matter which response counts as 1
@@ -67,7 +67,8 @@ class Rows:
         found = f"Column {name!r} holds {listing(answers, 8)}"
         if len(answers) > 2:
             raise ValueError(
-                f"{found}, but a choice has two responses. List the codes of missed trials in missed=.{hint}"
+                mixed_case(f"Column {name!r}", answers)
+                or f"{found}, but a choice has two responses. List the codes of missed trials in missed=.{hint}"
             )
         if positive is EITHER:
             positive = next(iter(answers), None)

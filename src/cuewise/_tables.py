@@ -1,5 +1,6 @@
 """Columns of a user's trial table, with errors that say what is there."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from difflib import get_close_matches
 from itertools import compress
@@ -33,12 +34,26 @@ def listing(values: Iterable[Any], limit: int = 40) -> str:
     return ", ".join(shown[:limit]) + (f" and {len(shown) - limit} more" if len(shown) > limit else "")
 
 
+def mixed_case(where: str, distinct: Iterable[Any]) -> str | None:
+    """Say which labels differ only in letter case, if any do."""
+    texts = [label for label in distinct if isinstance(label, str)]
+    counts = Counter(text.casefold() for text in texts)
+    if alike := [text for text in texts if counts[text.casefold()] > 1]:
+        return (
+            f"{where} has {listing(alike, 6)}, which differ only in letter case and count as different labels. "
+            "If they are the same, spell them alike."
+        )
+    return None
+
+
 def unknown(kind: str, name: Any, known: Iterable[Any], place: str = "") -> ValueError:
     """Make the error for a name that is not among the `known`, with the nearest if it looks like a slip."""
     known = list(known)
     spellings = {other.casefold(): other for other in known if isinstance(other, str)}
     nearest = get_close_matches(name.casefold(), spellings, n=1, cutoff=0.7) if isinstance(name, str) else []
     hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+    if isinstance(name, str) and "," in name and all(part.strip().casefold() in spellings for part in name.split(",")):
+        hint = " Give each name by itself, with no comma."
     return ValueError(f"There is no {kind} {name!r}{place}.{hint} The {kind}s are {listing(known)}.")
 
 

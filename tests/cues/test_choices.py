@@ -28,6 +28,13 @@ def one_curve(successes, n=20, levels=LEVELS, **options):
     return analyze(counts, observer=None, n_trials="n", combined={}, **options).conditions.iloc[0]
 
 
+def test_percent_correct_data_are_noted():
+    levels = np.linspace(0.1, 3, 7)
+    assert "scored as correct" in one_curve(np.round(40 * stats.norm.cdf(levels)), 40, levels)["note"]
+    assert "scored as correct" in one_curve(np.round(40 * stats.norm.cdf(levels - 3)), 40, levels)["note"]
+    assert one_curve(np.round(40 * stats.norm.cdf(levels - 1.5)), 40, levels)["note"] == ""
+
+
 def test_the_fit_maximises_the_penalised_likelihood():
     counts = simulate(lapse=0.06).groupby(["condition", "stimulus"], sort=False)["response"].agg(["sum", "size"])
     x = counts.loc["A"].index.to_numpy()
@@ -113,6 +120,7 @@ def test_codings_and_counts_give_one_answer():
     for table, options, message in [
         (missed, {"missed": 0}, "holds 1.0, 2.0, 9.0.*missed="),
         (words, {}, "positive="),
+        (words.assign(response=words["response"].mask(words.index == 0, "F")), {}, "'F', 'f'.*letter case"),
         (words, {"positive": "right"}, "not positive='right'"),
         (counts, {"response": "size", "n_trials": "sum"}, "no larger than"),
         (trials, {"intervals": 3}, "intervals"),

@@ -25,6 +25,27 @@ def left_out(result):
     return result.exclusions.groupby("reason")["n"].sum().to_dict()
 
 
+def test_coded_missed_trials_equal_blank_ones():
+    trials = simulate(targets=[-10, 0, 10])
+    coded, blank = (trials.assign(response=trials["response"].mask(trials.index % 5 == 0, x)) for x in (999, np.nan))
+    found = analyze(coded, target="target", missed=999)
+    pd.testing.assert_frame_equal(found.conditions, analyze(blank, target="target").conditions)
+    assert left_out(found)["missed"] == blank["response"].isna().sum()
+    with pytest.raises(ValueError, match="missed must hold numbers"):
+        analyze(coded, target="target", missed="timeout")
+
+
+def test_the_summary_names_a_verdict_that_rests_on_the_seed():
+    def summary(combined, n_simulations):
+        table = {"A": 1, "V": 1, "A+V": combined}
+        return cues.analyze_reliabilities(table, n_trials=200, cutoff=None, n_simulations=n_simulations, random_state=0)
+
+    edge = 2 * summary(2, 200_000).tests.set_index("test").loc["optimal", "upper"] / 100
+    # The warning covers two standard errors either way, so it is given for about 19 seeds in 20.
+    assert "another seed could change" in summary(edge, 2000).summary()
+    assert "another seed could change" not in summary(2, 2000).summary()
+
+
 @pytest.mark.parametrize(
     ("options", "variance"),
     [

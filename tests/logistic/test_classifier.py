@@ -138,6 +138,11 @@ def test_separable_classes_fit_without_a_warning():
     assert model.score(X, X[:, 0] > 0) > 0.97
 
 
+def test_classes_that_differ_only_in_case_warn():
+    with pytest.warns(UserWarning, match="'Yes', 'yes', which differ only in letter case"):
+        fit(y=np.array(["no", "yes", "Yes"] * 40))
+
+
 def test_softmax_shapes_and_label_order():
     features, species = load_iris(return_X_y=True)
     model, renamed = fit(features, species), fit(features, np.array(["c", "a", "b"])[species], random_state=1)

@@ -14,6 +14,7 @@ EXAMPLES_AS_FLAGS = {
     "combined={}": "--combined with no value",
     "trial=['block', 'trial']": "--trial block trial",
     'blank_features="absent". To drop them, pass "exclude"': "--blank-features absent. To drop them, pass exclude",
+    "If the column holds labels, list it in text=": "If the column holds labels, this flag cannot take it",
     'task="choices"': "--task choices",
     'sampler="hmc"': "--sampler hmc",
 }
@@ -145,6 +146,7 @@ def _cue_analysis(command: argparse.ArgumentParser) -> Any:
 def _settings(command: argparse.ArgumentParser) -> None:
     add = _cue_analysis(command)
     add("--target", nargs="+", metavar="[CUE=]COLUMN", help="the true values: a column, one for each cue, or a number")
+    add("--missed", nargs="+", action="extend", metavar="NUMBER", help="codes of missed trials")
     add("--period", type=float, metavar="X", help="the period of responses on a circle, such as 360")
     add("--cutoff", type=_number_or_word, metavar="Z", help="trim settings this many SDs out, or `none` (default 2)")
     add("--correct-slope", action=argparse.BooleanOptionalAction, help="undo shrinkage toward the middle (default)")

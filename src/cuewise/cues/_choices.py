@@ -25,6 +25,10 @@ _FIT_SIMULATIONS = 399
 _CURVE_POINTS = 61
 _MAX_COUNT = 10**9
 _SEPARATED = "the choices are separated, so sigma could be any smaller; use finer stimulus steps"
+_ONE_SIDED = (
+    "the stimuli do not reach well to both sides of the PSE; if the responses are scored as correct or not, "
+    "use the choices themselves and a signed stimulus"
+)
 _ESTIMATES = "pse pse_low pse_high lapse lapse_low lapse_high deviance fit_p_value"
 
 
@@ -183,8 +187,10 @@ class _Analysis:
             for position, index in enumerate(together):
                 details[index] |= curves.estimates(position, z)
                 details[index] |= {"deviance": deviance[position], "fit_p_value": p_value[position]}
-                details[index]["note"] = _SEPARATED if usable[index].separated else ""
-                rows["curves"] += self._curve(index, curves, position, z)
+                curve = self._curve(index, curves, position, z)
+                is_one_sided = curve[0]["fitted"] > 0.35 or curve[-1]["fitted"] < 0.65
+                details[index]["note"] = _SEPARATED if usable[index].separated else _ONE_SIDED * bool(is_one_sided)
+                rows["curves"] += curve
 
         lapse = fits[0][1].lapse if fits and self.lapse == "shared" else fixed_lapse
         weights = {i: self._weights(i, cell, lapse) for i, cell in enumerate(cells) if self.trials.conflict[cell].any()}

@@ -45,6 +45,7 @@ def analyze_settings(
     combined: Combined | None = None,
     observer: Columns | None = None,
     target: CueColumns | None = None,
+    missed: Any = (),
     period: float | None = None,
     cutoff: float | None = 2.0,
     correct_slope: bool = True,
@@ -76,6 +77,8 @@ def analyze_settings(
     target : str, mapping or float, optional
         The column of true values, or one column per cue, as in ``{"A": "sound", "V": "light"}``, or the one true
         value. A key is a single-cue condition, or a part of its tuple. Leave it out only if the target never varies.
+    missed : float or list, optional
+        Numbers that stand for a missed trial, such as 999. Those are left out and counted, as blank responses are.
     period : float, optional
         The period of settings on a circle, such as 360.
     cutoff : float or None, default 2.0
@@ -117,6 +120,7 @@ def analyze_settings(
     settings = _tables.numeric(table, response)
     rows = Trials(table, condition=condition, combined=combined, observer=observer)
     rows.exclude(np.isnan(settings), "blank response")
+    rows.exclude(np.isin(settings, _checks.finite("missed", _tables.as_list(missed))), "missed")
     rows.read_values("target", target, period)
     if target is None:
         _warn_of_unused_target(rows, response)

@@ -3,10 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from cuewise._tables import ONLY
 from cuewise._text import label_text, plural
-from cuewise.cues._inference import FLAGGED
+from cuewise.cues._inference import FLAGGED, TAILS
 
 if TYPE_CHECKING:
     from cuewise.cues._result import CueResult
@@ -112,6 +113,12 @@ def _cautions(result: "CueResult") -> list[str]:
     lines, conditions = [], result.conditions
     if len(result.combined) == 1 and _SHORTFALLS & {*result.observers["verdict"], *result.group["verdict"]}:
         lines.append("With one combined condition, correlated cues cannot be told from poorly chosen weights.")
+    if len(borderline := _borderline(result)):
+        who = _name(borderline.iloc[0]) if len(borderline) == 1 else f"Observers {_names(borderline)}"
+        lines.append(
+            f"{who} had a test within simulation error of its threshold, so another seed could change the verdict. "
+            "More simulations would narrow that error."
+        )
     noted = conditions[conditions["sigma"].notna() & (conditions["note"] != "")]
     for note, rows in noted.groupby("note", sort=False):
         places = "; ".join(f"{label_text(row.observer)}, {label_text(row.condition)}" for row in rows.itertuples())
@@ -125,6 +132,16 @@ def _cautions(result: "CueResult") -> list[str]:
             "chance alone gives one in twenty."
         )
     return lines
+
+
+def _borderline(result: "CueResult") -> pd.Series:
+    """Give the observers for whom a deciding p-value is within two of its standard errors of the tests' level."""
+    tests, alpha = result.tests, 1 - result.options["confidence"]
+    deciding = TAILS | ({"correlated_optimal": "both"} if result.options["protocol"] == "published" else {})
+    tests = tests[tests["test"].isin(deciding)]
+    n_tails = 1 + (tests["test"].map(deciding) == "both")
+    error = np.sqrt(alpha * (n_tails - alpha) / result.options["n_simulations"])
+    return tests.loc[(tests["p_value"] - alpha).abs() < 2 * error, "observer"].drop_duplicates()
 
 
 def _exclusions(result: "CueResult") -> list[str]:

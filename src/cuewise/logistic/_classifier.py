@@ -15,7 +15,7 @@ from sklearn.utils.validation import validate_data
 from cuewise import _checks, _seeding
 from cuewise._progress import Progress, Verbose
 from cuewise._storage import public
-from cuewise._tables import listing
+from cuewise._tables import listing, mixed_case
 from cuewise._threads import Workers, single_threaded_blas
 from cuewise._typing import RandomState
 from cuewise.logistic import _diagnostics, _fitting
@@ -170,6 +170,8 @@ class BayesianLogisticClassifier(InferenceMixin, ClassifierMixin, BaseEstimator)
         self.classes_ = np.unique(responses[weights > 0])
         if len(self.classes_) < 2:
             raise ValueError(f"y has only one class, {listing(self.classes_)}. A fit needs examples of at least two.")
+        if len(self.classes_) > 2 and (slip := mixed_case("y", self.classes_)):
+            warnings.warn(slip, stacklevel=3)
 
         model = self._model()
         sampler = _checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace")).replace("auto", "hmc")

@@ -32,7 +32,7 @@ def efficiencies(result: CueResult, *, correlated: bool = False, ax: Axes | None
     handles = {"Optimal": ax.axhline(100, color=GREY, linewidth=0.9, linestyle="--")}
     shift = 0.14 * correlated
     intervals(ax, x - shift, rows["efficiency_low"], rows["efficiency_high"], BLUE)
-    (handles["Independent cues"],) = ax.plot(x - shift, rows["efficiency"], "o", color=BLUE)
+    (handles["Assuming independent cues"],) = ax.plot(x - shift, rows["efficiency"], "o", color=BLUE)
     if correlated:
         (handles["Fitted correlation (above)"],) = ax.plot(
             x + shift, rows["efficiency_correlated"], "s", color=VERMILION

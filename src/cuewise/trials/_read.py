@@ -1,6 +1,7 @@
 """Stack the tables of several files."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 
 from cuewise import _checks
 from cuewise._files import Source, find_files
-from cuewise._tables import as_list, listing, unknown
+from cuewise._tables import as_list, listing, mixed_case, unknown
 from cuewise.trials import _formats, _values
 from cuewise.trials._layout import Sheet, name_key
 
@@ -82,7 +83,8 @@ def read_trials(
             sheets, name, "guess" if rule == "any" and forced is None and name in checked else rule
         )
     for name in asked:
-        _values.warn_of_mixed_case(name, table[name])
+        if complaint := mixed_case(f"Column {name!r}", table[name].unique()):
+            warnings.warn(complaint, stacklevel=2)
     return pd.DataFrame(table)
 
 

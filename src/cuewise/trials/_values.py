@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from cuewise._numbers import AMBIGUOUS, BLANK, BLANK_NUMBER, NUMBER, to_number
-from cuewise._tables import listing
 from cuewise._typing import Bools
 from cuewise.trials._layout import Sheet
 
@@ -71,16 +69,6 @@ def convert(sheets: list[Sheet], name: str, rule: str) -> pd.Series:
     return pd.Series(stack(([_label(cell) for cell in cells] for _, cells in factored), object))
 
 
-def warn_of_mixed_case(name: str, values: pd.Series) -> None:
-    labels = pd.Series([value for value in values.unique() if isinstance(value, str)], dtype=object)
-    if (alike := labels.map(str.casefold).duplicated(keep=False)).any():
-        warnings.warn(
-            f"Column {name!r} has {listing(labels[alike], 6)}, which differ only in letter case and count as "
-            "different labels. If they are the same, spell them alike.",
-            stacklevel=3,
-        )
-
-
 def _cells(sheet: Sheet, name: str) -> pd.Series:
     return sheet.cells[name] if name in sheet.cells else pd.Series("", index=sheet.cells.index, dtype=object)
 
@@ -99,5 +87,5 @@ def _complaint(sheets: list[Sheet], name: str, position: int) -> str:
     if any(number.fullmatch(value) for number in NUMBER.values()):
         return f"{place}, and the file's decimal mark is unclear or mixed. Use one mark, and name it with decimal=."
     return (
-        f"{place} where a number should be. Correct it or leave it blank; if the column holds labels, list it in text=."
+        f"{place} where a number should be. Correct it or leave it blank. If the column holds labels, list it in text=."
     )
