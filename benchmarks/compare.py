@@ -54,7 +54,7 @@ def duration(seconds):
 
 
 def verdict(ratio, target):
-    return [f"**{ratio:.1f}×**", f"{target}×" + " (missed)" * bool(ratio < target) if target else ""]
+    return [f"**{ratio:.{1 + (ratio < 2)}f}×**", f"{target}×" + " (missed)" * bool(ratio < target) if target else ""]
 
 
 def table(rows, *headers):
