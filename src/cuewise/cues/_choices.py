@@ -128,6 +128,12 @@ def analyze_choices(
     )
 
 
+def _caution(counts: Counts, curve: list[Row]) -> str:
+    if counts.separated:
+        return _SEPARATED
+    return _ONE_SIDED if curve[0]["fitted"] > 0.35 or curve[-1]["fitted"] < 0.65 else ""
+
+
 def _mean_stimulus(cues: Floats) -> Floats:
     """Round, so that means that are equal but for rounding make one level."""
     size = np.abs(cues).max()
@@ -188,8 +194,7 @@ class _Analysis:
                 details[index] |= curves.estimates(position, z)
                 details[index] |= {"deviance": deviance[position], "fit_p_value": p_value[position]}
                 curve = self._curve(index, curves, position, z)
-                is_one_sided = curve[0]["fitted"] > 0.35 or curve[-1]["fitted"] < 0.65
-                details[index]["note"] = _SEPARATED if usable[index].separated else _ONE_SIDED * bool(is_one_sided)
+                details[index]["note"] = _caution(usable[index], curve)
                 rows["curves"] += curve
 
         lapse = fits[0][1].lapse if fits and self.lapse == "shared" else fixed_lapse

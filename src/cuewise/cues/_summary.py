@@ -37,8 +37,7 @@ def findings(result: "CueResult") -> list[list[str]]:
     flagged = result.observers["verdict"] == FLAGGED
     observers = [_observer(row, result.options["protocol"]) for row in result.observers[~flagged].itertuples()]
     for flag, names in result.observers[flagged].groupby("flag", sort=False)["observer"]:
-        who = f"{_name(names.iloc[0])} was" if len(names) == 1 else f"Observers {_names(names)} were"
-        observers.append(f"{who} flagged and not tested ({flag}).")
+        observers.append(f"{_who(names)} {'was' if len(names) == 1 else 'were'} flagged and not tested ({flag}).")
     return [[opening], observers, _group(result), _weights(result), _cautions(result), _exclusions(result)]
 
 
@@ -48,6 +47,10 @@ def _name(observer: Any) -> str:
 
 def _names(observers: Any) -> str:
     return ", ".join(map(label_text, observers.unique()))
+
+
+def _who(observers: pd.Series) -> str:
+    return _name(observers.iloc[0]) if len(observers) == 1 else f"Observers {_names(observers)}"
 
 
 def _sigma(row: Any) -> str:
@@ -114,10 +117,9 @@ def _cautions(result: "CueResult") -> list[str]:
     if len(result.combined) == 1 and _SHORTFALLS & {*result.observers["verdict"], *result.group["verdict"]}:
         lines.append("With one combined condition, correlated cues cannot be told from poorly chosen weights.")
     if len(borderline := _borderline(result)):
-        who = _name(borderline.iloc[0]) if len(borderline) == 1 else f"Observers {_names(borderline)}"
         lines.append(
-            f"{who} had a test within simulation error of its threshold, so another seed could change the verdict. "
-            "More simulations would narrow that error."
+            f"{_who(borderline)} had a test within simulation error of its threshold, so another seed could change the "
+            "verdict. More simulations would narrow that error."
         )
     noted = conditions[conditions["sigma"].notna() & (conditions["note"] != "")]
     for note, rows in noted.groupby("note", sort=False):
