@@ -7,62 +7,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from release import X, Y, one_of_each, public_objects, readings
+from sklearn.base import BaseEstimator, clone
 
-from cuewise import BayesianLogisticClassifier, CueCombiner, cues, learning, priors, reliability
 from cuewise.cli import main
 
-RELEASES = sorted(Path(__file__).with_name("fixtures").iterdir())
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+PICKLES, RECORDS = sorted(FIXTURES.glob("*/objects.pickle")), sorted(FIXTURES.rglob("record.json"))
 PUBLIC = {"cuewise", *(f"cuewise.{name}" for name in ("cues", "learning", "logistic", "priors", "reliability"))}
-X = pd.DataFrame({"a": np.arange(30) % 7 - 3.0, "b": np.arange(30) % 4 - 1.5})
-Y = np.where(X.a + np.arange(30) % 5 > 2, "yes", "no")
+CLASSES = {value for _, value in public_objects() if isinstance(value, type)}
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-def one_of_each():
-    """Every class that a user can pickle, from simulated data."""
-    prior = priors.Smooth(1, columns=["a"], others=priors.StudentT())
-    model = BayesianLogisticClassifier(prior, lapse="fit", n_draws=30, random_state=0).fit(X, Y)
-    task = learning.two_feature_task(n_trials=30, random_state=0)
-    settings = cues.simulate_settings({"A": 1, "V": 2}, n_trials=20, n_observers=2, random_state=0)
-    return {
-        "classifier": model,
-        "combiner": CueCombiner(prior=priors.Normal(3)).fit(X, X.a / 3 + 0.5),
-        "loo": model.loo(X, Y),
-        "bootstrap": reliability.bootstrap(X.a, n_resamples=20, random_state=0),
-        "task": task,
-        "stimuli": learning.make_stimuli(2, size=4, random_state=0),
-        "blocks": learning.analyze_blocks(
-            task.trials,
-            features=task.features,
-            response="category",
-            model=BayesianLogisticClassifier(n_draws=20),
-            random_state=0,
-        ),
-        "cues": cues.analyze_settings(
-            settings, response="response", condition="condition", observer="observer", random_state=0
-        ),
-        "power": cues.power({"A": 1, "V": 1}, n_trials=20, n_experiments=3, random_state=0),
-    }
-
-
-def readings(stored):
-    """Numbers that each object gives through its public face."""
-    found = {
-        "classifier": stored["classifier"].predict_proba(X),
-        "classifier loo": stored["classifier"].loo(X, Y).pointwise.weight,
-        "combiner": stored["combiner"].predict(X),
-        "loo": stored["loo"].pointwise,
-        "bootstrap": stored["bootstrap"].distribution,
-        "task": stored["task"].trials,
-        "stimuli": stored["stimuli"].to_images([1, 2]),
-        "blocks draws": stored["blocks"].draws(),
-    }
-    for name in ("blocks", "cues", "power"):
-        assert "Methods." in stored[name].summary()
-        for title, table in stored[name].tables().items():
-            found |= {f"{name} {title} {column}": values for column, values in table.select_dtypes("number").items()}
-    return {name: np.asarray(values, dtype=float) for name, values in found.items()}
+def folder_name(path):
+    return path.parent.name
 
 
 class PublicOnly(pickle.Unpickler):
@@ -72,31 +31,58 @@ class PublicOnly(pickle.Unpickler):
         return super().find_class(module, name)
 
 
+def opened(path):
+    return PublicOnly(io.BytesIO(path.read_bytes())).load()
+
+
 def test_pickles_name_only_public_paths_and_come_back_whole():
     made = one_of_each()
+    assert {type(one) for one in made.values()} == CLASSES
     restored = PublicOnly(io.BytesIO(pickle.dumps(made))).load()
     np.testing.assert_equal(readings(restored), readings(made))
-    for name in ("blocks", "cues", "power"):
+    for name in ("blocks", "cues", "choices", "power"):
         for title, table in made[name].tables().items():
             pd.testing.assert_frame_equal(restored[name].tables()[title], table)
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_stored_pickles_open(release):
-    found = readings(pickle.loads((release / "objects.pickle").read_bytes()))
-    for name, expected in np.load(release / "readings.npz").items():
+@pytest.mark.parametrize("path", PICKLES, ids=folder_name)
+def test_stored_objects_open_predict_and_print(path):
+    stored = opened(path)
+    found = readings(stored)
+    for name, expected in np.load(path.with_name("readings.npz")).items():
         np.testing.assert_allclose(found[name], expected, rtol=1e-10, err_msg=name)
+    for one in stored.values():
+        assert type(one).__name__ in repr(one)
+        assert not hasattr(one, "methods") or "Methods." in one.summary()
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_stored_records_repeat(release, tmp_path):
-    assert main(["repeat", str(release / "record.json"), "--out", str(tmp_path)]) == 0
-    found, expected = (pd.read_csv(folder / "conditions.csv") for folder in (tmp_path, release))
-    np.testing.assert_allclose(found.sigma, expected.sigma, rtol=1e-3)
+@pytest.mark.parametrize("path", PICKLES, ids=folder_name)
+def test_stored_estimators_and_priors_clone_and_refit(path):
+    stored, fresh = opened(path), one_of_each()
+    for name, one in stored.items():
+        if isinstance(one, BaseEstimator):
+            assert repr(clone(one)) == repr(fresh[name])
+        if hasattr(one, "fit"):
+            y = X.a / 3 + 0.5 if "combiner" in name else np.arange(30) % 3 if name == "softmax" else Y
+            found, expected = (model.fit(X, y) for model in (one, fresh[name]))
+            if name != "unfitted":  # which has no seed
+                np.testing.assert_array_equal(*(getattr(m, "predict_proba", m.predict)(X) for m in (found, expected)))
+    assert clone(stored["blocks"].model).fit(X, Y).coef_.shape == (1, 2)
+
+
+@pytest.mark.parametrize("record", RECORDS, ids=folder_name)
+def test_stored_records_repeat(record, tmp_path):
+    assert main(["repeat", str(record), "--out", str(tmp_path)]) == 0
+    if (name := record.with_name("conditions.csv")).exists():
+        np.testing.assert_allclose(pd.read_csv(tmp_path / name.name).sigma, pd.read_csv(name).sigma, rtol=1e-3)
+    elif (name := record.with_name("weights.csv")).exists():
+        found, expected = pd.read_csv(tmp_path / name.name), pd.read_csv(name)
+        error = np.hypot(*(table["sd"] / np.sqrt(table["ess_bulk"]) for table in (found, expected)))
+        assert (np.abs(found["mean"] - expected["mean"]) < 4.5 * error).all()
 
 
 def test_methods_name_the_release_that_ran_the_analysis():
-    stored = pickle.loads((RELEASES[0] / "objects.pickle").read_bytes())
+    stored = opened(PICKLES[0])
     for name in ("blocks", "cues", "power"):
         stored[name].options["version"] = "0.0.1"
         assert "cuewise 0.0.1" in stored[name].methods()
