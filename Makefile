@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # The editable install recompiles on import, and needs ninja and Cython on PATH for that.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint docs wheel test-wheel sanitize bench setup
+.PHONY: demo test lint docs wheel test-wheel sanitize bench validate reseed setup
 
 demo: $(VENV)/installed
 	$(BIN)/cuewise demo
@@ -15,7 +15,8 @@ test: setup
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check --exclude '*.md' .
-	$(BIN)/cython-lint _ext/*.pyx _ext/*.pxd
+	$(BIN)/cython-lint $$(find _ext -name '*.pyx' -o -name '*.pxd')
+	MESONPY_EDITABLE_SKIP=$$(echo $(CURDIR)/build/cp3*) PYTHONPATH=src $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 docs: setup
@@ -44,8 +45,15 @@ sanitize: setup
 		-Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db_lundef=false -Csetup-args=-Ddebug=true
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
 		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc .venv-sanitize/bin/pytest -q -n 2 -m 'not slow' \
-		tests/test_random.py tests/test_reliability.py tests/test_stress.py tests/logistic tests/cues
+		tests/test_random.py tests/test_reliability.py tests/test_stress.py tests/logistic tests/sampling tests/cues
 	$(BIN)/python benchmarks/leak_check.py
+
+validate: setup
+	$(BIN)/python benchmarks/validate.py $(TABLES)
+
+# The statistical tests under twenty other seeds. One that fails often passes by luck.
+reseed: setup
+	status=0; for seed in $$(seq 20); do $(BIN)/pytest -q -n 2 --reseed $$seed || status=1; done; exit $$status
 
 bench:
 	$(PYTHON) -m venv .venv-bench
@@ -61,5 +69,5 @@ $(VENV)/installed: pyproject.toml
 	touch $@
 
 $(VENV)/tools: $(VENV)/installed
-	$(BIN)/pip install -q --no-build-isolation --editable '.[test,lint,docs]'
+	$(BIN)/pip install -q --no-build-isolation --editable '.[test,lint,docs,validate]'
 	touch $@

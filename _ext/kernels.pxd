@@ -4,28 +4,26 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 cdef extern from "rows.h":
     enum:
-        CHAINS
         TILE
-        PANEL
         BLOCK
         LAPSE_SLOPE
         ENERGY
         EXTRA_SUMS
 
-    ctypedef enum Term:
-        LOGIT
-        PROBIT
-        SOFTMAX
-        NORMAL
-        STUDENT
+    ctypedef enum TermKind:
+        TERM_logit
+        TERM_normal
+        TERM_student
+
+    int term_named(const char *name)
 
     ctypedef struct PerRow:
         const void *offset
         const void *label
         const void *weight
 
-    ctypedef struct Rows:
-        Term term
+    ctypedef struct Term:
+        TermKind kind
         ptrdiff_t n_rows, n_columns, n_outputs
         bint unit_weights, mixed
         double base[2]
@@ -45,28 +43,24 @@ cdef extern from "rows.h":
         bint with_gradient, high_only
 
 
-cdef extern from "team.h" nogil:
-    ctypedef struct Team:
-        int n_shares, next
-
-    void team_open(Team *)
-    int team_claim(Team *)
-    void team_finish(Team *)
-    bint team_is_done(Team *)
-    void team_dismiss(Team *)
-    bint team_is_dismissed(Team *)
-    void team_wait(unsigned turns)
+cdef extern from "lapses.h" nogil:
+    double LAPSE_FLOOR(double base, double rate, double lapse)
+    double LAPSE_SCALE(double span, double lapse)
+    double WITH_LAPSES(double floor, double scale, double f)
+    double BY_LAPSE(double rate, double span, double f)
 
 
 cdef extern from "kernels.h" nogil:
     ctypedef uint64_t Stream
 
     enum:
+        PANEL
+        MOST_DOUBLES
         SAMPLES
         MAX_SAMPLES
 
-    ctypedef struct Draws:
-        Term link
+    ctypedef struct Mixing:
+        TermKind link
         ptrdiff_t n_classes, n_draws
         const double *weight
         const double *scale
@@ -79,16 +73,12 @@ cdef extern from "kernels.h" nogil:
         void truncated_logistic(Stream *, ptrdiff_t n, const double *loc, const uint8_t *positive, double *out) nogil
         int mixing_variance(Stream *, ptrdiff_t n, const double *residual, double *out) nogil
         void kolmogorov_smirnov(Stream *, ptrdiff_t n, double *out) nogil
-        void pass_float(const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
-        void pass_double(const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
+        void pass_float(const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
+        void pass_double(const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
         void triangular_product(ptrdiff_t n, const double *panels, bint upper, const double *x, double *out) nogil
         void add_gram(ptrdiff_t n, ptrdiff_t d, const double *X, const double *weight, double *out) nogil
-        void class_moments(const Draws *, double *values, double *mean, double *sd) nogil
+        void class_moments(const Mixing *, double *values, double *mean, double *sd) nogil
         void trimmed_variances(int, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept) nogil
         void resample(Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) nogil
 
     const Kernels *cw_kernels()
-
-
-cdef inline Term link_of(likelihood):
-    return SOFTMAX if likelihood.n_outputs > 1 else LOGIT if likelihood.link == "logit" else PROBIT

@@ -2,21 +2,33 @@ subdir('simd')
 
 # Cython resolves `cimport cuewise._ext.x` from a package-shaped folder, so the .pxd files are staged in one.
 shared = []
-foreach name : ['kernels', 'posterior']
-  shared += configure_file(input: name + '.pxd', output: name + '.pxd', copy: true, build_subdir: 'cuewise/_ext')
+foreach path : ['kernels.pxd', 'sampling/density.pxd', 'sampling/metric.pxd']
+  shared += configure_file(input: path, output: '@PLAINNAME@', copy: true, build_subdir: 'cuewise/_ext')
 endforeach
 
 directives = 'language_level=3,boundscheck=False,wraparound=False,cdivision=True,initializedcheck=False'
 
-modules = ['variates', 'bootstrap', 'posterior', 'hmc', 'gibbs', 'predict', 'psychometric']
+modules = [
+  'variates',
+  'bootstrap',
+  'gibbs',
+  'sampling/density',
+  'sampling/metric',
+  'sampling/hmc',
+  'models/regression',
+  'models/predict',
+  'models/psychometric',
+]
 
-foreach name : modules
+foreach path : modules
+  name = path.split('/')[-1]
   py.extension_module(
     name,
-    [name + '.pyx', shared],
+    [path + '.pyx', shared],
     cython_args: ['--module-name', 'cuewise._ext.' + name, '-I', meson.current_build_dir(), '-X', directives],
     c_args: cc.get_supported_arguments('-fno-math-errno'),  # lets square roots vectorise
     dependencies: simd,
+    include_directories: 'sampling',
     limited_api: '3.11',
     install: true,
     subdir: 'cuewise/_ext',

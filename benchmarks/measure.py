@@ -168,8 +168,8 @@ def gradient():
         native, portable = target_of(workload), BASELINE(target_of)(workload)
         theta, out = np.full((2, native.size, 4), 0.1)
         jobs = {
-            "cuewise": lambda t=native, x=theta, g=out: [t.posterior.gradient(x, g) for _ in range(100)],
-            "baseline": lambda t=portable, x=theta, g=out: [t.posterior.gradient(x, g) for _ in range(100)],
+            "cuewise": lambda t=native, x=theta, g=out: [t.density.gradient(x, g) for _ in range(100)],
+            "baseline": lambda t=portable, x=theta, g=out: [t.density.gradient(x, g) for _ in range(100)],
             "dgemm": lambda: double @ double,
             "sgemm": lambda: single @ single,
         }

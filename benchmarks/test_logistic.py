@@ -27,7 +27,7 @@ def test_kolmogorov_smirnov(benchmark):
 def test_kernel(benchmark, kernel, name):
     target = target_of(WORKLOADS[name]())
     theta = np.full((target.size, 4), 0.1)
-    benchmark(getattr(target.posterior, kernel), theta, np.empty(theta.shape if kernel == "gradient" else 4))
+    benchmark(getattr(target.density, kernel), theta, np.empty(theta.shape if kernel == "gradient" else 4))
 
 
 @pytest.mark.parametrize(("sampler", "name"), [*(("hmc", name) for name in WORKLOADS), ("gibbs", "subject")])

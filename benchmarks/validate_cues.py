@@ -1,7 +1,4 @@
-"""Print the calibration tables of docs/validation-cues.md. Every observer is simulated.
-
-Run ``python benchmarks/validate_cues.py [TABLE ...]``. Each table takes up to three minutes on one core.
-"""
+"""The calibration tables of docs/validation-cues.md, which `make validate` writes. Every observer is simulated."""
 
 import sys
 from itertools import product
@@ -11,11 +8,11 @@ import pandas as pd
 from scipy import stats
 
 from cuewise import cues, reliability
-from cuewise._trimming import Trimming
-from cuewise.cues._inference import BENEFIT_VERDICTS, ObserverTests, Protocol, calibrated_verdict
-from cuewise.cues._psychometric import Curves, measure_choices
-from cuewise.cues._simulate import Population, default_levels, draw_noise
-from cuewise.cues._study import ChoicesTask, SettingsTask
+from cuewise._table.trimming import Trimming
+from cuewise.cues._choices.curves import Curves, measure_choices
+from cuewise.cues._power.simulators import Population, default_levels, draw_noise
+from cuewise.cues._power.study import ChoicesTask, SettingsTask
+from cuewise.cues._verdicts.inference import BENEFIT_VERDICTS, ObserverTests, Protocol, calibrated_verdict
 
 IO = {cue: r**-0.5 for cue, r in {"T1": 0.93, "T2": 1.39, "L1": 0.48, "L2": 0.64}.items()}
 IO_COMBINED = {f"{texture}+{lines}": (texture, lines) for texture in ("T1", "T2") for lines in ("L1", "L2")}

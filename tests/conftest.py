@@ -1,9 +1,15 @@
+import gc
 import os
+import signal
+import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+
+from cuewise._core import seeding
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 settings.register_profile(
@@ -16,6 +22,46 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate],  # shrinking a failure would refit hundreds of times
 )
 settings.load_profile("quick")
+
+STATISTICAL = (
+    "test_random",
+    "test_reliability",
+    "sampling",
+    "cues",
+    "learning",
+    "test_classifier",
+    "test_exactness",
+    "test_models",
+    "test_new_link",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--reseed", type=int, default=0, help="run the statistical tests with every seed changed")
+
+
+def pytest_configure(config):
+    """Shift the integer seeds that tests give NumPy or cuewise. The workloads keep theirs, as references need."""
+    if not (shift := 10**6 * config.getoption("reseed")):
+        return
+
+    def shifted(function):
+        def call(seed=None):
+            caller = sys._getframe(1).f_code.co_filename
+            is_own = (
+                isinstance(seed, int) and seed >= 0 and (function is not default_rng or "tests" in Path(caller).parts)
+            )
+            return function(seed + shift if is_own else seed)
+
+        return call
+
+    default_rng = np.random.default_rng
+    np.random.default_rng, seeding.seed_sequence = shifted(default_rng), shifted(seeding.seed_sequence)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("reseed"):
+        items[:] = [item for item in items if {item.path.stem, item.path.parent.name} & {*STATISTICAL}]
 
 
 @pytest.fixture(scope="session")
@@ -37,3 +83,13 @@ def instruction_set(request, monkeypatch):
     if request.param == "baseline":
         monkeypatch.setenv("CUEWISE_SIMD", "baseline")
     return request.param
+
+
+@pytest.fixture
+def hears_ctrl_c():
+    """A background job ignores the signal, and other libraries' garbage-collection callbacks swallow it."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()
+    yield
+    gc.enable()
+    signal.signal(signal.SIGINT, previous)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from cuewise import _seeding
+from cuewise._core import seeding
 
 
 def naive_words(seed, n):
     """xoshiro256++ in Python integers, four generators interleaved."""
     mask = 2**64 - 1
-    generators = _seeding.stream(seed).reshape(4, 4).T.tolist()
+    generators = seeding.stream(seed).reshape(4, 4).T.tolist()
     out = []
     while len(out) < n:
         for s in generators:

@@ -1,5 +1,6 @@
 """Every code sample in the manual runs, and so does every example."""
 
+import doctest
 import re
 import runpy
 import shlex
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from release import public_objects
 
 from cuewise.cli import main
 
@@ -41,3 +43,15 @@ def test_examples_draw_their_figures(example, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.argv", [example.name, str(tmp_path)])
     runpy.run_path(str(example), run_name="__main__")
     assert len(list(tmp_path.glob("*.png"))) >= 10
+
+
+EXAMPLES = {name: value.__doc__ for name, value in public_objects() if ">>>" in (value.__doc__ or "")}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_docstring_examples(name):
+    """Public classes are named by the module that exports them, which hides them from doctest's own search."""
+    names = {name.rpartition(".")[2]: dict(public_objects())[name]}
+    examples = doctest.DocTestParser().get_doctest(EXAMPLES[name], names, name, None, 0)
+    failed, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
+    assert tried > failed == 0

@@ -1,42 +1,43 @@
 import ast
+import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
+
+import pytest
 
 import cuewise
 
-LAYERS = [
-    {"random", "reliability", "priors", "trials"},
-    {"logistic"},
-    {"cues", "learning"},
-    {"plot"},
-    {"cli", "__main__"},
-]
+
+def test_the_sampling_package_knows_no_model():
+    """Which way the other imports run is import-linter's to check."""
+    models = ("regression", "predict", "psychometric", "gibbs")
+    code = "import sys\nfrom cuewise._sampling import diagnostics, hmc, laplace, loo\nprint([*sys.modules])"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "cuewise._ext.hmc" in loaded
+    assert not [name for name in models if f"cuewise._ext.{name}" in loaded]
 
 
-def layer(name):
-    """Private modules at the top level lie below everything else."""
-    return next((index for index, names in enumerate(LAYERS) if name in names), -1)
+def test_one_name_for_one_thing():
+    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in Path(cuewise.__file__).parent.rglob("*.py"))
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
-def imports():
-    """Yield each file, the top-level part of the package that it is in, and each dotted path that it imports."""
-    root = Path(cuewise.__file__).parent
-    for path in set(root.rglob("*.py")) - {root / "__init__.py"}:
-        home = path.relative_to(root).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("cuewise"):
-                yield from ((path, home, f"{node.module}.{alias.name}".split(".")[1:]) for alias in node.names)
+def test_every_module_is_reachable_after_importing_the_package():
+    code = "import cuewise as c\nc.logistic.LooResult, c.cues.theory, c.learning, c.priors, c.random, c.reliability"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_imports_run_one_way():
-    for path, home, (name, *_) in imports():
-        assert layer(name) <= layer(home), f"{path} imports {name}"
-
-
-def test_no_folder_imports_the_private_modules_of_another():
-    for path, home, (name, inner, *_) in (found for found in imports() if len(found[2]) > 2):
-        assert name == home or not inner.startswith("_"), f"{path} imports {name}.{inner}"
+@pytest.mark.parametrize(("width", "compiles"), [(16, True), (8, False), (64, False)])
+def test_an_unsupported_vector_width_fails_to_compile(width, compiles):
+    source = Path(__file__).parents[1] / "_ext" / "simd" / "triangular.c"
+    if not (source.exists() and shutil.which("cc")):
+        pytest.skip("needs the sources and a compiler")
+    flags = ["-fsyntax-only", "-DISA=test", "-DREAL=double", "-DSINGLE=0", f"-DVECTOR_BYTES={width}"]
+    done = subprocess.run(["cc", *flags, source], capture_output=True, text=True)
+    assert (done.returncode == 0, "unsupported vector width" not in done.stderr) == (compiles, compiles)
 
 
 def test_the_library_loads_no_extras():

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from naive_random import naive_uniforms
 from scipy import integrate, special, stats
 
-from cuewise import _seeding, random
+from cuewise import random
+from cuewise._core import seeding
 from cuewise._ext import variates
 
 N = 400_000
@@ -30,7 +31,7 @@ def test_the_baseline_can_be_forced(monkeypatch):
 
 def test_normals(instruction_set):
     draws = np.empty(N + 3)
-    variates.normal(_seeding.stream(0), draws)
+    variates.normal(seeding.stream(0), draws)
     assert_uniform(special.ndtr(draws))
     for lag in (1, 4, 128):
         assert_mean(draws[lag:] * draws[:-lag], 0)
@@ -55,7 +56,7 @@ def test_truncated_logistic_equals_its_naive_twin(instruction_set):
 
 def test_normals_equal_their_naive_twin(instruction_set):
     draws, u = np.empty(256), naive_uniforms(6, 256)
-    variates.normal(_seeding.stream(6), draws)
+    variates.normal(seeding.stream(6), draws)
     radius, angle = np.sqrt(-2 * np.log(u[:128])), 2 * np.pi * (u[128:] - 0.5)
     np.testing.assert_allclose(draws, np.r_[radius * np.sin(angle), radius * np.cos(angle)], atol=1e-14, rtol=0)
 
@@ -75,7 +76,7 @@ def test_kolmogorov_smirnov_equals_its_naive_twin(instruction_set):
 def test_mixing_variance_equals_its_naive_twin(instruction_set):
     r, u = np.linspace(0.01, 9, 256), naive_uniforms(8, 768).reshape(3, 256)
     normal = np.empty(256)
-    variates.normal(_seeding.stream(8), normal)
+    variates.normal(seeding.stream(8), normal)
     root = 1 + (normal**2 - np.sqrt(normal**2 * (4 * r + normal**2))) / (2 * r)  # as Holmes & Held write it
     proposal = np.where(u[1] < 1 / (1 + root), r / root, r * root)
     is_first_choice = np.isclose(random.mixing_variance(r, random_state=8), proposal, rtol=1e-8, atol=0)
@@ -128,7 +129,7 @@ def test_non_finite_input_raises(bad):
 
 def test_the_kernel_itself_cannot_hang_on_nan(instruction_set):
     with pytest.raises(FloatingPointError, match="NaN"):
-        variates.mixing_variance(_seeding.stream(0), np.array([1.0, np.nan]), np.empty(2))
+        variates.mixing_variance(seeding.stream(0), np.array([1.0, np.nan]), np.empty(2))
 
 
 def test_shapes_and_seeds():

@@ -6,7 +6,8 @@ from monte_carlo import assert_rate
 from naive_random import naive_words
 from scipy import stats
 
-from cuewise import _seeding, reliability
+from cuewise import reliability
+from cuewise._core import seeding
 from cuewise._ext import bootstrap as kernel
 
 
@@ -41,7 +42,7 @@ def test_the_exact_constant_removes_the_bias(n, cutoff):
 def test_resamples_equal_their_naive_twin(n_pool, instruction_set):
     # These sizes divide 2^16, so no index is rejected, and an index is a random number's leading bits.
     pool, found, words = np.random.default_rng(0).normal(size=n_pool), np.empty(4), naive_words(3, 200)
-    kernel.distribution(_seeding.stream(3), pool, 50, 2.0, found)
+    kernel.distribution(seeding.stream(3), pool, 50, 2.0, found)
     index = words.view(np.uint16)[:200].astype(int) * n_pool >> 16 if n_pool < 2048 else (words >> 32) * n_pool >> 32
     np.testing.assert_allclose(found, naive(pool[index].reshape(50, 4).T), rtol=1e-12)
 
@@ -49,7 +50,7 @@ def test_resamples_equal_their_naive_twin(n_pool, instruction_set):
 def test_every_value_is_equally_likely(instruction_set):
     # 2^16 = 43 × 1500 + 1036, so without rejection 1,036 of the values would be drawn 2% more often than the rest.
     is_favoured, found = np.bincount(np.arange(2**16) * 1500 >> 16) == 44, np.empty(1_000_000)
-    kernel.distribution(_seeding.stream(4), is_favoured.astype(float), 2, np.inf, found)
+    kernel.distribution(seeding.stream(4), is_favoured.astype(float), 2, np.inf, found)
     share = is_favoured.mean()
     assert_rate(found > 0, 2 * share * (1 - share))
 

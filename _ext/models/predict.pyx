@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from cuewise._ext.kernels cimport CHAINS, Draws, Kernels, cw_kernels, link_of
+from cuewise._ext.kernels cimport MOST_DOUBLES, Mixing, Kernels, TermKind, cw_kernels, term_named
 
 
 cdef class Averager:
     """`lapse` holds each draw's lapse rate."""
 
     cdef const Kernels *kernels
-    cdef Draws draws
+    cdef Mixing draws
     cdef double[:, ::1] per_draw, values
 
     def __cinit__(self, likelihood, lapse):
-        base, rate, span = likelihood.mixture
-        n = len(lapse)
-        per_draw = np.vstack([np.full(n, 1.0 / n), span * (1 - lapse), base[:, None] + rate[:, None] * lapse])
-        self.per_draw = np.pad(per_draw, [(0, 0), (0, (CHAINS - n % CHAINS) % CHAINS)])  # the longest vector of doubles
+        n, chance = len(lapse), likelihood.chance
+        per_draw = np.vstack([np.full(n, 1.0 / n), chance.scale(lapse), chance.floor(lapse[:, None]).T])
+        padding = (MOST_DOUBLES - n % MOST_DOUBLES) % MOST_DOUBLES
+        self.per_draw = np.ascontiguousarray(np.pad(per_draw, [(0, 0), (0, padding)]))
         self.values = np.zeros_like(self.per_draw[2:])
         self.kernels = cw_kernels()
-        self.draws = Draws(
-            link_of(likelihood), self.values.shape[0], self.values.shape[1],
+        self.draws = Mixing(
+            <TermKind>term_named(likelihood.function.name.encode()), self.values.shape[0], self.values.shape[1],
             &self.per_draw[0, 0], &self.per_draw[1, 0], &self.per_draw[2, 0],
         )
 

@@ -1,6 +1,6 @@
 """Probit regressions, one per condition, that share a lapse rate.
 
-The model is ``P = lapse/2 + (1 - lapse) * Phi(x . coefficients)``. The fit
+The model is ``Phi(x . coefficients)``, with lapses at even odds. The fit
 maximises the binomial likelihood with two weak penalties: Jeffreys' prior of the
 lapse-free probit on each condition's coefficients (Firth 1993), which keeps
 separated data finite whatever the stimulus units, and a beta prior on the lapse.
@@ -10,10 +10,12 @@ from libc.math cimport INFINITY, M_PI, erfc, exp, fabs, fmax, fmin, log, sqrt
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-cdef int MAX_STEPS = 300
-cdef int MAX_BACKTRACKS = 40
+from cuewise._ext.kernels cimport BY_LAPSE, LAPSE_FLOOR, LAPSE_SCALE, WITH_LAPSES
+
+cdef int MAX_STEPS = 300  # only a guard: scoring takes tens of steps at worst
+cdef int MAX_BACKTRACKS = 40  # halvings, after which a step is lost in rounding
 cdef double MAX_PROBIT = 37.0  # the normal tail underflows beyond this
-cdef double MAX_LOGIT_STEP = 1.5
+cdef double MAX_LOGIT_STEP = 1.5  # the information on a lapse rate near 0 is too small to trust a full step
 # Squared distances to the optimum, in standard errors: aimed for, and accepted.
 cdef double TARGET = 1e-10
 cdef double ACCEPTABLE = 1e-3
@@ -102,6 +104,7 @@ cdef double add_condition(
     cdef const double* x
     cdef double objective = 0.0, probit, tail, below, above, density, p, q, n, k
     cdef double by_probit, by_lapse, residual, weight, plain_weight, pull
+    cdef double floor = LAPSE_FLOOR(0, 0.5, lapse), scale = LAPSE_SCALE(1, lapse)
 
     memset(score, 0, width * sizeof(double))
     memset(coupling, 0, width * sizeof(double))
@@ -115,18 +118,17 @@ cdef double add_condition(
         below = tail if probit < 0 else 1.0 - tail
         above = 1.0 - tail if probit < 0 else tail
         density = exp(-0.5 * probit * probit) / sqrt(2.0 * M_PI)
-        p = 0.5 * lapse + (1.0 - lapse) * below
-        q = 0.5 * lapse + (1.0 - lapse) * above
+        p, q = WITH_LAPSES(floor, scale, below), WITH_LAPSES(floor, scale, above)
         if k > 0:
             objective += k * log(p)
         if k < n:
             objective += (n - k) * log(q)
 
         # Derivatives of p are divided by p q first, so that the tails stay finite.
-        by_probit = (1.0 - lapse) * density / (p * q)
-        by_lapse = (0.5 - below) * lapse * (1.0 - lapse)  # by the lapse's logit
+        by_probit = scale * density / (p * q)
+        by_lapse = BY_LAPSE(0.5, 1, below) * lapse * (1.0 - lapse)  # by the lapse's logit
         residual = k * q - (n - k) * p
-        weight = n * by_probit * (1.0 - lapse) * density
+        weight = n * by_probit * scale * density
         plain_weight = n * density / (below * above) * density
         scratch.jeffreys_slope[cell] = plain_weight * (
             density / above - density / below - 2.0 * probit

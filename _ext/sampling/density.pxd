@@ -1,7 +1,23 @@
-from cuewise._ext.kernels cimport Kernels, Point, Request, Rows, Team
+cdef extern from "chains.h":
+    enum:
+        CHAINS
+
+
+cdef extern from "team.h" nogil:
+    ctypedef struct Team:
+        int n_shares, next
+
+    void team_open(Team *)
+    int team_claim(Team *)
+    void team_finish(Team *)
+    bint team_is_done(Team *)
+    void team_dismiss(Team *)
+    bint team_is_dismissed(Team *)
+    void team_wait(unsigned turns)
+
 
 cdef enum:
-    MAX_POINTS = 16  # in one pass
+    MAX_POINTS = 16  # in one evaluation: a sixteenth of a pass over the data is then all that a point costs in reading
 
 cdef enum Precision:
     ROUGH  # single precision
@@ -9,30 +25,19 @@ cdef enum Precision:
     EXACT
 
 
-cdef class Posterior:
-    cdef readonly Py_ssize_t size, n_shares
+cdef class Density:
+    cdef readonly Py_ssize_t size, max_threads
     cdef readonly double work
-    cdef Py_ssize_t n_coef, n_sums
-    cdef const Kernels *kernels
-    cdef Rows likelihood, prior
-    cdef object arrays
-    cdef double fixed_lapse, lapse_a, lapse_b, work_unchecked
-    cdef const double[::1] column_norms
-    cdef double offset_norm, total_weight
-    cdef Precision precision
-    cdef Point exact_points[MAX_POINTS]
-    cdef Point rough_points[MAX_POINTS]
-    cdef Request of_likelihood, of_prior
+    cdef double work_unchecked
     cdef Team team
-    cdef float[:, ::1] rough_coef
     cdef double[::1] scratch
-    cdef double[:, ::1] sums
 
     cdef int evaluate(
         self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out
     ) except -1 nogil
     cdef double slack(self, const double *theta, Py_ssize_t chain, double energy, Precision precision) noexcept nogil
-    cdef void _request(self, const double *theta, int n_points, bint with_gradient) noexcept nogil
-    cdef int _pass(self) except -1 nogil
+    cdef void compute_share(self, int share, double *scratch) noexcept nogil
+
+    cdef int divide(self, int n_shares, Py_ssize_t max_threads, Py_ssize_t scratch_size) except -1
+    cdef int compute_shares(self, int n_points) except -1 nogil
     cdef void _take_shares(self, double *scratch) noexcept nogil
-    cdef object _new_scratch(self)

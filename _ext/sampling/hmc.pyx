@@ -1,4 +1,4 @@
-"""Hamiltonian Monte Carlo for four chains at once, in coordinates u where θ = centre + factor · u.
+"""Hamiltonian Monte Carlo for four chains at once, in the coordinates u that a metric gives.
 
 In u the posterior is close to a standard normal, whose dynamics are a rotation of (u, momentum). The integrator
 rotates exactly and kicks only with the remainder of the force (Casas, Sanz-Serna & Shaw 2022).
@@ -13,8 +13,9 @@ import numpy as np
 from libc.math cimport INFINITY, cos, fabs, isfinite, log, sin
 from libc.string cimport memcpy
 
-from cuewise._ext.kernels cimport CHAINS, PANEL, Kernels, Stream
-from cuewise._ext.posterior cimport CLOSE, EXACT, MAX_POINTS, ROUGH, Posterior, Precision
+from cuewise._ext.density cimport CHAINS, CLOSE, EXACT, MAX_POINTS, ROUGH, Density, Precision
+from cuewise._ext.kernels cimport Kernels, Stream, cw_kernels
+from cuewise._ext.metric cimport Metric
 
 # Along a rotation, a wrong mean, a wrong scale and a skew add forces that oscillate at frequencies 1, 2 and 3.
 # Each kick is the integral over its step of a force at the middle one, which halves the rejections of long steps.
@@ -29,24 +30,22 @@ cdef struct State:
 
 
 cdef class Dynamics:
-    """`factor` is upper triangular. With more slack than `max_slack`, a rough energy decides too seldom to pay."""
+    """With more slack than `max_slack`, so many decisions need exact energies too that rough ones no longer pay."""
 
-    cdef Posterior posterior
+    cdef Density density
+    cdef Metric metric
     cdef const Kernels *kernels
     cdef Py_ssize_t size
     cdef double max_slack
-    cdef const double[::1] centre
-    cdef const double[:, :, ::1] factor, transposed
     cdef double[:, ::1] u, theta, momentum, gradient, force
     cdef State current
     cdef State proposals[MAX_POINTS]
 
-    def __cinit__(self, Posterior posterior not None, centre, factor, max_slack=0.04):
-        self.posterior, self.kernels, self.size = posterior, posterior.kernels, posterior.size
-        self.centre, self.max_slack = centre, max_slack
-        self.factor, self.transposed = _panels(factor), _panels(factor.T)
-        self.u, self.theta = np.empty((2, MAX_POINTS * self.size + PANEL, CHAINS))
-        self.momentum, self.gradient, self.force = np.empty((3, self.size + PANEL, CHAINS))
+    def __cinit__(self, Density density not None, Metric metric not None, max_slack=0.04):
+        self.density, self.metric, self.max_slack = density, metric, max_slack
+        self.kernels, self.size = cw_kernels(), density.size
+        self.u, self.theta = np.empty((2, MAX_POINTS * self.size + metric.padding, CHAINS))
+        self.momentum, self.gradient, self.force = np.empty((3, self.size + metric.padding, CHAINS))
         cdef Py_ssize_t k
         for k in range(MAX_POINTS):
             self.proposals[k].u = &self.u[k * self.size, 0]
@@ -97,10 +96,10 @@ cdef class Dynamics:
     cdef Precision _quickest_precision(self) noexcept nogil:
         """Choose for the neighbourhood of the current state, which has just been evaluated."""
         cdef double energy = self.current.excess[0] + _half_square(self.size, self.current.u, 0)
-        if self.posterior.slack(&self.theta[0, 0], 0, energy, ROUGH) < self.max_slack:
+        if self.density.slack(&self.theta[0, 0], 0, energy, ROUGH) < self.max_slack:
             return ROUGH
         # A close energy saves less, so it has to decide more often.
-        return CLOSE if self.posterior.slack(&self.theta[0, 0], 0, energy, CLOSE) < self.max_slack / 4 else EXACT
+        return CLOSE if self.density.slack(&self.theta[0, 0], 0, energy, CLOSE) < self.max_slack / 4 else EXACT
 
     cdef void _draw_afresh(self, Stream *stream, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t c, k
@@ -168,36 +167,20 @@ cdef class Dynamics:
         cdef double energy
         cdef Py_ssize_t c, k
         for k in range(count):
-            self._locate(states[k].u, &self.theta[k * self.size, 0])
-        self.posterior.evaluate(&self.theta[0, 0], count, precision, energies, NULL)
+            self.metric.locate(states[k].u, &self.theta[k * self.size, 0])
+        self.density.evaluate(&self.theta[0, 0], count, precision, energies, NULL)
         for k in range(count):
             for c in range(CHAINS):
                 energy = energies[k * CHAINS + c]
                 states[k].excess[c] = energy - _half_square(self.size, states[k].u, c)
-                states[k].slack[c] = self.posterior.slack(&self.theta[k * self.size, 0], c, energy, precision)
+                states[k].slack[c] = self.density.slack(&self.theta[k * self.size, 0], c, energy, precision)
         return 0
 
     cdef int _gradient(self, const double *u) except -1 nogil:
-        self._locate(u, &self.theta[0, 0])
-        self.posterior.evaluate(&self.theta[0, 0], 1, ROUGH, NULL, &self.gradient[0, 0])
-        self.kernels.triangular_product(
-            self.size, &self.transposed[0, 0, 0], False, &self.gradient[0, 0], &self.force[0, 0]
-        )
+        self.metric.locate(u, &self.theta[0, 0])
+        self.density.evaluate(&self.theta[0, 0], 1, ROUGH, NULL, &self.gradient[0, 0])
+        self.metric.pull_back(&self.gradient[0, 0], &self.force[0, 0])
         return 0
-
-    cdef void _locate(self, const double *u, double *theta_out) noexcept nogil:
-        cdef const double *centre = &self.centre[0]
-        cdef Py_ssize_t c, j
-        self.kernels.triangular_product(self.size, &self.factor[0, 0, 0], True, u, theta_out)
-        for j in range(self.size):
-            for c in range(CHAINS):
-                theta_out[j * CHAINS + c] += centre[j]
-
-
-cdef _panels(matrix):
-    size = matrix.shape[0]
-    padded = np.concatenate([matrix, np.zeros((-size % PANEL, size))])
-    return padded.reshape(-1, PANEL, size).transpose(0, 2, 1).copy()
 
 
 cdef inline double _error(const State *current, const State *proposal, Py_ssize_t chain) noexcept nogil:

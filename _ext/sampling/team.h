@@ -1,4 +1,4 @@
-/* Threads that share one pass over the rows. A pass takes well under a millisecond, less than waking a sleeping
+/* Threads that share one evaluation of a density. That takes well under a millisecond, less than waking a sleeping
  * thread is worth, so helpers spin. Shares go to whoever is free, so the leader never waits for an absent helper. */
 #pragma once
 

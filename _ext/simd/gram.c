@@ -1,7 +1,7 @@
 /* X'WX for a diagonal W. With few columns, BLAS spends longer scaling and packing X than multiplying. */
 #include "kernels.h"
 
-enum { ROWS = 256, WIDE = 4, TALL = 3 }; /* WIDE × TALL sums fill the registers */
+enum { ROWS = 256, WIDE = 4, TALL = 3 }; /* WIDE × TALL sums fill the registers; WIDE × ROWS stay in cache */
 
 INLINE ptrdiff_t lesser(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 

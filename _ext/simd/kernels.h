@@ -11,12 +11,15 @@ typedef uint64_t Stream;
 
 enum { SAMPLES = 4, MAX_SAMPLES = 128 }; /* that trimmed_variances takes side by side, and in all */
 
-/* Under a draw, P(class) = floor + scale · F(class). `floor` is [class][draw]. The padding has weight 0. */
+enum { PANEL = 8 };        /* rows of a triangular matrix that are multiplied together: eight sums hide an FMA's latency */
+enum { MOST_DOUBLES = 4 }; /* in a vector of any instruction set */
+
+/* Each draw's floor and scale, as in lapses.h. `floor` is [class][draw]. The padding has weight 0. */
 typedef struct {
-    Term link;
+    TermKind link;
     ptrdiff_t n_classes, n_draws; /* in whole vectors */
     const double *weight, *scale, *floor;
-} Draws;
+} Mixing;
 
 #define KERNELS(X)                                                                                                  \
     /* stream.c */                                                                                                  \
@@ -28,14 +31,14 @@ typedef struct {
     X(int, mixing_variance, (Stream *, ptrdiff_t n, const double *residual, double *out))                           \
     X(void, kolmogorov_smirnov, (Stream *, ptrdiff_t n, double *out))                                               \
     /* rows.c */                                                                                                    \
-    X(void, pass_float, (const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))       \
-    X(void, pass_double, (const Rows *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))      \
+    X(void, pass_float, (const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))       \
+    X(void, pass_double, (const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))      \
     /* triangular.c */                                                                                              \
     X(void, triangular_product, (ptrdiff_t n, const double *panels, int upper, const double *x, double *out))       \
     /* gram.c */                                                                                                    \
     X(void, add_gram, (ptrdiff_t n, ptrdiff_t d, const double *x, const double *weight, double *out))               \
     /* predict.c */                                                                                                 \
-    X(void, class_moments, (const Draws *, double *values, double *mean, double *sd))                               \
+    X(void, class_moments, (const Mixing *, double *values, double *mean, double *sd))                               \
     /* trimmed.c */                                                                                                 \
     X(void, trimmed_variances, (int, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept))  \
     X(void, resample, (Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out))
@@ -51,6 +54,7 @@ const Kernels *cw_kernels(void);
 
 #ifdef ISA
 #include "vector.h"
+_Static_assert(VECTOR_BYTES <= MOST_DOUBLES * sizeof(double), "callers pad arrays for narrower vectors");
 #define KERNEL_PROTOTYPE(result, name, arguments) result PER_ISA(name) arguments;
 KERNELS(KERNEL_PROTOTYPE)
 #endif

@@ -2,7 +2,10 @@
 #include "kernels.h"
 #include "terms.h"
 
-enum { STRIP = 2 * LANES, GROUP = 3 };
+enum { STRIP = 2 * LANES, GROUP = 3 }; /* as many sums as the sixteen vector registers hold: see each loop */
+
+_Static_assert(TILE % STRIP == 0 && BLOCK % TILE == 0, "a strip must not straddle two tiles");
+_Static_assert(CHAINS == 4, "add_lane_sums takes four vectors");
 
 #define EACH_CHAIN UNROLLED(int c = 0; c < CHAINS; c++)
 
@@ -101,65 +104,65 @@ static void weighted_logit_energy(const real *sign, const real *weight, int size
 }
 
 /* Any term, for one chain: replaces η by the weighted slopes, and adds the energy and its slope by the lapse rate. */
-static void any_term(const Rows *rows, const real *label, const real *weight, int size, double lapse, real *eta,
+static void any_term(const Term *term, const real *label, const real *weight, int size, double lapse, real *eta,
                      vec *lapse_slope, vec *energy) {
     const ptrdiff_t stride = CHAINS * BLOCK;
-    const double log_span = rows->mixed ? log(rows->span * (1 - lapse)) : 0;
+    const double log_span = term->mixed ? log(LAPSE_SCALE(term->span, lapse)) : 0;
     for (int i = 0; i < size; i += LANES) {
         vec y = load(label + i), w = load(weight + i), scale = w, log_p = splat(0);
-        if (rows->term == SOFTMAX) log_p = softmax(eta + i, stride, rows->n_outputs, y);
-        for (ptrdiff_t k = 0; rows->term != SOFTMAX && k < rows->n_outputs; k++) {
-            Value value = single_output(rows->term, load(eta + k * stride + i), y);
+        if (term->kind == TERM_softmax) log_p = softmax(eta + i, stride, term->n_outputs, y);
+        for (ptrdiff_t k = 0; term->kind != TERM_softmax && k < term->n_outputs; k++) {
+            Value value = single_output(term->kind, load(eta + k * stride + i), y);
             store(eta + k * stride + i, value.slope);
             log_p += value.log_p;
         }
-        if (rows->mixed) {
-            Mixture mixture = mix(rows, log_p, y, lapse, log_span);
+        if (term->mixed) {
+            Mixed mixture = mix(term, log_p, y, lapse, log_span);
             log_p = mixture.log_p;
             scale *= mixture.share;
             *lapse_slope += w * mixture.lapse_slope;
         }
-        for (ptrdiff_t k = 0; k < rows->n_outputs; k++) store(eta + k * stride + i, scale * load(eta + k * stride + i));
+        for (ptrdiff_t k = 0; k < term->n_outputs; k++) store(eta + k * stride + i, scale * load(eta + k * stride + i));
         if (!SINGLE) *energy -= w * log_p;
     }
 }
 
 /* Turns a block's η into the energy, or the slopes, or both, by the quickest way that serves. */
-static void apply_term(const Rows *rows, ptrdiff_t start, int size, const Point *point, int with_gradient, real *eta,
+static void apply_term(const Term *term, ptrdiff_t start, int size, const Point *point, int with_gradient, real *eta,
                        double *extra) {
-    const PerRow *per_row = SINGLE ? &rows->in_float : &rows->in_double;
+    const PerRow *per_row = SINGLE ? &term->in_float : &term->in_double;
     const real *label = (const real *)per_row->label + start, *weight = (const real *)per_row->weight + start;
-    const int plain = rows->term == LOGIT && !rows->mixed;
+    const int plain = term->kind == TERM_logit && !term->mixed;
     if (plain && !with_gradient) {
-        (rows->unit_weights ? logit_energy : weighted_logit_energy)(label, weight, size, eta, extra + ENERGY * CHAINS);
+        (term->unit_weights ? logit_energy : weighted_logit_energy)(label, weight, size, eta, extra + ENERGY * CHAINS);
     } else if (plain && SINGLE) {
         logit_slopes(label, weight, size, eta);
     } else {
         vec lapse_slope[CHAINS] = {0}, energy[CHAINS] = {0};
         for (int c = 0; c < CHAINS; c++)
-            any_term(rows, label, weight, size, point->lapse[c], eta + c * BLOCK, lapse_slope + c, energy + c);
+            any_term(term, label, weight, size, point->lapse[c], eta + c * BLOCK, lapse_slope + c, energy + c);
         add_lane_sums(lapse_slope, extra + LAPSE_SLOPE * CHAINS);
         add_lane_sums(energy, extra + ENERGY * CHAINS);
     }
 }
 
-void PER_PRECISION(pass)(const Rows *rows, ptrdiff_t begin, ptrdiff_t end, Request request, void *scratch, double *sums) {
-    const real *offset = SINGLE ? rows->in_float.offset : rows->in_double.offset;
-    const ptrdiff_t n_columns = rows->n_columns, per_output = n_columns * CHAINS;
-    double *extra = sums + (request.with_gradient ? rows->n_outputs * per_output : 0);
+void PER_PRECISION(pass)(const Term *term, ptrdiff_t begin, ptrdiff_t end, Request request, void *scratch, double *sums) {
+    const real *offset = SINGLE ? term->in_float.offset : term->in_double.offset;
+    const ptrdiff_t n_columns = term->n_columns, per_output = n_columns * CHAINS;
+    double *extra = sums + (request.with_gradient ? term->n_outputs * per_output : 0);
     real *eta = scratch;
 
     for (ptrdiff_t start = begin; start < end; start += BLOCK) {
         const int size = end - start < BLOCK ? end - start : BLOCK;
-        const Entries tiles = skip((Entries){rows->high, rows->low}, start * n_columns);
+        const Entries tiles = skip((Entries){term->high, term->low}, start * n_columns);
         for (int p = 0; p < request.n_points; p++) {
             const real *coef = request.points[p].coef;
-            for (ptrdiff_t k = 0; k < rows->n_outputs; k++)
+            for (ptrdiff_t k = 0; k < term->n_outputs; k++)
                 forward(request.high_only, tiles, offset + start, size, n_columns, coef + k * per_output,
                         eta + k * CHAINS * BLOCK);
-            apply_term(rows, start, size, request.points + p, request.with_gradient, eta, extra + p * EXTRA_SUMS * CHAINS);
+            apply_term(term, start, size, request.points + p, request.with_gradient, eta, extra + p * EXTRA_SUMS * CHAINS);
         }
-        for (ptrdiff_t k = 0; request.with_gradient && k < rows->n_outputs; k++)
+        for (ptrdiff_t k = 0; request.with_gradient && k < term->n_outputs; k++)
             backward(tiles, size, n_columns, eta + k * CHAINS * BLOCK, sums + k * per_output);
     }
 }

@@ -3,32 +3,43 @@
 #pragma once
 
 #include <stddef.h>
+#include <string.h>
+
+#include "chains.h"
+#include "links.h"
 
 enum {
-    CHAINS = 4,
     TILE = 16,   /* rows are stored as floats in tiles, [tile][column][row]: one cache line per column */
-    PANEL = 8,   /* rows of a triangular matrix that are multiplied together */
-    BLOCK = 256, /* rows that stay in cache while every product with them is made */
+    BLOCK = 256, /* rows that stay in cache while every product with them is made: 256 KiB of floats at 256 columns */
 };
 
-typedef enum { LOGIT, PROBIT, SOFTMAX, NORMAL, STUDENT } Term;
+#define TERMS(X) LINKS(X) X(softmax) X(normal) X(student)
+#define TERM_KIND(name) TERM_##name,
+typedef enum { TERMS(TERM_KIND) } TermKind;
 
-/* Arrays of float or of double. `label` is ±1 for two classes, the class for SOFTMAX, and 1 / df for STUDENT. */
+/* The kind of this name, or −1 if none is compiled. */
+static inline int term_named(const char *wanted) {
+#define TERM_MATCH(name) if (strcmp(wanted, #name) == 0) return TERM_##name;
+    TERMS(TERM_MATCH)
+    return -1;
+}
+
+/* Arrays of float or of double. `label` is ±1 for two classes, the class for the softmax, and 1 / df for a t. */
 typedef struct {
     const void *offset, *label, *weight;
 } PerRow;
 
 typedef struct {
-    Term term;
+    TermKind kind;
     ptrdiff_t n_rows, n_columns, n_outputs; /* whole tiles, whose padding is zeros of weight 0 */
     int unit_weights;                       /* every weight is 0 or 1 */
-    /* With lapses or guesses, P(label) = base + rate · lapse + span · (1 − lapse) · F, indexed by label > 0. */
+    /* With lapses or guesses, the constants of lapses.h, indexed by label > 0. */
     int mixed;
     double base[2], rate[2], span;
     /* An entry is high + low, to 48 bits. Single precision reads `high` alone, so it needs no copy of its own. */
     const float *high, *low;
     PerRow in_float, in_double;
-} Rows;
+} Term;
 
 /* Where to evaluate. `coef` is [output][column][chain], in the precision of the pass. */
 typedef struct {

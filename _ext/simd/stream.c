@@ -2,7 +2,9 @@
 #include "elementary.h"
 #include "kernels.h"
 
-enum { GENERATORS = 4, PARTS = GENERATORS / LANES, BATCH = 256 };
+enum { GENERATORS = 4, PARTS = GENERATORS / LANES, BATCH = 256 }; /* BATCH fixes the order of draws, so it never changes */
+
+_Static_assert(GENERATORS % LANES == 0, "the generators must fill whole vectors");
 
 INLINE bits rotate(bits x, int k) { return (x << k) | (x >> (64 - k)); }
 

@@ -3,6 +3,8 @@
 
 enum { PARTS = CHAINS / LANES };
 
+_Static_assert(CHAINS % LANES == 0, "the chains must fill whole vectors");
+
 /* `panels` is the n × n matrix as [panel][column][row within the panel], with explicit zeros in its other triangle
  * and in its padding. `x` is [n][chain], and so is `out`, but with room for whole panels. */
 void PER_ISA(triangular_product)(ptrdiff_t n, const double *panels, int upper, const double *x, double *out) {

@@ -1,8 +1,11 @@
 /* The trimmed variance, and resampling for its bootstrap. Samples lie side by side, one to a lane. */
 #include "kernels.h"
 
-/* Words are drawn for whole runs, so every instruction set uses as many. */
+/* Words are drawn for whole runs, so every instruction set uses as many. A batch stays in the first-level cache.
+ * Up to SMALL_POOL values, at most one 16-bit index in 32 is rejected. */
 enum { BATCH = 1024, RUN = 16, SHORTS = VECTOR_BYTES / 2, SMALL_POOL = 2048 };
+
+_Static_assert(SAMPLES % LANES == 0 && RUN % SHORTS == 0, "samples and runs must fill whole vectors");
 
 typedef struct {
     vec sum, square;

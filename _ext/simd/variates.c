@@ -2,7 +2,7 @@
 #include "elementary.h"
 #include "kernels.h"
 
-enum { BATCH = 256 };
+enum { BATCH = 256 }; /* a few arrays of this length stay in the first-level cache */
 
 INLINE int batch_size(ptrdiff_t left) { return left < BATCH ? (int)left : BATCH; }
 

@@ -8,10 +8,15 @@
 
 #ifdef __AVX2__
 #include <immintrin.h>
-#define VECTOR_BYTES 32
+#define NATIVE_BYTES 32
 #else
-#define VECTOR_BYTES 16
+#define NATIVE_BYTES 16
 #endif
+#ifndef VECTOR_BYTES
+#define VECTOR_BYTES NATIVE_BYTES
+#endif
+/* Intrinsics, masks and the layout of the streams are written for these widths. Another would give wrong numbers. */
+_Static_assert(VECTOR_BYTES == NATIVE_BYTES && (VECTOR_BYTES == 16 || VECTOR_BYTES == 32), "unsupported vector width");
 
 #define JOIN_(a, b) a##_##b
 #define JOIN(a, b) JOIN_(a, b)

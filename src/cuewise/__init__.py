@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import cuewise.cues as cues
     import cuewise.learning as learning
+    import cuewise.logistic as logistic  # noqa: F401
     import cuewise.priors as priors
     import cuewise.random as random
     import cuewise.reliability as reliability
-    from cuewise.cues._combiner import CueCombiner
+    from cuewise.cues._combiner.estimator import CueCombiner
     from cuewise.logistic import BayesianLogisticClassifier
     from cuewise.trials import read_trials
 
@@ -24,7 +25,8 @@ __all__ = [
     "reliability",
 ]
 
-_HOMES = {"BayesianLogisticClassifier": "logistic", "CueCombiner": "cues._combiner", "read_trials": "trials"}
+_UNSTARRED = ("logistic", "plot")  # `import *` must neither load an extra nor hide a user's own `logistic`
+_HOMES = {"BayesianLogisticClassifier": "logistic", "CueCombiner": "cues._combiner.estimator", "read_trials": "trials"}
 
 
 def __getattr__(name: str) -> Any:
@@ -33,10 +35,10 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version(__name__)
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in __all__ or name == "plot":
+    if name in __all__ or name in _UNSTARRED:
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "logistic", "__version__"]

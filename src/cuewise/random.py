@@ -9,9 +9,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cuewise import _checks, _seeding
+from cuewise._core import checks, seeding
+from cuewise._core.errors import OptionError, named
+from cuewise._core.typing import Floats, RandomState
 from cuewise._ext import variates
-from cuewise._typing import Floats, RandomState
 
 __all__ = ["kolmogorov_smirnov", "mixing_variance", "truncated_logistic"]
 
@@ -35,10 +36,10 @@ def truncated_logistic(loc: ArrayLike, positive: ArrayLike, *, random_state: Ran
     """
     side = np.asarray(positive)
     if side.dtype != bool and not np.isin(side, (0, 1)).all():
-        raise ValueError("positive must hold True and False, or 1 and 0. For signs, pass `sign > 0`.")
-    locations, sides = np.broadcast_arrays(_checks.finite("loc", loc), side.astype(bool, copy=False))
+        raise OptionError(named("positive"), " must hold True and False, or 1 and 0. For signs, pass `sign > 0`.")
+    locations, sides = np.broadcast_arrays(checks.finite("loc", loc), side.astype(bool, copy=False))
     out = np.empty(locations.shape)
-    variates.truncated_logistic(_seeding.stream(random_state), locations.ravel(), sides.ravel(), out.reshape(-1))
+    variates.truncated_logistic(seeding.stream(random_state), locations.ravel(), sides.ravel(), out.reshape(-1))
     return out[()]
 
 
@@ -57,10 +58,10 @@ def kolmogorov_smirnov(size: int | tuple[int, ...], *, random_state: RandomState
     ndarray
         The draws.
     """
-    shape = [_checks.whole("size", length, low=0) for length in (size if isinstance(size, tuple | list) else [size])]
-    _checks.fits_in_memory("The draws", math.prod(shape), "Draw them in several calls.")
+    shape = [checks.whole("size", length, low=0) for length in (size if isinstance(size, tuple | list) else [size])]
+    checks.fits_in_memory("The draws", math.prod(shape), "Draw them in several calls.")
     out = np.empty(shape)
-    variates.kolmogorov_smirnov(_seeding.stream(random_state), out.reshape(-1))
+    variates.kolmogorov_smirnov(seeding.stream(random_state), out.reshape(-1))
     return out
 
 
@@ -81,7 +82,7 @@ def mixing_variance(residual: ArrayLike, *, random_state: RandomState = None) ->
     ndarray
         One draw for each residual.
     """
-    residuals = _checks.finite("residual", residual)
+    residuals = checks.finite("residual", residual)
     out = np.empty(residuals.shape)
-    variates.mixing_variance(_seeding.stream(random_state), residuals.ravel(), out.reshape(-1))
+    variates.mixing_variance(seeding.stream(random_state), residuals.ravel(), out.reshape(-1))
     return out[()]

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
-from cuewise import _checks, _seeding
-from cuewise._trimming import Correction, Trimming, gaussian_moments
-from cuewise._typing import Floats, RandomState
+from cuewise._core import checks, seeding
+from cuewise._core.storage import Stored
+from cuewise._core.typing import Floats, RandomState
+from cuewise._table.trimming import Correction, Trimming, gaussian_moments
 
 __all__ = ["BootstrapResult", "bootstrap", "trimmed_variance"]
 
@@ -17,7 +18,7 @@ _HALF_TRUST = 20  # the sample size at which half of the resamples' extra spread
 
 
 @dataclass(frozen=True, eq=False)
-class BootstrapResult:
+class BootstrapResult(Stored):
     """A reliability and its uncertainty.
 
     Attributes
@@ -98,16 +99,16 @@ def bootstrap(
     BootstrapResult
     """
     values, trimming = _sample(x), Trimming.checked(cutoff, correction)
-    levels = np.array(_checks.confidence(confidence))
-    _checks.whole("n_resamples", n_resamples, low=2, high=10**8)
-    _checks.one_of("method", method, ("calibrated", "percentile"))
+    levels = np.array(checks.confidence(confidence))
+    checks.whole("n_resamples", n_resamples, low=2, high=10**8)
+    checks.one_of("method", method, ("calibrated", "percentile"))
     variance = trimming.variance(values)[0]
     if variance == 0:
         raise ValueError(
             "The values that survive trimming are all tied, so their reliability is infinite. "
             "Record settings in finer steps, or, if some do differ, pass cutoff=None."
         )
-    resampled = trimming.resampled(values, values.size, n_resamples, _seeding.stream(random_state))
+    resampled = trimming.resampled(values, values.size, n_resamples, seeding.stream(random_state))
     with np.errstate(divide="ignore"):
         if method == "percentile":
             high, low = 1 / np.quantile(resampled, levels)
@@ -131,7 +132,7 @@ def _spread(low: float, high: float) -> float:
 
 
 def _sample(x: ArrayLike) -> Floats:
-    values = _checks.finite("x", x)
+    values = checks.finite("x", x)
     if values.ndim != 1 or values.size < 2:
         raise ValueError(f"x must be one-dimensional, with at least two values; got shape {values.shape}.")
     if np.abs(values).max() > 1e140 or 0 < np.ptp(values) < 1e-140:

@@ -126,7 +126,7 @@ def test_pipeline_search_and_pickle():
     search = GridSearchCV(make_pipeline(CueCombiner()), {"cuecombiner__fit_bias": [False, True]}).fit(X + 4, y)
     model = search.best_estimator_[-1]
     assert model.fit_bias
-    assert b"_combiner" not in pickle.dumps(model)
+    assert b"._combiner" not in pickle.dumps(model)
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
 
 

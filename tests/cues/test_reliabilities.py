@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from cuewise import _seeding, cues
-from cuewise._trimming import Trimming
-from cuewise.cues._design import Design
-from cuewise.cues._inference import ObserverTests, Protocol
-from cuewise.cues._scatter import measure_variances
+from cuewise import cues
+from cuewise._core import seeding
+from cuewise._table.trimming import Trimming
+from cuewise.cues._experiment.design import Design
+from cuewise.cues._settings.scatter import measure_variances
+from cuewise.cues._verdicts.inference import ObserverTests, Protocol
 
 IO = {"L1": 0.48, "L2": 0.64, "T1": 0.93, "T2": 1.39, "T1+L1": 1.14, "T1+L2": 1.45, "T2+L1": 1.54, "T2+L2": 1.85}
 PAIRS = [(2, 0), (2, 1), (3, 0), (3, 1)]
@@ -49,7 +50,7 @@ def test_observer_io_with_a_trimmed_null_that_keeps_the_cue_picked_in_the_data()
 
 def test_observer_io_with_a_trimmed_null_that_picks_its_cue_afresh():
     protocol = Protocol("published", 200_000, 0.95)
-    measured = measure_variances(np.array([*IO.values()]), [60] * 8, Trimming(2.0), 200_000, _seeding.stream(0))
+    measured = measure_variances(np.array([*IO.values()]), [60] * 8, Trimming(2.0), 200_000, seeding.stream(0))
     outcomes = ObserverTests(Design.from_labels(list(IO), None), measured, protocol).outcomes
     assert [outcomes["benefit"].upper, outcomes["linear"].lower] == pytest.approx([135.6, 73.7], rel=0.01)
 

@@ -15,7 +15,9 @@ from sklearn.preprocessing import StandardScaler
 from workloads import ideal_observer
 
 from cuewise import BayesianLogisticClassifier, priors
-from cuewise.logistic import _chunks, _diagnostics
+from cuewise._core import chunks
+from cuewise._sampling import diagnostics
+from cuewise.logistic._complaints import complaint
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 3)).astype(np.float32).astype(float)
@@ -103,7 +105,7 @@ def test_the_size_of_chunks_changes_only_rounding(shape, n_classes, monkeypatch)
 
     monkeypatch.setattr(np.linalg, "eigh", eigh_with_fixed_signs)  # rounding can flip an axis of wide data
     whole = results()
-    monkeypatch.setattr(_chunks, "ENTRIES", 1)
+    monkeypatch.setattr(chunks, "ENTRIES", 1)
     for found, expected in zip(results(), whole, strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-8)
 
@@ -190,10 +192,10 @@ def test_divergences_warn():
 @pytest.mark.parametrize("stuck", [[0], [0, 1, 2, 3]])
 def test_a_chain_that_never_moved_never_passes(stuck):
     draws = np.random.default_rng(0).normal(size=(4, 5000, 30))
-    assert _diagnostics.complaint([draws], "hmc", {}) is None
+    assert complaint([draws], "hmc", {}) is None
     draws[stuck, :, 17] = 0.1
-    assert "never moved" in _diagnostics.complaint([draws], "hmc", {})
-    assert _diagnostics.summarise(draws, 0.95).ess_bulk.iloc[17] == 0
+    assert "never moved" in complaint([draws], "hmc", {})
+    assert diagnostics.summarise(draws, 0.95).ess_bulk.iloc[17] == 0
 
 
 @pytest.mark.parametrize(
@@ -239,7 +241,7 @@ def test_a_failed_fit_leaves_the_last_one_whole():
 
 
 def test_progress_shows_when_asked_and_not_in_a_pipe(capsys, monkeypatch):
-    monkeypatch.setattr("cuewise._progress.QUIET_SECONDS", 0)
+    monkeypatch.setattr("cuewise._core.progress.QUIET_SECONDS", 0)
     fit()
     assert capsys.readouterr().err == ""
     fit(verbose=True)

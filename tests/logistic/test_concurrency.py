@@ -1,10 +1,8 @@
 """Threads, processes and Ctrl-C."""
 
 import _thread
-import gc
 import multiprocessing
 import os
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,16 +21,6 @@ X, Y = (part[:8000] for part in tall()[:2])
 
 def draws(seed=0, **options):
     return BayesianLogisticClassifier(n_draws=20, n_warmup=20, random_state=seed, **options).fit(X, Y).coef_draws_
-
-
-@pytest.fixture
-def _hears_ctrl_c():
-    """A background job ignores the signal, and other libraries' garbage-collection callbacks swallow it."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    gc.disable()
-    yield
-    gc.enable()
-    signal.signal(signal.SIGINT, previous)
 
 
 def blas_threads():
@@ -85,7 +73,7 @@ def test_a_parallel_grid_search_gives_the_serial_scores():
 
 @pytest.mark.parametrize("sampler", ["hmc", "gibbs"])
 @pytest.mark.parametrize("n_jobs", [1, 2])
-@pytest.mark.usefixtures("_hears_ctrl_c")
+@pytest.mark.usefixtures("hears_ctrl_c")
 def test_ctrl_c_stops_a_long_fit_and_leaves_nothing_running(sampler, n_jobs):
     model, before = BayesianLogisticClassifier(sampler=sampler, thin=200, n_jobs=n_jobs), blas_threads()
     timer = threading.Timer(0.5, _thread.interrupt_main)

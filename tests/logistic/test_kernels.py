@@ -2,19 +2,22 @@
 
 import numpy as np
 import pytest
+from cuewise._ext.metric import DenseMetric
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from cuewise import _seeding, priors
+from cuewise import priors
+from cuewise._core import seeding
+from cuewise._core.threads import Workers
 from cuewise._ext import gibbs, hmc, variates
-from cuewise._threads import Workers
+from cuewise._sampling.mode import find_mode
 from cuewise.logistic._cases import distinct_cases
-from cuewise.logistic._design import Design, Features
+from cuewise.logistic._coordinates import Coordinates, Features
 from cuewise.logistic._likelihood import Likelihood
-from cuewise.logistic._mode import find_mode
 from cuewise.logistic._predictive import Predictive
-from cuewise.logistic._target import Target
+from cuewise.logistic._regression import Regression
+from cuewise.priors._prior import Terms
 
 LIKELIHOODS = [
     Likelihood(2),
@@ -43,14 +46,14 @@ class Problem:
         )
         self.weights = rng.uniform(0.2, 3, n) if weighted else np.ones(n)
         features = Features(self.X, distinct_cases(self.X, self.y, self.weights), Workers(1))
-        self.prior = prior._standardise(features.spread)
-        design = Design(features, self.prior, None, likelihood.n_outputs, Workers(1))
-        self.target = Target(design, likelihood, Workers(1))
+        self.prior = prior._standardise(Terms(features.spread))
+        coordinates = Coordinates(features, self.prior, None, likelihood.n_outputs, Workers(1))
+        self.target = Regression(coordinates, likelihood, Workers(1))
         self.theta = rng.normal(size=(self.target.size, 4))
 
     def naive_energy(self, theta):
         model, (mean, factor, inverse_df) = self.likelihood, self.prior
-        v = theta[: len(theta) - model.fits_lapse].reshape(model.n_outputs, -1) @ self.target.design.prior_rows.T
+        v = theta[: len(theta) - model.fits_lapse].reshape(model.n_outputs, -1) @ self.target.coordinates.prior_rows.T
         eta = self.X @ (mean + (v * factor if factor.ndim == 1 else v @ factor.T)).T
         if model.n_classes > 2:
             log_p = special.log_softmax(eta, axis=1)
@@ -70,8 +73,8 @@ class Problem:
 
     def gradients(self, theta):
         energy, double, single = np.empty(4), np.empty(theta.shape), np.empty(theta.shape)
-        self.target.posterior.energy(theta, energy, double)
-        self.target.posterior.gradient(theta, single)
+        self.target.density.energy(theta, energy, double)
+        self.target.density.gradient(theta, single)
         return energy, double, single
 
 
@@ -97,7 +100,7 @@ def test_every_shape_of_tile_block_and_share(n, d, instruction_set):
     _, double, single = problem.gradients(problem.theta)
     expected = [problem.naive_energy(lane) for lane in problem.theta.T]
     np.testing.assert_allclose(problem.target.energy(problem.theta), expected, rtol=1e-13)
-    root = problem.target.design.prior_rows
+    root = problem.target.coordinates.prior_rows
     residuals = special.expit(2.5 * problem.X @ root @ problem.theta) - problem.y[:, None]
     naive = root.T @ (2.5 * problem.X.T @ residuals + root @ problem.theta)
     np.testing.assert_allclose(double, naive, atol=1e-11)
@@ -146,7 +149,7 @@ def test_a_trajectory_equals_its_twin(d, instruction_set):
     problem = Problem(Likelihood(2), priors.Normal(), d=d)
     centre, factor = find_mode(problem.target, 0.1).gaussian
     momentum, start = np.empty((d, 4)), problem.theta
-    variates.normal(_seeding.stream(1), momentum.reshape(-1))
+    variates.normal(seeding.stream(1), momentum.reshape(-1))
 
     def total_energy(u, p):
         return problem.target.energy(centre[:, None] + factor @ u) + (p**2).sum(axis=0) / 2
@@ -158,8 +161,8 @@ def test_a_trajectory_equals_its_twin(d, instruction_set):
         z = (z - 1j * np.sin(step) * (force - z.real)) * np.exp(-0.5j * step)
 
     draws, errors = np.empty((4, 1, d)), np.empty((4, 1))
-    dynamics = hmc.Dynamics(problem.target.posterior, centre, factor, max_slack=0)
-    dynamics.advance(_seeding.stream(1), start.copy(), np.array([3], np.intc), 1.5, 1.5, draws, errors)
+    dynamics = hmc.Dynamics(problem.target.density, DenseMetric(centre, factor), max_slack=0)
+    dynamics.advance(seeding.stream(1), start.copy(), np.array([3], np.intc), 1.5, 1.5, draws, errors)
     np.testing.assert_allclose(errors[:, 0], total_energy(z.real, z.imag) - total_energy(start, momentum), atol=1e-4)
     moved = (draws[:, 0] != start.T).any(axis=1)
     assert moved.any()
@@ -170,9 +173,9 @@ def test_fresh_proposals_equal_their_twin(instruction_set):
     problem = Problem(Likelihood(3, lapse_prior=(1.0, 10.0)), priors.Normal(), d=3)
     (centre, factor), size, n = find_mode(problem.target, 0.1).gaussian, problem.target.size, 11
     proposals, draws, errors = np.empty((n, size, 4)), np.empty((4, n, size)), np.empty((4, n))
-    variates.normal(_seeding.stream(1), proposals.reshape(-1))
-    hmc.Dynamics(problem.target.posterior, centre, factor).advance(
-        _seeding.stream(1), problem.theta.copy(), np.zeros(n, np.intc), 1.5, 1.5, draws, errors
+    variates.normal(seeding.stream(1), proposals.reshape(-1))
+    hmc.Dynamics(problem.target.density, DenseMetric(centre, factor)).advance(
+        seeding.stream(1), problem.theta.copy(), np.zeros(n, np.intc), 1.5, 1.5, draws, errors
     )
 
     def excess(u):
@@ -199,7 +202,7 @@ def test_estimates_of_the_energy_stay_within_their_slack(n, d, weighted, mean, l
     exact = problem.target.energy(theta)
     for close in (False, True):
         estimate, slack = np.empty((2, 4))
-        problem.target.posterior.estimate(theta, close, estimate, slack)
+        problem.target.density.estimate(theta, close, estimate, slack)
         assert (np.abs(estimate - exact) <= slack + 1e-13 * exact).all()
 
 
@@ -213,8 +216,8 @@ def test_estimates_decide_as_exact_energies_do(weighted, max_slack, instruction_
 
     def run(limit):
         draws, errors = np.empty((4, n, 5)), np.empty((4, n))
-        hmc.Dynamics(problem.target.posterior, gaussian.centre, 1.2 * gaussian.factor, limit).advance(
-            _seeding.stream(1), problem.theta.copy(), n_steps, 1.4, 1.8, draws, errors
+        hmc.Dynamics(problem.target.density, DenseMetric(gaussian.centre, 1.2 * gaussian.factor), limit).advance(
+            seeding.stream(1), problem.theta.copy(), n_steps, 1.4, 1.8, draws, errors
         )
         return draws, errors
 
@@ -228,7 +231,7 @@ def test_a_gibbs_sweep_equals_its_twin(n, d, instruction_set):
     rng = np.random.default_rng(0)
     X, latent, variance = rng.normal(size=(n, d)), rng.logistic(size=n), rng.uniform(0.5, 4, n)
     precision = np.atleast_2d(np.cov(rng.normal(size=(d, 60))))
-    stream, normals, noise = _seeding.stream(2), np.empty(n), np.empty(d)
+    stream, normals, noise = seeding.stream(2), np.empty(n), np.empty(d)
     variates.normal(stream, normals)
     variates.truncated_logistic(stream, np.zeros(1), np.ones(1, bool), np.empty(1))  # the Metropolis step's uniform
     variates.normal(stream, noise)
@@ -238,7 +241,16 @@ def test_a_gibbs_sweep_equals_its_twin(n, d, instruction_set):
     mean = np.linalg.solve(full, X.T @ (np.sqrt(normals @ normals / spread) * latent / variance))
 
     draw = np.empty((1, d))
-    gibbs.Chain(np.asfortranarray(X), np.zeros(n), latent > 0, precision, _seeding.stream(2), latent, variance).advance(
+    gibbs.Chain(np.asfortranarray(X), np.zeros(n), latent > 0, precision, seeding.stream(2), latent, variance).advance(
         draw
     )
     np.testing.assert_allclose(draw[0], mean + np.linalg.solve(np.linalg.cholesky(full).T, noise), atol=1e-10)
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS, ids=str)
+@pytest.mark.parametrize("prior", PRIORS, ids=lambda prior: type(prior).__name__)
+def test_the_density_for_links_without_a_kernel_equals_the_compiled_one(likelihood, prior):
+    problem = Problem(likelihood, prior, weighted=True)
+    energy, gradient, _ = problem.gradients(problem.theta)
+    log_density, slopes = problem.target._log_density(problem.theta[:, 0])
+    np.testing.assert_allclose([-log_density, *-slopes], [energy[0], *gradient[:, 0]], rtol=1e-11, atol=1e-11)

@@ -1,6 +1,8 @@
 """What users stored with a released version opens in this one. Never remake a fixture: add another folder."""
 
+import inspect
 import io
+import json
 import pickle
 from pathlib import Path
 
@@ -10,7 +12,11 @@ import pytest
 from release import X, Y, one_of_each, public_objects, readings
 from sklearn.base import BaseEstimator, clone
 
+import cuewise
+from cuewise import BayesianLogisticClassifier
+from cuewise._core.storage import Stored
 from cuewise.cli import main
+from cuewise.logistic import _cases
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 PICKLES, RECORDS = sorted(FIXTURES.glob("*/objects.pickle")), sorted(FIXTURES.rglob("record.json"))
@@ -86,3 +92,59 @@ def test_methods_name_the_release_that_ran_the_analysis():
     for name in ("blocks", "cues", "power"):
         stored[name].options["version"] = "0.0.1"
         assert "cuewise 0.0.1" in stored[name].methods()
+
+
+def test_an_option_that_a_pickle_lacks_takes_its_default(monkeypatch):
+    for cls in (cls for cls in CLASSES if issubclass(cls, BaseEstimator)):
+
+        def init(self, *, novelty=7, _released=cls.__init__, **options):
+            _released(self, **options)
+            self.novelty = novelty
+
+        signature = inspect.signature(cls.__init__)
+        added = inspect.Parameter("novelty", inspect.Parameter.KEYWORD_ONLY, default=7)
+        init.__signature__ = signature.replace(parameters=[*signature.parameters.values(), added])
+        if cls is not cuewise.priors.Normal:  # which the library itself calls by position
+            monkeypatch.setattr(cls, "__init__", init)
+    stored = opened(PICKLES[0])
+    for name in ("classifier", "combiner", "student", "smooth"):
+        assert clone(stored[name]).novelty == 7
+        assert "novelty" not in repr(stored[name])
+    assert stored["classifier"].fit(X, Y).prior_.others.novelty == 7
+
+
+def test_migrations_run_in_order_from_the_stored_format(monkeypatch):
+    steps = [lambda values, n=n: values.update(history=[*values.get("history", []), n]) for n in (2, 3)]
+    monkeypatch.setattr(BayesianLogisticClassifier, "_migrations", steps[:1])
+    second = pickle.dumps(BayesianLogisticClassifier())
+    monkeypatch.setattr(BayesianLogisticClassifier, "_migrations", steps)
+    assert opened(PICKLES[0])["classifier"].history == [2, 3]
+    assert pickle.loads(second).history == [3]
+
+
+def test_a_newer_format_is_refused_with_both_versions(monkeypatch, tmp_path, capsys):
+    for one in opened(PICKLES[0]).values():
+        known = one._format()
+        with monkeypatch.context() as later:
+            later.setattr(type(one), "_migrations", [None] * known)
+            later.setattr("cuewise._core.storage.version", lambda: "9.9")
+            stored = pickle.dumps(one)
+        with pytest.raises(ValueError, match=f"format {known + 1} by cuewise 9.9.*{cuewise.__version__}.*to {known}"):
+            pickle.loads(stored)
+    (tmp_path / "record.json").write_text(json.dumps({"format": 99, "cuewise": "9.9"}))
+    assert main(["repeat", str(tmp_path)]) == 1
+    assert f"format 99 by cuewise 9.9, and cuewise {cuewise.__version__} reads" in capsys.readouterr().err
+
+
+def test_a_class_is_found_wherever_its_private_module_moves():
+    for cls in CLASSES:
+        assert issubclass(cls, Stored)
+        assert cls.__module__ in PUBLIC
+        assert pickle.loads(pickle.dumps(cls)) is cls
+
+
+def test_the_digest_that_fitted_classifiers_hold_never_changes():
+    rows, labels = np.array([[0.0, 1.5], [-0.0, 1.5], [1e-300, -2.25], [3, 4e20]]), np.array([0, 0, 1, 1])
+    keys = [10106297952979504355, 10106297952979504355, 9785834760891735992, 1525711432924179630]
+    assert _cases._hash_rows(rows, labels).tolist() == keys
+    assert _cases.distinct_cases(rows, labels, np.array([1, 2, 0.5, 1])).digest == 7699681759009806779

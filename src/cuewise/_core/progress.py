@@ -7,7 +7,8 @@ from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from joblib import Parallel, delayed, parallel
 
-from cuewise import _checks
+from cuewise._core import checks
+from cuewise._core.errors import Option, OptionError
 
 Verbose: TypeAlias = bool | Literal["auto"]
 
@@ -20,7 +21,7 @@ class Progress:
     """A bar that, with "auto", appears only on a terminal or in a notebook, and only once a job proves long."""
 
     def __init__(self, total: int, description: str, verbose: Verbose) -> None:
-        _checks.one_of("verbose", verbose, ("auto", True, False))
+        checks.one_of("verbose", verbose, ("auto", True, False))
         self.total, self.done = total, 0
         self._description = description
         self._bar: Any = None
@@ -50,8 +51,10 @@ class Progress:
 
 def run_jobs(function: Callable[..., T], jobs: Iterable[tuple], n_jobs: int | None) -> Iterable[T]:
     """Run a pure function through joblib. Results come in order and, where the backend allows, as they finish."""
-    if n_jobs is not None and not _checks.whole("n_jobs", n_jobs, low=-1000, high=1000):
-        raise ValueError("n_jobs=0 would do nothing. Use None for one worker, or -1 for one per core.")
+    if n_jobs is not None and not checks.whole("n_jobs", n_jobs, low=-1000, high=1000):
+        raise OptionError(
+            Option("n_jobs", 0), " would do nothing. Leave it out for one worker, or use -1 for one per core."
+        )
     streams = parallel.get_active_backend()[0].supports_return_generator
     return Parallel(n_jobs, return_as="generator" if streams else "list")(delayed(function)(*job) for job in jobs)
 

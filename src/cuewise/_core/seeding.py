@@ -4,7 +4,8 @@ from numbers import Integral
 
 import numpy as np
 
-from cuewise._typing import RandomState, Stream
+from cuewise._core.errors import OptionError, named
+from cuewise._core.typing import RandomState, Stream
 
 
 def seed_sequence(random_state: RandomState) -> np.random.SeedSequence:
@@ -18,8 +19,9 @@ def seed_sequence(random_state: RandomState) -> np.random.SeedSequence:
         return np.random.SeedSequence()
     if isinstance(random_state, Integral) and random_state >= 0:
         return np.random.SeedSequence(int(random_state))
-    raise ValueError(
-        f"random_state must be None, a non-negative integer, or a NumPy Generator or RandomState; got {random_state!r}."
+    raise OptionError(
+        named("random_state"),
+        f" must be None, a non-negative integer, or a NumPy Generator or RandomState; got {random_state!r}.",
     )
 
 

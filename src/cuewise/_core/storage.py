@@ -1,16 +1,15 @@
 """Pickles that later releases can open: plain values, under public import paths only."""
 
+import inspect
 from collections.abc import Callable
 from functools import cache
 from importlib import metadata
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-T = TypeVar("T", bound=type)
-
-FORMAT = 1
+Migration: TypeAlias = Callable[[dict[str, Any]], None]
 
 
 @cache
@@ -19,31 +18,58 @@ def version() -> str:
     return metadata.version("cuewise")
 
 
-def public(module: str) -> Callable[[T], T]:
-    """Name a class by the module that exports it, so that its private module is free to move."""
-
-    def rename(cls: T) -> T:
-        cls.__module__ = module
-        return cls
-
-    return rename
+def refuse_newer(what: str, found: int, known: int, written_by: str) -> None:
+    if found > known:
+        raise ValueError(
+            f"{what} was stored in format {found} by cuewise {written_by}, and cuewise {version()} reads formats up to "
+            f"{known}. Upgrade cuewise to open it."
+        )
 
 
-class StoredResult:
-    """A result whose tables pickle as arrays, since a pickled data frame depends on the internals of pandas.
+class Stored:
+    """The base of every public class. `home` is the module that exports it, which is all that a pickle names, so its
+    private module is free to move.
 
-    Every other attribute must be a built-in value, a NumPy array or another public class. Tables have a default index.
+    Attributes must be built-in values, NumPy arrays, tables or other public classes. An option that a pickle lacks
+    takes its default. Any other change to what is stored appends to `_migrations` a function that brings the last
+    format's attributes up to date, in place. That raises the class's format number.
     """
 
+    _migrations: ClassVar[tuple[Migration, ...]] = ()
+
+    def __init_subclass__(cls, home: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.__module__ = home or cls.__module__
+
+    @classmethod
+    def _format(cls) -> int:
+        return 1 + len(cls._migrations)
+
     def __getstate__(self) -> dict[str, Any]:
-        tables = {name: _pack(value) for name, value in vars(self).items() if isinstance(value, pd.DataFrame)}
+        # A pickled data frame depends on the internals of pandas, so a result's tables are stored as arrays.
+        tables = {name: _pack(value) for name, value in vars(self).items() if _is_plain_table(value)}
         values = {name: value for name, value in vars(self).items() if name not in tables}
-        return {"format": FORMAT, "tables": tables, "values": values}
+        return {"format": self._format(), "version": version(), "tables": tables, "values": values}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > FORMAT:
-            raise ValueError("This result was saved by a newer cuewise. Upgrade cuewise to open it.")
-        vars(self).update(state["values"], **{name: _unpack(table) for name, table in state["tables"].items()})
+        if "format" not in state:  # format 1 kept estimators, priors and bootstraps as their bare attributes
+            state = {"format": 1, "tables": {}, "values": state}
+        refuse_newer(f"This {type(self).__name__}", state["format"], self._format(), state.get("version", "unknown"))
+        values = state["values"] | {name: _unpack(table) for name, table in state["tables"].items()}
+        for migrate in self._migrations[state["format"] - 1 :]:
+            migrate(values)
+        options = inspect.signature(type(self)).parameters.values()
+        vars(self).update({o.name: o.default for o in options if o.default is not o.empty} | values)
+
+
+def _is_plain_table(value: Any) -> bool:
+    """Tell a result's table from a user's labelled matrix, whose index would be lost."""
+    return (
+        isinstance(value, pd.DataFrame)
+        and value.index.equals(pd.RangeIndex(len(value)))
+        and value.columns.is_unique
+        and all(isinstance(name, str) for name in value)
+    )
 
 
 def _pack(table: pd.DataFrame) -> dict[str, tuple[np.ndarray, str]]:

@@ -11,7 +11,8 @@ from typing import Any, Self, TypeVar
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from cuewise import _checks
+from cuewise._core import checks
+from cuewise._core.errors import Option, OptionError
 
 T = TypeVar("T")
 
@@ -61,9 +62,11 @@ class Workers:
     """A pool for `n_jobs` threads, in scikit-learn's sense. No thread outlives the `with` block."""
 
     def __init__(self, n_jobs: int | None) -> None:
-        wanted = 1 if n_jobs is None else _checks.whole("n_jobs", n_jobs, low=-(10**6), high=10**6)
+        wanted = 1 if n_jobs is None else checks.whole("n_jobs", n_jobs, low=-(10**6), high=10**6)
         if wanted == 0:
-            raise ValueError("n_jobs=0 would do nothing. Use None for one thread, or -1 for one per core.")
+            raise OptionError(
+                Option("n_jobs", 0), " would do nothing. Leave it out for one thread, or use -1 for one per core."
+            )
         self.count = 1 if wanted == 1 else max(1, min(cpu_count(), wanted if wanted > 0 else cpu_count() + 1 + wanted))
         self.pool = ThreadPoolExecutor(self.count, thread_name_prefix="cuewise")
 

@@ -1,4 +1,4 @@
-from cuewise._typing import Bools, Floats, Stream
+from cuewise._core.typing import Bools, Floats, Stream
 
 class Chain:
     def __init__(

@@ -1,11 +1,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cuewise._ext.posterior import Posterior
-from cuewise._typing import Floats, Stream
+from cuewise._core.typing import Floats, Stream
+from cuewise._ext.density import Density
+from cuewise._ext.metric import Metric
 
 class Dynamics:
-    def __init__(self, posterior: Posterior, centre: Floats, factor: Floats, max_slack: float = ...) -> None: ...
+    def __init__(self, density: Density, metric: Metric, max_slack: float = ...) -> None: ...
     def advance(
         self,
         stream: Stream,

@@ -1,6 +1,6 @@
 from typing import Any
 
-from cuewise._typing import Floats
+from cuewise._core.typing import Floats
 
 class Averager:
     def __init__(self, likelihood: Any, lapse: Floats) -> None: ...

@@ -5,14 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from cuewise import _checks
-from cuewise._typing import Floats
-from cuewise.logistic._chunks import chunks
+from cuewise._core import checks
+from cuewise._core.chunks import chunks
+from cuewise._core.typing import Floats
 
-MIN_ESS = 400
-MAX_R_HAT = 1.02
-MAX_OTHER_MODE = 0.01
-MIN_TEMPLATE_EVIDENCE = 3.0  # a Bayes factor of 20
+MIN_ESS = 400  # as Vehtari et al. (2021) advise for four chains
+MAX_R_HAT = 1.02  # they advise 1.01 for each parameter, and this is for the worst of many
+MAX_PARETO_K = 0.7  # from Vehtari, Gelman & Gabry (2017)
 
 
 def rank_diagnostics(draws: Floats) -> dict[str, Floats]:
@@ -35,7 +34,7 @@ def rank_diagnostics(draws: Floats) -> dict[str, Floats]:
 
 
 def summarise(draws: Floats, confidence: float) -> pd.DataFrame:
-    levels = _checks.confidence(confidence)
+    levels = checks.confidence(confidence)
     tables = []
     for part in chunks(draws.shape[2], draws[..., 0].size, at_least=1):
         block = draws[..., part]
@@ -45,23 +44,8 @@ def summarise(draws: Floats, confidence: float) -> pd.DataFrame:
     return pd.concat(tables)
 
 
-def complaint(groups: Iterable[Floats], sampler: str, stats: dict[str, float]) -> str | None:
-    """Say what is wrong with a fit and what to do about it, or give None."""
-    found = [_laplace_complaint(stats) if sampler == "laplace" else _chain_complaint(groups, sampler, stats)]
-    if stats.get("other_mode_share", 0) > MAX_OTHER_MODE:
-        found.append(
-            f"The posterior has a second mode, with about {stats['other_mode_share']:.0%} of the mass, which the draws "
-            "may miss. The data conflict with the StudentT prior: widen its scale."
-        )
-    if stats.get("template_evidence", np.inf) < MIN_TEMPLATE_EVIDENCE:
-        found.append(
-            "The data show too little of a template to choose Smooth's scale and length, so its intervals may be too "
-            "narrow. Give both yourself, or use a Normal prior."
-        )
-    return " ".join(filter(None, found)) or None
-
-
-def _chain_complaint(groups: Iterable[Floats], sampler: str, stats: dict[str, float]) -> str | None:
+def fault(groups: Iterable[Floats], stats: dict[str, float]) -> str | None:
+    """Say how chains have failed to converge, if they have."""
     faults = []
     worst = rank_diagnostics(suspects) if (suspects := _suspects(groups)) is not None else None
     if worst is not None:
@@ -77,24 +61,7 @@ def _chain_complaint(groups: Iterable[Floats], sampler: str, stats: dict[str, fl
             )
     if stats.get("n_divergent"):
         faults.append(f"{stats['n_divergent']} trajectories diverged")
-    if not faults:
-        return None
-    advice = 'Use sampler="hmc", or raise n_draws and thin.' if sampler == "gibbs" else "Raise n_draws or thin."
-    return (
-        f"The chains have not converged: {', and '.join(faults)}. Do not rely on this fit. {advice} "
-        "If the classes are separable or nearly so, a narrower prior helps most."
-    )
-
-
-def _laplace_complaint(stats: dict[str, float]) -> str | None:
-    efficiency, pareto_k = stats["importance_efficiency"], stats["pareto_k"]
-    # Pareto k ignores scale, so by itself it also condemns ratios that hardly vary.
-    if efficiency >= 0.9 or (efficiency >= 0.5 and pareto_k <= 0.7):
-        return None
-    return (
-        f"The Laplace approximation is poor here: importance sampling keeps {efficiency:.0%} of its draws, "
-        f'with Pareto k = {pareto_k:.2f}. Do not rely on this fit. Use sampler="hmc".'
-    )
+    return f"The chains have not converged: {', and '.join(faults)}. Do not rely on this fit." if faults else None
 
 
 def _suspects(groups: Iterable[Floats], most: int = 4) -> Floats | None:

@@ -2,40 +2,45 @@
 
 import numpy as np
 
-from cuewise import _checks, _seeding
+from cuewise._core import checks, seeding
+from cuewise._core.errors import named
+from cuewise._core.typing import Floats
+from cuewise._ext.density import CHAINS
 from cuewise._ext.hmc import Dynamics
-from cuewise._typing import Floats
-from cuewise.logistic import _tuning
-from cuewise.logistic._mode import find_mode
-from cuewise.logistic._run import Run, Sample, blocks, keep_thinned
-from cuewise.logistic._target import Gaussian, Target
-from cuewise.logistic._tiles import LANES
-from cuewise.logistic._tuning import Trajectory
+from cuewise._sampling import tuning
+from cuewise._sampling.gaussian import Gaussian
+from cuewise._sampling.mode import find_mode
+from cuewise._sampling.run import Draws, Run, blocks, keep_thinned
+from cuewise._sampling.target import Target
+from cuewise._sampling.tuning import Trajectory
 
-DIVERGENT_ERROR = 1000.0
+DIVERGENT_ERROR = 1000.0  # Stan's threshold
 
-# The warm-up runs in windows, re-whitening after each, and ends with one that tunes the step alone.
+# The warm-up runs in windows, re-whitening after each, and ends with one that tunes the step alone. The windows grow as
+# Stan's do, but are fewer, since chains start from the Gaussian at the mode. These lengths and thresholds are
+# empirical, not derived: they change only a fit's speed, and `make bench` is what judges them.
 WINDOWS, LAST_WINDOW, EXTRA_WINDOW = (20, 40, 80, 120), 50, 300
-ITERATIONS_PER_LESSON = 10
-GOOD_FIT, MANY_STEPS = 0.08, 12
+ITERATIONS_PER_LESSON = 10  # over four chains, 40 proposals for each estimate of the rejection rate
+GOOD_FIT = 0.08  # the misfit under which the warm-up ends early: a scale that is off by about 15%
+MANY_STEPS = 12  # in a trajectory, beyond which a further window is cheap beside the draws
 
 
 class Chains:
-    """Chains in groups of four, one to a vector lane. Lanes beyond `n_chains` run too, and help to tune."""
+    """Chains in the groups that the kernels move together. Those beyond `n_chains` run too, and help to tune."""
 
     def __init__(self, target: Target, run: Run) -> None:
         self.target, self.progress = target, run.progress
-        for_starts, *for_groups = run.seed.spawn(1 + -(-run.n_chains // LANES))
-        self.streams = [_seeding.stream(seed) for seed in for_groups]
-        self.count, self.n_iterations = LANES * len(self.streams), 0
+        for_starts, *for_groups = run.seed.spawn(1 + -(-run.n_chains // CHAINS))
+        self.streams = [seeding.stream(seed) for seed in for_groups]
+        self.count, self.n_iterations = CHAINS * len(self.streams), 0
         self.gaussian, energy, self.other_mode_share = find_mode(target, tolerance=0.3)
-        self.dynamics = Dynamics(target.posterior, *self.gaussian)
-        self.positions = np.random.default_rng(for_starts).standard_normal((len(self.streams), target.size, LANES))
+        self.dynamics = Dynamics(target.density, self.gaussian.metric())
+        self.positions = np.random.default_rng(for_starts).standard_normal((len(self.streams), target.size, CHAINS))
         for position in self.positions:
             self._disperse(position, energy)
 
     def _disperse(self, position: Floats, energy_at_mode: float) -> None:
-        """Start wider than the Gaussian, but not behind one of the walls that separable data raise."""
+        """Start wider than the Gaussian, but not behind one of the walls that some posteriors have."""
         centre, factor = self.gaussian
         position *= 1 + 1 / np.sqrt(self.target.size)
         for _ in range(100):
@@ -49,9 +54,11 @@ class Chains:
         draws, errors = np.empty((self.count, n, self.target.size)), np.empty((self.count, n))
         n_steps = trajectory.steps(self.n_iterations, n)
         for group, (stream, position) in enumerate(zip(self.streams, self.positions, strict=True)):
-            lanes = slice(group * LANES, (group + 1) * LANES)
-            wanted = None if gradients is None else gradients[lanes]
-            self.dynamics.advance(stream, position, n_steps, *trajectory.durations, draws[lanes], errors[lanes], wanted)
+            members = slice(group * CHAINS, (group + 1) * CHAINS)
+            wanted = None if gradients is None else gradients[members]
+            self.dynamics.advance(
+                stream, position, n_steps, *trajectory.durations, draws[members], errors[members], wanted
+            )
         self.n_iterations += n
         self.progress.update(n)
         return draws, errors
@@ -60,33 +67,41 @@ class Chains:
         """Adopt a better Gaussian, given in the present whitened coordinates."""
         centre, factor = self.gaussian
         self.gaussian = Gaussian(centre + factor @ within.centre, factor @ within.factor)
-        self.dynamics = Dynamics(self.target.posterior, *self.gaussian)
+        self.dynamics = Dynamics(self.target.density, self.gaussian.metric())
         self.positions = np.stack([within.whiten(position) for position in self.positions])
 
 
 def warm_up(chains: Chains, n_warmup: int | None) -> Trajectory:
     """Without `n_warmup`, stop early if the posterior is nearly Gaussian, and go on longer if it is hard."""
-    step, windows, last = _tuning.StepSize(chains.target.work), list(WINDOWS), LAST_WINDOW
+    step, windows, last = tuning.StepSize(chains.target.work), list(WINDOWS), LAST_WINDOW
     if n_warmup is not None:
         windows = [n_warmup * length // (sum(WINDOWS) + LAST_WINDOW) for length in WINDOWS]
         windows = [length for length in windows if length >= ITERATIONS_PER_LESSON]
         last = n_warmup - sum(windows)
     for index, length in enumerate(windows):
         draws, gradients = _explore(chains, step, length)
-        if n_warmup is None and index and _tuning.misfit(draws, gradients) < GOOD_FIT:
+        if n_warmup is None and index and tuning.misfit(draws, gradients) < GOOD_FIT:
             return step.trajectory()
         if n_warmup is None and index == len(WINDOWS) - 1 and step.trajectory().n_steps > MANY_STEPS:
             windows.append(EXTRA_WINDOW)
-        within, step.duration = _tuning.better_gaussian(draws, gradients, isotropic=index == 0)
+        within, step.duration = tuning.better_gaussian(draws, gradients, isotropic=index == 0)
         chains.rewhiten(within)
     _explore(chains, step, last)
     return step.trajectory()
 
 
-def _explore(chains: Chains, step: _tuning.StepSize, length: int) -> tuple[Floats, Floats]:
+def _explore(chains: Chains, step: tuning.StepSize, length: int) -> tuple[Floats, Floats]:
     """Run one window, tuning the step on the way. Give its later draws and their gradients, as [draw, parameter]."""
     size = chains.target.size
-    _checks.fits_in_memory("The warm-up's draws", 4 * chains.count * length * size, "Lower n_warmup or n_chains.")
+    checks.fits_in_memory(
+        "The warm-up's draws",
+        4 * chains.count * length * size,
+        "Lower ",
+        named("n_warmup"),
+        " or ",
+        named("n_chains"),
+        ".",
+    )
     draws, gradients = np.empty((2, chains.count, length, size))
     chains.progress.total += length
     for start in range(0, length, ITERATIONS_PER_LESSON):
@@ -98,23 +113,23 @@ def _explore(chains: Chains, step: _tuning.StepSize, length: int) -> tuple[Float
     return draws[:, length // 4 :].reshape(-1, size), gradients[:, length // 4 :].reshape(-1, size)
 
 
-def sample(target: Target, run: Run) -> Sample:
+def sample(target: Target, run: Run) -> Draws:
     chains = Chains(target, run)
     total = run.n_draws * run.thin
     run.progress.total = total
     theta = np.empty((run.n_chains, run.n_draws, target.size))
     acceptance, n_divergent = 0.0, 0
-    with target.assisted():
+    with target.assisted(run.workers):
         trajectory = warm_up(chains, run.n_warmup)
         n_warmup = chains.n_iterations
         work = len(chains.streams) * target.work * (trajectory.n_steps + 1)
         for span in blocks(total, work, at_least=1 if trajectory.n_steps else 32):
             draws, errors = (part[: run.n_chains] for part in chains.advance(span.stop - span.start, trajectory))
             keep_thinned(draws, span, run.thin, theta)
-            acceptance += _tuning.acceptance(errors).sum() / (run.n_chains * total)
+            acceptance += tuning.acceptance(errors).sum() / (run.n_chains * total)
             n_divergent += int((errors > DIVERGENT_ERROR).sum())
 
     centre, factor = chains.gaussian
     run.workers.run(lambda chain: np.copyto(chain, chain @ factor.T + centre), theta)
     stats = {"n_warmup": n_warmup, "n_steps": trajectory.n_steps, "acceptance": float(acceptance)}
-    return Sample(theta, stats | {"n_divergent": n_divergent, "other_mode_share": chains.other_mode_share})
+    return Draws(theta, stats | {"n_divergent": n_divergent, "other_mode_share": chains.other_mode_share})

@@ -3,33 +3,46 @@
 import numpy as np
 from scipy import special
 
-from cuewise.logistic._mode import find_mode
-from cuewise.logistic._run import Run, Sample
-from cuewise.logistic._target import Target
-from cuewise.logistic._tiles import LANES
+from cuewise._ext.density import CHAINS
+from cuewise._sampling.diagnostics import MAX_PARETO_K
+from cuewise._sampling.mode import find_mode
+from cuewise._sampling.run import Draws, Run
+from cuewise._sampling.target import Target
 
-CHECK_DRAWS = 400  # each four of them cost a pass over the data
+CHECK_DRAWS = 400  # a hundred passes over the data, and a tail of sixty for the Pareto fit
 
 
-def sample(target: Target, run: Run) -> Sample:
+def sample(target: Target, run: Run) -> Draws:
     from arviz_stats.base import array_stats
 
     rng = np.random.default_rng(run.seed)
     (centre, factor), _, other_share = find_mode(target, tolerance=1e-4)
 
     run.progress.total = CHECK_DRAWS
-    log_ratios = np.empty((CHECK_DRAWS // LANES, LANES))
-    with target.assisted():
+    log_ratios = np.empty((CHECK_DRAWS // CHAINS, CHAINS))
+    with target.assisted(run.workers):
         for out in log_ratios:
-            u = rng.standard_normal((target.size, LANES))
+            u = rng.standard_normal((target.size, CHAINS))
             out[:] = 0.5 * (u**2).sum(axis=0) - target.energy(centre[:, None] + factor @ u)
-            run.progress.update(LANES)
+            run.progress.update(CHAINS)
     with np.errstate(all="ignore"):  # ratios that are all equal, or all but one zero, have no tail to fit
         _, pareto_k = array_stats.psislw(-log_ratios.ravel())  # psislw negates its input
     efficiency = 1 / (special.softmax(log_ratios) ** 2).sum() / CHECK_DRAWS
 
     theta = centre + rng.standard_normal((run.n_chains, run.n_draws, target.size)) @ factor.T
-    return Sample(
+    return Draws(
         theta,
         {"pareto_k": float(pareto_k), "importance_efficiency": float(efficiency), "other_mode_share": other_share},
+    )
+
+
+def fault(stats: dict[str, float]) -> str | None:
+    """Say how the approximation fails, if it does."""
+    efficiency, pareto_k = stats["importance_efficiency"], stats["pareto_k"]
+    # Pareto k ignores scale, so by itself it also condemns ratios that hardly vary.
+    if efficiency >= 0.9 or (efficiency >= 0.5 and pareto_k <= MAX_PARETO_K):
+        return None
+    return (
+        f"The Laplace approximation is poor here: importance sampling keeps {efficiency:.0%} of its draws, "
+        f"with Pareto k = {pareto_k:.2f}. Do not rely on this fit."
     )

@@ -8,16 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from cuewise._storage import StoredResult, public
-from cuewise._typing import Floats
-from cuewise.logistic._diagnostics import batch_ess
-
-MAX_PARETO_K = 0.7
+from cuewise._core.storage import Stored
+from cuewise._core.typing import Floats
+from cuewise._sampling.diagnostics import MAX_PARETO_K, batch_ess
 
 
-@public("cuewise.logistic")
 @dataclass(eq=False)
-class LooResult(StoredResult):
+class LooResult(Stored, home="cuewise.logistic"):
     """How well a fit predicts each trial when that trial is left out.
 
     Attributes

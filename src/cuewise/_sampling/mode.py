@@ -1,16 +1,16 @@
-"""The posterior's mode, and the Gaussian there."""
+"""A density's mode, and the Gaussian there."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from cuewise._typing import Floats
-from cuewise.logistic._design import inverse_root
-from cuewise.logistic._target import Gaussian, Target
-from cuewise.logistic._tiles import LANES
+from cuewise._core.typing import Floats
+from cuewise._ext.density import CHAINS
+from cuewise._sampling.gaussian import Gaussian, inverse_root
+from cuewise._sampling.target import Target
 
-BARRIER = 3.0  # the rise in energy between two modes beyond which chains cross too seldom
+BARRIER = 3.0  # the rise in energy between two modes beyond which chains cross too seldom: e^−3 is 5%
 
 
 class Mode(NamedTuple):
@@ -25,36 +25,27 @@ class Mode(NamedTuple):
 
 def find_mode(target: Target, tolerance: float) -> Mode:
     """Stop once the mode is about `tolerance` posterior SDs away."""
-    start = np.zeros(target.size)
-    if target.likelihood.lapse_prior:
-        start[-1] = np.log(target.likelihood.lapse_prior[0] / target.likelihood.lapse_prior[1])
-    if not target.design.inverse_df.any():
-        return _newton(target, start, tolerance)
-
-    # A narrow t prior can make one mode at its own peak and another near the likelihood's.
-    near = _newton(target, start, min(tolerance, 0.03))
-    target.prior_weight[target.design.inverse_df > 0] = 1e-8
-    start = _newton(target, start, 0.3).gaussian.centre
-    target.prior_weight[:] = 1
-    far = _newton(target, start, min(tolerance, 0.03))
+    starts = target.starts()
+    if len(starts) == 1:
+        return climb(target, starts[0], tolerance)
+    near, far = (climb(target, start, min(tolerance, 0.03)) for start in starts)
     path = np.outer(far.gaussian.centre - near.gaussian.centre, [0.02, 0.08, 0.25, 0.6])
     are_apart = target.energy(near.gaussian.centre[:, None] + path).max() > max(near.energy, far.energy) + BARRIER
     lesser, greater = sorted((near, far), key=lambda mode: mode.log_mass)
     return greater._replace(other_share=float(are_apart * special.expit(lesser.log_mass - greater.log_mass)))
 
 
-def _newton(target: Target, theta: Floats, tolerance: float) -> Mode:
-    energies, gradients = np.empty(LANES), np.empty((target.size, LANES))
-    target.posterior.energy(np.repeat(theta[:, None], LANES, axis=1), energies, gradients)
-    energy, gradient = energies[0], gradients[:, 0].copy()
-    # The design is whitened at zero, so a first step from there needs no Hessian of its own.
-    factor = inverse_root(target.curvature(theta)) if theta.any() or target.likelihood.is_mixed else np.eye(target.size)
+def climb(target: Target, theta: Floats, tolerance: float) -> Mode:
+    """Follow Newton's method to the nearest mode."""
+    gradients = np.empty((target.size, CHAINS))
+    energy = target.energy(np.repeat(theta[:, None], CHAINS, axis=1), gradients)[0]
+    gradient, factor = gradients[:, 0].copy(), target.first_factor(theta)
 
     for _ in range(200):
         direction, lengths = -factor @ (gradient @ factor), np.array([2.0, 1.4, 1.0, 0.4])
-        while lengths[0] > 1e-40:  # the four lanes try four step lengths at once
+        while lengths[0] > 1e-40:  # the four chains try four step lengths at once
             trials = theta[:, None] + np.outer(direction, lengths)
-            target.posterior.energy(trials, energies, gradients)
+            energies = target.energy(trials, gradients)
             best = np.argmin(np.where(np.isfinite(energies), energies, np.inf))
             if energies[best] <= energy:
                 break

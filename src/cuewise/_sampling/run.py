@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuewise._progress import Progress
-from cuewise._threads import Workers
-from cuewise._typing import Floats
+from cuewise._core.progress import Progress
+from cuewise._core.threads import Workers
+from cuewise._core.typing import Floats
 
 
 class Run(NamedTuple):
@@ -20,7 +20,7 @@ class Run(NamedTuple):
     progress: Progress
 
 
-class Sample(NamedTuple):
+class Draws(NamedTuple):
     theta: Floats  # [chain, draw, parameter]
     stats: dict[str, float]
 

@@ -6,16 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
 
-from cuewise._typing import Floats
-from cuewise.logistic._design import inverse_root
-from cuewise.logistic._target import Gaussian
+from cuewise._core.typing import Floats
+from cuewise._sampling.gaussian import Gaussian, inverse_root
 
-MAX_STEPS = 256
+MAX_STEPS = 256  # bounds the time of a hopeless fit, as a tree depth of 8 does in NUTS
 QUARTER_TURN = np.pi / 2  # after which a standard normal has forgotten its start
 
 _STEPS = np.arange(MAX_STEPS + 1)
 # A posterior that is all but Gaussian needs no kick. That rejects about as often as half a step would.
 _FINENESS = np.maximum(_STEPS, 0.5)
+# The constants below and in the rules that follow are empirical: they change only a fit's speed, which
+# `make bench` judges.
 # What an iteration costs besides its steps: the accept step, in gradients, and bookkeeping, in matrix entries.
 _ACCEPT_COST, _FIXED_WORK = 1.6, 30_000
 # How quickly the log of the worst effective sample size falls as the rejection rate rises.

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from cuewise._typing import Floats, Ints
+from cuewise._core.errors import OptionError, named
+from cuewise._core.typing import Floats, Ints
 
 Columns: TypeAlias = Hashable | list[Hashable]
 
@@ -19,8 +20,9 @@ ONLY = "all"  # the label of the one observer or block, when no column names the
 def as_table(trials: Any) -> pd.DataFrame:
     """Accept a data frame, or a mapping of columns, that has rows."""
     if not isinstance(trials, pd.DataFrame | dict):
-        raise ValueError(
-            f"trials must be a pandas DataFrame, not {type(trials).__name__}. Read files with cuewise.read_trials."
+        raise OptionError(
+            named("trials"),
+            f" must be a pandas DataFrame, not {type(trials).__name__}. Read files with cuewise.read_trials.",
         )
     table = pd.DataFrame(trials)
     if table.empty:

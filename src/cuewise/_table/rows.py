@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._tables import Columns, as_list, column, groups, labels, listing, mixed_case
-from cuewise._typing import Bools, Floats, Ints
+from cuewise._core.errors import Message, Option, OptionError, named
+from cuewise._core.typing import Bools, Floats, Ints
+from cuewise._table.columns import Columns, as_list, column, groups, labels, listing, mixed_case
 
 EITHER = object()  # as `positive`: it does not matter which response counts as 1
 
@@ -66,17 +67,19 @@ class Rows:
         answers = sorted((values[code] for code in np.unique(codes[self.kept])), key=str)
         found = f"Column {name!r} holds {listing(answers, 8)}"
         if len(answers) > 2:
-            raise ValueError(
-                mixed_case(f"Column {name!r}", answers)
-                or f"{found}, but a choice has two responses. List the codes of missed trials in missed=.{hint}"
-            )
+            if slip := mixed_case(f"Column {name!r}", answers):
+                raise ValueError(slip)
+            advice = Message("List the codes of missed trials in ", Option("missed"), ".", hint)
+            raise OptionError(f"{found}, but a choice has two responses. ", advice)
         if positive is EITHER:
             positive = next(iter(answers), None)
         elif positive is None:
             if not all(isinstance(answer, int | float) for answer in answers):
-                raise ValueError(f"{found}. Say with positive= which one grows more likely as the stimulus rises.")
+                raise OptionError(
+                    f"{found}. Say with ", Option("positive"), " which one grows more likely as the stimulus rises."
+                )
             positive = max(answers, default=None)
         elif positive not in answers:
-            raise ValueError(f"{found}, and not positive={positive!r}.")
+            raise OptionError(f"{found}, and not ", named("positive"), f"={positive!r}.")
         coded = np.array([*(value == positive for value in values), False], dtype=float)[codes]
         return coded, sorted(answers, key=lambda answer: answer != positive) or [None]

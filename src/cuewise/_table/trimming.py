@@ -8,9 +8,9 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 from scipy.special import chdtr
 
-from cuewise import _checks, _seeding
+from cuewise._core import checks, seeding
+from cuewise._core.typing import Floats, Stream
 from cuewise._ext import bootstrap as kernel
-from cuewise._typing import Floats, Stream
 
 Correction: TypeAlias = float | Literal["exact"]
 
@@ -30,9 +30,9 @@ class Trimming:
     @classmethod
     def checked(cls, cutoff: float | None, correction: Correction = "exact") -> Self:
         # Above 1, at least two values always survive.
-        limit = math.inf if cutoff is None else _checks.number("cutoff", cutoff, low=1, ends="(]")
+        limit = math.inf if cutoff is None else checks.number("cutoff", cutoff, low=1, ends="(]")
         if not (isinstance(correction, str) and correction == "exact"):
-            correction = _checks.number('correction, unless "exact",', correction, low=0)
+            correction = checks.number(checks.unless("correction", '"exact"'), correction, low=0)
         return cls(limit, correction)
 
     def constant(self, n: int) -> float:
@@ -74,7 +74,7 @@ def gaussian_moments(n: int, cutoff: float) -> tuple[float, float]:
         return limit + (mean - limit) * _LARGEST_SIMULATED / n, df * (n - 1) / (_LARGEST_SIMULATED - 1)
     # The same samples untrimmed have known moments, and dividing by theirs cancels most of the simulation's noise.
     trimmed, plain = (
-        Trimming(limit, 1.0).simulated(n, _CALIBRATION_DRAWS // n, _seeding.stream(n)) for limit in (cutoff, math.inf)
+        Trimming(limit, 1.0).simulated(n, _CALIBRATION_DRAWS // n, seeding.stream(n)) for limit in (cutoff, math.inf)
     )
     mean = float(trimmed.mean() / plain.mean())
     return mean, float((n - 1) * mean**2 * plain.var() / trimmed.var())

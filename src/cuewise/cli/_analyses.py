@@ -7,28 +7,28 @@ from typing import Any
 import pandas as pd
 
 import cuewise
-from cuewise import _tables, priors
+from cuewise import _table, priors
 from cuewise.cli import _arguments
 from cuewise.trials import read_trials
 
-Options = dict[str, Any]
+Typed = dict[str, Any]
 
 MODEL_FLAGS = ("fit_intercept", "link", "lapse", "guess", "sampler", "n_draws", "thin")
 
 
-def settings(options: Options) -> Any:
+def settings(options: Typed) -> Any:
     target = _cue_columns(options, "target")
     trials = _read(options, numeric=[options["response"], *target], others=["condition", "block"])
     return cuewise.cues.analyze_settings(trials, **_with_conditions(options, trials, "target"))
 
 
-def choices(options: Options) -> Any:
+def choices(options: Typed) -> Any:
     counts = [options["response"], options["n_trials"]] if "n_trials" in options else []
     trials = _read(options, numeric=[*_cue_columns(options, "stimulus"), *counts], others=["condition"])
     return cuewise.cues.analyze_choices(trials, **_with_conditions(options, trials, "stimulus"))
 
 
-def weights(options: Options) -> Any:
+def weights(options: Typed) -> Any:
     for name in ("features", "covariates"):
         options[name] = _arguments.expand_ranges(options.get(name, []))
     numeric = [*options["features"], *options["covariates"]]
@@ -47,7 +47,7 @@ def weights(options: Options) -> Any:
     return cuewise.learning.analyze_blocks(trials, model=model, **options)
 
 
-def power(options: Options) -> Any:
+def power(options: Typed) -> Any:
     """With a pilot, `sigmas` is already that analysis's result."""
     sigmas = options.pop("sigmas")
     if isinstance(sigmas, list):
@@ -62,7 +62,7 @@ def power(options: Options) -> Any:
     return cuewise.cues.power(sigmas, **options)
 
 
-def _cue_columns(options: Options, flag: str) -> list[str]:
+def _cue_columns(options: Typed, flag: str) -> list[str]:
     """Read --target or --stimulus in place, and give the columns that it names."""
     words = options.get(flag, [])
     if len(words) > 1 or any("=" in word for word in words):
@@ -76,9 +76,9 @@ def _cue_columns(options: Options, flag: str) -> list[str]:
     return [word for word in words if word == options[flag]]
 
 
-def _read(options: Options, numeric: list[str], others: list[str]) -> pd.DataFrame:
+def _read(options: Typed, numeric: list[str], others: list[str]) -> pd.DataFrame:
     """Read the trials. Their flags are taken out of `options`, and typed values in it become the table's own."""
-    labels = [column for name in ("response", "observer", *others) for column in _tables.as_list(options.get(name, []))]
+    labels = [column for name in ("response", "observer", *others) for column in _table.as_list(options.get(name, []))]
     where = _arguments.pairs("where", options.pop("where", []))
     trials = read_trials(
         options.pop("files"),
@@ -103,8 +103,8 @@ def _read(options: Options, numeric: list[str], others: list[str]) -> pd.DataFra
     return trials
 
 
-def _with_conditions(options: Options, trials: pd.DataFrame, per_cue: str) -> Options:
-    conditions = _tables.labels(trials, options["condition"])[1]
+def _with_conditions(options: Typed, trials: pd.DataFrame, per_cue: str) -> Typed:
+    conditions = _table.labels(trials, options["condition"])[1]
     if "combined" in options:
         options["combined"] = _arguments.combinations(options["combined"], conditions)
     if isinstance(options.get(per_cue), dict):

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from cuewise._numbers import to_number
-from cuewise._tables import listing, unknown
+from cuewise._table import listing, unknown
+from cuewise._table.numerals import to_number
 
 MAX_RANGE = 100_000
 

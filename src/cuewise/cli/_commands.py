@@ -7,7 +7,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from cuewise._extras import require
+from cuewise._core.extras import require
 from cuewise.cli import _analyses, _output, _record
 from cuewise.cli._parser import printable
 

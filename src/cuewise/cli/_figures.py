@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import matplotlib.pyplot as plt
 
 from cuewise import plot
-from cuewise._checks import NothingToDrawError
-from cuewise._progress import Progress
-from cuewise._tables import ONLY
-from cuewise._text import label_text
+from cuewise._core.errors import NothingToDrawError
+from cuewise._core.progress import Progress
+from cuewise._core.text import label_text
+from cuewise._table import ONLY
 from cuewise.cues import CueResult, PowerResult
 from cuewise.learning import BlockResult
 

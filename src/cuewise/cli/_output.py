@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from cuewise._text import label_text
+from cuewise._core.text import label_text
 
 
 def refuse_occupied(folder: Path, names: list[str], force: bool) -> None:

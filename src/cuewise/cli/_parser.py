@@ -8,16 +8,7 @@ import re
 from importlib.metadata import version
 from typing import Any, NoReturn
 
-# The library's messages show Python. These are the same hints on a command line.
-EXAMPLES_AS_FLAGS = {
-    'combined={"AV": ("A", "V")}': "--combined AV=A,V",
-    "combined={}": "--combined with no value",
-    "trial=['block', 'trial']": "--trial block trial",
-    'blank_features="absent". To drop them, pass "exclude"': "--blank-features absent. To drop them, pass exclude",
-    "If the column holds labels, list it in text=": "If the column holds labels, this flag cannot take it",
-    'task="choices"': "--task choices",
-    'sampler="hmc"': "--sampler hmc",
-}
+from cuewise._core.errors import Option
 
 EXAMPLES = {
     "settings": "settings demo/simulated-settings.csv --response response --target target --condition condition "
@@ -42,8 +33,16 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
-def flag_names() -> set[str]:
-    return {flag.dest for flags in _flags().values() for flag in flags}
+def as_flag(command: str, option: Option) -> str:
+    """Spell an option of the library as it is typed here, if the command has it."""
+    if option.name not in {flag.dest for flag in _flags()[command]}:
+        return str(option)
+    flag, value = option.name.replace("_", "-"), option.value
+    if value is ... or isinstance(value, bool):
+        return f"--{'no-' * (value is False)}{flag}"
+    if isinstance(value, dict):
+        value = [f"{name}={','.join(cues)}" for name, cues in value.items()] or ["with no value"]
+    return " ".join([f"--{flag}", *(value if isinstance(value, list) else ["none" if value is None else str(value)])])
 
 
 def check_options(command: str, names: set[str]) -> None:

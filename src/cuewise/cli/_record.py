@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import cuewise
-from cuewise._files import find_files
+from cuewise._core.storage import refuse_newer
 from cuewise.cli import _parser
+from cuewise.trials._files import find_files
 
 FORMAT = 1
 
@@ -37,7 +38,7 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
     path = path / "record.json" if path.is_dir() else path
     try:
         record = json.loads(path.read_bytes())
-        if is_newer := record["format"] > FORMAT:
+        if record["format"] > FORMAT:
             command, options, files = "", {}, {}
         else:
             command, options = record["command"], {**record["options"], "random_state": record["random_state"]}
@@ -47,8 +48,7 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
         raise ValueError(
             f"{path} is not a record that cuewise wrote ({error}). Pass the record.json from --out."
         ) from None
-    if is_newer:
-        raise ValueError(f"{path} was written by a newer cuewise. Upgrade cuewise to repeat it.")
+    refuse_newer(str(path), record["format"], FORMAT, record.get("cuewise", "unknown"))
     for file, digest in files.items():
         if not file.is_file() or _digest(file) != digest:
             raise ValueError(f"{file} is missing, or has changed since the run. Restore it, or run the command afresh.")

@@ -1,13 +1,13 @@
 """Do observers combine cues, and how well? Analyses of settings and choices, simulated observers, and power."""
 
 from cuewise.cues import theory
-from cuewise.cues._choices import analyze_choices
-from cuewise.cues._power import power
-from cuewise.cues._power_result import PowerResult
-from cuewise.cues._reliabilities import analyze_reliabilities
-from cuewise.cues._result import CueResult
-from cuewise.cues._settings import analyze_settings
-from cuewise.cues._simulate import simulate_choices, simulate_settings
+from cuewise.cues._choices.analysis import analyze_choices
+from cuewise.cues._power.analysis import power
+from cuewise.cues._power.result import PowerResult
+from cuewise.cues._power.simulators import simulate_choices, simulate_settings
+from cuewise.cues._settings.analysis import analyze_settings
+from cuewise.cues._settings.reliabilities import analyze_reliabilities
+from cuewise.cues._verdicts.result import CueResult
 
 __all__ = [
     "CueResult",

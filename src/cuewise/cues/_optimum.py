@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve, solve_triangular
 from scipy.optimize import nnls
 
-from cuewise import _checks
-from cuewise._typing import Floats
+from cuewise._core import checks
+from cuewise._core.errors import OptionError, named
+from cuewise._core.typing import Floats
 
 # Added to the correlation matrix's diagonal, so that duplicate cues share a weight.
 RIDGE = 1e-12
@@ -17,10 +18,11 @@ MAX_CUES = 2000
 
 def checked_reliabilities(reliabilities: ArrayLike) -> Floats:
     """Return one positive, finite reliability per cue."""
-    values = _checks.finite("reliabilities", reliabilities)
+    values = checks.finite("reliabilities", reliabilities)
     if values.ndim != 1 or not 1 <= values.size <= MAX_CUES:
-        raise ValueError(
-            f"reliabilities must list one number for each of 1 to {MAX_CUES} cues, but has shape {values.shape}."
+        raise OptionError(
+            named("reliabilities"),
+            f" must list one number for each of 1 to {MAX_CUES} cues, but has shape {values.shape}.",
         )
     if not np.all(values > 0):
         raise ValueError(f"reliabilities (1 / variance) must be positive; got {values}.")
@@ -30,14 +32,15 @@ def checked_reliabilities(reliabilities: ArrayLike) -> Floats:
 def checked_correlation(correlation: ArrayLike, names: Sequence[Hashable]) -> Floats:
     """Return a correlation matrix from a matrix, or from one value for all pairs."""
     size = len(names)
-    matrix = _checks.finite("correlation", correlation).copy()
+    matrix = checks.finite("correlation", correlation).copy()
     if not np.all(np.abs(matrix) <= 1 + 1e-12):
-        raise ValueError(f"correlation must lie between -1 and 1, got {correlation!r}.")
+        raise OptionError(named("correlation"), f" must lie between -1 and 1, got {correlation!r}.")
     if matrix.ndim == 0:
         matrix = np.where(np.eye(size, dtype=bool), 1.0, matrix)
     if not (matrix.shape == (size, size) and np.allclose(matrix, matrix.T) and np.allclose(np.diag(matrix), 1)):
-        raise ValueError(
-            f"correlation must be one number, or a symmetric {size} x {size} matrix with ones on its diagonal."
+        raise OptionError(
+            named("correlation"),
+            f" must be one number, or a symmetric {size} x {size} matrix with ones on its diagonal.",
         )
     eigenvalues, eigenvectors = np.linalg.eigh(matrix)
     if eigenvalues[0] < -RIDGE / 2:

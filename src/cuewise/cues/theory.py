@@ -6,7 +6,8 @@ A cue's reliability is one over its variance. Every function takes any number of
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cuewise._typing import Floats
+from cuewise._core.errors import OptionError, named
+from cuewise._core.typing import Floats
 from cuewise.cues._optimum import (
     checked_correlation,
     checked_reliabilities,
@@ -97,7 +98,7 @@ def combined_reliability(reliabilities: ArrayLike, weights: ArrayLike, *, correl
     matrix = checked_correlation(correlation, range(values.size))
     weights = np.asarray(weights, dtype=float)
     if weights.shape[-1:] != values.shape or not np.allclose(weights.sum(axis=-1), 1):
-        raise ValueError(f"weights must be {values.size} numbers that sum to 1.")
+        raise OptionError(named("weights"), f" must be {values.size} numbers that sum to 1.")
     scaled = weights / np.sqrt(values)
     with np.errstate(divide="ignore"):
         return np.divide(1, np.maximum(np.sum(scaled @ matrix * scaled, axis=-1), 0))

@@ -9,15 +9,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from cuewise import _checks, _seeding, _tables
-from cuewise._progress import Progress, Verbose, run_jobs
-from cuewise._tables import Columns, as_list
-from cuewise._typing import Floats, RandomState
+from cuewise import _table
+from cuewise._core import checks, seeding
+from cuewise._core.errors import Message, OptionError, named
+from cuewise._core.progress import Progress, Verbose, run_jobs
+from cuewise._core.typing import Floats, RandomState
+from cuewise._table import Columns, as_list
 from cuewise.learning._fit import Plan, fit_block
 from cuewise.learning._result import BlockResult, checked_template, collect
 from cuewise.learning._trials import Choices, FeatureColumns
 from cuewise.logistic import BayesianLogisticClassifier
-from cuewise.priors import Smooth
+from cuewise.priors._independent import default_prior
+from cuewise.priors._prior import checked_prior
 
 
 def analyze_blocks(
@@ -97,9 +100,9 @@ def analyze_blocks(
         raise ValueError("Name at least one feature, and no column twice among features, covariates and response.")
     if (interval is None) != (trial is None) or (interval is not None and isinstance(features, Mapping)):
         raise ValueError("For two rows per trial, give both interval and trial, and features as a plain list.")
-    _checks.confidence(confidence)
+    checks.confidence(confidence)
     plan = Plan(
-        _model(model, names), names, others, _checks.whole("n_references", n_references, low=0, high=10**4), confidence
+        _model(model, names), names, others, checks.whole("n_references", n_references, low=0, high=10**4), confidence
     )
 
     choices = Choices(trials, response=response, observer=observer, block=block, positive=positive, missed=missed)
@@ -110,12 +113,16 @@ def analyze_blocks(
     blocks = list(choices.by_block())
     if not blocks:
         raise ValueError("Every row has a blank observer or block, so there is nothing to fit.")
-    n_draws = _checks.whole("n_chains", plan.model.n_chains) * _checks.whole("n_draws", plan.model.n_draws)
-    _checks.fits_in_memory(
-        f"The draws of {len(blocks):,} blocks", len(blocks) * n_draws * len(names), "Lower the model's n_draws."
+    n_draws = checks.whole("n_chains", plan.model.n_chains) * checks.whole("n_draws", plan.model.n_draws)
+    checks.fits_in_memory(
+        f"The draws of {len(blocks):,} blocks",
+        len(blocks) * n_draws * len(names),
+        "Lower the model's ",
+        named("n_draws"),
+        ".",
     )
 
-    seeds = _seeding.seed_sequence(random_state).spawn(len(blocks))
+    seeds = seeding.seed_sequence(random_state).spawn(len(blocks))
     jobs = [(one, _ideal_of(one.block, ideal, names), plan, seed) for one, seed in zip(blocks, seeds, strict=True)]
     fits = []
     with Progress(len(jobs), "Blocks", verbose) as progress:
@@ -124,8 +131,11 @@ def analyze_blocks(
             progress.update()
     if doubtful := [fit.row for fit in fits if fit.draws is not None and fit.row["flag"]]:
         warnings.warn(
-            f"{len(doubtful)} of {len(fits)} fits are unreliable; see .blocks['flag']. The first is observer "
-            f"{doubtful[0]['observer']!r}, block {doubtful[0]['block']!r}. {doubtful[0]['flag']}",
+            Message(
+                f"{len(doubtful)} of {len(fits)} fits are unreliable; see .blocks['flag']. The first is observer "
+                f"{doubtful[0]['observer']!r}, block {doubtful[0]['block']!r}. ",
+                doubtful[0]["flag"],
+            ),
             ConvergenceWarning,
             stacklevel=2,
         )
@@ -139,16 +149,16 @@ def analyze_blocks(
 
 def _model(model: BayesianLogisticClassifier | None, features: list[str]) -> BayesianLogisticClassifier:
     if not isinstance(model, BayesianLogisticClassifier | None):
-        raise ValueError(f"model must be a BayesianLogisticClassifier; got {model!r}.")
+        raise OptionError(named("model"), f" must be a BayesianLogisticClassifier; got {model!r}.")
     copy = BayesianLogisticClassifier() if model is None else clone(model).set_params(random_state=None)
-    if isinstance(copy.prior, Smooth) and copy.prior.columns is None:
-        copy.prior.columns = features
+    if copy.prior is not None:
+        copy.prior = checked_prior(named("prior"), copy.prior, default_prior())._for_template(features)
     return copy
 
 
 def _ideal_of(block: Any, ideal: Any, features: list[str]) -> Floats | None:
     if isinstance(ideal, Mapping) and any(pd.api.types.is_list_like(value) for value in ideal.values()):
         if block not in ideal:
-            raise ValueError(f"ideal has no weights for block {block!r}; it has {_tables.listing(ideal)}.")
+            raise OptionError(named("ideal"), f" has no weights for block {block!r}; it has {_table.listing(ideal)}.")
         ideal = ideal[block]
     return None if ideal is None else checked_template("ideal", ideal, features)

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from cuewise import _checks, _tables
-from cuewise._rows import EITHER
-from cuewise._tables import Columns
-from cuewise._typing import Floats
+from cuewise import _table
+from cuewise._core import checks
+from cuewise._core.errors import Option, OptionError
+from cuewise._core.typing import Floats
+from cuewise._table import Columns
+from cuewise._table.rows import EITHER
 from cuewise.learning._trials import Choices
 
 MIN_PAIRS_PER_LEVEL = 15  # with fewer, each level's own mean absorbs the agreement
@@ -55,11 +57,11 @@ def double_pass(
         `agreement`, and `internal_noise` with `low` and `high`. Infinity means no more agreement than chance.
         A `flag` says why an observer has no estimate.
     """
-    drop = special.ndtri(_checks.confidence(confidence)[1]) ** 2 / 2
+    drop = special.ndtri(checks.confidence(confidence)[1]) ** 2 / 2
     choices = Choices(trials, response=response, observer=observer, block=signal, positive=EITHER, missed=missed)
     if (choices.observer < 0).any():
         raise ValueError(f"Column {observer!r} is blank on {(choices.observer < 0).sum()} rows. Fill or remove them.")
-    shown, _ = _tables.labels(choices.table, stimulus)
+    shown, _ = _table.labels(choices.table, stimulus)
     frame = pd.DataFrame({"level": choices.block, "shown": shown, "response": choices.response})
 
     rows = []
@@ -67,9 +69,10 @@ def double_pass(
         own = choices.observer == index
         passes = frame[own & choices.kept & (shown >= 0)].groupby(["level", "shown"])["response"].agg(["size", "sum"])
         if (passes["size"] > 2).any():
-            raise ValueError(
-                f"Observer {label!r} saw one stimulus {passes['size'].max()} times. stimulus= must name columns that "
-                "only the two passes of a stimulus share."
+            raise OptionError(
+                f"Observer {label!r} saw one stimulus {passes['size'].max()} times. ",
+                Option("stimulus"),
+                " must name columns that only the two passes of a stimulus share.",
             )
         pairs = passes.loc[passes["size"] == 2, "sum"].astype(int)
         counts = np.array([np.bincount(level, minlength=3) for _, level in pairs.groupby("level")]).reshape(-1, 3)

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from cuewise import _checks
-from cuewise._threads import single_threaded_blas
-from cuewise._typing import Bools, Floats
+from cuewise._core import checks
+from cuewise._core.threads import single_threaded_blas
+from cuewise._core.typing import Bools, Floats
 from cuewise.learning import _measures
 from cuewise.learning._trials import Block
 from cuewise.logistic import BayesianLogisticClassifier
-from cuewise.priors import Normal, Smooth
+from cuewise.priors._prior import Terms
 
-REFERENCE_DRAWS = 200
+REFERENCE_DRAWS = 200  # a chain: 800 in all give an SD to 2.5%
 
 
 class Plan(NamedTuple):
@@ -50,7 +50,7 @@ class _BlockAnalysis:
         self.model, self.complaint = self._fit(plan.model, block.response)
         self.chains = self.model.coef_draws_[:, :, 0, : self.size]
         self.draws = self.chains.reshape(-1, self.size)
-        self.low, self.high = _checks.confidence(plan.confidence)
+        self.low, self.high = checks.confidence(plan.confidence)
 
     def run(self, row: dict[str, Any], ideal: Floats | None) -> BlockFit:
         table = self.model.summary(confidence=self.plan.confidence).rename_axis(columns=None)
@@ -112,13 +112,12 @@ class _BlockAnalysis:
         return found
 
     def _prior_is_weak(self) -> bool:
-        """Say whether the data at least halve each weight's prior SD."""
-        prior = self.model.prior_
-        if isinstance(prior, Smooth) or (isinstance(prior, Normal) and prior.covariance is not None):
-            return False
+        """Say whether the data at least halve each weight's prior SD. A prior that ties weights is never weak."""
         spread = self.X.std(axis=0)
-        scale = prior._standardise(np.where(spread > 0, spread, 1)).factor[: self.size]
-        return bool((self.draws.std(axis=0) < scale / 2).all())
+        scale = self.model.prior_._standardise(
+            Terms(np.where(spread > 0, spread, 1), self.model.feature_names_in_)
+        ).factor
+        return scale.ndim == 1 and bool((self.draws.std(axis=0) < scale[: self.size] / 2).all())
 
     def _perfect_responses(self, ideal: Floats) -> list[Bools]:
         """Simulate an observer with the ideal template, who is as consistent and as biased as this one."""

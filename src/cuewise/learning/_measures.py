@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cuewise._typing import Bools, Floats
+from cuewise._core.typing import Bools, Floats
 
 
 def dot_products(draws: Floats, template: Floats) -> Floats:

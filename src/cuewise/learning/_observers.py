@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.linear_model import LogisticRegression
 
-from cuewise import _checks, _seeding
-from cuewise._typing import Floats, RandomState
+from cuewise._core import checks, seeding
+from cuewise._core.errors import OptionError, named
+from cuewise._core.lapses import EVEN_ODDS
+from cuewise._core.typing import Floats, RandomState
 from cuewise.learning._tasks import Task
 
 Strategy = Literal["ideal", "regularized", "exploring", "lapsing", "learning"]
@@ -55,36 +57,40 @@ def simulate_observer(
     DataFrame
         The task's trials, with `observer` ("simulated ideal", and so on) and `response` (1 for A).
     """
-    _checks.one_of("strategy", strategy, get_args(Strategy))
+    checks.one_of("strategy", strategy, get_args(Strategy))
     if not isinstance(task, Task):
-        raise ValueError(f"task must come from two_feature_task or twenty_feature_task; got a {type(task).__name__}.")
+        raise OptionError(
+            named("task"), f" must come from two_feature_task or twenty_feature_task; got a {type(task).__name__}."
+        )
     X, category = task.trials[task.features].to_numpy(), task.trials["category"].to_numpy()
     block = task.trials["block"].to_numpy() - 1
     templates = np.array(list(task.ideal.values()))
     if weights is not None:
         if strategy in ("regularized", "learning") or np.shape(weights) != X.shape[1:]:
-            raise ValueError(f"weights takes {X.shape[1]} numbers, for an ideal, exploring or lapsing observer.")
-        templates[:] = _checks.finite("weights", weights)
+            raise OptionError(
+                named("weights"), f" takes {X.shape[1]} numbers, for an ideal, exploring or lapsing observer."
+            )
+        templates[:] = checks.finite("weights", weights)
 
     if strategy == "regularized":
-        variance = _checks.number("prior_scale", prior_scale, low=1e-6, high=1e6) ** 2
+        variance = checks.number("prior_scale", prior_scale, low=1e-6, high=1e6) ** 2
         # Weighting the trials equals dividing the penalty, whose name depends on scikit-learn's version.
         ridge = LogisticRegression(fit_intercept=False, solver="newton-cholesky")
         for b in range(len(templates)):
             templates[b] = ridge.fit(X[block == b], category[block == b], sample_weight=variance).coef_[0]
     if strategy == "exploring":
-        templates /= _checks.number("temperature", temperature, low=1e-12)
+        templates /= checks.number("temperature", temperature, low=1e-12)
     if strategy == "learning":
-        rate = _checks.number("learning_rate", learning_rate, low=0, high=1e6, ends="[)")
-        p = _learn(X, category, rate, _checks.number("forgetting", forgetting, low=0, high=1, ends="[]"))
+        rate = checks.number("learning_rate", learning_rate, low=0, high=1e6, ends="[)")
+        p = _learn(X, category, rate, checks.number("forgetting", forgetting, low=0, high=1, ends="[]"))
     else:
         p = special.expit((X * templates[block]).sum(axis=1))
     if strategy == "lapsing":
-        p += _checks.number("lapse", lapse, low=0, high=1, ends="[]") * (0.5 - p)
+        p = EVEN_ODDS.probability(p, checks.number("lapse", lapse, low=0, high=1, ends="[]"))
 
     trials = task.trials.copy()
     trials.insert(0, "observer", f"simulated {strategy}")
-    trials.insert(4, "response", (_seeding.generator(random_state).random(len(p)) < p).astype(int))
+    trials.insert(4, "response", (seeding.generator(random_state).random(len(p)) < p).astype(int))
     return trials
 
 

@@ -8,28 +8,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cuewise import _checks, _tables
-from cuewise._storage import StoredResult, public, version
-from cuewise._text import paragraphs
-from cuewise._typing import Floats
+from cuewise import _table
+from cuewise._core import checks
+from cuewise._core.storage import Stored, version
+from cuewise._core.text import paragraphs
+from cuewise._core.typing import Floats
 from cuewise.learning import _measures, _summary
 from cuewise.learning._fit import BlockFit, Plan
-from cuewise.logistic import BayesianLogisticClassifier
-
-COLUMNS = {
-    "weights": "observer block feature mean sd low high band_low band_high mean_per_sd sd_per_sd shuffled_sd classic "
-    "ideal r_hat gelman_rubin ess_bulk ess_tail",
-    "covariates": "observer block term mean sd low high r_hat ess_bulk ess_tail",
-    "blocks": "observer block n dot_product dot_product_low dot_product_high perfect_dot_product efficiency "
-    "efficiency_low efficiency_high corrected_efficiency corrected_efficiency_low corrected_efficiency_high "
-    "percent_correct predicted_correct predicted_correct_low predicted_correct_high lost_to_size lost_to_direction "
-    "r_hat gelman_rubin ess flag",
-}
+from cuewise.learning._tables import COLUMNS, BlockTables
 
 
-@public("cuewise.learning")
 @dataclass(frozen=True, eq=False, repr=False)
-class BlockResult(StoredResult):
+class BlockResult(Stored, BlockTables, home="cuewise.learning"):
     """Each observer's template in each block. Measures that need `ideal` or `category` are NaN without them.
 
     Attributes
@@ -52,13 +42,6 @@ class BlockResult(StoredResult):
         The analysis's other options, and which response is `positive`.
     """
 
-    weights: pd.DataFrame
-    covariates: pd.DataFrame
-    blocks: pd.DataFrame
-    exclusions: pd.DataFrame
-    features: list[str]
-    model: BayesianLogisticClassifier
-    options: dict[str, Any]
     _draws: dict[tuple[Any, Any], Floats]
 
     def draws(self, *, observer: Any = None, block: Any = None) -> Floats:
@@ -80,7 +63,7 @@ class BlockResult(StoredResult):
         DataFrame
             `observer`, `block`, and the normalised `dot_product`'s posterior median, `low` and `high`.
         """
-        weights, levels = checked_template("template", template, self.features), (0.5, *_checks.confidence(confidence))
+        weights, levels = checked_template("template", template, self.features), (0.5, *checks.confidence(confidence))
         rows = [(*key, *np.quantile(_measures.dot_products(d, weights), levels)) for key, d in self._draws.items()]
         return pd.DataFrame(rows, columns=["observer", "block", "dot_product", "low", "high"])
 
@@ -107,7 +90,7 @@ class BlockResult(StoredResult):
         if len(found) != 1:
             raise ValueError(
                 f"observer={observer!r}, block={block!r} matches {len(found)} fits, and must match one. "
-                f"The fitted (observer, block) pairs are {_tables.listing(self._draws) or 'none'}."
+                f"The fitted (observer, block) pairs are {_table.listing(self._draws) or 'none'}."
             )
         return found[0]
 
@@ -124,18 +107,19 @@ def checked_template(name: str, template: Any, features: list[str]) -> Floats:
     ):
         by_name = {str(key): value for key, value in template.items()}
         if set(by_name) != set(features):
-            raise ValueError(f"{name} has weights for {_tables.listing(by_name)}, not for {_tables.listing(features)}.")
+            raise ValueError(f"{name} has weights for {_table.listing(by_name)}, not for {_table.listing(features)}.")
         template = [by_name[feature] for feature in features]
-    weights = _checks.finite(name, template)
+    weights = checks.finite(name, template)
     if weights.shape != (len(features),) or not 1e-100 < np.abs(weights).max() < 1e100:
         raise ValueError(f"{name} needs one weight for each of {len(features)} features, and not all of them zero.")
     return weights
 
 
 def collect(fits: list[BlockFit], exclusions: pd.DataFrame, plan: Plan, options: dict[str, Any]) -> BlockResult:
-    rows: dict[str, list[dict[str, Any]]] = {"weights": [], "covariates": [], "blocks": [fit.row for fit in fits]}
+    rows: dict[str, list[dict[str, Any]]] = {"weights": [], "covariates": [], "blocks": []}
     draws = {}
     for row, weights, others, chains in fits:
+        rows["blocks"].append(row | {"flag": str(row["flag"])})
         if chains is not None:
             draws[row["observer"], row["block"]] = chains
             for name, table in (("weights", weights), ("covariates", others)):

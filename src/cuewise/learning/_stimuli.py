@@ -6,17 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft, stats
 
-from cuewise import _checks, _seeding
-from cuewise._storage import StoredResult, public
-from cuewise._typing import Floats, RandomState
+from cuewise._core import checks, seeding
+from cuewise._core.storage import Stored
+from cuewise._core.typing import Floats, RandomState
 
 MEAN_LUMINANCE, BACKGROUND_RMS = 0.5, 0.03
 BASIS_RMS = 0.007  # the twenty-feature task's exemplars then stay between 0 and 1 in all but rare pixels
 
 
-@public("cuewise.learning")
 @dataclass(frozen=True, eq=False, repr=False)
-class Stimuli(StoredResult):
+class Stimuli(Stored, home="cuewise.learning"):
     """A set of images, each `background` plus a weighted sum of `basis`.
 
     Attributes
@@ -32,15 +31,15 @@ class Stimuli(StoredResult):
 
     def to_images(self, coefficients: ArrayLike) -> Floats:
         """Turn coefficients, (..., n_features), into images, (..., size, size). Luminance is not clipped."""
-        values = _checks.finite("coefficients", coefficients)
+        values = checks.finite("coefficients", coefficients)
         if values.shape[-1:] != self.basis.shape[:1]:
             raise ValueError(f"Each image takes {len(self.basis)} coefficients; got shape {values.shape}.")
-        _checks.fits_in_memory("The images", values[..., 0].size * self.background.size, "Make fewer at a time.")
+        checks.fits_in_memory("The images", values[..., 0].size * self.background.size, "Make fewer at a time.")
         return self.background + np.tensordot(values, self.basis, axes=1)
 
     def to_coefficients(self, images: ArrayLike) -> Floats:
         """Turn images, (..., size, size), back into coefficients, (..., n_features)."""
-        values = _checks.finite("images", images)
+        values = checks.finite("images", images)
         if values.shape[-2:] != self.background.shape:
             raise ValueError(f"Each image must have shape {self.background.shape}; got shape {values.shape}.")
         return np.tensordot(values, self.basis, axes=([-2, -1], [1, 2])) / np.square(self.basis).sum(axis=(1, 2))
@@ -66,9 +65,9 @@ def make_stimuli(n_features: int = 20, *, size: int = 64, random_state: RandomSt
     Stimuli
         The basis and a background.
     """
-    size, rng = _checks.whole("size", size, low=3, high=4096), _seeding.generator(random_state)
-    n = _checks.whole("n_features", n_features, low=2, high=min((size**2 - 1) // 2, 1000))
-    _checks.fits_in_memory("The basis images", 3 * n * size**2, "Use a smaller size.")
+    size, rng = checks.whole("size", size, low=3, high=4096), seeding.generator(random_state)
+    n = checks.whole("n_features", n_features, low=2, high=min((size**2 - 1) // 2, 1000))
+    checks.fits_in_memory("The basis images", 3 * n * size**2, "Use a smaller size.")
     # The modes are the Laplacian's eigenimages. The first, which is flat, is left out.
     along = 2 - 2 * np.cos(np.pi * np.arange(size) / size)
     roughness = np.add.outer(along, along).ravel() ** 2

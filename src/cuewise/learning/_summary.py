@@ -1,17 +1,16 @@
 """A block-by-block result in sentences."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cuewise._tables import ONLY
-from cuewise._text import label_text, plural
-from cuewise.priors import Normal, Smooth, StudentT
-
-if TYPE_CHECKING:
-    from cuewise.learning._result import BlockResult
+from cuewise._core.text import label_text, plural
+from cuewise._table import ONLY
+from cuewise.learning._tables import BlockTables
+from cuewise.logistic._links import LINKS
+from cuewise.priors._independent import default_prior
 
 SAMPLERS = {
     "auto": "Hamiltonian Monte Carlo",
@@ -22,7 +21,7 @@ SAMPLERS = {
 MOST_NAMED = 5
 
 
-def findings(result: "BlockResult") -> Iterator[list[str]]:
+def findings(result: BlockTables) -> Iterator[list[str]]:
     """Yield paragraphs, each a list of sentences."""
     favoured = (
         "the second interval" if result.options["paired_rows"] else f"the response {result.options['positive']!r}"
@@ -78,17 +77,17 @@ def _block(row: Any, weights: pd.DataFrame) -> Iterator[str]:
         yield row.flag
 
 
-def methods(result: "BlockResult") -> str:
+def methods(result: BlockTables) -> str:
     model, fitted = result.model, result.blocks.dropna(subset="ess")
     predictors = plural(len(result.features), "feature")
     if result.options["two_intervals"]:
         predictors = f"the second interval less the first in {predictors}"
     terms = ", ".join(result.covariates["term"].unique())
     sentences = [
-        f"We fitted a Bayesian {'logistic' if model.link == 'logit' else 'probit'} regression of the responses on "
+        f"We fitted a Bayesian {LINKS[model.link].adjective} regression of the responses on "
         f"{predictors}{f' (further terms: {terms})' * bool(terms)}, separately for each observer and block, "
         f"with cuewise {result.options['version']}.",
-        f"The weights had {_prior(model.prior or Normal(autoscale=True))}.",
+        f"The weights had {(model.prior or default_prior())._description()}.",
     ]
     for name, value in (("lapse", model.lapse), ("guess", model.guess)):
         if value == "fit":
@@ -102,19 +101,3 @@ def methods(result: "BlockResult") -> str:
             f"{fitted['ess'].min():,.0f}."
         )
     return " ".join(sentences)
-
-
-def _prior(prior: Normal | StudentT | Smooth) -> str:
-    if isinstance(prior, Smooth):
-        parts = (
-            f"{name} {'chosen by the evidence' if value is None else format(value, 'g')}"
-            for name, value in (("scale", prior.scale), ("length", prior.length))
-        )
-        return f"a Gaussian prior with a squared-exponential covariance ({', '.join(parts)})"
-    if isinstance(prior, Normal) and prior.covariance is not None:
-        return "a Gaussian prior with a given covariance"
-    family = "Gaussian priors" if isinstance(prior, Normal) else f"Student t priors ({prior.df:g} degrees of freedom)"
-    mean, scale = (
-        format(value, "g") if np.ndim(value) == 0 else "set by feature" for value in (prior.mean, prior.scale)
-    )
-    return f"independent {family} with mean {mean} and scale {scale}{' per SD of the feature' * bool(prior.autoscale)}"

@@ -7,17 +7,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import linalg, special
 
-from cuewise import _checks, _seeding
-from cuewise._storage import StoredResult, public
-from cuewise._typing import Floats, RandomState
+from cuewise._core import checks, seeding
+from cuewise._core.errors import OptionError, named
+from cuewise._core.storage import Stored
+from cuewise._core.typing import Floats, RandomState
 
 RELIABLE_VARIANCE, UNRELIABLE_VARIANCE = 1.0, 25.0
 TRUNCATION = 2.0
 
 
-@public("cuewise.learning")
 @dataclass(frozen=True, eq=False)
-class Task(StoredResult):
+class Task(Stored, home="cuewise.learning"):
     """Simulated stimuli of two classes, A and B, whose prototypes are each other's negative.
 
     Attributes
@@ -59,9 +59,9 @@ def ideal_weights(mean_a: ArrayLike, mean_b: ArrayLike, covariance: ArrayLike) -
         The inverse covariance times the difference of the means.
     """
     a, b, spread = (
-        _checks.finite("mean_a", mean_a),
-        _checks.finite("mean_b", mean_b),
-        _checks.finite("covariance", covariance),
+        checks.finite("mean_a", mean_a),
+        checks.finite("mean_b", mean_b),
+        checks.finite("covariance", covariance),
     )
     if a.ndim != 1 or not a.size or b.shape != a.shape or spread.shape not in ((), a.shape, a.shape * 2):
         raise ValueError(
@@ -97,7 +97,7 @@ def log_likelihood(X: ArrayLike, y: ArrayLike, weights: ArrayLike) -> Floats:
     ndarray of shape (...)
         The log-likelihood of each.
     """
-    features, responses, points = _checks.finite("X", X), _checks.finite("y", y), _checks.finite("weights", weights)
+    features, responses, points = checks.finite("X", X), checks.finite("y", y), checks.finite("weights", weights)
     if features.ndim != 2 or responses.shape != features.shape[:1] or points.shape[-1:] != features.shape[1:]:
         raise ValueError(f"The shapes of X {features.shape}, y {responses.shape} and weights {points.shape} disagree.")
     if not np.isin(responses, (0, 1)).all():
@@ -123,10 +123,10 @@ def two_feature_task(variances: ArrayLike = (1, 1), *, n_trials: int = 600, rand
     Task
         The simulated stimuli.
     """
-    spread = _checks.finite("variances", variances)
+    spread = checks.finite("variances", variances)
     if spread.shape != (2,) or (spread <= 0).any():
-        raise ValueError(f"variances must be two positive numbers; got {variances!r}.")
-    return _draw(np.array([-1.0, 1.0]), spread[None], n_trials, np.inf, _seeding.generator(random_state))
+        raise OptionError(named("variances"), f" must be two positive numbers; got {variances!r}.")
+    return _draw(np.array([-1.0, 1.0]), spread[None], n_trials, np.inf, seeding.generator(random_state))
 
 
 def twenty_feature_task(*, n_blocks: int = 12, n_trials: int = 600, random_state: RandomState = None) -> Task:
@@ -148,15 +148,15 @@ def twenty_feature_task(*, n_blocks: int = 12, n_trials: int = 600, random_state
     Task
         The simulated stimuli, as coefficients. `make_stimuli` turns them into images.
     """
-    rng, n_blocks = _seeding.generator(random_state), _checks.whole("n_blocks", n_blocks, low=2, high=10_000)
+    rng, n_blocks = seeding.generator(random_state), checks.whole("n_blocks", n_blocks, low=2, high=10_000)
     is_first_half = np.arange(n_blocks)[:, None] < n_blocks // 2
     variances = np.where((rng.permutation(20) < 10) == is_first_half, RELIABLE_VARIANCE, UNRELIABLE_VARIANCE)
     return _draw(rng.choice([-1.0, 1.0], 20), variances, n_trials, TRUNCATION, rng)
 
 
 def _draw(prototype: Floats, variances: Floats, n_trials: int, truncation: float, rng: np.random.Generator) -> Task:
-    n_trials, (n_blocks, n_features) = _checks.whole("n_trials", n_trials), variances.shape
-    _checks.fits_in_memory("The task", 4 * n_trials * variances.size, "Use fewer trials.")
+    n_trials, (n_blocks, n_features) = checks.whole("n_trials", n_trials), variances.shape
+    checks.fits_in_memory("The task", 4 * n_trials * variances.size, "Use fewer trials.")
     noise = rng.standard_normal((n_blocks * n_trials, n_features))
     while (is_far := np.abs(noise) > truncation).any():
         noise[is_far] = rng.standard_normal(is_far.sum())

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from cuewise import _checks, _tables
-from cuewise._rows import Rows
-from cuewise._tables import Columns, as_list
-from cuewise._typing import Bools, Floats, Ints
+from cuewise import _table
+from cuewise._core import checks
+from cuewise._core.errors import Option, OptionError
+from cuewise._core.typing import Bools, Floats, Ints
+from cuewise._table import Columns, as_list
+from cuewise._table.rows import Rows
 
 FeatureColumns: TypeAlias = Sequence[Hashable] | Mapping[Hashable, tuple[Hashable, Hashable]]
 
@@ -39,13 +41,13 @@ class Choices(Rows):
         positive: Any,
         missed: Any,
     ) -> None:
-        super().__init__(_tables.as_table(trials), observer)
-        self.block, self.blocks = _tables.groups(self.table, block)
+        super().__init__(_table.as_table(trials), observer)
+        self.block, self.blocks = _table.groups(self.table, block)
         self.exclude(self.block < 0, "blank block")
         self.response, self.answers = self.read_choices(response, positive, missed)
 
     def read_features(self, features: FeatureColumns, covariates: list[Hashable], blank_features: str) -> None:
-        _checks.one_of("blank_features", blank_features, ("error", "absent", "exclude"))
+        checks.one_of("blank_features", blank_features, ("error", "absent", "exclude"))
         self.two_intervals = isinstance(features, Mapping)
         if isinstance(features, Mapping):
             if any(not isinstance(pair, tuple | list) or len(pair) != 2 for pair in features.values()):
@@ -61,30 +63,32 @@ class Choices(Rows):
         self.category: Floats | None = None
         if column is None:
             return
-        codes, values = _tables.labels(self.table, column)
+        codes, values = _table.labels(self.table, column)
         self.exclude(codes < 0, "blank category")
         positive, *others = self.answers
         wrong = [values[code] for code in np.unique(codes[self.kept]) if values[code] != positive]
         if len({*wrong, *others}) > 1:
             raise ValueError(
                 f"Column {column!r} must hold the correct response, coded as the responses are "
-                f"({_tables.listing(self.answers)}), but has {_tables.listing(wrong)}."
+                f"({_table.listing(self.answers)}), but has {_table.listing(wrong)}."
             )
         self.category = np.array([*(value == positive for value in values), False], dtype=float)[codes]
 
     def pair_intervals(self, interval: Hashable, trial: Columns) -> None:
         """Fold each trial's first row into its second, whose features become the difference between the two."""
-        (side, sides), (number, _) = _tables.labels(self.table, interval), _tables.labels(self.table, trial)
+        (side, sides), (number, _) = _table.labels(self.table, interval), _table.labels(self.table, trial)
         if len(sides) != 2 or not all(isinstance(value, int | float) for value in sides):
-            raise ValueError(f"Column {interval!r} must number two intervals, but has {_tables.listing(sides)}.")
+            raise ValueError(f"Column {interval!r} must number two intervals, but has {_table.listing(sides)}.")
         self.exclude((side < 0) | (number < 0), "blank interval or trial")
         is_second = side == np.argmax(sides)
         rows = np.flatnonzero((side >= 0) & (number >= 0) & (self.observer >= 0) & (self.block >= 0))
         keys = pd.MultiIndex.from_arrays([codes[rows] for codes in (self.observer, self.block, number)]).factorize()[0]
         if (repeated := pd.Index(2 * keys + is_second[rows]).duplicated()).any():
-            raise ValueError(
+            raise OptionError(
                 f"Row {self.table.index[rows[repeated][0]]} repeats an interval of its trial. If trial numbers start "
-                "again in each block or session, list those columns too, as in trial=['block', 'trial']."
+                "again in each block or session, list those columns too, as in ",
+                Option("trial", ["block", "trial"]),
+                ".",
             )
         pairs = np.full((2, keys.max(initial=-1) + 1), -1)
         pairs[is_second[rows].astype(int), keys] = rows
@@ -130,13 +134,17 @@ class Choices(Rows):
     def _numbers(self, columns: list[Hashable], blanks: str) -> Floats:
         values = np.empty((len(self.table), len(columns)))
         for index, name in enumerate(columns):
-            values[:, index] = _tables.numeric(self.table, name)
+            values[:, index] = _table.numeric(self.table, name)
             is_blank = np.isnan(values[:, index]) & self.kept
             if blanks == "error" and is_blank.any():
-                raise ValueError(
+                raise OptionError(
                     f"Feature {name!r} is blank on {is_blank.sum()} trials, "
                     f"first on row {self.table.index[is_blank][0]}. "
-                    'If it was not shown there, pass blank_features="absent". To drop them, pass "exclude".'
+                    "If it was not shown there, pass ",
+                    Option("blank_features", "absent"),
+                    ". To drop them, pass ",
+                    Option("blank_features", "exclude"),
+                    ".",
                 )
             self.exclude(is_blank & (blanks == "exclude"), f"blank {name}")
         return values

@@ -1,6 +1,6 @@
 """Bayesian logistic regression as a scikit-learn classifier."""
 
+from cuewise._sampling.loo import LooResult
 from cuewise.logistic._classifier import BayesianLogisticClassifier
-from cuewise.logistic._loo import LooResult
 
 __all__ = ["BayesianLogisticClassifier", "LooResult"]

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from cuewise import _checks
-from cuewise._typing import Floats, Ints
-from cuewise.logistic._chunks import chunks
+from cuewise._core import checks
+from cuewise._core.chunks import chunks
+from cuewise._core.errors import OptionError, named
+from cuewise._core.typing import Floats, Ints
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -27,11 +28,13 @@ class Cases(NamedTuple):
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
-    weights = _checks.finite("sample_weight", sample_weight)
+    weights = checks.finite("sample_weight", sample_weight)
     if weights.shape not in ((), (n_rows,)):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows. Give one weight for each.")
+        raise OptionError(
+            named("sample_weight"), f" has shape {weights.shape}, but X has {n_rows} rows. Give one weight for each."
+        )
     if weights.min() < 0 or weights.max() > 1e12:
-        raise ValueError("sample_weight counts trials, so each weight must be from 0 to 1e12.")
+        raise OptionError(named("sample_weight"), " counts trials, so each weight must be from 0 to 1e12.")
     if not weights.any():
         raise ValueError("Every sample_weight is zero. At least one weight in each class must be above zero.")
     return np.full(n_rows, weights)

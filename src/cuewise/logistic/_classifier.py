@@ -12,24 +12,28 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from cuewise import _checks, _seeding
-from cuewise._progress import Progress, Verbose
-from cuewise._storage import public
-from cuewise._tables import listing, mixed_case
-from cuewise._threads import Workers, single_threaded_blas
-from cuewise._typing import RandomState
-from cuewise.logistic import _diagnostics, _fitting
+from cuewise._core import checks, seeding
+from cuewise._core.errors import Option, OptionError, named
+from cuewise._core.progress import Progress, Verbose
+from cuewise._core.storage import Stored
+from cuewise._core.threads import Workers, single_threaded_blas
+from cuewise._core.typing import RandomState
+from cuewise._sampling.run import Run
+from cuewise._table import listing, mixed_case
+from cuewise.logistic import _fitting
 from cuewise.logistic._cases import checked_weights, distinct_cases
+from cuewise.logistic._complaints import complaint
 from cuewise.logistic._inference import ACCEPTED_X, InferenceMixin
 from cuewise.logistic._likelihood import Likelihood
-from cuewise.logistic._run import Run
+from cuewise.logistic._links import LINKS
 from cuewise.priors import Normal, Smooth, StudentT
+from cuewise.priors._independent import default_prior
+from cuewise.priors._prior import checked_prior
 
-INTERCEPT_SCALE = 5.0
+INTERCEPT_SCALE = 5.0  # two SDs reach base rates of 1 in 20,000
 
 
-@public("cuewise")
-class BayesianLogisticClassifier(InferenceMixin, ClassifierMixin, BaseEstimator):
+class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEstimator, home="cuewise"):
     """Bayesian logistic, probit or softmax regression, with optional lapses.
 
     Parameters
@@ -151,12 +155,12 @@ class BayesianLogisticClassifier(InferenceMixin, ClassifierMixin, BaseEstimator)
         """
         before = dict(vars(self))
         try:
-            complaint = self._fit(X, y, sample_weight)
+            problem = self._fit(X, y, sample_weight)
         except BaseException:
             self.__dict__ = before
             raise
-        if complaint:
-            warnings.warn(complaint, ConvergenceWarning, stacklevel=2)
+        if problem:
+            warnings.warn(problem, ConvergenceWarning, stacklevel=2)
         return self
 
     def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> str | None:
@@ -174,14 +178,14 @@ class BayesianLogisticClassifier(InferenceMixin, ClassifierMixin, BaseEstimator)
             warnings.warn(slip, stacklevel=3)
 
         model = self._model()
-        sampler = _checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace")).replace("auto", "hmc")
+        sampler = checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace")).replace("auto", "hmc")
         with single_threaded_blas(), Workers(self.n_jobs) as workers, Progress(0, "Sampling", self.verbose) as progress:
             run = Run(
-                _checks.whole("n_chains", self.n_chains, high=10_000),
-                _checks.whole("n_draws", self.n_draws),
-                None if self.n_warmup is None else _checks.whole("n_warmup", self.n_warmup, low=0),
-                _checks.whole("thin", self.thin, high=10**6),
-                _seeding.seed_sequence(self.random_state),
+                checks.whole("n_chains", self.n_chains, high=10_000),
+                checks.whole("n_draws", self.n_draws),
+                None if self.n_warmup is None else checks.whole("n_warmup", self.n_warmup, low=0),
+                checks.whole("thin", self.thin, high=10**6),
+                seeding.seed_sequence(self.random_state),
                 workers,
                 progress,
             )
@@ -192,46 +196,46 @@ class BayesianLogisticClassifier(InferenceMixin, ClassifierMixin, BaseEstimator)
             _, self.coef_draws_, self.intercept_draws_, self.lapse_draws_ = draws
             self.coef_, self.intercept_ = draws.coef.mean(axis=(0, 1)), draws.intercept.mean(axis=(0, 1))
             self.lapse_ = float(draws.lapse.mean()) if model.likelihood.fits_lapse else model.likelihood.lapse
-            complaint = _diagnostics.complaint(sampled, sampler, self.sampler_stats_)
-        self.converged_ = complaint is None
+            problem = complaint(sampled, sampler, self.sampler_stats_)
+        self.converged_ = problem is None
         self._fitted = {
             "likelihood": asdict(model.likelihood),
             "has_intercept": bool(self.fit_intercept),
             "digest": cases.digest,
         }
-        return complaint
+        return problem
 
     def _model(self) -> _fitting.Model:
-        if not isinstance(self.prior, Normal | StudentT | Smooth | None):
-            raise ValueError(f"prior must come from cuewise.priors, such as priors.Normal(2.5); got {self.prior!r}.")
-        if not isinstance(self.intercept_prior, Normal | StudentT | None):
-            raise ValueError(f"intercept_prior must be priors.Normal or priors.StudentT; got {self.intercept_prior!r}.")
-        has_intercept = _checks.one_of("fit_intercept", self.fit_intercept, (True, False))
-        return _fitting.Model(
-            self._likelihood(),
-            Normal(autoscale=True) if self.prior is None else clone(self.prior),
-            (self.intercept_prior or Normal(INTERCEPT_SCALE)) if has_intercept else None,
+        prior = checked_prior(named("prior"), self.prior, default_prior())
+        intercept = checked_prior(
+            named("intercept_prior"), self.intercept_prior, Normal(INTERCEPT_SCALE), for_any_terms=True
         )
+        has_intercept = checks.one_of("fit_intercept", self.fit_intercept, (True, False))
+        return _fitting.Model(self._likelihood(), clone(prior), intercept if has_intercept else None)
 
     def _likelihood(self) -> Likelihood:
-        link = _checks.one_of("link", self.link, ("logit", "probit"))
-        guess = _checks.number("guess", self.guess, low=0, high=1, ends="[)")
+        link = checks.one_of("link", self.link, LINKS)
+        guess = checks.number("guess", self.guess, low=0, high=1, ends="[)")
         n_classes = len(self.classes_)
-        if n_classes > 2 and (link == "probit" or guess):
-            raise ValueError(
-                'Only binary classification is supported with link="probit" or a guess rate: they are for two classes, '
-                f"but y has {n_classes}: {listing(self.classes_, 10)}."
+        if n_classes > 2 and (guess or not LINKS[link].for_many_classes):
+            raise OptionError(
+                "Only binary classification is supported with ",
+                Option("guess", guess) if guess else Option("link", link),
+                f", which is for two classes, but y has {n_classes}: {listing(self.classes_, 10)}.",
             )
         if not (isinstance(self.lapse, str) and self.lapse == "fit"):
-            lapse = _checks.number('lapse, unless "fit",', self.lapse, low=0, high=1, ends="[)")
+            lapse = checks.number(checks.unless("lapse", '"fit"'), self.lapse, low=0, high=1, ends="[)")
             return Likelihood(n_classes, link, lapse=lapse, guess=guess)
         if np.shape(self.lapse_prior) != (2,):
-            raise ValueError(f"lapse_prior must be the two parameters of a Beta prior; got {self.lapse_prior!r}.")
-        a, b = (_checks.number("Each of lapse_prior", x, low=0.1, high=1e9, ends="[]") for x in self.lapse_prior)
+            raise OptionError(
+                named("lapse_prior"), f" must be the two parameters of a Beta prior; got {self.lapse_prior!r}."
+            )
+        a, b = (checks.number("Each of lapse_prior", x, low=0.1, high=1e9, ends="[]") for x in self.lapse_prior)
         return Likelihood(n_classes, link, lapse_prior=(a, b), guess=guess)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.classifier_tags.multi_class = self.sampler != "gibbs" and self.link == "logit" and not self.guess
+        takes_many = any(self.link == name for name, link in LINKS.items() if link.for_many_classes)
+        tags.classifier_tags.multi_class = takes_many and self.sampler != "gibbs" and not self.guess
         return tags

@@ -8,27 +8,18 @@ units and collinearity before anything is rounded to single precision.
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag, lapack
+from scipy.linalg import block_diag
 
-from cuewise import _checks
-from cuewise._threads import Workers
-from cuewise._typing import Floats
+from cuewise._core import checks
+from cuewise._core.chunks import chunks
+from cuewise._core.threads import Workers
+from cuewise._core.typing import Floats
+from cuewise._sampling.gaussian import inverse_root
 from cuewise.logistic._cases import Cases, dense_rows
-from cuewise.logistic._chunks import chunks
-from cuewise.priors import _Standardised
+from cuewise.priors._prior import Standardised
 
 # Squares of these, summed over rows, stay far inside the range of a double.
 SMALLEST, LARGEST = 1e-100, 1e100
-
-
-def inverse_root(precision: Floats) -> Floats:
-    """Give the upper triangular A with A A' = precision⁻¹."""
-    # Duplicate columns can leave the matrix singular to rounding, and a trace more on the diagonal mends that.
-    for boost in (0, 1e-13, 1e-9, 1e-5):
-        root, failed = lapack.dpotrf(precision + np.diag(boost * np.diag(precision)) if boost else precision)
-        if not failed and np.isfinite(np.diag(root)).all():
-            return lapack.dtrtri(root, overwrite_c=True)[0]
-    raise ValueError("The posterior's curvature overflows. Use a narrower prior, or standardise the features.")
 
 
 class Features:
@@ -61,14 +52,14 @@ class Features:
         return dense_rows(self.X, self.cases.rows[part])
 
 
-class Design:
+class Coordinates:
     """The linear predictor is `offset + rows @ φ`, and `prior_rows @ φ` has the standard prior."""
 
     def __init__(
         self,
         features: Features,
-        prior: _Standardised,
-        intercept: _Standardised | None,
+        prior: Standardised,
+        intercept: Standardised | None,
         n_outputs: int,
         workers: Workers,
     ) -> None:
@@ -166,23 +157,23 @@ class Design:
         return coef, intercept
 
 
-def _join(first: _Standardised, second: _Standardised) -> _Standardised:
+def _join(first: Standardised, second: Standardised) -> Standardised:
     if first.factor.ndim == second.factor.ndim == 1:
         factor = np.concatenate([first.factor, second.factor])
     else:
         factor = block_diag(*(np.diag(f) if f.ndim == 1 else f for f in (first.factor, second.factor)))
-    return _Standardised(
+    return Standardised(
         np.concatenate([first.mean, second.mean]), factor, np.concatenate([first.inverse_df, second.inverse_df])
     )
 
 
 def _refuse_large(n_rows: int, n_columns: int, n_parameters: int) -> None:
-    _checks.fits_in_memory(
+    checks.fits_in_memory(
         f"A dense copy of {n_rows:,} distinct rows × {n_columns:,} features",
         n_rows * n_columns,
         "Use fewer rows or features.",
     )
-    _checks.fits_in_memory(
+    checks.fits_in_memory(
         f"The Hessian of {n_parameters:,} parameters, with its factors,",
         10 * n_parameters**2,
         "Use fewer features or classes. With a Normal prior, no more features count than there are rows.",

@@ -6,25 +6,25 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from cuewise import _checks
-from cuewise._typing import Floats
-from cuewise.logistic import _evidence, _gibbs, _hmc, _laplace
+from cuewise._core import checks
+from cuewise._core.errors import named
+from cuewise._core.typing import Floats
+from cuewise._ext.density import CHAINS
+from cuewise._sampling import hmc, laplace
+from cuewise._sampling.run import Run
+from cuewise.logistic import _gibbs
 from cuewise.logistic._cases import Cases
-from cuewise.logistic._design import Design, Features
+from cuewise.logistic._coordinates import Coordinates, Features
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._predictive import Predictive
-from cuewise.logistic._run import Run
-from cuewise.logistic._target import Target
-from cuewise.logistic._tiles import LANES
-from cuewise.priors import Normal, Smooth, StudentT
-
-Prior = Normal | StudentT | Smooth
+from cuewise.logistic._regression import Regression
+from cuewise.priors._prior import Prior, Terms
 
 
 class Model(NamedTuple):
     likelihood: Likelihood
     prior: Prior
-    intercept_prior: Normal | StudentT | None  # None without an intercept
+    intercept_prior: Prior | None  # None without an intercept
 
 
 class Fit(NamedTuple):
@@ -36,42 +36,47 @@ class Fit(NamedTuple):
 
 def fit(X: Any, names: NDArray | None, cases: Cases, model: Model, sampler: str, run: Run) -> Fit:
     likelihood, prior = model.likelihood, model.prior
-    _checks.fits_in_memory(
+    checks.fits_in_memory(
         f"{run.n_chains * run.n_draws:,} draws of {likelihood.n_outputs * X.shape[1]:,} coefficients",
-        (run.n_chains * run.n_draws + LANES * run.n_chains) * likelihood.n_outputs * (X.shape[1] + 2),
-        "Lower n_draws or n_chains; thin keeps long chains small.",
+        (run.n_chains * run.n_draws + CHAINS * run.n_chains) * likelihood.n_outputs * (X.shape[1] + 2),
+        "Lower ",
+        named("n_draws"),
+        " or ",
+        named("n_chains"),
+        "; ",
+        named("thin"),
+        " keeps long chains small.",
     )
     features = Features(X, cases, run.workers)
-    intercept = None if model.intercept_prior is None else model.intercept_prior._standardise(np.ones(1))
+    terms = Terms(features.spread, names)
+    intercept = None if model.intercept_prior is None else model.intercept_prior._standardise(Terms(np.ones(1)))
 
-    def design_under(prior: Prior) -> Design:
-        spread = features.spread
-        standard = prior._standardise(spread, names) if isinstance(prior, Smooth) else prior._standardise(spread)
+    def coordinates_under(prior: Prior) -> Coordinates:
+        standard = prior._standardise(terms)
         if likelihood.n_outputs > 1 and any(part is not None and part.mean.any() for part in (standard, intercept)):
             raise ValueError("With more than two classes a prior mean cancels between the classes. Leave it at 0.")
-        return Design(features, standard, intercept, likelihood.n_outputs, run.workers)
+        return Coordinates(features, standard, intercept, likelihood.n_outputs, run.workers)
 
-    evidence: dict[str, float] = {}
-    if isinstance(prior, Smooth):
-        spread = features.spread[prior._locate(X.shape[1], names)]
-        prior, evidence = _evidence.tune(
-            prior, spread, lambda trial: Target(design_under(trial), likelihood, run.workers)
-        )
+    def log_evidence(prior: Prior) -> float:
+        return Regression(coordinates_under(prior), likelihood, run.workers).log_evidence()
 
-    design = design_under(prior)
+    prior, evidence = prior._tuned(terms, log_evidence)
+    coordinates = coordinates_under(prior)
     for_chains, for_unspanned = run.seed.spawn(2)
     run = run._replace(seed=for_chains)
     if sampler == "gibbs":
-        theta, stats = _gibbs.sample(design, likelihood, run)
+        theta, stats = _gibbs.sample(coordinates, likelihood, run)
     else:
-        theta, stats = (_hmc if sampler == "hmc" else _laplace).sample(Target(design, likelihood, run.workers), run)
+        theta, stats = (hmc if sampler == "hmc" else laplace).sample(
+            Regression(coordinates, likelihood, run.workers), run
+        )
 
     shape = theta.shape[:2]
     phi = theta.reshape(-1, theta.shape[2])[:, : theta.shape[2] - likelihood.fits_lapse]
-    coef, intercepts = design.coefficients(phi, for_unspanned, run.workers)
+    coef, intercepts = coordinates.coefficients(phi, for_unspanned, run.workers)
     lapse = special.expit(theta[..., -1]) if likelihood.fits_lapse else np.full(shape, likelihood.lapse)
     draws = Predictive(likelihood, coef.reshape(*shape, *coef.shape[1:]), intercepts.reshape(*shape, -1), lapse)
     # The coefficients of wide data are mostly fresh draws from the prior, which would hide a stuck chain.
-    sampled = [theta if design.is_wide else coef.reshape(*shape, -1)]
+    sampled = [theta if coordinates.is_wide else coef.reshape(*shape, -1)]
     sampled += [draws.intercept] * (intercept is not None) + [lapse[..., None]] * likelihood.fits_lapse
     return Fit(draws, prior, stats | evidence, sampled)

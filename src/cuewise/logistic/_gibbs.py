@@ -2,29 +2,37 @@
 
 import numpy as np
 
-from cuewise import _checks, _seeding, random
+from cuewise import random
+from cuewise._core import checks, seeding
+from cuewise._core.errors import Option, OptionError
 from cuewise._ext.gibbs import Chain
 from cuewise._ext.memory import aligned_zeros
-from cuewise.logistic._design import Design
+from cuewise._sampling.run import Draws, Run, blocks, keep_thinned
+from cuewise.logistic._coordinates import Coordinates
 from cuewise.logistic._likelihood import Likelihood
-from cuewise.logistic._run import Run, Sample, blocks, keep_thinned
 
-DEFAULT_WARMUP = 500
+DEFAULT_WARMUP = 500  # enough unless the classes are nearly separable, and then the fit warns
 
 
-def sample(design: Design, likelihood: Likelihood, run: Run) -> Sample:
-    _refuse_other_models(design, likelihood)
-    weights, n_columns = design.cases.weights, len(design.prior_rows)
-    _checks.fits_in_memory(
+def sample(coordinates: Coordinates, likelihood: Likelihood, run: Run) -> Draws:
+    _refuse_other_models(coordinates, likelihood)
+    weights, n_columns = coordinates.cases.weights, len(coordinates.prior_rows)
+    checks.fits_in_memory(
         f"One Gibbs latent variable for each of {weights.sum():,.0f} trials",
         weights.sum() * (3 * n_columns + 2 + 4 * run.n_chains),
-        'Use sampler="hmc", whose cost does not grow with the weights.',
+        "Use ",
+        Option("sampler", "hmc"),
+        ", whose cost does not grow with the weights.",
     )
-    trials = slice(design.n_rows) if (weights == 1).all() else np.repeat(np.arange(design.n_rows), weights.astype(int))
+    trials = (
+        slice(coordinates.n_rows)
+        if (weights == 1).all()
+        else np.repeat(np.arange(coordinates.n_rows), weights.astype(int))
+    )
     X = aligned_zeros(int(weights.sum()) * n_columns, float).reshape(n_columns, -1).T
-    X[:] = design.rows(slice(None))[trials]
-    offset, positive = design.offset[trials], design.cases.labels[trials] == 1
-    precision = design.prior_rows.T @ design.prior_rows
+    X[:] = coordinates.rows(slice(None))[trials]
+    offset, positive = coordinates.offset[trials], coordinates.cases.labels[trials] == 1
+    precision = coordinates.prior_rows.T @ coordinates.prior_rows
 
     chains = []
     for index, seed in enumerate(run.seed.spawn(run.n_chains)):
@@ -33,7 +41,7 @@ def sample(design: Design, likelihood: Likelihood, run: Run) -> Sample:
         variance = rng.uniform(0.5, 1.5, len(X)) if index else np.ones(len(X))
         loc = rng.uniform(0, 1, len(X)) if index else np.zeros(len(X))
         latent = scale * random.truncated_logistic(loc / scale, positive, random_state=rng)
-        chains.append(Chain(X, offset, positive, precision, _seeding.stream(for_sweeps), latent, variance))
+        chains.append(Chain(X, offset, positive, precision, seeding.stream(for_sweeps), latent, variance))
 
     theta = np.empty((run.n_chains, run.n_draws, n_columns))
     n_warmup = DEFAULT_WARMUP if run.n_warmup is None else run.n_warmup
@@ -46,16 +54,18 @@ def sample(design: Design, likelihood: Likelihood, run: Run) -> Sample:
             if is_kept:
                 keep_thinned(block, span, run.thin, theta)
             run.progress.update(block.shape[1])
-    return Sample(theta, {"n_warmup": n_warmup})
+    return Draws(theta, {"n_warmup": n_warmup})
 
 
-def _refuse_other_models(design: Design, likelihood: Likelihood) -> None:
+def _refuse_other_models(coordinates: Coordinates, likelihood: Likelihood) -> None:
     unsupported = {
         "more than two classes": likelihood.n_classes > 2,
-        "the probit link": likelihood.link != "logit",
+        f"the {likelihood.link} link": likelihood.link != "logit",
         "lapses or guesses": likelihood.is_mixed,
-        "a StudentT prior": design.inverse_df.any(),
-        "sample weights that are not whole numbers": (design.cases.weights % 1).any(),
+        "a StudentT prior": coordinates.inverse_df.any(),
+        "sample weights that are not whole numbers": (coordinates.cases.weights % 1).any(),
     }
     if found := [what for what, applies in unsupported.items() if applies]:
-        raise ValueError(f'The Gibbs sampler cannot fit {" or ".join(found)}. Use sampler="hmc", which can.')
+        raise OptionError(
+            f"The Gibbs sampler cannot fit {' or '.join(found)}. Use ", Option("sampler", "hmc"), ", which can."
+        )

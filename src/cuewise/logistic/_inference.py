@@ -8,14 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from cuewise import _seeding
-from cuewise._extras import require
-from cuewise._tables import listing
-from cuewise._typing import Floats, Ints, RandomState
-from cuewise.logistic import _diagnostics
+from cuewise._core import seeding
+from cuewise._core.extras import require
+from cuewise._core.typing import Floats, Ints, RandomState
+from cuewise._sampling import diagnostics
+from cuewise._sampling.loo import LooResult, leave_one_out
+from cuewise._table import listing
 from cuewise.logistic._cases import checked_weights, distinct_cases
 from cuewise.logistic._likelihood import Likelihood
-from cuewise.logistic._loo import LooResult, leave_one_out
 from cuewise.logistic._predictive import Predictive
 
 ACCEPTED_X: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
@@ -101,7 +101,7 @@ class InferenceMixin:
         ndarray of shape (n_chains, n_draws, n_samples)
             Labels from `classes_`.
         """
-        predictive, rows, rng = self._predictive(), self._features(X), _seeding.generator(random_state)
+        predictive, rows, rng = self._predictive(), self._features(X), seeding.generator(random_state)
         blocks = (
             (part, self.classes_[(log_p + rng.gumbel(size=log_p.shape)).argmax(axis=-1)])
             for part, log_p in predictive.log_probabilities(rows, temperature)
@@ -152,7 +152,7 @@ class InferenceMixin:
             index is (class, term).
         """
         index, draws = self._named_draws()
-        table = _diagnostics.summarise(draws, confidence).set_axis(index)
+        table = diagnostics.summarise(draws, confidence).set_axis(index)
         if len(self.classes_) == 2:
             table.attrs["positive_class"] = positive = self.classes_.tolist()[1]
             table.columns.name = f"positive class: {positive}"

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from cuewise import _checks
+from cuewise._core import checks
+from cuewise._core.chunks import chunks
+from cuewise._core.typing import Floats
 from cuewise._ext.predict import Averager
-from cuewise._typing import Floats
-from cuewise.logistic._chunks import chunks
 from cuewise.logistic._likelihood import Likelihood
 
 SMALLEST_MEAN = 1e-280  # below which the kernel's underflow could show, and logarithms take over
@@ -40,13 +40,13 @@ class Predictive(NamedTuple):
 
     def log_probabilities(self, X: Any, temperature: float = 1.0) -> Iterator[tuple[slice, Floats]]:
         """Yield ranges of rows, each with its [row, draw, class]."""
-        _checks.number("temperature", temperature, low=1e-3, ends="[]")
+        checks.number("temperature", temperature, low=1e-3, ends="[]")
         for part, eta in self.linear_predictors(X):
             yield part, self.likelihood.log_probabilities(eta / temperature, self.lapse.ravel())
 
     def by_draw(self, n_rows: int, blocks: Iterator[tuple[slice, Any]], *shape: int, dtype: Any = float) -> Any:
         """Gather blocks of [row, draw, ...] as [chain, draw, row, ...]."""
-        _checks.fits_in_memory(
+        checks.fits_in_memory(
             f"{self.lapse.size:,} draws for each of {n_rows:,} rows",
             self.lapse.size * n_rows * np.prod(shape, dtype=float),
             "Pass fewer rows at a time, or fit with fewer draws.",
@@ -59,11 +59,11 @@ class Predictive(NamedTuple):
     def average(self, X: Any, with_sd: bool = False) -> tuple[Floats, Floats]:
         """Give the log of each class's mean probability and, if asked, the probability's SD."""
         lapse = self.lapse.ravel()
-        averager = Averager(self.likelihood, lapse)
+        moments = Averager(self.likelihood, lapse).moments if self.likelihood.is_compiled else self._moments
         log_mean, sd = np.zeros((2, X.shape[0], self.likelihood.n_classes))
         for part, eta in self.linear_predictors(X):
             mean = np.empty_like(log_mean[part])
-            averager.moments(eta, mean, sd[part] if with_sd else None)
+            moments(eta, mean, sd[part] if with_sd else None)
             log_mean[part] = np.log(np.maximum(mean, SMALLEST_MEAN))
             if (is_extreme := mean.min(axis=1) < SMALLEST_MEAN).any():
                 log_p = self.likelihood.log_probabilities(eta[is_extreme], lapse)
@@ -73,3 +73,10 @@ class Predictive(NamedTuple):
             rows, rarer = np.arange(len(sd)), log_mean.argmin(axis=1)
             log_mean[rows, 1 - rarer], sd[rows, 1 - rarer] = np.log1p(-np.exp(log_mean[rows, rarer])), sd[rows, rarer]
         return np.minimum(log_mean, 0), sd
+
+    def _moments(self, eta: Floats, mean_out: Floats, sd_out: Floats | None) -> None:
+        """Stand in for the kernel, for a link that has none."""
+        p = np.exp(self.likelihood.log_probabilities(eta, self.lapse.ravel()))
+        mean_out[:] = p.mean(axis=1)
+        if sd_out is not None:
+            sd_out[:] = p.std(axis=1)

@@ -1,78 +1,71 @@
-"""The compiled posterior of a design, with its curvature.
+"""A regression's posterior, as a target for the samplers.
 
 Parameters θ are φ for each output in turn, then the logit of a fitted lapse rate.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
-
 import numpy as np
 from scipy import special
-from scipy.linalg import solve_triangular
 
-from cuewise._ext.posterior import Posterior
-from cuewise._threads import Workers
-from cuewise._typing import Floats
-from cuewise.logistic._design import Design
+from cuewise._core.threads import Workers
+from cuewise._core.typing import Floats
+from cuewise._ext.density import PythonDensity
+from cuewise._ext.regression import RegressionDensity
+from cuewise._sampling.mode import climb, find_mode
+from cuewise._sampling.target import Target
+from cuewise.logistic._coordinates import Coordinates
 from cuewise.logistic._likelihood import Likelihood
-from cuewise.logistic._tiles import LANES, TiledRows
+from cuewise.logistic._tiles import TiledRows
 
 
-class Gaussian(NamedTuple):
-    """θ = centre + factor @ u, for standard normal u. The factor is upper triangular."""
+class Regression(Target):
+    def __init__(self, coordinates: Coordinates, likelihood: Likelihood, workers: Workers) -> None:
+        self.coordinates, self.likelihood, self.workers = coordinates, likelihood, workers
+        cases, prior_rows, n = coordinates.cases, coordinates.prior_rows, len(coordinates.prior_rows)
+        labels = cases.labels if likelihood.n_outputs > 1 else 2 * cases.labels - 1
+        self._data = TiledRows(coordinates.rows, n, coordinates.offset, labels, cases.weights, workers)
+        prior = TiledRows(prior_rows.__getitem__, n, np.zeros(n), coordinates.inverse_df, np.ones(n), workers)
+        self._prior_weight = prior.weight[:n]  # the kernel's own, in double precision
+        super().__init__(
+            RegressionDensity(likelihood, self._data, prior)
+            if likelihood.is_compiled
+            else PythonDensity(self._log_density, n * likelihood.n_outputs + likelihood.fits_lapse)
+        )
 
-    centre: Floats
-    factor: Floats
+    def starts(self) -> list[Floats]:
+        start, is_heavy = np.zeros(self.size), self.coordinates.inverse_df > 0
+        if self.likelihood.lapse_prior:
+            start[-1] = np.log(self.likelihood.lapse_prior[0] / self.likelihood.lapse_prior[1])
+        if not is_heavy.any():
+            return [start]
+        # A narrow t prior can make one mode at its own peak and another near the likelihood's.
+        self._prior_weight[is_heavy] = 1e-8
+        unshrunk = climb(self, start, 0.3).gaussian.centre
+        self._prior_weight[:] = 1
+        return [start, unshrunk]
 
-    def whiten(self, theta: Floats) -> Floats:
-        """Give u for each column of `theta`."""
-        return np.ascontiguousarray(solve_triangular(self.factor, theta - self.centre[:, None], check_finite=False))
+    def first_factor(self, start: Floats) -> Floats:
+        # The coordinates are whitened at zero, so a first step from there needs no Hessian of its own.
+        return super().first_factor(start) if start.any() or self.likelihood.is_mixed else np.eye(self.size)
 
-
-class Target:
-    def __init__(self, design: Design, likelihood: Likelihood, workers: Workers) -> None:
-        self.design, self.likelihood, self.workers = design, likelihood, workers
-        self.n_columns = n = len(design.prior_rows)
-        labels = design.cases.labels if likelihood.n_outputs > 1 else 2 * design.cases.labels - 1
-        self._data = TiledRows(design.rows, n, design.offset, labels, design.cases.weights, workers)
-        prior = TiledRows(design.prior_rows.__getitem__, n, np.zeros(n), design.inverse_df, np.ones(n), workers)
-        self.prior_weight = prior.weight[:n]  # the kernel's own, in double precision
-        self.posterior = Posterior(likelihood, self._data, prior)
-        self.size, self.work = self.posterior.size, self.posterior.work
-
-    @contextmanager
-    def assisted(self) -> Iterator[None]:
-        """Let the other threads share each pass over the rows. They are not free for anything else meanwhile."""
-        try:
-            for _ in range(min(self.workers.count, self.posterior.n_shares) - 1):
-                self.workers.pool.submit(self.posterior.assist)
-            yield
-        finally:
-            self.posterior.dismiss()
-
-    def energy(self, theta: Floats) -> Floats:
-        """Evaluate at each column of `theta`, which is [parameter, lane]."""
-        energy = np.empty(LANES)
-        self.posterior.energy(np.ascontiguousarray(theta), energy)
-        return energy
+    def log_evidence(self) -> float:
+        """Give Laplace's log marginal likelihood, up to a constant that no Gaussian prior's parameters change."""
+        prior_volume = self.likelihood.n_outputs * np.log(np.diag(self.coordinates.prior_rows)).sum()
+        return float(find_mode(self, tolerance=1e-2).log_mass + prior_volume)
 
     def curvature(self, theta: Floats) -> Floats:
-        """Give the Hessian of the energy, or a positive definite stand-in where that may be indefinite."""
-        design, n = self.design, self.n_columns
-        phi = theta[: n * design.n_outputs].reshape(-1, n)
-        lapse = special.expit(theta[-1]) if self.likelihood.fits_lapse else self.likelihood.lapse
+        coordinates, (phi, lapse) = self.coordinates, self._split(theta)
+        n = phi.shape[1]
         blocks = [slice(start, start + n) for start in range(0, self.size, n)]
 
         def of_rows(part: slice) -> Floats:
             columns = self._data.columns(part)
-            eta = design.offset[part, None] + columns.T @ phi.T
-            second = self.likelihood.curvature(eta, design.cases.labels[part], lapse)
-            second *= design.cases.weights[part, None, None]
+            eta = coordinates.offset[part, None] + columns.T @ phi.T
+            second = self.likelihood.curvature(eta, coordinates.cases.labels[part], lapse)
+            second *= coordinates.cases.weights[part, None, None]
             if self.size == n:
                 columns *= np.sqrt(second[:, 0, 0])
                 return columns @ columns.T
-            slopes = [columns] * design.n_outputs + [np.ones((1, len(eta)))] * self.likelihood.fits_lapse
+            slopes = [columns] * coordinates.n_outputs + [np.ones((1, len(eta)))] * self.likelihood.fits_lapse
             total = np.empty((self.size, self.size))
             for i, j in zip(*np.triu_indices(len(slopes)), strict=True):
                 total[blocks[i], blocks[j]] = (slopes[i] * second[:, i, j]) @ slopes[j].T
@@ -82,9 +75,34 @@ class Target:
         total = sum(self.workers.map(of_rows, self._data.parts), np.zeros((self.size, self.size)))
         for block, coef in zip(blocks, phi, strict=False):
             # For a t prior this is the curvature of the Gaussian that touches it here.
-            bend = (1 + design.inverse_df) / (1 + design.inverse_df * (design.prior_rows @ coef) ** 2)
-            scaled = design.prior_rows * np.sqrt(bend * self.prior_weight)[:, None]
+            bend = (1 + coordinates.inverse_df) / (1 + coordinates.inverse_df * (coordinates.prior_rows @ coef) ** 2)
+            scaled = coordinates.prior_rows * np.sqrt(bend * self._prior_weight)[:, None]
             total[block, block] += scaled.T @ scaled
         if self.likelihood.lapse_prior:
             total[-1, -1] += sum(self.likelihood.lapse_prior) * lapse * (1 - lapse)
         return total
+
+    def _split(self, theta: Floats) -> tuple[Floats, float]:
+        """Give φ as [output, direction], and the lapse rate."""
+        likelihood = self.likelihood
+        phi = theta[: len(theta) - likelihood.fits_lapse].reshape(likelihood.n_outputs, -1)
+        return phi, special.expit(theta[-1]) if likelihood.fits_lapse else likelihood.lapse
+
+    def _log_density(self, theta: Floats) -> tuple[float, Floats]:
+        """Stand in for the kernel, for a link that has none."""
+        coordinates, (phi, lapse) = self.coordinates, self._split(theta)
+        columns, (_, labels, weights, _) = self._data.columns(slice(0, coordinates.n_rows)), coordinates.cases
+        eta, chosen = coordinates.offset[:, None] + columns.T @ phi.T, (np.arange(len(labels)), labels)
+        log_p = self.likelihood.log_probabilities(eta, lapse)[chosen]
+        pulls = self.likelihood.jacobian(eta, lapse)[chosen].T * weights / np.maximum(np.exp(log_p), 1e-300)
+
+        v, inverse_df = phi @ coordinates.prior_rows.T, coordinates.inverse_df
+        spread = np.where(inverse_df > 0, np.log1p(inverse_df * v**2) / np.maximum(inverse_df, 1e-300), v**2)
+        stiffness = self._prior_weight * (1 + inverse_df)
+        log_density = weights @ log_p - (stiffness * spread).sum() / 2
+        gradient = pulls[: len(phi)] @ columns.T - stiffness * v / (1 + inverse_df * v**2) @ coordinates.prior_rows
+        if not self.likelihood.lapse_prior:
+            return log_density, gradient.ravel()
+        a, b = self.likelihood.lapse_prior
+        log_density += a * special.log_expit(theta[-1]) + b * special.log_expit(-theta[-1])
+        return log_density, np.append(gradient, pulls[-1].sum() + a * (1 - lapse) - b * lapse)

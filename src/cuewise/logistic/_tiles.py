@@ -5,13 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from cuewise._core.chunks import chunks
+from cuewise._core.threads import Workers
+from cuewise._core.typing import Floats
 from cuewise._ext.memory import aligned_zeros
-from cuewise._ext.posterior import LAYOUT
-from cuewise._threads import Workers
-from cuewise._typing import Floats
-from cuewise.logistic._chunks import chunks
-
-LANES, TILE = LAYOUT
+from cuewise._ext.regression import TILE
 
 
 class TiledRows:

@@ -1,9 +1,9 @@
 """Figures of the analyses. Each function takes Matplotlib axes, or makes its own, and returns them."""
 
 # ruff: noqa: E402
-from cuewise import _extras
+from cuewise._core import extras
 
-_extras.require("matplotlib", "Plotting")
+extras.require("matplotlib", "Plotting")
 
 from cuewise.plot._cue_curves import power_curves, psychometric_curves, setting_errors, weights_by_conflict
 from cuewise.plot._cue_predictions import efficiencies, predicted_sigmas, predicted_weights

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cuewise._checks import NothingToDrawError
+from cuewise._core.errors import NothingToDrawError
 from cuewise.cues import CueResult
 from cuewise.plot._parts import first_cue_only, intervals, legend, name_ticks, rows_to_draw, styles, text
 from cuewise.plot._style import BLACK, BLUE, GREY, VERMILION, Axes, new_axes

@@ -8,9 +8,10 @@ import pandas as pd
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from cuewise import _checks
-from cuewise._tables import listing
-from cuewise._typing import Floats
+from cuewise._core import checks
+from cuewise._core.errors import OptionError, named
+from cuewise._core.typing import Floats
+from cuewise._table import listing
 from cuewise.learning import BlockResult
 from cuewise.plot._parts import checked, intervals, legend, name_ticks, rows_to_draw, styles, text, title
 from cuewise.plot._style import BLACK, BLUE, GREY, ORANGE, VERMILION, Axes, new_axes
@@ -52,13 +53,13 @@ def weights_by_block(
     Axes
         The axes drawn on.
     """
-    rows = _rows(result, "weights", _checks.one_of("quantity", quantity, QUANTITIES), "n_references above 0", observer)
+    rows = _rows(result, "weights", checks.one_of("quantity", quantity, QUANTITIES), "n_references above 0", observer)
     if rows["observer"].nunique() > 1:
         raise ValueError(f"Choose an observer= from {listing(rows['observer'].unique())}.")
     default = result.features if len(result.features) <= 7 else ["Each feature"] * len(result.features)
     labels = default if groups is None else list(np.asarray(groups))
     if len(labels) != len(result.features):
-        raise ValueError(f"groups needs one label for each of {len(result.features)} features.")
+        raise OptionError(named("groups"), f" needs one label for each of {len(result.features)} features.")
     ax, looks, handles = new_axes(ax, size=(5.8, 3.6)), dict(zip(dict.fromkeys(labels), styles(), strict=False)), {}
     label_of = dict(zip(result.features, labels, strict=True))
     for feature, line in rows.groupby("feature", sort=False):
@@ -169,10 +170,10 @@ def template(
     Axes
         The axes drawn on.
     """
-    _checks.one_of("quantity", quantity, ("mean", "sd", "classic"))
+    checks.one_of("quantity", quantity, ("mean", "sd", "classic"))
     rows = checked(result, BlockResult)._weights_of(observer, block)
     if shape is not None and (len(shape) != 2 or np.prod(shape) != len(rows)):
-        raise ValueError(f"shape must be rows and columns that hold {len(rows)} features; got {shape!r}.")
+        raise OptionError(named("shape"), f" must be rows and columns that hold {len(rows)} features; got {shape!r}.")
     ax = new_axes(ax, size=(6.4, 3.6) if shape is None else (4.6, 3.6))
     if shape is None:
         _draw_line(ax, rows, result.options["confidence"])

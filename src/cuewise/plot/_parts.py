@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cuewise._checks import NothingToDrawError
-from cuewise._tables import ONLY, unknown
-from cuewise._text import label_text
+from cuewise._core.errors import NothingToDrawError
+from cuewise._core.text import label_text
+from cuewise._table import ONLY, unknown
 from cuewise.cues import CueResult, PowerResult
 from cuewise.learning import BlockResult
 from cuewise.plot._style import PALETTE, Axes

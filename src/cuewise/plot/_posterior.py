@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import signal
 
-from cuewise import _checks
-from cuewise._tables import as_list, listing, unknown
-from cuewise._typing import Floats
+from cuewise._core import checks
+from cuewise._core.errors import OptionError, named
+from cuewise._core.typing import Floats
+from cuewise._table import as_list, listing, unknown
 from cuewise.learning import BlockResult
 from cuewise.logistic import BayesianLogisticClassifier
 from cuewise.plot._parts import legend, text
@@ -50,9 +51,9 @@ def marginals(
         The axes drawn on.
     """
     names, draws, own = _select(fit, terms, observer, block, most=64)
-    marks = own if ideal is None else _checks.finite("ideal", ideal)
+    marks = own if ideal is None else checks.finite("ideal", ideal)
     if marks.shape != (len(names),):
-        raise ValueError(f"ideal needs one value for each of {listing(names)}.")
+        raise OptionError(named("ideal"), f" needs one value for each of {listing(names)}.")
     panels = new_grid(
         axes, len(names), min(len(names), max(4, round(len(names) ** 0.5 + 0.5))), sharex=isinstance(fit, BlockResult)
     )
@@ -98,7 +99,7 @@ def forest(
     names, draws, _ = _select(fit, terms, observer, block, most=200)
     ax, rows = new_axes(ax, size=(5, 1.2 + 0.22 * len(names))), np.arange(len(names))
     ax.axvline(0, color=GREY, linewidth=0.8)
-    for levels, width in ((_checks.confidence(confidence), 1), ((0.25, 0.75), 3)):
+    for levels, width in ((checks.confidence(confidence), 1), ((0.25, 0.75), 3)):
         ax.hlines(rows, *np.quantile(draws, levels, axis=(0, 1)), color=BLUE, linewidth=width)
     ax.plot(draws.mean(axis=(0, 1)), rows, "o", color=BLUE, markerfacecolor="white", markersize=4)
     ax.set_yticks(rows, [text(name) for name in names])

@@ -4,41 +4,30 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import optimize
-from sklearn.base import clone
 
-from cuewise._typing import Floats
-from cuewise.logistic._mode import find_mode
-from cuewise.logistic._target import Target
-from cuewise.priors import Smooth
+from cuewise._core.typing import Floats
 
 SHORTEST = 0.3  # neighbours are then all but independent
 
 
-def log_evidence(target: Target) -> float:
-    """Give the log marginal likelihood, up to a constant that no Gaussian prior's parameters change."""
-    prior_volume = target.design.n_outputs * np.log(np.diag(target.design.prior_rows)).sum()
-    return float(find_mode(target, tolerance=1e-2).log_mass + prior_volume)
-
-
-def tune(prior: Smooth, spread: Floats, build: Callable[[Smooth], Target]) -> tuple[Smooth, dict[str, float]]:
-    """Fill in what `prior` leaves open, and give the log Bayes factor against no template if the scale was open.
+def choose_scale_and_length(
+    free: list[str], spread: Floats, longest_side: int, log_evidence: Callable[[dict[str, float]], float]
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Give values for the `free` options, and the log Bayes factor against no template if the scale is one of them.
 
     `spread` is the SD of each of the template's columns.
     """
-    free = [name for name in ("scale", "length") if getattr(prior, name) is None]
-    if not free:
-        return prior, {}
 
-    def candidate(logs: Floats) -> Smooth:
-        return clone(prior).set_params(**dict(zip(free, np.exp(logs).tolist(), strict=True)))
+    def candidate(logs: Floats) -> dict[str, float]:
+        return dict(zip(free, np.exp(logs).tolist(), strict=True))
 
     def loss(logs: Floats) -> float:
         # The evidence alone often peaks at a scale of zero, which would give intervals of no width. Its product with
         # the scale, the density of the log scale under a flat prior, never does.
-        return -log_evidence(build(candidate(logs))) - (logs[0] if "scale" in free else 0)
+        return -log_evidence(candidate(logs)) - (logs[0] if "scale" in free else 0)
 
     # This scale gives white-noise features a linear predictor of SD 1, at any length.
-    typical, longest = -0.5 * np.log((spread**2).sum()), np.log(2 * max(prior._sides()))
+    typical, longest = -0.5 * np.log((spread**2).sum()), np.log(2 * longest_side)
     bounds = {"scale": (typical - np.log(1e3), typical + np.log(1e2)), "length": (np.log(SHORTEST), longest)}
     # A fine template looks like none at all to a long prior, so the length is scanned before it is refined.
     lengths = np.arange(longest - 1, np.log(SHORTEST), -0.7) if "length" in free else [np.nan]
@@ -51,6 +40,4 @@ def tune(prior: Smooth, spread: Floats, build: Callable[[Smooth], Target]) -> tu
     if "scale" not in free:
         return candidate(best), {}
     none = np.r_[bounds["scale"][0], best[1:]]
-    return candidate(best), {
-        "template_evidence": log_evidence(build(candidate(best))) - log_evidence(build(candidate(none)))
-    }
+    return candidate(best), {"template_evidence": log_evidence(candidate(best)) - log_evidence(candidate(none))}

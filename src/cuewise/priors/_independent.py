@@ -1,34 +1,17 @@
-"""Priors on the coefficients of `BayesianLogisticClassifier`.
+"""Priors that treat every feature alike, or each by its own entry."""
 
-Each has scikit-learn's `get_params` and `set_params`, so a grid search can vary `prior__scale` and the rest.
-"""
-
-import math
-from collections.abc import Hashable, Sequence
-from functools import reduce
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import linalg
-from sklearn.base import BaseEstimator
 
-from cuewise import _checks
-from cuewise._tables import as_list
-from cuewise._typing import Floats, Ints
-
-__all__ = ["Normal", "Smooth", "StudentT"]
+from cuewise._core import checks
+from cuewise._core.typing import Floats
+from cuewise.priors._prior import Prior, Standardised, Terms
 
 
-class _Standardised(NamedTuple):
-    """Coefficients are `mean + factor @ v`, where each entry of v is a standard normal or t."""
-
-    mean: Floats
-    factor: Floats  # one-dimensional when it is diagonal
-    inverse_df: Floats  # 0 for a normal
-
-
-class Normal(BaseEstimator):
+class Normal(Prior, home="cuewise.priors"):
     """A Gaussian prior.
 
     Parameters
@@ -57,13 +40,13 @@ class Normal(BaseEstimator):
         self.autoscale = autoscale
         self.covariance = covariance
 
-    def _standardise(self, spread: Floats) -> _Standardised:
-        prior = _independent(self, spread, inverse_df=0)
+    def _standardise(self, terms: Terms) -> Standardised:
+        prior, spread = _independent(self, terms, inverse_df=0), terms.spread
         if self.covariance is None:
             return prior
         if not np.array_equal(self.scale, 2.5):
             raise ValueError("Give the prior either a scale or a covariance, not both.")
-        covariance = _checks.finite("The prior's covariance", self.covariance)
+        covariance = checks.finite("The prior's covariance", self.covariance)
         if covariance.shape != (len(spread),) * 2:
             raise ValueError(
                 f"The prior's covariance has shape {covariance.shape}, but there are {len(spread)} features."
@@ -79,8 +62,18 @@ class Normal(BaseEstimator):
             raise ValueError("The prior's covariance must be symmetric.")
         return prior._replace(factor=factor / spread[:, None] if self.autoscale else factor)
 
+    def _description(self) -> str:
+        return (
+            _describe(self, "Gaussian priors")
+            if self.covariance is None
+            else "a Gaussian prior with a given covariance"
+        )
 
-class StudentT(BaseEstimator):
+    def _mean_and_sd(self) -> tuple[Any, Any] | None:
+        return (self.mean, self.scale) if not self.autoscale and self.covariance is None else None
+
+
+class StudentT(Prior, home="cuewise.priors"):
     """Independent Student t priors, whose heavy tails shrink a few large coefficients less than `Normal` does.
 
     Parameters
@@ -101,101 +94,24 @@ class StudentT(BaseEstimator):
         self.mean = mean
         self.autoscale = autoscale
 
-    def _standardise(self, spread: Floats) -> _Standardised:
-        return _independent(self, spread, 1 / _checks.number("The prior's df", self.df, low=0.1, ends="[]"))
+    def _standardise(self, terms: Terms) -> Standardised:
+        return _independent(self, terms, 1 / checks.number("The prior's df", self.df, low=0.1, ends="[]"))
+
+    def _description(self) -> str:
+        return _describe(self, f"Student t priors ({self.df:g} degrees of freedom)")
 
 
-class Smooth(BaseEstimator):
-    """A Gaussian prior for a template whose neighbouring weights are alike, such as a classification image.
-
-    Weights a distance d apart have covariance ``scale**2 * exp(-d**2 / (2 * length**2))``. Whichever of `scale`
-    and `length` is not given is chosen by the Laplace approximation of the evidence, and is then held fixed, so
-    intervals leave out its uncertainty. The fitted classifier's `prior_` has both.
-
-    Parameters
-    ----------
-    shape : int or tuple of int
-        The template's shape. Its columns are in row-major order, as `numpy.ravel` gives them.
-    scale : float, optional
-        The standard deviation of each weight, in the features' own units.
-    length : float, optional
-        The correlation length, in samples or pixels.
-    columns : sequence of int or str, or slice, optional
-        The template's columns, by position or by name. Needed when there are other columns too.
-    others : Normal or StudentT, optional
-        The prior of the other columns. The default is ``Normal(autoscale=True)``.
-    """
-
-    def __init__(
-        self,
-        shape: int | Sequence[int],
-        *,
-        scale: float | None = None,
-        length: float | None = None,
-        columns: Sequence[int] | Sequence[str] | slice | None = None,
-        others: Normal | StudentT | None = None,
-    ) -> None:
-        self.shape = shape
-        self.scale = scale
-        self.length = length
-        self.columns = columns
-        self.others = others
-
-    def _sides(self) -> list[int]:
-        sides = [_checks.whole("Each side of shape", side) for side in np.atleast_1d(self.shape).tolist()]
-        if len(sides) not in (1, 2):
-            raise ValueError(f"Smooth takes the shape of a 1-D or 2-D template; got {self.shape!r}.")
-        return sides
-
-    def _locate(self, n_features: int, names: NDArray | None) -> Ints:
-        """Give the positions of the template's columns."""
-        everything, size = np.arange(n_features), math.prod(self._sides())
-        if self.columns is None or isinstance(self.columns, slice):
-            positions = everything[self.columns or slice(None)]
-        else:
-            known: dict[int | str, np.intp] = dict(zip(everything.tolist(), everything, strict=True))
-            known.update(zip([] if names is None else names, everything, strict=False))
-            if unknown := [c for c in as_list(self.columns) if not isinstance(c, Hashable) or c not in known]:
-                raise ValueError(
-                    f"Smooth's column {unknown[0]!r} is not in X. Give positions from 0 to {n_features - 1}, "
-                    "or names in a data frame."
-                )
-            positions = np.array([known[column] for column in as_list(self.columns)], dtype=np.intp)
-        if len(positions) != size or len(set(positions)) != size:
-            raise ValueError(
-                f"A template of shape {self.shape} has {size} weights, but got {len(set(positions))} different columns "
-                f"in {len(positions)}. Say which columns form the template with Smooth(shape, columns=...)."
-            )
-        return positions
-
-    def _standardise(self, spread: Floats, names: NDArray | None = None) -> _Standardised:
-        scale = _checks.number("Smooth's scale", self.scale, low=0)
-        length = _checks.number("Smooth's length", self.length, low=1e-100)
-        if not isinstance(self.others, Normal | StudentT | None):
-            raise ValueError(f"Smooth's others must be a Normal or StudentT prior; got {self.others!r}.")
-        template = self._locate(len(spread), names)
-        rest = np.setdiff1d(np.arange(len(spread)), template)
-        _checks.fits_in_memory("The smooth prior", 2 * len(spread) ** 2, "Use a coarser template.")
-        others = (self.others or Normal(autoscale=True))._standardise(spread[rest])
-        basis = _smooth_basis(self._sides(), length)
-
-        mean, factor = np.zeros(len(spread)), np.zeros((len(spread), basis.shape[1] + len(rest)))
-        mean[rest] = others.mean
-        factor[template, : basis.shape[1]] = scale * basis
-        factor[rest, basis.shape[1] :] = np.diag(others.factor) if others.factor.ndim == 1 else others.factor
-        return _Standardised(mean, factor, np.r_[np.zeros(basis.shape[1]), others.inverse_df])
-
-
-def _independent(prior: Normal | StudentT, spread: Floats, inverse_df: float) -> _Standardised:
+def _independent(prior: Normal | StudentT, terms: Terms, inverse_df: float) -> Standardised:
+    spread = terms.spread
     scale, mean = (_per_feature(name, getattr(prior, name), len(spread)) for name in ("scale", "mean"))
     if (scale <= 0).any():
         raise ValueError(f"The prior's scale must be positive; got {prior.scale!r}.")
-    units = spread if _checks.one_of("autoscale", prior.autoscale, (True, False)) else 1.0
-    return _Standardised(mean / units, scale / units, np.full(len(spread), inverse_df, dtype=float))
+    units = spread if checks.one_of("autoscale", prior.autoscale, (True, False)) else 1.0
+    return Standardised(mean / units, scale / units, np.full(len(spread), inverse_df, dtype=float))
 
 
 def _per_feature(name: str, value: ArrayLike, n_features: int) -> Floats:
-    values = _checks.finite(f"The prior's {name}", value)
+    values = checks.finite(f"The prior's {name}", value)
     if values.shape not in ((), (n_features,)):
         raise ValueError(
             f"The prior's {name} has shape {values.shape}. Give one number, or one for each of {n_features} features."
@@ -203,13 +119,12 @@ def _per_feature(name: str, value: ArrayLike, n_features: int) -> Floats:
     return np.full(n_features, values)
 
 
-def _smooth_basis(sides: list[int], length: float) -> Floats:
-    """Give B with B B' the correlation matrix, less directions whose SD is under 1e-4 of the largest."""
-    roots = []
-    for side in sides:
-        place = np.arange(side) / length
-        variance, directions = np.linalg.eigh(np.exp(-0.5 * np.subtract.outer(place, place) ** 2))
-        roots.append(directions * np.sqrt(np.maximum(variance, 0)))
-    basis = reduce(np.kron, roots)
-    sd = np.linalg.norm(basis, axis=0)
-    return basis[:, sd > 1e-4 * sd.max()]
+def _describe(prior: Normal | StudentT, family: str) -> str:
+    mean, scale = (
+        format(value, "g") if np.ndim(value) == 0 else "set by feature" for value in (prior.mean, prior.scale)
+    )
+    return f"independent {family} with mean {mean} and scale {scale}{' per SD of the feature' * bool(prior.autoscale)}"
+
+
+def default_prior() -> Prior:
+    return Normal(autoscale=True)

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from charset_normalizer import from_bytes
 
-from cuewise._extras import require
-from cuewise._files import refuse_large
-from cuewise._numbers import decimal_mark
-from cuewise._tables import listing
+from cuewise._core.errors import Option, OptionError
+from cuewise._core.extras import require
+from cuewise._table import listing
+from cuewise._table.numerals import decimal_mark
 from cuewise.trials import _layout, _matlab, _values
-from cuewise.trials._layout import Row, Sheet
+from cuewise.trials._files import refuse_large
+from cuewise.trials._layout import Line, Sheet
 
 MAX_CELLS = 20 * 10**6
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -42,18 +43,20 @@ def read(path: Path, options: Options) -> Sheet:
     return Sheet(path, cells, options.decimal or decimal_mark(cells, separator))
 
 
-def _filled(rows: Iterable[tuple[int, Sequence[Any]]]) -> Iterable[Row]:
+def _filled(rows: Iterable[tuple[int, Sequence[Any]]]) -> Iterable[Line]:
     tidy = ((number, [_values.tidy(cell) for cell in cells]) for number, cells in rows)
     return ((number, cells) for number, cells in tidy if _layout.span(cells))
 
 
-def _text(path: Path, options: Options) -> tuple[list[Row], str]:
+def _text(path: Path, options: Options) -> tuple[list[Line], str]:
     encodings = [options.encoding] if options.encoding else ENCODINGS
     decoded = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1).best()
     if decoded is None or "\0" in (content := str(decoded)):
-        raise ValueError(f"{path} is not text in {options.encoding or 'Unicode or Windows-1252'}. Name its encoding=.")
+        raise OptionError(
+            f"{path} is not text in {options.encoding or 'Unicode or Windows-1252'}. Name its ", Option("encoding"), "."
+        )
 
-    def split(separator: str) -> Iterable[Row]:
+    def split(separator: str) -> Iterable[Line]:
         reader = csv.reader(io.StringIO(f"{content}\n{_END}", newline=None), delimiter=separator, skipinitialspace=True)
         try:
             for number, cells in _filled((reader.line_num, cells) for cells in reader):
@@ -77,7 +80,7 @@ def _text(path: Path, options: Options) -> tuple[list[Row], str]:
     return list(split(separator)), separator
 
 
-def _workbook(path: Path, options: Options) -> list[Row]:
+def _workbook(path: Path, options: Options) -> list[Line]:
     openpyxl = require("openpyxl", "Reading Excel files")
     try:
         with zipfile.ZipFile(path) as archive:
@@ -86,7 +89,7 @@ def _workbook(path: Path, options: Options) -> list[Row]:
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
         raise ValueError(f"{path} is not a readable Excel workbook ({error}). Save it again as .xlsx.") from None
 
-    def rows_of(name: str) -> Iterable[Row]:
+    def rows_of(name: str) -> Iterable[Line]:
         book[name].reset_dimensions()  # which some programs record wrongly
         return _filled(_counted(path, book[name].iter_rows(values_only=True)))
 
@@ -100,11 +103,13 @@ def _workbook(path: Path, options: Options) -> list[Row]:
     else:
         candidates = [name for name in names if name == options.sheet]
     if len(candidates) != 1:
-        raise ValueError(f"{path} has the sheets {listing(names)}. Say which holds the trials with sheet=.")
+        raise OptionError(
+            f"{path} has the sheets {listing(names)}. Say which holds the trials with ", Option("sheet"), "."
+        )
     return list(rows_of(candidates[0]))
 
 
-def _counted(path: Path, rows: Iterable[Sequence[Any]]) -> Iterable[Row]:
+def _counted(path: Path, rows: Iterable[Sequence[Any]]) -> Iterable[Line]:
     n_cells = 0
     for number, cells in enumerate(rows, 1):
         if (n_cells := n_cells + len(cells) + 1) > MAX_CELLS:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from cuewise._tables import listing
+from cuewise._table import listing
 
-Row: TypeAlias = tuple[int, Sequence[Any]]  # its number in the file, and its cells: stripped text, or numbers
+Line: TypeAlias = tuple[int, Sequence[Any]]  # its number in the file, and its cells: stripped text, or numbers
 
 HEADER_SEARCH_ROWS = 200
 SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "mean", "average"}
@@ -49,7 +49,7 @@ def span(cells: Sequence[Any]) -> int:
     return next((index for index in range(len(cells), 0, -1) if cells[index - 1] != ""), 0)
 
 
-def find_header(rows: list[Row], asked: list[str]) -> tuple[tuple[int, int], int] | None:
+def find_header(rows: list[Line], asked: list[str]) -> tuple[tuple[int, int], int] | None:
     """Give the header's merit (names asked for that it has, then its width) and its position, if there is one."""
     top, wanted = [cells for _, cells in rows[:HEADER_SEARCH_ROWS]], set(map(name_key, asked))
     if not top:
@@ -73,7 +73,7 @@ def _counts_up(cells: list[Any]) -> bool:
     return len(numbers) > 2 and numbers in ([str(i + start) for i in range(len(numbers))] for start in (0, 1))
 
 
-def tabulate(path: Path, rows: list[Row], asked: list[str], *, check_lengths: bool) -> pd.DataFrame:
+def tabulate(path: Path, rows: list[Line], asked: list[str], *, check_lengths: bool) -> pd.DataFrame:
     """Take rows that are not blank."""
     if (found := find_header(rows, asked)) is None:
         raise ValueError(

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.io import matlab
 
-from cuewise._extras import require
-from cuewise._tables import listing
+from cuewise._core.errors import Option, OptionError
+from cuewise._core.extras import require
+from cuewise._table import listing
 from cuewise.trials._layout import name_key
 from cuewise.trials._values import tidy
 
@@ -24,11 +25,13 @@ def read(path: Path, asked: list[str], variable: str | None, max_cells: int) -> 
     groups = {name: fields for name, fields in groups.items() if any(len(values) > 1 for values in fields.values())}
     hits = {name: len(wanted.intersection(map(name_key, fields))) for name, fields in groups.items()}
     candidates = [name for name in groups if (name == variable if variable else hits[name] == max(hits.values()))]
+    if not groups:
+        raise ValueError(f"{path} holds no vectors, struct or table of trials.")
     if len(candidates) != 1:
-        raise ValueError(
-            f"{path} could hold trials in {listing(groups)}. Say which with variable=, or name the columns."
-            if groups
-            else f"{path} holds no vectors, struct or table of trials."
+        raise OptionError(
+            f"{path} could hold trials in {listing(groups)}. Say which with ",
+            Option("variable"),
+            ", or name the columns.",
         )
     return _table(path, groups[candidates[0]], wanted)
 

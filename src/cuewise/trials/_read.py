@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from cuewise import _checks
-from cuewise._files import Source, find_files
-from cuewise._tables import as_list, listing, mixed_case, unknown
+from cuewise._core import checks
+from cuewise._table import as_list, listing, mixed_case, unknown
 from cuewise.trials import _formats, _values
+from cuewise.trials._files import Source, find_files
 from cuewise.trials._layout import Sheet, name_key
 
 
@@ -55,7 +55,7 @@ def read_trials(
         One row per trial. A last column, `file`, has each file's name without its extension; it is called
         `source_file` if the data have a `file` of their own.
     """
-    _checks.one_of("decimal", decimal, (None, ".", ","))
+    checks.one_of("decimal", decimal, (None, ".", ","))
     where, paths = where or {}, find_files(source)
     forced = None if numeric is None else as_list(numeric)
     required = [] if columns is None else as_list(columns)

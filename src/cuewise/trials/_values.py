@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._numbers import AMBIGUOUS, BLANK, BLANK_NUMBER, NUMBER, to_number
-from cuewise._typing import Bools
+from cuewise._core.errors import Message, Option, OptionError
+from cuewise._core.typing import Bools
+from cuewise._table.numerals import AMBIGUOUS, BLANK, BLANK_NUMBER, NUMBER, to_number
 from cuewise.trials._layout import Sheet
 
 MOSTLY = 0.8
@@ -62,7 +63,7 @@ def convert(sheets: list[Sheet], name: str, rule: str) -> pd.Series:
         looks_numeric = not any(map(_CODE.fullmatch, texts)) and (n_numbers > 0 or not texts or is_doubtful.any())
         is_mostly = n_numbers + (is_doubtful & is_text).sum() >= MOSTLY * (n_numbers + is_text.sum())
         if is_text.any() and (rule == "numeric" or (rule == "guess" and looks_numeric and is_mostly)):
-            raise ValueError(_complaint(sheets, name, int(is_text.argmax())))
+            raise _complaint(sheets, name, int(is_text.argmax()), guessed=rule == "guess")
         if not is_text.any() and (rule == "numeric" or looks_numeric):
             is_whole = bool((np.abs(numbers) < 2**53).all()) and not (numbers % 1).any()
             return pd.Series(numbers.astype(np.int64) if is_whole else numbers)
@@ -77,7 +78,7 @@ def _label(cell: Any) -> str | None:
     return None if str(cell).casefold() in BLANK else str(cell)
 
 
-def _complaint(sheets: list[Sheet], name: str, position: int) -> str:
+def _complaint(sheets: list[Sheet], name: str, position: int, *, guessed: bool) -> OptionError:
     for sheet in sheets:
         if position < len(sheet.cells):
             break
@@ -85,7 +86,10 @@ def _complaint(sheets: list[Sheet], name: str, position: int) -> str:
     value = sheet.cells[name].iloc[position]
     place = f"{sheet.path}, row {sheet.cells.index[position]}: column {name!r} has {value[:60]!r}"
     if any(number.fullmatch(value) for number in NUMBER.values()):
-        return f"{place}, and the file's decimal mark is unclear or mixed. Use one mark, and name it with decimal=."
-    return (
-        f"{place} where a number should be. Correct it or leave it blank. If the column holds labels, list it in text=."
-    )
+        return OptionError(
+            f"{place}, and the file's decimal mark is unclear or mixed. Use one mark, and name it with ",
+            Option("decimal"),
+            ".",
+        )
+    or_labels = Message(" If the column holds labels, list it in ", Option("text"), ".") if guessed else ""
+    return OptionError(f"{place} where a number should be. Correct it or leave it blank.", or_labels)

@@ -9,17 +9,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from cuewise import _checks, _seeding, _tables
-from cuewise._progress import Verbose
-from cuewise._tables import Columns
-from cuewise._typing import Floats, Ints, RandomState
-from cuewise.cues._conflicts import ConflictTrials, ObservedWeights
-from cuewise.cues._design import Combined, UnusableError
-from cuewise.cues._inference import Protocol
-from cuewise.cues._psychometric import Counts, Curves, measure_choices, probit_regression
-from cuewise.cues._report import Observer, Row, report
-from cuewise.cues._result import CueResult
-from cuewise.cues._trials import CueColumns, Trials, require_congruent
+from cuewise import _table
+from cuewise._core import checks, seeding
+from cuewise._core.errors import Message, Option, OptionError, named
+from cuewise._core.progress import Verbose
+from cuewise._core.typing import Floats, Ints, RandomState
+from cuewise._table import Columns
+from cuewise.cues._choices.curves import Counts, Curves, measure_choices, probit_regression
+from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights
+from cuewise.cues._experiment.design import Combined, UnusableError
+from cuewise.cues._experiment.trials import CueColumns, Trials, require_congruent
+from cuewise.cues._verdicts.assembly import Observer, Row, report
+from cuewise.cues._verdicts.inference import Protocol
+from cuewise.cues._verdicts.result import CueResult
 
 _FIT_SIMULATIONS = 399
 _CURVE_POINTS = 61
@@ -91,32 +93,40 @@ def analyze_choices(
         Its ``conditions`` also hold ``pse`` and ``lapse`` with intervals, ``deviance`` and ``fit_p_value``.
     """
     rules = Protocol.checked(protocol, n_simulations, confidence, nonnegative)
-    intervals = _checks.whole("intervals", intervals, high=2)
-    _checks.one_of("null", null, ("auto", "refit"))
+    intervals = checks.whole("intervals", intervals, high=2)
+    checks.one_of("null", null, ("auto", "refit"))
     if isinstance(lapse, str):
-        _checks.one_of("lapse, unless a number,", lapse, ("shared", "separate"))
+        checks.one_of(checks.unless("lapse", "a number"), lapse, ("shared", "separate"))
     else:
-        lapse = _checks.number("lapse", lapse, low=0, high=0.5, ends="[]")
-    table = _tables.as_table(trials)
+        lapse = checks.number("lapse", lapse, low=0, high=0.5, ends="[]")
+    table = _table.as_table(trials)
     if not isinstance(stimulus, Mapping):
-        _tables.column(table, stimulus)
-    missed = _tables.as_list(missed)
+        _table.column(table, stimulus)
+    missed = _table.as_list(missed)
     if n_trials is None:
         rows = Trials(table, condition=condition, combined=combined, observer=observer)
         successes, _ = rows.read_choices(
-            response, positive, missed, " If these are counts, name their totals in n_trials=."
+            response, positive, missed, Message(" If these are counts, name their totals in ", Option("n_trials"), ".")
         )
     else:
         if positive is not None or missed:
-            raise ValueError("With n_trials, the response is a count, so positive and missed do not apply.")
+            raise OptionError(
+                "With ",
+                named("n_trials"),
+                ", the response is a count, so ",
+                named("positive"),
+                " and ",
+                named("missed"),
+                " do not apply.",
+            )
         counts, successes = _read_counts(table, response, n_trials)
         rows = Trials(table, condition=condition, combined=combined, observer=observer, counts=counts)
         rows.exclude(np.isnan(successes) | (counts == 0), "blank response")
     rows.read_values("stimulus", stimulus)
 
-    analysis = _Analysis(rows, successes, intervals, lapse, null, rules)
-    seeds = _seeding.seed_sequence(random_state).spawn(len(rows.observers))
-    found = zip(rows.by_observer(), map(_seeding.generator, seeds), strict=True)
+    analysis = _ChoicesAnalysis(rows, successes, intervals, lapse, null, rules)
+    seeds = seeding.seed_sequence(random_state).spawn(len(rows.observers))
+    found = zip(rows.by_observer(), map(seeding.generator, seeds), strict=True)
     return report(
         rows.design,
         (analysis.measure(label, cells, rng) for (label, cells), rng in found),
@@ -141,7 +151,7 @@ def _mean_stimulus(cues: Floats) -> Floats:
 
 
 def _read_counts(table: pd.DataFrame, response: Hashable, n_trials: Hashable) -> tuple[Floats, Floats]:
-    counts, successes = _tables.numeric(table, n_trials), _tables.numeric(table, response)
+    counts, successes = _table.numeric(table, n_trials), _table.numeric(table, response)
     known = np.nan_to_num(successes)
     valid = (counts % 1 == 0) & (known % 1 == 0) & (known >= 0) & (known <= counts) & (counts <= _MAX_COUNT)
     if not valid.all():
@@ -154,7 +164,7 @@ def _read_counts(table: pd.DataFrame, response: Hashable, n_trials: Hashable) ->
 
 
 @dataclass(frozen=True)
-class _Analysis:
+class _ChoicesAnalysis:
     """What stays the same from one observer to the next."""
 
     trials: Trials

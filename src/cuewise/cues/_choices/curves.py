@@ -8,10 +8,11 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit, ndtr, xlogy
 
+from cuewise._core.lapses import EVEN_ODDS
+from cuewise._core.typing import Floats, Ints
 from cuewise._ext import psychometric as kernel
-from cuewise._typing import Floats, Ints
-from cuewise.cues._conflicts import Coefficients
-from cuewise.cues._design import Measurement, UnusableError
+from cuewise.cues._experiment.conflicts import Coefficients
+from cuewise.cues._experiment.design import Measurement, UnusableError
 
 MIN_TRIALS = 10
 # The lapse rate's prior is Beta(1.5, 10): half a lapse and nine attentive trials, added to the data.
@@ -67,7 +68,7 @@ class Counts:
         pse, gap = (below + above) / 2, above - below
         widths = gap * 2.0 ** np.arange(np.log2((self.levels[-1] - self.levels[0]) / gap) + 1)
         z = (self.levels - pse) / widths[:, None]
-        log_p, log_q = np.log(lapse / 2 + (1 - lapse) * ndtr([z, -z]) + 1e-300)
+        log_p, log_q = np.log(EVEN_ODDS.probability(ndtr([z, -z]), lapse) + 1e-300)
         return pse, widths[np.argmax(log_p @ self.successes + log_q @ failures)]
 
     def bins(self) -> Ints:
@@ -113,15 +114,14 @@ class Probits:
         return parameters, bool(converged.all())
 
     def probability(self, parameters: Floats) -> Floats:
-        lapse = parameters[..., -1:]
-        p = lapse / 2 + (1 - lapse) * ndtr(parameters[..., :-1] @ self._wide_design.T)
+        p = EVEN_ODDS.probability(ndtr(parameters[..., :-1] @ self._wide_design.T), parameters[..., -1:])
         return np.clip(p, 1e-15, 1 - 1e-15)
 
     def jacobian(self, parameters: Floats) -> Floats:
         """Differentiate each cell's probability by the coefficients and the lapse's logit."""
         lapse, probit = parameters[-1], self._wide_design @ parameters[:-1]
-        by_probit = (1 - lapse) * np.exp(-(probit**2) / 2) / np.sqrt(2 * np.pi)
-        by_lapse = (0.5 - ndtr(probit)) * lapse * (1 - lapse)
+        by_probit = EVEN_ODDS.scale(lapse) * np.exp(-(probit**2) / 2) / np.sqrt(2 * np.pi)
+        by_lapse = EVEN_ODDS.by_lapse(ndtr(probit)) * lapse * (1 - lapse)
         return np.column_stack([self._wide_design * by_probit[:, None], by_lapse])
 
     def covariance(self, parameters: Floats) -> Floats:

@@ -8,8 +8,8 @@ from scipy.special import chdtr
 from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.exceptions import ConvergenceWarning
 
-from cuewise._trimming import Trimming
-from cuewise._typing import Bools, Floats, Ints
+from cuewise._core.typing import Bools, Floats, Ints
+from cuewise._table.trimming import Trimming
 
 _MAX_EM_STEPS = 2000
 _EM_TOLERANCE = 1e-7

@@ -12,12 +12,14 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cuewise import _checks, _seeding
-from cuewise._storage import public
-from cuewise._typing import Floats, Ints, RandomState
+from cuewise._core import checks, seeding
+from cuewise._core.errors import OptionError, named
+from cuewise._core.storage import Stored
+from cuewise._core.typing import Floats, Ints, RandomState
 from cuewise.cues import _optimum
-from cuewise.cues._covariance import correlation_of, error_moments, patterns
+from cuewise.cues._combiner.covariance import correlation_of, error_moments, patterns
 from cuewise.priors import Normal
+from cuewise.priors._prior import Prior
 
 _INPUT: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 _FEW_ROWS = 10
@@ -25,8 +27,7 @@ _SUSPICIOUS_CORRELATION = 0.7
 _EXACT = 1e-24  # the variance, relative to the best noisy cue's, that stands in for none at all
 
 
-@public("cuewise")
-class CueCombiner(RegressorMixin, BaseEstimator):
+class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
     """Combine noisy estimates of one quantity into the weighted average of least variance.
 
     ``X`` has a column per cue and a row per occasion, and ``y`` is the truth. A NaN in ``X`` is a missing cue: the
@@ -205,17 +206,17 @@ class CueCombiner(RegressorMixin, BaseEstimator):
             Columns ``quantity``, ``cue``, ``estimate``, ``low`` and ``high``, with rows for each weight, reliability
             and correlation, and for the combined reliability.
         """
-        _checks.whole("n_resamples", n_resamples, low=2, high=10**6)
-        levels = _checks.confidence(confidence)
+        checks.whole("n_resamples", n_resamples, low=2, high=10**6)
+        levels = checks.confidence(confidence)
         model = clone(self).fit(X, y)
-        errors, names, rng = model._errors(X, y), model._names(), _seeding.generator(random_state)
+        errors, names, rng = model._errors(X, y), model._names(), seeding.generator(random_state)
         labels = [
             *(("weight", name) for name in names),
             *(("reliability", name) for name in names),
             *(("correlation", pair) for pair in combinations(names, 2) if self.correlated),
             ("combined_reliability", None),
         ]
-        _checks.fits_in_memory("The resampled values", n_resamples * len(labels), "Lower n_resamples.")
+        checks.fits_in_memory("The resampled values", n_resamples * len(labels), "Lower n_resamples.")
         pairs = np.triu_indices(len(names) if self.correlated else 0, 1)
 
         def quantities() -> Floats:
@@ -248,21 +249,21 @@ class CueCombiner(RegressorMixin, BaseEstimator):
 
     def _check_options(self) -> None:
         for name in ("correlated", "nonnegative", "fit_bias"):
-            _checks.one_of(name, getattr(self, name), (True, False))
-        _checks.one_of("covariance", self.covariance, ("empirical", "trimmed", "shrunk"))
+            checks.one_of(name, getattr(self, name), (True, False))
+        checks.one_of("covariance", self.covariance, ("empirical", "trimmed", "shrunk"))
         self._prior()
 
     def _prior(self) -> tuple[float, float]:
         """Give the prior's mean and reliability."""
         if self.prior is None:
             return 0.0, 0.0
-        if isinstance(self.prior, tuple | list) and len(self.prior) == 2:
-            mean, sd = self.prior
-        elif isinstance(self.prior, Normal) and not self.prior.autoscale and self.prior.covariance is None:
-            mean, sd = self.prior.mean, self.prior.scale
-        else:
-            raise ValueError(f"prior must be priors.Normal(sd, mean=mean), or (mean, sd); got {self.prior!r}.")
-        return _checks.number("The prior's mean", mean), _checks.number("The prior's SD", sd, low=1e-150) ** -2
+        pair = self.prior._mean_and_sd() if isinstance(self.prior, Prior) else self.prior
+        if not (isinstance(pair, tuple | list) and len(pair) == 2):
+            raise OptionError(
+                named("prior"), f" must be priors.Normal(sd, mean=mean), or (mean, sd); got {self.prior!r}."
+            )
+        mean, sd = pair
+        return checks.number("The prior's mean", mean), checks.number("The prior's SD", sd, low=1e-150) ** -2
 
     def _errors(self, X: ArrayLike, y: ArrayLike | None) -> Floats:
         self._check_options()
@@ -270,8 +271,8 @@ class CueCombiner(RegressorMixin, BaseEstimator):
             errors = validate_data(self, X, ensure_min_samples=2, **_INPUT)
         else:
             values, truth = validate_data(self, X, y, ensure_min_samples=2, y_numeric=True, **_INPUT)
-            errors = values - _checks.finite("y", truth)[:, None]
-        _checks.whole("The number of cues (columns of X)", errors.shape[1], high=_optimum.MAX_CUES)
+            errors = values - checks.finite("y", truth)[:, None]
+        checks.whole("The number of cues (columns of X)", errors.shape[1], high=_optimum.MAX_CUES)
         if np.any(np.abs(errors) > 1e140):
             raise ValueError("The cues' errors are too large to square. Rescale X and y.")
         return errors

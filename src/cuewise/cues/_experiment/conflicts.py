@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import fdtrc, stdtrit
 
-from cuewise._typing import Bools, Floats, Ints
-from cuewise.cues._trials import wrap
+from cuewise._core.typing import Bools, Floats, Ints
+from cuewise.cues._experiment.trials import wrap
 
 _MAX_SIZES = 6  # more sizes of conflict than this are grouped into quartiles
 

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from cuewise import _tables
-from cuewise._typing import Floats, Ints
+from cuewise import _table
+from cuewise._core.errors import Option, OptionError, named
+from cuewise._core.typing import Floats, Ints
 
 Combined = Mapping[Any, Sequence[Any]]
 
@@ -95,7 +96,7 @@ class Measurement:
 
 def require_mapping(combined: Combined | None) -> None:
     if combined is not None and not isinstance(combined, Mapping):
-        raise ValueError(f'combined must be a mapping such as {{"AV": ("A", "V")}}; got {combined!r}.')
+        raise OptionError(named("combined"), f' must be a mapping such as {{"AV": ("A", "V")}}; got {combined!r}.')
 
 
 def _members(
@@ -125,18 +126,21 @@ def _members(
                 members[label] = parts
 
     if combined is None and not members:
-        raise ValueError(
-            'No condition is named like "A+V", so say which ones combine cues, as in '
-            f'combined={{"AV": ("A", "V")}}, or pass combined={{}}. The conditions are {_tables.listing(present)}.'
+        raise OptionError(
+            'No condition is named like "A+V", so say which ones combine cues, as in ',
+            Option("combined", {"AV": ("A", "V")}),
+            ", or pass ",
+            Option("combined", {}),
+            f". The conditions are {_table.listing(present)}.",
         )
     for label, cues in members.items():
         if label not in present:
-            raise _tables.unknown("condition", label, present)
+            raise _table.unknown("condition", label, present)
         if len(cues) < 2 or len(set(cues)) < len(cues):
             raise ValueError(f"{label!r} must combine two or more different cues.")
         for cue in cues:
             if not is_known(cue):
-                raise _tables.unknown("condition", cue, present, f", which {label!r} needs")
+                raise _table.unknown("condition", cue, present, f", which {label!r} needs")
             if cue in members:
                 raise ValueError(
                     f"{label!r} lists {cue!r}, which is itself a combination. List single-cue conditions only."

@@ -7,11 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from cuewise import _checks, _tables
-from cuewise._rows import Rows
-from cuewise._tables import Columns
-from cuewise._typing import Floats, Ints
-from cuewise.cues._design import Combined, Design, UnusableError, cue_name
+from cuewise import _table
+from cuewise._core import checks
+from cuewise._core.errors import OptionError, named
+from cuewise._core.typing import Floats, Ints
+from cuewise._table import Columns
+from cuewise._table.rows import Rows
+from cuewise.cues._experiment.design import Combined, Design, UnusableError, cue_name
 
 CueColumns: TypeAlias = Hashable | Mapping[Any, Hashable]
 
@@ -43,11 +45,11 @@ class Trials(Rows):
     ) -> None:
         super().__init__(table, observer, counts)
         self._combined = combined
-        self.condition, self._present = _tables.labels(table, condition)
+        self.condition, self._present = _table.labels(table, condition)
         if not (self.observers and self._present):
             blank = condition if self.observers else observer
             raise ValueError(f"Column {blank!r} is blank on every row, so there is nothing to analyse.")
-        _checks.whole("The number of observers", len(self.observers), high=MAX_OBSERVERS)
+        checks.whole("The number of observers", len(self.observers), high=MAX_OBSERVERS)
         self.exclude(self.condition < 0, "blank condition")
 
     def read_values(self, option: str, columns: CueColumns | None, period: float | None = None) -> None:
@@ -57,7 +59,7 @@ class Trials(Rows):
         self.level, self.conflict = np.zeros((2, len(self.table)))
         self._cue_values: dict[int, list[Floats]] = {}
         if isinstance(columns, Mapping):
-            values = {name: _tables.numeric(self.table, column) for name, column in columns.items()}
+            values = {name: _table.numeric(self.table, column) for name, column in columns.items()}
             members = design.members()
             for index, condition in enumerate(design.conditions):
                 names = [_column_key(option, cue, columns) for cue in members.get(condition, [condition])]
@@ -70,9 +72,9 @@ class Trials(Rows):
                 self.level[rows] = cues[:, -1]
                 self.conflict[rows] = np.where(spread <= rounding, 0, spread)
         elif isinstance(columns, Real) and columns not in self.table.columns:
-            self.level[:] = _checks.number(option, columns)
+            self.level[:] = checks.number(option, columns)
         elif columns is not None:
-            self.level = _tables.numeric(self.table, columns)
+            self.level = _table.numeric(self.table, columns)
         self.exclude(np.isnan(self.level + self.conflict), f"blank {option}")
         self.require_safe_scale(f"The {option}", np.abs(self.level) + self.conflict)
 
@@ -104,8 +106,11 @@ class Trials(Rows):
 def _column_key(option: str, cue: Hashable, columns: Mapping[Any, Hashable]) -> Hashable:
     name = cue_name(cue, columns)
     if name is None:
-        raise ValueError(
-            f"{option} gives no column for condition {cue!r}; its keys are {_tables.listing(columns)}. Add it if it "
-            "is a single cue, list it in combined if it is not, or remove its rows."
+        raise OptionError(
+            named(option),
+            f" gives no column for condition {cue!r}; its keys are {_table.listing(columns)}. Add it if it "
+            "is a single cue, list it in ",
+            named("combined"),
+            " if it is not, or remove its rows.",
         )
     return name

@@ -9,20 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from cuewise import _checks, _seeding
-from cuewise._progress import Progress, Verbose, run_jobs
-from cuewise._storage import version
-from cuewise._tables import as_list
-from cuewise._trimming import Trimming
-from cuewise._typing import RandomState
-from cuewise.cues._design import Combined
-from cuewise.cues._inference import Protocol
-from cuewise.cues._pilot import pilot_plan
-from cuewise.cues._power_result import PowerResult, tabulate
-from cuewise.cues._psychometric import MIN_TRIALS
-from cuewise.cues._result import CueResult
-from cuewise.cues._simulate import Population, default_levels, number_list
-from cuewise.cues._study import TALLIES, ChoicesTask, SettingsTask, run_experiments
+from cuewise._core import checks, seeding
+from cuewise._core.errors import Message, Option, OptionError, named
+from cuewise._core.progress import Progress, Verbose, run_jobs
+from cuewise._core.storage import version
+from cuewise._core.typing import RandomState
+from cuewise._table import as_list
+from cuewise._table.trimming import Trimming
+from cuewise.cues._choices.curves import MIN_TRIALS
+from cuewise.cues._experiment.design import Combined
+from cuewise.cues._power.pilot import pilot_plan
+from cuewise.cues._power.result import PowerResult, tabulate
+from cuewise.cues._power.simulators import Population, default_levels, number_list
+from cuewise.cues._power.study import TALLIES, ChoicesTask, SettingsTask, run_experiments
+from cuewise.cues._verdicts.inference import Protocol
+from cuewise.cues._verdicts.result import CueResult
 
 _DEFAULT_TRIALS = {"settings": (30, 60, 120, 240), "choices": (90, 180, 360, 720)}
 _OBSERVERS_PER_JOB = 400
@@ -119,32 +120,41 @@ def power(
     }
     plan |= {name: value for name, value in given.items() if value is not None}
     plan |= {} if cutoff == "auto" else {"cutoff": cutoff}
-    _checks.one_of("task", plan["task"], _DEFAULT_TRIALS)
+    checks.one_of("task", plan["task"], _DEFAULT_TRIALS)
     if plan["task"] == "settings" and not (intervals is None and levels is None and lapse is None):
-        raise ValueError('intervals, levels and lapse apply to choices only. Pass task="choices", or leave them out.')
+        raise OptionError(
+            named("intervals"),
+            ", ",
+            named("levels"),
+            " and ",
+            named("lapse"),
+            " apply to choices only. Pass ",
+            Option("task", "choices"),
+            ", or leave them out.",
+        )
     strategies = list(dict.fromkeys(map(str, as_list(strategies))))
     if "optimal" not in strategies:
-        raise ValueError('strategies must include "optimal", whose experiments define the power.')
+        raise OptionError(named("strategies"), ' must include "optimal", whose experiments define the power.')
     populations = {
         name: Population.checked(plan["sigmas"], plan.get("combined"), name, plan["spread"], correlation)
         for name in strategies
     }
     optimal = populations["optimal"]
     if not optimal.design.combined.size:
-        raise ValueError("combined must name at least one combined condition.")
+        raise OptionError(named("combined"), " must name at least one combined condition.")
     simulated_task = _task(plan, optimal)
     trial_counts = _sizes(
         "n_trials", _DEFAULT_TRIALS[plan["task"]] if n_trials is None else n_trials, MIN_TRIALS, 10**5
     )
     group_sizes = _sizes("n_observers", n_observers, 1, 1000)
-    wanted_power = _checks.number("wanted_power", wanted_power, low=0, high=1)
-    n_experiments = _checks.whole("n_experiments", n_experiments, high=10**6)
+    wanted_power = checks.number("wanted_power", wanted_power, low=0, high=1)
+    n_experiments = checks.whole("n_experiments", n_experiments, high=10**6)
     cells = list(product(trial_counts, strategies))
     total = len(cells) * n_experiments * group_sizes[-1]
-    _checks.whole("The number of observers to simulate, over all designs,", total, high=_MAX_SIMULATED_OBSERVERS)
+    checks.whole("The number of observers to simulate, over all designs,", total, high=_MAX_SIMULATED_OBSERVERS)
     _warn_if_hopeless(optimal, plan["task"], protocol.alpha, wanted_power)
 
-    root, step = _seeding.seed_sequence(random_state), max(1, _OBSERVERS_PER_JOB // group_sizes[-1])
+    root, step = seeding.seed_sequence(random_state), max(1, _OBSERVERS_PER_JOB // group_sizes[-1])
     jobs = list(product(cells, [min(step, n_experiments - start) for start in range(0, n_experiments, step)]))
     calls = (
         (populations[strategy], simulated_task, protocol, n, group_sizes, size, seed)
@@ -175,20 +185,20 @@ def power(
 
 
 def _sizes(name: str, values: Any, low: int, high: int) -> list[int]:
-    sizes = sorted({_checks.whole(name, value, low=low, high=high) for value in np.ravel(values).tolist()})
+    sizes = sorted({checks.whole(name, value, low=low, high=high) for value in np.ravel(values).tolist()})
     if not sizes:
-        raise ValueError(f"{name} must list at least one number.")
+        raise OptionError(named(name), " must list at least one number.")
     return sizes
 
 
 def _task(plan: dict[str, Any], population: Population) -> SettingsTask | ChoicesTask:
     if plan["task"] == "settings":
         return SettingsTask(Trimming.checked(plan["cutoff"]))
-    intervals = _checks.whole("For choices, intervals", plan.get("intervals"), high=2)
+    intervals = checks.whole(Message("For choices, ", named("intervals")), plan.get("intervals"), high=2)
     levels = np.unique(number_list("levels", plan.get("levels", default_levels(population.sigmas, intervals))))
     if levels.size < 2:
-        raise ValueError("levels must hold at least two different stimulus values.")
-    return ChoicesTask(levels, intervals, _checks.number("lapse", plan["lapse"], low=0, high=0.5, ends="[]"))
+        raise OptionError(named("levels"), " must hold at least two different stimulus values.")
+    return ChoicesTask(levels, intervals, checks.number("lapse", plan["lapse"], low=0, high=0.5, ends="[]"))
 
 
 def _warn_if_hopeless(population: Population, task: str, alpha: float, wanted_power: float) -> None:

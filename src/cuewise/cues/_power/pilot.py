@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from cuewise.cues._design import Combined
-from cuewise.cues._result import CueResult
+from cuewise._core.errors import Option, OptionError
+from cuewise.cues._experiment.design import Combined
+from cuewise.cues._verdicts.result import CueResult
 
 
 def pilot_plan(pilot: CueResult, combined: Combined | None) -> dict[str, Any]:
@@ -15,7 +16,9 @@ def pilot_plan(pilot: CueResult, combined: Combined | None) -> dict[str, Any]:
     combined = pilot.combined if combined is None else combined
     cues = dict.fromkeys(cue for members in combined.values() for cue in members)
     if not cues:
-        raise ValueError("The pilot has no combined condition. Say with combined= which cues to combine.")
+        raise OptionError(
+            "The pilot has no combined condition. Say with ", Option("combined"), " which cues to combine."
+        )
     measured = pilot.conditions.dropna(subset="sigma")
     z = ndtri((1 + pilot.options["confidence"]) / 2)
     log_sigmas, errors = {}, {}

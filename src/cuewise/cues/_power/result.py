@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._storage import StoredResult, public
-from cuewise._text import label_text, paragraphs, plural
-from cuewise._typing import Ints
-from cuewise.cues._inference import BENEFIT_VERDICTS, VERDICTS
-from cuewise.cues._study import TALLIES
+from cuewise._core.storage import Stored
+from cuewise._core.text import label_text, paragraphs, plural
+from cuewise._core.typing import Ints
+from cuewise.cues._power.study import TALLIES
+from cuewise.cues._verdicts.inference import BENEFIT_VERDICTS, VERDICTS
 
 _NOT_COMBINING = ("best-cue", "switching", "worst-cue")
 _MEANING = (
@@ -20,9 +20,8 @@ _MEANING = (
 )
 
 
-@public("cuewise.cues")
 @dataclass(frozen=True, eq=False, repr=False)
-class PowerResult(StoredResult):
+class PowerResult(Stored, home="cuewise.cues"):
     """How often simulated experiments reached each verdict. With several observers, the verdict is the group's.
 
     Attributes

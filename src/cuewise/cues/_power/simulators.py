@@ -9,10 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from cuewise import _checks, _seeding
-from cuewise._text import label_text
-from cuewise._typing import Floats, RandomState
-from cuewise.cues._design import Combined, Design, require_mapping
+from cuewise._core import checks, seeding
+from cuewise._core.errors import OptionError, named
+from cuewise._core.lapses import EVEN_ODDS
+from cuewise._core.text import label_text
+from cuewise._core.typing import Floats, RandomState
+from cuewise.cues._experiment.design import Combined, Design, require_mapping
 from cuewise.cues._optimum import precision_shares
 
 STRATEGIES = ("optimal", "correlated", "fixed-weights", "best-cue", "worst-cue", "switching")
@@ -42,7 +44,7 @@ class Mixture:
         """Give the chance of "yes" for each row of values: one per cue, or one that all the cues share."""
         means = cue_values if cue_values.shape[1] == 1 else cue_values @ self.weights.T
         seen = ndtr(means / (self.sd * np.sqrt(intervals))) @ self.probability
-        return lapse / 2 + (1 - lapse) * np.minimum(seen, 1)
+        return EVEN_ODDS.probability(np.minimum(seen, 1), lapse)
 
 
 @dataclass(frozen=True)
@@ -67,30 +69,34 @@ class Population:
         weights: ArrayLike | None = None,
     ) -> Self:
         if not isinstance(sigmas, Mapping) or len(sigmas) < 2:
-            raise ValueError('sigmas must give the SDs of two or more cues, as in {"A": 2.0, "V": 1.5}.')
+            raise OptionError(named("sigmas"), ' must give the SDs of two or more cues, as in {"A": 2.0, "V": 1.5}.')
         require_mapping(combined)
         if combined is None:
             combined = {"+".join(map(label_text, sigmas)): tuple(sigmas)}
         design = Design.from_labels([*sigmas, *combined], combined)
         if any(label in sigmas for label in combined):
-            raise ValueError("sigmas must list single cues only: the strategy decides the combined conditions' SDs.")
+            raise OptionError(
+                named("sigmas"), " must list single cues only: the strategy decides the combined conditions' SDs."
+            )
         values = np.full(len(design.conditions), np.nan)
-        values[: len(sigmas)] = [_checks.number(f"sigmas[{k!r}]", v, low=1e-40, high=1e40) for k, v in sigmas.items()]
-        _checks.one_of("strategy", strategy, STRATEGIES)
+        values[: len(sigmas)] = [checks.number(f"sigmas[{k!r}]", v, low=1e-40, high=1e40) for k, v in sigmas.items()]
+        checks.one_of("strategy", strategy, STRATEGIES)
         if weights is not None:
-            weights = _checks.finite("weights", weights)
+            weights = checks.finite("weights", weights)
             if any(weights.shape != cues.shape for cues in design.cues) or not np.isclose(weights.sum(), 1):
-                raise ValueError("weights must hold one number for each cue of a combination, and sum to 1.")
+                raise OptionError(
+                    named("weights"), " must hold one number for each cue of a combination, and sum to 1."
+                )
             if strategy not in ("fixed-weights", "switching"):
-                raise ValueError('weights apply only to the strategies "fixed-weights" and "switching".')
+                raise OptionError(named("weights"), ' apply only to the strategies "fixed-weights" and "switching".')
             if strategy == "switching" and weights.min() < 0:
                 raise ValueError("A switching observer's weights are probabilities, and cannot be negative.")
         return cls(
             design,
             values,
             strategy,
-            _checks.number("spread", spread, low=0, high=3, ends="[]"),
-            _checks.number("correlation", correlation, low=0, high=1, ends="[)"),
+            checks.number("spread", spread, low=0, high=3, ends="[]"),
+            checks.number("correlation", correlation, low=0, high=1, ends="[)"),
             weights,
         )
 
@@ -128,7 +134,7 @@ def default_levels(sigmas: Floats, intervals: int) -> Floats:
 
 
 def number_list(name: str, values: ArrayLike) -> Floats:
-    array = np.atleast_1d(_checks.finite(name, values))
+    array = np.atleast_1d(checks.finite(name, values))
     if array.ndim != 1 or not array.size:
         raise ValueError(f"{name} must be a number or a list of numbers.")
     return array
@@ -191,14 +197,14 @@ def simulate_settings(
         is in a column such as ``target_A``. Observers are named "sim1", "sim2" and so on.
     """
     population = Population.checked(sigmas, combined, strategy, spread, correlation, weights)
-    _checks.one_of("noise", noise, NOISES)
+    checks.one_of("noise", noise, NOISES)
     conditions, targets = population.design.conditions, number_list("targets", targets)
     slopes = slope if isinstance(slope, Mapping) else dict.fromkeys(conditions, slope)
     if unknown := [name for name in slopes if name not in conditions]:
-        raise ValueError(f"slope names {unknown}, but the conditions are {list(conditions)}.")
-    gains = [_checks.number("slope", slopes.get(name, 1.0)) for name in conditions]
+        raise OptionError(named("slope"), f" names {unknown}, but the conditions are {list(conditions)}.")
+    gains = [checks.number("slope", slopes.get(name, 1.0)) for name in conditions]
     layout = _Layout(population.design, "target", targets, conflicts, n_trials, n_observers)
-    rng, middle, responses = _seeding.generator(random_state), targets.mean(), []
+    rng, middle, responses = seeding.generator(random_state), targets.mean(), []
     for _ in range(n_observers):
         for mixture, values, gain in zip(population.draw(rng), layout.cue_values, gains, strict=True):
             estimates = mixture.estimates(values, draw_noise(noise, len(values), rng), rng)
@@ -242,11 +248,11 @@ def simulate_choices(
         cue's value is in a column such as ``stimulus_A``.
     """
     population = Population.checked(sigmas, combined, strategy, spread, correlation, weights)
-    _checks.whole("intervals", intervals, high=2)
-    _checks.number("lapse", lapse, low=0, high=1, ends="[]")
+    checks.whole("intervals", intervals, high=2)
+    checks.number("lapse", lapse, low=0, high=1, ends="[]")
     levels = default_levels(population.sigmas, intervals) if levels is None else number_list("levels", levels)
     layout = _Layout(population.design, "stimulus", levels, conflicts, n_trials, n_observers)
-    rng = _seeding.generator(random_state)
+    rng = seeding.generator(random_state)
     return layout.table(
         [
             (rng.random(len(values)) < mixture.choice_probability(values, intervals, lapse)).astype(int)
@@ -269,9 +275,9 @@ class _Layout:
     def __init__(
         self, design: Design, column: str, levels: Floats, conflicts: ArrayLike, n_trials: int, n_observers: int
     ) -> None:
-        conflicts, self._n_observers = number_list("conflicts", conflicts), _checks.whole("n_observers", n_observers)
-        n_rows = _checks.whole("n_trials", n_trials) * n_observers * len(design.conditions) * conflicts.size
-        _checks.fits_in_memory("The table", n_rows * (30 + len(design.conditions)), "Simulate fewer trials.")
+        conflicts, self._n_observers = number_list("conflicts", conflicts), checks.whole("n_observers", n_observers)
+        n_rows = checks.whole("n_trials", n_trials) * n_observers * len(design.conditions) * conflicts.size
+        checks.fits_in_memory("The table", n_rows * (30 + len(design.conditions)), "Simulate fewer trials.")
         members, parts = design.members(), []
         self.cue_values: list[Floats] = []
         for condition in design.conditions:

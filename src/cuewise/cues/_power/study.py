@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from cuewise import _seeding
-from cuewise._threads import single_threaded_blas
-from cuewise._trimming import Trimming
-from cuewise._typing import Floats, Ints
-from cuewise.cues._design import Measurement, UnusableError
-from cuewise.cues._group import group_tests
-from cuewise.cues._inference import FLAGGED, VERDICTS, ObserverTests, Protocol, calibrated_verdict
-from cuewise.cues._psychometric import Counts, Curves, measure_choices
-from cuewise.cues._scatter import fixed_target_scatter, measure_settings
-from cuewise.cues._simulate import Mixture, Population, draw_noise
+from cuewise._core import seeding
+from cuewise._core.threads import single_threaded_blas
+from cuewise._core.typing import Floats, Ints
+from cuewise._table.trimming import Trimming
+from cuewise.cues._choices.curves import Counts, Curves, measure_choices
+from cuewise.cues._experiment.design import Measurement, UnusableError
+from cuewise.cues._power.simulators import Mixture, Population, draw_noise
+from cuewise.cues._settings.scatter import fixed_target_scatter, measure_settings
+from cuewise.cues._verdicts.group import group_tests
+from cuewise.cues._verdicts.inference import FLAGGED, VERDICTS, ObserverTests, Protocol, calibrated_verdict
 
 TALLIES = (*VERDICTS, "optimal_rejected", "failed_fits")
 
@@ -36,7 +36,7 @@ class SettingsTask:
             fixed_target_scatter(mixture.errors(draw_noise(self.noise, n_trials, rng), rng), self.trimming)
             for mixture in observer
         ]
-        stream = _seeding.stream(rng)
+        stream = seeding.stream(rng)
         return measure_settings(scatters, self.trimming, resample=True, n_simulations=n_simulations, stream=stream)
 
 
@@ -82,7 +82,7 @@ def run_experiments(
     This is a pure function of its arguments, so it gives the same counts in any process.
     """
     tallies = np.zeros((len(group_sizes), len(TALLIES)), np.intp)
-    rng = _seeding.generator(seed)
+    rng = seeding.generator(seed)
     with single_threaded_blas():
         for _ in range(n_experiments):
             observers = [_observe(population, task, protocol, n_trials, rng) for _ in range(max(group_sizes))]

@@ -11,25 +11,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise import _checks, _seeding, _tables
-from cuewise._progress import Verbose
-from cuewise._tables import Columns
-from cuewise._trimming import Trimming
-from cuewise._typing import Floats, Ints, RandomState, Stream
-from cuewise.cues._blocks import learning_curve
-from cuewise.cues._conflicts import ConflictTrials, ObservedWeights, least_squares, unwrapped
-from cuewise.cues._design import Combined, UnusableError
-from cuewise.cues._inference import Protocol
-from cuewise.cues._report import Observer, report
-from cuewise.cues._result import CueResult
-from cuewise.cues._scatter import (
+from cuewise import _table
+from cuewise._core import checks, seeding
+from cuewise._core.errors import Message, Option
+from cuewise._core.progress import Verbose
+from cuewise._core.typing import Floats, Ints, RandomState, Stream
+from cuewise._table import Columns
+from cuewise._table.trimming import Trimming
+from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights, least_squares, unwrapped
+from cuewise.cues._experiment.design import Combined, UnusableError
+from cuewise.cues._experiment.trials import CueColumns, Trials, require_congruent, wrap
+from cuewise.cues._settings.blocks import learning_curve
+from cuewise.cues._settings.scatter import (
     BIAS_MODELS,
     Scatter,
     along_arc,
     measure_settings,
     scatter_about_bias,
 )
-from cuewise.cues._trials import CueColumns, Trials, require_congruent, wrap
+from cuewise.cues._verdicts.assembly import Observer, report
+from cuewise.cues._verdicts.inference import Protocol
+from cuewise.cues._verdicts.result import CueResult
 
 _NO_SLOPE = (
     "its targets give no slope, so its SD cannot be compared with the slope-corrected ones "
@@ -113,22 +115,22 @@ def analyze_settings(
     CueResult
     """
     rules = Protocol.checked(protocol, n_simulations, confidence, nonnegative)
-    _checks.one_of("bias", bias, BIAS_MODELS)
-    _checks.one_of("correct_slope", correct_slope, (True, False))
-    period = None if period is None else _checks.number("period", period, low=0)
-    table = _tables.as_table(trials)
-    settings = _tables.numeric(table, response)
+    checks.one_of("bias", bias, BIAS_MODELS)
+    checks.one_of("correct_slope", correct_slope, (True, False))
+    period = None if period is None else checks.number("period", period, low=0)
+    table = _table.as_table(trials)
+    settings = _table.numeric(table, response)
     rows = Trials(table, condition=condition, combined=combined, observer=observer)
     rows.exclude(np.isnan(settings), "blank response")
-    rows.exclude(np.isin(settings, _checks.finite("missed", _tables.as_list(missed))), "missed")
+    rows.exclude(np.isin(settings, checks.finite("missed", _table.as_list(missed))), "missed")
     rows.read_values("target", target, period)
     if target is None:
         _warn_of_unused_target(rows, response)
     rows.require_safe_scale(f"Column {response!r}", settings)
     blocks = learning_curve(rows, settings, block, practice_blocks, period, target_known=target is not None)
 
-    analysis = _Analysis(rows, settings, rules.trimming(cutoff), rules, period, bias, correct_slope)
-    seeds = _seeding.seed_sequence(random_state).spawn(len(rows.observers))
+    analysis = _SettingsAnalysis(rows, settings, rules.trimming(cutoff), rules, period, bias, correct_slope)
+    seeds = seeding.seed_sequence(random_state).spawn(len(rows.observers))
     options = {
         "analysis": "settings",
         "cutoff": None if cutoff is None else float(cutoff),
@@ -139,10 +141,7 @@ def analyze_settings(
     }
     return report(
         rows.design,
-        (
-            analysis.measure(*found, _seeding.stream(seed))
-            for found, seed in zip(rows.by_observer(), seeds, strict=True)
-        ),
+        (analysis.measure(*found, seeding.stream(seed)) for found, seed in zip(rows.by_observer(), seeds, strict=True)),
         rules,
         n_observers=len(seeds),
         options=options,
@@ -160,15 +159,19 @@ def _warn_of_unused_target(rows: Trials, response: Hashable) -> None:
         )
         if is_suspect and (values.groupby([rows.observer, rows.condition]).nunique() > 1).any():
             warnings.warn(
-                f"Column {name!r} varies within conditions, but every trial is being taken to share one target. If it "
-                "holds the true values, name it with target=, or their spread will count as noise.",
+                Message(
+                    f"Column {name!r} varies within conditions, but every trial is being taken to share one target. "
+                    "If it holds the true values, name it with ",
+                    Option("target"),
+                    ", or their spread will count as noise.",
+                ),
                 stacklevel=3,
             )
             return
 
 
 @dataclass(frozen=True)
-class _Analysis:
+class _SettingsAnalysis:
     """What stays the same from one observer to the next."""
 
     trials: Trials

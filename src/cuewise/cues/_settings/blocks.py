@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise import _checks, _tables
-from cuewise._tables import Columns, labels
-from cuewise._typing import Floats
-from cuewise.cues._scatter import circular_mean
-from cuewise.cues._trials import Trials, wrap
+from cuewise import _table
+from cuewise._core import checks
+from cuewise._core.errors import Option, OptionError, named
+from cuewise._core.typing import Floats
+from cuewise._table import Columns, labels
+from cuewise.cues._experiment.trials import Trials, wrap
+from cuewise.cues._settings.scatter import circular_mean
 
 
 def learning_curve(
@@ -26,7 +28,9 @@ def learning_curve(
     n_practice = _practice_counts(practice_blocks, trials.observers)
     if block is None:
         if any(n_practice):
-            raise ValueError("practice_blocks needs to know the blocks. Name their column with block=.")
+            raise OptionError(
+                named("practice_blocks"), " needs to know the blocks. Name their column with ", Option("block"), "."
+            )
         return []
     code, names = labels(trials.table, block)
     trials.exclude(code < 0, "blank block")
@@ -59,7 +63,8 @@ def learning_curve(
 def _practice_counts(practice_blocks: int | Mapping[Any, int], observers: list[Hashable]) -> list[int]:
     counts = practice_blocks if isinstance(practice_blocks, Mapping) else dict.fromkeys(observers, practice_blocks)
     if unknown := [name for name in counts if name not in observers]:
-        raise ValueError(
-            f"practice_blocks names {_tables.listing(unknown)}, but the observers are {_tables.listing(observers)}."
+        raise OptionError(
+            named("practice_blocks"),
+            f" names {_table.listing(unknown)}, but the observers are {_table.listing(observers)}.",
         )
-    return [_checks.whole("practice_blocks", counts.get(name, 0), low=0) for name in observers]
+    return [checks.whole("practice_blocks", counts.get(name, 0), low=0) for name in observers]

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise import _checks, _seeding
-from cuewise._progress import Verbose
-from cuewise._tables import ONLY, built_in
-from cuewise._typing import RandomState
-from cuewise.cues._design import Combined, Design
-from cuewise.cues._inference import Protocol
-from cuewise.cues._report import Observer, report
-from cuewise.cues._result import CueResult
-from cuewise.cues._scatter import (
+from cuewise._core import checks, seeding
+from cuewise._core.errors import OptionError, named
+from cuewise._core.progress import Verbose
+from cuewise._core.typing import RandomState
+from cuewise._table import ONLY, built_in
+from cuewise.cues._experiment.design import Combined, Design
+from cuewise.cues._settings.scatter import (
     MIN_TRIALS,
     measure_variances,
 )
+from cuewise.cues._verdicts.assembly import Observer, report
+from cuewise.cues._verdicts.inference import Protocol
+from cuewise.cues._verdicts.result import CueResult
 
 _MAX_REPORTED_TRIALS = 100_000
 
@@ -61,7 +62,7 @@ def analyze_reliabilities(
     by_observer = _by_observer(reliabilities)
     design = Design.from_labels(list(dict.fromkeys(name for _, row in by_observer for name in row)), combined)
     counts = [
-        _checks.whole(
+        checks.whole(
             f"n_trials for {name!r}",
             n_trials.get(name) if isinstance(n_trials, Mapping) else n_trials,
             low=MIN_TRIALS,
@@ -69,13 +70,13 @@ def analyze_reliabilities(
         )
         for name in design.conditions
     ]
-    seeds = _seeding.seed_sequence(random_state).spawn(len(by_observer))
+    seeds = seeding.seed_sequence(random_state).spawn(len(by_observer))
 
     def observers() -> Iterator[Observer]:
         for (label, row), seed in zip(by_observer, seeds, strict=True):
             values = np.array([_reliability(name, row.get(name)) for name in design.conditions])
             n = np.where(np.isnan(values), 0, counts).tolist()
-            measurement = measure_variances(values, n, trimming, rules.n_simulations, _seeding.stream(seed))
+            measurement = measure_variances(values, n, trimming, rules.n_simulations, seeding.stream(seed))
             problems = {index: "no reliability" for index, count in enumerate(n) if not count}
             yield Observer(label, measurement, [{"n": count} for count in n], problems)
 
@@ -85,7 +86,9 @@ def analyze_reliabilities(
 
 def _by_observer(reliabilities: Any) -> list[tuple[Hashable, dict[Hashable, Any]]]:
     if not isinstance(reliabilities, Mapping | pd.Series | pd.DataFrame) or not len(reliabilities):
-        raise ValueError('reliabilities must map conditions to numbers, as in {"A": 1.0, "V": 2.0, "A+V": 2.8}.')
+        raise OptionError(
+            named("reliabilities"), ' must map conditions to numbers, as in {"A": 1.0, "V": 2.0, "A+V": 2.8}.'
+        )
     rows = list(reliabilities.iterrows() if isinstance(reliabilities, pd.DataFrame) else reliabilities.items())
     if not all(isinstance(row, Mapping | pd.Series) for _, row in rows):
         rows = [(ONLY, reliabilities)]
@@ -97,4 +100,4 @@ def _by_observer(reliabilities: Any) -> list[tuple[Hashable, dict[Hashable, Any]
 def _reliability(condition: Hashable, value: Any) -> float:
     if pd.isna(value) is True:
         return math.nan
-    return _checks.number(f"The reliability of {condition!r}", value, low=1e-200, high=1e200)
+    return checks.number(f"The reliability of {condition!r}", value, low=1e-200, high=1e200)

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 from scipy.special import zeta
 
-from cuewise._trimming import Trimming, gaussian_moments
-from cuewise._typing import Bools, Floats, Ints, Stream
-from cuewise.cues._design import Measurement, UnusableError
-from cuewise.cues._trials import wrap
+from cuewise._core.typing import Bools, Floats, Ints, Stream
+from cuewise._table.trimming import Trimming, gaussian_moments
+from cuewise.cues._experiment.design import Measurement, UnusableError
+from cuewise.cues._experiment.trials import wrap
 
 MIN_TRIALS = 5
 BIAS_MODELS = ("auto", "constant", "per-target", "smooth")

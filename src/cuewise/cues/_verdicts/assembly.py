@@ -9,16 +9,24 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from cuewise._progress import Progress, Verbose
-from cuewise._storage import version
-from cuewise._text import label_text
-from cuewise._threads import single_threaded_blas
+from cuewise._core.progress import Progress, Verbose
+from cuewise._core.storage import version
+from cuewise._core.text import label_text
+from cuewise._core.threads import single_threaded_blas
 from cuewise.cues import theory
-from cuewise.cues._conflicts import ObservedWeights
-from cuewise.cues._design import Design, Measurement
-from cuewise.cues._group import group_tests
-from cuewise.cues._inference import FLAGGED, TESTS, ObserverTests, Protocol, calibrated_verdict, published_verdict
-from cuewise.cues._result import COLUMNS, CueResult
+from cuewise.cues._experiment.conflicts import ObservedWeights
+from cuewise.cues._experiment.design import Design, Measurement
+from cuewise.cues._verdicts.group import group_tests
+from cuewise.cues._verdicts.inference import (
+    FLAGGED,
+    TESTS,
+    ObserverTests,
+    Protocol,
+    calibrated_verdict,
+    published_verdict,
+)
+from cuewise.cues._verdicts.result import CueResult
+from cuewise.cues._verdicts.tables import COLUMNS
 
 Row: TypeAlias = dict[str, Any]
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import chdtri
 
-from cuewise._typing import Floats
-from cuewise.cues._design import Design, Measurement
+from cuewise._core.typing import Floats
+from cuewise.cues._experiment.design import Design, Measurement
 from cuewise.cues._optimum import equicorrelated_optimum
 
 _GRID = np.arange(100) / 100

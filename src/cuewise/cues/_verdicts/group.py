@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from cuewise.cues._inference import TAILS, Outcome
+from cuewise.cues._verdicts.inference import TAILS, Outcome
 
 
 class GroupOutcome(NamedTuple):

@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from cuewise import _checks
-from cuewise._trimming import PUBLISHED_CORRECTION, Trimming
-from cuewise._typing import Floats
-from cuewise.cues._correlation import CorrelationFit
-from cuewise.cues._design import Design, Measurement
+from cuewise._core import checks
+from cuewise._core.errors import Message, Option, OptionError, named
+from cuewise._core.typing import Floats
+from cuewise._table.trimming import PUBLISHED_CORRECTION, Trimming
+from cuewise.cues._experiment.design import Design, Measurement
+from cuewise.cues._verdicts.correlation import CorrelationFit
 
 Tail = Literal["both", "upper", "lower"]
 
@@ -34,14 +35,16 @@ class Protocol:
 
     @classmethod
     def checked(cls, name: str, n_simulations: int | None, confidence: float, nonnegative: bool = True) -> Self:
-        _checks.one_of("protocol", name, ("calibrated", "published"))
-        _checks.one_of("nonnegative", nonnegative, (True, False))
-        level = _checks.number("confidence", confidence, low=0.5, high=0.9999, ends="[]")
+        checks.one_of("protocol", name, ("calibrated", "published"))
+        checks.one_of("nonnegative", nonnegative, (True, False))
+        level = checks.number("confidence", confidence, low=0.5, high=0.9999, ends="[]")
         if n_simulations is None:
             n_simulations = 1000 if name == "published" else 2000
         # With fewer, no statistic could be extreme enough to reject.
         fewest = max(100, math.ceil(2 / round(1 - level, 12)))
-        count = _checks.whole("At this confidence, n_simulations", n_simulations, low=fewest, high=MAX_SIMULATIONS)
+        count = checks.whole(
+            Message("At this confidence, ", named("n_simulations")), n_simulations, low=fewest, high=MAX_SIMULATIONS
+        )
         return cls(name, count, level, bool(nonnegative))
 
     @property
@@ -58,7 +61,9 @@ class Protocol:
         """Say how the data are trimmed."""
         if self.published and cutoff is not None:
             if cutoff != 2:
-                raise ValueError(f"The published protocol's 0.77 holds for cutoff=2 only; got {cutoff!r}.")
+                raise OptionError(
+                    "The published protocol's 0.77 holds for ", Option("cutoff", 2), f" only; got {cutoff!r}."
+                )
             return Trimming(2.0, PUBLISHED_CORRECTION)
         return Trimming.checked(cutoff)
 

@@ -1,9 +1,8 @@
 """A methods paragraph that says what was done to these data, and nothing that was not."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from cuewise.cues._result import CueResult
+from cuewise.cues._verdicts.tables import CueTables
 
 _BIAS = {
     "auto": "each target's mean where targets repeated, and otherwise about a smooth bias curve",
@@ -14,7 +13,7 @@ _BIAS = {
 _LAPSES = {"shared": "shared by each observer's conditions", "separate": "fitted in each condition"}
 
 
-def describe(result: "CueResult") -> str:
+def describe(result: CueTables) -> str:
     options = result.options
     measure = {"settings": _settings, "choices": _choices, "reliabilities": _reliabilities}[options["analysis"]]
     sentences = measure(result, options)
@@ -40,7 +39,7 @@ def _trimming(options: dict[str, Any]) -> str:
     return f"after dropping values {options['cutoff']:g} SD or more from the mean and dividing by {divisor}"
 
 
-def _settings(result: "CueResult", options: dict[str, Any]) -> list[str]:
+def _settings(result: CueTables, options: dict[str, Any]) -> list[str]:
     sentences = [f"Reliability was one over the variance of the settings in each condition, {_trimming(options)}."]
     if len(result.blocks) and result.blocks["practice"].any():
         sentences.append("Practice blocks were left out.")
@@ -53,11 +52,11 @@ def _settings(result: "CueResult", options: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def _reliabilities(result: "CueResult", options: dict[str, Any]) -> list[str]:
+def _reliabilities(result: CueTables, options: dict[str, Any]) -> list[str]:
     return [f"Reliabilities were taken to be one over the variance of Gaussian settings, {_trimming(options)}."]
 
 
-def _choices(result: "CueResult", options: dict[str, Any]) -> list[str]:
+def _choices(result: CueTables, options: dict[str, Any]) -> list[str]:
     lapse = options["lapse"]
     rate = f"{_LAPSES[lapse]} under a Beta(1.5, 10) prior" if lapse in _LAPSES else f"fixed at {lapse:g}"
     sigma = "the curve's SD" + (" divided by √2, for two intervals" if options["intervals"] == 2 else "")

@@ -1,35 +1,17 @@
 """The one result type of every cue-combination analysis."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from cuewise._storage import StoredResult, public
-from cuewise._text import paragraphs
-from cuewise.cues import _methods, _summary
-
-COLUMNS = {
-    "conditions": "observer condition n sigma reliability low high sigma_low sigma_high note",
-    "tests": "observer test statistic lower upper p_value rejected",
-    "observers": "observer verdict efficiency efficiency_low efficiency_high correlation correlation_low "
-    "correlation_high efficiency_correlated correlation_could_explain flag",
-    "combinations": "observer condition reliability low high predicted predicted_low predicted_high best worst region",
-    "weights": "observer condition cue predicted predicted_low predicted_high observed low high n "
-    "conflict_p_value note",
-    "conflicts": "observer condition cue conflict n observed low high",
-    "group": "test n_observers statistic low high lower upper p_value rejected verdict",
-    "exclusions": "observer condition reason n",
-    "blocks": "observer block n setting_error practice",
-    "proportions": "observer condition stimulus n proportion",
-    "curves": "observer condition stimulus fitted low high",
-}
+from cuewise._core.storage import Stored
+from cuewise._core.text import paragraphs
+from cuewise.cues._verdicts import methods, summary
+from cuewise.cues._verdicts.tables import COLUMNS, CueTables
 
 
-@public("cuewise.cues")
 @dataclass(frozen=True, eq=False, repr=False)
-class CueResult(StoredResult):
+class CueResult(Stored, CueTables, home="cuewise.cues"):
     """What an experiment shows about cue combination. Tables that do not apply are empty.
 
     Attributes
@@ -63,20 +45,6 @@ class CueResult(StoredResult):
         How the analysis was run.
     """
 
-    conditions: pd.DataFrame
-    tests: pd.DataFrame
-    observers: pd.DataFrame
-    combinations: pd.DataFrame
-    weights: pd.DataFrame
-    conflicts: pd.DataFrame
-    group: pd.DataFrame
-    exclusions: pd.DataFrame
-    blocks: pd.DataFrame
-    proportions: pd.DataFrame
-    curves: pd.DataFrame
-    combined: dict[Hashable, tuple[Hashable, ...]]
-    options: dict[str, Any]
-
     def tables(self) -> dict[str, pd.DataFrame]:
         """Give the tables that have rows.
 
@@ -94,7 +62,7 @@ class CueResult(StoredResult):
         -------
         str
         """
-        return paragraphs(*_summary.findings(self), [f"Methods. {self.methods()}"])
+        return paragraphs(*summary.findings(self), [f"Methods. {self.methods()}"])
 
     def methods(self) -> str:
         """Describe the analysis in a paragraph for a paper.
@@ -103,7 +71,7 @@ class CueResult(StoredResult):
         -------
         str
         """
-        return _methods.describe(self)
+        return methods.describe(self)
 
     def __repr__(self) -> str:
         verdicts = ", ".join(f"{n} {verdict}" for verdict, n in self.observers["verdict"].value_counts().items())

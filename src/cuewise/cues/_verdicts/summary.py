@@ -1,16 +1,14 @@
 """A result's findings, in plain sentences."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cuewise._tables import ONLY
-from cuewise._text import label_text, plural
-from cuewise.cues._inference import FLAGGED, TAILS
-
-if TYPE_CHECKING:
-    from cuewise.cues._result import CueResult
+from cuewise._core.text import label_text, plural
+from cuewise._table import ONLY
+from cuewise.cues._verdicts.inference import FLAGGED, TAILS
+from cuewise.cues._verdicts.tables import CueTables
 
 _MEANINGS = {
     "super-optimal": "did better than a weighted average of independent cues can",
@@ -25,7 +23,7 @@ _SHORTFALLS = {"sub-optimal", "no-benefit", "optimal-correlated"}
 _PUBLISHED_OPTIMAL = "could not be told from optimal, which does not show that the cues were combined"
 
 
-def findings(result: "CueResult") -> list[list[str]]:
+def findings(result: CueTables) -> list[list[str]]:
     level = f"{100 * result.options['confidence']:g}%"
     n_conditions = result.conditions["condition"].nunique()
     opening = (
@@ -74,7 +72,7 @@ def _observer(row: Any, protocol: str) -> str:
     return text
 
 
-def _group(result: "CueResult") -> list[str]:
+def _group(result: CueTables) -> list[str]:
     if result.group.empty:
         return []
     tests = {row.test: row for row in result.group.itertuples()}
@@ -87,7 +85,7 @@ def _group(result: "CueResult") -> list[str]:
     ]
 
 
-def _weights(result: "CueResult") -> list[str]:
+def _weights(result: CueTables) -> list[str]:
     lines, alpha = [], 1 - result.options["confidence"]
     measured = result.weights.dropna(subset="observed")
     for (condition, cue), rows in measured.groupby(["condition", "cue"], sort=False):
@@ -112,7 +110,7 @@ def _weights(result: "CueResult") -> list[str]:
     return lines
 
 
-def _cautions(result: "CueResult") -> list[str]:
+def _cautions(result: CueTables) -> list[str]:
     lines, conditions = [], result.conditions
     if len(result.combined) == 1 and _SHORTFALLS & {*result.observers["verdict"], *result.group["verdict"]}:
         lines.append("With one combined condition, correlated cues cannot be told from poorly chosen weights.")
@@ -136,7 +134,7 @@ def _cautions(result: "CueResult") -> list[str]:
     return lines
 
 
-def _borderline(result: "CueResult") -> pd.Series:
+def _borderline(result: CueTables) -> pd.Series:
     """Give the observers for whom a deciding p-value is within two of its standard errors of the tests' level."""
     tests, alpha = result.tests, 1 - result.options["confidence"]
     deciding = TAILS | ({"correlated_optimal": "both"} if result.options["protocol"] == "published" else {})
@@ -146,7 +144,7 @@ def _borderline(result: "CueResult") -> pd.Series:
     return tests.loc[(tests["p_value"] - alpha).abs() < 2 * error, "observer"].drop_duplicates()
 
 
-def _exclusions(result: "CueResult") -> list[str]:
+def _exclusions(result: CueTables) -> list[str]:
     if result.options["analysis"] == "reliabilities":
         return []
     counts = result.exclusions.groupby("reason", sort=False)["n"].sum()

@@ -1,0 +1,126 @@
+"""All that the sampler knows of a model: its energy (negative log density) and gradient, for CHAINS points at once.
+
+A point θ is [entry][chain].
+"""
+
+import numpy as np
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
+
+from cuewise._ext.memory import aligned_zeros
+
+globals()["CHAINS"] = CHAINS
+
+cdef double WORK_BETWEEN_SIGNAL_CHECKS = 1e8  # some tens of milliseconds, which a user takes for at once
+
+
+cdef class Density:
+    """A model sets `size` and `work`, which is an evaluation's cost in multiplications, and writes `evaluate`.
+
+    To use threads, it calls `divide` once, writes `compute_share`, and has `evaluate` call `compute_shares`.
+    """
+
+    def __cinit__(self):
+        self.max_threads = 1
+
+    def energy(self, const double[:, ::1] theta, double[::1] energy_out, double[:, ::1] gradient_out=None):
+        """Evaluate exactly."""
+        with nogil:
+            self.evaluate(&theta[0, 0], 1, EXACT, &energy_out[0], NULL if gradient_out is None else &gradient_out[0, 0])
+
+    def gradient(self, const double[:, ::1] theta, double[:, ::1] gradient_out):
+        """Evaluate the gradient roughly."""
+        with nogil:
+            self.evaluate(&theta[0, 0], 1, ROUGH, NULL, &gradient_out[0, 0])
+
+    def estimate(self, const double[:, ::1] theta, bint close, double[::1] energy_out, double[::1] slack_out):
+        """Evaluate the energy closely or roughly, and bound its error."""
+        cdef Precision precision = CLOSE if close else ROUGH
+        cdef Py_ssize_t c
+        self.evaluate(&theta[0, 0], 1, precision, &energy_out[0], NULL)
+        for c in range(CHAINS):
+            slack_out[c] = self.slack(&theta[0, 0], c, energy_out[c], precision)
+
+    def assist(self):
+        """Compute shares of other threads' evaluations until dismissed."""
+        cdef double[::1] scratch = aligned_zeros(self.scratch.shape[0], np.float64)
+        cdef unsigned turns = 0
+        with nogil:
+            while not team_is_dismissed(&self.team):
+                self._take_shares(&scratch[0])
+                team_wait(turns)
+                turns += 1
+
+    def dismiss(self):
+        team_dismiss(&self.team)
+
+    cdef int evaluate(
+        self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out
+    ) except -1 nogil:
+        """`theta` is [point][entry][chain]. Either output may be NULL, and a gradient is of one point.
+
+        A rough evaluation is asked for only one of the two. A model is free to be exact at any precision.
+        """
+        with gil:
+            raise NotImplementedError
+
+    cdef double slack(self, const double *theta, Py_ssize_t chain, double energy, Precision precision) noexcept nogil:
+        """Bound the error of an energy. Where the bound is infinite, the sampler asks for exact energies."""
+        return 0 if precision == EXACT else INFINITY
+
+    cdef void compute_share(self, int share, double *scratch) noexcept nogil:
+        """Do one part of an evaluation, on any thread. `scratch` is that thread's own."""
+
+    cdef int divide(self, int n_shares, Py_ssize_t max_threads, Py_ssize_t scratch_size) except -1:
+        self.team.n_shares = self.team.next = n_shares
+        self.max_threads, self.scratch = max_threads, aligned_zeros(scratch_size, np.float64)
+        return 0
+
+    cdef int compute_shares(self, int n_points) except -1 nogil:
+        cdef unsigned turns = 0
+        team_open(&self.team)
+        self._take_shares(&self.scratch[0])
+        while not team_is_done(&self.team):
+            team_wait(turns)
+            turns += 1
+
+        # On large data one trajectory outlasts a user's patience, so Ctrl-C is heard here.
+        self.work_unchecked += self.work * n_points
+        if self.work_unchecked > WORK_BETWEEN_SIGNAL_CHECKS:
+            self.work_unchecked = 0
+            with gil:
+                PyErr_CheckSignals()
+        return 0
+
+    cdef void _take_shares(self, double *scratch) noexcept nogil:
+        cdef int share = team_claim(&self.team)
+        while share >= 0:
+            self.compute_share(share, scratch)
+            team_finish(&self.team)
+            share = team_claim(&self.team)
+
+
+cdef class PythonDensity(Density):
+    """`function` takes one θ, and gives its log density and that logarithm's gradient."""
+
+    cdef object function
+
+    def __init__(self, function, Py_ssize_t size):
+        # A call into Python costs about as much as a compiled pass over this many entries.
+        self.function, self.size, self.work = function, size, 1e5
+
+    cdef int evaluate(
+        self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out
+    ) except -1 nogil:
+        cdef Py_ssize_t c, j, p
+        with gil:
+            for p in range(n_points):
+                for c in range(CHAINS):
+                    point = np.array([theta[(p * self.size + j) * CHAINS + c] for j in range(self.size)])
+                    log_density, slopes = self.function(point)
+                    if energy_out:
+                        energy_out[p * CHAINS + c] = -log_density
+                    for j in range(self.size if gradient_out else 0):
+                        gradient_out[j * CHAINS + c] = -slopes[j]
+        return 0

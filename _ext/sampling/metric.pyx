@@ -1,0 +1,46 @@
+"""The affine map from the sampler's coordinates u, in which a density is near a standard normal, to its own θ."""
+
+import numpy as np
+
+from cuewise._ext.density cimport CHAINS
+from cuewise._ext.kernels cimport PANEL, Kernels, cw_kernels
+
+
+cdef class Metric:
+    """Arrays are [entry][chain]."""
+
+    cdef void locate(self, const double *u, double *theta_out) noexcept nogil:
+        """Give the θ at u."""
+
+    cdef void pull_back(self, const double *gradient, double *force_out) noexcept nogil:
+        """Turn a gradient by θ into one by u."""
+
+
+cdef class DenseMetric(Metric):
+    """θ = centre + factor · u, for an upper triangular factor."""
+
+    cdef const Kernels *kernels
+    cdef Py_ssize_t size
+    cdef const double[::1] centre
+    cdef const double[:, :, ::1] factor, transposed
+
+    def __cinit__(self, centre, factor):
+        self.kernels, self.size, self.padding = cw_kernels(), len(centre), PANEL
+        self.centre, self.factor, self.transposed = centre, _panels(factor), _panels(factor.T)
+
+    cdef void locate(self, const double *u, double *theta_out) noexcept nogil:
+        cdef const double *centre = &self.centre[0]
+        cdef Py_ssize_t c, j
+        self.kernels.triangular_product(self.size, &self.factor[0, 0, 0], True, u, theta_out)
+        for j in range(self.size):
+            for c in range(CHAINS):
+                theta_out[j * CHAINS + c] += centre[j]
+
+    cdef void pull_back(self, const double *gradient, double *force_out) noexcept nogil:
+        self.kernels.triangular_product(self.size, &self.transposed[0, 0, 0], False, gradient, force_out)
+
+
+cdef _panels(matrix):
+    size = matrix.shape[0]
+    padded = np.concatenate([matrix, np.zeros((-size % PANEL, size))])
+    return padded.reshape(-1, PANEL, size).transpose(0, 2, 1).copy()

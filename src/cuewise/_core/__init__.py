@@ -1,0 +1,1 @@
+"""What every part shares: errors, option checks, seeds, threads, progress and stored formats."""

@@ -1,0 +1,51 @@
+"""Messages that know which options they name, so that the command line can spell those as its flags."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+
+class Option(NamedTuple):
+    """An option in a message: `missed=`, or `sampler="hmc"` with a value, or `cutoff` if it is `bare`."""
+
+    name: str
+    value: Any = ...
+    bare: bool = False
+
+    def __str__(self) -> str:
+        value = "" if self.value is ... else repr(self.value).replace("'", '"')
+        return self.name if self.bare else f"{self.name}={value}"
+
+
+def named(name: str) -> Option:
+    """Give an option as a word of the sentence."""
+    return Option(name, bare=True)
+
+
+class Message(str):
+    """Text for Python users, which keeps the parts that it was joined from."""
+
+    parts: tuple[str | Option, ...]
+
+    def __new__(cls, *parts: str | Option) -> Self:
+        message = super().__new__(cls, "".join(map(str, parts)))
+        message.parts = tuple(piece for part in parts for piece in getattr(part, "parts", [part]))
+        return message
+
+    def spelt(self, spell: Callable[[Option], str]) -> str:
+        return "".join(spell(part) if isinstance(part, Option) else part for part in self.parts)
+
+
+class OptionError(ValueError):
+    """An option is wrong, or is the remedy."""
+
+    def __init__(self, *parts: str | Option) -> None:
+        super().__init__(Message(*parts))
+
+    @property
+    def option(self) -> str | None:
+        """The first option that the message names."""
+        return next((part.name for part in self.args[0].parts if isinstance(part, Option)), None)
+
+
+class NothingToDrawError(ValueError):
+    """A result lacks what a figure shows."""

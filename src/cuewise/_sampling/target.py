@@ -1,0 +1,53 @@
+"""What a model gives the samplers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from cuewise._core.threads import Workers
+from cuewise._core.typing import Floats
+from cuewise._ext.density import CHAINS, Density
+from cuewise._sampling.gaussian import inverse_root
+
+
+class Target:
+    """A density on unconstrained parameters θ. That is enough: a model that knows more overrides the hints below."""
+
+    def __init__(self, density: Density) -> None:
+        self.density, self.size, self.work = density, density.size, density.work
+
+    def energy(self, theta: Floats, gradient_out: Floats | None = None) -> Floats:
+        """Give the negative log density at each column of `theta`, which is [parameter, chain]."""
+        energy = np.empty(CHAINS)
+        self.density.energy(np.ascontiguousarray(theta), energy, gradient_out)
+        return energy
+
+    @contextmanager
+    def assisted(self, workers: Workers) -> Iterator[None]:
+        """Let the other threads share each evaluation. They are not free for anything else meanwhile."""
+        try:
+            for _ in range(min(workers.count, self.density.max_threads) - 1):
+                workers.pool.submit(self.density.assist)
+            yield
+        finally:
+            self.density.dismiss()
+
+    def starts(self) -> list[Floats]:
+        """Give the point to climb from, or two if the density may have two modes."""
+        return [np.zeros(self.size)]
+
+    def first_factor(self, start: Floats) -> Floats:
+        """Give a root of the inverse curvature that is good enough for the first step."""
+        return inverse_root(self.curvature(start))
+
+    def curvature(self, theta: Floats) -> Floats:
+        """Give the Hessian of the energy, or a positive definite stand-in where that may be indefinite."""
+        steps = 1e-5 * np.maximum(np.abs(theta), 1)  # the cube root of rounding error, as central differences want
+        gradients, sides = np.empty((self.size, self.size, CHAINS)), np.resize([1, -1], CHAINS)
+        for shift, out in zip(np.diag(steps), gradients, strict=True):
+            self.energy(theta[:, None] + np.outer(shift, sides), out)
+        hessian = (gradients[..., 0] - gradients[..., 1]) / (2 * steps[:, None])
+        bends, directions = np.linalg.eigh((hessian + hessian.T) / 2)
+        bends = np.maximum(np.abs(bends), 1e-12 * np.abs(bends).max() or 1)
+        return directions * bends @ directions.T

@@ -1,0 +1,1 @@
+"""From binary choices to reliabilities."""

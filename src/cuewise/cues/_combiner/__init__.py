@@ -1,0 +1,1 @@
+"""CueCombiner: the best weighted average of noisy estimates."""

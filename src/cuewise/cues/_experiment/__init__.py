@@ -1,0 +1,1 @@
+"""A cue-combination experiment: its conditions, its trials and their conflicts."""

@@ -1,0 +1,1 @@
+"""Simulated observers, and the power of an experiment."""

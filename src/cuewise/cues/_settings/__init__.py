@@ -1,0 +1,1 @@
+"""From continuous settings to reliabilities."""

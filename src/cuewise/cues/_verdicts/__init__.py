@@ -1,0 +1,1 @@
+"""From reliabilities to verdicts: null observers, tests, the group, and the result."""

@@ -1,0 +1,34 @@
+"""What is wrong with a classifier's fit, and what its user can do about it."""
+
+from collections.abc import Iterable
+
+from cuewise._core.errors import Message, Option, named
+from cuewise._core.typing import Floats
+from cuewise._sampling import diagnostics, laplace
+
+MAX_OTHER_MODE = 0.01  # of the mass: less hardly moves the ends of a 95% interval
+MIN_TEMPLATE_EVIDENCE = 3.0  # a Bayes factor of 20
+
+_USE_HMC = Message("Use ", Option("sampler", "hmc"))
+_SEPARABLE = ". If the classes are separable or nearly so, a narrower prior helps most."
+_ADVICE = {
+    "hmc": Message("Raise ", named("n_draws"), " or ", named("thin"), _SEPARABLE),
+    "gibbs": Message(_USE_HMC, ", or raise ", named("n_draws"), " and ", named("thin"), _SEPARABLE),
+    "laplace": Message(_USE_HMC, "."),
+}
+
+
+def complaint(groups: Iterable[Floats], sampler: str, stats: dict[str, float]) -> Message | None:
+    fault = laplace.fault(stats) if sampler == "laplace" else diagnostics.fault(groups, stats)
+    found: list[str] = [Message(fault, " ", _ADVICE[sampler])] if fault else []
+    if stats.get("other_mode_share", 0) > MAX_OTHER_MODE:
+        found.append(
+            f"The posterior has a second mode, with about {stats['other_mode_share']:.0%} of the mass, which the draws "
+            "may miss. The data conflict with the StudentT prior: widen its scale."
+        )
+    if stats.get("template_evidence", MIN_TEMPLATE_EVIDENCE) < MIN_TEMPLATE_EVIDENCE:
+        found.append(
+            "The data show too little of a template to choose Smooth's scale and length, so its intervals may be too "
+            "narrow. Give both yourself, or use a Normal prior."
+        )
+    return Message(found[0], *(f" {text}" for text in found[1:])) if found else None

@@ -1,0 +1,9 @@
+"""Priors on the coefficients of `BayesianLogisticClassifier`.
+
+Each has scikit-learn's `get_params` and `set_params`, so a grid search can vary `prior__scale` and the rest.
+"""
+
+from cuewise.priors._independent import Normal, StudentT
+from cuewise.priors._smooth import Smooth
+
+__all__ = ["Normal", "Smooth", "StudentT"]

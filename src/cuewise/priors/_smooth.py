@@ -1,0 +1,132 @@
+"""The prior for smooth templates."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from functools import reduce
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from cuewise._core import checks
+from cuewise._core.typing import Floats, Ints
+from cuewise._table import as_list
+from cuewise.priors._evidence import choose_scale_and_length
+from cuewise.priors._independent import Normal, StudentT, default_prior
+from cuewise.priors._prior import Prior, Standardised, Terms, checked_prior
+
+
+class Smooth(Prior, home="cuewise.priors"):
+    """A Gaussian prior for a template whose neighbouring weights are alike, such as a classification image.
+
+    Weights a distance d apart have covariance ``scale**2 * exp(-d**2 / (2 * length**2))``. Whichever of `scale`
+    and `length` is not given is chosen by the Laplace approximation of the evidence, and is then held fixed, so
+    intervals leave out its uncertainty. The fitted classifier's `prior_` has both.
+
+    Parameters
+    ----------
+    shape : int or tuple of int
+        The template's shape. Its columns are in row-major order, as `numpy.ravel` gives them.
+    scale : float, optional
+        The standard deviation of each weight, in the features' own units.
+    length : float, optional
+        The correlation length, in samples or pixels.
+    columns : sequence of int or str, or slice, optional
+        The template's columns, by position or by name. Needed when there are other columns too.
+    others : Normal or StudentT, optional
+        The prior of the other columns. The default is ``Normal(autoscale=True)``.
+    """
+
+    _suits_any_terms = False
+
+    def __init__(
+        self,
+        shape: int | Sequence[int],
+        *,
+        scale: float | None = None,
+        length: float | None = None,
+        columns: Sequence[int] | Sequence[str] | slice | None = None,
+        others: Normal | StudentT | None = None,
+    ) -> None:
+        self.shape = shape
+        self.scale = scale
+        self.length = length
+        self.columns = columns
+        self.others = others
+
+    def _sides(self) -> list[int]:
+        sides = [checks.whole("Each side of shape", side) for side in np.atleast_1d(self.shape).tolist()]
+        if len(sides) not in (1, 2):
+            raise ValueError(f"Smooth takes the shape of a 1-D or 2-D template; got {self.shape!r}.")
+        return sides
+
+    def _locate(self, n_features: int, names: NDArray | None) -> Ints:
+        """Give the positions of the template's columns."""
+        everything, size = np.arange(n_features), math.prod(self._sides())
+        if self.columns is None or isinstance(self.columns, slice):
+            positions = everything[self.columns or slice(None)]
+        else:
+            known: dict[int | str, np.intp] = dict(zip(everything.tolist(), everything, strict=True))
+            known.update(zip([] if names is None else names, everything, strict=False))
+            if unknown := [c for c in as_list(self.columns) if not isinstance(c, Hashable) or c not in known]:
+                raise ValueError(
+                    f"Smooth's column {unknown[0]!r} is not in X. Give positions from 0 to {n_features - 1}, "
+                    "or names in a data frame."
+                )
+            positions = np.array([known[column] for column in as_list(self.columns)], dtype=np.intp)
+        if len(positions) != size or len(set(positions)) != size:
+            raise ValueError(
+                f"A template of shape {self.shape} has {size} weights, but got {len(set(positions))} different columns "
+                f"in {len(positions)}. Say which columns form the template with Smooth(shape, columns=...)."
+            )
+        return positions
+
+    def _standardise(self, terms: Terms) -> Standardised:
+        spread, names = terms
+        scale = checks.number("Smooth's scale", self.scale, low=0)
+        length = checks.number("Smooth's length", self.length, low=1e-100)
+        beside = checked_prior("Smooth's others", self.others, default_prior(), for_any_terms=True)
+        template = self._locate(len(spread), names)
+        rest = np.setdiff1d(np.arange(len(spread)), template)
+        checks.fits_in_memory("The smooth prior", 2 * len(spread) ** 2, "Use a coarser template.")
+        others = beside._standardise(terms.subset(rest))
+        basis = _smooth_basis(self._sides(), length)
+
+        mean, factor = np.zeros(len(spread)), np.zeros((len(spread), basis.shape[1] + len(rest)))
+        mean[rest] = others.mean
+        factor[template, : basis.shape[1]] = scale * basis
+        factor[rest, basis.shape[1] :] = np.diag(others.factor) if others.factor.ndim == 1 else others.factor
+        return Standardised(mean, factor, np.r_[np.zeros(basis.shape[1]), others.inverse_df])
+
+    def _tuned(self, terms: Terms, log_evidence: Callable[[Self], float]) -> tuple[Self, dict[str, float]]:
+        spread = terms.spread[self._locate(len(terms.spread), terms.names)]
+        free = [name for name in ("scale", "length") if getattr(self, name) is None]
+        if not free:
+            return self, {}
+        chosen, stats = choose_scale_and_length(
+            free, spread, max(self._sides()), lambda values: log_evidence(clone(self).set_params(**values))
+        )
+        return clone(self).set_params(**chosen), stats
+
+    def _for_template(self, features: list[str]) -> Self:
+        return clone(self).set_params(columns=features) if self.columns is None else self
+
+    def _description(self) -> str:
+        parts = (
+            f"{name} {'chosen by the evidence' if value is None else format(value, 'g')}"
+            for name, value in (("scale", self.scale), ("length", self.length))
+        )
+        return f"a Gaussian prior with a squared-exponential covariance ({', '.join(parts)})"
+
+
+def _smooth_basis(sides: list[int], length: float) -> Floats:
+    """Give B with B B' the correlation matrix, less directions whose SD is under 1e-4 of the largest."""
+    roots = []
+    for side in sides:
+        place = np.arange(side) / length
+        variance, directions = np.linalg.eigh(np.exp(-0.5 * np.subtract.outer(place, place) ** 2))
+        roots.append(directions * np.sqrt(np.maximum(variance, 0)))
+    basis = reduce(np.kron, roots)
+    sd = np.linalg.norm(basis, axis=0)
+    return basis[:, sd > 1e-4 * sd.max()]

@@ -1,0 +1,6 @@
+from cuewise._core.typing import Floats
+
+class Metric: ...
+
+class DenseMetric(Metric):
+    def __init__(self, centre: Floats, factor: Floats) -> None: ...
