@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
+RELEASE ?= 9d0cb4c
 BIN := $(VENV)/bin
 # The editable install recompiles on import, and needs ninja and Cython on PATH for that.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint docs wheel test-wheel sanitize bench validate reseed setup
+.PHONY: demo test lint docs wheel test-wheel sanitize bench bench-release validate reseed setup
 
 demo: $(VENV)/installed
 	$(BIN)/cuewise demo
@@ -59,6 +60,11 @@ bench:
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install -q -r benchmarks/requirements.txt .
 	.venv-bench/bin/python benchmarks/compare.py
+
+bench-release: $(VENV)/installed
+	$(PYTHON) -m venv .venv-release
+	.venv-release/bin/pip install -q 'git+file://localhost$(CURDIR)@$(RELEASE)'
+	$(BIN)/python benchmarks/against_release.py .venv-release/bin/python
 
 setup: $(VENV)/tools
 

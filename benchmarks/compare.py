@@ -14,12 +14,12 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from pages import DOCS, table, write_sections
 from samplers import PEERS
-from tabulate import tabulate
 from workloads import WORKLOADS
 
 HERE = Path(__file__).parent
-DOCS, SAVED = HERE.parent / "docs", HERE.parent / "build" / "measurements.json"
+SAVED = HERE.parent / "build" / "measurements.json"
 JOBS = [f"fits {name}" for name in WORKLOADS] + ["cold_start", "inner_loops", "threads", "gradient"]
 JOBS += ["scale 10000", "scale 100000", "scale 1000000", "prediction", "wide"]
 LOOPS = {
@@ -55,10 +55,6 @@ def duration(seconds):
 
 def verdict(ratio, target):
     return [f"**{ratio:.{1 + (ratio < 2)}f}×**", f"{target}×" + " (missed)" * bool(ratio < target) if target else ""]
-
-
-def table(rows, *headers):
-    return tabulate(rows, headers, tablefmt="github", disable_numparse=True)
 
 
 def fit_table(found):
@@ -164,17 +160,13 @@ def chart(found):
 
 def main():
     found, page = measure(), DOCS / "performance.md"
-    text = page.read_text()
     sections = {
         "machine": machine(),
         "fits": fit_table(found),
         "other": other_table(found),
         "scale": scale_table(found),
     }
-    for name, content in sections.items():
-        before, rest = text.split(f"<!-- {name} -->")
-        text = f"{before}<!-- {name} -->\n\n{content}\n\n{rest[rest.index('<!-- end -->') :]}"
-    page.write_text(text)
+    write_sections(page, sections)
     chart(found)
 
 

@@ -1,6 +1,5 @@
 """The calibration tables of docs/validation-cues.md, which `make validate` writes. Every observer is simulated."""
 
-import sys
 from itertools import product
 
 import numpy as np
@@ -63,7 +62,7 @@ def published(rng, n_observers=1000):
         )
         verdicts = cues.analyze_settings(trials, **COLUMNS, protocol="published", random_state=rng).observers["verdict"]
         yield {"observer": strategy} | percentages(
-            {name: verdicts == name for name in ("optimal", "optimal-correlated")}
+            {f"verdict `{name}`": verdicts == name for name in ("optimal", "optimal-correlated")}
         )
 
 
@@ -76,7 +75,9 @@ def correlation(rng, n_observers=2000):
         )
         tests = cues.analyze_settings(trials, **COLUMNS, n_simulations=400, random_state=rng).tests
         rejected = tests.pivot(index="observer", columns="test", values="rejected")
-        yield {"design": name, "n": n} | percentages(rejected[["optimal", "correlation", "correlated_optimal"]])
+        yield {"design": name, "n": n} | percentages(
+            {f"`{test}`": rejected[test] for test in ("optimal", "correlation", "correlated_optimal")}
+        )
 
 
 def bootstrap(rng, n_samples=4000):
@@ -160,8 +161,8 @@ def groups(rng, n_experiments=1000):
         yield {
             "SD ratio": ratio,
             "spread": spread,
-            "optimal rejected": 100 * rates.loc["optimal", "optimal_rejected"],
-            "false benefit": 100 * rates.loc["best-cue", "benefit"],
+            "optimal rejected": round(100 * rates.loc["optimal", "optimal_rejected"], 1),
+            "false benefit": round(100 * rates.loc["best-cue", "benefit"], 1),
         }
 
 
@@ -174,19 +175,11 @@ def power(rng, n_experiments=4000):
         worse, better, both = rng.chisquare(n - 1, (3, 10**6)) * np.array([[ratio**2], [1], [1 / gain]])
         yield {"SD ratio": ratio, "n": n} | percentages(
             {
-                "cues.power": [found],
+                "`cues.power`": [found],
                 "F, better cue known": [stats.f.sf(critical / gain, n - 1, n - 1)],
                 "F, better cue from the data": [np.mean(np.minimum(worse, better) / both > critical)],
             }
         )
 
 
-TABLES = {
-    table.__name__: table
-    for table in (settings, published, correlation, bootstrap, targets, choices, refits, groups, power)
-}
-
-if __name__ == "__main__":
-    for name in sys.argv[1:] or TABLES:
-        print(f"\n{name}: {TABLES[name].__doc__}")
-        print(pd.DataFrame(TABLES[name](np.random.default_rng(0))).to_string(index=False), flush=True)
+TABLES = (settings, published, correlation, bootstrap, targets, choices, refits, groups, power)

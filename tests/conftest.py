@@ -61,7 +61,13 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("reseed"):
-        items[:] = [item for item in items if {item.path.stem, item.path.parent.name} & {*STATISTICAL}]
+        # The portable kernels draw the same random numbers, and Hypothesis has seeds of its own.
+        items[:] = [
+            item
+            for item in items
+            if {item.path.stem, item.path.parent.name} & {*STATISTICAL}
+            and not ("baseline" in item.name or item.get_closest_marker("hypothesis"))
+        ]
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,11 @@
-"""Extreme inputs and absurd options give a sound answer or a ValueError: never a hang, a crash or a silent NaN.
+"""Extreme inputs and absurd options give a sound answer or the refusal that is due: no hang, crash or silent NaN.
 
 The cue analyses, the samplers and the file reader have tests of this kind beside their others.
 """
 
 import inspect
 import os
-from contextlib import suppress
+import re
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,22 @@ def any_priors(d):
     )
 
 
+def outcome(call, due, possible=None):
+    """Give the result, or None after a refusal. Both mappings say of each message whether its cause is present.
+
+    A refusal that is `due` must come. One that is `possible` depends on sizes that only the fit works out.
+    """
+    due, possible = ([message for message, applies in found.items() if applies] for found in (due, possible or {}))
+    try:
+        result = call()
+    except ValueError as error:
+        if not any(re.search(message, str(error)) for message in due + possible):
+            raise
+        return None
+    assert not due
+    return result
+
+
 @MANY
 @given(data_sets(), st.data())
 def test_the_classifier(data_set, data):
@@ -64,9 +80,24 @@ def test_the_classifier(data_set, data):
     }
     model = BayesianLogisticClassifier(**data.draw(st.fixed_dictionaries(options)), random_state=0)
     weights = data.draw(st.sampled_from([1, 1, 1, 0, 1e-12, 1e9])) * (np.arange(len(y)) % 5)
-    with suppress(ValueError):
-        model.fit(X, y, weights)
-    if hasattr(model, "coef_"):
+    n_classes, prior, is_gibbs = len(set(y[weights > 0])), model.prior, model.sampler == "gibbs"
+    has_mean, is_heavy = getattr(prior, "mean", 0), getattr(prior, "df", np.inf) < np.inf
+    is_plain = model.link == "logit" and not (model.lapse or model.guess or is_heavy or n_classes > 2)
+    due = {
+        "0 sample": not len(y),
+        "contains (NaN|infinity)": not np.isfinite(X).all(),
+        "Every sample_weight is zero": not weights.any(),
+        "only one class": n_classes == 1,
+        "Only binary classification": n_classes > 2 and (model.link == "probit" or model.guess),
+        "prior mean cancels": n_classes > 2 and has_mean,
+        "Gibbs sampler cannot fit": is_gibbs and not (is_plain and (weights % 1 == 0).all()),
+        "One Gibbs latent variable for each": is_gibbs and weights.sum() >= 1e9,
+    }
+    possible = {
+        "linear predictor would pass 1e18": prior is not None,
+        "this prior is too wide to compute with": prior is not None and X.shape[1] >= (weights > 0).sum(),
+    }
+    if outcome(lambda: model.fit(X, y, weights), due, possible):
         proba, sd = model.predict_proba(X, return_std=True)
         np.testing.assert_allclose(proba.sum(axis=1), 1)
         assert np.isfinite(sd).all()
@@ -82,11 +113,9 @@ def test_analyze_blocks(data_set, blank_features, with_ideal):
     trials = pd.DataFrame(X).assign(response=y, category=y[::-1], block=np.arange(len(y)) % 2)
     options = {"features": list(range(X.shape[1])), "response": "response", "category": "category", "block": "block"}
     options |= {"blank_features": blank_features, "ideal": np.ones(X.shape[1]) if with_ideal else None}
-    result = None
-    with suppress(ValueError):
-        result = learning.analyze_blocks(
-            trials, **options, model=BayesianLogisticClassifier(n_draws=20), n_references=1, random_state=0
-        )
+    options |= {"model": BayesianLogisticClassifier(n_draws=20), "n_references": 1, "random_state": 0}
+    due = {"has no trials": not len(y), "must hold finite numbers": np.isinf(X).any()}
+    result = outcome(lambda: learning.analyze_blocks(trials, **options), due)
     if result is not None:
         assert result.blocks.n.sum() + result.exclusions.n.sum() == len(y)
         assert np.isfinite(result.weights[["mean", "sd", "band_low", "band_high"]].astype(float)).all(axis=None)
@@ -96,9 +125,12 @@ def test_analyze_blocks(data_set, blank_features, with_ideal):
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.sampled_from([0, 1, None]), st.integers(0, 1)), max_size=12))
 def test_double_pass(rows):
-    trials, table = pd.DataFrame(rows, columns=["stimulus", "response", "signal"]), None
-    with suppress(ValueError):
-        table = learning.double_pass(trials, response="response", stimulus="stimulus", signal="signal")
+    trials = pd.DataFrame(rows, columns=["stimulus", "response", "signal"])
+    due = {
+        "has no trials": not rows,
+        "saw one stimulus": (trials.dropna().value_counts(["stimulus", "signal"]) > 2).any(),
+    }
+    table = outcome(lambda: learning.double_pass(trials, **{name: name for name in trials}), due)
     if table is not None:
         row = table.iloc[0]
         assert 2 * row.n_pairs + row.n_excluded == len(rows)
@@ -165,7 +197,39 @@ ENTRIES = {
     "analyze_reliabilities": (cues.analyze_reliabilities, {"reliabilities": SIGMAS | {"A+V": 2}, "n_trials": 20}),
     "power": (cues.power, {"sigmas": SIGMAS, "n_trials": 20, "n_experiments": 1, "n_simulations": 200}),
 }
-ABSURD = [-1, 0, 10**18, 1e300, np.nan, np.inf, "nonsense", [], [[1, 2], [3]]]
+ABSURD = {"-1": -1, "0": 0, "1e18": 10**18, "1e300": 1e300, "nan": np.nan, "inf": np.inf, "word": "nonsense", "[]": []}
+ABSURD["ragged"] = [[1, 2], [3]]
+EVERY, NUMBERS, LARGE = " ".join(ABSURD), "-1 0 1e18 1e300", "1e18 1e300"
+# The values that are legal, by option or by entry and option. An option that the call leaves unread takes any.
+LEGAL = {
+    **dict.fromkeys(["fit_intercept", "correlated", "nonnegative", "fit_bias", "autoscale", "correct_slope"], "0"),
+    **dict.fromkeys(["lapse", "guess", "n_warmup", "verbose", "spread", "correlation", "positive"], "0"),
+    **dict.fromkeys(["n_references", "practice_blocks"], "0"),
+    **dict.fromkeys(["targets", "conflicts", "slope", "simulate_choices levels"], NUMBERS),
+    **dict.fromkeys(["length", "correction", "period", "ideal_weights covariance"], LARGE),
+    **dict.fromkeys(["lapse_prior", "prior_scale", "temperature", "learning_rate", "forgetting"], EVERY),
+    **dict.fromkeys(["simulate_observer lapse", "missed"], EVERY),
+    **dict.fromkeys(["df", "cutoff"], f"{LARGE} inf"),
+    **dict.fromkeys(["loc", "residual"], f"{NUMBERS} []"),
+    **dict.fromkeys(["truncated_logistic positive", "kolmogorov_smirnov size"], "0 []"),
+    "power lapse": "",
+    "analyze_settings missed": f"{NUMBERS} []",
+    "n_jobs": "-1",
+    "random_state": "0 1e18",
+    "mean": "-1 0",
+    "covariates": "[]",
+    "target": "-1 0 1e18",
+}
+# Every other value is refused, by a message that has the option's name or else these words.
+NAMES_COLUMNS = "response observer condition stimulus signal features covariates block category target n_trials"
+REFUSALS = dict.fromkeys(NAMES_COLUMNS.split(), "There is no column|Name at least one") | {
+    "mean": "linear predictor would pass",
+    "scale": "linear predictor would pass",
+    "columns": "Smooth's column .* is not in X",
+    "mean_a": "The means have shapes",
+    "mean_b": "The means have shapes",
+    "covariance": "variance must be positive",
+}
 
 
 @pytest.mark.parametrize("name", ENTRIES)
@@ -173,13 +237,14 @@ def test_every_option_survives_absurd_values(name):
     function, defaults = ENTRIES[name]
     faults = []
     for option in inspect.signature(function).parameters:
-        for value in ABSURD:
+        legal = LEGAL.get(f"{name} {option}", LEGAL.get(option, "")).split()
+        for label, value in ABSURD.items():
             try:
                 result = function(**defaults | {option: value})
-                if isinstance(result, np.ndarray | float) and not np.isfinite(result).all():
-                    faults.append(f"{option}={value!r} gave {result}")
-            except ValueError:
-                pass
-            except Exception as error:
-                faults.append(f"{option}={value!r} raised {error!r}")
+            except ValueError as error:
+                if label in legal or not re.search(rf"\b{option}\b|{REFUSALS.get(option, '$^')}", str(error)):
+                    faults.append(f"{option}={label} raised {error!r}")
+                continue
+            if label not in legal or (isinstance(result, np.ndarray | float) and not np.isfinite(result).all()):
+                faults.append(f"{option}={label} gave {result}")
     assert not faults, "\n".join(faults)

@@ -34,7 +34,7 @@ def truncated_logistic(loc: ArrayLike, positive: ArrayLike, *, random_state: Ran
     ndarray
         One draw for each element of the broadcast shape.
     """
-    side = np.asarray(positive)
+    side = np.asarray(positive, dtype=object if isinstance(positive, list) else None)  # which may be ragged
     if side.dtype != bool and not np.isin(side, (0, 1)).all():
         raise OptionError(named("positive"), " must hold True and False, or 1 and 0. For signs, pass `sign > 0`.")
     locations, sides = np.broadcast_arrays(checks.finite("loc", loc), side.astype(bool, copy=False))

@@ -86,11 +86,16 @@ def test_shrinkage_and_curved_bias_are_not_noise(n_targets):
 
 
 def test_an_uncertain_slope_widens_the_interval():
-    trials = simulate(targets=[-1.5, 1.5])
+    trials = simulate({"A": 1.0, "V": 1.0}, targets=[-1, 1], n_trials=200, n_observers=30)
+    options = {"target": "target", "cutoff": None, "n_simulations": 2000}
     corrected, plain = (
-        analyze(trials, target="target", correct_slope=flag).conditions.iloc[0] for flag in (True, False)
+        analyze(trials, **options, correct_slope=flag).conditions.query("condition == 'A'") for flag in (True, False)
     )
-    assert corrected["high"] / corrected["low"] > 1.3 * plain["high"] / plain["low"]
+    # A log reliability has variance 2 / n, and dividing by a slope with a relative error of sigma / sqrt(n) adds four
+    # times that error's square. The widths are then in the ratio sqrt(1 + 2 sigma²).
+    ratio = np.log(corrected["high"] / corrected["low"]) / np.log(plain["high"] / plain["low"])
+    excess = ratio / np.sqrt(1 + 2 * corrected["sigma"] ** 2) - 1
+    assert abs(excess.mean()) < 4 * excess.sem() + 0.03  # resampled tails widen both intervals by a few percent
 
 
 @pytest.mark.parametrize("targets", [0, [-20, 0, 20]])

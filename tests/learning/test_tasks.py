@@ -92,5 +92,15 @@ def test_regularized_and_learning_observers():
     assert_rate(correct(strategy="regularized", prior_scale=1e-5), 0.5)
     assert 0.6 < correct(strategy="regularized").mean() < correct(strategy="regularized", prior_scale=0.3).mean()
     assert_rate(correct(strategy="learning", learning_rate=0), 0.5)
-    learner = correct(strategy="learning")
-    assert learner[:100].mean() < learner[3000:3600].mean() > learner[3600:3750].mean()
+
+
+def test_the_learner_improves_and_is_set_back_by_the_swap():
+    rng, scores = np.random.default_rng(0), []
+    for _ in range(30):
+        task = learning.twenty_feature_task(n_blocks=4, random_state=rng)
+        trials = learning.simulate_observer(task, strategy="learning", random_state=rng)
+        correct = (trials.response == trials.category).to_numpy()
+        scores.append([correct[:100].mean(), correct[600:1200].mean(), correct[1200:1300].mean()])
+    naive, practised, swapped = np.transpose(scores)
+    for gain in (practised - naive, practised - swapped):
+        assert gain.mean() > 4 * stats.sem(gain)

@@ -184,9 +184,13 @@ def test_slow_chains_give_one_warning_that_says_what_to_do():
     assert not model.converged_
 
 
-def test_divergences_warn():
-    with pytest.warns(ConvergenceWarning, match="diverged.*narrower prior"):
-        fit(X, X[:, 0] > 0, prior=priors.Normal(1e6))
+def test_separable_classes_under_a_vast_prior_warn():
+    # With an intercept, its own prior would bound the weights of most data sets. Whether a trajectory also diverges is
+    # chance, so tests/sampling counts divergences where they are certain.
+    with pytest.warns(ConvergenceWarning, match="not converged.*narrower prior"):
+        fit(X, X[:, 0] > 0, prior=priors.Normal(1e6), fit_intercept=False, n_draws=250)
+    good = np.random.default_rng(0).normal(size=(4, 5000, 2))
+    assert "3 trajectories diverged" in complaint([good], "hmc", {"n_divergent": 3})
 
 
 @pytest.mark.parametrize("stuck", [[0], [0, 1, 2, 3]])

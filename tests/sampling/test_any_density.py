@@ -66,6 +66,12 @@ def test_the_warm_up_learns_skewed_and_correlated_parameters():
     assert diagnostics.fault([theta], figures) is None
 
 
+def test_trajectories_that_hit_a_wall_are_counted_as_divergent():
+    theta, figures = sample(lambda x: (-x @ x / 2 - 1e9 * (x[0] > 1), -x), 1, n_draws=500)
+    assert theta.max() <= 1
+    assert f"{figures['n_divergent']} trajectories diverged" in diagnostics.fault([theta], figures)
+
+
 def test_laplace_is_exact_for_a_gaussian():
     theta, figures = sample(lambda x: (-2 * (x - 3) @ (x - 3), -4 * (x - 3)), 2, laplace)
     assert_expectation((theta - 3) ** 2, 0.25)

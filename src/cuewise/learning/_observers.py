@@ -66,7 +66,7 @@ def simulate_observer(
     block = task.trials["block"].to_numpy() - 1
     templates = np.array(list(task.ideal.values()))
     if weights is not None:
-        if strategy in ("regularized", "learning") or np.shape(weights) != X.shape[1:]:
+        if strategy in ("regularized", "learning") or checks.finite("weights", weights).shape != X.shape[1:]:
             raise OptionError(
                 named("weights"), f" takes {X.shape[1]} numbers, for an ideal, exploring or lapsing observer."
             )

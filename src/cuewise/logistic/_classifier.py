@@ -226,7 +226,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         if not (isinstance(self.lapse, str) and self.lapse == "fit"):
             lapse = checks.number(checks.unless("lapse", '"fit"'), self.lapse, low=0, high=1, ends="[)")
             return Likelihood(n_classes, link, lapse=lapse, guess=guess)
-        if np.shape(self.lapse_prior) != (2,):
+        if np.array(self.lapse_prior, dtype=object).shape != (2,):
             raise OptionError(
                 named("lapse_prior"), f" must be the two parameters of a Beta prior; got {self.lapse_prior!r}."
             )

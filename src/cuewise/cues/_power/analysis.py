@@ -185,7 +185,7 @@ def power(
 
 
 def _sizes(name: str, values: Any, low: int, high: int) -> list[int]:
-    sizes = sorted({checks.whole(name, value, low=low, high=high) for value in np.ravel(values).tolist()})
+    sizes = sorted({checks.whole(name, value, low=low, high=high) for value in np.array(values, dtype=object).ravel()})
     if not sizes:
         raise OptionError(named(name), " must list at least one number.")
     return sizes
