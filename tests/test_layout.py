@@ -43,7 +43,7 @@ def test_an_unsupported_vector_width_fails_to_compile(width, compiles):
 def test_the_library_loads_no_extras():
     code = "from cuewise import *\nimport sys\nprint([*sys.modules])"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"matplotlib", "arviz", "dask", "openpyxl", "matio"} & set(ast.literal_eval(loaded))
+    assert not {"matplotlib", "arviz", "dask", "python_calamine", "rdata", "matio"} & set(ast.literal_eval(loaded))
 
 
 def test_plots_say_how_to_get_matplotlib():

@@ -213,7 +213,6 @@ LEGAL = {
     **dict.fromkeys(["loc", "residual"], f"{NUMBERS} []"),
     **dict.fromkeys(["truncated_logistic positive", "kolmogorov_smirnov size"], "0 []"),
     "power lapse": "",
-    "analyze_settings missed": f"{NUMBERS} []",
     "n_jobs": "-1",
     "random_state": "0 1e18",
     "mean": "-1 0",

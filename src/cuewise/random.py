@@ -9,6 +9,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats, RandomState
@@ -37,7 +38,7 @@ def truncated_logistic(loc: ArrayLike, positive: ArrayLike, *, random_state: Ran
     side = np.asarray(positive, dtype=object if isinstance(positive, list) else None)  # which may be ragged
     if side.dtype != bool and not np.isin(side, (0, 1)).all():
         raise OptionError(named("positive"), " must hold True and False, or 1 and 0. For signs, pass `sign > 0`.")
-    locations, sides = np.broadcast_arrays(checks.finite("loc", loc), side.astype(bool, copy=False))
+    locations, sides = np.broadcast_arrays(_table.finite("loc", loc), side.astype(bool, copy=False))
     out = np.empty(locations.shape)
     variates.truncated_logistic(seeding.stream(random_state), locations.ravel(), sides.ravel(), out.reshape(-1))
     return out[()]
@@ -82,7 +83,7 @@ def mixing_variance(residual: ArrayLike, *, random_state: RandomState = None) ->
     ndarray
         One draw for each residual.
     """
-    residuals = checks.finite("residual", residual)
+    residuals = _table.finite("residual", residual)
     out = np.empty(residuals.shape)
     variates.mixing_variance(seeding.stream(random_state), residuals.ravel(), out.reshape(-1))
     return out[()]

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
+from cuewise import _table
 from cuewise._core import checks, seeding
+from cuewise._core.errors import warn
 from cuewise._core.storage import Stored
 from cuewise._core.typing import Floats, RandomState
 from cuewise._table.trimming import Correction, Trimming, gaussian_moments
@@ -40,7 +42,8 @@ class BootstrapResult(Stored):
 def trimmed_variance(x: ArrayLike, *, cutoff: float | None = 2.0, correction: Correction = "exact") -> float:
     """Estimate a variance from the values that lie near the mean.
 
-    Under heavy tails this measures the core of the distribution, which is less than its variance.
+    Under heavy tails this measures the core of the distribution, which is less than its variance. Wild values,
+    such as a typo, bring a warning, and are left out first unless `cutoff` is None or `correction` a number.
 
     Parameters
     ----------
@@ -59,10 +62,11 @@ def trimmed_variance(x: ArrayLike, *, cutoff: float | None = 2.0, correction: Co
 
     Examples
     --------
-    >>> trimmed_variance([1, 2, 3, 2, 1, 3, 2, 40], correction=1.0)
+    >>> trimmed_variance([1, 2, 3, 2, 1, 3, 2, 8], correction=1.0)
     0.666...
     """
-    return Trimming.checked(cutoff, correction).variance(_sample(x))[0]
+    trimming = Trimming.checked(cutoff, correction)
+    return trimming.variance(_sample(x, trimming))[0]
 
 
 def bootstrap(
@@ -98,7 +102,8 @@ def bootstrap(
     -------
     BootstrapResult
     """
-    values, trimming = _sample(x), Trimming.checked(cutoff, correction)
+    trimming = Trimming.checked(cutoff, correction)
+    values = _sample(x, trimming)
     levels = np.array(checks.confidence(confidence))
     checks.whole("n_resamples", n_resamples, low=2, high=10**8)
     checks.one_of("method", method, ("calibrated", "percentile"))
@@ -131,10 +136,16 @@ def _spread(low: float, high: float) -> float:
     return (high - low) / (high + low) if high > 0 else 1.0
 
 
-def _sample(x: ArrayLike) -> Floats:
-    values = checks.finite("x", x)
+def _sample(x: ArrayLike, trimming: Trimming) -> Floats:
+    """Give the values sorted, so that their order changes no resample."""
+    values = _table.finite("x", x)
     if values.ndim != 1 or values.size < 2:
         raise ValueError(f"x must be one-dimensional, with at least two values; got shape {values.shape}.")
     if np.abs(values).max() > 1e140 or 0 < np.ptp(values) < 1e-140:
         raise ValueError("The values in x are too large or too small to square. Rescale them.")
-    return np.ascontiguousarray(values)
+    values = np.sort(values)
+    if not (is_wild := _table.wild(values)).any():
+        return values
+    fate = "were left out" if trimming.sets_wild_aside else "were kept, and inflate the variance"
+    warn(f"x has wild values, far from all the others: {_table.listing(values[is_wild], 5)}. They {fate}.")
+    return values[~is_wild] if trimming.sets_wild_aside else values

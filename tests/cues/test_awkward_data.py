@@ -17,12 +17,11 @@ def test_a_wild_setting_moves_neither_the_bias_nor_the_slope(n_targets, slip):
     rng, target = np.random.default_rng(0), np.resize(np.linspace(-20, 20, n_targets), 60)
     clean = pd.DataFrame({"condition": "A", "target": target, "response": target + rng.normal(0, 1.5, 60)})
     wild = pd.concat([clean, clean[:1].assign(response=slip)])
-    found = cues.analyze_settings(wild, **COLUMNS, target="target", combined={}).conditions.iloc[0]
-    expected = cues.analyze_settings(clean, **COLUMNS, target="target", combined={}, cutoff=None).conditions.iloc[0]
-    assert found.n_trimmed == 1
-    assert found.slope == pytest.approx(expected.slope)
-    # The slip hides every other value from the trimming, whose constant of 0.79 still applies.
-    assert found.sigma == pytest.approx(expected.sigma / np.sqrt(0.79), rel=0.03)
+    with pytest.warns(UserWarning, match=f"wild settings in A.*{slip}.*left out"):
+        result = cues.analyze_settings(wild, **COLUMNS, target="target", combined={})
+    expected = cues.analyze_settings(clean, **COLUMNS, target="target", combined={}).conditions
+    pd.testing.assert_frame_equal(result.conditions.drop(columns="note"), expected.drop(columns="note"))
+    assert result.exclusions.set_index("reason").n["wild values"] == 1
 
 
 def test_corrected_and_uncorrected_sds_are_never_compared():

@@ -14,7 +14,7 @@ from cuewise import cues
 from cuewise._core import seeding
 from cuewise._table.trimming import Trimming
 from cuewise.cues._experiment.design import Design
-from cuewise.cues._settings.scatter import measure_variances
+from cuewise.cues._settings.null import measure_variances
 from cuewise.cues._verdicts.inference import ObserverTests, Protocol
 
 IO = {"L1": 0.48, "L2": 0.64, "T1": 0.93, "T2": 1.39, "T1+L1": 1.14, "T1+L2": 1.45, "T2+L1": 1.54, "T2+L2": 1.85}

@@ -31,8 +31,6 @@ def test_coded_missed_trials_equal_blank_ones():
     found = analyze(coded, target="target", missed=999)
     pd.testing.assert_frame_equal(found.conditions, analyze(blank, target="target").conditions)
     assert left_out(found)["missed"] == blank["response"].isna().sum()
-    with pytest.raises(ValueError, match="missed must hold numbers"):
-        analyze(coded, target="target", missed="timeout")
 
 
 def test_the_summary_names_a_verdict_that_rests_on_the_seed():

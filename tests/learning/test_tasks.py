@@ -96,7 +96,7 @@ def test_regularized_and_learning_observers():
 
 def test_the_learner_improves_and_is_set_back_by_the_swap():
     rng, scores = np.random.default_rng(0), []
-    for _ in range(30):
+    for _ in range(150):  # the smaller gain is about 3 points, with an SD of 4 between learners
         task = learning.twenty_feature_task(n_blocks=4, random_state=rng)
         trials = learning.simulate_observer(task, strategy="learning", random_state=rng)
         correct = (trials.response == trials.category).to_numpy()

@@ -34,7 +34,7 @@ def sample(function, size, sampler=hmc, n_jobs=1, n_draws=2000):
 
 
 def test_a_mean_and_an_sd_are_sampled_judged_and_cross_validated():
-    theta, figures = sample(mean_and_log_sd, 2)
+    theta, figures, _ = sample(mean_and_log_sd, 2)
     mean, sd = theta[..., 0], np.exp(theta[..., 1])
     t = stats.t(N - 1, VALUES.mean(), stats.sem(VALUES))
     for ranks in (t.cdf(mean), stats.chi2(N - 1).cdf(N * VALUES.var() / sd**2)):
@@ -59,7 +59,7 @@ def test_the_warm_up_learns_skewed_and_correlated_parameters():
         x = unmixing @ theta
         return shapes @ x - np.exp(x).sum(), (shapes - np.exp(x)) @ unmixing
 
-    theta, figures = sample(log_gammas, 3)
+    theta, figures, _ = sample(log_gammas, 3)
     gaps = theta @ unmixing.T - special.digamma(shapes)
     assert_expectation(gaps, 0)
     assert_expectation(gaps**2, special.polygamma(1, shapes))
@@ -67,13 +67,13 @@ def test_the_warm_up_learns_skewed_and_correlated_parameters():
 
 
 def test_trajectories_that_hit_a_wall_are_counted_as_divergent():
-    theta, figures = sample(lambda x: (-x @ x / 2 - 1e9 * (x[0] > 1), -x), 1, n_draws=500)
+    theta, figures, _ = sample(lambda x: (-x @ x / 2 - 1e9 * (x[0] > 1), -x), 1, n_draws=500)
     assert theta.max() <= 1
     assert f"{figures['n_divergent']} trajectories diverged" in diagnostics.fault([theta], figures)
 
 
 def test_laplace_is_exact_for_a_gaussian():
-    theta, figures = sample(lambda x: (-2 * (x - 3) @ (x - 3), -4 * (x - 3)), 2, laplace)
+    theta, figures, _ = sample(lambda x: (-2 * (x - 3) @ (x - 3), -4 * (x - 3)), 2, laplace)
     assert_expectation((theta - 3) ** 2, 0.25)
     assert laplace.fault(figures) is None
 

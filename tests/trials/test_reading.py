@@ -47,17 +47,6 @@ VARIANTS = {
 }
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="trials.csv"):
-        path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return write
-
-
 @pytest.mark.parametrize("name", VARIANTS)
 @pytest.mark.parametrize("columns", [None, ["observer", "response"]])
 def test_variants_read_as_the_clean_file(name, columns, write):
@@ -133,9 +122,9 @@ def test_missing_repeated_and_large_files_are_refused(write, tmp_path):
 
 
 def test_excel(tmp_path, write):
-    pytest.importorskip("openpyxl")
+    pytest.importorskip("python_calamine")
     path, trials = tmp_path / "trials.xlsx", EXPECTED.drop(columns="file")
-    with pd.ExcelWriter(path) as book:
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
         pd.DataFrame({"setting": ["distance"], "value": [57]}).to_excel(book, sheet_name="notes", index=False)
         trials.to_excel(book, sheet_name="data", index=False, startrow=3, startcol=1)
         book.sheets["data"]["A1"] = "A title"

@@ -2,22 +2,21 @@
 
 import math
 import os
+import sys
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from cuewise._core.errors import Message, Option, OptionError, named
-from cuewise._core.typing import Floats
 
 T = TypeVar("T")
 
 DEFAULT_MAX_GIB = 8
 
 
-def _subject(name: str) -> str | Option:
+def subject(name: str) -> str | Option:
     """A single word is an option's name. Anything longer describes the value."""
     return named(name) if name.isidentifier() else name
 
@@ -25,7 +24,7 @@ def _subject(name: str) -> str | Option:
 def whole(name: str, value: Any, *, low: int = 1, high: int = 10**9) -> int:
     """Require an integer from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise OptionError(_subject(name), f" must be a whole number from {low:,} to {high:,}; got {value!r}.")
+        raise OptionError(subject(name), f" must be a whole number from {low:,} to {high:,}; got {value!r}.")
     return int(value)
 
 
@@ -35,7 +34,7 @@ def number(name: str, value: Any, *, low: float = -math.inf, high: float = math.
         x = float(value)
         if low < x < high or (x == low and ends[0] == "[") or (x == high and ends[1] == "]"):
             return x
-    raise OptionError(_subject(name), f" must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}; got {value!r}.")
+    raise OptionError(subject(name), f" must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}; got {value!r}.")
 
 
 def confidence(value: Any) -> tuple[float, float]:
@@ -52,28 +51,23 @@ def unless(name: str, other: str) -> Message:
 def one_of(name: str, value: T, allowed: Collection[Any]) -> T:
     """Require one of a few values."""
     if isinstance(value, np.ndarray) or value not in tuple(allowed):
-        raise OptionError(_subject(name), f" must be one of {', '.join(map(repr, allowed))}; got {value!r}.")
+        raise OptionError(subject(name), f" must be one of {', '.join(map(repr, allowed))}; got {value!r}.")
     return value
-
-
-def finite(name: str, values: ArrayLike) -> Floats:
-    """Convert to a float array with no NaN or infinity."""
-    try:
-        array = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise OptionError(_subject(name), f" must hold numbers: {error}") from None
-    if not np.isfinite(array).all():
-        count = array.size - np.isfinite(array).sum()
-        raise OptionError(
-            _subject(name), f" must be finite, but holds {count:,} NaN or infinite value(s). Remove or replace them."
-        )
-    return array
 
 
 def fits_in_memory(what: str, n_floats: float, *fix: str | Option) -> None:
     """Refuse an array of doubles past the size limit before anything is allocated."""
-    size, limit = 8 * n_floats / 2**30, float(os.environ.get("CUEWISE_MAX_GIB", DEFAULT_MAX_GIB))
+    size, (limit, source) = 8 * n_floats / 2**30, _memory_limit()
     if size > limit:
-        raise OptionError(
-            f"{what} would take {size:,.1f} GiB, and the limit (CUEWISE_MAX_GIB) is {limit:g} GiB. ", *fix
-        )
+        raise OptionError(f"{what} would take {size:,.1f} GiB, and the limit ({source}) is {limit:.3g} GiB. ", *fix)
+
+
+def _memory_limit() -> tuple[float, str]:
+    limits = [(float(os.environ.get("CUEWISE_MAX_GIB", DEFAULT_MAX_GIB)), "CUEWISE_MAX_GIB")]
+    if sys.platform != "win32":
+        import resource
+
+        # Clusters cap a job's memory, and the interpreter, its libraries and the data need their part of it.
+        caps = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+        limits += [(cap / 3 / 2**30, "a third of this process's cap") for cap in caps if cap != resource.RLIM_INFINITY]
+    return min(limits)

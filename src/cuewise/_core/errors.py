@@ -1,5 +1,7 @@
 """Messages that know which options they name, so that the command line can spell those as its flags."""
 
+import sys
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -49,3 +51,11 @@ class OptionError(ValueError):
 
 class NothingToDrawError(ValueError):
     """A result lacks what a figure shows."""
+
+
+def warn(*parts: str | Option, category: type[Warning] = UserWarning) -> None:
+    """Point the warning at the user's own line, however deep in the package it arises."""
+    frame, depth = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("cuewise."):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(Message(*parts), category, stacklevel=depth)

@@ -1,7 +1,8 @@
 """Pickles that later releases can open: plain values, under public import paths only."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import metadata
 from typing import Any, ClassVar, TypeAlias
@@ -91,3 +92,14 @@ def _unpack(packed: dict[str, tuple[np.ndarray, str]]) -> pd.DataFrame:
             for name, (values, dtype) in packed.items()
         }
     )
+
+
+@contextmanager
+def all_or_nothing(estimator: Any) -> Iterator[None]:
+    """Leave an estimator as it was if its fit fails or is interrupted."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise

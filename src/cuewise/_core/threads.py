@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import repeat
 from typing import Any, Self, TypeVar
 
 from joblib import cpu_count
@@ -17,45 +18,65 @@ from cuewise._core.errors import Option, OptionError
 T = TypeVar("T")
 
 
-class _Limit:
-    """The limit is process-wide, so overlapping users are counted and only the last one restores it."""
+class _SharedLimit:
+    """A limit that is process-wide, so overlapping users are counted and only the last one restores it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.users = 0
-        self.limiter: Any = None
+        self.before: list[int] = []
 
     def forget_other_threads(self) -> None:
         if self.users:
-            self.limiter.restore_original_limits()
+            _set(_libraries(per_thread=False), self.before)
         self.lock, self.users = threading.Lock(), 0
 
 
-_limit = _Limit()
+_shared = _SharedLimit()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_limit.forget_other_threads)
+    os.register_at_fork(after_in_child=_shared.forget_other_threads)
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _libraries(*, per_thread: bool) -> list[Any]:
+    """threadpoolctl limits MKL, and any BLAS that runs on OpenMP, for the calling thread alone."""
     import scipy.linalg  # noqa: F401  (the controller sees only libraries that are loaded)
 
-    return ThreadpoolController().select(user_api="blas")
+    return [
+        library
+        for library in ThreadpoolController().select(user_api="blas").lib_controllers
+        if per_thread == (library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp")
+    ]
+
+
+def _set(libraries: list[Any], counts: Iterable[int]) -> list[int]:
+    """Set each library's threads, and give what they were."""
+    before = [library.num_threads for library in libraries]
+    for library, count in zip(libraries, counts, strict=False):
+        # threadpoolctl ignores all threads but the one that last set OpenBLAS, and ours may be another.
+        release = getattr(library, "clear_controlling_thread", lambda force: None)
+        release(force=True)
+        library.set_num_threads(count)
+        release(force=True)
+    return before
 
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    with _limit.lock:
-        if not _limit.users:
-            _limit.limiter = _blas().limit(limits=1)
-        _limit.users += 1
+    own, shared = _libraries(per_thread=True), _libraries(per_thread=False)
+    with _shared.lock:
+        before = _set(own, repeat(1))
+        if not _shared.users:
+            _shared.before = _set(shared, repeat(1))
+        _shared.users += 1
     try:
         yield
     finally:
-        with _limit.lock:
-            _limit.users -= 1
-            if not _limit.users:
-                _limit.limiter.restore_original_limits()
+        with _shared.lock:
+            _set(own, before)
+            _shared.users -= 1
+            if not _shared.users:
+                _set(shared, _shared.before)
 
 
 class Workers:

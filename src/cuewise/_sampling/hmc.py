@@ -118,6 +118,7 @@ def sample(target: Target, run: Run) -> Draws:
     total = run.n_draws * run.thin
     run.progress.total = total
     theta = np.empty((run.n_chains, run.n_draws, target.size))
+    accepted, diverging = np.empty((run.n_chains, run.n_draws, 1)), np.zeros((run.n_chains, run.n_draws), bool)
     acceptance, n_divergent = 0.0, 0
     with target.assisted(run.workers):
         trajectory = warm_up(chains, run.n_warmup)
@@ -126,10 +127,14 @@ def sample(target: Target, run: Run) -> Draws:
         for span in blocks(total, work, at_least=1 if trajectory.n_steps else 32):
             draws, errors = (part[: run.n_chains] for part in chains.advance(span.stop - span.start, trajectory))
             keep_thinned(draws, span, run.thin, theta)
-            acceptance += tuning.acceptance(errors).sum() / (run.n_chains * total)
-            n_divergent += int((errors > DIVERGENT_ERROR).sum())
+            rates, (chain, iteration) = tuning.acceptance(errors), np.nonzero(errors > DIVERGENT_ERROR)
+            keep_thinned(rates[..., None], span, run.thin, accepted)
+            diverging[chain, (span.start + iteration) // run.thin] = True  # on the way to a draw that is kept
+            acceptance += rates.sum() / (run.n_chains * total)
+            n_divergent += len(chain)
 
     centre, factor = chains.gaussian
     run.workers.run(lambda chain: np.copyto(chain, chain @ factor.T + centre), theta)
     stats = {"n_warmup": n_warmup, "n_steps": trajectory.n_steps, "acceptance": float(acceptance)}
-    return Draws(theta, stats | {"n_divergent": n_divergent, "other_mode_share": chains.other_mode_share})
+    stats |= {"n_divergent": n_divergent, "other_mode_share": chains.other_mode_share}
+    return Draws(theta, stats, {"diverging": diverging, "acceptance_rate": accepted[..., 0]})

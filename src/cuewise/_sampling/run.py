@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cuewise._core.progress import Progress
 from cuewise._core.threads import Workers
@@ -23,6 +24,7 @@ class Run(NamedTuple):
 class Draws(NamedTuple):
     theta: Floats  # [chain, draw, parameter]
     stats: dict[str, float]
+    per_draw: dict[str, NDArray] | None = None  # each [chain, draw], under the names that ArviZ uses
 
 
 def blocks(total: int, work_each: float, *, work: float = 2e8, at_least: int = 1) -> Iterator[slice]:

@@ -1,31 +1,41 @@
 """The one door through which users' data come in."""
 
-from cuewise._table.columns import (
-    ONLY,
-    Columns,
-    as_list,
-    as_table,
-    built_in,
-    column,
-    groups,
-    labels,
-    listing,
-    mixed_case,
-    numeric,
-    unknown,
-)
+from cuewise._table.arrays import by_label, features, finite, labels_of, per_row, with_nan
+from cuewise._table.columns import Columns, as_list, as_pandas, as_table, column, has_code, numeric
+from cuewise._table.labelling import ONLY, built_in, fixed_order, groups, is_ordered, labels, lookalikes, seeds_for
+from cuewise._table.rounding import equal, is_constant, snapped, span_of
+from cuewise._table.suspects import step_of, warn_if_pooled, wild
+from cuewise._table.wording import listing, unknown
 
 __all__ = [
     "ONLY",
     "Columns",
     "as_list",
+    "as_pandas",
     "as_table",
     "built_in",
+    "by_label",
     "column",
+    "equal",
+    "features",
+    "finite",
+    "fixed_order",
     "groups",
+    "has_code",
+    "is_constant",
+    "is_ordered",
     "labels",
+    "labels_of",
     "listing",
-    "mixed_case",
+    "lookalikes",
     "numeric",
+    "per_row",
+    "seeds_for",
+    "snapped",
+    "span_of",
+    "step_of",
     "unknown",
+    "warn_if_pooled",
+    "wild",
+    "with_nan",
 ]

@@ -1,62 +1,52 @@
 """Columns of a user's trial table, with errors that say what is there."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable
-from difflib import get_close_matches
-from itertools import compress
+from collections.abc import Hashable
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from cuewise._core.errors import OptionError, named
-from cuewise._core.typing import Floats, Ints
+from cuewise._core.errors import Message, Option, OptionError, named
+from cuewise._core.typing import Bools, Floats
+from cuewise._table.numerals import BLANK
+from cuewise._table.rounding import equal
+from cuewise._table.wording import listing, unknown
 
 Columns: TypeAlias = Hashable | list[Hashable]
 
-ONLY = "all"  # the label of the one observer or block, when no column names them
-
 
 def as_table(trials: Any) -> pd.DataFrame:
-    """Accept a data frame, or a mapping of columns, that has rows."""
-    if not isinstance(trials, pd.DataFrame | dict):
+    """Accept a data frame of any library, or a mapping of columns, that has rows."""
+    table = pd.DataFrame(trials) if isinstance(trials, dict) else as_pandas(trials)
+    if not isinstance(table, pd.DataFrame):
         raise OptionError(
             named("trials"),
-            f" must be a pandas DataFrame, not {type(trials).__name__}. Read files with cuewise.read_trials.",
+            f" must be a pandas, Polars or Arrow table, not {type(trials).__name__}. "
+            "Read files with cuewise.read_trials.",
         )
-    table = pd.DataFrame(trials)
     if table.empty:
         raise ValueError("The table has no trials. Check the file, and any filter applied to it.")
     return table
 
 
-def listing(values: Iterable[Any], limit: int = 40) -> str:
-    """List values for a message."""
-    shown = [repr(value.item() if isinstance(value, np.generic) else value) for value in values]
-    return ", ".join(shown[:limit]) + (f" and {len(shown) - limit} more" if len(shown) > limit else "")
+def as_pandas(data: Any) -> Any:
+    """Convert another library's table or column, and pass anything else through."""
+    if isinstance(data, pd.DataFrame | pd.Series | np.ndarray | list | tuple | dict | float | int | None):
+        return data
+    import narwhals
 
+    def convert(values: narwhals.Series) -> pd.Series:
+        # Through NumPy, because Polars' own conversion needs pyarrow.
+        if narwhals.is_ordered_categorical(values):
+            return pd.Series(pd.Categorical(values.to_list(), values.cat.get_categories().to_list(), ordered=True))
+        return pd.Series(values.to_list() if values.dtype == narwhals.Categorical else values.to_numpy())
 
-def mixed_case(where: str, distinct: Iterable[Any]) -> str | None:
-    """Say which labels differ only in letter case, if any do."""
-    texts = [label for label in distinct if isinstance(label, str)]
-    counts = Counter(text.casefold() for text in texts)
-    if alike := [text for text in texts if counts[text.casefold()] > 1]:
-        return (
-            f"{where} has {listing(alike, 6)}, which differ only in letter case and count as different labels. "
-            "If they are the same, spell them alike."
-        )
-    return None
-
-
-def unknown(kind: str, name: Any, known: Iterable[Any], place: str = "") -> ValueError:
-    """Make the error for a name that is not among the `known`, with the nearest if it looks like a slip."""
-    known = list(known)
-    spellings = {other.casefold(): other for other in known if isinstance(other, str)}
-    nearest = get_close_matches(name.casefold(), spellings, n=1, cutoff=0.7) if isinstance(name, str) else []
-    hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
-    if isinstance(name, str) and "," in name and all(part.strip().casefold() in spellings for part in name.split(",")):
-        hint = " Give each name by itself, with no comma."
-    return ValueError(f"There is no {kind} {name!r}{place}.{hint} The {kind}s are {listing(known)}.")
+    found = narwhals.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(found, narwhals.LazyFrame):
+        found = found.collect()
+    if isinstance(found, narwhals.DataFrame):
+        return pd.DataFrame({values.name: convert(values) for values in found.iter_columns()})
+    return convert(found) if isinstance(found, narwhals.Series) else data
 
 
 def column(table: pd.DataFrame, name: Hashable) -> pd.Series:
@@ -69,43 +59,50 @@ def column(table: pd.DataFrame, name: Hashable) -> pd.Series:
     return values
 
 
-def numeric(table: pd.DataFrame, name: Hashable) -> Floats:
-    """Give a column as floats, with NaN for blanks. Text or an infinity is an error."""
+def numeric(table: pd.DataFrame, name: Hashable, skip: Bools | None = None) -> Floats:
+    """Give a column as floats, with NaN for blanks and for the rows to `skip`. Text or an infinity is an error."""
     values = column(table, name)
-    numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
-    wrong = np.flatnonzero(values.notna().to_numpy() & ~np.isfinite(numbers))
-    if wrong.size:
-        raise ValueError(
+    numbers, is_text = to_floats(values, f"Column {name!r}")
+    if skip is not None:
+        numbers, is_text = np.where(skip, np.nan, numbers), is_text & ~skip
+    if (wrong := np.flatnonzero(is_text | np.isinf(numbers))).size:
+        is_word = is_text[wrong[0]] and skip is not None
+        raise OptionError(
             f"Column {name!r} must hold finite numbers, but row {listing([values.index[wrong[0]]])} has "
-            f"{listing([values.iloc[wrong[0]]])}. Correct it, or leave it blank to exclude the trial."
+            f"{listing([values.iloc[wrong[0]]])}{'' if is_text[wrong[0]] else ', which is infinite'}. "
+            "Correct it, or leave it blank to exclude the trial.",
+            Message(" If it marks a missed trial, list it in ", Option("missed"), ".") if is_word else "",
         )
     return numbers
 
 
-def labels(table: pd.DataFrame, columns: Columns) -> tuple[Ints, list[Any]]:
-    """Number each row's label in order of appearance. Several columns give tuples, and a blank label gives -1."""
-    if isinstance(columns, list) or (isinstance(columns, tuple) and columns not in table.columns):
-        if not columns:
-            raise ValueError(f"Name at least one column. The columns are {listing(table.columns)}.")
-        parts = [labels(table, name) for name in columns]
-        codes, kinds = pd.MultiIndex.from_arrays([part for part, _ in parts]).factorize()
-        names = [[*part_names, None] for _, part_names in parts]
-        return codes, [tuple(part[code] for part, code in zip(names, kind, strict=True)) for kind in kinds]
-    codes, distinct = pd.factorize(column(table, columns))
-    found = [built_in(value) for value in distinct]
-    filled = np.array([*(not isinstance(label, str) or bool(label.strip()) for label in found), False])
-    return np.where(filled, np.cumsum(filled) - 1, -1)[codes], list(compress(found, filled))
+def to_floats(values: pd.Series, where: str) -> tuple[Floats, Bools]:
+    """Give numbers, with NaN for blanks and for text, and which are text. Durations are in seconds."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(object)
+    values = values.infer_objects() if values.dtype == object else values
+    if values.dtype.kind in "Mc":
+        raise ValueError(f"{where} holds {values.dtype}, and must hold real numbers. For times, subtract their start.")
+    if values.dtype.kind == "m":
+        values = values.dt.total_seconds()
+    numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
+    is_text = np.isnan(numbers) & values.notna().to_numpy()
+    is_text[is_text] = [not isinstance(cell, str) or cell.strip().casefold() not in BLANK for cell in values[is_text]]
+    return numbers, is_text
 
 
-def built_in(label: Any) -> Any:
-    """Keep pandas' own types, such as dates, out of results and their pickles."""
-    label = label.item() if isinstance(label, np.generic) else label
-    return label if isinstance(label, str | int | float | tuple) else str(label)
-
-
-def groups(table: pd.DataFrame, columns: Columns | None) -> tuple[Ints, list[Any]]:
-    """Give `labels`, or one group of all rows if no column is named."""
-    return (np.zeros(len(table), np.intp), [ONLY]) if columns is None else labels(table, columns)
+def has_code(values: pd.Series, codes: Any) -> Bools:
+    """Say which cells hold one of the codes, whether either is stored as text or as a number of any precision."""
+    if not (codes := [code for code in as_list(codes) if isinstance(code, Hashable)]):
+        return np.zeros(len(values), bool)
+    which, distinct = pd.factorize(values)
+    cells, wanted = (pd.Series(list(side), dtype=object) for side in (distinct, codes))
+    words = {str(code).strip() for code in codes}
+    found = np.array([str(cell).strip() in words for cell in cells], bool)
+    numbers = to_floats(cells, "The response")[0]
+    for code in to_floats(wanted, "missed")[0]:
+        found |= equal(numbers, code)
+    return np.append(found, False)[which]
 
 
 def as_list(values: Any) -> list[Any]:

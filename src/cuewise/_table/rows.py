@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._core.errors import Message, Option, OptionError, named
+from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.typing import Bools, Floats, Ints
-from cuewise._table.columns import Columns, as_list, column, groups, labels, listing, mixed_case
+from cuewise._table.columns import Columns, column, has_code, numeric
+from cuewise._table.labelling import groups, labels, lookalikes
+from cuewise._table.wording import listing
 
 EITHER = object()  # as `positive`: it does not matter which response counts as 1
 
@@ -58,17 +60,27 @@ class Rows:
             if n
         ]
 
+    def read_numbers(self, name: Hashable, missed: Any) -> Floats:
+        """Exclude missed and blank responses, and give the rest as numbers."""
+        is_missed = has_code(column(self.table, name), missed)
+        numbers = numeric(self.table, name, skip=is_missed)
+        self.exclude(np.isnan(numbers) & ~is_missed, "blank response")
+        self.exclude(is_missed, "missed")
+        return numbers
+
     def read_choices(self, name: Hashable, positive: Any, missed: Any, hint: str = "") -> tuple[Floats, list[Any]]:
         """Exclude missed trials, and code the positive response as 1. Give the responses too, that one first."""
-        column(self.table, name)
-        codes, values = labels(self.table, name)
+        is_missed = has_code(column(self.table, name), missed)
+        codes, values = labels(self.table, name, quiet=True)
         self.exclude(codes < 0, "blank response")
-        self.exclude(np.isin(codes, [code for code, value in enumerate(values) if value in as_list(missed)]), "missed")
+        self.exclude(is_missed, "missed")
         answers = sorted((values[code] for code in np.unique(codes[self.kept])), key=str)
+        if slip := lookalikes(f"Column {name!r}", answers):
+            if len(answers) > 2:
+                raise ValueError(slip)
+            warn(slip)
         found = f"Column {name!r} holds {listing(answers, 8)}"
         if len(answers) > 2:
-            if slip := mixed_case(f"Column {name!r}", answers):
-                raise ValueError(slip)
             advice = Message("List the codes of missed trials in ", Option("missed"), ".", hint)
             raise OptionError(f"{found}, but a choice has two responses. ", advice)
         if positive is EITHER:

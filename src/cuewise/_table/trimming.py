@@ -16,7 +16,7 @@ Correction: TypeAlias = float | Literal["exact"]
 
 PUBLISHED_CORRECTION = 0.77
 _CALIBRATION_DRAWS = 2_000_000  # gives the constant to about 0.05%
-_LARGEST_SIMULATED = 64
+_LARGEST_SIMULATED = 64  # beyond which the constant is all but linear in 1 / n
 _DRAWS_AT_ONCE = 20_000_000  # a kernel call this short lets Ctrl-C through
 
 
@@ -34,6 +34,11 @@ class Trimming:
         if not (isinstance(correction, str) and correction == "exact"):
             correction = checks.number(checks.unless("correction", '"exact"'), correction, low=0)
         return cls(limit, correction)
+
+    @property
+    def sets_wild_aside(self) -> bool:
+        """Whoever asks for no trimming, or for a published constant, gets exactly that."""
+        return math.isfinite(self.cutoff) and self.correction == "exact"
 
     def constant(self, n: int) -> float:
         return gaussian_moments(n, self.cutoff)[0] if self.correction == "exact" else self.correction

@@ -16,7 +16,7 @@ __all__ = ["main"]
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit status."""
     options = vars(_parser.build().parse_args(arguments))
-    say = partial(_say, options["command"])
+    say = partial(_say, options["command"], set())
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-ups run
     try:
         with warnings.catch_warnings():
@@ -38,8 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _say(command: str, kind: str, problem: BaseException | str) -> None:
-    """Write one line, in which the library's options are spelt as flags."""
+def _say(command: str, said: set[str], kind: str, problem: BaseException | str) -> None:
+    """Write one line, in which the library's options are spelt as flags, unless it has been `said`."""
     text = problem.args[0] if isinstance(problem, BaseException) and problem.args else problem
     line = text.spelt(partial(_parser.as_flag, command)) if isinstance(text, Message) else str(problem)
-    print(f"cuewise: {kind}: {_parser.printable(' '.join(line.split()))}", file=sys.stderr)
+    if kind == "error" or line not in said:
+        print(f"cuewise: {kind}: {_parser.printable(' '.join(line.split()))}", file=sys.stderr)
+    said.add(line)

@@ -1,6 +1,5 @@
 """Each analysis command, as a call of the library. Each takes the options that were typed, and a seed."""
 
-import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -86,12 +85,11 @@ def _read(options: Typed, numeric: list[str], others: list[str]) -> pd.DataFrame
         where={column: [value.strip() for value in values.split(",")] for column, values in where.items()},
         numeric=numeric,
         text=options.get("observer", []),
-        **{name: options.pop(name) for name in ("decimal", "encoding", "sheet", "variable") if name in options},
+        **{
+            name: options.pop(name) for name in ("decimal", "encoding", "sheet", "variable", "names") if name in options
+        },
+        missed=options.get("missed", []),
     )
-    if "observer" not in options and "file" not in labels and (n_files := trials.iloc[:, -1].nunique()) > 1:
-        warnings.warn(
-            f"{n_files} files were pooled as one observer. If each is an observer, pass --observer file.", stacklevel=1
-        )
     for name in ("observer", *others):
         if isinstance(options.get(name), list) and len(options[name]) == 1:
             options[name] = options[name][0]

@@ -105,15 +105,21 @@ def _number_or_word(text: str) -> float | str | None:
 
 
 def _files(command: argparse.ArgumentParser) -> None:
-    command.add_argument("files", nargs="+", metavar="FILE", help="trial files or patterns: CSV, TSV, .xlsx or .mat")
+    command.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="trial files or patterns: text, JSON, spreadsheets, MATLAB, R or Parquet",
+    )
     add = command.add_argument_group("reading").add_argument
     add("--response", required=True, metavar="COLUMN", help="the responses")
     add("--observer", nargs="+", metavar="COLUMN", help="the observers; `file` takes each file's name")
     add("--where", nargs="+", action="extend", metavar="COLUMN=A,B", help="keep only rows with one of these values")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the numbers do not reveal it")
     add("--encoding", metavar="NAME", help="the text encoding, if it is not Unicode or Windows-1252")
-    add("--sheet", metavar="NAME", help="the Excel sheet")
-    add("--variable", metavar="NAME", help="the MATLAB variable")
+    add("--sheet", metavar="NAME", help="the workbook's sheet")
+    add("--variable", metavar="NAME", help="the MATLAB, R or JSON variable")
+    add("--names", nargs="+", metavar="COLUMN", help="the columns' names, if the file has no header")
 
 
 def _responses(add: Any) -> None:
@@ -145,7 +151,7 @@ def _cue_analysis(command: argparse.ArgumentParser) -> Any:
 def _settings(command: argparse.ArgumentParser) -> None:
     add = _cue_analysis(command)
     add("--target", nargs="+", metavar="[CUE=]COLUMN", help="the true values: a column, one for each cue, or a number")
-    add("--missed", nargs="+", action="extend", metavar="NUMBER", help="codes of missed trials")
+    add("--missed", nargs="+", action="extend", metavar="VALUE", help="codes of missed trials")
     add("--period", type=float, metavar="X", help="the period of responses on a circle, such as 360")
     add("--cutoff", type=_number_or_word, metavar="Z", help="trim settings this many SDs out, or `none` (default 2)")
     add("--correct-slope", action=argparse.BooleanOptionalAction, help="undo shrinkage toward the middle (default)")

@@ -1,13 +1,14 @@
 """The minimum-variance weighted average of correlated cues."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve, solve_triangular
 from scipy.optimize import nnls
 
-from cuewise._core import checks
+from cuewise import _table
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats
 
@@ -16,9 +17,11 @@ RIDGE = 1e-12
 MAX_CUES = 2000
 
 
-def checked_reliabilities(reliabilities: ArrayLike) -> Floats:
+def checked_reliabilities(reliabilities: Any) -> Floats:
     """Return one positive, finite reliability per cue."""
-    values = checks.finite("reliabilities", reliabilities)
+    values = _table.finite(
+        "reliabilities", list(reliabilities.values()) if isinstance(reliabilities, Mapping) else reliabilities
+    )
     if values.ndim != 1 or not 1 <= values.size <= MAX_CUES:
         raise OptionError(
             named("reliabilities"),
@@ -29,10 +32,15 @@ def checked_reliabilities(reliabilities: ArrayLike) -> Floats:
     return values
 
 
-def checked_correlation(correlation: ArrayLike, names: Sequence[Hashable]) -> Floats:
-    """Return a correlation matrix from a matrix, or from one value for all pairs."""
-    size = len(names)
-    matrix = checks.finite("correlation", correlation).copy()
+def cue_names(reliabilities: Any) -> Sequence[Hashable]:
+    return _table.labels_of(reliabilities) or range(len(reliabilities))
+
+
+def checked_correlation(correlation: ArrayLike, reliabilities: Any) -> Floats:
+    """Return a correlation matrix, in the order of the reliabilities, from a matrix or one value for all pairs."""
+    names, size = cue_names(reliabilities), len(reliabilities)
+    ordered = _table.by_label("correlation", correlation, _table.labels_of(reliabilities), square=True)
+    matrix = _table.finite("correlation", ordered).copy()
     if not np.all(np.abs(matrix) <= 1 + 1e-12):
         raise OptionError(named("correlation"), f" must lie between -1 and 1, got {correlation!r}.")
     if matrix.ndim == 0:

@@ -1,16 +1,19 @@
 """What a weighted average of cues can achieve (Oruç, Maloney & Landy, 2003).
 
-A cue's reliability is one over its variance. Every function takes any number of cues.
+A cue's reliability is one over its variance. Every function takes any number of cues. Where the reliabilities are
+labelled, a labelled correlation matrix or set of weights is matched to them, and results come in their order.
 """
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cuewise import _table
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats
 from cuewise.cues._optimum import (
     checked_correlation,
     checked_reliabilities,
+    cue_names,
     known_shares,
 )
 
@@ -28,9 +31,7 @@ __all__ = [
 
 def _shares(reliabilities: ArrayLike, correlation: ArrayLike, nonnegative: bool) -> Floats:
     values = checked_reliabilities(reliabilities)
-    names = range(values.size)
-    matrix = checked_correlation(correlation, names)
-    return known_shares(values, matrix, nonnegative, names)
+    return known_shares(values, checked_correlation(correlation, reliabilities), nonnegative, cue_names(reliabilities))
 
 
 def _precisions_of_several(reliabilities: ArrayLike) -> Floats:
@@ -95,8 +96,8 @@ def combined_reliability(reliabilities: ArrayLike, weights: ArrayLike, *, correl
         One reliability for each set of weights; infinite where all noise cancels.
     """
     values = checked_reliabilities(reliabilities)
-    matrix = checked_correlation(correlation, range(values.size))
-    weights = np.asarray(weights, dtype=float)
+    matrix = checked_correlation(correlation, reliabilities)
+    weights = _table.finite("weights", _table.by_label("weights", weights, _table.labels_of(reliabilities)))
     if weights.shape[-1:] != values.shape or not np.allclose(weights.sum(axis=-1), 1):
         raise OptionError(named("weights"), f" must be {values.size} numbers that sum to 1.")
     scaled = weights / np.sqrt(values)
@@ -120,7 +121,7 @@ def corrected_reliabilities(reliabilities: ArrayLike, *, correlation: ArrayLike)
         two cues is ``r - correlation * sqrt(r1 * r2)``.
     """
     shares = _shares(reliabilities, correlation, nonnegative=False)
-    matrix = checked_correlation(correlation, range(shares.size))
+    matrix = checked_correlation(correlation, reliabilities)
     return np.asarray(np.linalg.det(matrix) * shares)
 
 
@@ -213,7 +214,7 @@ def prior_bias(
         The prior's weight times ``prior_mean - truth``.
     """
     (prior,) = checked_reliabilities([prior_reliability])
-    offset = prior_mean - np.asarray(truth, dtype=float)
+    offset = prior_mean - np.asarray(_table.with_nan(truth), dtype=float)
     if not np.all(np.isfinite(offset)):
         raise ValueError("truth and prior_mean must be finite.")
     sensory = _shares(reliabilities, correlation, nonnegative).sum()

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Message, OptionError, named
+from cuewise._core.errors import Message, OptionError, named, warn
 from cuewise._core.progress import Progress, Verbose, run_jobs
 from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns, as_list
@@ -108,6 +108,8 @@ def analyze_blocks(
     choices = Choices(trials, response=response, observer=observer, block=block, positive=positive, missed=missed)
     choices.read_features(features, as_list(covariates), blank_features)
     choices.read_category(category)
+    if observer is None:
+        _table.warn_if_pooled(choices.table, [response, block, features, covariates, category, interval, trial])
     if interval is not None:
         choices.pair_intervals(interval, trial)
     blocks = list(choices.by_block())
@@ -122,7 +124,7 @@ def analyze_blocks(
         ".",
     )
 
-    seeds = seeding.seed_sequence(random_state).spawn(len(blocks))
+    seeds = _table.seeds_for([(one.observer, one.block) for one in blocks], seeding.seed_sequence(random_state))
     jobs = [(one, _ideal_of(one.block, ideal, names), plan, seed) for one, seed in zip(blocks, seeds, strict=True)]
     fits = []
     with Progress(len(jobs), "Blocks", verbose) as progress:
@@ -138,6 +140,11 @@ def analyze_blocks(
             ),
             ConvergenceWarning,
             stacklevel=2,
+        )
+    if noted := [fit.row for fit in fits if fit.row.get("note")]:
+        warn(
+            f"{len(noted)} of {len(fits)} blocks have doubtful features; see .blocks['note']. The first is observer "
+            f"{noted[0]['observer']!r}, block {noted[0]['block']!r}. {noted[0]['note']}"
         )
     options = {
         "positive": choices.answers[0],

@@ -61,6 +61,8 @@ def double_pass(
     choices = Choices(trials, response=response, observer=observer, block=signal, positive=EITHER, missed=missed)
     if (choices.observer < 0).any():
         raise ValueError(f"Column {observer!r} is blank on {(choices.observer < 0).sum()} rows. Fill or remove them.")
+    if observer is None:
+        _table.warn_if_pooled(choices.table, [response, stimulus, signal])
     shown, _ = _table.labels(choices.table, stimulus)
     frame = pd.DataFrame({"level": choices.block, "shown": shown, "response": choices.response})
 
@@ -78,6 +80,7 @@ def double_pass(
         counts = np.array([np.bincount(level, minlength=3) for _, level in pairs.groupby("level")]).reshape(-1, 3)
         row = {"observer": label, "n_pairs": len(pairs), "n_excluded": own.sum() - 2 * len(pairs)}
         # Where every response was the same, agreement is certain whatever the noise.
+        counts = counts[np.lexsort(counts.T)]
         informative = counts[counts[:, [0, 2]].max(axis=1) < counts.sum(axis=1)]
         flag = "" if len(informative) else "only one kind of response" if len(pairs) else "no stimulus shown twice"
         if len(counts) > 1 and len(pairs) < MIN_PAIRS_PER_LEVEL * len(counts):

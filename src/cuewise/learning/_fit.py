@@ -1,11 +1,13 @@
 """One observer's block: its fit, its measures, and the two references that put them in scale."""
 
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from cuewise import _table
 from cuewise._core import checks
 from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Bools, Floats
@@ -47,9 +49,13 @@ class _BlockAnalysis:
     def __init__(self, block: Block, plan: Plan, rng: np.random.Generator) -> None:
         self.block, self.plan, self.rng, self.size = block, plan, rng, len(plan.features)
         self.X = np.column_stack([np.nan_to_num(block.features), block.covariates])
-        self.model, self.complaint = self._fit(plan.model, block.response)
+        self.model, (self.complaint, self.caution) = self._fit(plan.model, block.response)
         self.chains = self.model.coef_draws_[:, :, 0, : self.size]
         self.draws = self.chains.reshape(-1, self.size)
+        # The weight of a constant feature is only its prior, unless it stands in for the intercept.
+        self.measured = np.array(
+            [not _table.is_constant(x) or (x[0] != 0 and not plan.model.fit_intercept) for x in self.X.T[: self.size]]
+        )
         self.low, self.high = checks.confidence(plan.confidence)
 
     def run(self, row: dict[str, Any], ideal: Floats | None) -> BlockFit:
@@ -61,16 +67,25 @@ class _BlockAnalysis:
             "gelman_rubin": weights["gelman_rubin"].max(),
             "ess": table[["ess_bulk", "ess_tail"]].to_numpy().min(),
             "flag": self.complaint or "",
+            "note": self._note(),
         }
-        if ideal is not None:
+        if ideal is not None and ideal[self.measured].any():
             row |= self._against_ideal(ideal)
         if self.block.category is not None:
             row |= self._accuracy(self.block.category, ideal)
         return BlockFit(row, weights, table[~is_feature].reset_index(names="term"), self.chains)
 
-    def _fit(self, model: BayesianLogisticClassifier, response: Bools, **options: Any) -> tuple[Any, str | None]:
+    def _note(self) -> str:
+        if self.measured.all():
+            return self.caution
+        constant = _table.listing(compress(self.plan.features, ~self.measured), 6)
+        return f"The block never varies {constant}, whose weight is only the prior's. {self.caution}".strip()
+
+    def _fit(
+        self, model: BayesianLogisticClassifier, response: Bools, **options: Any
+    ) -> tuple[Any, tuple[str | None, str]]:
         fitted = clone(model).set_params(random_state=self.rng, verbose=False, **options)
-        return fitted, fitted._fit(self._named(self.X), response, None)  # which returns its warning
+        return fitted, fitted._fit(self._named(self.X), response, None)  # which returns its warnings
 
     def _named(self, X: Floats) -> pd.DataFrame:
         return pd.DataFrame(X, columns=[*self.plan.features, *self.plan.covariates])
@@ -96,18 +111,20 @@ class _BlockAnalysis:
             classic=_measures.classic_image(features, response, self.block.two_intervals),
             ideal=np.nan if ideal is None else ideal,
             gelman_rubin=_measures.gelman_rubin(self.chains),
+            measured=self.measured,
         )
 
     def _against_ideal(self, ideal: Floats) -> dict[str, float]:
-        levels, cosines = (0.5, self.low, self.high), _measures.dot_products(self.draws, ideal)
+        draws, template = self.draws[:, self.measured], ideal[self.measured]
+        levels, cosines = (0.5, self.low, self.high), _measures.dot_products(draws, template)
         found = _with_interval("dot_product", np.quantile(cosines, levels))
         found |= _with_interval("efficiency", np.quantile(cosines**2, levels))
         if self._prior_is_weak():
-            found |= _with_interval("corrected_efficiency", _measures.corrected_efficiency(self.draws, ideal, levels))
+            found |= _with_interval("corrected_efficiency", _measures.corrected_efficiency(draws, template, levels))
         perfect = self._references(self._perfect_responses(ideal))
         if perfect:
             found["perfect_dot_product"] = float(
-                np.mean([np.median(_measures.dot_products(d, ideal)) for d in perfect])
+                np.mean([np.median(_measures.dot_products(d[:, self.measured], template)) for d in perfect])
             )
         return found
 
@@ -117,7 +134,7 @@ class _BlockAnalysis:
         scale = self.model.prior_._standardise(
             Terms(np.where(spread > 0, spread, 1), self.model.feature_names_in_)
         ).factor
-        return scale.ndim == 1 and bool((self.draws.std(axis=0) < scale[: self.size] / 2).all())
+        return scale.ndim == 1 and bool((self.draws.std(axis=0) < scale[: self.size] / 2)[self.measured].all())
 
     def _perfect_responses(self, ideal: Floats) -> list[Bools]:
         """Simulate an observer with the ideal template, who is as consistent and as biased as this one."""

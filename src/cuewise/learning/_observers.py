@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.linear_model import LogisticRegression
 
+from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
 from cuewise._core.lapses import EVEN_ODDS
@@ -66,11 +67,12 @@ def simulate_observer(
     block = task.trials["block"].to_numpy() - 1
     templates = np.array(list(task.ideal.values()))
     if weights is not None:
-        if strategy in ("regularized", "learning") or checks.finite("weights", weights).shape != X.shape[1:]:
+        weights = _table.by_label("weights", weights, task.features)
+        if strategy in ("regularized", "learning") or _table.finite("weights", weights).shape != X.shape[1:]:
             raise OptionError(
                 named("weights"), f" takes {X.shape[1]} numbers, for an ideal, exploring or lapsing observer."
             )
-        templates[:] = checks.finite("weights", weights)
+        templates[:] = _table.finite("weights", weights)
 
     if strategy == "regularized":
         variance = checks.number("prior_scale", prior_scale, low=1e-6, high=1e6) ** 2

@@ -18,6 +18,11 @@ from cuewise.learning._fit import BlockFit, Plan
 from cuewise.learning._tables import COLUMNS, BlockTables
 
 
+def _mark_unmeasured(values: dict[str, Any]) -> None:
+    """Format 1 counted every feature in a block's measures, and had no notes."""
+    values["weights"]["measured"], values["blocks"]["note"] = True, ""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class BlockResult(Stored, BlockTables, home="cuewise.learning"):
     """Each observer's template in each block. Measures that need `ideal` or `category` are NaN without them.
@@ -27,11 +32,12 @@ class BlockResult(Stored, BlockTables, home="cuewise.learning"):
     weights : DataFrame
         Each feature's posterior `mean`, `sd` and interval; a band that holds all features at once; both moments
         per SD of the feature; the SD under shuffled responses; the `classic` difference of means; and diagnostics.
+        A feature that the block never varied is not `measured`, and stays out of comparisons with a template.
     covariates : DataFrame
         The intercept, the covariates and any fitted lapse rate.
     blocks : DataFrame
         One row per observer and block: closeness to the ideal, accuracy, diagnostics, and a `flag` that is empty
-        unless the block has no fit or an unreliable one.
+        unless the block has no fit or an unreliable one. A `note` names doubtful features.
     exclusions : DataFrame
         Every trial left out, counted by observer, block and reason.
     features : list of str
@@ -43,6 +49,7 @@ class BlockResult(Stored, BlockTables, home="cuewise.learning"):
     """
 
     _draws: dict[tuple[Any, Any], Floats]
+    _migrations = (_mark_unmeasured,)
 
     def draws(self, *, observer: Any = None, block: Any = None) -> Floats:
         """Give one block's draws, (n_chains, n_draws, n_features). A label can be left out if there is only one."""
@@ -64,7 +71,14 @@ class BlockResult(Stored, BlockTables, home="cuewise.learning"):
             `observer`, `block`, and the normalised `dot_product`'s posterior median, `low` and `high`.
         """
         weights, levels = checked_template("template", template, self.features), (0.5, *checks.confidence(confidence))
-        rows = [(*key, *np.quantile(_measures.dot_products(d, weights), levels)) for key, d in self._draws.items()]
+        rows = []
+        for (key, draws), measured in zip(
+            self._draws.items(), self.weights["measured"].to_numpy(bool).reshape(-1, len(weights)), strict=True
+        ):
+            cosines = (
+                _measures.dot_products(draws[..., measured], weights[measured]) if weights[measured].any() else np.nan
+            )
+            rows.append((*key, *np.quantile(cosines, levels)))
         return pd.DataFrame(rows, columns=["observer", "block", "dot_product", "low", "high"])
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -102,14 +116,7 @@ class BlockResult(Stored, BlockTables, home="cuewise.learning"):
 
 def checked_template(name: str, template: Any, features: list[str]) -> Floats:
     """Order weights as the features are. A mapping, or a series with labels, is matched by name."""
-    if isinstance(template, Mapping) or (
-        isinstance(template, pd.Series) and not isinstance(template.index, pd.RangeIndex)
-    ):
-        by_name = {str(key): value for key, value in template.items()}
-        if set(by_name) != set(features):
-            raise ValueError(f"{name} has weights for {_table.listing(by_name)}, not for {_table.listing(features)}.")
-        template = [by_name[feature] for feature in features]
-    weights = checks.finite(name, template)
+    weights = _table.finite(name, _table.by_label(name, template, features))
     if weights.shape != (len(features),) or not 1e-100 < np.abs(weights).max() < 1e100:
         raise ValueError(f"{name} needs one weight for each of {len(features)} features, and not all of them zero.")
     return weights
@@ -119,7 +126,7 @@ def collect(fits: list[BlockFit], exclusions: pd.DataFrame, plan: Plan, options:
     rows: dict[str, list[dict[str, Any]]] = {"weights": [], "covariates": [], "blocks": []}
     draws = {}
     for row, weights, others, chains in fits:
-        rows["blocks"].append(row | {"flag": str(row["flag"])})
+        rows["blocks"].append({"note": ""} | row | {"flag": str(row["flag"])})
         if chains is not None:
             draws[row["observer"], row["block"]] = chains
             for name, table in (("weights", weights), ("covariates", others)):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft, stats
 
+from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.storage import Stored
 from cuewise._core.typing import Floats, RandomState
@@ -31,7 +32,7 @@ class Stimuli(Stored, home="cuewise.learning"):
 
     def to_images(self, coefficients: ArrayLike) -> Floats:
         """Turn coefficients, (..., n_features), into images, (..., size, size). Luminance is not clipped."""
-        values = checks.finite("coefficients", coefficients)
+        values = _table.finite("coefficients", coefficients)
         if values.shape[-1:] != self.basis.shape[:1]:
             raise ValueError(f"Each image takes {len(self.basis)} coefficients; got shape {values.shape}.")
         checks.fits_in_memory("The images", values[..., 0].size * self.background.size, "Make fewer at a time.")
@@ -39,7 +40,7 @@ class Stimuli(Stored, home="cuewise.learning"):
 
     def to_coefficients(self, images: ArrayLike) -> Floats:
         """Turn images, (..., size, size), back into coefficients, (..., n_features)."""
-        values = checks.finite("images", images)
+        values = _table.finite("images", images)
         if values.shape[-2:] != self.background.shape:
             raise ValueError(f"Each image must have shape {self.background.shape}; got shape {values.shape}.")
         return np.tensordot(values, self.basis, axes=([-2, -1], [1, 2])) / np.square(self.basis).sum(axis=(1, 2))

@@ -73,8 +73,7 @@ def _block(row: Any, weights: pd.DataFrame) -> Iterator[str]:
             f"Weights too small cost {row.lost_to_size:.0f} percentage points, "
             f"and their direction {row.lost_to_direction:z.0f}."
         )
-    if row.flag:
-        yield row.flag
+    yield from filter(None, (row.flag, row.note))
 
 
 def methods(result: BlockTables) -> str:

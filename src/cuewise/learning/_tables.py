@@ -9,12 +9,12 @@ from cuewise.logistic import BayesianLogisticClassifier
 
 COLUMNS = {
     "weights": "observer block feature mean sd low high band_low band_high mean_per_sd sd_per_sd shuffled_sd classic "
-    "ideal r_hat gelman_rubin ess_bulk ess_tail",
+    "ideal r_hat gelman_rubin ess_bulk ess_tail measured",
     "covariates": "observer block term mean sd low high r_hat ess_bulk ess_tail",
     "blocks": "observer block n dot_product dot_product_low dot_product_high perfect_dot_product efficiency "
     "efficiency_low efficiency_high corrected_efficiency corrected_efficiency_low corrected_efficiency_high "
     "percent_correct predicted_correct predicted_correct_low predicted_correct_high lost_to_size lost_to_direction "
-    "r_hat gelman_rubin ess flag",
+    "r_hat gelman_rubin ess flag note",
 }
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import linalg, special
 
+from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
 from cuewise._core.storage import Stored
@@ -56,12 +57,12 @@ def ideal_weights(mean_a: ArrayLike, mean_b: ArrayLike, covariance: ArrayLike) -
     Returns
     -------
     ndarray of shape (n_features,)
-        The inverse covariance times the difference of the means.
+        The inverse covariance times the difference of the means. Labelled arguments are matched to `mean_a`.
     """
+    names = _table.labels_of(mean_a) or _table.labels_of(mean_b)
     a, b, spread = (
-        checks.finite("mean_a", mean_a),
-        checks.finite("mean_b", mean_b),
-        checks.finite("covariance", covariance),
+        _table.finite(name, _table.by_label(name, values, names, square=True))
+        for name, values in (("mean_a", mean_a), ("mean_b", mean_b), ("covariance", covariance))
     )
     if a.ndim != 1 or not a.size or b.shape != a.shape or spread.shape not in ((), a.shape, a.shape * 2):
         raise ValueError(
@@ -97,7 +98,8 @@ def log_likelihood(X: ArrayLike, y: ArrayLike, weights: ArrayLike) -> Floats:
     ndarray of shape (...)
         The log-likelihood of each.
     """
-    features, responses, points = checks.finite("X", X), checks.finite("y", y), checks.finite("weights", weights)
+    weights = _table.by_label("weights", weights, _table.labels_of(_table.as_pandas(X)))
+    features, responses, points = _table.finite("X", X), _table.finite("y", y), _table.finite("weights", weights)
     if features.ndim != 2 or responses.shape != features.shape[:1] or points.shape[-1:] != features.shape[1:]:
         raise ValueError(f"The shapes of X {features.shape}, y {responses.shape} and weights {points.shape} disagree.")
     if not np.isin(responses, (0, 1)).all():
@@ -123,7 +125,7 @@ def two_feature_task(variances: ArrayLike = (1, 1), *, n_trials: int = 600, rand
     Task
         The simulated stimuli.
     """
-    spread = checks.finite("variances", variances)
+    spread = _table.finite("variances", variances)
     if spread.shape != (2,) or (spread <= 0).any():
         raise OptionError(named("variances"), f" must be two positive numbers; got {variances!r}.")
     return _draw(np.array([-1.0, 1.0]), spread[None], n_trials, np.inf, seeding.generator(random_state))

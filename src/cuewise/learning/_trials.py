@@ -43,6 +43,7 @@ class Choices(Rows):
     ) -> None:
         super().__init__(_table.as_table(trials), observer)
         self.block, self.blocks = _table.groups(self.table, block)
+        self._blocks_are_ordered = _table.is_ordered(self.table, block)
         self.exclude(self.block < 0, "blank block")
         self.response, self.answers = self.read_choices(response, positive, missed)
 
@@ -102,18 +103,21 @@ class Choices(Rows):
         self.features[second] = _difference(self.features[second], self.features[first])
         # A covariate of the whole trial stands on both rows. One of the interval enters as the features do.
         usable = self.kept[second]
-        differs = (self.covariates[second[usable]] != self.covariates[first[usable]]).any(axis=0)
+        differs = ~_table.equal(self.covariates[second[usable]], self.covariates[first[usable]]).all(axis=0)
         self.covariates[second] -= differs * self.covariates[first]
         self.two_intervals = True
 
     def by_block(self) -> Iterator[Block]:
-        """Yield observers in order of appearance, and their blocks in numerical order if they are numbers."""
-        is_numbered = all(isinstance(label, int | float) for label in self.blocks)
+        """Yield each observer's blocks, in numerical order if they are numbers that have no order of their own."""
+        is_numbered = not self._blocks_are_ordered and all(isinstance(label, int | float) for label in self.blocks)
         place = np.argsort(np.argsort(self.blocks)) if is_numbered else np.arange(len(self.blocks))
         named = np.flatnonzero((self.observer >= 0) & (self.block >= 0))
         usable = self.kept & (self.counts > 0)
         for _, members in pd.Series(named).groupby([self.observer[named], place[self.block[named]]]):
             example, rows = members.iloc[0], members.to_numpy()[usable[members]]
+            # Sorted, so that the order of the rows changes no simulation.
+            scored = [] if self.category is None else [self.category[rows]]
+            rows = rows[np.lexsort([*scored, self.response[rows], *self.covariates[rows].T, *self.features[rows].T])]
             yield Block(
                 self.observers[self.observer[example]],
                 self.blocks[self.block[example]],
@@ -151,4 +155,8 @@ class Choices(Rows):
 
 
 def _difference(second: Floats, first: Floats) -> Floats:
-    return np.where(np.isnan(second) & np.isnan(first), np.nan, np.nan_to_num(second) - np.nan_to_num(first))
+    return np.where(
+        np.isnan(second) & np.isnan(first),
+        np.nan,
+        np.where(_table.equal(second, first), 0, np.nan_to_num(second) - np.nan_to_num(first)),
+    )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from cuewise._core import checks
+from cuewise import _table
 from cuewise._core.chunks import chunks
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats, Ints
@@ -28,7 +28,7 @@ class Cases(NamedTuple):
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
-    weights = checks.finite("sample_weight", sample_weight)
+    weights = _table.finite("sample_weight", sample_weight)
     if weights.shape not in ((), (n_rows,)):
         raise OptionError(
             named("sample_weight"), f" has shape {weights.shape}, but X has {n_rows} rows. Give one weight for each."
@@ -53,9 +53,9 @@ def distinct_cases(X: Any, labels: Ints, weights: Floats) -> Cases:
     # Equal keys only suggest equal rows, so neighbours with equal keys are compared in full.
     is_new = np.r_[True, keys[rows[1:]] != keys[rows[:-1]]]
     suspects = np.flatnonzero(~is_new)
-    for part in chunks(len(suspects), X.shape[1], at_least=1):
+    for part in chunks(len(suspects), _entries_per_row(X), at_least=1):
         this, previous = rows[suspects[part]], rows[suspects[part] - 1]
-        differs = (dense_rows(X, this) != dense_rows(X, previous)).any(axis=1)
+        differs = np.asarray((X[this] != X[previous]).sum(axis=1)).ravel() > 0
         is_new[suspects[part]] = differs | (labels[this] != labels[previous])
 
     starts = np.flatnonzero(is_new)
@@ -67,11 +67,24 @@ def distinct_cases(X: Any, labels: Ints, weights: Floats) -> Cases:
 def _hash_rows(X: Any, labels: Ints) -> NDArray[np.uint64]:
     multipliers = _mix(np.arange(1, X.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
     keys = labels.astype(np.uint64)
-    for part in chunks(*X.shape, at_least=1):
-        bits = (dense_rows(X, part) + 0.0).view(np.uint64)  # adding zero turns −0 into 0
-        bits ^= bits >> np.uint64(32)  # round numbers differ only in their high bits
-        keys[part] += bits @ multipliers
+    for part in chunks(X.shape[0], _entries_per_row(X), at_least=1):
+        if sparse.issparse(X):  # a zero adds nothing to a key, so it need not be visited
+            block = sparse.coo_array(X[part], dtype=np.float64, copy=True)
+            block.sum_duplicates()
+            np.add.at(keys[part], block.row, _bits(block.data) * multipliers[block.col])
+        else:
+            keys[part] += _bits(dense_rows(X, part)) @ multipliers
     return _mix(keys)
+
+
+def _bits(values: Floats) -> NDArray[np.uint64]:
+    bits = (values + 0.0).view(np.uint64)  # adding zero turns −0 into 0
+    bits ^= bits >> np.uint64(32)  # round numbers differ only in their high bits
+    return bits
+
+
+def _entries_per_row(X: Any) -> int:
+    return X.size // X.shape[0]  # the size of a sparse matrix counts what it stores
 
 
 def _mix(x: NDArray[np.uint64]) -> NDArray[np.uint64]:

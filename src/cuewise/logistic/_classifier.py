@@ -1,25 +1,25 @@
 """The scikit-learn estimator: its options, their checks, and `fit`."""
 
-import warnings
 from dataclasses import asdict
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Option, OptionError, named
+from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.progress import Progress, Verbose
-from cuewise._core.storage import Stored
+from cuewise._core.storage import Stored, all_or_nothing
 from cuewise._core.threads import Workers, single_threaded_blas
 from cuewise._core.typing import RandomState
 from cuewise._sampling.run import Run
-from cuewise._table import listing, mixed_case
+from cuewise._table import listing, lookalikes
 from cuewise.logistic import _fitting
 from cuewise.logistic._cases import checked_weights, distinct_cases
 from cuewise.logistic._complaints import complaint
@@ -31,6 +31,27 @@ from cuewise.priors._independent import default_prior
 from cuewise.priors._prior import checked_prior
 
 INTERCEPT_SCALE = 5.0  # two SDs reach base rates of 1 in 20,000
+MAX_CLASSES = 100  # the curvature costs their square on every row
+
+
+def _checked_classes(classes: NDArray, n_trials: float) -> NDArray:
+    if len(classes) < 2:
+        raise ValueError(f"y has only one class, {listing(classes)}. A fit needs examples of at least two.")
+    if len(classes) > min(MAX_CLASSES, max(20, n_trials / 2)):
+        raise ValueError(
+            f"y has {len(classes):,} classes in {n_trials:,.0f} trials. The limit is {MAX_CLASSES}, and beyond 20 "
+            "one for every two trials. Is y a column of identifiers or measurements? "
+            f"It starts {listing(classes, 4)}."
+        )
+    if len(classes) > 2 and (slip := lookalikes("y", classes)):
+        warn(slip)
+    return classes
+
+
+def _add_sampler_draws(values: dict[str, Any]) -> None:
+    """Format 1 kept no statistics of each draw."""
+    if "_fitted" in values:
+        values["_fitted"] = values["_fitted"] | {"per_draw": {}}
 
 
 class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEstimator, home="cuewise"):
@@ -101,6 +122,8 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
     ['yes']
     """
 
+    _migrations = (_add_sampler_draws,)
+
     def __init__(
         self,
         prior: Normal | StudentT | Smooth | None = None,
@@ -153,29 +176,24 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         self
             The fitted classifier. A fit that fails or is interrupted leaves it as it was.
         """
-        before = dict(vars(self))
-        try:
-            problem = self._fit(X, y, sample_weight)
-        except BaseException:
-            self.__dict__ = before
-            raise
+        with all_or_nothing(self):
+            problem, caution = self._fit(X, y, sample_weight)
+        if caution:
+            warn(caution)
         if problem:
-            warnings.warn(problem, ConvergenceWarning, stacklevel=2)
+            warn(problem, category=ConvergenceWarning)
         return self
 
-    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> str | None:
-        rows, responses = validate_data(self, X, y, **ACCEPTED_X)
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[str | None, str]:
+        """Give what is wrong with the draws, and what is doubtful in the data."""
+        rows, responses = validate_data(self, _table.features(X), _table.per_row("y", y, X), **ACCEPTED_X)
         if responses.dtype.kind not in "biu":
             try:
                 check_classification_targets(responses)
             except TypeError:
                 raise ValueError("y mixes labels of different types, or has blanks. Remove or recode them.") from None
-        weights = checked_weights(sample_weight, len(responses))
-        self.classes_ = np.unique(responses[weights > 0])
-        if len(self.classes_) < 2:
-            raise ValueError(f"y has only one class, {listing(self.classes_)}. A fit needs examples of at least two.")
-        if len(self.classes_) > 2 and (slip := mixed_case("y", self.classes_)):
-            warnings.warn(slip, stacklevel=3)
+        weights = checked_weights(_table.per_row("sample_weight", sample_weight, X), len(responses))
+        self.classes_ = _checked_classes(np.unique(responses[weights > 0]), max(weights.sum(), len(weights)))
 
         model = self._model()
         sampler = checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace")).replace("auto", "hmc")
@@ -191,7 +209,9 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             )
             cases = distinct_cases(rows, np.searchsorted(self.classes_, responses), weights)
             names = getattr(self, "feature_names_in_", None)
-            draws, self.prior_, self.sampler_stats_, sampled = _fitting.fit(rows, names, cases, model, sampler, run)
+            draws, self.prior_, self.sampler_stats_, sampled, per_draw, caution = _fitting.fit(
+                rows, names, cases, model, sampler, run
+            )
 
             _, self.coef_draws_, self.intercept_draws_, self.lapse_draws_ = draws
             self.coef_, self.intercept_ = draws.coef.mean(axis=(0, 1)), draws.intercept.mean(axis=(0, 1))
@@ -202,8 +222,9 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             "likelihood": asdict(model.likelihood),
             "has_intercept": bool(self.fit_intercept),
             "digest": cases.digest,
+            "per_draw": per_draw,
         }
-        return problem
+        return problem, caution
 
     def _model(self) -> _fitting.Model:
         prior = checked_prior(named("prior"), self.prior, default_prior())

@@ -8,8 +8,10 @@ units and collinearity before anything is rounded to single precision.
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import block_diag
 
+from cuewise import _table
 from cuewise._core import checks
 from cuewise._core.chunks import chunks
 from cuewise._core.threads import Workers
@@ -26,7 +28,12 @@ class Features:
     """The distinct rows of X, with each column's weighted mean and spread."""
 
     def __init__(self, X: Any, cases: Cases, workers: Workers) -> None:
-        self.X, self.cases = X, cases
+        self.X, self.cases, n_rows, n_columns = X, cases, len(cases.rows), X.shape[1]
+        checks.fits_in_memory(
+            f"A dense copy of {n_rows:,} distinct rows × {n_columns:,} features",
+            n_rows * n_columns,
+            "Use fewer rows or features.",
+        )
         self.parts = chunks(len(cases.rows), X.shape[1], at_least=16)
         share = cases.weights / cases.weights.sum()
         # Deviations from a typical row are exact for a constant column, and stay small beside a large offset.
@@ -38,6 +45,8 @@ class Features:
                 return np.array([share[part] @ gaps, share[part] @ np.abs(gaps), share[part] @ np.square(gaps)])
 
         shift, reach, square = sum(workers.map(moments, self.parts), np.zeros((3, X.shape[1])))
+        for j in np.flatnonzero((reach > 0) & (reach < 1e-6 * np.abs(origin))).tolist():
+            reach[j] *= not _table.is_constant(self.column(j))
         size = np.where(reach > 0, reach, np.where(origin == 0, 1, np.abs(origin)))
         if (extreme := np.flatnonzero(~((size > SMALLEST) & (size < LARGEST)))).size:
             raise ValueError(
@@ -47,6 +56,21 @@ class Features:
         self.mean = origin + shift
         # A constant column is scaled by its size, so that a column of ones can serve as an intercept.
         self.spread = np.where(reach > 0, np.sqrt(np.maximum(square - shift**2, 0)), size)
+        self._lopsided = np.flatnonzero((reach > 0) & (self.spread > 2.5 * reach)).tolist()  # a Gaussian has 1
+
+    def column(self, j: int) -> Floats:
+        return dense_rows(self.X[:, [j]], self.cases.rows)[:, 0]
+
+    def wild_values(self) -> tuple[int, Floats] | None:
+        """Find a column that a few values dominate. Skewed and sparse features are common, so the bar is high."""
+        for j in [] if sparse.issparse(self.X) else self._lopsided:
+            values = self.column(j)
+            if 2 * np.count_nonzero(values == np.median(values)) < values.size:
+                is_wild = _table.wild(values)
+                rest = values[~is_wild]
+                if 0 < is_wild.sum() <= 1 + values.size // 100 and np.ptp(values) > 4 * np.ptp(rest):
+                    return j, values[is_wild]
+        return None
 
     def rows(self, part: slice) -> Floats:
         return dense_rows(self.X, self.cases.rows[part])
@@ -69,7 +93,7 @@ class Coordinates:
         self.inverse_df = self._prior.inverse_df
         n_directions = len(self.inverse_df)
         self.is_wide = is_wide = n_directions > self.n_rows and not self.inverse_df.any()
-        _refuse_large(self.n_rows, n_directions, (self.n_rows if is_wide else n_directions) * n_outputs)
+        _refuse_large((self.n_rows if is_wide else n_directions) * n_outputs)
 
         self._features, self.offset = features, np.empty(self.n_rows)
         self._spanned: Floats | None = None
@@ -167,12 +191,7 @@ def _join(first: Standardised, second: Standardised) -> Standardised:
     )
 
 
-def _refuse_large(n_rows: int, n_columns: int, n_parameters: int) -> None:
-    checks.fits_in_memory(
-        f"A dense copy of {n_rows:,} distinct rows × {n_columns:,} features",
-        n_rows * n_columns,
-        "Use fewer rows or features.",
-    )
+def _refuse_large(n_parameters: int) -> None:
     checks.fits_in_memory(
         f"The Hessian of {n_parameters:,} parameters, with its factors,",
         10 * n_parameters**2,

@@ -12,6 +12,7 @@ from cuewise._core.typing import Floats
 from cuewise._ext.density import CHAINS
 from cuewise._sampling import hmc, laplace
 from cuewise._sampling.run import Run
+from cuewise._table import listing
 from cuewise.logistic import _gibbs
 from cuewise.logistic._cases import Cases
 from cuewise.logistic._coordinates import Coordinates, Features
@@ -32,6 +33,8 @@ class Fit(NamedTuple):
     prior: Prior  # with nothing left to choose
     stats: dict[str, float]
     sampled: list[Floats]  # what the diagnostics judge, each as [chain, draw, parameter]
+    per_draw: dict[str, NDArray]
+    caution: str  # about the data, or empty
 
 
 def fit(X: Any, names: NDArray | None, cases: Cases, model: Model, sampler: str, run: Run) -> Fit:
@@ -65,9 +68,9 @@ def fit(X: Any, names: NDArray | None, cases: Cases, model: Model, sampler: str,
     for_chains, for_unspanned = run.seed.spawn(2)
     run = run._replace(seed=for_chains)
     if sampler == "gibbs":
-        theta, stats = _gibbs.sample(coordinates, likelihood, run)
+        theta, stats, per_draw = _gibbs.sample(coordinates, likelihood, run)
     else:
-        theta, stats = (hmc if sampler == "hmc" else laplace).sample(
+        theta, stats, per_draw = (hmc if sampler == "hmc" else laplace).sample(
             Regression(coordinates, likelihood, run.workers), run
         )
 
@@ -79,4 +82,14 @@ def fit(X: Any, names: NDArray | None, cases: Cases, model: Model, sampler: str,
     # The coefficients of wide data are mostly fresh draws from the prior, which would hide a stuck chain.
     sampled = [theta if coordinates.is_wide else coef.reshape(*shape, -1)]
     sampled += [draws.intercept] * (intercept is not None) + [lapse[..., None]] * likelihood.fits_lapse
-    return Fit(draws, prior, stats | evidence, sampled)
+    return Fit(draws, prior, stats | evidence, sampled, per_draw or {}, _caution(features, names))
+
+
+def _caution(features: Features, names: NDArray | None) -> str:
+    if (found := features.wild_values()) is None:
+        return ""
+    position, values = found
+    return (
+        f"Feature {position if names is None else names[position]!r} has wild values, far from all its others: "
+        f"{listing(values, 5)}. They can decide its weight. Correct them if they are slips."
+    )

@@ -8,7 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from cuewise._core import seeding
+from cuewise import _table
+from cuewise._core import checks, seeding
+from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.extras import require
 from cuewise._core.typing import Floats, Ints, RandomState
 from cuewise._sampling import diagnostics
@@ -29,7 +31,8 @@ class InferenceMixin:
     intercept_draws_: Floats
     lapse_draws_: Floats
     n_features_in_: int
-    _fitted: dict[str, Any]  # the likelihood, has_intercept and the data's digest, as plain values
+    sampler_stats_: dict[str, float]
+    _fitted: dict[str, Any]  # the likelihood, has_intercept, the data's digest and the sampler's per_draw figures
 
     def predict_proba(self, X: ArrayLike, return_std: bool = False) -> Any:
         """Give each class's probability, averaged over the posterior.
@@ -128,7 +131,7 @@ class InferenceMixin:
         """
         rows = self._features(X)
         labels, weights = self._labels(rows, y), checked_weights(sample_weight, rows.shape[0])
-        if distinct_cases(rows, labels, weights).digest != self._fitted["digest"]:
+        if not self._was_fitted_to(rows, labels, weights):
             raise ValueError(
                 "loo needs the X, y and sample_weight that were given to fit. For new data, use predict_log_proba."
             )
@@ -158,19 +161,23 @@ class InferenceMixin:
             table.columns.name = f"positive class: {positive}"
         return table
 
-    def to_arviz(self, X: ArrayLike | None = None, y: ArrayLike | None = None) -> Any:
+    def to_arviz(
+        self, X: ArrayLike | None = None, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Any:
         """Give the draws as ArviZ's `InferenceData` (0.x) or `DataTree` (1.x).
 
         Parameters
         ----------
         X, y : array_like, optional
             With these, the result has a `log_likelihood` group, for `arviz.loo` and `arviz.compare`.
-            Each row counts as one trial.
+        sample_weight : array_like, optional
+            The counts given to `fit`. ArviZ knows no weights, so a row is repeated for each of its trials.
 
         Returns
         -------
         InferenceData or DataTree
-            Its posterior has `coef`, and `intercept` and `lapse` where those were fitted.
+            Its posterior has `coef`, and `intercept` and `lapse` where those were fitted. From HMC,
+            `sample_stats` has `diverging` and `acceptance_rate`. `sampler_stats_` is among the posterior's attributes.
         """
         likelihood = self._predictive().likelihood
         if (X is None) != (y is None):
@@ -184,15 +191,42 @@ class InferenceMixin:
         if likelihood.fits_lapse:
             posterior["lapse"] = self.lapse_draws_
         groups = {"posterior": posterior}
+        if self._fitted["per_draw"]:
+            groups["sample_stats"] = self._fitted["per_draw"]
+        elif "n_divergent" in self.sampler_stats_:
+            warn("This fit was stored without each draw's divergences, so there is no sample_stats group. Fit again.")
         if X is not None and y is not None:
-            groups["log_likelihood"] = {"y": self.log_likelihood(X, y)}
+            groups["log_likelihood"] = {"y": self._by_trial(X, y, sample_weight)}
         labels = {
             "coords": {"feature": self._feature_names(), "class": self.classes_},
             "dims": {"coef": [*by_class, "feature"], "intercept": by_class, "y": ["row"]},
         }
-        if arviz.__version__.startswith("0."):
-            return arviz.from_dict(**groups, **labels)
-        return arviz.from_dict(groups, **labels)
+        data = (
+            arviz.from_dict(**groups, **labels)
+            if arviz.__version__.startswith("0.")
+            else arviz.from_dict(groups, **labels)
+        )
+        data.posterior.attrs.update(self.sampler_stats_)
+        return data
+
+    def _by_trial(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Floats:
+        rows = self._features(X)
+        labels, weights = self._labels(rows, y), checked_weights(sample_weight, rows.shape[0])
+        if (weights % 1).any():
+            raise OptionError(named("sample_weight"), " has fractions, and ArviZ can take only whole trials. Use loo.")
+        if not self._was_fitted_to(rows, labels, weights):
+            warn(
+                "These are not the X, y and sample_weight that were given to fit, so ArviZ's loo and compare would "
+                "mean nothing. If the fit had sample weights, pass them too."
+            )
+        checks.fits_in_memory(
+            "Each trial's draws", weights.sum() * self.lapse_draws_.size, "Use loo, which takes counts."
+        )
+        by_row = self.log_likelihood(X, y)
+        return by_row if sample_weight is None else np.repeat(by_row, weights.astype(int), axis=2)
+
+    def _was_fitted_to(self, rows: Any, labels: Ints, weights: Floats) -> bool:
+        return distinct_cases(rows, labels, weights).digest == self._fitted["digest"]
 
     def _predictive(self) -> Predictive:
         check_is_fitted(self, "coef_draws_")
@@ -201,10 +235,10 @@ class InferenceMixin:
 
     def _features(self, X: ArrayLike) -> Any:
         check_is_fitted(self, "coef_draws_")
-        return validate_data(self, X, reset=False, **ACCEPTED_X)
+        return validate_data(self, _table.features(X), reset=False, **ACCEPTED_X)
 
     def _labels(self, X: Any, y: ArrayLike) -> Ints:
-        values = column_or_1d(y)
+        values = column_or_1d(_table.per_row("y", y, None))
         check_consistent_length(X, values)
         labels = pd.Index(self.classes_).get_indexer(values)
         if (labels < 0).any():

@@ -6,6 +6,7 @@ Parameters θ are φ for each output in turn, then the logit of a fitted lapse r
 import numpy as np
 from scipy import special
 
+from cuewise._core.chunks import chunks
 from cuewise._core.threads import Workers
 from cuewise._core.typing import Floats
 from cuewise._ext.density import PythonDensity
@@ -57,6 +58,8 @@ class Regression(Target):
         n = phi.shape[1]
         blocks = [slice(start, start + n) for start in range(0, self.size, n)]
 
+        parts = chunks(coordinates.n_rows, max(n, coordinates.n_outputs**2))
+
         def of_rows(part: slice) -> Floats:
             columns = self._data.columns(part)
             eta = coordinates.offset[part, None] + columns.T @ phi.T
@@ -72,7 +75,7 @@ class Regression(Target):
                 total[blocks[j], blocks[i]] = total[blocks[i], blocks[j]].T
             return total
 
-        total = sum(self.workers.map(of_rows, self._data.parts), np.zeros((self.size, self.size)))
+        total = sum(self.workers.map(of_rows, parts), np.zeros((self.size, self.size)))
         for block, coef in zip(blocks, phi, strict=False):
             # For a t prior this is the curvature of the Gaussian that touches it here.
             bend = (1 + coordinates.inverse_df) / (1 + coordinates.inverse_df * (coordinates.prior_rows @ coef) ** 2)

@@ -40,11 +40,10 @@ class TiledRows:
             self.low[tiles] = block - self.high[tiles]
             return squares
 
-        self.parts = chunks(len(weight), n_columns)
-        self.column_norms = np.sqrt(sum(workers.map(fill, self.parts)))
+        self.column_norms = np.sqrt(sum(workers.map(fill, chunks(len(weight), n_columns))))
 
     def columns(self, part: slice) -> Floats:
-        """Give the transpose of one of `parts`."""
+        """Give the transpose of a range of rows that starts on a tile."""
         high, low = (half[_tiles_of(part)].transpose(1, 0, 2) for half in (self.high, self.low))
         return np.add(high, low, dtype=float, order="C").reshape(len(high), -1)[:, : part.stop - part.start]
 

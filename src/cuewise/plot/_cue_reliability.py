@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cuewise._core import checks
+from cuewise import _table
 from cuewise.cues import CueResult, theory
 from cuewise.plot._parts import intervals, legend, name_ticks, rows_to_draw, styles, text, title
 from cuewise.plot._style import BLACK, GREY, LIGHT_GREY, ORANGE, SKY, Axes, new_axes
@@ -31,7 +31,7 @@ def reliability_by_weight(
     -------
     Axes
     """
-    values, correlations = checks.finite("reliabilities", reliabilities), np.ravel(correlation).tolist()
+    values, correlations = _table.finite("reliabilities", reliabilities), np.ravel(correlation).tolist()
     if values.shape != (2,) or not correlations:
         raise ValueError("This figure needs the reliabilities of exactly two cues, and at least one correlation.")
     peaks = [theory.optimal_weights(values, correlation=rho, nonnegative=nonnegative)[0] for rho in correlations]

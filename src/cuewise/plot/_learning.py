@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats
-from cuewise._table import listing
+from cuewise._table import by_label, listing
 from cuewise.learning import BlockResult
 from cuewise.plot._parts import checked, intervals, legend, name_ticks, rows_to_draw, styles, text, title
 from cuewise.plot._style import BLACK, BLUE, GREY, ORANGE, VERMILION, Axes, new_axes
@@ -57,7 +57,7 @@ def weights_by_block(
     if rows["observer"].nunique() > 1:
         raise ValueError(f"Choose an observer= from {listing(rows['observer'].unique())}.")
     default = result.features if len(result.features) <= 7 else ["Each feature"] * len(result.features)
-    labels = default if groups is None else list(np.asarray(groups))
+    labels = default if groups is None else list(np.asarray(by_label("groups", groups, result.features)))
     if len(labels) != len(result.features):
         raise OptionError(named("groups"), f" needs one label for each of {len(result.features)} features.")
     ax, looks, handles = new_axes(ax, size=(5.8, 3.6)), dict(zip(dict.fromkeys(labels), styles(), strict=False)), {}

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import signal
 
+from cuewise import _table
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats
@@ -51,7 +52,7 @@ def marginals(
         The axes drawn on.
     """
     names, draws, own = _select(fit, terms, observer, block, most=64)
-    marks = own if ideal is None else checks.finite("ideal", ideal)
+    marks = own if ideal is None else _table.finite("ideal", _table.by_label("ideal", ideal, names))
     if marks.shape != (len(names),):
         raise OptionError(named("ideal"), f" needs one value for each of {listing(names)}.")
     panels = new_grid(

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 from sklearn.linear_model import LogisticRegression
 
-from cuewise._core import checks
+from cuewise import _table
 from cuewise.learning import Stimuli, Task, log_likelihood
 from cuewise.plot._parts import legend
 from cuewise.plot._style import BLACK, BLUE, ORANGE, VERMILION, Axes, new_axes, new_grid
@@ -66,7 +66,7 @@ def likelihood_surface(X: ArrayLike, y: ArrayLike, *, ideal: ArrayLike | None = 
     Axes
         The axes drawn on.
     """
-    features = checks.finite("X", X)
+    features, ideal = _table.finite("X", X), _table.by_label("ideal", ideal, _table.labels_of(_table.as_pandas(X)))
     log_likelihood(features, y, np.zeros(2))  # checks the shapes
     ridge = LogisticRegression(fit_intercept=False, solver="newton-cholesky")
     peak = ridge.fit(features, y, sample_weight=1e4).coef_[0]  # the weight all but removes the penalty
@@ -81,7 +81,7 @@ def likelihood_surface(X: ArrayLike, y: ArrayLike, *, ideal: ArrayLike | None = 
     ax.figure.colorbar(bands, ax=ax, label="Relative likelihood")
     if ideal is not None:
         ax.plot(
-            *checks.finite("ideal", ideal), "X", color=VERMILION, markeredgecolor="white", markersize=9, label="Ideal"
+            *_table.finite("ideal", ideal), "X", color=VERMILION, markeredgecolor="white", markersize=9, label="Ideal"
         )
         ax.legend(frameon=False, fontsize="small", loc="upper right")
     side = np.array([-1, 1]) * reach.max()

@@ -17,7 +17,8 @@ class Normal(Prior, home="cuewise.priors"):
     Parameters
     ----------
     scale : float or array_like of shape (n_features,), default 2.5
-        The standard deviation, not the variance.
+        The standard deviation, not the variance. A series or mapping is matched to the features by name, here and in
+        `mean` and `covariance`.
     mean : float or array_like of shape (n_features,), default 0
         The mean.
     autoscale : bool, default False
@@ -46,7 +47,7 @@ class Normal(Prior, home="cuewise.priors"):
             return prior
         if not np.array_equal(self.scale, 2.5):
             raise ValueError("Give the prior either a scale or a covariance, not both.")
-        covariance = checks.finite("The prior's covariance", self.covariance)
+        covariance = terms.matched("The prior's covariance", self.covariance, square=True)
         if covariance.shape != (len(spread),) * 2:
             raise ValueError(
                 f"The prior's covariance has shape {covariance.shape}, but there are {len(spread)} features."
@@ -103,15 +104,15 @@ class StudentT(Prior, home="cuewise.priors"):
 
 def _independent(prior: Normal | StudentT, terms: Terms, inverse_df: float) -> Standardised:
     spread = terms.spread
-    scale, mean = (_per_feature(name, getattr(prior, name), len(spread)) for name in ("scale", "mean"))
+    scale, mean = (_per_feature(name, getattr(prior, name), terms) for name in ("scale", "mean"))
     if (scale <= 0).any():
         raise ValueError(f"The prior's scale must be positive; got {prior.scale!r}.")
     units = spread if checks.one_of("autoscale", prior.autoscale, (True, False)) else 1.0
     return Standardised(mean / units, scale / units, np.full(len(spread), inverse_df, dtype=float))
 
 
-def _per_feature(name: str, value: ArrayLike, n_features: int) -> Floats:
-    values = checks.finite(f"The prior's {name}", value)
+def _per_feature(name: str, value: ArrayLike, terms: Terms) -> Floats:
+    values, n_features = terms.matched(f"The prior's {name}", value), len(terms.spread)
     if values.shape not in ((), (n_features,)):
         raise ValueError(
             f"The prior's {name} has shape {values.shape}. Give one number, or one for each of {n_features} features."
@@ -121,7 +122,7 @@ def _per_feature(name: str, value: ArrayLike, n_features: int) -> Floats:
 
 def _describe(prior: Normal | StudentT, family: str) -> str:
     mean, scale = (
-        format(value, "g") if np.ndim(value) == 0 else "set by feature" for value in (prior.mean, prior.scale)
+        format(value, "g") if np.isscalar(value) else "set by feature" for value in (prior.mean, prior.scale)
     )
     return f"independent {family} with mean {mean} and scale {scale}{' per SD of the feature' * bool(prior.autoscale)}"
 

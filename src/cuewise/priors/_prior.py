@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
+from cuewise import _table
 from cuewise._core.errors import Option, OptionError
 from cuewise._core.storage import Stored
 from cuewise._core.typing import Floats
@@ -17,6 +18,12 @@ class Terms(NamedTuple):
 
     spread: Floats  # each one's SD
     names: NDArray | None = None
+
+    def matched(self, name: str, values: Any, *, square: bool = False) -> Floats:
+        """Give an option's numbers, in the features' order if they are labelled."""
+        return _table.finite(
+            name, _table.by_label(name, values, None if self.names is None else list(self.names), square=square)
+        )
 
     def subset(self, positions: NDArray) -> "Terms":
         return Terms(self.spread[positions], None if self.names is None else self.names[positions])

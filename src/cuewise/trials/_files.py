@@ -2,7 +2,8 @@
 
 import glob
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -46,3 +47,16 @@ def refuse_large(path: Path, n_bytes: int) -> None:
             f"{path} holds {n_bytes / 1e6:,.0f} MB, and the limit is {MAX_FILE_BYTES / 1e6:.0f} MB. "
             "Split it, or remove the columns that are not needed."
         )
+
+
+@contextmanager
+def refuse_unreadable(path: Path, kind: str) -> Iterator[None]:
+    """The libraries that read files have no one type of exception for a damaged one."""
+    try:
+        yield
+    except (ModuleNotFoundError, PermissionError):
+        raise
+    except RecursionError:
+        raise ValueError(f"{path} nests its values past the limit of its reader. Save the trials alone.") from None
+    except Exception as error:
+        raise ValueError(f"{path} is not a readable {kind} ({error}). Save it again.") from None

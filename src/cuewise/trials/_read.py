@@ -1,18 +1,19 @@
 """Stack the tables of several files."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cuewise._core import checks
-from cuewise._table import as_list, listing, mixed_case, unknown
+from cuewise._core.errors import OptionError, named, warn
+from cuewise._table import as_list, listing, lookalikes, unknown
 from cuewise.trials import _formats, _values
 from cuewise.trials._files import Source, find_files
-from cuewise.trials._layout import Sheet, name_key
+from cuewise.trials._sheet import Options, Sheet, distinct, name_key, tidy
 
 
 def read_trials(
@@ -26,8 +27,10 @@ def read_trials(
     encoding: str | None = None,
     sheet: str | None = None,
     variable: str | None = None,
+    names: Sequence[str] | None = None,
+    missed: Any = (),
 ) -> pd.DataFrame:
-    """Read CSV, TSV, Excel or MATLAB files of trials into one table.
+    """Read text, JSON, spreadsheet, MATLAB, R or Parquet files of trials into one table.
 
     Parameters
     ----------
@@ -47,7 +50,11 @@ def read_trials(
     encoding : str, optional
         The text encoding, if it is not Unicode or Windows-1252.
     sheet, variable : str, optional
-        The Excel sheet or MATLAB variable, where several could hold the trials.
+        The workbook's sheet, or the MATLAB, R or JSON variable, where several could hold the trials.
+    names : list of str, optional
+        The columns' names, for a file that has no header or for a MATLAB matrix.
+    missed : str or list of str, optional
+        Words that stand for a missed trial among numbers, such as "late". They are kept, for the analysis to count.
 
     Returns
     -------
@@ -60,13 +67,17 @@ def read_trials(
     forced = None if numeric is None else as_list(numeric)
     required = [] if columns is None else as_list(columns)
     asked = [str(name) for name in dict.fromkeys([*required, *where, *(forced or []), *as_list(text)])]
-    options = _formats.Options([name for name in asked if name_key(name) != "file"], decimal, encoding, sheet, variable)
+    given = None if names is None else [str(name) for name in as_list(names)]
+    if given is not None and not 0 < len(given) == len(set(map(name_key, given)) - {""}):
+        raise OptionError(named("names"), f" must give each column a name of its own; got {listing(given)}.")
+    in_files = [name for name in asked if name_key(name) != "file"]
+    options = Options(in_files, list(map(str, as_list(text))), given, decimal, encoding, sheet, variable)
 
     spellings: dict[str, str] = {}
     sheets = [_formats.read(path, options).respelt(asked, spellings) for path in paths]
     file_column = "source_file" if "file" in spellings else "file"
     for one, name in zip(sheets, _short_names(paths), strict=True):
-        one.cells[file_column] = name
+        one.cells[file_column] = pd.Categorical.from_codes(np.zeros(len(one.cells), np.int8), [name])
     present = list(dict.fromkeys(name for one in sheets for name in one.cells))
     if absent := [name for name in asked if name not in present]:
         files = str(paths[0]) if len(paths) == 1 else "any of the files"
@@ -74,18 +85,18 @@ def read_trials(
     for name, values in where.items():
         sheets = _keep(sheets, name, as_list(values))
 
-    as_text, checked = {*as_list(text), file_column}, (asked if required else present)
+    as_text, checked = {*as_list(text), file_column}, set(asked if required else present)
     order = [*(name for name in present if name != file_column), file_column]
-    table = {}
+    table, words = {}, {str(tidy(word)) for word in as_list(missed)}
     for name in order:
         rule = "text" if name in as_text else "numeric" if name in (forced or []) else "any"
         table[name] = _values.convert(
-            sheets, name, "guess" if rule == "any" and forced is None and name in checked else rule
+            sheets, name, "guess" if rule == "any" and forced is None and name in checked else rule, words
         )
     for name in asked:
-        if complaint := mixed_case(f"Column {name!r}", table[name].unique()):
-            warnings.warn(complaint, stacklevel=2)
-    return pd.DataFrame(table)
+        if complaint := lookalikes(f"Column {name!r}", table[name].unique()):
+            warn(complaint)
+    return pd.DataFrame(table, copy=False)
 
 
 def _short_names(paths: list[Path]) -> list[str]:
@@ -97,8 +108,24 @@ def _short_names(paths: list[Path]) -> list[str]:
 
 
 def _keep(sheets: list[Sheet], name: str, wanted: list[Any]) -> list[Sheet]:
-    kept = [one._replace(cells=one.cells[_values.matches(one, name, wanted)]) for one in sheets]
-    if not any(len(one.cells) for one in kept):
-        found = dict.fromkeys(value for one in sheets for value in one.cells.get(name, []))
-        raise ValueError(f"No row has {listing(wanted)} in column {name!r}, which holds {listing(found, 12)}.")
+    hits = [[_values.matches(one, name, value) for one in sheets] for value in wanted]
+    kept = (
+        [one._replace(cells=one.cells[np.any(rows, axis=0)]) for one, *rows in zip(sheets, *hits, strict=True)]
+        if wanted
+        else []
+    )
+    found = dict.fromkeys(cell for one in sheets for cell in distinct(_values.column(one, name))[1])
+    unmatched = [value for value, rows in zip(wanted, hits, strict=True) if not any(map(np.any, rows))]
+    problem = f"No row has {listing(unmatched)} in column {name!r}, which holds {listing(found, 12)}."
+    if len(unmatched) == len(wanted):
+        raise ValueError(problem)
+    if unmatched:
+        warn(problem)
+    spelt, keys = {str(tidy(value)) for value in wanted}, set(map(name_key, wanted))
+    if near := [
+        cell
+        for cell in found
+        if isinstance(cell, str) and cell not in spelt and name_key(cell) in keys - {"true", "false"}
+    ]:
+        warn(f"Rows with {listing(near, 6)} in column {name!r} were left out, though only letter case sets them apart.")
     return kept

@@ -100,6 +100,8 @@ def analyze_choices(
     else:
         lapse = checks.number("lapse", lapse, low=0, high=0.5, ends="[]")
     table = _table.as_table(trials)
+    if observer is None:
+        _table.warn_if_pooled(table, [response, condition, n_trials])
     if not isinstance(stimulus, Mapping):
         _table.column(table, stimulus)
     missed = _table.as_list(missed)
@@ -125,8 +127,8 @@ def analyze_choices(
     rows.read_values("stimulus", stimulus)
 
     analysis = _ChoicesAnalysis(rows, successes, intervals, lapse, null, rules)
-    seeds = seeding.seed_sequence(random_state).spawn(len(rows.observers))
-    found = zip(rows.by_observer(), map(seeding.generator, seeds), strict=True)
+    seeds = _table.seeds_for(rows.observers, seeding.seed_sequence(random_state))
+    found = zip(rows.by_observer(successes), map(seeding.generator, seeds), strict=True)
     return report(
         rows.design,
         (analysis.measure(label, cells, rng) for (label, cells), rng in found),
@@ -192,7 +194,8 @@ class _ChoicesAnalysis:
 
         fits = []
         fixed_lapse = None if isinstance(self.lapse, str) else self.lapse
-        for together in [[index] for index in usable] if self.lapse == "separate" else filter(None, [list(usable)]):
+        ordered = [index for index in self.trials.design.order.tolist() if index in usable]
+        for together in [[index] for index in ordered] if self.lapse == "separate" else filter(None, [ordered]):
             try:
                 fits.append((together, Curves([usable[index] for index in together], fixed_lapse, self.intervals)))
             except UnusableError as problem:
@@ -207,6 +210,7 @@ class _ChoicesAnalysis:
                 details[index]["note"] = _caution(usable[index], curve)
                 rows["curves"] += curve
 
+        rows["curves"].sort(key=lambda row: self.trials.design.conditions.index(row["condition"]))
         lapse = fits[0][1].lapse if fits and self.lapse == "shared" else fixed_lapse
         weights = {i: self._weights(i, cell, lapse) for i, cell in enumerate(cells) if self.trials.conflict[cell].any()}
         measurement = measure_choices(fits, len(cells), self.null, self.protocol.n_simulations, rng)

@@ -265,15 +265,15 @@ def measure_choices(
     reliability = np.full(n_conditions, np.nan)
     for conditions, curves in fits:
         reliability[conditions] = curves.reliability
-    normal = rng.standard_normal((n_conditions, n_simulations))
+    normals = [rng.standard_normal((len(conditions), n_simulations)) for conditions, _ in fits]
 
     def simulate(truth: Floats) -> Floats:
         estimates = np.full((n_conditions, n_simulations), np.nan)
-        for conditions, curves in fits:
+        for (conditions, curves), normal in zip(fits, normals, strict=True):
             if null == "refit":
                 estimates[conditions] = curves.refitted(truth[conditions], n_simulations, rng)
             else:
-                estimates[conditions] = curves.large_sample(truth[conditions], normal[conditions], rng)
+                estimates[conditions] = curves.large_sample(truth[conditions], normal, rng)
         return estimates
 
     return Measurement(reliability, simulate)

@@ -1,30 +1,15 @@
 """The covariance of the cues' errors, from rows in which any cue may be missing."""
 
-import warnings
-from collections.abc import Iterator
-
 import numpy as np
-from scipy.special import chdtr
+from scipy.special import chdtr, chdtri
 from sklearn.covariance import ledoit_wolf_shrinkage
-from sklearn.exceptions import ConvergenceWarning
 
-from cuewise._core.typing import Bools, Floats, Ints
+from cuewise import _table
+from cuewise._core.typing import Bools, Floats
 from cuewise._table.trimming import Trimming
+from cuewise.cues._combiner.blanks import RIDGE, gaussian_fit, patterns
 
-_MAX_EM_STEPS = 2000
-_EM_TOLERANCE = 1e-7
 _TRIMMING = Trimming(2.0)
-
-
-def patterns(present: Bools) -> Iterator[tuple[Ints, Ints]]:
-    """Yield each set of cues that occurs, and the rows that have exactly that set."""
-    if present.all():
-        yield np.arange(present.shape[1]), np.arange(present.shape[0])
-        return
-    kinds, kind, counts = np.unique(present, axis=0, return_inverse=True, return_counts=True)
-    groups = np.split(np.argsort(kind.ravel(), kind="stable"), np.cumsum(counts)[:-1])
-    for cues, rows in zip(kinds, groups, strict=True):
-        yield np.flatnonzero(cues), rows
 
 
 def error_moments(errors: Floats, method: str, *, centred: bool, correlated: bool) -> tuple[Floats, Floats]:
@@ -66,61 +51,42 @@ def _empirical(errors: Floats, centred: bool, correlated: bool) -> tuple[Floats,
     covariance = deviations.T @ deviations / np.sqrt(np.outer(counts, counts))
     if correlated and not present.all():
         sd = scales(covariance)
-        shift, standard = _expectation_maximisation(deviations / sd, present, centred)
+        shift, standard = gaussian_fit(deviations / sd, present, centred)
         mean, covariance = mean + shift * sd, standard * np.outer(sd, sd)
     unbias = np.sqrt(counts / (counts - centred))
     return mean, covariance * np.outer(unbias, unbias)
 
 
-def _expectation_maximisation(scores: Floats, present: Bools, centred: bool) -> tuple[Floats, Floats]:
-    """Maximise the Gaussian likelihood. Pairwise estimates could contradict each other, and these cannot."""
-    groups = []
-    for cues, rows in patterns(present):
-        if cues.size:
-            block = scores[np.ix_(rows, cues)]
-            centre = block.mean(axis=0)
-            groups.append((cues, rows.size, centre, (block - centre).T @ (block - centre)))
-    n_rows = sum(count for _, count, _, _ in groups)
-    mean, covariance = np.zeros(scores.shape[1]), np.diag(np.any(scores, axis=0).astype(float))
-    for _ in range(_MAX_EM_STEPS):
-        shift, products = np.zeros_like(mean), np.zeros_like(covariance)
-        for cues, count, centre, scatter in groups:
-            known = covariance[cues]
-            regression = np.linalg.solve(known[:, cues] + 1e-12 * np.eye(cues.size), known).T
-            filled = regression @ (centre - mean[cues])
-            shift += count * filled
-            products += regression @ scatter @ regression.T
-            products += count * (np.outer(filled, filled) + covariance - regression @ known)
-        shift *= centred / n_rows
-        previous, covariance = covariance, (products + products.T) / (2 * n_rows) - np.outer(shift, shift)
-        mean += shift
-        if max(np.abs(covariance - previous).max(), np.abs(shift).max()) < _EM_TOLERANCE:
-            break
-    else:
-        warnings.warn(
-            "So many cues are missing that their correlations did not settle. Add rows, or pass correlated=False.",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
-    return mean, covariance
+def wild_errors(errors: Floats) -> Bools:
+    found, present = np.zeros(errors.shape, bool), ~np.isnan(errors)
+    for cue in range(errors.shape[1]):
+        found[present[:, cue], cue] = _table.wild(errors[present[:, cue], cue])
+    return found
 
 
 def _trimmed(errors: Floats, correlated: bool) -> tuple[Floats, Floats]:
-    """Trim each cue for its variance, and trim rows by an ellipsoid, which keeps their shape, for the correlations."""
+    """Trim whole rows by an ellipsoid, which keeps their shape.
+
+    Trimming each cue by itself would give highly correlated cues variances that differ by chance, which free weights
+    take for a way to cancel their noise.
+    """
+    errors = np.where(wild_errors(errors), np.nan, errors)
     present = ~np.isnan(errors)
     columns = [errors[present[:, cue], cue] for cue in range(errors.shape[1])]
-    sd = np.sqrt([_TRIMMING.variance(x)[0] for x in columns])
     mean = np.array([x[np.abs(x - x.mean()) <= _TRIMMING.cutoff * x.std(ddof=1)].mean() for x in columns])
-    if not correlated:
-        return mean, np.diag(sd**2)
+    if not correlated or errors.shape[1] == 1:
+        return mean, np.diag([_TRIMMING.variance(x)[0] for x in columns])
     centre, covariance = _empirical(errors, centred=True, correlated=True)
     scores, correlation = (errors - centre) / scales(covariance), correlation_of(covariance)
-    inside = np.zeros(len(errors), dtype=bool)
+    share, shrinkage = chdtr(1, _TRIMMING.cutoff**2), np.full(len(errors), np.nan)
     for cues, rows in patterns(present):
         if cues.size:
-            block = scores[np.ix_(rows, cues)]
-            distance = np.sum(block @ np.linalg.pinv(correlation[np.ix_(cues, cues)], hermitian=True) * block, axis=1)
-            inside[rows] = chdtr(cues.size, np.maximum(distance, 0)) < chdtr(1, _TRIMMING.cutoff**2)
+            block, limit = scores[np.ix_(rows, cues)], chdtri(cues.size, 1 - share)
+            inverse = np.linalg.inv(correlation[np.ix_(cues, cues)] + RIDGE * np.eye(cues.size))
+            # Gaussian rows inside the ellipsoid have this part of the covariance.
+            shrinkage[rows[np.sum(block @ inverse * block, axis=1) < limit]] = chdtr(cues.size + 2, limit) / share
+    inside = ~np.isnan(shrinkage)
     if present[inside].sum(axis=0).min() >= 2:
-        covariance = _empirical(errors[inside], centred=True, correlated=True)[1]
-    return mean, correlation_of(covariance) * np.outer(sd, sd)
+        restored = (errors - mean)[inside] / np.sqrt(shrinkage[inside, None])
+        covariance = _empirical(restored, centred=True, correlated=True)[1]
+    return mean, covariance

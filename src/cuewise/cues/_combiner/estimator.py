@@ -12,19 +12,39 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
-from cuewise._core.storage import Stored
+from cuewise._core.storage import Stored, all_or_nothing
 from cuewise._core.typing import Floats, Ints, RandomState
 from cuewise.cues import _optimum
-from cuewise.cues._combiner.covariance import correlation_of, error_moments, patterns
+from cuewise.cues._combiner import cautions
+from cuewise.cues._combiner.blanks import patterns
+from cuewise.cues._combiner.covariance import correlation_of, error_moments
 from cuewise.priors import Normal
 from cuewise.priors._prior import Prior
 
 _INPUT: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
-_FEW_ROWS = 10
-_SUSPICIOUS_CORRELATION = 0.7
 _EXACT = 1e-24  # the variance, relative to the best noisy cue's, that stands in for none at all
+
+
+def _prior_mean_and_reliability(prior: Any) -> tuple[float, float]:
+    if prior is None:
+        return 0.0, 0.0
+    pair = prior._mean_and_sd() if isinstance(prior, Prior) else prior
+    if not (isinstance(pair, tuple | list) and len(pair) == 2):
+        raise OptionError(named("prior"), f" must be priors.Normal(sd, mean=mean), or (mean, sd); got {prior!r}.")
+    mean, sd = pair
+    return checks.number("The prior's mean", mean), checks.number("The prior's SD", sd, low=1e-150) ** -2
+
+
+def _keep_fitted_options(values: dict[str, Any]) -> None:
+    """Format 1 read these options afresh for each prediction."""
+    if "weights_" in values:
+        values["_fitted"] = {
+            "prior": _prior_mean_and_reliability(values["prior"]),
+            "nonnegative": values["nonnegative"],
+        }
 
 
 class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
@@ -68,6 +88,8 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
     array([13.])
     """
 
+    _migrations = (_keep_fitted_options,)
+
     def __init__(
         self,
         *,
@@ -103,15 +125,12 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         CueCombiner
         """
         combiner = cls(**options)
-        combiner._check_options()
-        if isinstance(reliabilities, Mapping | pd.Series):
-            named = dict(reliabilities)
-            if all(isinstance(name, str) for name in named):
-                combiner.feature_names_in_ = np.array(list(named), dtype=object)
-            reliabilities = list(named.values())
-        values = _optimum.checked_reliabilities(reliabilities)
+        combiner._adopt_options()
+        values, names = _optimum.checked_reliabilities(reliabilities), _optimum.cue_names(reliabilities)
+        if all(isinstance(name, str) for name in names):
+            combiner.feature_names_in_ = np.array(names, dtype=object)
         combiner.n_features_in_ = values.size
-        matrix = _optimum.checked_correlation(correlation, combiner._names())
+        matrix = _optimum.checked_correlation(correlation, reliabilities)
         if not combiner.correlated and np.any(np.triu(matrix, 1)):
             raise ValueError("correlated=False contradicts the correlation given. Leave out one of them.")
         shares = _optimum.known_shares(values, matrix, combiner.nonnegative, combiner._names())
@@ -133,11 +152,14 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         -------
         self
         """
-        errors = self._errors(X, y)
-        flawless = self._fit_errors(errors, truth_known=y is not None)
+        with all_or_nothing(self):
+            errors = self._errors(X, y)
+            flawless = self._fit_errors(errors, truth_known=y is not None)
+        cautions.warn_of_wild_errors(errors, self._names(), left_out=self.covariance == "trimmed")
         if y is None:
-            self._warn_if_truth_varies(errors)
-        self._warn_of_unseen_pairs(errors)
+            cautions.warn_if_truth_varies(errors, self.correlated)
+        if self.correlated:
+            cautions.warn_of_unseen_pairs(errors, self._names())
         if flawless:
             cues = _optimum.involved(self.weights_ / np.sqrt(self.reliabilities_), self._names())
             warnings.warn(
@@ -164,9 +186,9 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         std : ndarray of shape (n_rows,)
             Only if `return_std` is set.
         """
-        check_is_fitted(self)
-        values = validate_data(self, X, reset=False, **_INPUT) - self.bias_
-        prior_mean, prior_reliability = self._prior()
+        check_is_fitted(self, "weights_")
+        values = validate_data(self, _table.with_nan(X), reset=False, **_INPUT) - self.bias_
+        prior_mean, prior_reliability = self._fitted["prior"]
         estimate, std = np.full((2, len(values)), np.nan)
         for cues, rows in patterns(~np.isnan(values)):
             shares = self._shares(cues) if cues.size else np.empty(0)
@@ -210,6 +232,7 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         levels = checks.confidence(confidence)
         model = clone(self).fit(X, y)
         errors, names, rng = model._errors(X, y), model._names(), seeding.generator(random_state)
+        errors = errors[np.lexsort(errors.T)]  # so that the order of the rows changes no resample
         labels = [
             *(("weight", name) for name in names),
             *(("reliability", name) for name in names),
@@ -232,7 +255,7 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
                 raise ValueError(f"There are too few rows to bootstrap. In one resample: {error}") from None
             draw[:] = quantities()
         low, high = np.quantile(draws, levels, axis=0)
-        unseen = 2 * len(names) + np.flatnonzero(_rows_together(errors)[pairs] == 0)
+        unseen = 2 * len(names) + np.flatnonzero(cautions.rows_together(errors)[pairs] == 0)
         estimate[unseen], low[unseen], high[unseen] = np.nan, -1, 1
         table = pd.DataFrame(labels, columns=["quantity", "cue"], dtype=object)
         return table.assign(estimate=estimate, low=low, high=high)
@@ -247,31 +270,30 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
     def _names(self) -> list[Hashable]:
         return list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
 
-    def _check_options(self) -> None:
+    def _adopt_options(self) -> None:
+        """Check the options, and keep those that predictions need, which `set_params` must not reach."""
         for name in ("correlated", "nonnegative", "fit_bias"):
             checks.one_of(name, getattr(self, name), (True, False))
         checks.one_of("covariance", self.covariance, ("empirical", "trimmed", "shrunk"))
-        self._prior()
-
-    def _prior(self) -> tuple[float, float]:
-        """Give the prior's mean and reliability."""
-        if self.prior is None:
-            return 0.0, 0.0
-        pair = self.prior._mean_and_sd() if isinstance(self.prior, Prior) else self.prior
-        if not (isinstance(pair, tuple | list) and len(pair) == 2):
-            raise OptionError(
-                named("prior"), f" must be priors.Normal(sd, mean=mean), or (mean, sd); got {self.prior!r}."
-            )
-        mean, sd = pair
-        return checks.number("The prior's mean", mean), checks.number("The prior's SD", sd, low=1e-150) ** -2
+        self._fitted: dict[str, Any] = {
+            "prior": _prior_mean_and_reliability(self.prior),
+            "nonnegative": self.nonnegative,
+        }
 
     def _errors(self, X: ArrayLike, y: ArrayLike | None) -> Floats:
-        self._check_options()
+        self._adopt_options()
         if y is None:
-            errors = validate_data(self, X, ensure_min_samples=2, **_INPUT)
+            errors = validate_data(self, _table.with_nan(X), ensure_min_samples=2, **_INPUT)
         else:
-            values, truth = validate_data(self, X, y, ensure_min_samples=2, y_numeric=True, **_INPUT)
-            errors = values - checks.finite("y", truth)[:, None]
+            values, truth = validate_data(
+                self,
+                _table.with_nan(X),
+                _table.with_nan(_table.per_row("y", y, X)),
+                ensure_min_samples=2,
+                y_numeric=True,
+                **_INPUT,
+            )
+            errors = values - _table.finite("y", truth)[:, None]
         checks.whole("The number of cues (columns of X)", errors.shape[1], high=_optimum.MAX_CUES)
         if np.any(np.abs(errors) > 1e140):
             raise ValueError("The cues' errors are too large to square. Rescale X and y.")
@@ -300,40 +322,12 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         return not noisy.all() or _optimum.cancels_all_noise(shares, self.reliabilities_)
 
     def _shares(self, cues: Ints) -> Floats:
-        return _optimum.precision_shares(self.reliabilities_[cues], self.correlation_[cues][:, cues], self.nonnegative)
+        return _optimum.precision_shares(
+            self.reliabilities_[cues], self.correlation_[cues][:, cues], self._fitted["nonnegative"]
+        )
 
     def _set_weights(self, shares: Floats) -> None:
-        prior_reliability = self._prior()[1]
+        prior_reliability = self._fitted["prior"][1]
         self.combined_reliability_ = float(shares.sum() + prior_reliability)
         self.weights_ = shares / self.combined_reliability_
         self.prior_weight_ = prior_reliability / self.combined_reliability_
-
-    def _warn_of_unseen_pairs(self, errors: Floats) -> None:
-        together, names = _rows_together(errors), self._names()
-        rare = np.argwhere(np.triu((together < _FEW_ROWS) & (together < len(errors)), 1))
-        if self.correlated and rare.size:
-            first, second = rare[0]
-            warnings.warn(
-                f"Cues {[names[first], names[second]]} are present together on only {together[first, second]:.0f} "
-                "rows, too few to show their correlation, so the weights and SDs may be far off. Add rows with "
-                "both, or pass correlated=False if they are independent.",
-                stacklevel=3,
-            )
-
-    def _warn_if_truth_varies(self, values: Floats) -> None:
-        """A varying truth moves every cue together, which looks like correlated error."""
-        pairs = pd.DataFrame(values).corr().to_numpy()[np.triu_indices(values.shape[1], 1)]
-        pairs = pairs[np.isfinite(pairs)]
-        beyond_chance = np.tanh(3 / np.sqrt(max(len(values) - 3, 1)))
-        if pairs.size and pairs.min() > max(beyond_chance, _SUSPICIOUS_CORRELATION if self.correlated else 0):
-            warnings.warn(
-                f"All cues move together (correlations of {pairs.min():.2f} or more), as they would if the truth "
-                "varied from row to row. If it does, pass it as y: without it the reliabilities, correlations and "
-                "SDs are wrong.",
-                stacklevel=3,
-            )
-
-
-def _rows_together(errors: Floats) -> Floats:
-    present = (~np.isnan(errors)).astype(float)
-    return present.T @ present

@@ -58,6 +58,11 @@ class Design:
         """The conditions that the tests need."""
         return np.unique(np.concatenate([self.combined, *self.cues]))
 
+    @cached_property
+    def order(self) -> Ints:
+        """The conditions in the order in which they are dealt random numbers."""
+        return _table.fixed_order(self.conditions)
+
     def members(self) -> dict[Hashable, tuple[Hashable, ...]]:
         """Return each combined condition's cues, by label."""
         return {

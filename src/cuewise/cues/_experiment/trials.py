@@ -52,29 +52,34 @@ class Trials(Rows):
         checks.whole("The number of observers", len(self.observers), high=MAX_OBSERVERS)
         self.exclude(self.condition < 0, "blank condition")
 
-    def read_values(self, option: str, columns: CueColumns | None, period: float | None = None) -> None:
-        """Lay out the design, and find what each cue signalled on each row."""
+    def read_values(
+        self, option: str, columns: CueColumns | None, period: float | None = None, span: float = 0
+    ) -> None:
+        """Lay out the design, and find what each cue signalled on each row.
+
+        Values that differ by a tiny part of their own span, or of the `span` of the responses, are equal.
+        """
         per_cue = columns if isinstance(columns, Mapping) else {}
         self.design = design = Design.from_labels(self._present, self._combined, per_cue)
         self.level, self.conflict = np.zeros((2, len(self.table)))
         self._cue_values: dict[int, list[Floats]] = {}
         if isinstance(columns, Mapping):
-            values = {name: _table.numeric(self.table, column) for name, column in columns.items()}
-            members = design.members()
+            stacked = np.array([_table.numeric(self.table, column) for column in columns.values()])
+            span = max(span, _table.span_of(stacked))
+            values, members = dict(zip(columns, _table.snapped(stacked, span), strict=True)), design.members()
             for index, condition in enumerate(design.conditions):
                 names = [_column_key(option, cue, columns) for cue in members.get(condition, [condition])]
                 self._cue_values[index] = [values[name] for name in names]
                 rows = np.flatnonzero(self.condition == index)
                 cues = self.cue_values(index, rows)
-                offsets = wrap(cues - cues[:, -1:], period)
-                spread = np.ptp(offsets, axis=1)
-                rounding = 1e-12 * (np.abs(cues).max(axis=1) + (period or 0))
                 self.level[rows] = cues[:, -1]
-                self.conflict[rows] = np.where(spread <= rounding, 0, spread)
+                self.conflict[rows] = np.ptp(wrap(cues - cues[:, -1:], period), axis=1)
+            self.conflict = _table.snapped(np.append(self.conflict, 0), max(span, period or 0))[:-1]
         elif isinstance(columns, Real) and columns not in self.table.columns:
             self.level[:] = checks.number(option, columns)
         elif columns is not None:
-            self.level = _table.numeric(self.table, columns)
+            level = _table.numeric(self.table, columns)
+            self.level = _table.snapped(level, max(span, _table.span_of(level)))
         self.exclude(np.isnan(self.level + self.conflict), f"blank {option}")
         self.require_safe_scale(f"The {option}", np.abs(self.level) + self.conflict)
 
@@ -88,9 +93,10 @@ class Trials(Rows):
         """Give one column for each of a condition's cues."""
         return np.column_stack([values[rows] for values in self._cue_values[condition]])
 
-    def by_observer(self) -> Iterator[tuple[Hashable, list[Ints]]]:
-        """Yield each observer, with the rows kept in each condition."""
+    def by_observer(self, responses: Floats) -> Iterator[tuple[Hashable, list[Ints]]]:
+        """Yield each observer, with the rows kept in each condition, sorted so that their own order changes nothing."""
         rows = np.flatnonzero(self.kept)
+        rows = rows[np.lexsort([responses[rows], self.conflict[rows], self.level[rows]])]
         size = len(self.design.conditions)
         cell = self.observer[rows] * size + self.condition[rows]
         ends = np.cumsum(np.bincount(cell, minlength=len(self.observers) * size))

@@ -142,6 +142,7 @@ def power(
     optimal = populations["optimal"]
     if not optimal.design.combined.size:
         raise OptionError(named("combined"), " must name at least one combined condition.")
+    protocol.require_affordable(optimal.design)
     simulated_task = _task(plan, optimal)
     trial_counts = _sizes(
         "n_trials", _DEFAULT_TRIALS[plan["task"]] if n_trials is None else n_trials, MIN_TRIALS, 10**5

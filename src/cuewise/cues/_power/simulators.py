@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
+from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
 from cuewise._core.lapses import EVEN_ODDS
@@ -82,7 +83,10 @@ class Population:
         values[: len(sigmas)] = [checks.number(f"sigmas[{k!r}]", v, low=1e-40, high=1e40) for k, v in sigmas.items()]
         checks.one_of("strategy", strategy, STRATEGIES)
         if weights is not None:
-            weights = checks.finite("weights", weights)
+            orders = {tuple(cues) for cues in design.members().values()}
+            weights = _table.finite(
+                "weights", _table.by_label("weights", weights, orders.pop() if len(orders) == 1 else None)
+            )
             if any(weights.shape != cues.shape for cues in design.cues) or not np.isclose(weights.sum(), 1):
                 raise OptionError(
                     named("weights"), " must hold one number for each cue of a combination, and sum to 1."
@@ -134,7 +138,7 @@ def default_levels(sigmas: Floats, intervals: int) -> Floats:
 
 
 def number_list(name: str, values: ArrayLike) -> Floats:
-    array = np.atleast_1d(checks.finite(name, values))
+    array = np.atleast_1d(_table.finite(name, values))
     if array.ndim != 1 or not array.size:
         raise ValueError(f"{name} must be a number or a list of numbers.")
     return array

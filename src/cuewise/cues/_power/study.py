@@ -12,7 +12,8 @@ from cuewise._table.trimming import Trimming
 from cuewise.cues._choices.curves import Counts, Curves, measure_choices
 from cuewise.cues._experiment.design import Measurement, UnusableError
 from cuewise.cues._power.simulators import Mixture, Population, draw_noise
-from cuewise.cues._settings.scatter import fixed_target_scatter, measure_settings
+from cuewise.cues._settings.null import measure_settings
+from cuewise.cues._settings.scatter import fixed_target_scatter
 from cuewise.cues._verdicts.group import group_tests
 from cuewise.cues._verdicts.inference import FLAGGED, VERDICTS, ObserverTests, Protocol, calibrated_verdict
 

@@ -1,11 +1,8 @@
 """Cue combination from continuous settings."""
 
-import math
 import re
 import warnings
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,30 +10,19 @@ import pandas as pd
 
 from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Message, Option
+from cuewise._core.errors import Message, Option, warn
 from cuewise._core.progress import Verbose
-from cuewise._core.typing import Floats, Ints, RandomState, Stream
+from cuewise._core.typing import RandomState
 from cuewise._table import Columns
-from cuewise._table.trimming import Trimming
-from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights, least_squares, unwrapped
-from cuewise.cues._experiment.design import Combined, UnusableError
-from cuewise.cues._experiment.trials import CueColumns, Trials, require_congruent, wrap
+from cuewise.cues._experiment.design import Combined
+from cuewise.cues._experiment.trials import CueColumns, Trials
+from cuewise.cues._settings.bias import BIAS_MODELS
 from cuewise.cues._settings.blocks import learning_curve
-from cuewise.cues._settings.scatter import (
-    BIAS_MODELS,
-    Scatter,
-    along_arc,
-    measure_settings,
-    scatter_about_bias,
-)
-from cuewise.cues._verdicts.assembly import Observer, report
+from cuewise.cues._settings.observer import SettingsAnalysis
+from cuewise.cues._settings.scatter import Method
+from cuewise.cues._verdicts.assembly import report
 from cuewise.cues._verdicts.inference import Protocol
 from cuewise.cues._verdicts.result import CueResult
-
-_NO_SLOPE = (
-    "its targets give no slope, so its SD cannot be compared with the slope-corrected ones "
-    "(correct_slope=False compares them all uncorrected)"
-)
 
 
 def analyze_settings(
@@ -66,9 +52,9 @@ def analyze_settings(
     Parameters
     ----------
     trials : DataFrame
-        One row per trial.
+        One row per trial, from pandas, Polars or Arrow.
     response : str
-        The column of settings.
+        The column of settings. Durations are taken in seconds.
     condition : str or list of str
         The column of conditions. With a list, conditions are tuples, in which a blank cell is None.
     combined : mapping, optional
@@ -79,12 +65,13 @@ def analyze_settings(
     target : str, mapping or float, optional
         The column of true values, or one column per cue, as in ``{"A": "sound", "V": "light"}``, or the one true
         value. A key is a single-cue condition, or a part of its tuple. Leave it out only if the target never varies.
-    missed : float or list, optional
-        Numbers that stand for a missed trial, such as 999. Those are left out and counted, as blank responses are.
+    missed : value or list, optional
+        Codes of missed trials, such as 999 or "late". Those are left out and counted, as blank responses are.
     period : float, optional
         The period of settings on a circle, such as 360.
     cutoff : float or None, default 2.0
-        Settings this many SDs from the mean, or more, are trimmed. None trims nothing.
+        Settings this many SDs from the mean, or more, are trimmed. Wild ones, such as a typo, are set aside
+        first. None keeps them all.
     correct_slope : bool, default True
         Whether to divide each SD by the slope of setting on target, which undoes shrinkage toward the middle. Targets
         that span more than half a circle have no middle, and are not corrected.
@@ -119,18 +106,18 @@ def analyze_settings(
     checks.one_of("correct_slope", correct_slope, (True, False))
     period = None if period is None else checks.number("period", period, low=0)
     table = _table.as_table(trials)
-    settings = _table.numeric(table, response)
     rows = Trials(table, condition=condition, combined=combined, observer=observer)
-    rows.exclude(np.isnan(settings), "blank response")
-    rows.exclude(np.isin(settings, checks.finite("missed", _table.as_list(missed))), "missed")
-    rows.read_values("target", target, period)
+    settings = rows.read_numbers(response, missed)
+    rows.read_values("target", target, period, span=_table.span_of(settings))
+    if observer is None:
+        _table.warn_if_pooled(table, [response, condition, block])
     if target is None:
         _warn_of_unused_target(rows, response)
     rows.require_safe_scale(f"Column {response!r}", settings)
     blocks = learning_curve(rows, settings, block, practice_blocks, period, target_known=target is not None)
 
-    analysis = _SettingsAnalysis(rows, settings, rules.trimming(cutoff), rules, period, bias, correct_slope)
-    seeds = seeding.seed_sequence(random_state).spawn(len(rows.observers))
+    analysis = SettingsAnalysis(rows, settings, Method(rules.trimming(cutoff), period, bias, correct_slope), rules)
+    seeds = _table.seeds_for(rows.observers, seeding.seed_sequence(random_state))
     options = {
         "analysis": "settings",
         "cutoff": None if cutoff is None else float(cutoff),
@@ -139,9 +126,12 @@ def analyze_settings(
         "period": period,
         "targets_vary": np.unique(rows.level[rows.kept]).size > 1,
     }
-    return report(
+    result = report(
         rows.design,
-        (analysis.measure(*found, seeding.stream(seed)) for found, seed in zip(rows.by_observer(), seeds, strict=True)),
+        (
+            analysis.measure(*found, seeding.stream(seed))
+            for found, seed in zip(rows.by_observer(settings), seeds, strict=True)
+        ),
         rules,
         n_observers=len(seeds),
         options=options,
@@ -149,6 +139,9 @@ def analyze_settings(
         exclusions=rows.exclusions(),
         blocks=blocks,
     )
+    for first, *others in analysis.cautions.values():
+        warn(first, f" The same holds in {len(others):,} more places." if others else "")
+    return result
 
 
 def _warn_of_unused_target(rows: Trials, response: Hashable) -> None:
@@ -168,86 +161,3 @@ def _warn_of_unused_target(rows: Trials, response: Hashable) -> None:
                 stacklevel=3,
             )
             return
-
-
-@dataclass(frozen=True)
-class _SettingsAnalysis:
-    """What stays the same from one observer to the next."""
-
-    trials: Trials
-    settings: Floats
-    trimming: Trimming
-    protocol: Protocol
-    period: float | None
-    bias: str
-    correct_slope: bool
-
-    def measure(self, label: Hashable, cells: list[Ints], stream: Stream) -> Observer:
-        scatters: list[Scatter | None] = []
-        details, problems, weights, exclusions = [], {}, {}, []
-        for index, cell in enumerate(cells):
-            rows = cell[self.trials.conflict[cell] == 0]
-            if rows.size < cell.size:
-                weights[index] = self._weights(index, cell)
-            try:
-                scatter = self._scatter(rows, cell)
-            except UnusableError as problem:
-                scatters.append(None)
-                details.append({"n": rows.size, "n_trimmed": 0, "slope": math.nan})
-                problems[index] = str(problem)
-                continue
-            scatters.append(scatter)
-            details.append({"n": rows.size, "n_trimmed": scatter.n_trimmed, "slope": scatter.slope})
-            if self.protocol.published and not scatter.slope_error:
-                details[-1] |= self._percentile_interval(scatter, stream)
-            dropped = {
-                "trimmed as outliers": scatter.n_trimmed,
-                "alone at their target": rows.size - scatter.residuals.size,
-            }
-            name = self.trials.design.conditions[index]
-            exclusions += [{"condition": name, "reason": reason, "n": n} for reason, n in dropped.items() if n]
-        corrected = {i for i, scatter in enumerate(scatters) if scatter and not math.isnan(scatter.slope)}
-        for combined, cues in zip(self.trials.design.combined, self.trials.design.cues, strict=True):
-            compared = {int(i) for i in (combined, *cues) if scatters[i]}
-            for index in compared - corrected if compared & corrected else ():
-                scatters[index], problems[index] = None, _NO_SLOPE
-        measurement = measure_settings(
-            scatters,
-            self.protocol.null_trimming(self.trimming),
-            resample=not self.protocol.published,
-            n_simulations=self.protocol.n_simulations,
-            stream=stream,
-        )
-        return Observer(label, measurement, details, problems, weights, {"exclusions": exclusions})
-
-    def _scatter(self, rows: Ints, with_conflicts: Ints) -> Scatter:
-        require_congruent(rows, with_conflicts)
-        return scatter_about_bias(
-            self.settings[rows],
-            self.trials.level[rows],
-            self.trimming,
-            period=self.period,
-            bias=self.bias,
-            correct_slope=self.correct_slope,
-        )
-
-    def _percentile_interval(self, scatter: Scatter, stream: Stream) -> dict[str, float]:
-        variances = self.trimming.resampled(scatter.residuals, scatter.n_free, self.protocol.n_simulations, stream)
-        with np.errstate(divide="ignore"):
-            high, low = 1 / self.protocol.interval(variances)
-        return {"low": low, "high": high}
-
-    def _weights(self, condition: int, rows: Ints) -> ObservedWeights | None:
-        cues = self.trials.cue_values(condition, rows)
-        offsets, response = wrap(cues[:, :-1] - cues[:, -1:], self.period), self.settings[rows] - cues[:, -1]
-        position = along_arc(cues, self.period)
-        return ConflictTrials(
-            base=None if position is None else position[:, -1],
-            offsets=offsets,
-            conflict=self.trials.conflict[rows],
-            counts=self.trials.counts[rows],
-            regress=partial(
-                least_squares, response if self.period is None else unwrapped(response, offsets, self.period)
-            ),
-            known_gain=1.0,
-        ).weights(self.protocol.alpha)

@@ -12,7 +12,7 @@ from cuewise._core.errors import Option, OptionError, named
 from cuewise._core.typing import Floats
 from cuewise._table import Columns, labels
 from cuewise.cues._experiment.trials import Trials, wrap
-from cuewise.cues._settings.scatter import circular_mean
+from cuewise.cues._settings.bias import circular_mean
 
 
 def learning_curve(
@@ -37,7 +37,9 @@ def learning_curve(
     # Blocks are counted on every row, so that one with no valid setting still counts as practice.
     rows = pd.DataFrame({"observer": trials.observer, "code": code})[(code >= 0) & (trials.observer >= 0)]
     numbers = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce").to_numpy(float)
-    if np.isnan(numbers).any():
+    if _table.is_ordered(trials.table, block):
+        rows["order"] = rows["code"]
+    elif np.isnan(numbers).any():
         rows["order"] = rows.assign(row=rows.index).groupby(["observer", "code"])["row"].transform("min")
     else:
         rows["order"] = numbers[rows["code"]]

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import OptionError, named
+from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.progress import Verbose
 from cuewise._core.typing import RandomState
 from cuewise._table import ONLY, built_in
 from cuewise.cues._experiment.design import Combined, Design
+from cuewise.cues._settings.null import measure_variances
 from cuewise.cues._settings.scatter import (
     MIN_TRIALS,
-    measure_variances,
 )
 from cuewise.cues._verdicts.assembly import Observer, report
 from cuewise.cues._verdicts.inference import Protocol
@@ -59,24 +60,28 @@ def analyze_reliabilities(
     """
     rules = Protocol.checked(protocol, n_simulations, confidence, nonnegative)
     trimming = rules.null_trimming(rules.trimming(cutoff))
-    by_observer = _by_observer(reliabilities)
+    by_observer = _by_observer(_table.as_pandas(reliabilities))
     design = Design.from_labels(list(dict.fromkeys(name for _, row in by_observer for name in row)), combined)
+    if slip := _table.lookalikes("reliabilities", design.conditions):
+        warn(slip)
     counts = [
         checks.whole(
             f"n_trials for {name!r}",
-            n_trials.get(name) if isinstance(n_trials, Mapping) else n_trials,
+            n_trials.get(name) if isinstance(n_trials, Mapping | pd.Series) else n_trials,
             low=MIN_TRIALS,
             high=_MAX_REPORTED_TRIALS,
         )
         for name in design.conditions
     ]
-    seeds = seeding.seed_sequence(random_state).spawn(len(by_observer))
+    seeds = _table.seeds_for([label for label, _ in by_observer], seeding.seed_sequence(random_state))
 
     def observers() -> Iterator[Observer]:
         for (label, row), seed in zip(by_observer, seeds, strict=True):
             values = np.array([_reliability(name, row.get(name)) for name in design.conditions])
             n = np.where(np.isnan(values), 0, counts).tolist()
-            measurement = measure_variances(values, n, trimming, rules.n_simulations, seeding.stream(seed))
+            measurement = measure_variances(
+                values, n, trimming, rules.n_simulations, seeding.stream(seed), order=design.order
+            )
             problems = {index: "no reliability" for index, count in enumerate(n) if not count}
             yield Observer(label, measurement, [{"n": count} for count in n], problems)
 

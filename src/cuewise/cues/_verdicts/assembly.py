@@ -56,6 +56,7 @@ def report(
     **rows: list[Row],
 ) -> CueResult:
     """Test observers one at a time, as `observers` measures them, and then the group."""
+    protocol.require_affordable(design)
     tables: dict[str, list[Row]] = defaultdict(list, rows)
     excesses = []
     with single_threaded_blas(), Progress(n_observers, "Observers", verbose) as progress:

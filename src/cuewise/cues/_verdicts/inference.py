@@ -19,6 +19,7 @@ Tail = Literal["both", "upper", "lower"]
 TESTS = ("optimal", "correlation", "correlated_optimal", "benefit", "linear")
 TAILS: dict[str, Tail] = {"optimal": "both", "benefit": "upper", "linear": "lower"}
 MAX_SIMULATIONS = 200_000
+MAX_SIMULATED_VALUES = 5_000_000  # conditions × simulations: each null then takes 40 MB
 FLAGGED = "flagged"
 BENEFIT_VERDICTS = ("super-optimal", "optimal", "sub-optimal")
 VERDICTS = (*BENEFIT_VERDICTS, "no-benefit", "interference", "inconclusive", FLAGGED)
@@ -56,6 +57,15 @@ class Protocol:
     def alpha(self) -> float:
         """The level of the tests."""
         return round(1 - self.confidence, 12)
+
+    def require_affordable(self, design: Design) -> None:
+        if (size := len(design.conditions)) * self.n_simulations > MAX_SIMULATED_VALUES:
+            raise OptionError(
+                f"{size} conditions × {self.n_simulations:,} simulations pass the limit of {MAX_SIMULATED_VALUES:,}. ",
+                "Lower ",
+                named("n_simulations"),
+                f" to {MAX_SIMULATED_VALUES // size:,}, or analyse fewer conditions at a time.",
+            )
 
     def trimming(self, cutoff: float | None) -> Trimming:
         """Say how the data are trimmed."""

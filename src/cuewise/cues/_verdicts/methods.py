@@ -43,6 +43,10 @@ def _settings(result: CueTables, options: dict[str, Any]) -> list[str]:
     sentences = [f"Reliability was one over the variance of the settings in each condition, {_trimming(options)}."]
     if len(result.blocks) and result.blocks["practice"].any():
         sentences.append("Practice blocks were left out.")
+    if (result.exclusions["reason"] == "wild values").any():
+        sentences.append("Wild settings, at least six SDs from the others, were set aside first.")
+    if result.conditions["note"].str.contains("coarse steps").any():
+        sentences.append("Variances were corrected for the step in which settings were recorded.")
     if options["period"] is not None:
         sentences.append(f"Errors were wrapped on a circle of period {options['period']:g}.")
     if options["targets_vary"]:
