@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
 def table(rows, *headers):

@@ -1,5 +1,6 @@
 """The calibration tables of docs/validation-cues.md, which `make validate` writes. Every observer is simulated."""
 
+import warnings
 from itertools import product
 
 import numpy as np
@@ -111,6 +112,25 @@ def targets(rng, n_observers=2000):
         )
 
 
+def flaws(rng, n_observers=4000):
+    """One slip in the better of two cues (SDs 2 and 3), or settings in coarse steps, with 60 trials per condition."""
+    warnings.simplefilter("ignore")
+    for slip, step in [(0, 0), (5, 0), (8, 0), (337, 0), (0, 1), (0, 1.7), (0, 3)]:
+        row = {"slip, in SDs": slip, "step": step}
+        for strategy, test in (("best-cue", "benefit"), ("optimal", "optimal")):
+            trials = cues.simulate_settings(
+                {"A": 2, "V": 3}, strategy=strategy, n_observers=n_observers, random_state=rng
+            )
+            if slip:
+                trials.loc[(trials.condition == "A") & (trials.block == 7), "response"] = 2 * slip
+            if step:  # each observer's mean falls somewhere else between two steps
+                trials["response"] = step * np.round(trials.response / step + rng.random(n_observers).repeat(180))
+            tests = cues.analyze_settings(trials, **COLUMNS, n_simulations=399, random_state=rng).tests
+            title = "best-cue observers credited" if test == "benefit" else "optimal observers rejected"
+            row |= percentages({title: tests.loc[tests.test == test, "rejected"]})
+        yield row
+
+
 def choices(rng, nulls=("auto",), n_observers=4000, sizes=(90, 360), strategies=("optimal", "best-cue")):
     """Matched cues, 2% lapses and nine levels. The Wald test compares the log sigma with the better cue's."""
     protocol = Protocol("calibrated", 1000, 0.95)
@@ -182,4 +202,4 @@ def power(rng, n_experiments=4000):
         )
 
 
-TABLES = (settings, published, correlation, bootstrap, targets, choices, refits, groups, power)
+TABLES = (settings, published, correlation, bootstrap, targets, flaws, choices, refits, groups, power)

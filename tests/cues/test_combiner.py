@@ -112,7 +112,8 @@ def test_without_y_the_truth_must_be_constant():
 
 def test_bootstrap_intervals_have_the_width_that_theory_gives():
     X, y = simulate(1000)
-    table = CueCombiner().bootstrap(X, y, n_resamples=1000, random_state=0).set_index("quantity")
+    # The theory is for free weights, and the second cue's is near zero.
+    table = CueCombiner(nonnegative=False).bootstrap(X, y, n_resamples=1000, random_state=0).set_index("quantity")
     precision = np.linalg.inv(COVARIANCE)
     weight_variance = np.diag(precision - np.outer(SHARES, SHARES) / SHARES.sum()) / SHARES.sum() / len(y)
     width = table["high"] - table["low"]

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from monte_carlo import assert_rate
 from scipy import stats
 
 from cuewise import cues, reliability
@@ -34,13 +35,15 @@ def test_coded_missed_trials_equal_blank_ones():
 
 
 def test_the_summary_names_a_verdict_that_rests_on_the_seed():
-    def summary(combined, n_simulations):
+    def summary(combined, n_simulations, seed=0):
         table = {"A": 1, "V": 1, "A+V": combined}
-        return cues.analyze_reliabilities(table, n_trials=200, cutoff=None, n_simulations=n_simulations, random_state=0)
+        return cues.analyze_reliabilities(
+            table, n_trials=200, cutoff=None, n_simulations=n_simulations, random_state=seed
+        )
 
     edge = 2 * summary(2, 200_000).tests.set_index("test").loc["optimal", "upper"] / 100
     # The warning covers two standard errors either way, so it is given for about 19 seeds in 20.
-    assert "another seed could change" in summary(edge, 2000).summary()
+    assert_rate(["another seed could change" in summary(edge, 2000, seed).summary() for seed in range(100)], 0.95)
     assert "another seed could change" not in summary(2, 2000).summary()
 
 

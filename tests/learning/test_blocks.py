@@ -29,12 +29,13 @@ def test_means_sds_and_dot_products_cross_over_at_block_seven(strategy, model):
     task = learning.twenty_feature_task(random_state=0)
     trials = learning.simulate_observer(task, strategy=strategy, random_state=0)
     result = analyze(trials, features=task.features, block="block", model=model)
-    first_reliable, expected = task.variances[0] == 1, [True] * 6 + [False] * 6
+    # A learner spends block 7 changing over, so its average there can favour either half.
+    first_reliable, settled = task.variances[0] == 1, (np.arange(12) != 6) | (strategy == "ideal")
+    leads = [result.dot_products(task.ideal[1]).dot_product > result.dot_products(task.ideal[12]).dot_product]
     for column in ("mean", "sd"):
         size = result.weights[column].abs().to_numpy().reshape(12, 20)
-        assert list(size[:, first_reliable].mean(axis=1) > size[:, ~first_reliable].mean(axis=1)) == expected
-    first, second = (result.dot_products(task.ideal[block]).dot_product for block in (1, 12))
-    assert list(first > second) == expected
+        leads.append(size[:, first_reliable].mean(axis=1) > size[:, ~first_reliable].mean(axis=1))
+    assert (np.array(leads) == (np.arange(12) < 6))[:, settled].all()
 
 
 @pytest.mark.slow
@@ -55,11 +56,11 @@ def test_the_references_explain_wide_posteriors_and_low_dot_products():
 @pytest.mark.parametrize("efficiency", [0.3, 0.75])
 @pytest.mark.slow
 def test_template_efficiency_is_recovered(efficiency):
-    rng, (ideal, other) = np.random.default_rng(0), np.linalg.qr(np.random.default_rng(1).normal(size=(12, 2)))[0].T
-    X = rng.normal(size=(150 * 400, 12)) * np.linspace(0.7, 2, 12)
-    template = 0.6 * (np.sqrt(efficiency) * ideal + np.sqrt(1 - efficiency) * other)
-    estimates = []
-    for rows in X.reshape(150, 400, 12):
+    rng, estimates = np.random.default_rng(0), []
+    for _ in range(150):
+        ideal, other = np.linalg.qr(rng.normal(size=(12, 2)))[0].T
+        template = 0.6 * (np.sqrt(efficiency) * ideal + np.sqrt(1 - efficiency) * other)
+        rows = rng.normal(size=(400, 12)) * np.linspace(0.7, 2, 12)
         draws = (
             clone(VAGUE)
             .set_params(random_state=rng)

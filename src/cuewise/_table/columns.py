@@ -33,12 +33,13 @@ def as_pandas(data: Any) -> Any:
     """Convert another library's table or column, and pass anything else through."""
     if isinstance(data, pd.DataFrame | pd.Series | np.ndarray | list | tuple | dict | float | int | None):
         return data
-    import narwhals
+    import narwhals.stable.v2 as narwhals
 
     def convert(values: narwhals.Series) -> pd.Series:
         # Through NumPy, because Polars' own conversion needs pyarrow.
         if narwhals.is_ordered_categorical(values):
-            return pd.Series(pd.Categorical(values.to_list(), values.cat.get_categories().to_list(), ordered=True))
+            order = getattr(values.dtype, "categories", None) or values.cat.get_categories().to_list()
+            return pd.Series(pd.Categorical(values.to_list(), list(order), ordered=True))
         return pd.Series(values.to_list() if values.dtype == narwhals.Categorical else values.to_numpy())
 
     found = narwhals.from_native(data, pass_through=True, allow_series=True)

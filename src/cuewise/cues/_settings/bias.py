@@ -1,5 +1,7 @@
 """What settings scatter about: each target's mean where targets repeat, and a smooth curve elsewhere."""
 
+from itertools import count
+
 import numpy as np
 
 from cuewise import _table
@@ -10,6 +12,7 @@ from cuewise.cues._experiment.trials import wrap
 BIAS_MODELS = ("auto", "constant", "per-target", "smooth")
 _MAX_DEGREE, _MAX_HARMONIC = 5, 4  # the fourth harmonic follows biases toward the cardinal directions
 _TRIALS_PER_TERM = 10  # so that the curve takes at most a tenth of the degrees of freedom
+_SINGLE_ROUNDS = 10  # a few strays can drag each other, and are best taken one at a time
 _NEARLY_WORST = 0.7  # a stray drags the others at its target by at most half of its own residual, unless they are one
 
 
@@ -51,23 +54,25 @@ class Bias:
         if self._basis is not None:
             used &= ~is_lost
             residuals, leverage = self.fit(used)
-        # Each round takes all of the nearly worst, so the rounds are few however many settings stray.
-        while True:
+        left_in_round = np.zeros(used.size)
+        for turn in count(1):
             sizes = np.abs(residuals) * informative / np.sqrt(np.maximum(1 - leverage, 1e-9))
             limit, free = DOUBTFUL_IN_MEDIANS * np.median(sizes[informative]), sizes * (used & ~anchors)
             if not 0 < limit < free.max() or 2 * used.sum() <= used.size + self.n_terms:
                 break
-            used &= free <= max(limit, _NEARLY_WORST * free.max())
+            # Later rounds take all of the nearly worst, so the rounds are few however many settings stray.
+            leaves = [free.argmax()] if turn <= _SINGLE_ROUNDS else free > max(limit, _NEARLY_WORST * free.max())
+            used[leaves], left_in_round[leaves] = False, turn
             residuals, leverage = self.fit(used)
-        if (~used & ~is_lost & (sizes <= limit)).any():  # these had only been dragged
-            used |= ~is_lost & (sizes <= limit)
+        if (only_dragged := (left_in_round > _SINGLE_ROUNDS) & (sizes <= limit)).any():
+            used |= only_dragged
             residuals, _ = self.fit(used)
         df = max(used.sum() - self.n_terms, 1)
         sd = np.sqrt(residuals[used] @ residuals[used] / df)
         is_wild = is_lost | (~used & (np.abs(residuals) > wild_limit(df) * sd) & (sd > 0))
         # Where over a tenth stray without being wild, that is the shape of the errors.
         doubtful = np.flatnonzero(~used & ~is_wild)
-        used[doubtful[np.argsort(-np.abs(residuals[doubtful]))[used.size // 10 :]]] = True
+        used[doubtful[np.argsort(left_in_round[doubtful], kind="stable")[(~is_wild).sum() // 10 :]]] = True
         return is_wild, used
 
     def _anchors(self) -> Bools:
