@@ -1,7 +1,7 @@
 """Run oversized inputs under a cap of 2 GB and 20 s, and time the reading of large files (Linux only).
 
 Each case must give its result, or a refusal that names the limit. ``python benchmarks/limits.py`` writes the table in
-the performance page. All data are simulated.
+the performance page. Data are simulated, but for one public study that is timed if CUEWISE_DATA names its folder.
 """
 
 import os
@@ -90,6 +90,32 @@ def best_time(function, *arguments, **options):
     return min(timeit.repeat(lambda: function(*arguments, **options), number=1, repeat=5))
 
 
+def study():
+    path = Path(os.environ["CUEWISE_DATA"], "heading-conflicts.csv")
+    options = {"response": "response_code", "missed": [0, 4, 5], "observer": "observer", "intervals": 1}
+    options |= {"condition": ["condition", "noise_level"], "stimulus": {"visual": "vis_deg", "vestibular": "vest_deg"}}
+    options["combined"] = {("combined", level): (("visual", level), ("vestibular", None)) for level in (1, 2, 3)}
+    trials = read_trials(path)
+    pd.concat(trials.assign(observer=trials.observer + 100 * i) for i in range(10)).to_csv("tenfold.csv", index=False)
+    for limit in (None, 10):
+        once, tenfold = (
+            min(
+                timeit.repeat(
+                    lambda file=file, limit=limit: cues.analyze_choices(
+                        read_trials(file), **options, max_conflict=limit
+                    ),
+                    number=1,
+                    repeat=n,
+                )
+            )
+            for file, n in ((path, 3), ("tenfold.csv", 1))
+        )
+        yield (
+            f"`heading-conflicts.csv`, read and analysed with `max_conflict={limit}`",
+            f"{once:.2f} s (limit 3); {tenfold / once:.1f}× as long with ten times the observers (limit 12×)",
+        )
+
+
 def scaling():
     trials = cues.simulate_settings({"A": 2, "V": 1}, n_observers=100, n_trials=6300, targets=[-10, 0, 10.5])
     trials = trials.assign(trial=trials.index % 18_900, rt=RNG.random(len(trials)).round(4))
@@ -129,7 +155,13 @@ if __name__ == "__main__":
 
         print(
             text := table(
-                [*scaling(), *((case.__doc__, capped(name)) for name, case in CASES.items())], "Input", "Outcome"
+                [
+                    *scaling(),
+                    *(study() if "CUEWISE_DATA" in os.environ else ()),
+                    *((case.__doc__, capped(name)) for name, case in CASES.items()),
+                ],
+                "Input",
+                "Outcome",
             )
         )
         write_sections(DOCS / "performance.md", {"limits": text})

@@ -1,6 +1,6 @@
 """Run the long calibrations, and write their tables into the validation pages. `make validate` runs this.
 
-``python benchmarks/validate.py [NAME ...]`` runs all tables, or those named, one on each core.
+``python benchmarks/validate.py [NAME ...]`` runs all tables, or those named, on every core.
 """
 
 import sys
@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import validate_classifier
 import validate_cues
+import validate_studies
 from joblib import Parallel, delayed
 from pages import DOCS, table, write_sections
 
@@ -16,11 +17,20 @@ JOBS = {function.__name__: (page, function) for page, functions in PAGES.items()
 
 
 def run(name):
-    rows = list(JOBS[name][1](np.random.default_rng(0)))
-    return name, table([list(row.values()) for row in rows], *(key[0].upper() + key[1:] for key in rows[0]))
+    return name, list(JOBS[name][1](np.random.default_rng(0)))
+
+
+def write(page, name, rows):
+    text = table([list(row.values()) for row in rows], *(key[0].upper() + key[1:] for key in rows[0]))
+    print(f"\n{name}\n{text}", flush=True)
+    write_sections(DOCS / page, {name: text})
 
 
 if __name__ == "__main__":
-    for name, text in Parallel(-1, return_as="generator_unordered")(map(delayed(run), sys.argv[1:] or JOBS)):
-        print(f"\n{name}\n{text}", flush=True)
-        write_sections(DOCS / JOBS[name][0], {name: text})
+    names = sys.argv[1:] or [*JOBS, "studies"]
+    for name, rows in Parallel(-1, return_as="generator_unordered")(delayed(run)(x) for x in names if x != "studies"):
+        write(JOBS[name][0], name, rows)
+    if "studies" in names:
+        cells = Parallel(-1)(map(delayed(validate_studies.cell), range(len(validate_studies.CELLS))))
+        for name in cells[0]:
+            write("validation-studies.md", name, [row for cell in cells for row in cell[name]])

@@ -10,7 +10,8 @@ from scipy import stats
 from cuewise import cues, reliability
 from cuewise._table.trimming import Trimming
 from cuewise.cues._choices.curves import Curves, measure_choices
-from cuewise.cues._power.simulators import Population, default_levels, draw_noise
+from cuewise.cues._power.population import Population
+from cuewise.cues._power.simulators import default_levels, draw_noise
 from cuewise.cues._power.study import ChoicesTask, SettingsTask
 from cuewise.cues._verdicts.inference import BENEFIT_VERDICTS, ObserverTests, Protocol, calibrated_verdict
 
@@ -48,7 +49,7 @@ def settings(rng, n_observers=4000):
             population, task = Population.checked(IO, IO_COMBINED, strategy, 0, 0), SettingsTask(TRIMMING, noise)
             truth, outcomes = core_reliability(noise, rng) / IO["T1"] ** 2, []
             for _ in range(n_observers):
-                measured = task.measure(population.draw(rng), n, PROTOCOL.n_simulations, rng)
+                measured = task.measure(population, n, PROTOCOL.n_simulations, rng)
                 low, high = PROTOCOL.pivot_interval(measured.reliability[0], measured.errors[0])
                 tests = ObserverTests(population.design, measured, PROTOCOL)
                 outcomes.append(judged(tests) | {"interval covers": low < truth < high})

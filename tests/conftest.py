@@ -28,6 +28,7 @@ STATISTICAL = (
     "test_reliability",
     "sampling",
     "cues",
+    "table",
     "learning",
     "test_classifier",
     "test_exactness",

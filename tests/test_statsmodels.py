@@ -33,12 +33,15 @@ def test_sigmas_and_pses_of_choices(data):
         assert np.log(row.sigma_high / row.sigma) == pytest.approx(1.96 * fit.bse.heading * row.sigma, rel=0.1)
 
 
+@pytest.mark.filterwarnings("ignore:.*wild settings")
 def test_sds_slopes_and_weights_of_settings(data):
     trials = data("saccades").query("valid_tr == 1 and observer == 'H02'")
     columns = {"response": "x_first", "condition": "trial_type", "target": {"A": "A_tar", "V": "V_tar"}}
-    ours = cues.analyze_settings(trials, **columns, combined={"AV": ("A", "V")}, cutoff=None, **OPTIONS)
+    with pytest.warns(UserWarning, match="compared on the targets that they share"):  # no sound is nearer than 12°
+        ours = cues.analyze_settings(trials, **columns, combined={"AV": ("A", "V")}, cutoff=None, **OPTIONS)
     for cue, target in columns["target"].items():
         own, row = trials[trials.trial_type == cue], ours.conditions.set_index("condition").loc[cue]
+        own = own[own[target].abs() >= 12]
         slope = sm.OLS(own.x_first, sm.add_constant(own[target])).fit().params[target]
         variance = sm.OLS.from_formula(f"x_first ~ C({target})", own).fit().scale
         assert [row.slope, row.sigma] == pytest.approx([slope, np.sqrt(variance) / slope])

@@ -203,6 +203,10 @@ EVERY, NUMBERS, LARGE = " ".join(ABSURD), "-1 0 1e18 1e300", "1e18 1e300"
 # The values that are legal, by option or by entry and option. An option that the call leaves unread takes any.
 LEGAL = {
     **dict.fromkeys(["fit_intercept", "correlated", "nonnegative", "fit_bias", "autoscale", "correct_slope"], "0"),
+    "anisotropic": "0",
+    "noise_growth": "0 1e18",
+    "max_conflict": f"0 {LARGE} inf",
+    "power conflicts": "-1 0 1e18",
     **dict.fromkeys(["lapse", "guess", "n_warmup", "verbose", "spread", "correlation", "positive"], "0"),
     **dict.fromkeys(["n_references", "practice_blocks"], "0"),
     **dict.fromkeys(["targets", "conflicts", "slope", "simulate_choices levels"], NUMBERS),
@@ -221,7 +225,7 @@ LEGAL = {
 }
 # Every other value is refused, by a message that has the option's name or else these words.
 NAMES_COLUMNS = "response observer condition stimulus signal features covariates block category target n_trials"
-REFUSALS = dict.fromkeys(NAMES_COLUMNS.split(), "There is no column|Name at least one") | {
+REFUSALS = dict.fromkeys([*NAMES_COLUMNS.split(), "reported", "bias_by"], "There is no column|Name at least one") | {
     "mean": "linear predictor would pass",
     "scale": "linear predictor would pass",
     "columns": "Smooth's column .* is not in X",

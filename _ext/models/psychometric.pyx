@@ -26,6 +26,7 @@ cdef struct Problem:
     Py_ssize_t width  # coefficients per condition
     const Py_ssize_t* starts
     const double* design
+    const unsigned char* is_padding  # by coefficient
     const double* trials
     const double* successes
     bint fit_lapse
@@ -142,6 +143,10 @@ cdef double add_condition(
                 information[i * width + j] += weight * x[i] * x[j]
                 jeffreys[i * width + j] += plain_weight * x[i] * x[j]
 
+    for i in range(width):
+        # A condition with fewer coefficients than the others is padded with zeros, and those stay where they are.
+        if problem.is_padding[condition * width + i]:
+            information[i * width + i] = jeffreys[i * width + i] = 1.0
     if not (cholesky(information, width) and cholesky(jeffreys, width)):
         return -INFINITY
     for i in range(width):
@@ -233,6 +238,7 @@ cdef bint climb(const Problem* problem, Scratch* scratch, double* point) noexcep
 def fit(
     const double[:, ::1] design,
     const Py_ssize_t[::1] starts,
+    const unsigned char[::1] is_padding,
     const double[::1] trials,
     const double[:, ::1] successes,
     bint fit_lapse,
@@ -256,6 +262,7 @@ def fit(
         min(n_conditions, width) < 1
         or starts[0] != 0
         or starts[n_conditions] != n_cells
+        or is_padding.shape[0] != size - 1
         or trials.shape[0] != n_cells
         or successes.shape[1] != n_cells
         or parameters_out.shape[0] != n_fits
@@ -268,7 +275,7 @@ def fit(
             raise ValueError("Every condition needs at least one cell.")
 
     problem = Problem(
-        n_conditions, width, &starts[0], &design[0, 0], &trials[0], NULL,
+        n_conditions, width, &starts[0], &design[0, 0], &is_padding[0], &trials[0], NULL,
         fit_lapse, prior_lapses, prior_attentive,
     )
     scratch.information = <double*> malloc(

@@ -3,6 +3,7 @@ import os
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -218,3 +219,28 @@ def test_a_column_called_true_is_not_the_number_one(run, trials):
 def test_pooling_files_is_announced(run, trials):
     trials.to_csv("u.csv", index=False)
     assert "2 files were pooled" in run("settings t.csv u.csv --response response --condition condition")[2]
+
+
+def test_points_and_the_options_of_a_study(run, trials):
+    table = cues.simulate_settings(
+        {"A": 1, "V": 1.2}, dimensions=2, conflicts=[-2, -1, 1, 2], n_observers=3, random_state=0
+    )
+    table.assign(side=table.block % 2).to_csv("t.csv", index=False)
+    columns = {"response": ["response_x", "response_y"], "condition": "condition", "observer": "observer"}
+    options = {"target": {"A": ["target_A", 0], "V": ["target_V", 0]}, "max_conflict": 2, "bias_by": "side"}
+    expected = cues.analyze_settings(pd.read_csv("t.csv"), **columns, **options, anisotropic=True, random_state=0)
+    flags = "--target A=target_A,0 V=target_V,0 --max-conflict 2 --bias-by side --anisotropic --seed 0 --out out"
+    output = run(f"settings t.csv --response response_x,response_y --condition condition --observer observer {flags}")[
+        1
+    ]
+    assert output.startswith(expected.summary())
+    assert {"group-sigmas.png", "conflict-biases.png", "group-weights.png"} < {
+        path.name for path in Path("out").iterdir()
+    }
+    assert run("repeat out/record.json")[1].startswith(expected.summary())
+
+
+def test_a_comma_in_a_columns_name_is_no_list_of_axes(run, trials):
+    table = cues.simulate_settings({"A": 1, "V": 1.2}, random_state=0).rename(columns={"response": "angle,deg"})
+    table.to_csv("t.csv", index=False)
+    assert "efficiency" in run("settings t.csv --response angle,deg --condition condition")[1]

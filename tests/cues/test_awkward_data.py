@@ -31,10 +31,9 @@ def test_corrected_and_uncorrected_sds_are_never_compared():
     row = cues.analyze_settings(trials, **COLUMNS, target="target").observers.iloc[0]
     assert row.verdict == "flagged"
     assert "correct_slope=False" in row.flag
-    assert (
-        cues.analyze_settings(trials, **COLUMNS, target="target", correct_slope=False).observers.verdict[0]
-        == "no-benefit"
-    )
+    plain = cues.analyze_settings(trials, **COLUMNS, target="target", correct_slope=False, cutoff=None)
+    # A log variance has the variance 2 / n, and the sum of two equal cues' has half of that.
+    assert abs(np.log(plain.observers.efficiency[0] / 50)) < 4 * np.sqrt(3 / 195)
 
 
 def assert_weight(result, cue, truth):

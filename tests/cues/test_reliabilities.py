@@ -114,8 +114,9 @@ def test_several_observers_and_a_missing_value():
     table = pd.DataFrame([IO, {k: 2 * v for k, v in IO.items()}, IO | {"L2": np.nan}], index=["a", "b", "c"])
     result = analyze(table)
     assert result.observers["flag"].tolist() == ["", "", "L2: no reliability"]
-    assert result.group["n_observers"].tolist() == [2] * 3
-    assert "Observer c was flagged" in result.summary()
+    assert result.group["n_observers"].tolist() == [3] * 3
+    assert result.group_combinations["n_observers"].tolist() == [3, 2, 3, 2]
+    assert "could not be tested (L2: no reliability)" in " ".join(result.summary().split())
 
 
 def test_the_group_test_is_a_t_test_on_log_efficiencies():
@@ -154,7 +155,7 @@ def test_any_reliabilities_give_consistent_tests(logs, n, nonnegative):
     tests = result.tests
     assert tests["rejected"].tolist() == (tests["p_value"] <= 0.05).tolist()
     assert tests["rejected"].tolist() == (~tests["statistic"].between(tests["lower"], tests["upper"])).tolist()
-    assert np.isfinite(result.observers.select_dtypes(float)).all(axis=None)
+    assert np.isfinite(result.observers.select_dtypes(float).drop(columns="agreement_p_value")).all(axis=None)
 
 
 @pytest.mark.parametrize(

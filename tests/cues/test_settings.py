@@ -129,7 +129,7 @@ def test_conflict_trials_alone_give_weights(targets):
     result = analyze(trials, target=PER_CUE)
     assert result.weights["observed"].tolist() == pytest.approx([0.2, 0.8], abs=4 * 0.9 / 20 / 4)
     assert result.weights["predicted"].isna().all()
-    assert "only conflict trials" in result.summary()
+    assert "A, V: no trials" in result.summary()
 
 
 def test_three_cues_in_conflict():

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from cuewise._ext.metric import DenseMetric
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
@@ -11,6 +10,7 @@ from cuewise import priors
 from cuewise._core import seeding
 from cuewise._core.threads import Workers
 from cuewise._ext import gibbs, hmc, variates
+from cuewise._ext.metric import DenseMetric
 from cuewise._sampling.mode import find_mode
 from cuewise.logistic._cases import distinct_cases
 from cuewise.logistic._coordinates import Coordinates, Features

@@ -5,13 +5,13 @@ import threading
 
 import numpy as np
 import pytest
-from cuewise._ext.density import PythonDensity
 from monte_carlo import assert_expectation
 from scipy import special, stats
 
 from cuewise._core import seeding
 from cuewise._core.progress import Progress
 from cuewise._core.threads import Workers
+from cuewise._ext.density import PythonDensity
 from cuewise._sampling import diagnostics, hmc, laplace
 from cuewise._sampling.loo import leave_one_out
 from cuewise._sampling.run import Run
@@ -87,3 +87,9 @@ def test_ctrl_c_stops_it():
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         sample(mean_and_log_sd, 2, n_jobs=2, n_draws=10**7)
+
+
+def test_a_row_whose_likelihood_rounds_to_one_in_its_tail_has_a_finite_elpd():
+    log_likelihood = -np.exp(np.random.default_rng(0).normal(-90, 22, (40, 4000)).clip(max=-3))
+    found = leave_one_out([log_likelihood], np.ones(40), 4)
+    np.testing.assert_allclose(found.pointwise.elpd, -np.log(np.exp(-log_likelihood).mean(axis=1)), atol=1e-4)

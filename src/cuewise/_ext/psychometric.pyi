@@ -4,6 +4,7 @@ from numpy.typing import NDArray
 def fit(
     design: NDArray[np.float64],
     starts: NDArray[np.intp],
+    is_padding: NDArray[np.uint8],
     trials: NDArray[np.float64],
     successes: NDArray[np.float64],
     fit_lapse: bool,

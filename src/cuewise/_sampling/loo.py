@@ -48,6 +48,8 @@ def leave_one_out(log_likelihoods: Iterable[Floats], weights: Floats, n_chains: 
                 continue
             with np.errstate(all="ignore"):
                 log_weights, pareto_k = array_stats.psislw(log_likelihood, r_eff=r_eff)
+            if np.isnan(log_weights).any():  # the tail's ratios are tied in rounding, and need no smoothing
+                log_weights = special.log_softmax(-log_likelihood)
             elpd = np.logaddexp.reduce(log_weights + log_likelihood)
             rows.append((elpd, fitted - elpd, float(pareto_k)))
     pointwise = pd.DataFrame(rows, columns=["elpd", "p_loo", "pareto_k"]).assign(weight=weights)

@@ -35,7 +35,7 @@ def as_pandas(data: Any) -> Any:
         return data
     import narwhals.stable.v2 as narwhals
 
-    def convert(values: narwhals.Series) -> pd.Series:
+    def convert(values: Any) -> pd.Series:
         # Through NumPy, because Polars' own conversion needs pyarrow.
         if narwhals.is_ordered_categorical(values):
             order = getattr(values.dtype, "categories", None) or values.cat.get_categories().to_list()

@@ -1,5 +1,6 @@
 """Each analysis command, as a call of the library. Each takes the options that were typed, and a seed."""
 
+import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -7,23 +8,32 @@ import pandas as pd
 
 import cuewise
 from cuewise import _table, priors
+from cuewise._table.numerals import to_number
 from cuewise.cli import _arguments
 from cuewise.trials import read_trials
+from cuewise.trials._sheet import name_key
 
 Typed = dict[str, Any]
 
 MODEL_FLAGS = ("fit_intercept", "link", "lapse", "guess", "sampler", "n_draws", "thin")
+_READING = ("decimal", "encoding", "sheet", "variable", "names")
+_CUE_LABELS = ["condition", "reported", "bias_by"]
 
 
 def settings(options: Typed) -> Any:
     target = _cue_columns(options, "target")
-    trials = _read(options, numeric=[options["response"], *target], others=["condition", "block"])
+    if "," in options["response"] and not _has_column(options, options["response"]):
+        options["response"], given = _axes(options["response"]), options.get("target")
+        if isinstance(given, str | dict):
+            options["target"] = _axes(given) if isinstance(given, str) else {cue: _axes(x) for cue, x in given.items()}
+        target = [axis for words in target for axis in _table.as_list(_axes(words)) if isinstance(axis, str)]
+    trials = _read(options, numeric=[*_table.as_list(options["response"]), *target], others=[*_CUE_LABELS, "block"])
     return cuewise.cues.analyze_settings(trials, **_with_conditions(options, trials, "target"))
 
 
 def choices(options: Typed) -> Any:
     counts = [options["response"], options["n_trials"]] if "n_trials" in options else []
-    trials = _read(options, numeric=[*_cue_columns(options, "stimulus"), *counts], others=["condition"])
+    trials = _read(options, numeric=[*_cue_columns(options, "stimulus"), *counts], others=_CUE_LABELS)
     return cuewise.cues.analyze_choices(trials, **_with_conditions(options, trials, "stimulus"))
 
 
@@ -61,6 +71,19 @@ def power(options: Typed) -> Any:
     return cuewise.cues.power(sigmas, **options)
 
 
+def _has_column(options: Typed, name: str) -> bool:
+    """A comma lists the axes of a point, unless it is part of a column's name."""
+    with warnings.catch_warnings(action="ignore"):  # the trials are read again, with their warnings
+        trials = read_trials(options["files"], **{flag: options[flag] for flag in _READING if flag in options})
+    return name_key(name) in map(name_key, trials.columns)
+
+
+def _axes(words: str) -> Any:
+    """Read columns or numbers, one for each axis. One number serves them all."""
+    axes = [word if (number := to_number(word, ".")) is None else number for word in map(str.strip, words.split(","))]
+    return axes if len(axes) > 1 else axes[0]
+
+
 def _cue_columns(options: Typed, flag: str) -> list[str]:
     """Read --target or --stimulus in place, and give the columns that it names."""
     words = options.get(flag, [])
@@ -85,15 +108,13 @@ def _read(options: Typed, numeric: list[str], others: list[str]) -> pd.DataFrame
         where={column: [value.strip() for value in values.split(",")] for column, values in where.items()},
         numeric=numeric,
         text=options.get("observer", []),
-        **{
-            name: options.pop(name) for name in ("decimal", "encoding", "sheet", "variable", "names") if name in options
-        },
+        **{name: options.pop(name) for name in _READING if name in options},
         missed=options.get("missed", []),
     )
     for name in ("observer", *others):
         if isinstance(options.get(name), list) and len(options[name]) == 1:
             options[name] = options[name][0]
-    responses = trials[options["response"]]
+    responses = trials[_table.as_list(options["response"])[0]]
     if "missed" in options:
         options["missed"] = [_arguments.value_in(responses, word) for word in options["missed"]]
     if "positive" in options:

@@ -42,6 +42,7 @@ def save_all(result: CueResult | PowerResult | BlockResult, folder: Path, prefix
 
 def _of_cues(result: CueResult) -> Figures:
     whole: list[Any] = [plot.efficiencies, plot.predicted_sigmas, plot.predicted_weights, plot.weights_by_conflict]
+    whole += [plot.group_sigmas, plot.conflict_biases, plot.group_weights]
     for draw in whole:
         yield _name(draw), partial(draw, result)
     for suffix, observer in _suffixes(result.observers["observer"]):

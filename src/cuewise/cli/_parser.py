@@ -104,7 +104,7 @@ def _number_or_word(text: str) -> float | str | None:
         return None if text.lower() == "none" else text
 
 
-def _files(command: argparse.ArgumentParser) -> None:
+def _files(command: argparse.ArgumentParser, responses: str = "the responses") -> None:
     command.add_argument(
         "files",
         nargs="+",
@@ -112,7 +112,7 @@ def _files(command: argparse.ArgumentParser) -> None:
         help="trial files or patterns: text, JSON, spreadsheets, MATLAB, R or Parquet",
     )
     add = command.add_argument_group("reading").add_argument
-    add("--response", required=True, metavar="COLUMN", help="the responses")
+    add("--response", required=True, metavar="COLUMN", help=responses)
     add("--observer", nargs="+", metavar="COLUMN", help="the observers; `file` takes each file's name")
     add("--where", nargs="+", action="extend", metavar="COLUMN=A,B", help="keep only rows with one of these values")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the numbers do not reveal it")
@@ -138,18 +138,21 @@ def _confidence(add: Any) -> None:
     add("--confidence", type=float, metavar="LEVEL", help="the level of intervals (default 0.95)")
 
 
-def _cue_analysis(command: argparse.ArgumentParser) -> Any:
-    _files(command)
+def _cue_analysis(command: argparse.ArgumentParser, responses: str) -> Any:
+    _files(command, responses)
     add = command.add_argument_group("analysis").add_argument
     add("--condition", required=True, nargs="+", metavar="COLUMN", help="the conditions")
     _combined(add)
     add("--protocol", choices=["calibrated", "published"], help="published follows Oruc et al. (2003) to the letter")
     add("--nonnegative", action=argparse.BooleanOptionalAction, help="limit optimal weights to 0 or more (default)")
+    add("--max-conflict", type=float, metavar="X", help="the largest conflict that measures an SD (default: smallest)")
+    add("--reported", metavar="COLUMN", help="which cue the observer was asked about")
+    add("--bias-by", nargs="+", metavar="COLUMN", help="columns whose values each have their own constant error")
     return add
 
 
 def _settings(command: argparse.ArgumentParser) -> None:
-    add = _cue_analysis(command)
+    add = _cue_analysis(command, "the settings; for points, X,Y or X,Y,Z, and each target likewise")
     add("--target", nargs="+", metavar="[CUE=]COLUMN", help="the true values: a column, one for each cue, or a number")
     add("--missed", nargs="+", action="extend", metavar="VALUE", help="codes of missed trials")
     add("--period", type=float, metavar="X", help="the period of responses on a circle, such as 360")
@@ -158,10 +161,11 @@ def _settings(command: argparse.ArgumentParser) -> None:
     add("--bias", choices=["auto", "per-target", "smooth", "constant"], help="what the settings scatter about")
     add("--block", nargs="+", metavar="COLUMN", help="the blocks, for a learning curve")
     add("--practice-blocks", type=int, metavar="N", help="how many first blocks to leave out")
+    add("--anisotropic", action=argparse.BooleanOptionalAction, help="predict points with each cue's own covariance")
 
 
 def _choices(command: argparse.ArgumentParser) -> None:
-    add = _cue_analysis(command)
+    add = _cue_analysis(command, "the choices")
     add(
         "--stimulus",
         required=True,
@@ -212,6 +216,8 @@ def _power(command: argparse.ArgumentParser) -> None:
     add("--task", choices=["settings", "choices"], help="default settings")
     add("--n-trials", nargs="+", type=int, metavar="N", help="trials per condition to try")
     add("--n-observers", nargs="+", type=int, metavar="N", help="group sizes to try (default 1)")
+    add("--conflicts", nargs="+", type=float, metavar="X", help="the conflicts that the combined trials share")
+    add("--dimensions", type=int, choices=[1, 2, 3], help="the axes of a setting")
     add("--spread", type=float, metavar="SD", help="the SD between observers of each cue's log SD")
     add("--strategies", nargs="+", metavar="NAME", help="default: optimal correlated best-cue switching")
     add("--correlation", type=float, metavar="R", help="for the correlated strategy (default 0.5)")

@@ -6,6 +6,7 @@ from cuewise._core import extras
 extras.require("matplotlib", "Plotting")
 
 from cuewise.plot._cue_curves import power_curves, psychometric_curves, setting_errors, weights_by_conflict
+from cuewise.plot._cue_groups import conflict_biases, group_sigmas, group_weights
 from cuewise.plot._cue_predictions import efficiencies, predicted_sigmas, predicted_weights
 from cuewise.plot._cue_reliability import reliability_by_weight, reliability_regions
 from cuewise.plot._learning import accuracy, dot_products, template, weights_by_block
@@ -15,10 +16,13 @@ from cuewise.plot._tasks import basis_images, exemplars, likelihood_surface
 __all__ = [
     "accuracy",
     "basis_images",
+    "conflict_biases",
     "dot_products",
     "efficiencies",
     "exemplars",
     "forest",
+    "group_sigmas",
+    "group_weights",
     "likelihood_surface",
     "marginals",
     "power_curves",

@@ -33,7 +33,7 @@ def efficiencies(result: CueResult, *, correlated: bool = False, ax: Axes | None
     shift = 0.14 * correlated
     intervals(ax, x - shift, rows["efficiency_low"], rows["efficiency_high"], BLUE)
     (handles["Assuming independent cues"],) = ax.plot(x - shift, rows["efficiency"], "o", color=BLUE)
-    if correlated:
+    if correlated and rows["correlation"].notna().all():
         (handles["Fitted correlation (above)"],) = ax.plot(
             x + shift, rows["efficiency_correlated"], "s", color=VERMILION
         )
@@ -66,7 +66,7 @@ def predicted_sigmas(result: CueResult, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    rows = rows_to_draw(result, "combinations", "congruent trials of cues alone and together")
+    rows = rows_to_draw(result, "combinations", "trials of cues alone and together")
     sigmas = rows[["predicted", "predicted_high", "predicted_low", "reliability", "high", "low"]] ** -0.5
     largest = sigmas[["predicted", "reliability"]].max(axis=None)
     limits = 0, 1.05 * min(sigmas.max(axis=None), 1.6 * largest)

@@ -85,7 +85,9 @@ def name_ticks(ax: Axes, positions: ArrayLike, labels: Iterable[Hashable]) -> No
     """Label categories, turning the labels if they would touch."""
     names = [text(label) for label in labels]
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * 0.75
-    crowded = (max(map(len, names)) + 1) * len(names) > _CHARACTERS_PER_INCH * inches
+    crowded = (max(len(line) for name in names for line in name.split("\n")) + 1) * len(
+        names
+    ) > _CHARACTERS_PER_INCH * inches
     ax.set_xticks(np.asarray(positions), names, rotation=90 if crowded else 0)
 
 

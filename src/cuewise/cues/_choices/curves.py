@@ -1,169 +1,17 @@
 """Psychometric functions: fitting them, their uncertainty, and measuring them again in simulation."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
 
 import numpy as np
-from scipy.special import expit, logit, ndtr, xlogy
+from scipy.special import expit, logit, xlogy
 
-from cuewise._core.lapses import EVEN_ODDS
-from cuewise._core.typing import Floats, Ints
-from cuewise._ext import psychometric as kernel
-from cuewise.cues._experiment.conflicts import Coefficients
+from cuewise._core.typing import Floats
+from cuewise.cues._choices.counts import Counts
+from cuewise.cues._choices.probits import Probits
 from cuewise.cues._experiment.design import Measurement, UnusableError
 
-MIN_TRIALS = 10
-# The lapse rate's prior is Beta(1.5, 10): half a lapse and nine attentive trials, added to the data.
-_PRIOR_LAPSES, _PRIOR_ATTENTIVE = 0.5, 9.0
-_FIRST_LAPSE = 0.02
-_MIN_TREND = 1.96  # in standard errors
-_MAX_LEVELS_SHOWN, _N_BINS = 25, 10
-_FLATTEST = 1e-6  # the relative slope given to a simulated fit that comes out flat or reversed
-_CELLS_AT_ONCE = 200_000
-_LARGE_SAMPLE_DF = 1e8
 _MAX_LARGE_SAMPLE_ERROR = 0.35  # of log sigma
-
-
-@dataclass(frozen=True)
-class Counts:
-    """One condition's trials and "yes" responses at each stimulus level, in ascending order."""
-
-    levels: Floats
-    trials: Floats
-    successes: Floats
-
-    def require_rising(self) -> None:
-        """Refuse data that hold no curve. The test is for trend, which stays valid when the data are separated."""
-        n = self.trials.sum()
-        if n < MIN_TRIALS:
-            raise UnusableError(f"too few trials ({n:.0f}, and {MIN_TRIALS} are needed)")
-        if self.levels.size < 2:
-            raise UnusableError("only one stimulus level")
-        rate, centred = self.successes.sum() / n, self.levels - self.levels @ self.trials / n
-        if rate in (0, 1):
-            raise UnusableError("flat: the same response on every trial")
-        trend = centred @ self.successes / np.sqrt(rate * (1 - rate) * (centred**2 @ self.trials))
-        if trend < -_MIN_TREND:
-            raise UnusableError(
-                "reversed: choices fall as the stimulus rises; check `positive` and the stimulus's sign"
-            )
-        if trend < _MIN_TREND:
-            raise UnusableError("flat: choices do not clearly follow the stimulus")
-
-    @property
-    def separated(self) -> bool:
-        """Whether a step would fit every trial."""
-        return bool(self.levels[self.successes < self.trials].max() <= self.levels[self.successes > 0].min())
-
-    def first_guess(self, lapse: float) -> tuple[float, float]:
-        """Guess the PSE from the best step, and the SD from a ladder of widths.
-
-        A fit that started flat could stall on catch trials that lie far outside the curve.
-        """
-        failures = self.trials - self.successes
-        step = np.argmax(np.cumsum(failures - self.successes)[:-1])
-        below, above = self.levels[step : step + 2]
-        pse, gap = (below + above) / 2, above - below
-        widths = gap * 2.0 ** np.arange(np.log2((self.levels[-1] - self.levels[0]) / gap) + 1)
-        z = (self.levels - pse) / widths[:, None]
-        log_p, log_q = np.log(EVEN_ODDS.probability(ndtr([z, -z]), lapse) + 1e-300)
-        return pse, widths[np.argmax(log_p @ self.successes + log_q @ failures)]
-
-    def bins(self) -> Ints:
-        """Give the first level of each bin. A staircase's many levels are pooled into bins of about equal size."""
-        if self.levels.size <= _MAX_LEVELS_SHOWN:
-            return np.arange(self.levels.size)
-        before = np.cumsum(self.trials) - self.trials
-        return np.unique(before * _N_BINS // self.trials.sum(), return_index=True)[1]
-
-
-@dataclass(frozen=True)
-class Probits:
-    """Probit regressions that share a lapse rate, which is fitted if `lapse` is None.
-
-    Regression `i` owns the cells `starts[i]:starts[i + 1]`. Parameters are each one's coefficients, then the lapse.
-    """
-
-    design: Floats
-    starts: Ints
-    trials: Floats
-    lapse: float | None
-
-    @classmethod
-    def single(cls, design: Floats, trials: Floats, lapse: float | None) -> Self:
-        return cls(np.ascontiguousarray(design), np.array([0, len(design)], np.intp), trials, lapse)
-
-    @property
-    def first_lapse(self) -> float:
-        return _FIRST_LAPSE if self.lapse is None else self.lapse
-
-    @cached_property
-    def _wide_design(self) -> Floats:
-        owner = np.repeat(np.eye(self.starts.size - 1), np.diff(self.starts), axis=0)
-        return (owner[:, :, None] * self.design[:, None]).reshape(len(self.design), -1)
-
-    def fit(self, successes: Floats, start: Floats) -> tuple[Floats, bool]:
-        """Fit each row of `successes` from the coefficients `start`, and say whether every fit converged."""
-        parameters = np.empty((len(successes), start.size + 1))
-        parameters[:, :-1], parameters[:, -1] = start, self.first_lapse
-        converged = np.empty(len(successes), np.uint8)
-        prior = _PRIOR_LAPSES, _PRIOR_ATTENTIVE
-        kernel.fit(self.design, self.starts, self.trials, successes, self.lapse is None, *prior, parameters, converged)
-        return parameters, bool(converged.all())
-
-    def probability(self, parameters: Floats) -> Floats:
-        p = EVEN_ODDS.probability(ndtr(parameters[..., :-1] @ self._wide_design.T), parameters[..., -1:])
-        return np.clip(p, 1e-15, 1 - 1e-15)
-
-    def jacobian(self, parameters: Floats) -> Floats:
-        """Differentiate each cell's probability by the coefficients and the lapse's logit."""
-        lapse, probit = parameters[-1], self._wide_design @ parameters[:-1]
-        by_probit = EVEN_ODDS.scale(lapse) * np.exp(-(probit**2) / 2) / np.sqrt(2 * np.pi)
-        by_lapse = EVEN_ODDS.by_lapse(ndtr(probit)) * lapse * (1 - lapse)
-        return np.column_stack([self._wide_design * by_probit[:, None], by_lapse])
-
-    def covariance(self, parameters: Floats) -> Floats:
-        """Invert Fisher's information for the coefficients and the lapse's logit."""
-        lapse, jacobian, p = parameters[-1], self.jacobian(parameters), self.probability(parameters)
-        information = jacobian.T @ (jacobian * (self.trials / (p * (1 - p)))[:, None])
-        information[-1, -1] += (_PRIOR_LAPSES + _PRIOR_ATTENTIVE) * lapse * (1 - lapse)
-        free = parameters.size - (self.lapse is not None)
-        covariance = np.zeros_like(information)
-        # The ridge matters only for a curve so steep that no stimulus falls on its slope.
-        information += np.diag(1e-12 * information.diagonal() + 1e-100)
-        covariance[:free, :free] = np.linalg.inv(information[:free, :free])
-        return covariance
-
-    def refits(self, parameters: Floats, n: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
-        """Yield batches of simulated counts and their fits. A fit that stops short counts at its best point."""
-        p, trials = self.probability(parameters), self.trials.astype(np.int64)
-        step = max(1, _CELLS_AT_ONCE // p.size)
-        for start in range(0, n, step):
-            successes = rng.binomial(trials, p, (min(step, n - start), p.size)).astype(float)
-            yield successes, self.fit(successes, parameters[:-1])[0]
-
-    def refitted_slopes(self, parameters: Floats, n: int, rng: np.random.Generator) -> Floats:
-        """Give each curve's refitted slopes, relative to the true one."""
-        slopes = np.vstack([fitted[:, 1::2] for _, fitted in self.refits(parameters, n, rng)])
-        return np.maximum(slopes / parameters[1::2], _FLATTEST).T
-
-
-def probit_regression(
-    trials: Floats, successes: Floats, stimulus: Floats, lapse: float | None, design: Floats
-) -> Coefficients | None:
-    """Start from the curve that the cues' mean, `stimulus`, suggests."""
-    model, (levels, level) = Probits.single(design, trials, lapse), np.unique(stimulus, return_inverse=True)
-    start: np.ndarray = np.zeros(design.shape[1])
-    if levels.size > 1:
-        totals = (np.bincount(level, counts).astype(float) for counts in (trials, successes))
-        pse, width = Counts(levels, *totals).first_guess(model.first_lapse)
-        start = np.linalg.lstsq(design, (stimulus - pse) / width)[0]
-    (parameters,), converged = model.fit(successes[None], start)
-    if trials.sum() < MIN_TRIALS or not converged:
-        return None
-    return Coefficients(parameters[:-1], model.covariance(parameters)[:-1, :-1], _LARGE_SAMPLE_DF)
 
 
 class Curves:
@@ -175,20 +23,40 @@ class Curves:
         offsets = [c.levels - centre for c, centre in zip(counts, self.centre, strict=True)]
         self.scale = np.sqrt([x**2 @ c.trials / c.trials.sum() for c, x in zip(counts, offsets, strict=True)])
         scores = np.concatenate([x / scale for x, scale in zip(offsets, self.scale, strict=True)])
-        self.model = Probits(
-            np.column_stack([np.ones(scores.size), scores]),
-            np.cumsum([0, *(c.levels.size for c in counts)], dtype=np.intp),
-            np.concatenate([c.trials for c in counts]),
-            lapse,
-        )
+        starts = np.cumsum([0, *(c.levels.size for c in counts)], dtype=np.intp)
+        self._width = 2 + max(0 if c.shifts is None else c.shifts.shape[1] for c in counts)
+        design = np.zeros((scores.size, self._width))
+        design[:, 0], design[:, 1] = 1, scores
+        for first, c in zip(starts, counts, strict=False):
+            if c.shifts is not None:
+                design[first : first + c.levels.size, 2 : 2 + c.shifts.shape[1]] = c.shifts
+        self.model = Probits(design, starts, np.concatenate([c.trials for c in counts]), lapse)
         self._successes = np.concatenate([c.successes for c in counts])
-        pse, width = np.array([c.first_guess(self.model.first_lapse) for c in counts]).T
-        start = np.column_stack([self.centre - pse, self.scale]) / width[:, None]
+        pse, width = np.array([c.pooled().first_guess(self.model.first_lapse) for c in counts]).T
+        start = np.zeros((len(counts), self._width))
+        start[:, :2] = np.column_stack([self.centre - pse, self.scale]) / width[:, None]
         (self.parameters,), converged = self.model.fit(self._successes[None], start.ravel())
-        self.intercept, self.slope, self.lapse = self.parameters[:-1:2], self.parameters[1::2], self.parameters[-1]
+        self.intercept, self.slope, self.lapse = *self._coefficients.T[:2], self.parameters[-1]
         if not (converged and self.slope.min() > 0):
             raise UnusableError("no rising curve fits the choices")
         self.reliability = intervals * (self.slope / self.scale) ** 2
+
+    @property
+    def _coefficients(self) -> Floats:
+        return self.parameters[:-1].reshape(-1, self._width)
+
+    def aligned(self, index: int) -> Counts:
+        """Give one curve's data with each trial moved by its own shift of the PSE, so that all lie along the curve."""
+        counts = self.counts[index]
+        if counts.shifts is None:
+            return counts
+        moves = counts.shifts @ self._coefficients[index, 2 : 2 + counts.shifts.shape[1]]
+        return Counts.of(counts.levels + moves * self.scale[index] / self.slope[index], counts.trials, counts.successes)
+
+    def log_sigma_moments(self, index: int) -> tuple[float, float]:
+        """Give the bias and the variance. The penalty leaves the slope unbiased, so its logarithm reads low."""
+        variance = float(self.covariance.diagonal()[self.model.slopes][index] / self.slope[index] ** 2)
+        return min(variance, _MAX_LARGE_SAMPLE_ERROR**2) / 2, variance
 
     @cached_property
     def covariance(self) -> Floats:
@@ -197,7 +65,7 @@ class Curves:
     def estimates(self, index: int, z: float) -> dict[str, float]:
         """Give one curve's columns for the table of conditions, with Wald intervals of `z` standard errors."""
         intercept, slope, scale = self.intercept[index], self.slope[index], self.scale[index]
-        covariance = self.covariance[2 * index : 2 * index + 2, 2 * index : 2 * index + 2]
+        covariance = self.covariance[self._width * index :, self._width * index :][:2, :2]
         sides, gradient = np.array([-z, z]), np.array([1, -intercept / slope]) * scale / slope
         pse = self.centre[index] - scale * intercept / slope
         low, high = self.reliability[index] * np.exp(np.clip(2 * sides * np.sqrt(covariance[1, 1]) / slope, -80, 80))
@@ -212,7 +80,10 @@ class Curves:
     def band(self, index: int, stimuli: Floats, z: float) -> Floats:
         """Give one curve at `stimuli`, and the lower and upper edges of its pointwise band."""
         design = np.column_stack([np.ones(stimuli.size), (stimuli - self.centre[index]) / self.scale[index]])
-        alone, own = Probits.single(design, np.ones(stimuli.size), None), [2 * index, 2 * index + 1, -1]
+        alone, own = (
+            Probits.single(design, np.ones(stimuli.size), None),
+            [self._width * index, self._width * index + 1, -1],
+        )
         p, jacobian = alone.probability(self.parameters[own]), alone.jacobian(self.parameters[own])
         error = np.sqrt(np.sum(jacobian @ self.covariance[np.ix_(own, own)] * jacobian, axis=1)) / (p * (1 - p))
         return expit(logit(p) + np.outer([0, -z, z], error))
@@ -227,13 +98,13 @@ class Curves:
         That distribution is far too wide for a curve that the stimuli barely resolve, so such a curve is refitted.
         """
         model, parameters = self.model, self._parameters_for(truth)
-        slope = parameters[1::2]
-        covariance = model.covariance(parameters)[1::2, 1::2] / np.outer(slope, slope)
+        slope = parameters[model.slopes]
+        covariance = model.covariance(parameters)[model.slopes, model.slopes] / np.outer(slope, slope)
         log_ratios = np.linalg.cholesky(covariance) @ normal
         for index in np.flatnonzero(covariance.diagonal() > _MAX_LARGE_SAMPLE_ERROR**2).tolist():
             cells = slice(*model.starts[index : index + 2])
             alone = Probits.single(model.design[cells], model.trials[cells], self.lapse)
-            own = parameters[[2 * index, 2 * index + 1, -1]]
+            own = np.append(parameters[self._width * index :][: self._width], self.lapse)
             log_ratios[index] = np.log(alone.refitted_slopes(own, normal.shape[1], rng)[0])
         return truth[:, None] * np.exp(2 * log_ratios)
 
@@ -245,7 +116,7 @@ class Curves:
 
     def _parameters_for(self, reliability: Floats) -> Floats:
         """Change the slopes, keeping the PSEs and the lapse rate."""
-        return self.parameters * np.append(np.repeat(np.sqrt(reliability / self.reliability), 2), 1)
+        return self.parameters * np.append(np.repeat(np.sqrt(reliability / self.reliability), self._width), 1)
 
     def _deviance(self, successes: Floats, parameters: Floats) -> Floats:
         bins = [start + counts.bins() for start, counts in zip(self.model.starts, self.counts, strict=False)]

@@ -1,16 +1,15 @@
 """The weights that an observer gave to cues in conflict, read from a regression on the cues' values."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy.special import fdtrc, stdtrit
 
 from cuewise._core.typing import Bools, Floats, Ints
+from cuewise.cues._experiment.sizes import Sizes
 from cuewise.cues._experiment.trials import wrap
-
-_MAX_SIZES = 6  # more sizes of conflict than this are grouped into quartiles
 
 
 class Coefficients(NamedTuple):
@@ -19,15 +18,19 @@ class Coefficients(NamedTuple):
     df: float
 
 
-Regress: TypeAlias = Callable[[Floats], Coefficients | None]
+Regress: TypeAlias = Callable[[Floats, Bools | slice], Coefficients | None]  # takes a design, and which rows it is of
 
 
 @dataclass(frozen=True)
 class ObservedWeights:
-    """For each cue, its row in the table of weights and its rows in the table by size of conflict."""
+    """For each cue, its row in the table of weights and its rows in the table by size of conflict.
+
+    `biases` has the shift toward the first cue at each signed conflict.
+    """
 
     overall: list[dict[str, Any]]
     by_size: list[list[dict[str, Any]]]
+    biases: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -41,31 +44,65 @@ class ConflictTrials:
 
     base: Floats | None
     offsets: Floats
-    conflict: Floats
+    constants: Floats  # the columns of the constant error
+    conflict: Floats  # the designed size
     counts: Floats
     regress: Regress
     known_gain: float
 
-    def weights(self, alpha: float) -> ObservedWeights | None:
-        """Estimate the weights, unless the trials cannot tell the cues apart."""
-        overall = self._fit(np.zeros(self.conflict.size, np.intp))
+    def weights(self, alpha: float, sizes: Sizes, within: Bools) -> ObservedWeights | None:
+        """Estimate the weights, overall from the rows `within` a limit, if the trials can tell the cues apart."""
+        overall = self._rows(within)._fit(np.zeros(within.sum(), np.intp))
         if overall is None:
             return None
-        n_cues = self.offsets.shape[1] + 1
-        size = _size_groups(self.conflict)
-        separate = self._fit(size) if size.max() > 0 else None
-        by_size: list[list[dict[str, Any]]] = [[] for _ in range(n_cues)]
-        if separate is not None:
-            for group in range(size.max() + 1):
-                counts = self.counts * (size == group)
-                shared = {"conflict": float(f"{np.average(self.conflict, weights=counts):.6g}"), "n": int(counts.sum())}
-                for cue in range(n_cues):
-                    by_size[cue].append(shared | separate.weight(group, cue, alpha))
+        cues, found = range(self.offsets.shape[1] + 1), np.unique(self.conflict[self.conflict > 0])
+        size = np.where(self.conflict > 0, np.searchsorted(found, self.conflict), -1)
+        separate = self._fit(size) if found.size > 1 else None
         shared = {
-            "n": int(self.counts[self.conflict > 0].sum()),
+            "n": round(self.counts[within & (self.conflict > 0)].sum()),
             "conflict_p_value": np.nan if separate is None else separate.p_value_of_change(),
         }
-        return ObservedWeights([shared | overall.weight(0, cue, alpha) for cue in range(n_cues)], by_size)
+        rows = [shared | overall.weight(0, cue, alpha) for cue in cues]
+        by_size: list[list[dict[str, Any]]] = [[] for _ in cues]
+        for group, conflict in enumerate(found.tolist()):
+            if separate is None:
+                break
+            low, high = sizes.ends(conflict)
+            shared = {"conflict": conflict, "n": round(self.counts[size == group].sum())}
+            for cue in cues:
+                by_size[cue].append(
+                    shared | separate.weight(group, cue, alpha) | {"conflict_low": low, "conflict_high": high}
+                )
+        return ObservedWeights(rows, by_size, self._biases())
+
+    def _rows(self, rows: Bools) -> Self:
+        if rows.all():
+            return self
+        return replace(
+            self,
+            base=None if self.base is None else self.base[rows],
+            offsets=self.offsets[rows],
+            constants=self.constants[np.ix_(rows, self.constants[rows].any(axis=0))],
+            conflict=self.conflict[rows],
+            counts=self.counts[rows],
+            regress=lambda design, _: self.regress(design, rows),
+        )
+
+    def _biases(self) -> list[dict[str, Any]]:
+        """Give the shift from the other cues toward the first, at each signed conflict, less the constant error."""
+        if np.ptp(self.offsets[:, 1:], axis=0).any():  # the others disagree too, so there is no one line
+            return []
+        signed, cell = np.unique(np.sign(self.offsets[:, 0]) * self.conflict + 0.0, return_inverse=True)
+        reference = int(np.argmin(np.abs(signed)))
+        shifts = np.delete(np.eye(signed.size), reference if self.constants.size else signed == 0, axis=1)
+        unit = replace(self, offsets=shifts[cell])
+        fitted = unit._fit(np.zeros(cell.size, np.intp)) if shifts.size else None
+        if fitted is None or not fitted.slopes.sum():
+            return []
+        bias, counts = shifts @ fitted.slopes[0, :-1] / fitted.slopes.sum(), np.bincount(cell, self.counts)
+        if self.constants.size:
+            bias -= bias[reference] if signed[reference] == 0 else np.polyfit(signed, bias, 1, w=np.sqrt(counts))[1]
+        return [{"conflict": x, "n": round(n), "bias": b} for x, n, b in zip(signed, counts, bias, strict=True)]
 
     def _fit(self, group: Ints) -> "_Slopes | None":
         """Fit the freest model that the trials support. Group -1 holds congruent trials, which anchor the intercept."""
@@ -82,17 +119,17 @@ class ConflictTrials:
         if self.known_gain:
             candidates.append((np.empty((group.size, 0)), np.empty((n_groups, 0), bool)))
         for gains, uses in candidates:
-            design = np.column_stack([offsets, gains, np.ones(group.size)])
+            design = np.column_stack([offsets, gains, self.constants])
             scale = np.sqrt(np.mean(design**2, axis=0))
             if scale.min() == 0 or np.linalg.matrix_rank(design / scale, rtol=1e-6) < scale.size:
                 continue
-            fitted = self.regress(design / scale)
+            fitted = self.regress(design / scale, slice(None))
             if fitted is not None:
                 # Rows of `pick` turn coefficients into each cue's slope, by group.
                 pick = np.zeros((n_groups, n_offsets + 1, scale.size))
                 pick[:, :-1, : offsets.shape[1]] = np.eye(offsets.shape[1]).reshape(n_groups, n_offsets, -1)
                 pick[:, -1] = -pick.sum(axis=1)
-                pick[:, -1, offsets.shape[1] : -1] = uses
+                pick[:, -1, offsets.shape[1] : offsets.shape[1] + gains.shape[1]] = uses
                 pick /= scale
                 slopes = pick @ fitted.values
                 slopes[:, -1] += self.known_gain
@@ -136,16 +173,6 @@ class _Slopes:
         return float(fdtrc(change.size, self.fitted.df, max(statistic, 0) / change.size))
 
 
-def _size_groups(conflict: Floats) -> Ints:
-    """Number the sizes of conflict from zero, smallest first, and give congruent trials -1."""
-    sizes = np.round(conflict[conflict > 0] / conflict.max(), 6)
-    if np.unique(sizes).size > _MAX_SIZES:
-        sizes = np.searchsorted(np.quantile(sizes, [0.25, 0.5, 0.75]), sizes)
-    group = np.full(conflict.size, -1)
-    group[conflict > 0] = np.unique(sizes, return_inverse=True)[1]
-    return group
-
-
 def unwrapped(response: Floats, offsets: Floats, period: float) -> Floats:
     """Take each response the short way round from its prediction. From one cue, that would favour the cue."""
     design = np.column_stack([offsets, np.ones(len(offsets))])
@@ -156,9 +183,9 @@ def unwrapped(response: Floats, offsets: Floats, period: float) -> Floats:
     return nearest
 
 
-def least_squares(response: Floats, design: Floats) -> Coefficients | None:
+def least_squares(responses: Floats, design: Floats, rows: Bools | slice) -> Coefficients | None:
     """Regress, with HC3 errors, since an observer who switches between cues is noisier at large conflicts."""
-    q, r = np.linalg.qr(design)
+    response, (q, r) = responses[rows], np.linalg.qr(design)
     leverage, df = np.sum(q**2, axis=1), len(design) - design.shape[1]
     if df < 3 or leverage.max() > 1 - 1e-9:
         return None

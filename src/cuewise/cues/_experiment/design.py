@@ -17,7 +17,7 @@ MAX_CONDITIONS = 200
 
 
 class UnusableError(Exception):
-    """A condition that cannot be measured. The message says why, and flags the observer."""
+    """A condition that cannot be measured. The message says why, and spoils the combinations that it is in."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,11 @@ class Design:
         """The conditions in the order in which they are dealt random numbers."""
         return _table.fixed_order(self.conditions)
 
+    def without(self, unusable: Collection[int]) -> Self:
+        """Keep the combinations that need none of these conditions."""
+        kept = [i for i, cues in enumerate(self.cues) if not {self.combined[i], *cues} & {*unusable}]
+        return type(self)(self.conditions, self.combined[kept], tuple(self.cues[i] for i in kept))
+
     def members(self) -> dict[Hashable, tuple[Hashable, ...]]:
         """Return each combined condition's cues, by label."""
         return {
@@ -92,6 +97,14 @@ class Measurement:
 
     reliability: Floats
     simulate: Callable[[Floats], Floats]
+    # Where the optimum is not the sum of the cues' reliabilities, their ratio in each combined condition: as measured,
+    # and as estimated in each simulation.
+    gains: tuple[Floats, Floats] | None = None
+
+    def optimum(self, design: Design, reliability: Floats) -> Floats:
+        """Predict each combination from the measured reliabilities, or from simulated ones."""
+        total = design.over_cues(np.add, reliability)
+        return total if self.gains is None else total * self.gains[reliability.ndim - 1][design.combined]
 
     @cached_property
     def errors(self) -> Floats:

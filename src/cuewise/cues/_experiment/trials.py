@@ -1,6 +1,7 @@
 """A user's trial table, sorted into observers and conditions."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -10,14 +11,16 @@ import pandas as pd
 from cuewise import _table
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
-from cuewise._core.typing import Floats, Ints
+from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import Columns
 from cuewise._table.rows import Rows
 from cuewise.cues._experiment.design import Combined, Design, UnusableError, cue_name
+from cuewise.cues._experiment.sizes import designed_sizes
 
-CueColumns: TypeAlias = Hashable | Mapping[Any, Hashable]
+CueColumns: TypeAlias = Hashable | list[Any] | Mapping[Any, Any]
 
 CONFLICT = "in conflict (used for weights only)"
+UNSHARED = "at targets that other conditions lack"
 MAX_OBSERVERS = 10_000
 
 
@@ -26,13 +29,12 @@ def wrap(difference: Floats, period: float | None) -> Floats:
     return difference if period is None else (difference + period / 2) % period - period / 2
 
 
-def require_congruent(congruent: Ints, rows: Ints) -> None:
-    if not congruent.size:
-        raise UnusableError("only conflict trials" if rows.size else "no trials")
-
-
 class Trials(Rows):
-    """The rows of a trial table. `level` is the value that a row's cues share, and `conflict` how far they differ."""
+    """The rows of a trial table.
+
+    `place` is the mean of a row's cues, by axis. `conflict` is the designed size of their difference, and
+    `measures_sigma` says whether that is small enough for the row to count toward its condition's SD.
+    """
 
     def __init__(
         self,
@@ -42,6 +44,7 @@ class Trials(Rows):
         combined: Combined | None,
         observer: Columns | None,
         counts: Floats | None = None,
+        bias_by: Columns | None = None,
     ) -> None:
         super().__init__(table, observer, counts)
         self._combined = combined
@@ -51,37 +54,108 @@ class Trials(Rows):
             raise ValueError(f"Column {blank!r} is blank on every row, so there is nothing to analyse.")
         checks.whole("The number of observers", len(self.observers), high=MAX_OBSERVERS)
         self.exclude(self.condition < 0, "blank condition")
+        codes, names = _table.groups(table, bias_by)
+        self.exclude(codes < 0, "blank bias_by")
+        self.bias_group = np.append(np.argsort(_table.fixed_order(names)), -1)[codes]
 
     def read_values(
-        self, option: str, columns: CueColumns | None, period: float | None = None, span: float = 0
+        self,
+        option: str,
+        columns: Any,
+        *,
+        period: float | None = None,
+        span: float = 0,
+        n_axes: int = 1,
+        reported: Hashable | None = None,
     ) -> None:
         """Lay out the design, and find what each cue signalled on each row.
 
         Values that differ by a tiny part of their own span, or of the `span` of the responses, are equal.
         """
         per_cue = columns if isinstance(columns, Mapping) else {}
-        self.design = design = Design.from_labels(self._present, self._combined, per_cue)
-        self.level, self.conflict = np.zeros((2, len(self.table)))
-        self._cue_values: dict[int, list[Floats]] = {}
-        if isinstance(columns, Mapping):
-            stacked = np.array([_table.numeric(self.table, column) for column in columns.values()])
-            span = max(span, _table.span_of(stacked))
-            values, members = dict(zip(columns, _table.snapped(stacked, span), strict=True)), design.members()
-            for index, condition in enumerate(design.conditions):
-                names = [_column_key(option, cue, columns) for cue in members.get(condition, [condition])]
-                self._cue_values[index] = [values[name] for name in names]
-                rows = np.flatnonzero(self.condition == index)
-                cues = self.cue_values(index, rows)
-                self.level[rows] = cues[:, -1]
-                self.conflict[rows] = np.ptp(wrap(cues - cues[:, -1:], period), axis=1)
-            self.conflict = _table.snapped(np.append(self.conflict, 0), max(span, period or 0))[:-1]
-        elif isinstance(columns, Real) and columns not in self.table.columns:
-            self.level[:] = checks.number(option, columns)
-        elif columns is not None:
-            level = _table.numeric(self.table, columns)
-            self.level = _table.snapped(level, max(span, _table.span_of(level)))
-        self.exclude(np.isnan(self.level + self.conflict), f"blank {option}")
-        self.require_safe_scale(f"The {option}", np.abs(self.level) + self.conflict)
+        self.design, self.period = Design.from_labels(self._present, self._combined, per_cue), period
+        if reported is not None:
+            self._split_by_report(reported)
+        stacked = np.array(
+            [self._axes(option, value, n_axes) for value in (per_cue.values() if per_cue else [columns])]
+        )
+        span = max(span, _table.span_of(stacked))
+        values = _table.snapped(stacked, span)
+        members, self._values, self._sources = self.design.members(), values, []
+        self.place, spread = np.zeros(values.shape[1:]), np.zeros(len(self.table))
+        for index, condition in enumerate(self.design.conditions):
+            cues = members.get(condition, [condition])
+            keyed = isinstance(columns, Mapping)
+            self._sources.append(
+                [list(per_cue).index(_column_key(option, cue, per_cue)) if keyed else 0 for cue in cues]
+            )
+            rows = np.flatnonzero(self.condition == index)
+            offsets = np.pad(self.offsets(index, rows), [(0, 0), (0, 1), (0, 0)])
+            self.place[rows] = values[self._sources[index][-1], rows] + offsets.mean(axis=1)
+            spread[rows] = np.hypot.reduce(np.ptp(offsets, axis=1), axis=1)
+        self.exclude(np.isnan(self.place.sum(axis=1) + spread), f"blank {option}")
+        self.require_safe_scale(f"The {option}", np.abs(self.place).max(axis=1) + spread)
+        if spread[self.kept].any():
+            self.place = _table.snapped(self.place, span)
+        self._spread = _table.snapped(np.append(spread, 0), max(span, period or 0))[:-1]
+        self._span = span
+
+    def size_conflicts(self, max_conflict: float | None) -> None:
+        """Decide which trials measure each combination's SD, once no more rows are to be excluded."""
+        rows = self.kept & np.isin(self.condition, self.design.combined)
+        self.sizes, self.conflict = (
+            designed_sizes(self._spread[rows], self._span, len(self.observers)),
+            np.zeros(rows.size),
+        )
+        self.conflict[rows] = self.sizes.of_trial
+        self.max_conflict = (
+            None if max_conflict is None else checks.number("max_conflict", max_conflict, low=0, ends="[]")
+        )
+        if self.max_conflict is None:
+            smallest = np.full(len(self.design.conditions) + 1, np.inf)
+            np.minimum.at(smallest, self.condition[self.kept], self.conflict[self.kept])
+            self.measures_sigma = self.conflict <= smallest[self.condition]
+        else:
+            size = np.where(np.isin(self.conflict, list(self.sizes.ranges)), self._spread, self.conflict)
+            self.measures_sigma = (size <= self.max_conflict) | _table.equal(size, self.max_conflict, self._span)
+        self.set_aside = {CONFLICT: ~self.measures_sigma}
+
+    def _axes(self, option: str, value: Any, n_axes: int) -> Floats:
+        """Read a column or a number for each axis. One number serves them all."""
+        is_list = n_axes > 1 and isinstance(value, list | tuple)
+        if n_axes > 1 and not (len(value) == n_axes if is_list else value is None or isinstance(value, Real)):
+            raise OptionError(named(option), f" needs {n_axes} columns or numbers, one for each axis; got {value!r}.")
+        found = np.zeros((len(self.table), n_axes))
+        for axis, one in enumerate(value if is_list else [value] * n_axes):
+            if isinstance(one, Real) and one not in self.table.columns:
+                found[:, axis] = checks.number(option, one)
+            elif one is not None:
+                found[:, axis] = _table.numeric(self.table, one)
+        return found
+
+    def _split_by_report(self, reported: Hashable) -> None:
+        """Make each kind of report in a combined condition a combination of its own."""
+        design = self.design
+        if (
+            isinstance(reported, Hashable)
+            and reported not in self.table.columns
+            and any(cue_name(cue, [reported]) for cue in design.conditions)
+        ):
+            return  # one cue was asked about throughout
+        codes, kinds = _table.labels(self.table, reported)
+        members, present, combined, condition = design.members(), list[Hashable](), {}, np.full(codes.size, -1)
+        for index, label in enumerate(design.conditions):
+            rows = self.condition == index
+            if label not in members:
+                condition[rows] = len(present)
+                present.append(label)
+                continue
+            self.exclude(rows & (codes < 0), "blank reported")
+            for code in np.unique(codes[rows & (codes >= 0)]):
+                condition[rows & (codes == code)] = len(present)
+                present.append((*(label if isinstance(label, tuple) else (label,)), kinds[code]))
+                combined[present[-1]] = members[label]
+        self.design, self.condition = Design.from_labels(present, combined), condition
 
     def require_safe_scale(self, what: str, values: Floats) -> None:
         """Refuse values whose squares and reciprocals would overflow."""
@@ -90,13 +164,39 @@ class Trials(Rows):
             raise ValueError(f"{what} has values of size {size:.1g}, outside 1e-50 to 1e50. Change its units.")
 
     def cue_values(self, condition: int, rows: Ints) -> Floats:
-        """Give one column for each of a condition's cues."""
-        return np.column_stack([values[rows] for values in self._cue_values[condition]])
+        """Give what a condition's cues signalled, as [row, cue, axis]."""
+        return self._values[np.ix_(np.array(self._sources[condition]), rows)].swapaxes(0, 1)
+
+    def offsets(self, condition: int, rows: Ints) -> Floats:
+        """Give how far each other cue lay from the last, as [row, cue, axis]. Equal offsets are exactly equal."""
+        cues = self.cue_values(condition, rows)
+        offsets = wrap(cues[:, :-1] - cues[:, -1:], self.period)
+        if not np.any(offsets):
+            return offsets
+        snapped = _table.snapped(np.append(offsets, 0), self.period or _table.span_of(cues))
+        return np.where(snapped == snapped[-1], 0, snapped)[:-1].reshape(offsets.shape)
+
+    def for_sigma(self, cell: Ints) -> Ints:
+        """Give those of a cell's rows that measure its SD."""
+        return cell[~np.any([rows[cell] for rows in self.set_aside.values()], axis=0)]
+
+    def for_weights(self, cell: Ints) -> Bools:
+        """Mark those that give its overall weights: all, unless the user's limit lets some conflict through."""
+        within = self.measures_sigma[cell]
+        return within if self.max_conflict and self.conflict[cell[within]].any() else np.ones(cell.size, bool)
+
+    def require_trials(self, rows: Ints, cell: Ints) -> None:
+        if not rows.size:
+            raise UnusableError("only trials in larger conflict than max_conflict" if cell.size else "no trials")
 
     def by_observer(self, responses: Floats) -> Iterator[tuple[Hashable, list[Ints]]]:
         """Yield each observer, with the rows kept in each condition, sorted so that their own order changes nothing."""
         rows = np.flatnonzero(self.kept)
-        rows = rows[np.lexsort([responses[rows], self.conflict[rows], self.level[rows]])]
+        cue_values: Any = (
+            np.nan_to_num(self._values[:, rows]).swapaxes(1, 2).reshape(-1, rows.size) if rows.size else []
+        )
+        keys = [self.bias_group[rows], *cue_values, *np.atleast_2d(responses[rows].T), *self.place[rows].T]
+        rows = rows[np.lexsort(keys)]
         size = len(self.design.conditions)
         cell = self.observer[rows] * size + self.condition[rows]
         ends = np.cumsum(np.bincount(cell, minlength=len(self.observers) * size))
@@ -106,7 +206,37 @@ class Trials(Rows):
 
     def exclusions(self) -> list[dict[str, Any]]:
         """Count the trials that no reliability rests on."""
-        return self.count_excluded("condition", self.condition, self.design.conditions, {CONFLICT: self.conflict > 0})
+        return self.count_excluded("condition", self.condition, self.design.conditions, self.set_aside)
+
+    def conflict_options(self) -> dict[str, Any]:
+        """Say up to what conflict each SD was measured, and what the next larger size would add."""
+        used, limits = self.kept & self.measures_sigma, {}
+        for index in self.design.combined.tolist():
+            if (own := used & (self.condition == index)).any():
+                top = self.sizes.ends(float(self.conflict[own].max()))[1]
+                limits[self.design.conditions[index]] = min(top, self.max_conflict) if self.max_conflict else top
+        unused, following = self.kept & ~self.measures_sigma, None
+        if unused.any():
+            size = float(self.conflict[unused].min())
+            following = self.sizes.ends(size)[1], int(self.counts[unused & (self.conflict == size)].sum())
+        return {"max_conflict": self.max_conflict, "conflict_limits": limits, "next_conflict": following}
+
+    def observer_groups(self) -> list[dict[str, Any]]:
+        """Keep the columns that sort observers into a few groups, for contrasts between those."""
+        found, named_rows = [], self.observer >= 0
+        for name, values in self.table.items() if len(self.observers) > 3 else ():
+            first = values[named_rows & (self.observer == self.observer[named_rows][0])]
+            if first.astype(str).nunique() > 1 or not self.table.columns.is_unique:
+                continue
+            with suppress(ValueError):  # raised by a column of lists
+                codes, groups = _table.labels(self.table, name, quiet=True)
+                pairs = np.unique(self.observer[named_rows] * (len(groups) + 1) + codes[named_rows] + 1)
+                if pairs.size == len(self.observers) and 1 < len(groups) <= len(self.observers) / 2:
+                    found += [
+                        {"observer": label, "column": str(name), "group": [None, *groups][code]}
+                        for label, code in zip(self.observers, pairs % (len(groups) + 1), strict=True)
+                    ]
+        return found
 
 
 def _column_key(option: str, cue: Hashable, columns: Mapping[Any, Hashable]) -> Hashable:
@@ -120,3 +250,8 @@ def _column_key(option: str, cue: Hashable, columns: Mapping[Any, Hashable]) -> 
             " if it is not, or remove its rows.",
         )
     return name
+
+
+def indicators(group: Ints) -> Floats:
+    """Give a column for each group that occurs, which is 1 on its rows."""
+    return (group[:, None] == np.unique(group)).astype(float)

@@ -16,11 +16,12 @@ from cuewise._core.storage import version
 from cuewise._core.typing import RandomState
 from cuewise._table import as_list
 from cuewise._table.trimming import Trimming
-from cuewise.cues._choices.curves import MIN_TRIALS
+from cuewise.cues._choices.counts import MIN_TRIALS
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._power.pilot import pilot_plan
+from cuewise.cues._power.population import Population
 from cuewise.cues._power.result import PowerResult, tabulate
-from cuewise.cues._power.simulators import Population, default_levels, number_list
+from cuewise.cues._power.simulators import default_levels, number_list
 from cuewise.cues._power.study import TALLIES, ChoicesTask, SettingsTask, run_experiments
 from cuewise.cues._verdicts.inference import Protocol
 from cuewise.cues._verdicts.result import CueResult
@@ -55,6 +56,8 @@ def power(
     n_jobs: int | None = None,
     random_state: RandomState = None,
     verbose: Verbose = "auto",
+    conflicts: ArrayLike = 0.0,
+    dimensions: int | None = None,
 ) -> PowerResult:
     """Find how often an experiment would show that observers combine cues, by analysing simulated ones.
 
@@ -70,7 +73,8 @@ def power(
     n_trials : int or list of int, optional
         Trials per condition to try. By default 30, 60, 120 and 240 for settings, and three times those for choices.
     n_observers : int or list of int, default 1
-        Group sizes to try. Every one is tried with every number of trials.
+        Group sizes to try: with two or more, the power is that of the group's test. Every one is tried with every
+        number of trials.
     spread : float, default 0
         The SD between observers of each cue's log SD.
     strategies : list of str
@@ -96,6 +100,11 @@ def power(
         The seed.
     verbose : bool or "auto", default "auto"
         Whether to show progress.
+    conflicts : float or array_like, default 0
+        Differences between the first cue and the others. A combined condition's `n_trials` are shared among them, and
+        all measure its SD.
+    dimensions : {1, 2, 3}, optional
+        For settings, the axes of a response, whose scatter is then round. By default the pilot's, or 1.
 
     Returns
     -------
@@ -117,6 +126,7 @@ def power(
         "intervals": intervals,
         "levels": levels,
         "lapse": lapse,
+        "dimensions": dimensions,
     }
     plan |= {name: value for name, value in given.items() if value is not None}
     plan |= {} if cutoff == "auto" else {"cutoff": cutoff}
@@ -143,7 +153,8 @@ def power(
     if not optimal.design.combined.size:
         raise OptionError(named("combined"), " must name at least one combined condition.")
     protocol.require_affordable(optimal.design)
-    simulated_task = _task(plan, optimal)
+    shown = tuple(checks.number("conflicts", x, low=-1e40, high=1e40) for x in number_list("conflicts", conflicts))
+    simulated_task = _task(plan, optimal, shown)
     trial_counts = _sizes(
         "n_trials", _DEFAULT_TRIALS[plan["task"]] if n_trials is None else n_trials, MIN_TRIALS, 10**5
     )
@@ -153,7 +164,7 @@ def power(
     cells = list(product(trial_counts, strategies))
     total = len(cells) * n_experiments * group_sizes[-1]
     checks.whole("The number of observers to simulate, over all designs,", total, high=_MAX_SIMULATED_OBSERVERS)
-    _warn_if_hopeless(optimal, plan["task"], protocol.alpha, wanted_power)
+    _warn_if_hopeless(optimal, plan["task"], plan.get("dimensions", 1), protocol.alpha, wanted_power)
 
     root, step = seeding.seed_sequence(random_state), max(1, _OBSERVERS_PER_JOB // group_sizes[-1])
     jobs = list(product(cells, [min(step, n_experiments - start) for start in range(0, n_experiments, step)]))
@@ -192,21 +203,26 @@ def _sizes(name: str, values: Any, low: int, high: int) -> list[int]:
     return sizes
 
 
-def _task(plan: dict[str, Any], population: Population) -> SettingsTask | ChoicesTask:
+def _task(plan: dict[str, Any], population: Population, conflicts: tuple[float, ...]) -> SettingsTask | ChoicesTask:
+    dimensions = checks.whole("dimensions", plan.get("dimensions", 1), high=3)
     if plan["task"] == "settings":
-        return SettingsTask(Trimming.checked(plan["cutoff"]))
+        return SettingsTask(Trimming.checked(plan["cutoff"]), conflicts=conflicts, dimensions=dimensions)
+    if dimensions > 1:
+        raise OptionError(named("dimensions"), " applies to settings only. Leave it out for choices.")
     intervals = checks.whole(Message("For choices, ", named("intervals")), plan.get("intervals"), high=2)
     levels = np.unique(number_list("levels", plan.get("levels", default_levels(population.sigmas, intervals))))
     if levels.size < 2:
         raise OptionError(named("levels"), " must hold at least two different stimulus values.")
-    return ChoicesTask(levels, intervals, checks.number("lapse", plan["lapse"], low=0, high=0.5, ends="[]"))
+    return ChoicesTask(levels, intervals, checks.number("lapse", plan["lapse"], low=0, high=0.5, ends="[]"), conflicts)
 
 
-def _warn_if_hopeless(population: Population, task: str, alpha: float, wanted_power: float) -> None:
+def _warn_if_hopeless(population: Population, task: str, dimensions: int, alpha: float, wanted_power: float) -> None:
     """Judge by the large-sample number of trials that a one-sided test of the benefit needs."""
     design, reliability = population.design, population.sigmas**-2
     benefit = np.log(design.over_cues(np.add, reliability) / design.over_cues(np.maximum, reliability))
-    detectable = (ndtri(1 - alpha) + ndtri(wanted_power)) * np.sqrt(2 * _LOG_VARIANCE[task] / _PRACTICAL_TRIALS[task])
+    detectable = (ndtri(1 - alpha) + ndtri(wanted_power)) * np.sqrt(
+        2 * _LOG_VARIANCE[task] / _PRACTICAL_TRIALS[task] / dimensions
+    )
     if benefit.mean() * np.sqrt(benefit.size) < detectable:
         warnings.warn(
             f"The cues are too unequal: combining them lowers the SD by only {-np.expm1(-benefit.mean() / 2):.1%}, "

@@ -39,7 +39,7 @@ def pilot_plan(pilot: CueResult, combined: Combined | None) -> dict[str, Any]:
         "n_pilot_observers": len(complete),
     }
     if pilot.options["analysis"] != "choices":
-        return plan | {"cutoff": pilot.options["cutoff"]}
+        return plan | {"cutoff": pilot.options["cutoff"], "dimensions": pilot.options.get("dimensions", 1)}
     plan |= {"task": "choices", "intervals": pilot.options["intervals"], "lapse": float(measured["lapse"].median())}
     shown = pilot.proportions["stimulus"].round(9).unique()
     return plan | ({"levels": shown - measured["pse"].median()} if shown.size <= 25 else {})

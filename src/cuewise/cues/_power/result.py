@@ -87,12 +87,17 @@ class PowerResult(Stored, home="cuewise.cues"):
         """
         options = self.options
         sigmas = ", ".join(f"{label_text(cue)} {sigma:.3g}" for cue, sigma in options["sigmas"].items())
+        design = (
+            f" Responses were points in {options['dimensions']} dimensions." if options.get("dimensions", 1) > 1 else ""
+        )
+        if any(options.get("conflicts", [])):
+            design += f" Combined trials had conflicts of {', '.join(f'{x:g}' for x in options['conflicts'])}."
         return (
             "Power was the share of simulated experiments in which optimal observers were found to do better than "
             f"with their best cue alone, at the {1 - options['confidence']:.3g} level. For each design and strategy, "
             f"{plural(options['n_experiments'], 'experiment')} of {options['task']} were simulated and analysed with "
             f"cuewise {options['version']}, with cue SDs of {sigmas}, and an SD between observers of "
-            f"{options['spread']:.2g} in each log SD."
+            f"{options['spread']:.2g} in each log SD.{design}"
         )
 
     def _pilot(self) -> list[str]:

@@ -1,135 +1,22 @@
 """Simulated observers, and trial tables of what they do."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
 
 from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
-from cuewise._core.lapses import EVEN_ODDS
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, RandomState
-from cuewise.cues._experiment.design import Combined, Design, require_mapping
-from cuewise.cues._optimum import precision_shares
+from cuewise.cues._experiment.design import Combined, Design
+from cuewise.cues._power.population import Population, cue_shapes, points
 
-STRATEGIES = ("optimal", "correlated", "fixed-weights", "best-cue", "worst-cue", "switching")
 NOISES = ("gaussian", "t5", "outliers")
 _OUTLIER_RATE, _OUTLIER_SCALE = 0.03, 5.0
-
-
-@dataclass(frozen=True)
-class Mixture:
-    """How an observer responds in a condition: on each trial, by one row of `weights`, with Gaussian noise."""
-
-    probability: Floats
-    weights: Floats
-    sd: Floats
-
-    def errors(self, noise: Floats, rng: np.random.Generator) -> Floats:
-        """Give the estimates of a target of zero."""
-        return self.estimates(np.zeros((noise.size, self.weights.shape[1])), noise, rng)
-
-    def estimates(self, cue_values: Floats, noise: Floats, rng: np.random.Generator) -> Floats:
-        if self.sd.size == 1:
-            return cue_values @ self.weights[0] + self.sd[0] * noise
-        row = rng.choice(self.sd.size, size=noise.size, p=self.probability)
-        return np.sum(cue_values * self.weights[row], axis=1) + self.sd[row] * noise
-
-    def choice_probability(self, cue_values: Floats, intervals: int, lapse: float) -> Floats:
-        """Give the chance of "yes" for each row of values: one per cue, or one that all the cues share."""
-        means = cue_values if cue_values.shape[1] == 1 else cue_values @ self.weights.T
-        seen = ndtr(means / (self.sd * np.sqrt(intervals))) @ self.probability
-        return EVEN_ODDS.probability(np.minimum(seen, 1), lapse)
-
-
-@dataclass(frozen=True)
-class Population:
-    """Observers who share a strategy, and whose cues' SDs vary about `sigmas`."""
-
-    design: Design
-    sigmas: Floats  # NaN in combined conditions
-    strategy: str
-    spread: float
-    correlation: float
-    weights: Floats | None = None
-
-    @classmethod
-    def checked(
-        cls,
-        sigmas: Mapping[Any, float],
-        combined: Combined | None,
-        strategy: str,
-        spread: float,
-        correlation: float,
-        weights: ArrayLike | None = None,
-    ) -> Self:
-        if not isinstance(sigmas, Mapping) or len(sigmas) < 2:
-            raise OptionError(named("sigmas"), ' must give the SDs of two or more cues, as in {"A": 2.0, "V": 1.5}.')
-        require_mapping(combined)
-        if combined is None:
-            combined = {"+".join(map(label_text, sigmas)): tuple(sigmas)}
-        design = Design.from_labels([*sigmas, *combined], combined)
-        if any(label in sigmas for label in combined):
-            raise OptionError(
-                named("sigmas"), " must list single cues only: the strategy decides the combined conditions' SDs."
-            )
-        values = np.full(len(design.conditions), np.nan)
-        values[: len(sigmas)] = [checks.number(f"sigmas[{k!r}]", v, low=1e-40, high=1e40) for k, v in sigmas.items()]
-        checks.one_of("strategy", strategy, STRATEGIES)
-        if weights is not None:
-            orders = {tuple(cues) for cues in design.members().values()}
-            weights = _table.finite(
-                "weights", _table.by_label("weights", weights, orders.pop() if len(orders) == 1 else None)
-            )
-            if any(weights.shape != cues.shape for cues in design.cues) or not np.isclose(weights.sum(), 1):
-                raise OptionError(
-                    named("weights"), " must hold one number for each cue of a combination, and sum to 1."
-                )
-            if strategy not in ("fixed-weights", "switching"):
-                raise OptionError(named("weights"), ' apply only to the strategies "fixed-weights" and "switching".')
-            if strategy == "switching" and weights.min() < 0:
-                raise ValueError("A switching observer's weights are probabilities, and cannot be negative.")
-        return cls(
-            design,
-            values,
-            strategy,
-            checks.number("spread", spread, low=0, high=3, ends="[]"),
-            checks.number("correlation", correlation, low=0, high=1, ends="[)"),
-            weights,
-        )
-
-    def draw(self, rng: np.random.Generator) -> list[Mixture]:
-        """Draw one observer, as a mixture for each condition."""
-        sigmas = self.sigmas * np.exp(self.spread * rng.standard_normal(self.sigmas.size))
-        mixtures = [Mixture(np.ones(1), np.ones((1, 1)), sigma) for sigma in sigmas[:, None]]
-        for combined, cues in zip(self.design.combined, self.design.cues, strict=True):
-            mixtures[combined] = self._combine(sigmas[cues])
-        return mixtures
-
-    def _combine(self, sigmas: Floats) -> Mixture:
-        alone, reliability = np.eye(sigmas.size), sigmas**-2
-        correlation, weights = alone, reliability if self.weights is None else self.weights
-        match self.strategy:
-            case "switching":
-                return Mixture(weights / weights.sum(), alone, sigmas)
-            case "correlated":
-                correlation = np.maximum(alone, self.correlation)
-                weights = precision_shares(reliability, correlation, nonnegative=True)
-            case "fixed-weights" if self.weights is None:
-                weights = np.ones(sigmas.size)
-            case "best-cue":
-                weights = alone[sigmas.argmin()]
-            case "worst-cue":
-                weights = alone[sigmas.argmax()]
-        weights = weights / weights.sum()
-        loadings = weights * sigmas
-        return Mixture(np.ones(1), weights[None], np.sqrt([loadings @ correlation @ loadings]))
 
 
 def default_levels(sigmas: Floats, intervals: int) -> Floats:
@@ -159,6 +46,10 @@ def simulate_settings(
     weights: ArrayLike | None = None,
     noise: str = "gaussian",
     random_state: RandomState = None,
+    noise_growth: float = 0.0,
+    dimensions: int = 1,
+    elongation: float = 1.0,
+    anisotropic: bool = False,
 ) -> pd.DataFrame:
     """Simulate observers who make continuous settings.
 
@@ -193,6 +84,15 @@ def simulate_settings(
         3% of errors five times as wide.
     random_state : None, int, RandomState or Generator
         The seed.
+    noise_growth : float, default 0
+        Every SD is multiplied by ``1 + noise_growth * abs(target)``.
+    dimensions : {1, 2, 3}, default 1
+        With more than one, the responses are points, in ``response_x``, ``response_y`` and ``response_z``. Targets and
+        conflicts lie along x, and each of `sigmas` is the root of the variances summed over the axes.
+    elongation : float, default 1
+        How many times wider the first cue's points scatter along x than across it, the second's along y, and so on.
+    anisotropic : bool, default False
+        Whether observers weigh the cues on each axis by their reliability on that axis.
 
     Returns
     -------
@@ -208,10 +108,23 @@ def simulate_settings(
         raise OptionError(named("slope"), f" names {unknown}, but the conditions are {list(conditions)}.")
     gains = [checks.number("slope", slopes.get(name, 1.0)) for name in conditions]
     layout = _Layout(population.design, "target", targets, conflicts, n_trials, n_observers)
-    rng, middle, responses = seeding.generator(random_state), targets.mean(), []
+    growth = checks.number("noise_growth", noise_growth, low=0, high=1e40, ends="[]")
+    dimensions, elongation = (
+        checks.whole("dimensions", dimensions, high=3),
+        checks.number("elongation", elongation, low=1e-3, high=1e3),
+    )
+    checks.one_of("anisotropic", anisotropic, (True, False))
+    if anisotropic and (dimensions == 1 or strategy == "switching"):
+        raise OptionError(
+            named("anisotropic"), " needs two or three ", named("dimensions"), ", and observers who do not switch."
+        )
+    shapes, middle = cue_shapes(len(conditions), dimensions, elongation), np.eye(dimensions)[0] * targets.mean()
+    rng, responses = seeding.generator(random_state), []
     for _ in range(n_observers):
-        for mixture, values, gain in zip(population.draw(rng), layout.cue_values, gains, strict=True):
-            estimates = mixture.estimates(values, draw_noise(noise, len(values), rng), rng)
+        by_condition = zip(*population.draw_axes(shapes, rng, anisotropic=anisotropic), strict=True)
+        for axes, values, level, gain in zip(by_condition, layout.cue_values, layout.levels, gains, strict=True):
+            errors = draw_noise(noise, len(values) * dimensions, rng).reshape(-1, dimensions)
+            estimates = points(axes, values, errors * (1 + growth * np.abs(level))[:, None], rng)
             responses.append(middle + gain * (estimates - middle))
     return layout.table(responses)
 
@@ -284,12 +197,14 @@ class _Layout:
         checks.fits_in_memory("The table", n_rows * (30 + len(design.conditions)), "Simulate fewer trials.")
         members, parts = design.members(), []
         self.cue_values: list[Floats] = []
+        self.levels: list[Floats] = []
         for condition in design.conditions:
             cues: Sequence[Hashable] = members.get(condition, [condition])
             shifts = conflicts if len(cues) > 1 else np.zeros(1)
             level = np.tile(np.resize(levels, n_trials), shifts.size)
             values = level[:, None] + np.outer(np.repeat(shifts, n_trials), [0.5] + [-0.5] * (len(cues) - 1))
             self.cue_values.append(values)
+            self.levels.append(level)
             part = {"block": np.tile(np.arange(n_trials) + 1, shifts.size), "condition": [condition] * level.size}
             per_cue = {f"{column}_{label_text(cue)}": x for cue, x in zip(cues, values.T, strict=True)}
             parts.append(pd.DataFrame(part | {column: level} | (per_cue if conflicts.any() else {})))
@@ -299,4 +214,6 @@ class _Layout:
         size = len(self._trials)
         table = self._trials.iloc[np.tile(np.arange(size), self._n_observers)].reset_index(drop=True)
         table.insert(0, "observer", np.repeat([f"sim{n + 1}" for n in range(self._n_observers)], size))
-        return table.assign(response=np.concatenate(responses))
+        axes = np.concatenate(responses).reshape(len(table), -1).T
+        names = ["response"] if len(axes) == 1 else [f"response_{axis}" for axis in "xyz"]
+        return table.assign(**dict(zip(names, axes, strict=False)))

@@ -9,62 +9,102 @@ from cuewise._core import seeding
 from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Floats, Ints
 from cuewise._table.trimming import Trimming
-from cuewise.cues._choices.curves import Counts, Curves, measure_choices
+from cuewise.cues._choices.counts import Counts, pse_shifts
+from cuewise.cues._choices.curves import Curves, measure_choices
 from cuewise.cues._experiment.design import Measurement, UnusableError
-from cuewise.cues._power.simulators import Mixture, Population, draw_noise
+from cuewise.cues._power.population import Mixture, Population, cue_shapes, points
+from cuewise.cues._power.simulators import draw_noise
+from cuewise.cues._settings.bias import Layout
 from cuewise.cues._settings.null import measure_settings
-from cuewise.cues._settings.scatter import fixed_target_scatter
+from cuewise.cues._settings.points import PointNull, cloud_about_bias
+from cuewise.cues._settings.scatter import Method, fixed_target_scatter, scatter_about_bias
 from cuewise.cues._verdicts.group import group_tests
 from cuewise.cues._verdicts.inference import FLAGGED, VERDICTS, ObserverTests, Protocol, calibrated_verdict
 
 TALLIES = (*VERDICTS, "optimal_rejected", "failed_fits")
 
 
+def _cue_values(mixture: Mixture, level: Floats, conflict: Floats) -> Floats:
+    """Split each conflict evenly about the level. A cue that is alone has none."""
+    n_cues = mixture.weights.shape[1]
+    return level[:, None] + np.outer(conflict, [0.5] + [-0.5] * (n_cues - 1)) * (n_cues > 1)
+
+
 @dataclass(frozen=True)
 class SettingsTask:
-    """Settings of one fixed target."""
+    """Settings of one fixed target. A combined condition's trials take the `conflicts` in turn."""
 
     trimming: Trimming
     noise: str = "gaussian"
+    conflicts: tuple[float, ...] = (0.0,)
+    dimensions: int = 1
 
     def options(self) -> dict[str, Any]:
-        return {"cutoff": self.trimming.cutoff if np.isfinite(self.trimming.cutoff) else None}
+        cutoff = self.trimming.cutoff if np.isfinite(self.trimming.cutoff) else None
+        return {"cutoff": cutoff, "conflicts": list(self.conflicts), "dimensions": self.dimensions}
 
     def measure(
-        self, observer: list[Mixture], n_trials: int, n_simulations: int, rng: np.random.Generator
+        self, population: Population, n_trials: int, n_simulations: int, rng: np.random.Generator
     ) -> Measurement:
-        scatters = [
-            fixed_target_scatter(mixture.errors(draw_noise(self.noise, n_trials, rng), rng), self.trimming)
-            for mixture in observer
-        ]
+        found: list[Any] = []
+        method, conflict, target = Method(self.trimming), np.resize(self.conflicts, n_trials), np.zeros(n_trials)
+        for axes in zip(*population.draw_axes(cue_shapes(population.sigmas.size, self.dimensions), rng), strict=True):
+            values = _cue_values(axes[0], target, conflict)
+            settings = points(
+                axes, values, draw_noise(self.noise, n_trials * self.dimensions, rng).reshape(n_trials, -1), rng
+            )
+            offsets = (values[:, 0] - values[:, -1])[:, None] * np.eye(self.dimensions)[0]
+            layout = Layout(offsets, np.zeros(n_trials, np.intp))
+            if self.dimensions > 1:
+                found.append(cloud_about_bias(settings, 0 * settings, layout, method))
+            elif offsets.any():
+                found.append(scatter_about_bias(settings[:, 0], target, layout, method))
+            else:
+                found.append(fixed_target_scatter(settings[:, 0], self.trimming))
+        if self.dimensions > 1:
+            return PointNull(found, population.design, self.trimming.cutoff, n_simulations, rng).measurement(
+                anisotropic=False
+            )
         stream = seeding.stream(rng)
-        return measure_settings(scatters, self.trimming, resample=True, n_simulations=n_simulations, stream=stream)
+        return measure_settings(found, self.trimming, resample=True, n_simulations=n_simulations, stream=stream)
 
 
 @dataclass(frozen=True)
 class ChoicesTask:
-    """Choices at constant stimuli, which share each condition's trials as evenly as they can."""
+    """Choices at constant stimuli and conflicts, which share each condition's trials as evenly as they can."""
 
     levels: Floats
     intervals: int
     lapse: float
+    conflicts: tuple[float, ...] = (0.0,)
 
     def options(self) -> dict[str, Any]:
-        return {"levels": self.levels.tolist(), "intervals": self.intervals, "lapse": self.lapse}
+        own = {"levels": self.levels.tolist(), "intervals": self.intervals, "lapse": self.lapse}
+        return own | {"conflicts": list(self.conflicts)}
 
     def counts(self, observer: list[Mixture], n_trials: int, rng: np.random.Generator) -> list[Counts]:
-        edges = np.round(np.linspace(0, n_trials, self.levels.size + 1)).astype(np.int64)
-        trials = edges[1:] - edges[:-1]
-        levels, trials = self.levels[trials > 0], trials[trials > 0]
-        p = [mixture.choice_probability(levels[:, None], self.intervals, self.lapse) for mixture in observer]
-        return [Counts(levels, trials.astype(float), successes) for successes in rng.binomial(trials, p).astype(float)]
+        levels, conflict = self.levels.repeat(len(self.conflicts)), np.tile(self.conflicts, self.levels.size)
+        trials: Any = np.diff(np.round(np.linspace(0, n_trials, levels.size + 1)).astype(np.int64))
+        levels, conflict, trials = levels[trials > 0], conflict[trials > 0], trials[trials > 0]
+        values = [_cue_values(mixture, levels, conflict) if conflict.any() else levels[:, None] for mixture in observer]
+        p = [
+            mixture.choice_probability(x, self.intervals, self.lapse)
+            for mixture, x in zip(observer, values, strict=True)
+        ]
+        successes, group = rng.binomial(trials, p).astype(float), np.zeros(levels.size, np.intp)
+        if not conflict.any():
+            return [Counts(levels, trials.astype(float), own) for own in successes]
+        return [
+            Counts.of(levels, trials, own, pse_shifts(x[:, :1] - x[:, -1:], group))
+            for own, x in zip(successes, values, strict=True)
+        ]
 
     def measure(
-        self, observer: list[Mixture], n_trials: int, n_simulations: int, rng: np.random.Generator
+        self, population: Population, n_trials: int, n_simulations: int, rng: np.random.Generator
     ) -> Measurement:
-        counts = self.counts(observer, n_trials, rng)
+        counts = self.counts(population.draw(rng), n_trials, rng)
         for condition in counts:
-            condition.require_rising()
+            condition.pooled().require_rising()
         fit = list(range(len(counts))), Curves(counts, None, self.intervals)
         return measure_choices([fit], len(counts), "auto", n_simulations, rng)
 
@@ -110,7 +150,7 @@ def _observe(
     rng: np.random.Generator,
 ) -> ObserverTests | None:
     try:
-        measurement = task.measure(population.draw(rng), n_trials, protocol.n_simulations, rng)
+        measurement = task.measure(population, n_trials, protocol.n_simulations, rng)
     except UnusableError:
         return None
     return ObserverTests(population.design, measurement, protocol)

@@ -10,15 +10,17 @@ import pandas as pd
 
 from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Message, Option, warn
+from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.progress import Verbose
 from cuewise._core.typing import RandomState
 from cuewise._table import Columns
 from cuewise.cues._experiment.design import Combined
-from cuewise.cues._experiment.trials import CueColumns, Trials
+from cuewise.cues._experiment.trials import UNSHARED, CueColumns, Trials
+from cuewise.cues._settings import targets
 from cuewise.cues._settings.bias import BIAS_MODELS
 from cuewise.cues._settings.blocks import learning_curve
-from cuewise.cues._settings.observer import SettingsAnalysis
+from cuewise.cues._settings.observer import LineAnalysis
+from cuewise.cues._settings.point_observer import PointAnalysis
 from cuewise.cues._settings.scatter import Method
 from cuewise.cues._verdicts.assembly import report
 from cuewise.cues._verdicts.inference import Protocol
@@ -28,7 +30,7 @@ from cuewise.cues._verdicts.result import CueResult
 def analyze_settings(
     trials: pd.DataFrame,
     *,
-    response: Hashable,
+    response: Hashable | list[Any],
     condition: Columns,
     combined: Combined | None = None,
     observer: Columns | None = None,
@@ -46,6 +48,10 @@ def analyze_settings(
     confidence: float = 0.95,
     random_state: RandomState = None,
     verbose: Verbose = "auto",
+    max_conflict: float | None = None,
+    reported: Hashable | None = None,
+    bias_by: Columns | None = None,
+    anisotropic: bool = False,
 ) -> CueResult:
     """Test whether, and how well, observers combined cues, from their continuous settings.
 
@@ -53,8 +59,8 @@ def analyze_settings(
     ----------
     trials : DataFrame
         One row per trial, from pandas, Polars or Arrow.
-    response : str
-        The column of settings. Durations are taken in seconds.
+    response : str or list of str
+        The column of settings, or two or three columns for a point. Durations are taken in seconds.
     condition : str or list of str
         The column of conditions. With a list, conditions are tuples, in which a blank cell is None.
     combined : mapping, optional
@@ -65,6 +71,7 @@ def analyze_settings(
     target : str, mapping or float, optional
         The column of true values, or one column per cue, as in ``{"A": "sound", "V": "light"}``, or the one true
         value. A key is a single-cue condition, or a part of its tuple. Leave it out only if the target never varies.
+        For points, each is a list with a column or a number for each axis.
     missed : value or list, optional
         Codes of missed trials, such as 999 or "late". Those are left out and counted, as blank responses are.
     period : float, optional
@@ -96,6 +103,16 @@ def analyze_settings(
         The seed.
     verbose : bool or "auto", default "auto"
         Whether to show progress. "auto" shows it for long jobs, on a terminal or in a notebook.
+    max_conflict : float, optional
+        The largest conflict whose trials measure a combination's SD. By default, the smallest that it has. A limit
+        that lets some conflict through also limits the trials behind the overall weights.
+    reported : str, optional
+        The column that says which cue the observer was asked about. Each kind of report is its own combination,
+        labelled ``(condition, report)``.
+    bias_by : str or list of str, optional
+        Columns, such as the side or the session, each of whose values has a constant error of its own.
+    anisotropic : bool, default False
+        For points, whether the optimal observer weighs each direction by itself, instead of giving each cue one weight.
 
     Returns
     -------
@@ -105,43 +122,78 @@ def analyze_settings(
     checks.one_of("bias", bias, BIAS_MODELS)
     checks.one_of("correct_slope", correct_slope, (True, False))
     period = None if period is None else checks.number("period", period, low=0)
+    checks.one_of("anisotropic", anisotropic, (True, False))
+    axes = response if isinstance(response, list) else [response]
+    _check_axes(axes, period, rules, anisotropic=anisotropic)
     table = _table.as_table(trials)
-    rows = Trials(table, condition=condition, combined=combined, observer=observer)
-    settings = rows.read_numbers(response, missed)
-    rows.read_values("target", target, period, span=_table.span_of(settings))
+    rows = Trials(table, condition=condition, combined=combined, observer=observer, bias_by=bias_by)
+    settings = np.column_stack([rows.read_numbers(axis, missed) for axis in axes])
+    rows.read_values(
+        "target", target, period=period, span=_table.span_of(settings), n_axes=len(axes), reported=reported
+    )
     if observer is None:
-        _table.warn_if_pooled(table, [response, condition, block])
-    if target is None:
-        _warn_of_unused_target(rows, response)
+        _table.warn_if_pooled(table, [response, condition, block, bias_by])
+    if target is None and len(axes) == 1:
+        _warn_of_unused_target(rows, axes[0])
     rows.require_safe_scale(f"Column {response!r}", settings)
-    blocks = learning_curve(rows, settings, block, practice_blocks, period, target_known=target is not None)
+    blocks = learning_curve(
+        rows, settings, block, practice_blocks, period, target_known=target is not None, max_conflict=max_conflict
+    )
+    rows.size_conflicts(max_conflict)
 
-    analysis = SettingsAnalysis(rows, settings, Method(rules.trimming(cutoff), period, bias, correct_slope), rules)
+    method = Method(rules.trimming(cutoff), period, bias, correct_slope, anisotropic)
     seeds = _table.seeds_for(rows.observers, seeding.seed_sequence(random_state))
+    unshared = targets.unshared(rows) if len(axes) == 1 else np.zeros(0, bool)
     options = {
         "analysis": "settings",
         "cutoff": None if cutoff is None else float(cutoff),
         "correct_slope": bool(correct_slope),
         "bias": bias,
         "period": period,
-        "targets_vary": np.unique(rows.level[rows.kept]).size > 1,
+        "targets_vary": bool(rows.kept.any() and np.ptp(rows.place[rows.kept], axis=0).any()),
+        "targets_differ": unshared is None or bool(unshared.any()),
+        "dimensions": len(axes),
+        "anisotropic": bool(anisotropic),
+        "bias_by": bias_by,
+        "reported": reported,
     }
-    result = report(
-        rows.design,
-        (
-            analysis.measure(*found, seeding.stream(seed))
-            for found, seed in zip(rows.by_observer(settings), seeds, strict=True)
-        ),
-        rules,
-        n_observers=len(seeds),
-        options=options,
-        verbose=verbose,
-        exclusions=rows.exclusions(),
-        blocks=blocks,
-    )
-    for first, *others in analysis.cautions.values():
+
+    def run() -> tuple[CueResult, dict[str, list[str]]]:
+        analysis = (LineAnalysis if len(axes) == 1 else PointAnalysis)(rows, settings, method, rules)
+        found = zip(rows.by_observer(settings), map(seeding.stream, seeds), strict=True)
+        return report(
+            rows.design,
+            (analysis.measure(label, cells, stream) for (label, cells), stream in found),
+            rules,
+            n_observers=len(seeds),
+            options=options | rows.conflict_options(),
+            verbose=verbose,
+            exclusions=rows.exclusions(),
+            blocks=blocks,
+            observer_groups=rows.observer_groups(),
+        ), analysis.cautions
+
+    result, cautions = run()
+    if options["targets_differ"] and targets.noise_grows(result.observers, rules.alpha):
+        fate = "They share too few to be compared on those alone, so the tests of combination are confounded."
+        if unshared is not None and not rules.published:
+            rows.set_aside[UNSHARED] = unshared
+            result, cautions = run()
+            fate = f"They were compared on the targets that they share, leaving out {unshared.sum():,} trials."
+        warn(f"Noise grows with the target, and the conditions have different targets. {fate}")
+    for first, *others in cautions.values():
         warn(first, f" The same holds in {len(others):,} more places." if others else "")
     return result
+
+
+def _check_axes(axes: list[Any], period: float | None, rules: Protocol, *, anisotropic: bool) -> None:
+    if not 1 <= len(axes) <= 3 or len(set(map(str, axes))) < len(axes):
+        raise OptionError(named("response"), f" must be a column, or two or three different ones; got {axes!r}.")
+    if anisotropic and len(axes) == 1:
+        raise OptionError(named("anisotropic"), " is for points. List two or three columns in ", named("response"), ".")
+    if len(axes) > 1 and (period is not None or rules.published):
+        culprit = Option("protocol", "published") if period is None else named("period")
+        raise OptionError(culprit, " applies to settings on one axis. Leave it out for points.")
 
 
 def _warn_of_unused_target(rows: Trials, response: Hashable) -> None:

@@ -1,13 +1,15 @@
 """What settings scatter about: each target's mean where targets repeat, and a smooth curve elsewhere."""
 
 from itertools import count
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import orth
 
 from cuewise import _table
-from cuewise._core.typing import Bools, Floats
+from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table.suspects import DOUBTFUL_IN_MEDIANS, wild_limit
-from cuewise.cues._experiment.trials import wrap
+from cuewise.cues._experiment.trials import indicators, wrap
 
 BIAS_MODELS = ("auto", "constant", "per-target", "smooth")
 _MAX_DEGREE, _MAX_HARMONIC = 5, 4  # the fourth harmonic follows biases toward the cardinal directions
@@ -16,20 +18,69 @@ _SINGLE_ROUNDS = 10  # a few strays can drag each other, and are best taken one 
 _NEARLY_WORST = 0.7  # a stray drags the others at its target by at most half of its own residual, unless they are one
 
 
+class Layout(NamedTuple):
+    """Besides the target, what a setting's mean may depend on: the cues' offsets, [row, offset], and a group."""
+
+    offsets: Floats
+    group: Ints
+
+    @classmethod
+    def plain(cls, n: int) -> Self:
+        return cls(np.empty((n, 0)), np.zeros(n, np.intp))
+
+    def rows(self, rows: Bools) -> Self:
+        return type(self)(self.offsets[rows], self.group[rows])
+
+    def cells(self, *places: Floats) -> Ints:
+        """Number the rows by their combination of these and of the `places`."""
+        cell = self.group
+        for values in (*places, *self.offsets.T):
+            distinct, which = np.unique(values, return_inverse=True)
+            cell = np.unique(cell * distinct.size + which, return_inverse=True)[1] if cell.any() else which
+        return cell if places else np.unique(cell, return_inverse=True)[1]
+
+    def columns(self) -> Floats:
+        """Give the terms of a linear fit."""
+        return np.column_stack([indicators(self.group), self.offsets[:, np.ptp(self.offsets, axis=0) > 0]])
+
+
+def orthonormal(columns: Floats) -> Floats:
+    return orth(columns / np.maximum(np.abs(columns).max(axis=0), 1e-300), rcond=1e-9)
+
+
 class Bias:
-    def __init__(self, response: Floats, target: Floats, period: float | None, model: str) -> None:
+    def __init__(self, response: Floats, target: Floats, layout: Layout, period: float | None, model: str) -> None:
         self.error = response - target
         if period is not None:
             self.error = wrap(self.error, period)
             if abs(centre := circular_mean(self.error, period)) > period / 4:  # the errors straddle the cut
                 self.error = wrap(self.error - centre, period)
-        self.position = along_arc(target, period)
+        self.position, self.terms = along_arc(target, period), layout.columns()
         places = target if period is None else _table.snapped(target % period, period)
-        targets, level = np.unique(places, return_inverse=True)
-        self.n_targets, self._level = targets.size, level * (model != "constant")
-        is_smooth = model == "smooth" or (model == "auto" and targets.size > response.size / 2)
-        self._basis = _smooth_basis(target, self.position, period, targets.size) if is_smooth else None
+        self.n_targets, self._level, self._basis = np.unique(places).size, layout.cells(places), None
+        # Following either cue alone is never wild, so a setting may stray by the whole conflict.
+        self._allowance = np.abs(layout.offsets).max(axis=1, initial=0)
+        if model == "smooth" or (model == "auto" and self._level.max() + 1 > response.size / 2):
+            self._basis = _smooth_basis(target, self.position, period, self.n_targets)
+            if self.terms.shape[1] > 1:
+                self._basis = orthonormal(np.column_stack([self._basis, self.terms]))
+        elif model == "constant":
+            self._level, self._basis = (
+                np.zeros_like(self._level),
+                orthonormal(self.terms) if self.terms.shape[1] > 1 else None,
+            )
         self.n_terms = self._level.max() + 1 if self._basis is None else self._basis.shape[1]
+
+    def lever(self, used: Bools) -> Floats | None:
+        """Give the part of the targets' variation that nothing else explains, which is what shows the slope."""
+        if self.position is None or self.n_targets == 1:
+            return None
+        centred = (self.position - self.position[used].mean()) * used
+        if self.terms.shape[1] == 1:
+            return centred
+        others = orthonormal(self.terms * used[:, None])
+        lever = centred - others @ (others.T @ centred)
+        return lever if lever @ lever > 1e-6 * centred @ centred else None
 
     def fit(self, used: Bools) -> tuple[Floats, Floats]:
         """Give every residual and leverage, of a fit to the `used` settings."""
@@ -42,12 +93,12 @@ class Bias:
 
     def strays(self) -> tuple[Bools, Bools]:
         """Give the settings that are wild, and those that are not even doubtful."""
-        if self.n_targets == 1:
-            return (is_wild := _table.wild(self.error)), ~is_wild
+        if self.n_targets == self.n_terms == 1:
+            return (is_wild := _table.wild(self.error, self._allowance)), ~is_wild
         used = np.ones(self.error.size, bool)
         residuals, leverage = self.fit(used)
         # A slip in a target leaves a trial that is alone there, and whose residual can show nothing.
-        is_lost = (leverage > 0.99) & _table.wild(self.error)
+        is_lost = (leverage > 0.99) & _table.wild(self.error, self._allowance)
         informative, anchors = leverage < 1 - 1e-9, self._anchors()
         if not informative.any():
             return is_lost, used
@@ -69,7 +120,7 @@ class Bias:
             residuals, _ = self.fit(used)
         df = max(used.sum() - self.n_terms, 1)
         sd = np.sqrt(residuals[used] @ residuals[used] / df)
-        is_wild = is_lost | (~used & (np.abs(residuals) > wild_limit(df) * sd) & (sd > 0))
+        is_wild = is_lost | (~used & (np.abs(residuals) - self._allowance > wild_limit(df) * sd) & (sd > 0))
         # Where over a tenth stray without being wild, that is the shape of the errors.
         doubtful = np.flatnonzero(~used & ~is_wild)
         used[doubtful[np.argsort(left_in_round[doubtful], kind="stable")[(~is_wild).sum() // 10 :]]] = True

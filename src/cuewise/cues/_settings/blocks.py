@@ -23,6 +23,7 @@ def learning_curve(
     period: float | None,
     *,
     target_known: bool,
+    max_conflict: float | None,
 ) -> list[dict[str, Any]]:
     """Exclude each observer's practice blocks from `trials`, and sum the squared errors in every block."""
     n_practice = _practice_counts(practice_blocks, trials.observers)
@@ -47,13 +48,14 @@ def learning_curve(
     rows["practice"] = rank <= np.array(n_practice)[rows["observer"]]
     practice = rows["practice"].reindex(range(code.size), fill_value=False).to_numpy(bool)
 
-    scored = trials.kept & (trials.conflict == 0)
-    target = trials.level.copy()
+    trials.size_conflicts(max_conflict)
+    scored = trials.kept & trials.measures_sigma
+    target = trials.place.copy()
     if not target_known:  # the observer's mean setting after practice stands in for it
-        for _, own in pd.Series(settings)[scored].groupby(trials.observer[scored]):
+        for _, own in pd.DataFrame(settings)[scored].groupby(trials.observer[scored]):
             settled = own.to_numpy()[~practice[own.index] | practice[own.index].all()]
-            target[own.index] = settled.mean() if period is None else circular_mean(settled, period)
-    rows["error"] = pd.Series(wrap(settings - target, period) ** 2)[scored]
+            target[own.index] = settled.mean(axis=0) if period is None else circular_mean(settled, period)
+    rows["error"] = pd.Series(np.sum(wrap(settings - target, period) ** 2, axis=1))[scored]
     trials.exclude(practice, "practice block")
     totals = rows.dropna().groupby(["observer", "order", "code", "practice"])["error"].agg(["size", "sum"])
     return [

@@ -1,23 +1,29 @@
 """One observer's settings, measured condition by condition."""
 
 import math
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Hashable
 from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy.special import digamma, zeta
 
 from cuewise import _table
 from cuewise._core.text import label_text
-from cuewise._core.typing import Floats, Ints, Stream
+from cuewise._core.typing import Bools, Floats, Ints, Stream
+from cuewise._table.trimming import gaussian_moments
 from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights, least_squares, unwrapped
 from cuewise.cues._experiment.design import UnusableError
-from cuewise.cues._experiment.trials import Trials, require_congruent, wrap
-from cuewise.cues._settings.bias import along_arc
+from cuewise.cues._experiment.growth import AtSize, Growth, growth
+from cuewise.cues._experiment.trials import Trials, indicators
+from cuewise.cues._settings import targets
+from cuewise.cues._settings.bias import Layout, along_arc
 from cuewise.cues._settings.null import measure_settings
 from cuewise.cues._settings.scatter import Method, Scatter, scatter_about_bias
-from cuewise.cues._verdicts.assembly import Observer, Row
 from cuewise.cues._verdicts.inference import Protocol
+from cuewise.cues._verdicts.observer_rows import Observer, Row
 
 WILD = "wild values"
 _NOTICEABLE_STEP = 0.25  # in SDs: a finer step adds under half a percent to a variance
@@ -27,37 +33,108 @@ _NO_SLOPE = (
 )
 
 
-class SettingsAnalysis:
-    """What stays the same from one observer to the next. `cautions` gathers warnings by kind."""
+class SettingsAnalysis(ABC):
+    """What stays the same from one observer to the next. `settings` is [row, axis], and `cautions` gathers warnings."""
 
     def __init__(self, trials: Trials, settings: Floats, method: Method, protocol: Protocol) -> None:
         self.trials, self.settings, self.method, self.protocol = trials, settings, method, protocol
         self.cautions: dict[str, list[str]] = defaultdict(list)
 
-    def measure(self, label: Hashable, cells: list[Ints], stream: Stream) -> Observer:
-        design, congruent = self.trials.design, [cell[self.trials.conflict[cell] == 0] for cell in cells]
-        scatters, problems = self._scatters(congruent, cells)
-        step = self._step(label, np.concatenate(cells), scatters)
-        if step and not self.protocol.published:
-            scatters, problems = self._scatters(congruent, cells, step)
+    @abstractmethod
+    def measure(self, label: Hashable, cells: list[Ints], stream: Stream) -> Observer: ...
 
-        details: list[Row] = [{"n": rows.size, "n_trimmed": 0, "slope": math.nan} for rows in congruent]
+    def _layout(self, condition: int, rows: Ints) -> Layout:
+        return Layout(self.trials.offsets(condition, rows).reshape(rows.size, -1), self.trials.bias_group[rows])
+
+    def _each(self, spread: Any, cells: list[Ints]) -> tuple[list[Any], dict[int, str]]:
+        """Measure each condition by `spread`, or say why it cannot be."""
+        found, problems = [None] * len(cells), {}
+        for index, cell in enumerate(cells):
+            try:
+                self.trials.require_trials(rows := self.trials.for_sigma(cell), cell)
+                found[index] = spread(index, rows)
+            except UnusableError as problem:
+                problems[index] = str(problem)
+        return found, problems
+
+    def _by_size(self, at_size: Any, cells: list[Ints]) -> dict[int, Growth]:
+        """Measure each combination again at each of its sizes of conflict. `at_size` gives an SD and its moments."""
+        found = defaultdict(list)
+        for index in self.trials.design.combined.tolist():
+            conflict = self.trials.conflict[cells[index]]
+            for size in np.unique(conflict).tolist() if conflict.any() else ():
+                rows = cells[index][conflict == size]
+                try:
+                    measured = at_size(index, rows)
+                except UnusableError:
+                    continue  # this size has no row, and the others stand
+                found[index].append(AtSize(size, rows.size, *measured))
+        return {index: growth(sizes, self.trials.sizes, self.protocol.alpha) for index, sizes in found.items()}
+
+    def _count(self, label: Hashable, cells: list[Ints], spreads: list[Any]) -> tuple[list[Row], list[Row]]:
+        """Give each condition's columns of counts, and the rows of the trials that its spread leaves out."""
+        details: list[Row] = [
+            {"n": self.trials.for_sigma(cell).size, "n_trimmed": 0, "slope": math.nan} for cell in cells
+        ]
         exclusions = []
-        for index in design.order.tolist():
-            if scatter := scatters[index]:
-                details[index] |= self._details(scatter, stream)
-        for name, scatter, row in zip(design.conditions, scatters, details, strict=True):
-            if scatter:
-                n_wild = self._note_wild(label, name, scatter.wild, row)
-                row["n"] -= n_wild
-                alone = row["n"] - scatter.residuals.size
-                dropped = {WILD: n_wild, "trimmed as outliers": scatter.n_trimmed, "alone at their target": alone}
+        for name, spread, row in zip(self.trials.design.conditions, spreads, details, strict=True):
+            if spread:
+                n_wild = len(spread.wild) * self.method.trimming.sets_wild_aside
+                row |= {
+                    "n": row["n"] - n_wild,
+                    "n_trimmed": spread.n_trimmed,
+                    "note": self._note_wild(label, name, spread.wild),
+                }
+                alone = row["n"] - len(spread.residuals)
+                dropped = {WILD: n_wild, "trimmed as outliers": spread.n_trimmed, "alone at their target": alone}
                 exclusions += [{"condition": name, "reason": reason, "n": n} for reason, n in dropped.items() if n]
-        weights = {
-            index: self._weights(label, index, cell)
-            for index, cell in enumerate(cells)
-            if congruent[index].size < cell.size
+        return details, exclusions
+
+    def _note_wild(self, observer: Hashable, condition: Hashable, values: Any) -> str:
+        if not len(values):
+            return ""
+        fate = "were left out" if self.method.trimming.sets_wild_aside else "were kept, and distort the results"
+        self.cautions[WILD].append(
+            f"Observer {label_text(observer)} has wild settings in {label_text(condition)}, far from all the others: "
+            f"{_table.listing(values, 5)}. They {fate}. Check them, and their targets, for slips."
+        )
+        return f"wild settings {fate}"
+
+    def _tame(self, observer: Hashable, condition: int, rows: Ints, errors: Floats) -> Bools:
+        """Mark the rows that a regression may use. Following either cue alone is never wild."""
+        is_wild = np.any([_table.wild(axis, allowance=self.trials.conflict[rows]) for axis in errors.T], axis=0)
+        unseen = rows[is_wild & ~self.trials.measures_sigma[rows]]
+        self._note_wild(
+            observer, self.trials.design.conditions[condition], self.settings[unseen].squeeze().ravel().tolist()
+        )
+        return ~(is_wild & self.method.trimming.sets_wild_aside)
+
+
+class LineAnalysis(SettingsAnalysis):
+    """Settings on a line or a circle."""
+
+    def measure(self, label: Hashable, cells: list[Ints], stream: Stream) -> Observer:
+        design = self.trials.design
+        scatters, problems = self._each(self._scatter, cells)
+        step = self._step(label, np.concatenate(cells), scatters) * (not self.protocol.published)
+        if step:
+            scatters, problems = self._each(partial(self._scatter, step=step), cells)
+        details, exclusions = self._count(label, cells, scatters)
+        for index in design.order.tolist():
+            if scatters[index]:
+                self._add_details(details[index], scatters[index], stream)
+        rows = {
+            "exclusions": exclusions,
+            "targets": [
+                {"condition": name} | row
+                for name, scatter in zip(design.conditions, scatters, strict=True)
+                for row in (targets.by_target(scatter) if scatter else ())
+            ],
         }
+        slopes = [1.0 if math.isnan(row["slope"]) else row["slope"] for row in details]
+        by_size = self._by_size(lambda index, rows: self._at_size(index, rows, step, slopes[index]), cells)
+        weights = {i: self._weights(label, i, cell) for i, cell in enumerate(cells) if self.trials.conflict[cell].any()}
+        columns = targets.noise_growth(scatters, self.method.period)
 
         corrected = {i for i, scatter in enumerate(scatters) if scatter and not math.isnan(scatter.slope)}
         for combined, cues in zip(design.combined, design.cues, strict=True):
@@ -72,25 +149,22 @@ class SettingsAnalysis:
             stream=stream,
             order=design.order,
         )
-        return Observer(label, measurement, details, problems, weights, {"exclusions": exclusions})
+        return Observer(label, measurement, details, problems, weights, rows, by_size, columns)
 
-    def _scatters(
-        self, used: list[Ints], cells: list[Ints], step: float = 0.0
-    ) -> tuple[list[Scatter | None], dict[int, str]]:
-        scatters: list[Scatter | None] = [None] * len(cells)
-        problems = {}
-        for index, (rows, cell) in enumerate(zip(used, cells, strict=True)):
-            try:
-                require_congruent(rows, cell)
-                scatters[index] = scatter_about_bias(self.settings[rows], self.trials.level[rows], self.method, step)
-            except UnusableError as problem:
-                problems[index] = str(problem)
-        return scatters, problems
+    def _scatter(self, condition: int, rows: Ints, step: float = 0.0, **changes: Any) -> Scatter:
+        response, target, layout = self.settings[rows, 0], self.trials.place[rows, 0], self._layout(condition, rows)
+        return scatter_about_bias(response, target, layout, self.method._replace(**changes), step)
+
+    def _at_size(self, condition: int, rows: Ints, step: float, slope: float) -> tuple[float, float, float]:
+        """One slope serves every size, so that its error cannot look like growth."""
+        scatter = self._scatter(condition, rows, step, correct_slope=False)
+        half = gaussian_moments(scatter.n_free, self.method.trimming.cutoff)[1] / 2
+        return scatter.reliability**-0.5 / slope, (digamma(half) - math.log(half)) / 2, zeta(2, half) / 4
 
     def _step(self, label: Hashable, rows: Ints, scatters: list[Scatter | None]) -> float:
         """Give the step in which the settings came, if it is coarse enough to matter."""
-        settings = self.settings[rows]
-        step = _table.step_of(settings) or _table.step_of(settings - self.trials.level[rows])
+        settings = self.settings[rows, 0]
+        step = _table.step_of(settings) or _table.step_of(settings - self.trials.place[rows, 0])
         variance = min((scatter.variance for scatter in scatters if scatter), default=0.0)
         if step and step**2 > variance - step**2 / 12:
             remedy = "That inflates it" if self.protocol.published else "The correction for that is then only rough"
@@ -100,58 +174,32 @@ class SettingsAnalysis:
             )
         return step if step**2 > _NOTICEABLE_STEP**2 * variance else 0.0
 
-    def _details(self, scatter: Scatter, stream: Stream) -> Row:
-        row: Row = {"n_trimmed": scatter.n_trimmed, "slope": scatter.slope}
+    def _add_details(self, row: Row, scatter: Scatter, stream: Stream) -> None:
+        row["slope"] = scatter.slope
         if scatter.rounding:
-            row["note"] = "the variance was corrected for the settings' coarse steps"
+            row["note"] = "; ".join(
+                filter(None, [row["note"], "the variance was corrected for the settings' coarse steps"])
+            )
         if self.protocol.published and not scatter.slope_error:
             variances = self.method.trimming.resampled(
                 scatter.residuals, scatter.n_free, self.protocol.n_simulations, stream
             )
             with np.errstate(divide="ignore"):
                 row["high"], row["low"] = 1 / self.protocol.interval(variances)
-        return row
-
-    def _note_wild(self, observer: Hashable, condition: Hashable, values: tuple[float, ...], row: Row) -> int:
-        """Give the number of wild settings that were left out."""
-        if not values:
-            return 0
-        is_left_out = self.method.trimming.sets_wild_aside
-        fate = "were left out" if is_left_out else "were kept, and distort the results"
-        row["note"] = "; ".join(filter(None, [row.get("note"), f"wild settings {fate}"]))
-        self.cautions[WILD].append(
-            f"Observer {label_text(observer)} has wild settings in {label_text(condition)}, far from all the others: "
-            f"{_table.listing(values, 5)}. They {fate}. Check them, and their targets, for slips."
-        )
-        return len(values) * is_left_out
 
     def _weights(self, observer: Hashable, condition: int, rows: Ints) -> ObservedWeights | None:
-        cues, period = self.trials.cue_values(condition, rows), self.method.period
-        order = np.lexsort([self.settings[rows], *cues.T])
-        rows, cues = rows[order], cues[order]
-        offsets, response = wrap(cues[:, :-1] - cues[:, -1:], period), self.settings[rows] - cues[:, -1]
+        cues, offsets = self.trials.cue_values(condition, rows)[..., 0], self.trials.offsets(condition, rows)[..., 0]
+        response, period = self.settings[rows, 0] - cues[:, -1], self.method.period
         if period is not None:
             response = unwrapped(response, offsets, period)
-        # Following either cue alone is never wild, so a setting may stray by the whole conflict.
-        conflict = self.trials.conflict[rows]
-        is_wild = _table.wild(response - offsets.sum(axis=1) / cues.shape[1], allowance=conflict)
-        self._note_wild(
-            observer,
-            self.trials.design.conditions[condition],
-            tuple(self.settings[rows][is_wild & (conflict > 0)].tolist()),
-            {},
-        )
-        kept = ~(is_wild & self.method.trimming.sets_wild_aside)
-        position = along_arc(cues[kept], period)
-        return (
-            ConflictTrials(
-                base=None if position is None else position[:, -1],
-                offsets=offsets[kept],
-                conflict=conflict[kept],
-                counts=self.trials.counts[rows[kept]],
-                regress=partial(least_squares, response[kept]),
-                known_gain=1.0,
-            ).weights(self.protocol.alpha)
-            if conflict[kept].any()
-            else None
-        )
+        kept = self._tame(observer, condition, rows, (response - offsets.sum(axis=1) / cues.shape[1])[:, None])
+        rows, position = rows[kept], along_arc(cues[kept], period)
+        return ConflictTrials(
+            base=None if position is None else position[:, -1],
+            offsets=offsets[kept],
+            constants=indicators(self.trials.bias_group[rows]),
+            conflict=self.trials.conflict[rows],
+            counts=self.trials.counts[rows],
+            regress=partial(least_squares, response[kept]),
+            known_gain=1.0,
+        ).weights(self.protocol.alpha, self.trials.sizes, self.trials.for_weights(rows))

@@ -18,8 +18,9 @@ from cuewise.cues._settings.null import measure_variances
 from cuewise.cues._settings.scatter import (
     MIN_TRIALS,
 )
-from cuewise.cues._verdicts.assembly import Observer, report
+from cuewise.cues._verdicts.assembly import report
 from cuewise.cues._verdicts.inference import Protocol
+from cuewise.cues._verdicts.observer_rows import Observer
 from cuewise.cues._verdicts.result import CueResult
 
 _MAX_REPORTED_TRIALS = 100_000

@@ -20,7 +20,7 @@ TESTS = ("optimal", "correlation", "correlated_optimal", "benefit", "linear")
 TAILS: dict[str, Tail] = {"optimal": "both", "benefit": "upper", "linear": "lower"}
 MAX_SIMULATIONS = 200_000
 MAX_SIMULATED_VALUES = 5_000_000  # conditions × simulations: each null then takes 40 MB
-FLAGGED = "flagged"
+FLAGGED, MIXED = "flagged", "mixed"
 BENEFIT_VERDICTS = ("super-optimal", "optimal", "sub-optimal")
 VERDICTS = (*BENEFIT_VERDICTS, "no-benefit", "interference", "inconclusive", FLAGGED)
 
@@ -105,11 +105,15 @@ class Outcome(NamedTuple):
         return self.rejected and self.statistic > self.upper
 
 
+def tail_rank(chance: float, n_simulations: int) -> int:
+    return int(chance * (n_simulations + 1) + 1e-9)
+
+
 def monte_carlo_test(statistic: float, null: Floats, tail: Tail, alpha: float) -> Outcome:
     """Rank a statistic among simulated ones. The region and the p-value agree."""
     null = np.sort(null)
     n_tails = 2 if tail == "both" else 1
-    rank = int(alpha / n_tails * (null.size + 1) + 1e-9)
+    rank = tail_rank(alpha / n_tails, null.size)
     lower = -np.inf if tail == "upper" else null[rank - 1]
     upper = np.inf if tail == "lower" else null[-rank]
     below = int(null.searchsorted(statistic, side="right"))
@@ -119,9 +123,14 @@ def monte_carlo_test(statistic: float, null: Floats, tail: Tail, alpha: float) -
     return Outcome(statistic, lower, upper, p_value, as_extreme < rank)
 
 
+def pooled(ratios: Floats) -> Floats:
+    """Return the geometric mean over combinations, in percent."""
+    return 100 * np.multiply.reduce(ratios ** (1 / len(ratios)))
+
+
 def index(design: Design, reliability: Floats, reference: Floats) -> Floats:
-    """Return the geometric mean of combined over reference reliability, in percent."""
-    return 100 * np.multiply.reduce((reliability[design.combined] / reference) ** (1 / design.combined.size))
+    """Pool the combined reliabilities over their references."""
+    return pooled(reliability[design.combined] / reference)
 
 
 def efficiency(design: Design, reliability: Floats) -> Floats:
@@ -129,23 +138,43 @@ def efficiency(design: Design, reliability: Floats) -> Floats:
     return index(design, reliability, design.over_cues(np.add, reliability))
 
 
+class Null(NamedTuple):
+    """One null observer, and a test's ratio of combined to reference reliability in each combination."""
+
+    truth: Floats  # of the combined conditions
+    simulated: Floats  # every condition's reliability, [condition, simulation]
+    observed_ratios: Floats
+    ratios: Floats
+
+
 class ObserverTests:
-    """The tests of one observer. The three that decide a verdict run at once."""
+    """The tests of one observer, pooled over combinations. The three that decide a verdict run at once."""
 
     def __init__(self, design: Design, measurement: Measurement, protocol: Protocol) -> None:
         self.design, self.measurement, self.protocol = design, measurement, protocol
-        self.outcomes: dict[str, Outcome] = {}
-        # Log of each index over its expectation under the null, for the group's tests.
-        self.excess: dict[str, float] = {}
         observed = measurement.reliability
-        self._optimal = self._simulate(design.over_cues(np.add, observed))
-        self._record("optimal", efficiency(design, observed), efficiency(design, self._optimal))
-        self._test_against_one_cue("benefit", np.maximum)
-        self._test_against_one_cue("linear", np.minimum)
+        optimum = measurement.optimum(design, observed)
+        simulated = self.simulate(optimum)
+        self.nulls = {
+            "optimal": Null(optimum, simulated, self.efficiencies(observed), self.efficiencies(simulated)),
+            "benefit": self._one_cue(np.maximum),
+            "linear": self._one_cue(np.minimum),
+        }
+        self.outcomes: dict[str, Outcome] = {}
+        # Log of each combination's ratio over its expectation under the null, for the group's tests.
+        self.excesses: dict[str, Floats] = {}
+        for test, null in self.nulls.items():
+            statistic = float(pooled(null.observed_ratios))
+            self.outcomes[test] = monte_carlo_test(statistic, pooled(null.ratios), TAILS[test], protocol.alpha)
+            self.excesses[test] = np.log(null.observed_ratios) - np.log(null.ratios).mean(axis=1)
         if not protocol.published:  # whose nulls pick afresh, and so hold the bias already
-            best, worst = _selection_biases(design, observed, self._optimal)
-            self.excess["benefit"] += best
-            self.excess["linear"] += worst
+            best, worst = _selection_biases(design, observed, simulated)
+            self.excesses["benefit"] += best
+            self.excesses["linear"] += worst
+
+    @property
+    def excess(self) -> dict[str, float]:
+        return {test: float(values.mean()) for test, values in self.excesses.items()}
 
     def test_correlation(self) -> tuple[float, float, float, float]:
         """Run the other two tests.
@@ -155,7 +184,7 @@ class ObserverTests:
         design, alpha = self.design, self.protocol.alpha
         fit = CorrelationFit(design, self.measurement, self.protocol.nonnegative)
         # The data go in column 0, and so are treated exactly as the simulations are.
-        both = np.column_stack([self.measurement.reliability, self._optimal])
+        both = np.column_stack([self.measurement.reliability, self.nulls["optimal"].simulated])
         correlation = fit.estimate(both)
         optimum = fit.optimum(both, correlation)
         corrected = index(design, both, optimum)
@@ -163,38 +192,26 @@ class ObserverTests:
         self.outcomes["correlation"] = monte_carlo_test(gain[0], gain[1:], "upper", alpha)
         self.outcomes["correlated_optimal"] = monte_carlo_test(
             self.outcomes["optimal"].statistic,
-            efficiency(design, self._simulate(optimum[:, 0])),
+            efficiency(design, self.simulate(optimum[:, 0])),
             "both",
             alpha,
         )
         return correlation[0], *fit.interval(self.protocol.confidence), corrected[0]
 
-    def efficiency_interval(self) -> Floats:
-        """Return the ends of the interval on Omega."""
-        observed = self.outcomes["optimal"].statistic
-        repeated = self.measurement.reliability[:, None] * self.measurement.errors
-        errors = efficiency(self.design, repeated) / observed
-        return self.protocol.pivot_interval(observed, errors)
+    def efficiencies(self, reliability: Floats) -> Floats:
+        return reliability[self.design.combined] / self.measurement.optimum(self.design, reliability)
 
-    def _simulate(self, combined: Floats) -> Floats:
-        truth = self.design.with_combined(self.measurement.reliability, combined)
-        return self.measurement.simulate(truth)
+    def simulate(self, combined: Floats) -> Floats:
+        """Measure an observer who has the single cues as they were measured, and these combined reliabilities."""
+        return self.measurement.simulate(self.design.with_combined(self.measurement.reliability, combined))
 
-    def _record(self, test: str, statistic: Floats, null: Floats) -> None:
-        self.outcomes[test] = monte_carlo_test(float(statistic), null, TAILS[test], self.protocol.alpha)
-        self.excess[test] = float(np.log(statistic / null).sum() / null.size)
-
-    def _test_against_one_cue(self, test: str, pick: np.ufunc) -> None:
+    def _one_cue(self, pick: np.ufunc) -> Null:
         design, observed = self.design, self.measurement.reliability
         reference = design.over_cues(pick, observed)
-        simulated = self._simulate(reference)
-        statistic = index(design, observed, reference)
-        if self.protocol.published:
-            afresh = design.over_cues(pick, simulated)
-            self._record(test, statistic, index(design, simulated, afresh))
-            return
+        simulated = self.simulate(reference)
         picked = [cues[np.argmax(observed[cues] == value)] for cues, value in zip(design.cues, reference, strict=True)]
-        self._record(test, statistic, index(design, simulated, simulated[picked]))
+        against = design.over_cues(pick, simulated) if self.protocol.published else simulated[picked]
+        return Null(reference, simulated, observed[design.combined] / reference, simulated[design.combined] / against)
 
 
 def _selection_biases(design: Design, observed: Floats, simulated: Floats) -> Floats:
@@ -203,16 +220,16 @@ def _selection_biases(design: Design, observed: Floats, simulated: Floats) -> Fl
     Simulating from the estimates overstates this bias when the cues differ, by enough to add up over a group.
     A second round of noise measures that excess.
     """
-    n, biases = simulated.shape[1], np.zeros(2)
-    for cues in design.cues:
+    n, biases = simulated.shape[1], np.zeros((2, len(design.cues)))
+    for combination, cues in enumerate(design.cues):
         centre, noise = np.log(observed[cues]), np.log(simulated[cues])
         noise -= noise.sum(axis=1, keepdims=True) / n
         once = centre[:, None] + noise
         twice = once + noise[:, ::-1]
         for which, pick in enumerate((np.maximum.reduce, np.minimum.reduce)):
             after_one, after_two = pick(once).sum() / n, pick(twice).sum() / n
-            biases[which] += 2 * (after_one - pick(centre)) - (after_two - after_one)
-    return biases / len(design.cues)
+            biases[which, combination] = 2 * (after_one - pick(centre)) - (after_two - after_one)
+    return biases
 
 
 def calibrated_verdict(outcomes: Mapping[str, Outcome]) -> str:

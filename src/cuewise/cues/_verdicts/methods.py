@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from cuewise._table import as_list
+from cuewise.cues._experiment.trials import UNSHARED
 from cuewise.cues._verdicts.tables import CueTables
 
 _BIAS = {
@@ -17,17 +19,34 @@ def describe(result: CueTables) -> str:
     options = result.options
     measure = {"settings": _settings, "choices": _choices, "reliabilities": _reliabilities}[options["analysis"]]
     sentences = measure(result, options)
+    if top := max(options.get("conflict_limits", {}).values(), default=0):
+        about = "PSE" if options["analysis"] == "choices" else "mean"
+        sentences.append(
+            f"Combined SDs used conflicts up to {top:.3g}, allowing for the shift of the {about} with each."
+        )
+    elif result.weights["observed"].notna().any():
+        sentences.append("Conflict trials were left out of the reliabilities.")
+    if options.get("bias_by") is not None:
+        sentences.append(f"A constant error was fitted for each {' and '.join(map(str, as_list(options['bias_by'])))}.")
+    if options.get("reported") is not None:
+        sentences.append("Each kind of report was analysed as a combination of its own.")
     if len(result.tests):
         sentences += _tests(options)
+    if result.observers["efficiency_unbiased"].notna().any():
+        sentences.append("Intervals on efficiency held the values that its test would accept.")
     if len(result.group):
         sentences.append(
             "The group was assessed by t tests across observers on the log indices, each corrected for the bias of "
             "estimation, including that of choosing the observer's own best cue."
         )
+    if result.group_checks["df_effect"].notna().any():
+        sentences.append("Combinations were compared by Hotelling's test.")
     if result.weights["observed"].notna().any():
         sentences.append(
-            "Conflict trials were left out of the reliabilities. Observed weights were each cue's share of the slopes "
-            "in a regression of the responses on the cues' values, with Fieller intervals."
+            "Observed weights were the shifts of the responses along the conflicts, over the conflicts' lengths."
+            if options.get("dimensions", 1) > 1
+            else "Observed weights were each cue's share of the slopes in a regression of the responses on the cues' "
+            "values, with Fieller intervals."
         )
     return " ".join([*sentences, f"Analyses used cuewise {options['version']}."])
 
@@ -41,6 +60,19 @@ def _trimming(options: dict[str, Any]) -> str:
 
 def _settings(result: CueTables, options: dict[str, Any]) -> list[str]:
     sentences = [f"Reliability was one over the variance of the settings in each condition, {_trimming(options)}."]
+    if options.get("dimensions", 1) > 1:
+        trimming = (
+            _trimming(options)
+            if options["cutoff"] is None
+            else (
+                f"after dropping points as far out, by Mahalanobis distance, as {options['cutoff']:g} SD are on "
+                "one axis, and "
+                "correcting for that"
+            )
+        )
+        sentences = [f"Reliability was one over the responses' variance, summed over the axes, {trimming}."]
+    if (result.exclusions["reason"] == UNSHARED).any():
+        sentences.append("Since noise grew with the target, conditions were compared on the targets that they shared.")
     if len(result.blocks) and result.blocks["practice"].any():
         sentences.append("Practice blocks were left out.")
     if (result.exclusions["reason"] == "wild values").any():
@@ -50,7 +82,9 @@ def _settings(result: CueTables, options: dict[str, Any]) -> list[str]:
     if options["period"] is not None:
         sentences.append(f"Errors were wrapped on a circle of period {options['period']:g}.")
     if options["targets_vary"]:
-        sentences.append(f"Variance was taken about {_BIAS[options['bias']]}.")
+        about = _BIAS[options["bias"]]
+        about = about.replace("smooth bias curve", "linear bias") if options.get("dimensions", 1) > 1 else about
+        sentences.append(f"Variance was taken about {about}.")
     if result.conditions["slope"].notna().any():
         sentences.append("SDs were divided by the slope of setting on target, whose error was carried along.")
     return sentences
@@ -79,6 +113,8 @@ def _tests(options: dict[str, Any]) -> list[str]:
             "auto": "whose log sigmas were drawn from their joint large-sample distribution, or refitted where "
             "they were poorly determined",
         }[options["null"]]
+    elif options.get("dimensions", 1) > 1:
+        null = "with Gaussian errors of each condition's own covariance, treated as the data were"
     elif published:
         null = "with Gaussian errors and no trimming"
     elif options["analysis"] == "settings":
@@ -86,6 +122,14 @@ def _tests(options: dict[str, Any]) -> list[str]:
     else:
         null = "with Gaussian errors, treated as the data were"
     order = "Tests were read in the published order" if published else "Optimality was credited only with a benefit"
+    if options.get("anisotropic"):
+        return [
+            "Efficiency was the measured reliability over that of the optimal covariance, the inverse of the sum of "
+            "the cues' inverse covariances, as a geometric mean over combined conditions.",
+            f"Each observer was compared, at the {1 - options['confidence']:.3g} level, with "
+            f"{options['n_simulations']:,} simulations each of optimal, best-cue and worst-cue observers {null}.",
+            f"{order}.",
+        ]
     return [
         "Following Oruç, Maloney and Landy (2003), efficiency was the geometric mean over combined conditions of the "
         "measured reliability divided by the sum of the single-cue reliabilities.",

@@ -7,18 +7,11 @@ import pandas as pd
 
 from cuewise._core.text import label_text, plural
 from cuewise._table import ONLY
+from cuewise.cues._verdicts import group_summary
+from cuewise.cues._verdicts.group_summary import MEANINGS, WORSE, p_text
 from cuewise.cues._verdicts.inference import FLAGGED, TAILS
 from cuewise.cues._verdicts.tables import CueTables
 
-_MEANINGS = {
-    "super-optimal": "did better than a weighted average of independent cues can",
-    "optimal": "did better than with the best cue alone, and could not be told from optimal",
-    "sub-optimal": "did better than with the best cue alone, but worse than optimal",
-    "no-benefit": "did worse than optimal, and was not shown to beat the best cue alone",
-    "interference": "did worse with the cues together than with the worst cue alone",
-    "inconclusive": "could be told neither from optimal nor from using the best cue alone",
-    "optimal-correlated": "could not be told from optimal once the cues were allowed to correlate",
-}
 _SHORTFALLS = {"sub-optimal", "no-benefit", "optimal-correlated"}
 _PUBLISHED_OPTIMAL = "could not be told from optimal, which does not show that the cues were combined"
 
@@ -33,10 +26,30 @@ def findings(result: CueTables) -> list[list[str]]:
     if not result.combined:
         return [[_sigma(row) for row in result.conditions.itertuples()], _cautions(result), _exclusions(result)]
     flagged = result.observers["verdict"] == FLAGGED
-    observers = [_observer(row, result.options["protocol"]) for row in result.observers[~flagged].itertuples()]
+    observers = [_observer(row, result) for row in result.observers[~flagged].itertuples()]
     for flag, names in result.observers[flagged].groupby("flag", sort=False)["observer"]:
         observers.append(f"{_who(names)} {'was' if len(names) == 1 else 'were'} flagged and not tested ({flag}).")
-    return [[opening], observers, _group(result), _weights(result), _cautions(result), _exclusions(result)]
+    answer = [*group_summary.verdicts(result), *_lacking(result)]
+    details = [*group_summary.weights(result), *group_summary.conflicts(result), *group_summary.targets(result)]
+    if len(result.observers) == 1:
+        return [observers, details, _exclusions(result), _cautions(result), [opening]]
+    return [answer, details, [*_exclusions(result), opening], observers, _cautions(result)]
+
+
+def _lacking(result: CueTables) -> list[str]:
+    """Say what the design, or the data, leave unanswered."""
+    lines, measured = [], result.conditions.dropna(subset="sigma")["condition"].tolist()
+    cues = dict.fromkeys(cue for members in result.combined.values() for cue in members)
+    if unseen := [cue for cue in cues if cue not in measured]:
+        lines.append(
+            f"No observer has an SD for {', '.join(map(label_text, unseen))} alone. The optimal prediction needs one "
+            "for each cue, so those combinations were not tested."
+        )
+    if n_flagged := (result.observers["verdict"] == FLAGGED).sum():
+        lines.append(f"{n_flagged} of {len(result.observers)} observers could not be tested.")
+    if result.group.empty:
+        lines.append("A verdict for the group needs two or more observers who could be tested.")
+    return lines
 
 
 def _name(observer: Any) -> str:
@@ -56,12 +69,33 @@ def _sigma(row: Any) -> str:
     return f"{_name(row.observer)}, {label_text(row.condition)}: {found}."
 
 
-def _observer(row: Any, protocol: str) -> str:
-    meaning = _PUBLISHED_OPTIMAL if (protocol, row.verdict) == ("published", "optimal") else _MEANINGS[row.verdict]
+def _observer(row: Any, result: CueTables) -> str:
+    """Lead with the separate verdicts where the combinations disagree."""
+    own = list(result.combinations[result.combinations["observer"].isin([row.observer])].itertuples())
+    text = _pooled(row, result.options["protocol"], is_worse=all(one.worse_than_best for one in own))
+    if row.flag:
+        text += f" Some combinations could not be tested ({row.flag})."
+    if row.agreement_p_value <= 1 - result.options["confidence"]:
+        separate = "; ".join(
+            f"{label_text(one.condition)} {one.efficiency:.0f}% [{one.efficiency_low:.0f}, {one.efficiency_high:.0f}], "
+            + ("worse than the best cue" if one.worse_than_best else one.verdict)
+            for one in own
+        )
+        whose = f"The combinations of {_name(row.observer)[0].lower()}{_name(row.observer)[1:]}"
+        return f"{whose} differed in efficiency ({p_text(row.agreement_p_value)}): {separate}. {text}"
+    worse = [label_text(one.condition) for one in own if one.worse_than_best]
+    return f"{text} In {', '.join(worse)} it was worse than the best cue." if 0 < len(worse) < len(own) else text
+
+
+def _pooled(row: Any, protocol: str, *, is_worse: bool) -> str:
+    meaning = _PUBLISHED_OPTIMAL if (protocol, row.verdict) == ("published", "optimal") else MEANINGS[row.verdict]
+    meaning = WORSE if is_worse and row.verdict == "no-benefit" else meaning
     text = (
         f"{_name(row.observer)} {meaning} ({row.verdict}): efficiency {row.efficiency:.0f}% "
         f"[{row.efficiency_low:.0f}, {row.efficiency_high:.0f}]."
     )
+    if np.isnan(row.correlation):
+        return text
     if row.verdict == "sub-optimal" and not row.correlation_could_explain:
         return f"{text} Correlation between the cues does not explain the shortfall."
     if row.verdict in ("sub-optimal", "optimal-correlated"):
@@ -70,44 +104,6 @@ def _observer(row: Any, protocol: str) -> str:
             "between the cues could explain the shortfall, and so could poor weights."
         )
     return text
-
-
-def _group(result: CueTables) -> list[str]:
-    if result.group.empty:
-        return []
-    tests = {row.test: row for row in result.group.itertuples()}
-    optimal, benefit = tests["optimal"], tests["benefit"]
-    return [
-        f"The group of {optimal.n_observers} {_MEANINGS[optimal.verdict]} ({optimal.verdict}): efficiency "
-        f"{optimal.statistic:.0f}% [{optimal.low:.0f}, {optimal.high:.0f}], p = {optimal.p_value:.2g} against "
-        f"optimal. Its combined reliability was {benefit.statistic:.0f}% [{benefit.low:.0f}, {benefit.high:.0f}] of "
-        f"each observer's own best cue's, one-sided p = {benefit.p_value:.2g}."
-    ]
-
-
-def _weights(result: CueTables) -> list[str]:
-    lines, alpha = [], 1 - result.options["confidence"]
-    measured = result.weights.dropna(subset="observed")
-    for (condition, cue), rows in measured.groupby(["condition", "cue"], sort=False):
-        if len(result.combined[condition]) == 2 and cue == result.combined[condition][1]:
-            continue  # it is one minus the other
-        if len(rows) == 1:
-            found = "had a weight of {observed:.2f} [{low:.2f}, {high:.2f}]".format(**rows.iloc[0])
-        else:
-            found = f"had a median weight of {rows['observed'].median():.2f} over {len(rows)} observers"
-        text = f"In {label_text(condition)}, {label_text(cue)} {found}"
-        text += f", against {rows['predicted'].median():.2f} predicted." if rows["predicted"].notna().any() else "."
-        by_size = result.conflicts
-        by_size = by_size[by_size["condition"].isin([condition]) & by_size["cue"].isin([cue])]
-        if len(by_size):
-            ends = by_size.groupby("observer", sort=False)["observed"].agg(["first", "last"]).median()
-            text += (
-                f" It was {ends['first']:.2f} at the smallest conflicts and {ends['last']:.2f} at the largest, and "
-                f"changed significantly in {(rows['conflict_p_value'] < alpha).sum()} of "
-                f"{plural(rows['conflict_p_value'].count(), 'observer')}."
-            )
-        lines.append(text)
-    return lines
 
 
 def _cautions(result: CueTables) -> list[str]:
