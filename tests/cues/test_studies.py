@@ -168,16 +168,13 @@ def test_conditions_are_compared_on_shared_targets_when_noise_grows():
 
 
 def test_each_kind_of_report_is_its_own_combination():
-    def reports(weights, cue, seed):
-        design = {"strategy": "fixed-weights", "weights": weights, "conflicts": [-4, 0, 4], "n_observers": 12}
-        return cues.simulate_settings({"A": 2, "V": 2}, random_state=seed, **design).assign(asked=cue)
-
-    result = settings(
-        pd.concat([reports([0.9, 0.1], "A", 0), reports([0.2, 0.8], "V", 1)]), target=TARGETS, reported="asked"
-    )
+    trials = cues.simulate_settings({"A": 2, "V": 1}, binding=0.5, conflicts=[-4, 0, 4], n_observers=12, random_state=0)
+    result = settings(trials, target=TARGETS, reported="reported")
     assert result.combined == {("A+V", "A"): ("A", "V"), ("A+V", "V"): ("A", "V")}
-    for (_, rows), truth in zip(result.weights.query("cue == 'A'").groupby("condition"), (0.9, 0.2), strict=True):
-        assert_mean(rows.observed, truth)
+    for label, weight in zip(result.combined, (0.6, 0.1), strict=True):  # half way from 1, or from 0, to 0.2
+        assert_mean(result.weights[result.weights.condition.isin([label])].query("cue == 'A'").observed, weight)
+        rows = result.conditions[result.conditions.condition.isin([label])]
+        assert_mean(rows.log_sigma, np.log(np.hypot(2 * weight, 1 - weight)))
 
 
 @given(st.floats(-50, 50), st.integers(0, 2))
@@ -193,9 +190,9 @@ def test_a_constant_error_on_one_side_changes_nothing_once_it_is_named(error, n_
 
 
 def test_a_pse_that_differs_by_session_is_not_noise():
-    trials = cues.simulate_choices({"A": 2, "V": 2}, intervals=1, n_trials=540, n_observers=12, lapse=0, random_state=0)
-    trials["session"] = np.where(trials.block % 2, "first", "second")
-    trials["stimulus"] += 4 * (trials.session == "first")
+    design = {"biases": [-2, 2], "n_trials": 540, "n_observers": 12, "lapse": 0}
+    trials = cues.simulate_choices({"A": 2, "V": 2}, intervals=1, random_state=0, **design)
+    assert choices(trials, stimulus="stimulus", lapse=0).group_conditions.sigma[0] > 2.5  # the truth is about 2.9
     result = choices(trials, stimulus="stimulus", bias_by="session", lapse=0)
     assert_mean(result.conditions.query("condition == 'A'").log_sigma, np.log(2))
 
@@ -218,3 +215,71 @@ def test_power_is_that_of_a_plain_design_with_as_much_information(task, design):
         cues.power({"A": 1, "V": 1}, random_state=i, **shared | x).power.iloc[0] for i, x in enumerate(({}, design))
     )
     assert abs(plain.power - other.power) < 4 * np.hypot(plain.power_error, other.power_error)
+
+
+def jittered(trials, size):
+    """Move the cues apart at random, and with them the responses of observers who give A a weight of 0.2."""
+    extra = np.random.default_rng(1).uniform(-size, size, len(trials)) * (trials.condition == "A+V")
+    return trials.assign(
+        target_A=trials.target_A + extra / 2,
+        target_V=trials.target_V - extra / 2,
+        response=trials.response - 0.3 * extra,
+    )
+
+
+@pytest.mark.parametrize("conflicts", [[-4, -2, 2, 4], [-4, -2, 0, 2, 4]])
+@pytest.mark.parametrize("targets", [0, [-1, 1]])
+def test_a_jitter_changes_neither_biases_nor_weights_by_size(conflicts, targets):
+    trials = cues.simulate_settings(
+        {"A": 2, "V": 1}, conflicts=conflicts, targets=targets, n_observers=12, random_state=0
+    )
+    result = settings(jittered(trials, 0.2), target=TARGETS)
+    for conflict in (-4, 4):
+        assert_mean(result.biases.query(f"conflict == {conflict}").bias, 0.2 * conflict)
+    for _, rows in result.conflicts.query("cue == 'A'").groupby("conflict"):
+        assert_mean(rows.observed, 0.2)
+
+
+def test_a_jitter_does_not_identify_a_weight():
+    trials = jittered(cues.simulate_settings({"A": 2, "V": 1}, conflicts=[-3, 3], random_state=0), 0.2)
+    trials["side"] = trials.target_A > trials.target_V
+    assert settings(trials, target=TARGETS).weights.observed.notna().all()
+    assert settings(trials, target=TARGETS, bias_by="side").weights.observed.isna().all()
+
+
+def test_opposite_cues_on_a_circle_are_left_out():
+    trials = cues.simulate_settings(
+        {"A": 10, "V": 5}, conflicts=[-180, -60, 0, 60, 180], n_observers=12, random_state=0
+    )
+    result = settings(trials, target=TARGETS, period=360)
+    assert_mean(result.weights.query("cue == 'A'").observed, 0.2)
+    assert "1,440 cues opposite" in words(result)
+
+
+def test_weights_are_compared_by_cue_and_not_by_position():
+    combined = {"x": ("A", "V"), "z": ("V", "A")}
+    trials = cues.simulate_settings(
+        {"A": 2, "V": 1}, combined=combined, conflicts=[-3, 3], n_observers=12, random_state=0
+    )
+    result = settings(trials, target=TARGETS, combined=combined)
+    weights = result.weights.query("cue == 'A'").pivot(index="observer", columns="condition", values="observed")
+    expected = stats.ttest_rel(weights.x, weights.z).pvalue
+    assert [result.contrast("x", "z").p_value[2], result.group_checks.p_value[1]] == pytest.approx([expected] * 2)
+
+
+def test_each_observer_is_tested_on_their_own_smallest_conflicts():
+    trials = pd.concat(
+        cues.simulate_settings({"A": 2, "V": 1}, conflicts=np.array([-4, -1, 1, 4]) * size, random_state=i).assign(
+            observer=i
+        )
+        for i, size in enumerate([1 / 3, 1 / 2])
+    )
+    result = settings(trials, target=TARGETS)
+    assert "flagged" not in set(result.observers.verdict)
+    assert "Raising max_conflict to 1.334 would add 120 trials" in words(result)
+    assert settings(trials, target=TARGETS, max_conflict=1.334).conditions.n.sum() == result.conditions.n.sum() + 120
+
+
+def test_too_many_constant_errors_are_refused():
+    with pytest.raises(ValueError, match="360 constant errors, and the limit is 12"):
+        choices(cues.simulate_choices({"A": 2, "V": 1}, intervals=1), stimulus="stimulus", bias_by="block")

@@ -12,6 +12,7 @@ from cuewise._core.errors import Message, Option, OptionError, named
 from cuewise._core.progress import Verbose
 from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns
+from cuewise.cues._choices.counts import MOST_PSES
 from cuewise.cues._choices.observer import ChoicesAnalysis
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._experiment.trials import CueColumns, Trials
@@ -100,7 +101,9 @@ def analyze_choices(
         _table.column(table, cast(Hashable, stimulus))
     missed = _table.as_list(missed)
     if n_trials is None:
-        rows = Trials(table, condition=condition, combined=combined, observer=observer, bias_by=bias_by)
+        rows = Trials(
+            table, condition=condition, combined=combined, observer=observer, bias_by=bias_by, most_biases=MOST_PSES
+        )
         successes, _ = rows.read_choices(
             response, positive, missed, Message(" If these are counts, name their totals in ", Option("n_trials"), ".")
         )
@@ -116,7 +119,15 @@ def analyze_choices(
                 " do not apply.",
             )
         counts, successes = _read_counts(table, response, n_trials)
-        rows = Trials(table, condition=condition, combined=combined, observer=observer, counts=counts, bias_by=bias_by)
+        rows = Trials(
+            table,
+            condition=condition,
+            combined=combined,
+            observer=observer,
+            counts=counts,
+            bias_by=bias_by,
+            most_biases=MOST_PSES,
+        )
         rows.exclude(np.isnan(successes) | (counts == 0), "blank response")
     rows.read_values("stimulus", stimulus, reported=reported)
     rows.size_conflicts(max_conflict)

@@ -14,7 +14,7 @@ from cuewise.cues._experiment.trials import indicators
 MIN_TRIALS = 10
 _MIN_TREND = 1.96  # in standard errors
 _MAX_LEVELS_SHOWN, _N_BINS = 25, 10
-_MOST_PSES = 12  # more different conflicts than this are a jitter, or a continuum
+MOST_PSES = 12  # more different conflicts than this are a jitter, or a continuum
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,5 @@ def pse_shifts(offsets: Floats, group: Ints) -> Floats:
     columns = [indicators(group)[:, 1:]]
     if offsets.any():
         kinds = np.unique(offsets, axis=0, return_inverse=True)[1].ravel()
-        columns.append(
-            indicators(kinds)[:, 1:] if kinds.max() < _MOST_PSES else offsets[:, np.ptp(offsets, axis=0) > 0]
-        )
+        columns.append(indicators(kinds)[:, 1:] if kinds.max() < MOST_PSES else offsets[:, np.ptp(offsets, axis=0) > 0])
     return np.column_stack(columns)

@@ -11,6 +11,8 @@ from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._experiment.sizes import Sizes
 from cuewise.cues._experiment.trials import wrap
 
+_LEAST_SHARE = 0.02  # of the last cue's variance that must be apart from the conflicts, to show a gain
+
 
 class Coefficients(NamedTuple):
     values: Floats
@@ -52,12 +54,16 @@ class ConflictTrials:
 
     def weights(self, alpha: float, sizes: Sizes, within: Bools) -> ObservedWeights | None:
         """Estimate the weights, overall from the rows `within` a limit, if the trials can tell the cues apart."""
+        if not self._rows(within)._is_identified():
+            return None
+        if self.base is not None and self.known_gain and self._unexplained(self.base) < _LEAST_SHARE * self.base.var():
+            return replace(self, base=None).weights(alpha, sizes, within)  # one target, with at most a jitter
         overall = self._rows(within)._fit(np.zeros(within.sum(), np.intp))
         if overall is None:
             return None
         cues, found = range(self.offsets.shape[1] + 1), np.unique(self.conflict[self.conflict > 0])
         size = np.where(self.conflict > 0, np.searchsorted(found, self.conflict), -1)
-        separate = self._fit(size) if found.size > 1 else None
+        separate = self._with_nuisance(self.offsets * (size < 0)[:, None])._fit(size) if found.size > 1 else None
         shared = {
             "n": round(self.counts[within & (self.conflict > 0)].sum()),
             "conflict_p_value": np.nan if separate is None else separate.p_value_of_change(),
@@ -88,14 +94,37 @@ class ConflictTrials:
             regress=lambda design, _: self.regress(design, rows),
         )
 
+    def _signed(self) -> tuple[Floats, Ints, Floats]:
+        """Give the designed signed conflicts, each trial's among them, and its mean offset."""
+        signed, cell = np.unique(np.sign(self.offsets[:, 0]) * self.conflict + 0.0, return_inverse=True)
+        return signed, cell, (np.bincount(cell, self.offsets[:, 0]) / np.bincount(cell))[cell]
+
+    def _is_identified(self) -> bool:
+        """Say whether the design tells a weight from a constant error. A jitter alone does not."""
+        if self.offsets.shape[1] > 1:
+            return True
+        designed = self._signed()[2]
+        rest = designed - self.constants @ np.linalg.lstsq(self.constants, designed)[0]
+        jitter = self.offsets[:, 0] - designed
+        return bool(rest @ rest > jitter @ jitter / 10 + 1e-12 * designed @ designed)
+
+    def _with_nuisance(self, columns: Floats) -> Self:
+        """Allow for offsets that a fit leaves out, or the gain would take them up through `base`."""
+        return replace(
+            self,
+            constants=np.column_stack(
+                [self.constants, columns[:, np.abs(columns).max(axis=0) > 1e-9 * np.abs(self.offsets).max()]]
+            ),
+        )
+
     def _biases(self) -> list[dict[str, Any]]:
         """Give the shift from the other cues toward the first, at each signed conflict, less the constant error."""
         if np.ptp(self.offsets[:, 1:], axis=0).any():  # the others disagree too, so there is no one line
             return []
-        signed, cell = np.unique(np.sign(self.offsets[:, 0]) * self.conflict + 0.0, return_inverse=True)
+        signed, cell, designed = self._signed()
         reference = int(np.argmin(np.abs(signed)))
         shifts = np.delete(np.eye(signed.size), reference if self.constants.size else signed == 0, axis=1)
-        unit = replace(self, offsets=shifts[cell])
+        unit = replace(self._with_nuisance(self.offsets[:, :1] - designed[:, None]), offsets=shifts[cell])
         fitted = unit._fit(np.zeros(cell.size, np.intp)) if shifts.size else None
         if fitted is None or not fitted.slopes.sum():
             return []
@@ -136,7 +165,7 @@ class ConflictTrials:
                 return _Slopes(slopes, pick, fitted)
         return None
 
-    def _unexplained(self, base: Floats, rows: Bools) -> float:
+    def _unexplained(self, base: Floats, rows: Bools | slice = slice(None)) -> float:
         """Measure how much the base varies apart from the offsets, which a group needs for a gain of its own."""
         offsets, base = self.offsets[rows] - self.offsets[rows].mean(axis=0), base[rows]
         return float(np.var(base - offsets @ np.linalg.lstsq(offsets, base)[0]))

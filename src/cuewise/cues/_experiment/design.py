@@ -170,3 +170,14 @@ def cue_name(condition: Hashable, cue_names: Collection[Hashable]) -> Hashable |
     """Find which of ``cue_names`` is this condition, or a part of its tuple."""
     parts = condition if isinstance(condition, tuple) else ()
     return next((name for name in (condition, *parts) if name in cue_names), None)
+
+
+def counterpart(reference: Sequence[Hashable], cues: Sequence[Hashable]) -> Hashable:
+    """Find which of `cues` stands for the first in `reference`: the most like it, and the least like the others."""
+
+    def likeness(one: Hashable, other: Hashable) -> float:
+        if isinstance(one, tuple) and isinstance(other, tuple):
+            return float(np.mean([x == y for x, y in zip(one, other, strict=False)]))
+        return one == other
+
+    return max(cues, key=lambda cue: likeness(reference[0], cue) - max(likeness(x, cue) for x in reference[1:]))

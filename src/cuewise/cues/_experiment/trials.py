@@ -45,6 +45,7 @@ class Trials(Rows):
         observer: Columns | None,
         counts: Floats | None = None,
         bias_by: Columns | None = None,
+        most_biases: int = 100,
     ) -> None:
         super().__init__(table, observer, counts)
         self._combined = combined
@@ -56,6 +57,14 @@ class Trials(Rows):
         self.exclude(self.condition < 0, "blank condition")
         codes, names = _table.groups(table, bias_by)
         self.exclude(codes < 0, "blank bias_by")
+        if (
+            len(names) > most_biases
+            and (count := pd.Series(codes).groupby(self.observer).nunique().max()) > most_biases
+        ):
+            raise OptionError(
+                named("bias_by"),
+                f" gives an observer {count:,} constant errors, and the limit is {most_biases}. Name a coarser column.",
+            )
         self.bias_group = np.append(np.argsort(_table.fixed_order(names)), -1)[codes]
 
     def read_values(
@@ -99,6 +108,8 @@ class Trials(Rows):
             self.place = _table.snapped(self.place, span)
         self._spread = _table.snapped(np.append(spread, 0), max(span, period or 0))[:-1]
         self._span = span
+        if period is not None:
+            self.exclude(_table.equal(self._spread, period / 2, period), "cues opposite, so the conflict has no sign")
 
     def size_conflicts(self, max_conflict: float | None) -> None:
         """Decide which trials measure each combination's SD, once no more rows are to be excluded."""
@@ -112,9 +123,9 @@ class Trials(Rows):
             None if max_conflict is None else checks.number("max_conflict", max_conflict, low=0, ends="[]")
         )
         if self.max_conflict is None:
-            smallest = np.full(len(self.design.conditions) + 1, np.inf)
-            np.minimum.at(smallest, self.condition[self.kept], self.conflict[self.kept])
-            self.measures_sigma = self.conflict <= smallest[self.condition]
+            smallest = np.full((len(self.observers), len(self.design.conditions)), np.inf)
+            np.minimum.at(smallest, (self.observer[rows], self.condition[rows]), self.conflict[rows])
+            self.measures_sigma = self.conflict <= smallest[self.observer, self.condition]
         else:
             size = np.where(np.isin(self.conflict, list(self.sizes.ranges)), self._spread, self.conflict)
             self.measures_sigma = (size <= self.max_conflict) | _table.equal(size, self.max_conflict, self._span)
@@ -217,8 +228,8 @@ class Trials(Rows):
                 limits[self.design.conditions[index]] = min(top, self.max_conflict) if self.max_conflict else top
         unused, following = self.kept & ~self.measures_sigma, None
         if unused.any():
-            size = float(self.conflict[unused].min())
-            following = self.sizes.ends(size)[1], int(self.counts[unused & (self.conflict == size)].sum())
+            size = float(max(self.conflict[unused].min(), self.conflict[used].max(initial=0)))
+            following = self.sizes.ends(size)[1], int(self.counts[unused & (self.conflict <= size)].sum())
         return {"max_conflict": self.max_conflict, "conflict_limits": limits, "next_conflict": following}
 
     def observer_groups(self) -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """Simulated observers: how each responds, alone and with cues together."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -45,6 +45,7 @@ class Population:
     spread: float
     correlation: float
     weights: Floats | None = None
+    binding: float | None = None  # if set, a combination's label is (its name, the cue that is asked about)
 
     @classmethod
     def checked(
@@ -91,6 +92,18 @@ class Population:
             weights,
         )
 
+    def reporting(self, binding: float | None) -> Self:
+        """Show each combination once for each of its cues, and ask about that cue."""
+        if binding is None:
+            return self
+        members = self.design.members()
+        asked: dict[Hashable, Any] = {(name, cue): cues for name, cues in members.items() for cue in cues}
+        design = Design.from_labels([*(name for name in self.design.conditions if name not in members), *asked], asked)
+        sigmas = np.append(self.sigmas[~np.isnan(self.sigmas)], np.full(len(asked), np.nan))
+        return replace(
+            self, design=design, sigmas=sigmas, binding=checks.number("binding", binding, low=0, high=1, ends="[]")
+        )
+
     def draw(self, rng: np.random.Generator) -> list[Mixture]:
         """Draw one observer, as a mixture for each condition."""
         return self.draw_axes(np.ones((1, self.sigmas.size)), rng)[0]
@@ -103,7 +116,16 @@ class Population:
     def _mixtures(self, sigmas: Floats, believed: Floats) -> list[Mixture]:
         mixtures = [Mixture(np.ones(1), np.ones((1, 1)), sigma) for sigma in sigmas[:, None]]
         for combined, cues in zip(self.design.combined, self.design.cues, strict=True):
-            mixtures[combined] = self._combine(sigmas[cues], believed[cues])
+            mixtures[combined] = mixture = self._combine(sigmas[cues], believed[cues])
+            if self.binding is not None:
+                label: Any = self.design.conditions[combined]
+                is_asked = np.array([self.design.conditions[cue] == label[1] for cue in cues])
+                weights = self.binding * mixture.weights + (1 - self.binding) * is_asked
+                loadings = weights * sigmas[cues]
+                correlation = np.maximum(np.eye(cues.size), self.correlation * (self.strategy == "correlated"))
+                mixtures[combined] = Mixture(
+                    mixture.probability, weights, np.sqrt(np.sum(loadings @ correlation * loadings, axis=1))
+                )
         return mixtures
 
     def _combine(self, sigmas: Floats, believed: Floats) -> Mixture:

@@ -1,7 +1,7 @@
 """Simulated observers, and trial tables of what they do."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, RandomState
-from cuewise.cues._experiment.design import Combined, Design
+from cuewise.cues._experiment.design import Combined
 from cuewise.cues._power.population import Population, cue_shapes, points
 
 NOISES = ("gaussian", "t5", "outliers")
@@ -50,6 +50,8 @@ def simulate_settings(
     dimensions: int = 1,
     elongation: float = 1.0,
     anisotropic: bool = False,
+    binding: float | None = None,
+    biases: ArrayLike = 0.0,
 ) -> pd.DataFrame:
     """Simulate observers who make continuous settings.
 
@@ -93,6 +95,11 @@ def simulate_settings(
         How many times wider the first cue's points scatter along x than across it, the second's along y, and so on.
     anisotropic : bool, default False
         Whether observers weigh the cues on each axis by their reliability on that axis.
+    binding : float, optional
+        If given, each combination is shown once for each of its cues, and the column ``reported`` says which is asked
+        about. The report moves this share of the way from that cue's own estimate to the combined one.
+    biases : float or array_like, default 0
+        Constant errors. With several, the trials are split in order into as many values of the column ``session``.
 
     Returns
     -------
@@ -106,8 +113,9 @@ def simulate_settings(
     slopes = slope if isinstance(slope, Mapping) else dict.fromkeys(conditions, slope)
     if unknown := [name for name in slopes if name not in conditions]:
         raise OptionError(named("slope"), f" names {unknown}, but the conditions are {list(conditions)}.")
-    gains = [checks.number("slope", slopes.get(name, 1.0)) for name in conditions]
-    layout = _Layout(population.design, "target", targets, conflicts, n_trials, n_observers)
+    population = population.reporting(binding)
+    layout = _Layout(population, "target", targets, conflicts, biases, n_trials, n_observers)
+    gains = [checks.number("slope", slopes.get(name, 1.0)) for name in layout.names]
     growth = checks.number("noise_growth", noise_growth, low=0, high=1e40, ends="[]")
     dimensions, elongation = (
         checks.whole("dimensions", dimensions, high=3),
@@ -118,14 +126,16 @@ def simulate_settings(
         raise OptionError(
             named("anisotropic"), " needs two or three ", named("dimensions"), ", and observers who do not switch."
         )
-    shapes, middle = cue_shapes(len(conditions), dimensions, elongation), np.eye(dimensions)[0] * targets.mean()
+    shapes, middle = cue_shapes(len(gains), dimensions, elongation), np.eye(dimensions)[0] * targets.mean()
     rng, responses = seeding.generator(random_state), []
     for _ in range(n_observers):
         by_condition = zip(*population.draw_axes(shapes, rng, anisotropic=anisotropic), strict=True)
-        for axes, values, level, gain in zip(by_condition, layout.cue_values, layout.levels, gains, strict=True):
+        for axes, values, level, bias, gain in zip(
+            by_condition, layout.cue_values, layout.levels, layout.biases, gains, strict=True
+        ):
             errors = draw_noise(noise, len(values) * dimensions, rng).reshape(-1, dimensions)
             estimates = points(axes, values, errors * (1 + growth * np.abs(level))[:, None], rng)
-            responses.append(middle + gain * (estimates - middle))
+            responses.append(middle + gain * (estimates - middle) + bias[:, None])
     return layout.table(responses)
 
 
@@ -144,6 +154,8 @@ def simulate_choices(
     correlation: float = 0.5,
     weights: ArrayLike | None = None,
     random_state: RandomState = None,
+    binding: float | None = None,
+    biases: ArrayLike = 0.0,
 ) -> pd.DataFrame:
     """Simulate observers who say whether a stimulus is above zero.
 
@@ -151,6 +163,8 @@ def simulate_choices(
     ----------
     sigmas, combined, strategy, n_trials, n_observers, conflicts, spread, correlation, weights, random_state
         As in `simulate_settings`.
+    binding, biases
+        Likewise.
     intervals : {1, 2}
         With 2, the stimulus is the difference between two equally noisy intervals.
     levels : array_like, optional
@@ -168,13 +182,14 @@ def simulate_choices(
     checks.whole("intervals", intervals, high=2)
     checks.number("lapse", lapse, low=0, high=1, ends="[]")
     levels = default_levels(population.sigmas, intervals) if levels is None else number_list("levels", levels)
-    layout = _Layout(population.design, "stimulus", levels, conflicts, n_trials, n_observers)
+    population = population.reporting(binding)
+    layout = _Layout(population, "stimulus", levels, conflicts, biases, n_trials, n_observers)
     rng = seeding.generator(random_state)
     return layout.table(
         [
-            (rng.random(len(values)) < mixture.choice_probability(values, intervals, lapse)).astype(int)
+            (rng.random(len(values)) < mixture.choice_probability(values + bias[:, None], intervals, lapse)).astype(int)
             for _ in range(n_observers)
-            for mixture, values in zip(population.draw(rng), layout.cue_values, strict=True)
+            for mixture, values, bias in zip(population.draw(rng), layout.cue_values, layout.biases, strict=True)
         ]
     )
 
@@ -190,14 +205,24 @@ class _Layout:
     """The trials that every simulated observer is shown."""
 
     def __init__(
-        self, design: Design, column: str, levels: Floats, conflicts: ArrayLike, n_trials: int, n_observers: int
+        self,
+        population: Population,
+        column: str,
+        levels: Floats,
+        conflicts: ArrayLike,
+        biases: ArrayLike,
+        n_trials: int,
+        n_observers: int,
     ) -> None:
+        design, biases = population.design, number_list("biases", biases)
         conflicts, self._n_observers = number_list("conflicts", conflicts), checks.whole("n_observers", n_observers)
         n_rows = checks.whole("n_trials", n_trials) * n_observers * len(design.conditions) * conflicts.size
         checks.fits_in_memory("The table", n_rows * (30 + len(design.conditions)), "Simulate fewer trials.")
         members, parts = design.members(), []
         self.cue_values: list[Floats] = []
         self.levels: list[Floats] = []
+        self.biases: list[Floats] = []
+        self.names: list[Hashable] = []
         for condition in design.conditions:
             cues: Sequence[Hashable] = members.get(condition, [condition])
             shifts = conflicts if len(cues) > 1 else np.zeros(1)
@@ -205,7 +230,19 @@ class _Layout:
             values = level[:, None] + np.outer(np.repeat(shifts, n_trials), [0.5] + [-0.5] * (len(cues) - 1))
             self.cue_values.append(values)
             self.levels.append(level)
-            part = {"block": np.tile(np.arange(n_trials) + 1, shifts.size), "condition": [condition] * level.size}
+            block, is_asked = (
+                np.tile(np.arange(n_trials), shifts.size),
+                population.binding is not None and len(cues) > 1,
+            )
+            session, (name, asked) = (
+                block * biases.size // n_trials,
+                cast(Any, condition) if is_asked else (condition, None),
+            )
+            self.biases.append(biases[session])
+            self.names.append(name)
+            part: dict[str, Any] = {"block": block + 1, "condition": [name] * level.size}
+            part |= {"session": session + 1} if biases.size > 1 else {}
+            part |= {"reported": [asked] * level.size} if is_asked else {}
             per_cue = {f"{column}_{label_text(cue)}": x for cue, x in zip(cues, values.T, strict=True)}
             parts.append(pd.DataFrame(part | {column: level} | (per_cue if conflicts.any() else {})))
         self._trials = pd.concat(parts, ignore_index=True)

@@ -104,7 +104,7 @@ def analyze_settings(
     verbose : bool or "auto", default "auto"
         Whether to show progress. "auto" shows it for long jobs, on a terminal or in a notebook.
     max_conflict : float, optional
-        The largest conflict whose trials measure a combination's SD. By default, the smallest that it has. A limit
+        The largest conflict whose trials measure a combination's SD. By default, each observer's smallest. A limit
         that lets some conflict through also limits the trials behind the overall weights.
     reported : str, optional
         The column that says which cue the observer was asked about. Each kind of report is its own combination,

@@ -10,6 +10,7 @@ import pandas as pd
 from cuewise import _table
 from cuewise._core.errors import Option, OptionError, named
 from cuewise._core.text import label_text
+from cuewise.cues._experiment.design import counterpart
 from cuewise.cues._verdicts.group import Mean
 from cuewise.cues._verdicts.tables import CueTables
 
@@ -30,7 +31,7 @@ def contrast(result: CueTables, a: Hashable, b: Hashable | None, between: Betwee
         )
     groups = dict.fromkeys(result.observers["observer"]) if between is None else _groups(result, between)
     alpha, rows = round(1 - result.options["confidence"], 12), []
-    first, second = _measures(result, a), {} if b is None else _measures(result, b)
+    first, second = _measures(result, a, a), {} if b is None else _measures(result, b, a)
     for measure, values in first.items():
         if b is not None:
             others = second.get(measure, {})
@@ -68,9 +69,10 @@ def _comparisons(means: dict[Hashable, Mean], *, within: bool) -> Iterator[tuple
         yield one, other, means[one].less(means[other])
 
 
-def _measures(result: CueTables, condition: Hashable) -> dict[str, dict[Hashable, float]]:
-    """Give each observer's log SD and, in a combination, log efficiency and the first cue's weight."""
-    first_cue = result.combined.get(condition, [None])[0]
+def _measures(result: CueTables, condition: Hashable, first: Hashable) -> dict[str, dict[Hashable, float]]:
+    """Give each observer's log SD and, in a combination, log efficiency and the weight of `first`'s first cue."""
+    are_combined = {first, condition} <= result.combined.keys()
+    first_cue = counterpart(result.combined[first], result.combined[condition]) if are_combined else None
     sources = {
         "sigma": (result.conditions, "log_sigma"),
         "efficiency": (result.combinations, "log_efficiency"),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cuewise._core.typing import Floats
+from cuewise.cues._experiment.design import counterpart
 from cuewise.cues._verdicts.combinations import LOG_NAMES, with_holm
 from cuewise.cues._verdicts.group import Mean, equal_means, group_tests
 from cuewise.cues._verdicts.inference import Tail, calibrated_verdict
@@ -33,7 +34,7 @@ def group_rows(tables: Mapping[str, list[Row]], members: Mapping[Any, Any], alph
         "group_weights": [
             _weight(rows, alpha) for rows in _measured(tables["weights"], "observed", "condition", "cue")
         ],
-        "group_checks": list(_checks(tables)),
+        "group_checks": list(_checks(tables, members)),
     }
     observers = _by(tables["combinations"], "observer")
     if len(observers) < 2:
@@ -120,8 +121,15 @@ def _weight(rows: list[Row], alpha: float) -> Row:
     )
 
 
-def _checks(tables: Mapping[str, list[Row]]) -> Iterator[Row]:
-    first_cues = [rows[0] for rows in _by(tables["weights"], "observer", "condition") if len(rows) == 2]
+def compared_cues(members: Mapping[Any, Any]) -> dict[Hashable, Hashable]:
+    """Give the cue whose weight is compared in each combination of two, in whichever order they were listed."""
+    pairs = {label: cues for label, cues in members.items() if len(cues) == 2}
+    return {label: counterpart(next(iter(pairs.values())), cues) for label, cues in pairs.items()}
+
+
+def _checks(tables: Mapping[str, list[Row]], members: Mapping[Any, Any]) -> Iterator[Row]:
+    compared = compared_cues(members)
+    first_cues = [row for row in tables["weights"] if compared.get(row["condition"], ...) == row["cue"]]
     for check, rows, column in (
         (AGREEMENT, tables["combinations"], "log_efficiency"),
         (WEIGHTS_DIFFER, first_cues, "observed"),

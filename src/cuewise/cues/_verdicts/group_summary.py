@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from decimal import ROUND_CEILING, Context
 from typing import Any
 
 import numpy as np
@@ -110,7 +111,8 @@ def weights(result: CueTables) -> list[str]:
             lines.append(_weight(result, condition, cue, rows))
     if (change := _check(result, group_rows.WEIGHTS_DIFFER)) and not np.isnan(change.p_value):
         verb = "differed" if change.p_value < _alpha(result) else "was not shown to differ"
-        lines.append(f"The first cue's weight {verb} between the combinations, {_check_text(change)}.")
+        names = ", ".join(dict.fromkeys(map(label_text, group_rows.compared_cues(result.combined).values())))
+        lines.append(f"The weight of {names} {verb} between the combinations, {_check_text(change)}.")
     return lines
 
 
@@ -129,19 +131,36 @@ def _weight(result: CueTables, condition: Hashable, cue: Hashable, rows: pd.Data
             f"{row.observed:.2f} [{row.observed_low:.2f}, {row.observed_high:.2f}] over {row.n_observers} observers "
             f"(median {row.observed_median:.2f})"
         )
-        if row.df:
+        if 0 < row.df < row.n_observers - 1:
+            overall += (
+                f"; in the {row.df + 1:.0f} who have a prediction, it differed from that by {row.difference:.2f}, "
+                f"{_t_text(row.t, row.df, row.p_value)}"
+            )
+        elif row.df:
             overall += f", against {row.predicted:.2f} predicted, {_t_text(row.t, row.df, row.p_value)}"
     subject = f"In {label_text(condition)}, {label_text(cue)} had a weight of"
     if by_size.empty:
         return f"{subject} {overall}."
     first, last = by_size.groupby("observer", sort=False)["observed"].agg(["first", "last"]).mean()
-    ends = f"{first:.2f} at the smallest conflicts and {last:.2f} at the largest"
+    ends = f"{first:.2f} at the smallest conflicts and {last:.2f} at the largest{_among(by_size, result)}"
     change = _check(result, group_rows.WEIGHT_CHANGES, condition)
-    p_value = change.p_value if change else rows["conflict_p_value"].min() * len(rows)
+    p_value = change.p_value if change else rows["conflict_p_value"].min() * rows["conflict_p_value"].count()
     evidence = _check_text(change) if change else p_text(min(p_value, 1))
     if p_value < _alpha(result):
         return f"{subject} {ends}: it changed with the conflict, {evidence}. Overall it was {overall}."
     return f"{subject} {overall}. It was {ends}, and was not shown to change, {evidence}."
+
+
+def _among(rows: pd.DataFrame, result: CueTables) -> str:
+    """Say whose finding it is, unless it is everyone's."""
+    if (count := rows["observer"].nunique()) == len(result.observers):
+        return ""
+    return f" in observer {label_text(rows['observer'].iloc[0])} alone" if count == 1 else f" in {count} observers"
+
+
+def _rounded_up(limit: float) -> str:
+    """Write a limit that still lets its own size through when it is typed."""
+    return f"{Context(4, ROUND_CEILING).create_decimal(f'{limit:.12g}'):f}"
 
 
 def conflicts(result: CueTables) -> list[str]:
@@ -154,7 +173,7 @@ def conflicts(result: CueTables) -> list[str]:
         used = [text + f" ({', '.join(names)})" * (len(places) > 1) for text, names in places.items()]
         lines.append(f"The combined SDs rest on {' and '.join(used) or 'no trials'}.")
     if following:
-        lines[0] += f" Raising max_conflict to {following[0]:.6g} would add {plural(following[1], 'trial')}."
+        lines[0] += f" Raising max_conflict to {_rounded_up(following[0])} would add {plural(following[1], 'trial')}."
     if "growth" not in result.conditions:
         return lines
     for condition in result.combined:
@@ -163,8 +182,9 @@ def conflicts(result: CueTables) -> list[str]:
         check, sigmas = _check(result, group_rows.SIGMA_GROWS, condition), of(result.conflict_sigmas, condition)
         p_value = check.p_value if check else rows["growth_p_value"].iloc[0]
         evidence = _check_text(check, one_sided=True) if check else f"one-sided {p_text(p_value)}"
-        first, *_, last = np.exp(np.log(sigmas["sigma"]).groupby(sigmas["conflict"]).mean())
-        ends = f"{first:.3g} at the smallest and {last:.3g} at the largest, {evidence}"
+        sigmas = sigmas[sigmas["observer"].isin(rows["observer"])]
+        first, last = np.exp(np.log(sigmas.groupby("observer", sort=False)["sigma"].agg(["first", "last"])).mean())
+        ends = f"{first:.3g} at the smallest and {last:.3g} at the largest{_among(sigmas, result)}, {evidence}"
         lines.append(
             f"In {label_text(condition)}, the SD grew with the conflict ({ends}). Switching between cues does that, so "
             "the mean weight is no evidence of combining."

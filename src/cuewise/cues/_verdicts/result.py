@@ -72,7 +72,8 @@ class CueResult(Stored, CueTables, home="cuewise.cues"):
         ----------
         a, b : condition labels
             The ratio of their SDs is tested. For two combinations, so are the ratio of their efficiencies and the
-            difference in their first cues' weights. Without `b`, the groups are compared in `a` itself.
+            difference between the weights of `a`'s first cue and its counterpart in `b`. Without `b`, the groups are
+            compared in `a` itself.
         between : str or mapping, optional
             A column of the trials that sorts observers into groups, or each observer's group. Each ``group`` then has
             its own rows, and each pair has rows that set ``group`` against ``versus`` by Welch's test.
