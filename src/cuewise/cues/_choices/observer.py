@@ -83,7 +83,7 @@ class ChoicesAnalysis:
         lapse = fits[0][1].lapse if fits and self.lapse == "shared" else fixed_lapse
         in_conflict = {index: cell for index, cell in enumerate(cells) if self.trials.conflict[cell].any()}
         weights = {index: self._weights(index, cell, lapse) for index, cell in in_conflict.items()}
-        by_size = {index: self._by_size(index, cell, lapse) for index, cell in in_conflict.items()}
+        by_size = {index: self._by_size(index, cell, fixed_lapse) for index, cell in in_conflict.items()}
         measurement = measure_choices(fits, len(cells), self.null, self.protocol.n_simulations, rng)
         return Observer(label, measurement, details, problems, weights, rows, by_size)
 
@@ -92,7 +92,7 @@ class ChoicesAnalysis:
         return Counts.of(self.trials.place[rows, 0], self.trials.counts[rows], self.successes[rows], shifts)
 
     def _by_size(self, condition: int, cell: Ints, lapse: float | None) -> Growth:
-        """One lapse rate serves every size, so that its error cannot look like growth."""
+        """One lapse rate is fitted to all sizes alike and then held, so that its error cannot look like growth."""
         conflict, usable = self.trials.conflict[cell], {}
         for size in np.unique(conflict).tolist():
             with suppress(UnusableError):  # this size has no row, and the others stand
@@ -101,6 +101,7 @@ class ChoicesAnalysis:
         found: list[AtSize] = []
         with suppress(UnusableError):
             if usable:
+                lapse = Curves(list(usable.values()), None, self.intervals).lapse if lapse is None else lapse
                 curves = Curves(list(usable.values()), lapse, self.intervals)
                 found = [
                     AtSize(
