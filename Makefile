@@ -75,5 +75,6 @@ $(VENV)/installed: pyproject.toml
 	touch $@
 
 $(VENV)/tools: $(VENV)/installed
+	$(BIN)/pip install -q 'setuptools>=70.1'  # with no isolation, this builds odfpy, which has no wheel
 	$(BIN)/pip install -q --no-build-isolation --editable '.[test,lint,docs,validate]'
 	touch $@
