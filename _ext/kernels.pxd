@@ -50,6 +50,22 @@ cdef extern from "lapses.h" nogil:
     double BY_LAPSE(double rate, double span, double f)
 
 
+cdef extern from "curves.h":
+    ctypedef enum CurveShape:
+        SHAPE_normal
+        SHAPE_logistic
+        SHAPE_gumbel
+
+    ctypedef struct Cells:
+        CurveShape shape
+        ptrdiff_t n_cells
+        const double *trials
+        const double *successes
+
+    ctypedef struct Rates:
+        double floor, other_floor, scale, concentration
+
+
 cdef extern from "kernels.h" nogil:
     ctypedef uint64_t Stream
 
@@ -78,6 +94,11 @@ cdef extern from "kernels.h" nogil:
         void triangular_product(ptrdiff_t n, const double *panels, bint upper, const double *x, double *out) nogil
         void add_gram(ptrdiff_t n, ptrdiff_t d, const double *X, const double *weight, double *out) nogil
         void class_moments(const Mixing *, double *values, double *mean, double *sd) nogil
+        double curve_at(const Cells *, const Rates *, const double *z, double *below, double *above) nogil
+        void curve_grid(
+            const Cells *, const double *x, ptrdiff_t n_points, const double *offset, const double *slope,
+            ptrdiff_t n_rates, const Rates *, double *mass, double *log_total,
+        ) nogil
         void trimmed_variances(int, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept) nogil
         void resample(Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) nogil
 

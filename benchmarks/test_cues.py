@@ -10,7 +10,8 @@ import pytest
 from validate_cues import COLUMNS, IO, IO_COMBINED, MATCHED
 
 from cuewise import cues, reliability
-from cuewise.cues._choices.curves import Counts, Curves
+from cuewise.cues._choices.curves import Curves
+from cuewise.psychometric._counts import Counts
 
 
 @pytest.mark.parametrize("n", [60, 600])

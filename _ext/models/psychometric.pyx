@@ -1,16 +1,21 @@
-"""Probit regressions, one per condition, that share a lapse rate.
+"""Psychometric curves: their likelihood on a grid, and the peak of probit regressions that share a lapse rate.
 
-The model is ``Phi(x . coefficients)``, with lapses at even odds. The fit
+At the peak, the model is ``Phi(x . coefficients)``, with lapses at even odds. The fit
 maximises the binomial likelihood with two weak penalties: Jeffreys' prior of the
 lapse-free probit on each condition's coefficients (Firth 1993), which keeps
 separated data finite whatever the stimulus units, and a beta prior on the lapse.
 """
 
-from libc.math cimport INFINITY, M_PI, erfc, exp, fabs, fmax, fmin, log, sqrt
-from libc.stdlib cimport free, malloc
+from libc.math cimport INFINITY, M_PI, exp, fabs, fmax, fmin, log, sqrt
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
-from cuewise._ext.kernels cimport BY_LAPSE, LAPSE_FLOOR, LAPSE_SCALE, WITH_LAPSES
+from cuewise._ext.kernels cimport (
+    BY_LAPSE, LAPSE_FLOOR, LAPSE_SCALE, MOST_DOUBLES, WITH_LAPSES, Cells, Kernels, Rates, SHAPE_gumbel, SHAPE_logistic,
+    SHAPE_normal, cw_kernels,
+)
+
+SHAPES = {"normal": SHAPE_normal, "logistic": SHAPE_logistic, "gumbel": SHAPE_gumbel}
 
 cdef int MAX_STEPS = 300  # only a guard: scoring takes tens of steps at worst
 cdef int MAX_BACKTRACKS = 40  # halvings, after which a step is lost in rounding
@@ -32,6 +37,7 @@ cdef struct Problem:
     bint fit_lapse
     double prior_lapses
     double prior_attentive
+    const Kernels* kernels
 
 
 cdef struct Scratch:
@@ -39,6 +45,9 @@ cdef struct Scratch:
     double* coupling  # information between each coefficient and the lapse
     double* jeffreys
     double* jeffreys_slope  # per cell: derivative of its lapse-free weight
+    double* probit  # these three are by cell of one condition
+    double* below
+    double* above
     double* row
     double* step
     double* accepted_step
@@ -103,10 +112,17 @@ cdef double add_condition(
     cdef double* information = scratch.information + condition * width * width
     cdef double* jeffreys = scratch.jeffreys
     cdef const double* x
-    cdef double objective = 0.0, probit, tail, below, above, density, p, q, n, k
+    cdef double objective, probit, below, above, density, p, q, n, k
     cdef double by_probit, by_lapse, residual, weight, plain_weight, pull
     cdef double floor = LAPSE_FLOOR(0, 0.5, lapse), scale = LAPSE_SCALE(1, lapse)
+    cdef Py_ssize_t first = problem.starts[condition], n_cells = problem.starts[condition + 1] - first
+    cdef Cells cells = Cells(SHAPE_normal, n_cells, problem.trials + first, problem.successes + first)
+    cdef Rates rates = Rates(floor, floor, scale, 0)
 
+    for i in range(n_cells):
+        probit = dot(problem.design + (first + i) * width, coefficients, width)
+        scratch.probit[i] = fmax(-MAX_PROBIT, fmin(MAX_PROBIT, probit))
+    objective = problem.kernels.curve_at(&cells, &rates, scratch.probit, scratch.below, scratch.above)
     memset(score, 0, width * sizeof(double))
     memset(coupling, 0, width * sizeof(double))
     memset(information, 0, width * width * sizeof(double))
@@ -114,16 +130,9 @@ cdef double add_condition(
     for cell in range(problem.starts[condition], problem.starts[condition + 1]):
         x = problem.design + cell * width
         n, k = problem.trials[cell], problem.successes[cell]
-        probit = fmax(-MAX_PROBIT, fmin(MAX_PROBIT, dot(x, coefficients, width)))
-        tail = 0.5 * erfc(fabs(probit) / sqrt(2.0))
-        below = tail if probit < 0 else 1.0 - tail
-        above = 1.0 - tail if probit < 0 else tail
+        probit, below, above = scratch.probit[cell - first], scratch.below[cell - first], scratch.above[cell - first]
         density = exp(-0.5 * probit * probit) / sqrt(2.0 * M_PI)
         p, q = WITH_LAPSES(floor, scale, below), WITH_LAPSES(floor, scale, above)
-        if k > 0:
-            objective += k * log(p)
-        if k < n:
-            objective += (n - k) * log(q)
 
         # Derivatives of p are divided by p q first, so that the tails stay finite.
         by_probit = scale * density / (p * q)
@@ -276,10 +285,10 @@ def fit(
 
     problem = Problem(
         n_conditions, width, &starts[0], &design[0, 0], &is_padding[0], &trials[0], NULL,
-        fit_lapse, prior_lapses, prior_attentive,
+        fit_lapse, prior_lapses, prior_attentive, cw_kernels(),
     )
-    scratch.information = <double*> malloc(
-        (size * (width + 4) + width * (width + 1) + n_cells) * sizeof(double)
+    scratch.information = <double*> calloc(
+        size * (width + 4) + width * (width + 1) + 4 * (n_cells + MOST_DOUBLES), sizeof(double)
     )
     if scratch.information == NULL:
         raise MemoryError()
@@ -290,8 +299,45 @@ def fit(
     scratch.jeffreys = scratch.candidate + size
     scratch.row = scratch.jeffreys + width * width
     scratch.jeffreys_slope = scratch.row + width
+    scratch.probit = scratch.jeffreys_slope + n_cells
+    scratch.below = scratch.probit + n_cells + MOST_DOUBLES
+    scratch.above = scratch.below + n_cells + MOST_DOUBLES
     with nogil:
         for i in range(n_fits):
             problem.successes = &successes[i, 0]
             converged_out[i] = climb(&problem, &scratch, &parameters_out[i, 0])
     free(scratch.information)
+
+
+def integrate(
+    str shape,
+    const double[:, ::1] cells,
+    const double[::1] offset,
+    const double[::1] slope,
+    const double[:, ::1] rates,
+    double[:, ::1] mass,
+    double[::1] log_total_out,
+):
+    """Multiply a grid's weights by the likelihood, as `curve_grid` does.
+
+    The rows of `cells` are stimuli, trials and successes, and each row of `rates` holds the fields of a `Rates`.
+    """
+    cdef const Kernels* kernels = cw_kernels()
+    cdef Py_ssize_t n_points = offset.shape[0], n_rates = rates.shape[0]
+    if (
+        cells.shape[0] != 3
+        or min(cells.shape[1], n_points, n_rates) < 1
+        or n_points % MOST_DOUBLES
+        or slope.shape[0] != n_points
+        or rates.shape[1] * sizeof(double) != sizeof(Rates)
+        or mass.shape[0] != n_rates
+        or mass.shape[1] != n_points
+        or log_total_out.shape[0] != n_rates
+    ):
+        raise ValueError("The arrays' shapes do not agree.")
+    cdef Cells data = Cells(SHAPES[shape], cells.shape[1], &cells[1, 0], &cells[2, 0])
+    with nogil:
+        kernels.curve_grid(
+            &data, &cells[0, 0], n_points, &offset[0], &slope[0], n_rates, <const Rates*> &rates[0, 0],
+            &mass[0, 0], &log_total_out[0],
+        )

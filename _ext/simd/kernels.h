@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "curves.h"
 #include "rows.h"
 
 /* Four interleaved xoshiro256++ generators: 16 words, not all zero. */
@@ -39,6 +40,10 @@ typedef struct {
     X(void, add_gram, (ptrdiff_t n, ptrdiff_t d, const double *x, const double *weight, double *out))               \
     /* predict.c */                                                                                                 \
     X(void, class_moments, (const Mixing *, double *values, double *mean, double *sd))                               \
+    /* curves.c */                                                                                                  \
+    X(double, curve_at, (const Cells *, const Rates *, const double *z, double *below, double *above))              \
+    X(void, curve_grid, (const Cells *, const double *x, ptrdiff_t n_points, const double *offset,                  \
+                         const double *slope, ptrdiff_t n_rates, const Rates *, double *mass, double *log_total))   \
     /* trimmed.c */                                                                                                 \
     X(void, trimmed_variances, (int, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept))  \
     X(void, resample, (Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out))

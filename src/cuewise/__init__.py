@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     import cuewise.learning as learning
     import cuewise.logistic as logistic  # noqa: F401
     import cuewise.priors as priors
+    import cuewise.psychometric as psychometric
     import cuewise.random as random
     import cuewise.reliability as reliability
     from cuewise.cues._combiner.estimator import CueCombiner
@@ -20,6 +21,7 @@ __all__ = [
     "cues",
     "learning",
     "priors",
+    "psychometric",
     "random",
     "read_trials",
     "reliability",

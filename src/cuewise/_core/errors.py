@@ -49,6 +49,10 @@ class OptionError(ValueError):
         return next((part.name for part in self.args[0].parts if isinstance(part, Option)), None)
 
 
+class UnusableError(Exception):
+    """A condition that cannot be measured. The message says why, and the other conditions stand."""
+
+
 class NothingToDrawError(ValueError):
     """A result lacks what a figure shows."""
 

@@ -21,8 +21,14 @@ class Chance(NamedTuple):
     def of_classes(cls, n_classes: int, guess: float = 0.0) -> Self:
         """On a lapse the observer responds at chance, which is `guess` in a forced choice and otherwise even odds."""
         if guess:
-            return cls(np.array([0, guess]), np.array([1 - guess, 0]), 1 - guess)
+            wrong, right = cls.of_scores(guess)
+            return cls(np.array([wrong.base, right.base]), np.array([wrong.rate, right.rate]), right.span)
         return cls(np.zeros(n_classes), np.full(n_classes, 1 / n_classes), 1.0)
+
+    @classmethod
+    def of_scores(cls, guess: Any) -> tuple[Self, Self]:
+        """Give the chances of the response that guessing misses, and of the one that it hits at the rate `guess`."""
+        return cls(0.0, 1 - guess, 1 - guess), cls(guess, 0.0, 1 - guess)
 
     def floor(self, lapse: Floats | float) -> Any:
         return self.base + self.rate * lapse

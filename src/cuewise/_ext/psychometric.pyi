@@ -13,3 +13,12 @@ def fit(
     parameters_out: NDArray[np.float64],
     converged_out: NDArray[np.uint8],
 ) -> None: ...
+def integrate(
+    shape: str,
+    cells: NDArray[np.float64],
+    offset: NDArray[np.float64],
+    slope: NDArray[np.float64],
+    rates: NDArray[np.float64],
+    mass: NDArray[np.float64],
+    log_total_out: NDArray[np.float64],
+) -> None: ...

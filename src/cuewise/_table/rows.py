@@ -8,19 +8,20 @@ import pandas as pd
 
 from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.typing import Bools, Floats, Ints
-from cuewise._table.columns import Columns, column, has_code, numeric
+from cuewise._table.columns import Columns, as_list, column, has_code, numeric
 from cuewise._table.labelling import groups, labels, lookalikes
 from cuewise._table.wording import listing
 
 EITHER = object()  # as `positive`: it does not matter which response counts as 1
+MAX_COUNT = 10**9
 
 
 class Rows:
     """`observer` numbers each row's entry in `observers`, and `counts` says how many trials the row stands for."""
 
-    def __init__(self, table: pd.DataFrame, observer: Columns | None, counts: Floats | None = None) -> None:
+    def __init__(self, table: pd.DataFrame, observer: Columns | None) -> None:
         self.table = table
-        self.counts = np.ones(len(table)) if counts is None else counts
+        self.counts = np.ones(len(table))
         self.observer, self.observers = groups(table, observer)
         self._reasons: dict[str, int] = {}
         self._reason = np.full(len(table), -1)
@@ -60,6 +61,12 @@ class Rows:
             if n
         ]
 
+    def require_safe_scale(self, what: str, values: Floats) -> None:
+        """Refuse values whose squares and reciprocals would overflow."""
+        size = np.abs(values[self.kept]).max(initial=0)
+        if size and not 1e-50 < size < 1e50:
+            raise ValueError(f"{what} has values of size {size:.1g}, outside 1e-50 to 1e50. Change its units.")
+
     def read_numbers(self, name: Hashable, missed: Any) -> Floats:
         """Exclude missed and blank responses, and give the rest as numbers."""
         is_missed = has_code(column(self.table, name), missed)
@@ -95,3 +102,26 @@ class Rows:
             raise OptionError(f"{found}, and not ", named("positive"), f"={positive!r}.")
         coded = np.array([*(value == positive for value in values), False], dtype=float)[codes]
         return coded, sorted(answers, key=lambda answer: answer != positive) or [None]
+
+    def read_successes(self, name: Hashable, n_trials: Hashable | None, positive: Any, missed: Any) -> Floats:
+        """Give each row's positive responses, from single choices or, with `n_trials`, from counts."""
+        if n_trials is None:
+            hint = Message(" If these are counts, name their totals in ", Option("n_trials"), ".")
+            return self.read_choices(name, positive, missed, hint)[0]
+        if positive is not None or as_list(missed):
+            raise OptionError(
+                *("With ", named("n_trials"), ", the response is a count, so "),
+                *(named("positive"), " and ", named("missed"), " do not apply."),
+            )
+        counts, successes = numeric(self.table, n_trials), numeric(self.table, name)
+        known = np.nan_to_num(successes)
+        valid = (counts % 1 == 0) & (known % 1 == 0) & (known >= 0) & (known <= counts) & (counts <= MAX_COUNT)
+        if not valid.all():
+            row = np.argmin(valid)
+            raise ValueError(
+                f"Row {self.table.index[row]} has {successes[row]:g} of {counts[row]:g} trials. Columns {name!r} and "
+                f"{n_trials!r} must hold whole counts up to {MAX_COUNT:,}, the first no larger than the second."
+            )
+        self.counts = counts.copy()
+        self.exclude(np.isnan(successes) | (counts == 0), "blank response")
+        return successes

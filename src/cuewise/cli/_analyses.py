@@ -37,6 +37,12 @@ def choices(options: Typed) -> Any:
     return cuewise.cues.analyze_choices(trials, **_with_conditions(options, trials, "stimulus"))
 
 
+def curves(options: Typed) -> Any:
+    counts = [options["response"], options["n_trials"]] if "n_trials" in options else []
+    trials = _read(options, numeric=[options["stimulus"], *counts], others=["condition", "block"])
+    return cuewise.psychometric.fit_curves(trials, **options)
+
+
 def weights(options: Typed) -> Any:
     for name in ("features", "covariates"):
         options[name] = _arguments.expand_ranges(options.get(name, []))

@@ -37,7 +37,7 @@ def run(options: dict[str, Any]) -> None:
         else:
             texts += [result.summary(), f"Seed: {options['random_state']}."]
             if stage:
-                _output.write_result(result, stage, shape=options.get("shape"))
+                _output.write_result(result, stage, shape=options.get("shape") if command == "weights" else None)
         if stage:
             (stage / "record.json").write_text(record, encoding="utf-8")
             texts.append(f"Wrote the tables, figures and record to {stage.parent.resolve()}")

@@ -15,15 +15,19 @@ from cuewise._core.text import label_text
 from cuewise._table import ONLY
 from cuewise.cues import CueResult, PowerResult
 from cuewise.learning import BlockResult
+from cuewise.psychometric import CurveResult
 
+Result: TypeAlias = CueResult | CurveResult | PowerResult | BlockResult
 Figures: TypeAlias = Iterator[tuple[str, Callable[[], Any]]]
 
 
-def save_all(result: CueResult | PowerResult | BlockResult, folder: Path, prefix: str, shape: Any, title: str) -> None:
+def save_all(result: Result, folder: Path, prefix: str, shape: Any, title: str) -> None:
     plt.switch_backend("agg")
     figures: list[tuple[str, Callable[[], Any]]]
     if isinstance(result, PowerResult):
         figures = [("power-curves", partial(plot.power_curves, result))]
+    elif isinstance(result, CurveResult):
+        figures = list(_of_curves(result))
     else:
         figures = list(_of_cues(result) if isinstance(result, CueResult) else _of_blocks(result, shape))
     with Progress(len(figures), "Figures", "auto") as progress:
@@ -48,6 +52,12 @@ def _of_cues(result: CueResult) -> Figures:
     for suffix, observer in _suffixes(result.observers["observer"]):
         for draw in (plot.reliability_regions, plot.setting_errors, plot.psychometric_curves):
             yield _name(draw) + suffix, partial(draw, result, observer=observer)
+
+
+def _of_curves(result: CurveResult) -> Figures:
+    yield "thresholds", partial(plot.thresholds, result)
+    for suffix, observer in _suffixes(result.proportions["observer"]):
+        yield f"psychometric-curves{suffix}", partial(plot.psychometric_curves, result, observer=observer)
 
 
 def _of_blocks(result: BlockResult, shape: Any) -> Figures:

@@ -15,6 +15,8 @@ EXAMPLES = {
     "--observer observer",
     "choices": "choices demo/simulated-choices.csv --response response --stimulus stimulus --condition condition "
     "--observer observer --intervals 1",
+    "curves": "curves demo/simulated-choices.csv --response response --stimulus stimulus --condition condition "
+    "--observer observer",
     "weights": "weights demo/simulated-learning.csv --features x1..x20 --response response --block block "
     "--category category",
     "power": "power --sigmas A=2 V=2.5 --n-trials 60 120 --n-observers 1 4 --n-experiments 100",
@@ -66,6 +68,7 @@ def build() -> argparse.ArgumentParser:
     for name, purpose, add_flags in (
         ("settings", "cue combination from continuous settings", _settings),
         ("choices", "cue combination from binary choices", _choices),
+        ("curves", "psychometric curves, their thresholds and contrasts", _curves),
         ("weights", "the features that drive binary choices, block by block", _weights),
         ("power", "the power of a cue-combination experiment", _power),
         ("demo", "both papers' analyses, on simulated data", None),
@@ -178,6 +181,25 @@ def _choices(command: argparse.ArgumentParser) -> None:
     add("--n-trials", metavar="COLUMN", help="trials that each row stands for; the response is then a count")
     add("--lapse", type=_number_or_word, metavar="RATE", help="`shared` (default), `separate`, or a fixed rate")
     add("--null", choices=["auto", "refit"], help="refit always fits the null observers' choices, and is slower")
+    add("--guess", type=float, choices=[0, 0.5], help="0.5 if the responses are scored as correct or not")
+
+
+def _curves(command: argparse.ArgumentParser) -> None:
+    _files(command)
+    add = command.add_argument_group("analysis").add_argument
+    add("--stimulus", required=True, metavar="COLUMN", help="the stimulus")
+    add("--condition", nargs="+", metavar="COLUMN", help="the conditions")
+    _responses(add)
+    add("--n-trials", metavar="COLUMN", help="trials that each row stands for; the response is then a count")
+    add("--level", type=float, metavar="P", help="the probability at the threshold (default 0.75)")
+    _confidence(add)
+    add = command.add_argument_group("model").add_argument
+    add("--shape", choices=["normal", "logistic", "gumbel"], help="default normal; gumbel with --log is the Weibull")
+    add("--log", action=argparse.BooleanOptionalAction, help="fit on the logarithm of the stimulus")
+    add("--guess", type=_number_or_word, metavar="RATE", help="0 if signed (default), chance, `shared` or `separate`")
+    add("--lapse", type=_number_or_word, metavar="RATE", help="`shared` (default), `separate`, or a fixed rate")
+    add("--overdispersion", action=argparse.BooleanOptionalAction, help="let the probability vary between blocks")
+    add("--block", nargs="+", metavar="COLUMN", help="the blocks, for --overdispersion")
 
 
 def _weights(command: argparse.ArgumentParser) -> None:

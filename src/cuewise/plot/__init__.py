@@ -5,12 +5,13 @@ from cuewise._core import extras
 
 extras.require("matplotlib", "Plotting")
 
-from cuewise.plot._cue_curves import power_curves, psychometric_curves, setting_errors, weights_by_conflict
+from cuewise.plot._cue_curves import power_curves, setting_errors, weights_by_conflict
 from cuewise.plot._cue_groups import conflict_biases, group_sigmas, group_weights
 from cuewise.plot._cue_predictions import efficiencies, predicted_sigmas, predicted_weights
 from cuewise.plot._cue_reliability import reliability_by_weight, reliability_regions
 from cuewise.plot._learning import accuracy, dot_products, template, weights_by_block
 from cuewise.plot._posterior import forest, marginals, traces
+from cuewise.plot._psychometric import psychometric_curves, thresholds
 from cuewise.plot._tasks import basis_images, exemplars, likelihood_surface
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "reliability_regions",
     "setting_errors",
     "template",
+    "thresholds",
     "traces",
     "weights_by_block",
     "weights_by_conflict",

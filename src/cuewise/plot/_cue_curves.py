@@ -49,41 +49,6 @@ def setting_errors(result: CueResult, *, observer: Hashable | None = None, ax: A
     return ax
 
 
-def psychometric_curves(result: CueResult, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
-    """Draw one observer's choices, with the fitted curves and their pointwise bands.
-
-    Parameters
-    ----------
-    result : CueResult
-        From `cues.analyze_choices`.
-    observer : optional
-        The observer to draw; by default the first.
-    ax : Axes, optional
-        Where to draw.
-
-    Returns
-    -------
-    Axes
-    """
-    rows = rows_to_draw(result, "proportions", "congruent trials of choices", observer=observer)
-    shown = [rows["observer"].iloc[0]]
-    rows, curves = rows[rows["observer"].isin(shown)], result.curves[result.curves["observer"].isin(shown)]
-    ax, handles, labels = new_axes(ax, size=_SIZE), [], []
-    for (condition, points), (color, marker) in zip(rows.groupby("condition", sort=False), styles(), strict=False):
-        curve = curves[curves["condition"].isin([condition])]
-        ax.fill_between(curve["stimulus"], curve["low"], curve["high"], color=color, alpha=0.15, linewidth=0)
-        style = "-" if condition in result.combined or not result.combined else "--"
-        (line,) = ax.plot(curve["stimulus"], curve["fitted"], style, color=color, linewidth=1.3)
-        area = 4 + 22 * points["n"] / rows["n"].max()
-        dots = ax.scatter(points["stimulus"], points["proportion"], area, color=color, marker=marker, zorder=3)
-        handles.append((line, dots))
-        labels.append(text(condition))
-    legend(ax, handles, labels)
-    ax.set(xlabel="Stimulus", ylabel="Proportion of positive choices", ylim=(-0.03, 1.03))
-    title(ax, rows)
-    return ax
-
-
 def weights_by_conflict(result: CueResult, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
     """Draw the observed weight against the size of the conflict.
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cuewise._core.errors import NothingToDrawError
+from cuewise._core.means import Mean
 from cuewise._core.text import label_text
 from cuewise.cues import CueResult
-from cuewise.cues._verdicts.group import Mean
 from cuewise.cues._verdicts.group_summary import of
 from cuewise.plot._parts import first_cue_only, intervals, legend, name_ticks, rows_to_draw, styles, text
 from cuewise.plot._style import BLACK, GREY, Axes, new_axes

@@ -15,14 +15,17 @@ from cuewise._table import ONLY, unknown
 from cuewise.cues import CueResult, PowerResult
 from cuewise.learning import BlockResult
 from cuewise.plot._style import PALETTE, Axes
+from cuewise.psychometric import CurveResult
 
 T = TypeVar("T")
 
 _MADE_BY: dict[type, str] = {
     CueResult: "an analysis in cuewise.cues",
     PowerResult: "cues.power",
+    CurveResult: "psychometric.fit_curves",
     BlockResult: "learning.analyze_blocks",
 }
+_EVERYONE = {CueResult: "observers", BlockResult: "blocks", CurveResult: "parameters"}
 _MARKERS = "osD^vP"
 _CHARACTERS_PER_INCH = 11
 
@@ -44,18 +47,18 @@ def checked(result: Any, kind: type[T]) -> T:
 
 
 def rows_to_draw(
-    result: CueResult | BlockResult,
+    result: CueResult | BlockResult | CurveResult,
     table: str,
     needs: str,
     *,
     observer: Hashable | None = None,
     column: str = "observer",
-    kind: type[CueResult | BlockResult] = CueResult,
+    kind: type[CueResult | BlockResult | CurveResult] = CueResult,
 ) -> pd.DataFrame:
     """Give a table's rows that have a value in `column`, for one observer or all, or say what is missing."""
     rows = getattr(checked(result, kind), table).dropna(subset=column)
     if observer is not None:
-        everyone = result.observers if isinstance(result, CueResult) else result.blocks
+        everyone = getattr(result, _EVERYONE[kind])
         if observer not in (known := list(dict.fromkeys(everyone["observer"]))):
             raise unknown("observer", observer, known)
         rows = rows[rows["observer"].isin([observer])]

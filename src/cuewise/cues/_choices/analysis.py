@@ -3,24 +3,23 @@
 from collections.abc import Hashable, Mapping
 from typing import Any, cast
 
-import numpy as np
 import pandas as pd
 
 from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Message, Option, OptionError, named
+from cuewise._core.errors import OptionError, named
 from cuewise._core.progress import Verbose
-from cuewise._core.typing import Floats, RandomState
+from cuewise._core.typing import RandomState
 from cuewise._table import Columns
-from cuewise.cues._choices.counts import MOST_PSES
 from cuewise.cues._choices.observer import ChoicesAnalysis
+from cuewise.cues._choices.scores import fold
+from cuewise.cues._choices.shifts import MOST_PSES
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._experiment.trials import CueColumns, Trials
 from cuewise.cues._verdicts.assembly import report
 from cuewise.cues._verdicts.inference import Protocol
 from cuewise.cues._verdicts.result import CueResult
-
-_MAX_COUNT = 10**9
+from cuewise.psychometric._scores import SCORED, warn_if_scored
 
 
 def analyze_choices(
@@ -46,6 +45,7 @@ def analyze_choices(
     max_conflict: float | None = None,
     reported: Hashable | None = None,
     bias_by: Columns | None = None,
+    guess: float = 0,
 ) -> CueResult:
     """Test whether, and how well, observers combined cues, from their binary choices.
 
@@ -81,6 +81,9 @@ def analyze_choices(
     max_conflict, reported, bias_by
         As in `analyze_settings`. A condition has one slope, and a PSE for each signed conflict and each value of
         `bias_by`. Its ``pse`` is their mean.
+    guess : {0, 0.5}, default 0
+        0.5 says that the responses to two alternatives are scored as correct or not. The PSE is then fixed at 0, the
+        stimulus counts by its size, and each combination is also tested against probability summation.
 
     Returns
     -------
@@ -94,45 +97,26 @@ def analyze_choices(
         checks.one_of(checks.unless("lapse", "a number"), lapse, ("shared", "separate"))
     else:
         lapse = checks.number("lapse", lapse, low=0, high=0.5, ends="[]")
+    if checks.number("guess", guess) not in (0, 0.5):
+        allowed = " must be 0 for signed choices, or 0.5 for two scored alternatives. "
+        raise OptionError(named("guess"), allowed, "For other tasks, use psychometric.fit_curves.")
     table = _table.as_table(trials)
     if observer is None:
         _table.warn_if_pooled(table, [response, condition, n_trials, bias_by])
     if not isinstance(stimulus, Mapping):
         _table.column(table, cast(Hashable, stimulus))
-    missed = _table.as_list(missed)
-    if n_trials is None:
-        rows = Trials(
-            table, condition=condition, combined=combined, observer=observer, bias_by=bias_by, most_biases=MOST_PSES
-        )
-        successes, _ = rows.read_choices(
-            response, positive, missed, Message(" If these are counts, name their totals in ", Option("n_trials"), ".")
-        )
-    else:
-        if positive is not None or missed:
-            raise OptionError(
-                "With ",
-                named("n_trials"),
-                ", the response is a count, so ",
-                named("positive"),
-                " and ",
-                named("missed"),
-                " do not apply.",
-            )
-        counts, successes = _read_counts(table, response, n_trials)
-        rows = Trials(
-            table,
-            condition=condition,
-            combined=combined,
-            observer=observer,
-            counts=counts,
-            bias_by=bias_by,
-            most_biases=MOST_PSES,
-        )
-        rows.exclude(np.isnan(successes) | (counts == 0), "blank response")
+    rows = Trials(
+        table, condition=condition, combined=combined, observer=observer, bias_by=bias_by, most_biases=MOST_PSES
+    )
+    successes = rows.read_successes(response, n_trials, positive, missed)
     rows.read_values("stimulus", stimulus, reported=reported)
     rows.size_conflicts(max_conflict)
+    if guess:
+        fold(rows, successes)
+    curve = rows.observer * len(rows.design.conditions) + rows.condition
+    is_scored = not guess and warn_if_scored([response, positive], rows, curve, rows.place[:, 0], successes)
 
-    analysis = ChoicesAnalysis(rows, successes, intervals, lapse, null, rules)
+    analysis = ChoicesAnalysis(rows, successes, intervals, lapse, null, rules, guess, SCORED * is_scored)
     seeds = _table.seeds_for(rows.observers, seeding.seed_sequence(random_state))
     found = zip(rows.by_observer(successes), map(seeding.generator, seeds), strict=True)
     return report(
@@ -145,6 +129,7 @@ def analyze_choices(
             "intervals": intervals,
             "lapse": lapse,
             "null": null,
+            "guess": guess,
             "bias_by": bias_by,
             "reported": reported,
         }
@@ -153,16 +138,3 @@ def analyze_choices(
         exclusions=rows.exclusions(),
         observer_groups=rows.observer_groups(),
     )
-
-
-def _read_counts(table: pd.DataFrame, response: Hashable, n_trials: Hashable) -> tuple[Floats, Floats]:
-    counts, successes = _table.numeric(table, n_trials), _table.numeric(table, response)
-    known = np.nan_to_num(successes)
-    valid = (counts % 1 == 0) & (known % 1 == 0) & (known >= 0) & (known <= counts) & (counts <= _MAX_COUNT)
-    if not valid.all():
-        row = np.argmin(valid)
-        raise ValueError(
-            f"Row {table.index[row]} has {successes[row]:g} of {counts[row]:g} trials. Columns {response!r} and "
-            f"{n_trials!r} must hold whole counts up to {_MAX_COUNT:,}, the first no larger than the second."
-        )
-    return counts, successes

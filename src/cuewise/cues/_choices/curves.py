@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, logit, xlogy
 
+from cuewise._core.errors import UnusableError
 from cuewise._core.typing import Floats
-from cuewise.cues._choices.counts import Counts
-from cuewise.cues._choices.probits import Probits
-from cuewise.cues._experiment.design import Measurement, UnusableError
+from cuewise.cues._choices.scores import Scores
+from cuewise.cues._experiment.design import Measurement
+from cuewise.psychometric._counts import Counts
+from cuewise.psychometric._peak import Probits
 
 _MAX_LARGE_SAMPLE_ERROR = 0.35  # of log sigma
 
@@ -19,14 +21,15 @@ class Curves:
 
     def __init__(self, counts: Sequence[Counts], lapse: float | None, intervals: int) -> None:
         self.counts = counts
-        self.centre = np.array([c.levels @ c.trials / c.trials.sum() for c in counts])
+        self._has_pse = not isinstance(counts[0], Scores)
+        self.centre = self._has_pse * np.array([c.levels @ c.trials / c.trials.sum() for c in counts])
         offsets = [c.levels - centre for c, centre in zip(counts, self.centre, strict=True)]
         self.scale = np.sqrt([x**2 @ c.trials / c.trials.sum() for c, x in zip(counts, offsets, strict=True)])
         scores = np.concatenate([x / scale for x, scale in zip(offsets, self.scale, strict=True)])
         starts = np.cumsum([0, *(c.levels.size for c in counts)], dtype=np.intp)
         self._width = 2 + max(0 if c.shifts is None else c.shifts.shape[1] for c in counts)
         design = np.zeros((scores.size, self._width))
-        design[:, 0], design[:, 1] = 1, scores
+        design[:, 0], design[:, 1] = self._has_pse, scores
         for first, c in zip(starts, counts, strict=False):
             if c.shifts is not None:
                 design[first : first + c.levels.size, 2 : 2 + c.shifts.shape[1]] = c.shifts
@@ -69,7 +72,7 @@ class Curves:
         sides, gradient = np.array([-z, z]), np.array([1, -intercept / slope]) * scale / slope
         pse = self.centre[index] - scale * intercept / slope
         low, high = self.reliability[index] * np.exp(np.clip(2 * sides * np.sqrt(covariance[1, 1]) / slope, -80, 80))
-        pse_low, pse_high = pse + sides * np.sqrt(gradient @ covariance @ gradient)
+        pse_low, pse_high = pse + self._has_pse * sides * np.sqrt(gradient @ covariance @ gradient)
         lapse_low, lapse_high = expit(logit(self.lapse) + sides * np.sqrt(self.covariance[-1, -1]))
         return (
             {"low": low, "high": high}
@@ -79,7 +82,8 @@ class Curves:
 
     def band(self, index: int, stimuli: Floats, z: float) -> Floats:
         """Give one curve at `stimuli`, and the lower and upper edges of its pointwise band."""
-        design = np.column_stack([np.ones(stimuli.size), (stimuli - self.centre[index]) / self.scale[index]])
+        scores = (stimuli - self.centre[index]) / self.scale[index]
+        design = np.column_stack([np.full(stimuli.size, float(self._has_pse)), scores])
         alone, own = (
             Probits.single(design, np.ones(stimuli.size), None),
             [self._width * index, self._width * index + 1, -1],

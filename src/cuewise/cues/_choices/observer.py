@@ -8,24 +8,27 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
+from cuewise._core.errors import UnusableError
+from cuewise._core.tables import Row
 from cuewise._core.typing import Floats, Ints
-from cuewise.cues._choices.counts import Counts, pse_shifts
 from cuewise.cues._choices.curves import Curves, measure_choices
-from cuewise.cues._choices.probits import probit_regression
+from cuewise.cues._choices.scores import Scores, summation_test
+from cuewise.cues._choices.shifts import probit_regression, pse_shifts
 from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights
-from cuewise.cues._experiment.design import UnusableError
 from cuewise.cues._experiment.growth import AtSize, Growth, growth
 from cuewise.cues._experiment.trials import Trials, indicators
 from cuewise.cues._verdicts.inference import Protocol
-from cuewise.cues._verdicts.observer_rows import Observer, Row
+from cuewise.cues._verdicts.observer_rows import Observer
+from cuewise.psychometric._counts import Counts
 
 _FIT_SIMULATIONS = 399
 _CURVE_POINTS = 61
 _SEPARATED = "the choices are separated, so sigma could be any smaller; use finer stimulus steps"
 _ONE_SIDED = (
     "the stimuli do not reach well to both sides of the PSE; if the responses are scored as correct or not, "
-    "use the choices themselves and a signed stimulus"
+    "pass `guess`"
 )
+_NEAR_CHANCE = "performance stays near chance, so sigma lies beyond the stimuli; use larger ones"
 _ESTIMATES = "pse pse_low pse_high lapse lapse_low lapse_high deviance fit_p_value"
 
 
@@ -39,6 +42,8 @@ class ChoicesAnalysis:
     lapse: str | float
     null: str
     protocol: Protocol
+    guess: float
+    note: str  # on every fit
 
     def measure(self, label: Hashable, cells: list[Ints], rng: np.random.Generator) -> Observer:
         details: list[Row] = []
@@ -73,7 +78,7 @@ class ChoicesAnalysis:
                 details[index]["log_sigma"] = -np.log(curves.reliability[position]) / 2 - bias
                 curve = self._curve(index, curves, position, z)
                 shown[index] = curves.aligned(position)
-                details[index]["note"] = _caution(shown[index], curve)
+                details[index]["note"] = self.note or _caution(shown[index], curve)
                 rows["curves"] += curve
 
         rows["proportions"] = [
@@ -85,11 +90,17 @@ class ChoicesAnalysis:
         weights = {index: self._weights(index, cell, lapse) for index, cell in in_conflict.items()}
         by_size = {index: self._by_size(index, cell, fixed_lapse) for index, cell in in_conflict.items()}
         measurement = measure_choices(fits, len(cells), self.null, self.protocol.n_simulations, rng)
-        return Observer(label, measurement, details, problems, weights, rows, by_size)
+        observer = Observer(label, measurement, details, problems, weights, rows, by_size)
+        design = self.trials.design.without(problems)
+        for combined, cues in zip(design.combined.tolist(), design.cues, strict=True) if self.guess else ():
+            shown_with = shown[combined], details[combined]["lapse"], self.intervals
+            observer.rivals[combined] = summation_test(measurement, combined, cues, *shown_with, self.protocol.alpha)
+        return observer
 
     def _counts(self, condition: int, rows: Ints) -> Counts:
         shifts = pse_shifts(self.trials.offsets(condition, rows)[..., 0], self.trials.bias_group[rows])
-        return Counts.of(self.trials.place[rows, 0], self.trials.counts[rows], self.successes[rows], shifts)
+        kind = Scores if self.guess else Counts
+        return kind.of(self.trials.place[rows, 0], self.trials.counts[rows], self.successes[rows], shifts)
 
     def _by_size(self, condition: int, cell: Ints, lapse: float | None) -> Growth:
         """One lapse rate is fitted to all sizes alike and then held, so that its error cannot look like growth."""
@@ -115,14 +126,11 @@ class ChoicesAnalysis:
         label = self.trials.design.conditions[condition]
         if not counts.levels.size:
             return []
-        totals = np.add.reduceat(
-            [counts.trials, counts.successes, counts.levels * counts.trials], counts.bins(), axis=1
-        )
-        return [{"condition": label, "stimulus": x / n, "n": int(n), "proportion": k / n} for n, k, x in totals.T]
+        return [{"condition": label} | row for row in counts.proportions()]
 
     def _curve(self, condition: int, curves: Curves, position: int, z: float) -> list[Row]:
         label, levels = self.trials.design.conditions[condition], curves.counts[position].levels
-        stimuli = np.linspace(levels[0], levels[-1], _CURVE_POINTS)
+        stimuli = np.linspace(0 if self.guess else levels[0], levels[-1], _CURVE_POINTS)
         return [
             {"condition": label, "stimulus": x, "fitted": fitted, "low": low, "high": high}
             for x, fitted, low, high in zip(stimuli, *curves.band(position, stimuli, z), strict=True)
@@ -149,6 +157,8 @@ class ChoicesAnalysis:
 def _caution(counts: Counts, curve: list[Row]) -> str:
     if counts.separated:
         return _SEPARATED
+    if isinstance(counts, Scores):
+        return _NEAR_CHANCE if curve[-1]["fitted"] < 0.65 else ""
     return _ONE_SIDED if curve[0]["fitted"] > 0.35 or curve[-1]["fitted"] < 0.65 else ""
 
 

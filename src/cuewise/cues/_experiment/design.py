@@ -16,10 +16,6 @@ Combined = Mapping[Any, Sequence[Any]]
 MAX_CONDITIONS = 200
 
 
-class UnusableError(Exception):
-    """A condition that cannot be measured. The message says why, and spoils the combinations that it is in."""
-
-
 @dataclass(frozen=True)
 class Design:
     """An experiment's conditions. Arrays that go with it hold them along axis 0."""

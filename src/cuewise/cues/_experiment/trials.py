@@ -10,11 +10,11 @@ import pandas as pd
 
 from cuewise import _table
 from cuewise._core import checks
-from cuewise._core.errors import OptionError, named
+from cuewise._core.errors import OptionError, UnusableError, named
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import Columns
 from cuewise._table.rows import Rows
-from cuewise.cues._experiment.design import Combined, Design, UnusableError, cue_name
+from cuewise.cues._experiment.design import Combined, Design, cue_name
 from cuewise.cues._experiment.sizes import designed_sizes
 
 CueColumns: TypeAlias = Hashable | list[Any] | Mapping[Any, Any]
@@ -43,11 +43,10 @@ class Trials(Rows):
         condition: Columns,
         combined: Combined | None,
         observer: Columns | None,
-        counts: Floats | None = None,
         bias_by: Columns | None = None,
         most_biases: int = 100,
     ) -> None:
-        super().__init__(table, observer, counts)
+        super().__init__(table, observer)
         self._combined = combined
         self.condition, self._present = _table.labels(table, condition)
         if not (self.observers and self._present):
@@ -167,12 +166,6 @@ class Trials(Rows):
                 present.append((*(label if isinstance(label, tuple) else (label,)), kinds[code]))
                 combined[present[-1]] = members[label]
         self.design, self.condition = Design.from_labels(present, combined), condition
-
-    def require_safe_scale(self, what: str, values: Floats) -> None:
-        """Refuse values whose squares and reciprocals would overflow."""
-        size = np.abs(values[self.kept]).max(initial=0)
-        if size and not 1e-50 < size < 1e50:
-            raise ValueError(f"{what} has values of size {size:.1g}, outside 1e-50 to 1e50. Change its units.")
 
     def cue_values(self, condition: int, rows: Ints) -> Floats:
         """Give what a condition's cues signalled, as [row, cue, axis]."""

@@ -16,7 +16,6 @@ from cuewise._core.storage import version
 from cuewise._core.typing import RandomState
 from cuewise._table import as_list
 from cuewise._table.trimming import Trimming
-from cuewise.cues._choices.counts import MIN_TRIALS
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._power.pilot import pilot_plan
 from cuewise.cues._power.population import Population
@@ -25,6 +24,7 @@ from cuewise.cues._power.simulators import default_levels, number_list
 from cuewise.cues._power.study import TALLIES, ChoicesTask, SettingsTask, run_experiments
 from cuewise.cues._verdicts.inference import Protocol
 from cuewise.cues._verdicts.result import CueResult
+from cuewise.psychometric._counts import MIN_TRIALS
 
 _DEFAULT_TRIALS = {"settings": (30, 60, 120, 240), "choices": (90, 180, 360, 720)}
 _OBSERVERS_PER_JOB = 400

@@ -12,6 +12,7 @@ from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, RandomState
+from cuewise.cues._choices.scores import summed_probability
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._power.population import Population, cue_shapes, points
 
@@ -156,6 +157,7 @@ def simulate_choices(
     random_state: RandomState = None,
     binding: float | None = None,
     biases: ArrayLike = 0.0,
+    guess: float = 0,
 ) -> pd.DataFrame:
     """Simulate observers who say whether a stimulus is above zero.
 
@@ -171,6 +173,9 @@ def simulate_choices(
         Stimulus values, shown in turn. By default nine span 2.5 SDs of a typical cue's curve on either side.
     lapse : float, default 0.02
         The share of trials on which the observer guesses.
+    guess : {0, 0.5}, default 0
+        With 0.5, the levels count by their size, and the response is 1 where it is correct. The strategy may then
+        also be "summation": correct if any cue alone detects the stimulus, and otherwise a guess.
 
     Returns
     -------
@@ -178,20 +183,31 @@ def simulate_choices(
         Columns ``observer``, ``block``, ``condition``, ``stimulus`` and ``response`` (0 or 1). With conflicts, each
         cue's value is in a column such as ``stimulus_A``.
     """
-    population = Population.checked(sigmas, combined, strategy, spread, correlation, weights)
+    is_summed = bool(checks.one_of("guess", guess, (0, 0.5))) and strategy == "summation"
+    population = Population.checked(
+        sigmas, combined, "optimal" if is_summed else strategy, spread, correlation, weights
+    )
+    if guess and (np.any(conflicts) or np.any(biases) or binding is not None):
+        raise OptionError("Trials that are scored with ", named("guess"), " have no conflicts, biases or binding.")
     checks.whole("intervals", intervals, high=2)
     checks.number("lapse", lapse, low=0, high=1, ends="[]")
     levels = default_levels(population.sigmas, intervals) if levels is None else number_list("levels", levels)
     population = population.reporting(binding)
-    layout = _Layout(population, "stimulus", levels, conflicts, biases, n_trials, n_observers)
-    rng = seeding.generator(random_state)
-    return layout.table(
-        [
-            (rng.random(len(values)) < mixture.choice_probability(values + bias[:, None], intervals, lapse)).astype(int)
-            for _ in range(n_observers)
-            for mixture, values, bias in zip(population.draw(rng), layout.cue_values, layout.biases, strict=True)
-        ]
+    layout = _Layout(
+        population, "stimulus", np.abs(levels) if guess else levels, conflicts, biases, n_trials, n_observers
     )
+    rng, responses, design = seeding.generator(random_state), [], population.design
+    for _ in range(n_observers):
+        mixtures = population.draw(rng)
+        chances = [
+            mixture.choice_probability(values + bias[:, None], intervals, lapse)
+            for mixture, values, bias in zip(mixtures, layout.cue_values, layout.biases, strict=True)
+        ]
+        for index, cues in zip(design.combined, design.cues, strict=True) if is_summed else ():
+            z = np.array([layout.levels[index] / (mixtures[cue].sd * np.sqrt(intervals)) for cue in cues])
+            chances[index] = summed_probability(z, lapse)
+        responses += [(rng.random(chance.size) < chance).astype(int) for chance in chances]
+    return layout.table(responses)
 
 
 def draw_noise(kind: str, size: int, rng: np.random.Generator) -> Floats:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from cuewise._core import seeding
+from cuewise._core.errors import UnusableError
 from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Floats, Ints
 from cuewise._table.trimming import Trimming
-from cuewise.cues._choices.counts import Counts, pse_shifts
 from cuewise.cues._choices.curves import Curves, measure_choices
-from cuewise.cues._experiment.design import Measurement, UnusableError
+from cuewise.cues._choices.shifts import pse_shifts
+from cuewise.cues._experiment.design import Measurement
 from cuewise.cues._power.population import Mixture, Population, cue_shapes, points
 from cuewise.cues._power.simulators import draw_noise
 from cuewise.cues._settings.bias import Layout
@@ -20,6 +21,7 @@ from cuewise.cues._settings.points import PointNull, cloud_about_bias
 from cuewise.cues._settings.scatter import Method, fixed_target_scatter, scatter_about_bias
 from cuewise.cues._verdicts.group import group_tests
 from cuewise.cues._verdicts.inference import FLAGGED, VERDICTS, ObserverTests, Protocol, calibrated_verdict
+from cuewise.psychometric._counts import Counts
 
 TALLIES = (*VERDICTS, "optimal_rejected", "failed_fits")
 

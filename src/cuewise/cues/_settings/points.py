@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import chdtr, chdtri
 
 from cuewise import _table
+from cuewise._core.errors import UnusableError
 from cuewise._core.typing import Floats, Ints
-from cuewise.cues._experiment.design import Design, Measurement, UnusableError
+from cuewise.cues._experiment.design import Design, Measurement
 from cuewise.cues._experiment.trials import indicators
 from cuewise.cues._settings.bias import Layout, orthonormal
 from cuewise.cues._settings.scatter import Method, require_enough

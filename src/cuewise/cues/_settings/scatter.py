@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cuewise import _table
+from cuewise._core.errors import UnusableError
 from cuewise._core.typing import Floats
 from cuewise._table.trimming import Trimming
-from cuewise.cues._experiment.design import UnusableError
 from cuewise.cues._settings.bias import Bias, Layout
 
 MIN_TRIALS = 5

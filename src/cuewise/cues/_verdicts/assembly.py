@@ -5,13 +5,14 @@ from collections.abc import Iterable
 
 from cuewise._core.progress import Progress, Verbose
 from cuewise._core.storage import version
+from cuewise._core.tables import Row
 from cuewise._core.threads import single_threaded_blas
 from cuewise.cues._experiment.design import Design
 from cuewise.cues._verdicts.group_rows import group_rows
 from cuewise.cues._verdicts.inference import (
     Protocol,
 )
-from cuewise.cues._verdicts.observer_rows import Observer, Row, observer_rows
+from cuewise.cues._verdicts.observer_rows import Observer, observer_rows
 from cuewise.cues._verdicts.result import CueResult
 from cuewise.cues._verdicts.tables import COLUMNS, as_table
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from cuewise import _table
 from cuewise._core.errors import Option, OptionError, named
+from cuewise._core.means import Mean
 from cuewise._core.text import label_text
 from cuewise.cues._experiment.design import counterpart
-from cuewise.cues._verdicts.group import Mean
 from cuewise.cues._verdicts.tables import CueTables
 
 Between: TypeAlias = str | Mapping[Any, Any] | pd.Series | None

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from cuewise._core.means import Mean, Tail
+from cuewise._core.tables import Row, with_interval
 from cuewise._core.typing import Floats
 from cuewise.cues._experiment.design import counterpart
 from cuewise.cues._verdicts.combinations import LOG_NAMES, with_holm
-from cuewise.cues._verdicts.group import Mean, equal_means, group_tests
-from cuewise.cues._verdicts.inference import Tail, calibrated_verdict
-from cuewise.cues._verdicts.observer_rows import Row, unless_mixed
+from cuewise.cues._verdicts.group import equal_means, group_tests
+from cuewise.cues._verdicts.inference import calibrated_verdict
+from cuewise.cues._verdicts.observer_rows import unless_mixed
 
 AGREEMENT, WEIGHTS_DIFFER = "efficiency differs between combinations", "weights differ between combinations"
 SIGMA_GROWS, WEIGHT_CHANGES = "sigma grows with the conflict", "weight changes with the conflict"
@@ -73,15 +75,11 @@ def _values(rows: list[Row], column: str) -> Floats:
     return np.array([row.get(column, np.nan) for row in rows])
 
 
-def _three(name: str, values: Floats) -> Row:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
-
-
 def _condition(rows: list[Row], alpha: float) -> Row:
     sigmas = _values(rows, "sigma")
     return (
         {"condition": rows[0]["condition"], "n_observers": len(rows)}
-        | _three("sigma", Mean.of(_values(rows, "log_sigma")).as_ratio(alpha))
+        | with_interval("sigma", Mean.of(_values(rows, "log_sigma")).as_ratio(alpha))
         | {"sigma_mean": sigmas.mean(), "sigma_median": np.median(sigmas)}
     )
 
@@ -95,13 +93,19 @@ def _combination(rows: list[Row], alpha: float) -> Row:
     return (
         {"condition": rows[0]["condition"], "n_observers": len(rows), "df": len(rows) - 1}
         | {"verdict": calibrated_verdict({test: one.outcome for test, one in group.items()})}
-        | _three("efficiency", np.array([optimal.outcome.statistic, optimal.low, optimal.high]))
+        | with_interval("efficiency", np.array([optimal.outcome.statistic, optimal.low, optimal.high]))
         | {"optimal_t": optimal.t, "optimal_p_value": optimal.outcome.p_value}
-        | _three("benefit", np.array([benefit.outcome.statistic, benefit.low, benefit.high]))
+        | with_interval("benefit", np.array([benefit.outcome.statistic, benefit.low, benefit.high]))
         | {"benefit_t": benefit.t, "benefit_p_value": benefit.outcome.p_value}
         | {"worse_p_value": worse, "worse_than_best": worse < alpha and optimal.outcome.rejected}
-        | _three("predicted_sigma", predicted.as_ratio(alpha))
+        | with_interval("predicted_sigma", predicted.as_ratio(alpha))
+        | (_summation(rows, alpha) if "log_over_summation" in rows[0] else {})
     )
+
+
+def _summation(rows: list[Row], alpha: float) -> Row:
+    mean = Mean.of(_values(rows, "log_over_summation"))
+    return with_interval("summation_ratio", 100 * mean.as_ratio(alpha)) | {"summation_p_value": mean.p_value()}
 
 
 def _weight(rows: list[Row], alpha: float) -> Row:
@@ -109,9 +113,9 @@ def _weight(rows: list[Row], alpha: float) -> Row:
     difference = Mean.of(observed - predicted)
     return (
         {"condition": rows[0]["condition"], "cue": rows[0]["cue"], "n_observers": len(rows)}
-        | _three("observed", Mean.of(observed).with_interval(alpha))
-        | _three("predicted", Mean.of(predicted).with_interval(alpha))
-        | _three("difference", difference.with_interval(alpha))
+        | with_interval("observed", Mean.of(observed).with_interval(alpha))
+        | with_interval("predicted", Mean.of(predicted).with_interval(alpha))
+        | with_interval("difference", difference.with_interval(alpha))
         | {
             "t": difference.t,
             "df": difference.df,

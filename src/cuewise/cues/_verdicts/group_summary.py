@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._core.text import label_text, plural
+from cuewise._core.text import label_text, p_text, plural
 from cuewise.cues._experiment.trials import UNSHARED
 from cuewise.cues._verdicts import group_rows
 from cuewise.cues._verdicts.tables import CueTables
@@ -24,10 +24,6 @@ MEANINGS = {
     "mixed": "did differently in different combinations, so no one verdict holds",
 }
 WORSE = "did worse than the best cue alone"
-
-
-def p_text(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
 def _t_text(t: float, df: float, p_value: float, *, one_sided: bool = False) -> str:

@@ -3,18 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from cuewise._core import checks
 from cuewise._core.errors import Message, Option, OptionError, named
+from cuewise._core.means import Tail
 from cuewise._core.typing import Floats
 from cuewise._table.trimming import PUBLISHED_CORRECTION, Trimming
 from cuewise.cues._experiment.design import Design, Measurement
 from cuewise.cues._verdicts.correlation import CorrelationFit
-
-Tail = Literal["both", "upper", "lower"]
 
 TESTS = ("optimal", "correlation", "correlated_optimal", "benefit", "linear")
 TAILS: dict[str, Tail] = {"optimal": "both", "benefit": "upper", "linear": "lower"}

@@ -98,10 +98,16 @@ def _choices(result: CueTables, options: dict[str, Any]) -> list[str]:
     lapse = options["lapse"]
     rate = f"{_LAPSES[lapse]} under a Beta(1.5, 10) prior" if lapse in _LAPSES else f"fixed at {lapse:g}"
     sigma = "the curve's SD" + (" divided by √2, for two intervals" if options["intervals"] == 2 else "")
+    scored = [
+        "The responses were scored as correct or not, so the curve rose from chance at a stimulus of zero.",
+        "Probability summation, one less the product of the cues' chances of a miss after correction for guessing, "
+        "was tested as a rival by the sigma that it would give at the same stimuli.",
+    ]
     return [
         "A cumulative Gaussian was fitted to the choices in each condition by maximum likelihood with a Jeffreys "
         f"penalty, with the lapse rate {rate}.",
         f"Sigma was {sigma}, and reliability was one over its square.",
+        *scored[: 1 + bool(len(result.combinations))] * bool(options.get("guess")),
     ]
 
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
 
 import numpy as np
 
+from cuewise._core.tables import Row
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats
 from cuewise.cues import theory
@@ -25,8 +25,6 @@ from cuewise.cues._verdicts.inference import (
 )
 from cuewise.cues._verdicts.inversion import efficiency_estimates
 
-Row: TypeAlias = dict[str, Any]
-
 
 @dataclass
 class Observer:
@@ -42,6 +40,7 @@ class Observer:
     columns: Row = field(default_factory=dict)  # of the table of observers
     # Where weights are not shares of reliability: each cue's, as measured and then in each simulation.
     matrix_weights: dict[int, Floats] = field(default_factory=dict)
+    rivals: dict[int, Row] = field(default_factory=dict)  # further columns of the table of combinations
 
 
 def observer_rows(design: Design, observer: Observer, protocol: Protocol) -> dict[str, list[Row]]:
@@ -106,6 +105,7 @@ def _combination_rows(design: Design, observer: Observer, protocol: Protocol, co
             {name: measured[name] for name in ("condition", "reliability", "low", "high", "log_sigma")}
             | {"predicted": optimum, "predicted_low": low, "predicted_high": high}
             | {"best": singles.max(), "worst": singles.min(), "region": region}
+            | observer.rivals.get(combined, {})
         )
     return rows
 

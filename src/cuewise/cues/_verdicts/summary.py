@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._core.text import label_text, plural
+from cuewise._core.text import label_text, p_text, plural
 from cuewise._table import ONLY
 from cuewise.cues._verdicts import group_summary
-from cuewise.cues._verdicts.group_summary import MEANINGS, WORSE, p_text
+from cuewise.cues._verdicts.group_summary import MEANINGS, WORSE
 from cuewise.cues._verdicts.inference import FLAGGED, TAILS
 from cuewise.cues._verdicts.tables import CueTables
 
@@ -30,10 +30,24 @@ def findings(result: CueTables) -> list[list[str]]:
     for flag, names in result.observers[flagged].groupby("flag", sort=False)["observer"]:
         observers.append(f"{_who(names)} {'was' if len(names) == 1 else 'were'} flagged and not tested ({flag}).")
     answer = [*group_summary.verdicts(result), *_lacking(result)]
-    details = [*group_summary.weights(result), *group_summary.conflicts(result), *group_summary.targets(result)]
+    details = [
+        *_summation(result),
+        *group_summary.weights(result),
+        *group_summary.conflicts(result),
+        *group_summary.targets(result),
+    ]
     if len(result.observers) == 1:
         return [observers, details, _exclusions(result), _cautions(result), [opening]]
     return [answer, details, [*_exclusions(result), opening], observers, _cautions(result)]
+
+
+def _summation(result: CueTables) -> list[str]:
+    rows = result.combinations if result.group_combinations.empty else result.group_combinations
+    return [
+        f"In {label_text(row.condition)}, the combined reliability was {row.summation_ratio:.0f}% of what probability "
+        f"summation would give, {p_text(row.summation_p_value)}."
+        for row in (rows.itertuples() if "summation_ratio" in rows else ())
+    ]
 
 
 def _lacking(result: CueTables) -> list[str]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from cuewise._core.tables import TEXT_COLUMNS, table_of
 
 COLUMNS = {
     "conditions": "observer condition n sigma reliability low high sigma_low sigma_high note",
@@ -39,44 +41,8 @@ COLUMNS = {
 }
 
 
-_TEXT_COLUMNS = {
-    "observer",
-    "condition",
-    "cue",
-    "block",
-    "test",
-    "verdict",
-    "region",
-    "reason",
-    "flag",
-    "note",
-    "check",
-    "column",
-    "group",
-}
-
-
-@cache
-def _empty(columns: str) -> pd.DataFrame:
-    """Most analyses leave most tables empty, and building those would take longer than a small fit."""
-    return _table([], columns)
-
-
-def _table(rows: list[dict[str, Any]], columns: str) -> pd.DataFrame:
-    """Make a table of the standard columns, followed by any that only some analyses have."""
-    data: dict[str, Any] = {}
-    for name in dict.fromkeys([*columns.split(), *(key for row in rows for key in row)]):
-        if name in _TEXT_COLUMNS:
-            # Labels stay as they came: tuples whole, and whole numbers whole beside a None.
-            values = [row.get(name, "") for row in rows]
-            data[name] = values if values and None not in values else pd.Series(values, dtype=object)
-        else:
-            data[name] = np.array([row.get(name, np.nan) for row in rows])
-    return pd.DataFrame(data, copy=False)
-
-
 def as_table(name: str, rows: list[dict[str, Any]]) -> pd.DataFrame:
-    return _table(rows, COLUMNS[name]) if rows else _empty(COLUMNS[name]).copy()
+    return table_of(rows, COLUMNS[name])
 
 
 def widen(stored: dict[str, Any]) -> None:
@@ -85,7 +51,7 @@ def widen(stored: dict[str, Any]) -> None:
         table = stored.setdefault(name, as_table(name, []))
         for column in columns.split():
             if column not in table:
-                table[column] = "" if column in _TEXT_COLUMNS else False if column == "worse_than_best" else np.nan
+                table[column] = "" if column in TEXT_COLUMNS else False if column == "worse_than_best" else np.nan
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,15 +6,14 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
+from cuewise._core.errors import UnusableError
 from cuewise._core.lapses import EVEN_ODDS
+from cuewise._core.tables import Row
 from cuewise._core.typing import Floats, Ints
-from cuewise.cues._experiment.design import UnusableError
-from cuewise.cues._experiment.trials import indicators
 
 MIN_TRIALS = 10
-_MIN_TREND = 1.96  # in standard errors
+MIN_TREND = 1.96  # in standard errors
 _MAX_LEVELS_SHOWN, _N_BINS = 25, 10
-MOST_PSES = 12  # more different conflicts than this are a jitter, or a continuum
 
 
 @dataclass(frozen=True)
@@ -48,37 +47,40 @@ class Counts:
     def pooled(self) -> Self:
         return self if self.shifts is None else self.of(self.levels, self.trials, self.successes)
 
+    def require_enough(self) -> None:
+        if (n := self.trials.sum()) < MIN_TRIALS:
+            raise UnusableError(f"too few trials ({n:.0f}, and {MIN_TRIALS} are needed)")
+
     def require_rising(self) -> None:
         """Refuse data that hold no curve. The test is for trend, which stays valid when the data are separated."""
-        n = self.trials.sum()
-        if n < MIN_TRIALS:
-            raise UnusableError(f"too few trials ({n:.0f}, and {MIN_TRIALS} are needed)")
+        self.require_enough()
         if self.levels.size < 2:
             raise UnusableError("only one stimulus level")
-        rate = self.successes.sum() / n
-        if rate in (0, 1):
+        if self.successes.sum() in (0, self.trials.sum()):
             raise UnusableError("flat: the same response on every trial")
-
-        def trend_on(scores: Floats) -> float:
-            centred = scores - scores @ self.trials / n
-            return float(centred @ self.successes / np.sqrt(rate * (1 - rate) * (centred**2 @ self.trials)))
-
-        if (
-            trend := trend_on(self.levels)
-        ) < _MIN_TREND:  # one lapse on a far catch trial can do that, but not to ranks
-            on_ranks = trend_on(np.searchsorted(self.levels, self.levels).astype(float))
-            trend = on_ranks if on_ranks > 2 * _MIN_TREND else trend
-        if trend < -_MIN_TREND:
+        trend = self.trend()
+        # One lapse on a far catch trial can hide the trend in the levels, but not in their ranks.
+        if trend < MIN_TREND and (on_ranks := self.trend(on_ranks=True)) > 2 * MIN_TREND:
+            trend = on_ranks
+        if trend < -MIN_TREND:
             raise UnusableError(
                 "reversed: choices fall as the stimulus rises; check `positive` and the stimulus's sign"
             )
-        if trend < _MIN_TREND:
+        if trend < MIN_TREND:
             raise UnusableError("flat: choices do not clearly follow the stimulus")
+
+    def trend(self, *, on_ranks: bool = False) -> float:
+        """Give the Cochran–Armitage statistic, in standard errors."""
+        scores = np.searchsorted(self.levels, self.levels).astype(float) if on_ranks else self.levels
+        rate, centred = self.successes.sum() / self.trials.sum(), scores - scores @ self.trials / self.trials.sum()
+        variance = rate * (1 - rate) * (centred**2 @ self.trials)
+        return float(centred @ self.successes / np.sqrt(variance)) if variance else 0.0
 
     @property
     def separated(self) -> bool:
         """Whether a step would fit every trial."""
-        return bool(self.levels[self.successes < self.trials].max() <= self.levels[self.successes > 0].min())
+        last_failure = self.levels[self.successes < self.trials].max(initial=-np.inf)
+        return bool(last_failure <= self.levels[self.successes > 0].min(initial=np.inf))
 
     def first_guess(self, lapse: float) -> tuple[float, float]:
         """Guess the PSE from the best step, and the SD from a ladder of widths.
@@ -89,10 +91,13 @@ class Counts:
         step = np.argmax(np.cumsum(failures - self.successes)[:-1])
         below, above = self.levels[step : step + 2]
         pse, gap = (below + above) / 2, above - below
-        widths = gap * 2.0 ** np.arange(np.log2((self.levels[-1] - self.levels[0]) / gap) + 1)
+        return pse, self.likeliest_width(pse, gap, self.levels[-1] - self.levels[0], lapse)
+
+    def likeliest_width(self, pse: float, least: float, most: float, lapse: float) -> float:
+        widths = least * 2.0 ** np.arange(np.log2(most / least) + 1)
         z = (self.levels - pse) / widths[:, None]
         log_p, log_q = np.log(EVEN_ODDS.probability(ndtr([z, -z]), lapse) + 1e-300)
-        return pse, widths[np.argmax(log_p @ self.successes + log_q @ failures)]
+        return float(widths[np.argmax(log_p @ self.successes + log_q @ (self.trials - self.successes))])
 
     def bins(self) -> Ints:
         """Give the first level of each bin. A staircase's many levels are pooled into bins of about equal size."""
@@ -101,14 +106,12 @@ class Counts:
         before = np.cumsum(self.trials) - self.trials
         return np.unique(before * _N_BINS // self.trials.sum(), return_index=True)[1]
 
+    def binned(self) -> Floats:
+        """Give each bin's trials, successes and summed stimuli."""
+        return np.add.reduceat([self.trials, self.successes, self.levels * self.trials], self.bins(), axis=1)
 
-def pse_shifts(offsets: Floats, group: Ints) -> Floats:
-    """Give a column for each way in which the PSE may differ between trials: by their cues' offsets, and by group.
-
-    Each signed conflict has its own PSE. Where conflicts do not repeat, the PSE is linear in them.
-    """
-    columns = [indicators(group)[:, 1:]]
-    if offsets.any():
-        kinds = np.unique(offsets, axis=0, return_inverse=True)[1].ravel()
-        columns.append(indicators(kinds)[:, 1:] if kinds.max() < MOST_PSES else offsets[:, np.ptp(offsets, axis=0) > 0])
-    return np.column_stack(columns)
+    def proportions(self, log: bool = False) -> list[Row]:
+        """Give a row for each bin. With `log`, the levels are the stimuli's logarithms."""
+        n, k, summed = self.binned()
+        stimuli = np.exp(summed / n) if log else summed / n
+        return [{"stimulus": x, "n": int(size), "proportion": p} for x, size, p in zip(stimuli, n, k / n, strict=True)]

@@ -11,15 +11,13 @@ from scipy.special import ndtr
 from cuewise._core.lapses import EVEN_ODDS
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._ext import psychometric as kernel
-from cuewise.cues._choices.counts import MIN_TRIALS, Counts
-from cuewise.cues._experiment.conflicts import Coefficients
+from cuewise.psychometric._model import RATE_PRIORS
 
-# The lapse rate's prior is Beta(1.5, 10): half a lapse and nine attentive trials, added to the data.
-_PRIOR_LAPSES, _PRIOR_ATTENTIVE = 0.5, 9.0
+# The lapse rate's prior, as lapses and attentive trials that are added to the data.
+_PRIOR_LAPSES, _PRIOR_ATTENTIVE = (count - 1 for count in RATE_PRIORS["lapse"])
 _FIRST_LAPSE = 0.02
 _FLATTEST = 1e-6  # the relative slope given to a simulated fit that comes out flat or reversed
 _CELLS_AT_ONCE = 200_000
-_LARGE_SAMPLE_DF = 1e8
 
 
 @dataclass(frozen=True)
@@ -102,20 +100,3 @@ class Probits:
         """Give each curve's refitted slopes, relative to the true one."""
         slopes = np.vstack([fitted[:, self.slopes] for _, fitted in self.refits(parameters, n, rng)])
         return np.maximum(slopes / parameters[self.slopes], _FLATTEST).T
-
-
-def probit_regression(
-    trials: Floats, successes: Floats, stimulus: Floats, lapse: float | None, design: Floats, rows: Bools | slice
-) -> Coefficients | None:
-    """Start from the curve that the cues' mean, `stimulus`, suggests."""
-    trials, successes, stimulus = trials[rows], successes[rows], stimulus[rows]
-    model, (levels, level) = Probits.single(design, trials, lapse), np.unique(stimulus, return_inverse=True)
-    start: np.ndarray = np.zeros(design.shape[1])
-    if levels.size > 1:
-        totals = (np.bincount(level, counts).astype(float) for counts in (trials, successes))
-        pse, width = Counts(levels, *totals).first_guess(model.first_lapse)
-        start = np.linalg.lstsq(design, (stimulus - pse) / width)[0]
-    (parameters,), converged = model.fit(successes[None], start)
-    if trials.sum() < MIN_TRIALS or not converged:
-        return None
-    return Coefficients(parameters[:-1], model.covariance(parameters)[:-1, :-1], _LARGE_SAMPLE_DF)
