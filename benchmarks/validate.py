@@ -8,11 +8,16 @@ import sys
 import numpy as np
 import validate_classifier
 import validate_cues
+import validate_curves
 import validate_studies
 from joblib import Parallel, delayed
 from pages import DOCS, table, write_sections
 
-PAGES = {"validation.md": validate_classifier.TABLES, "validation-cues.md": validate_cues.TABLES}
+PAGES = {
+    "validation.md": validate_classifier.TABLES,
+    "validation-cues.md": validate_cues.TABLES,
+    "validation-curves.md": validate_curves.TABLES,
+}
 JOBS = {function.__name__: (page, function) for page, functions in PAGES.items() for function in functions}
 
 

@@ -29,6 +29,7 @@ STATISTICAL = (
     "sampling",
     "cues",
     "table",
+    "psychometric",
     "learning",
     "test_classifier",
     "test_exactness",

@@ -5,15 +5,22 @@ and because the spacing changes smoothly, sums over their midpoints converge as 
 """
 
 import math
+from functools import cache
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.interpolate import CubicSpline
 
 from cuewise._core.typing import Floats
 
 _LEVELS = np.array([2e-6, 0.25, 0.5, 0.75, 1 - 2e-6])  # the outer two bound the mass that the next axis keeps
 _CUT_OFF = 2e-4  # the mass in an end cell which shows that there is more beyond it
+
+
+@cache
+def _refinement(n: int) -> Floats:
+    """Give the matrix that takes values at n cells' midpoints to those at sixteen times as many."""
+    return CubicSpline(np.arange(0.5, n), np.eye(n), bc_type="natural")(np.arange(0.5, 16 * n) / 16)
 
 
 class Axis:
@@ -32,10 +39,10 @@ class Axis:
         return self.centre + self.core * np.sinh(self._first + self._step * position)
 
     def quantiles(self, mass: Floats, levels: Floats) -> Floats:
-        """Interpolate on the probit scale, where a Gaussian's distribution function is straight."""
-        probits = ndtri(np.clip(np.cumsum(mass[:-1]), 1e-15, 1 - 1e-15))
-        position = np.interp(ndtri(levels), [-8, *probits, 8], np.arange(self.n + 1.0))
-        return self.at(position)
+        """The nodes are too few to read quantiles from, so the log density is first interpolated between them."""
+        finer = np.exp(_refinement(self.n) @ np.log(np.maximum(mass / mass.max(), 1e-12)))
+        below = np.append(0, finer.cumsum())
+        return self.at(np.interp(levels * below[-1], below, np.linspace(0, self.n, below.size)))
 
     def holds(self, mass: Floats) -> bool:
         """Say whether the mass is spread over several cells, and none of it is cut off."""

@@ -53,7 +53,7 @@ def _typical(data: CurveData, model: CurveModel, draws: Floats) -> Floats:
     """Average the likeliest draws. Where the posterior is a bent ridge, its medians make a curve that is off it."""
     midpoint, scale, guess, lapse = some = draws[:, 3::29]
     n, k, summed = data.counts.binned()
-    low, high = data.counts.levels[[0, -1]]
+    low, high = data.ends
     z = model.function.middle + (((summed / n - low) / (high - low) - 0.5)[:, None] - midpoint) / scale
     p = np.clip(model.probability(z, guess, lapse), 1e-12, 1 - 1e-12)
     best = np.argsort(k @ np.log(p) + (n - k) @ np.log1p(-p))[-some.shape[1] // 4 :]

@@ -65,9 +65,9 @@ class CurveDraws(NamedTuple):
         return self.scale
 
     def is_bracketed(self) -> bool:
-        """Say whether, more likely than not, the stimuli take in the midpoint and a third of the rise."""
+        """Say whether, more likely than not, the stimuli take in a third of the rise."""
         below, above = self.model.function.cdf(self.z(np.array([self.low, self.high]))[:, ::7])
-        return bool(np.mean((below < 0.5) & (above > 0.5) & (above - below > 1 / 3)) > 0.5)
+        return bool(np.mean(above - below > 1 / 3) > 0.5)
 
     def opened(self, name: str, interval: Floats) -> Floats:
         """Remove the ends of an interval that only the prior sets, when the stimuli do not bracket the curve."""

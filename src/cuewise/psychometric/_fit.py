@@ -172,7 +172,7 @@ class _Fitter:
         usable = [usable[i] for i in _table.fixed_order([self.parameters[index]["condition"] for index, _ in usable])]
         posteriors = integrate([data for _, data in usable], self.model, self.levels) if usable else []
         for (index, data), (draws, rates, is_resolved) in zip(usable, posteriors, strict=True):
-            self.ends[index], self.draws[index] = data.counts.levels[[0, -1]], draws
+            self.ends[index], self.draws[index] = data.ends, draws
             row = self.parameters[index]
             row |= _rows.estimates(CurveDraws.of(self.model, self.ends[index], self.draws[index]), rates, self.levels)
             row |= goodness_of_fit(data, self.model, draws, row["overdispersion"], rng)

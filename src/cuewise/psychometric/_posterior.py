@@ -19,14 +19,14 @@ from cuewise.psychometric._model import RATE_PRIORS, SHARED, CurveModel, log_mid
 from cuewise.psychometric._trials import CurveData
 
 N_DRAWS = 2048
-# A Korobov lattice. By the P₂ criterion, no multiplier spreads this many points more evenly in four dimensions.
-_LATTICE = (np.outer(137 ** np.arange(4), np.arange(N_DRAWS)) % N_DRAWS + 0.5) / N_DRAWS
+# A Korobov lattice. By the P₂ criterion, no multiplier spreads this many points more evenly in five dimensions.
+_LATTICE = (np.outer(659 ** np.arange(5), np.arange(N_DRAWS)) % N_DRAWS + 0.5) / N_DRAWS
 
 # Nodes in the plane, and for each rate by how many are fitted. tests/psychometric holds these to a far finer grid.
 _COARSE, _FINE, _FINEST = (16, 16), (32, 40), 256
-_COARSE_RATES, _FINE_RATES = (0, 8, 8, 7), (0, 16, 12, 10)
+_COARSE_RATES, _FINE_RATES = (0, 8, 8, 7), (0, 16, 18, 12)
 _RATE_LIMITS = {"guess": (-25.0, 8.0), "lapse": (-25.0, 8.0), "overdispersion": (-9.0, 5.0)}  # of their logits
-_MAX_PASSES = 40  # only a guard: three or four are usual
+_COARSE_PASSES, _MAX_PASSES = 8, 40  # at most: two or three coarse ones and a fine one are usual
 _FEWEST_CELLS = 4 * np.pi  # that share a plane's mass, as for a Gaussian with a node every SD
 
 
@@ -100,9 +100,7 @@ class _CurveGrid:
 
     def draw(self, shared_node: Ints, uniform: Floats) -> Floats:
         """Invert each conditional distribution in turn. Rates stay on their nodes, where their planes were measured."""
-        node = shared_node
-        if self.rates:
-            node = _invert(self.given_shared, node, uniform[2])[0]
+        node = _draw_nodes(self.rates, self.given_shared, shared_node, uniform[2:])
         rows = self.planes.reshape(-1, self.pivot.n)
         row_mass = rows.sum(axis=1)
         row, scale_at = _invert(row_mass.reshape(-1, self.scale.n), node, uniform[1])
@@ -133,7 +131,7 @@ def integrate(curves: Sequence[CurveData], model: CurveModel, levels: Floats) ->
             grid.weigh(mass)
         return mass
 
-    for index in range(_MAX_PASSES):
+    for index in range(_COARSE_PASSES):
         mass = evaluate()
         if all([_refit(shared, mass), *(grid.refit() for grid in grids)]) and index:
             break
@@ -152,10 +150,10 @@ def integrate(curves: Sequence[CurveData], model: CurveModel, levels: Floats) ->
             if grid.refit() and is_blurred and grid.scale.n * grid.rate_mass.size**0.25 < 2 * _FINEST:
                 grid.resize(2 * grid.scale.n, 2 * grid.pivot.n)
 
-    node = _invert(mass[None], np.zeros(N_DRAWS, np.intp), _LATTICE[0])[0]
+    node = _draw_nodes(shared, mass[None], np.zeros(N_DRAWS, np.intp), _LATTICE)
     return [
         CurvePosterior(
-            grid.draw(node, _LATTICE[1:, _shuffled_within(node, index)]),
+            grid.draw(node, _LATTICE[len(shared) :, _shuffled_within(node, index)]),
             _rate_quantiles(shared, mass, levels) | _rate_quantiles(grid.rates, grid.rate_mass.sum(axis=0), levels),
             is_sound[index],
         )
@@ -172,7 +170,20 @@ def _holds_its_mass(grid: _CurveGrid, shared: dict[str, Axis], shared_mass: Floa
 
 def _shuffled_within(node: Ints, index: int) -> Ints | slice:
     """Given the shared rates, curves are independent, so each takes the lattice's points in an order of its own."""
-    return np.argsort(node + np.random.default_rng(index).random(N_DRAWS)) if index else slice(None)
+    if not index:
+        return slice(None)
+    order = np.empty_like(node)
+    order[np.argsort(node, kind="stable")] = np.argsort(node + np.random.default_rng(index).random(N_DRAWS))
+    return order
+
+
+def _draw_nodes(axes: dict[str, Axis], mass: Floats, row: Ints, uniforms: Floats) -> Ints:
+    """Draw one rate after another from each `row` of `mass`, and give the flat index of the node."""
+    n_rows = len(mass)
+    for axis, uniform in zip(axes.values(), uniforms, strict=False):
+        margin = mass.reshape(n_rows, axis.n, -1).sum(axis=2)
+        row, n_rows = _invert(margin / margin.sum(axis=1, keepdims=True), row, uniform)[0], n_rows * axis.n
+    return row
 
 
 def _invert(mass: Floats, row: Ints, uniform: Floats) -> tuple[Ints, Floats]:

@@ -9,6 +9,7 @@ from cuewise.psychometric._draws import MEASURES, CurveDraws, quantiles
 from cuewise.psychometric._model import RATE_PRIORS, CurveModel
 
 UNBRACKETED = "the stimuli do not bracket the curve, so its estimates rest on the prior"
+OFF_CENTRE = "the stimuli do not bracket the midpoint, so it rests in part on the prior"
 SEPARATED = "a step would fit every trial, so the steepest slope rests on the prior"
 BELOW_CHANCE = "performance is well below the guess rate; check `guess` and `positive`"
 NO_BLOCKS = "no block has two trials at one stimulus, so the overdispersion rests on the prior"
@@ -41,6 +42,8 @@ def estimates(curve: CurveDraws, rates: dict[str, Floats], levels: Floats) -> Ro
 
 def cautions(counts: Counts, model: CurveModel, row: Row) -> list[str]:
     found = [UNBRACKETED] if not row["bracketed"] else [SEPARATED] if counts.separated else []
+    first, last = np.exp(counts.levels[[0, -1]]) if model.log else counts.levels[[0, -1]]
+    found += [OFF_CENTRE] * (row["bracketed"] and not first < row["midpoint"] < last)
     if not isinstance(model.guess, str) and model.guess:
         n, k = np.cumsum([counts.trials, counts.successes], axis=1)
         found += [BELOW_CHANCE] * bool(np.any(k - n * model.guess < -4 * np.sqrt(n * model.guess * (1 - model.guess))))
