@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # The editable install recompiles on import, and needs ninja and Cython on PATH for that.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint docs wheel test-wheel sanitize bench bench-release validate reseed setup
+.PHONY: demo test lint docs wheel test-wheel sanitize peers bench bench-curves bench-release validate reseed setup
 
 demo: $(VENV)/installed
 	$(BIN)/cuewise demo
@@ -46,7 +46,8 @@ sanitize: setup
 		-Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db_lundef=false -Csetup-args=-Ddebug=true
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
 		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc .venv-sanitize/bin/pytest -q -n 2 -m 'not slow' \
-		tests/test_random.py tests/test_reliability.py tests/test_stress.py tests/logistic tests/sampling tests/cues
+		tests/test_random.py tests/test_reliability.py tests/test_stress.py tests/logistic tests/sampling tests/cues \
+		tests/psychometric
 	$(BIN)/python benchmarks/leak_check.py
 
 validate: setup
@@ -56,10 +57,15 @@ validate: setup
 reseed: setup
 	status=0; for seed in $$(seq 20); do $(BIN)/pytest -q -n 2 --reseed $$seed || status=1; done; exit $$status
 
-bench:
+peers:
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install -q -r benchmarks/requirements.txt .
+
+bench: peers
 	.venv-bench/bin/python benchmarks/compare.py
+
+bench-curves: peers
+	.venv-bench/bin/python benchmarks/compare_psignifit.py $(CUEWISE_DATA:%=%/heading-choices.csv)
 
 bench-release: $(VENV)/installed
 	$(PYTHON) -m venv .venv-release

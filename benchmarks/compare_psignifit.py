@@ -1,46 +1,121 @@
-"""Time one psychometric fit with intervals against psignifit's, on the same simulated counts.
+"""Set fit_curves beside psignifit, and write the tables into docs/performance.md. `make bench-curves` runs this."""
 
-Run ``pip install psignifit``, then ``python benchmarks/compare_psignifit.py``.
-"""
-
+import resource
+import sys
 import timeit
 import warnings
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import psignifit
-from scipy.stats import norm
+from pages import DOCS, table, write_sections
+from scipy import stats
+from scipy.integrate import cumulative_trapezoid
 
-from cuewise import cues
+from cuewise import psychometric
 
-trials = cues.simulate_choices({"A": 1.0, "V": 1.0}, intervals=1, random_state=0).query("condition == 'A'")
-counts = trials.groupby(["condition", "stimulus"], as_index=False)["response"].agg(["sum", "size"])
-
-
-def ours():
-    columns = {"response": "sum", "n_trials": "size", "stimulus": "stimulus", "condition": "condition"}
-    fit = cues.analyze_choices(counts, **columns, combined={}, intervals=1, random_state=0).conditions
-    return fit.loc[0, ["sigma", "sigma_low", "sigma_high"]].to_numpy(float)
+COUNTS = {"response": "sum", "n_trials": "size", "stimulus": "stimulus"}
+# psignifit's name for each task and shape. Its lambda is half our lapse rate in both tasks.
+TASKS, SIGMOIDS = {0: "equal asymptote", 0.5: "2AFC"}, {"normal": "norm", "logistic": "logistic", "gumbel": "gumbel"}
+LEVELS = [0.025, 0.5, 0.975]
 
 
-def theirs(**options):
-    data = counts[["stimulus", "sum", "size"]].to_numpy()
-    fit = psignifit.psignifit(data, sigmoid="norm", experiment_type="equal asymptote", **options)
-    # Its width spans the curve from 5% to 95%.
-    return np.array([fit.parameter_estimate["width"], *fit.confidence_intervals["width"]["0.95"]]) / (
-        2 * norm.ppf(0.95)
+def counted(trials):
+    return trials.groupby("stimulus", as_index=False)["response"].agg(["sum", "size"])
+
+
+def with_our_priors(counts, shape, guess):
+    """Give psignifit's quantiles of the midpoint and the width."""
+    x = counts["stimulus"].to_numpy()
+    span, middle, step = np.ptp(x), (x[0] + x[-1]) / 2, np.sort(np.diff(x))[(x.size - 2) // 2]
+    share = 1 if guess else 0.5  # with equal asymptotes, it applies the prior once to each
+    priors = {
+        "threshold": lambda m: 1 / (1 + ((m - middle) / span) ** 4),
+        "width": lambda w: w**-0.5 / (1 + (step / w) ** 2 + (w / span / 2) ** 3),
+        "lambda": lambda rate: stats.beta.pdf(2 * rate, 1.5, 10) ** share + 1e-300,
+    }
+    bounds = {"threshold": (middle - 2 * span, middle + 2 * span), "width": (step / 50, 6 * span), "lambda": (0, 0.49)}
+    fit = psignifit.psignifit(
+        counts.to_numpy(),
+        sigmoid=SIGMOIDS[shape],
+        experiment_type=TASKS[guess],
+        fixed_parameters={"eta": 0},
+        priors=priors,
+        bounds=bounds,
+        steps_moving_bounds={"threshold": 60, "width": 60, "lambda": 40},
+        grid_steps={"threshold": 120, "width": 160, "lambda": 40},
     )
+    margins = [(fit.marginal_posterior_values[name], fit.parameter_values[name]) for name in ("threshold", "width")]
+    return [np.interp(LEVELS, cumulative_trapezoid(density, x, initial=0), x) for density, x in margins]
+
+
+def gaps(counts, shape="normal", guess=0):
+    """Give the differences in the median and the two ends, as percentages of the interval's length."""
+    row = psychometric.fit_curves(counts, **COUNTS, shape=shape, guess=guess).parameters.iloc[0]
+    ours = [row[[f"{name}_low", name, f"{name}_high"]].to_numpy(float) for name in ("midpoint", "scale")]
+    ours[1] = ours[1] * np.ptp(getattr(stats, SIGMOIDS[shape].replace("gumbel", "gumbel_l")).ppf([0.05, 0.95]))
+    return 100 * np.abs(np.array(ours) - with_our_priors(counts, shape, guess)) / np.ptp(ours, axis=1, keepdims=True)
+
+
+def agreement(real):
+    designs = [(list(SIGMOIDS)[i % 3], list(TASKS)[i % 2], (120, 240, 600, 1200)[i // 5]) for i in range(20)]
+    found = {
+        "Simulated": [
+            gaps(
+                counted(psychometric.simulate_curves(shape=shape, guess=guess, n_trials=n, random_state=i)),
+                shape,
+                guess,
+            )
+            for i, (shape, guess, n) in enumerate(designs)
+        ]
+    }
+    if real:
+        trials = pd.read_csv(real).rename(columns={"heading": "stimulus", "right": "response"})
+        curves = trials.groupby(["observer", "condition", "coherence"])
+        found["heading-choices.csv"] = [gaps(counted(own)) for _, own in curves]
+    rows = [
+        [name, len(own), *(f"{np.median(x):.1f} ({x.max():.1f})" for x in np.max(own, axis=2).T)]
+        for name, own in found.items()
+    ]
+    return table(rows, "Data", "Curves", "Threshold", "Width")
+
+
+def seconds(function, repeat):
+    return min(timeit.repeat(function, number=1, repeat=repeat))
+
+
+def speed():
+    rows = []
+    for task, guess, truth in (("yes/no", "shared", 0.05), ("2AFC", 0.5, 0.5), ("equal asymptote", 0, 0)):
+        counts = counted(psychometric.simulate_curves(guess=truth, n_trials=360, random_state=0))
+        ours = partial(psychometric.fit_curves, counts, **COUNTS, guess=guess)
+        theirs = partial(psignifit.psignifit, counts.to_numpy(), experiment_type=task)
+        plain, default = seconds(ours, 50), seconds(theirs, 3)
+        pairs = {
+            "each one's defaults": (plain, default),
+            "both overdispersed": (seconds(partial(ours, overdispersion=True), 10), default),
+            "both binomial": (plain, seconds(partial(theirs, fixed_parameters={"eta": 0}), 3)),
+        }
+        rows += [[task, name, f"{1e3 * a:.1f}", f"{1e3 * b:,.0f}", f"{b / a:.0f}×"] for name, (a, b) in pairs.items()]
+    return table(rows, "Task", "Models", "cuewise, ms", "psignifit, ms", "Ratio")
+
+
+def many():
+    """This runs first, so that the process's peak memory is its own."""
+    trials = psychometric.simulate_curves({"a": 0, "b": 0.5}, guess=0.5, n_observers=5000, spread=0.2, random_state=0)
+    columns = {name: name for name in ("response", "stimulus", "condition", "observer")}
+    took = seconds(lambda: psychometric.fit_curves(trials, **columns, guess=0.5).thresholds(), 1)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return f"10,000 two-alternative curves of 120 trials, with their thresholds, take {took:.0f} s and {peak:.2f} GB."
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    fits = {
-        "cuewise": ours,
-        "psignifit": theirs,
-        "psignifit, no overdispersion": lambda: theirs(fixed_parameters={"eta": 0}),
+    sections = {
+        "many-curves": many(),
+        "curve-speed": speed(),
+        "curve-agreement": agreement(next(iter(sys.argv[1:]), None)),
     }
-    seconds = {}
-    for name, fit in fits.items():
-        sigma, low, high = fit()
-        seconds[name] = min(timeit.repeat(fit, number=1, repeat=5))
-        ratio = seconds[name] / seconds["cuewise"]
-        print(f"{name:30}{1000 * seconds[name]:9.2f} ms {ratio:6.0f} x   sigma {sigma:.3f} [{low:.3f}, {high:.3f}]")
+    print(*sections.values(), sep="\n\n")
+    write_sections(DOCS / "performance.md", sections)

@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+import cuewise
 from cuewise import BayesianLogisticClassifier, CueCombiner, cues, learning, priors, reliability
 from cuewise.cli import _parser, main
 
@@ -32,6 +33,7 @@ MODULES = ["cuewise"] + [
         "logistic",
         "plot",
         "priors",
+        "psychometric",
         "random",
         "reliability",
         "trials",
@@ -97,6 +99,7 @@ def one_of_each():
             tables["settings"], **options, target={"A": "target_A", "V": "target_V"}, block="block"
         ),
         "choices": cues.analyze_choices(tables["choices"], **options, stimulus="stimulus", intervals=1),
+        "curves": cuewise.psychometric.fit_curves(tables["choices"], **COLUMNS, stimulus="stimulus", random_state=0),
         "reliabilities": cues.analyze_reliabilities(SIGMAS | {"A+V": 2.5}, n_trials=30, random_state=0),
         "power": cues.power({"A": 1, "V": 1}, n_trials=20, n_experiments=3, random_state=0),
     }

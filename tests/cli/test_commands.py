@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from cuewise import cues, read_trials
+from cuewise import cues, psychometric, read_trials
 from cuewise.cli import _figures, _parser, main
 
 COLUMNS = "--response response --condition condition --observer observer"
@@ -244,3 +244,17 @@ def test_a_comma_in_a_columns_name_is_no_list_of_axes(run, trials):
     table = cues.simulate_settings({"A": 1, "V": 1.2}, random_state=0).rename(columns={"response": "angle,deg"})
     table.to_csv("t.csv", index=False)
     assert "efficiency" in run("settings t.csv --response angle,deg --condition condition")[1]
+
+
+def test_curves_gives_the_library_s_thresholds_and_repeats(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = {"shape": "gumbel", "log": True, "guess": 0.25}
+    trials = psychometric.simulate_curves({"a": 0, "b": 0.5}, **model, random_state=0)
+    trials.to_csv("t.csv", index=False)
+    flags = "--stimulus stimulus --shape gumbel --log --guess 0.25 --level 0.6"
+    assert run(f"curves t.csv {COLUMNS} {flags} --out first")[0] == 0
+    columns = {name: name for name in ("response", "stimulus", "condition")}
+    expected = psychometric.fit_curves(trials, **columns, **model).thresholds(0.6)
+    assert pd.read_csv("first/thresholds.csv").high.tolist() == pytest.approx(expected.high.tolist(), rel=1e-4)
+    assert {"contrasts.csv", "thresholds.png", "psychometric-curves-01-sim1.pdf"} <= set(os.listdir("first"))
+    assert run("repeat first")[1].startswith((tmp_path / "first/summary.txt").read_text(encoding="utf-8"))

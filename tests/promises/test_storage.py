@@ -20,7 +20,8 @@ from cuewise.logistic import _cases
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 PICKLES, RECORDS = sorted(FIXTURES.glob("*/objects.pickle")), sorted(FIXTURES.rglob("record.json"))
-PUBLIC = {"cuewise", *(f"cuewise.{name}" for name in ("cues", "learning", "logistic", "priors", "reliability"))}
+MODULES = "cues", "learning", "logistic", "priors", "psychometric", "reliability"
+PUBLIC = {"cuewise", *(f"cuewise.{name}" for name in MODULES)}
 CLASSES = {value for _, value in public_objects() if isinstance(value, type)}
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -46,7 +47,7 @@ def test_pickles_name_only_public_paths_and_come_back_whole():
     assert {type(one) for one in made.values()} == CLASSES
     restored = PublicOnly(io.BytesIO(pickle.dumps(made))).load()
     np.testing.assert_equal(readings(restored), readings(made))
-    for name in ("blocks", "cues", "choices", "power"):
+    for name in ("blocks", "cues", "choices", "curves", "power"):
         for title, table in made[name].tables().items():
             pd.testing.assert_frame_equal(restored[name].tables()[title], table)
 

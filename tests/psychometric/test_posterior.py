@@ -16,7 +16,7 @@ F = {"normal": stats.norm, "logistic": stats.logistic, "gumbel": stats.gumbel_l}
 TRIALS = {"response": "response", "stimulus": "stimulus", "condition": "condition"}
 COUNTS = TRIALS | {"response": "sum", "n_trials": "size"}
 LEVELS = np.array([0.025, 0.5, 0.975])
-GRID_ERROR = 0.006  # in posterior mass, as docs/curves.md states it
+GRID_ERROR = 0.006  # in the mass of a tail: twice what docs/curves.md gives as usual
 
 
 def counted(trials):
@@ -103,10 +103,13 @@ def test_a_far_finer_grid_changes_nothing(n_trials, design, guess, monkeypatch):
         monkeypatch.setattr(_posterior, "_FINE", (80, 96))
         monkeypatch.setattr(_posterior, "_FINE_RATES", (0, 64, 32))
         fine = fit()
-    for name in ("threshold", "scale", "midpoint"):
+    for name in ("threshold", "scale", "midpoint"):  # both fits are read from a lattice, so their errors add
         ends = np.quantile(usual.measure(name), LEVELS, method="nearest")
         below, up_to = (np.mean(test(fine.measure(name)[:, None], ends), axis=0) for test in (np.less, np.less_equal))
-        assert np.all(np.abs(np.clip(LEVELS, below, up_to) - LEVELS) < GRID_ERROR * np.array([1, 3, 1])), (name, below)
+        assert np.all(np.abs(np.clip(LEVELS, below, up_to) - LEVELS) < 2**0.5 * GRID_ERROR * np.array([1, 3, 1])), (
+            name,
+            below,
+        )
 
 
 @given(shape=st.sampled_from(list(F)), concentration=st.sampled_from([0, 0.5, 40, 1e5]), seed=st.integers(0, 99))

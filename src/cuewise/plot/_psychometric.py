@@ -33,7 +33,7 @@ def psychometric_curves(
     Axes
     """
     kind = CurveResult if isinstance(result, CurveResult) else CueResult
-    rows = rows_to_draw(result, "proportions", "choices that a curve was fitted to", observer=observer, kind=kind)
+    rows = rows_to_draw(result, "proportions", "fitted curves of choices", observer=observer, kind=kind)
     shown = [rows["observer"].iloc[0]]
     rows = rows[rows["observer"].isin(shown)]
     if isinstance(result, CurveResult):

@@ -10,7 +10,7 @@ from cuewise._core.errors import Option, warn
 from cuewise._core.typing import Floats, Ints
 from cuewise._table.rows import Rows
 
-SCORED = "the responses look like scores, correct or not, and without `guess` the curve is then wrong"
+SCORED = "the responses seem to be scored as correct or not, and without `guess` the curve is then wrong"
 _WORD = re.compile(r"(?i)correct|accura|(?<![a-z])(corr|acc)(?![a-z])")
 
 
