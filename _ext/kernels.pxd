@@ -1,5 +1,5 @@
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "rows.h":
@@ -22,6 +22,12 @@ cdef extern from "rows.h":
         const void *label
         const void *weight
 
+    ctypedef struct Grouping:
+        ptrdiff_t n_terms, first
+        const int32_t *level
+        const float *in_float
+        const double *in_double
+
     ctypedef struct Term:
         TermKind kind
         ptrdiff_t n_rows, n_columns, n_outputs
@@ -32,6 +38,8 @@ cdef extern from "rows.h":
         const float *high
         const float *low
         PerRow in_float, in_double
+        ptrdiff_t n_groupings, n_effects
+        const Grouping *groupings
 
     ctypedef struct Point:
         const void *coef
@@ -66,6 +74,29 @@ cdef extern from "curves.h":
         double floor, other_floor, scale, concentration
 
 
+cdef extern from "transport.h":
+    ctypedef struct Transport:
+        ptrdiff_t n_effects
+        const int32_t *entry
+        const int32_t *slot
+        const int32_t *n_before
+        const double *precision
+        const double *pull
+        const int32_t *starts
+        const int32_t *columns
+        const double *coupling
+        double *v
+        double *root
+        double *excess
+        double *v_slope
+
+    ctypedef struct LocalScales:
+        ptrdiff_t n
+        double slab
+        double *by_log
+        double *prior_slope
+
+
 cdef extern from "kernels.h" nogil:
     ctypedef uint64_t Stream
 
@@ -91,6 +122,11 @@ cdef extern from "kernels.h" nogil:
         void kolmogorov_smirnov(Stream *, ptrdiff_t n, double *out) nogil
         void pass_float(const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
         void pass_double(const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
+        void transport(const Transport *, const double *scales, double *u, double *x, bint invert, double *energy) nogil
+        void transport_slopes(
+            const Transport *, const double *scales, const double *u, double *by_x, double *by_u, double *by_scale
+        ) nogil
+        void local_scales(const LocalScales *, const double *tau, const double *logs, double *out, double *energy) nogil
         void triangular_product(ptrdiff_t n, const double *panels, bint upper, const double *x, double *out) nogil
         void add_gram(ptrdiff_t n, ptrdiff_t d, const double *X, const double *weight, double *out) nogil
         void class_moments(const Mixing *, double *values, double *mean, double *sd) nogil

@@ -15,6 +15,7 @@ modules = [
   'sampling/density',
   'sampling/metric',
   'sampling/hmc',
+  'sampling/hierarchy',
   'models/regression',
   'models/predict',
   'models/psychometric',

@@ -1,19 +1,20 @@
 """The posterior density of a regression.
 
-A parameter vector θ is [entry][chain]: the coefficients of each output, then the logit of the lapse rate
-if that is fitted. The rows are cut into shares that depend on the data alone, and their sums are added in a
-fixed order, so the result is the same for any number of threads.
+A parameter vector θ is [entry][chain]: the coefficients of each output, the effects of any groupings, which have no
+prior here, then the logit of the lapse rate if that is fitted. The rows are cut into shares that depend on the data
+alone, and their sums are added in a fixed order, so the result is the same for any number of threads.
 """
 
 import numpy as np
 
 from libc.math cimport INFINITY, exp, fabs, log, log1p, sqrt
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from cuewise._ext.density cimport CHAINS, CLOSE, EXACT, MAX_POINTS, ROUGH, Density, Precision
 from cuewise._ext.kernels cimport (
-    BLOCK, ENERGY, EXTRA_SUMS, LAPSE_SLOPE, TERM_logit, TERM_normal, TERM_student, TILE, Kernels, PerRow, Point,
-    Request, Term, TermKind, cw_kernels, term_named,
+    BLOCK, ENERGY, EXTRA_SUMS, LAPSE_SLOPE, TERM_logit, TERM_normal, TERM_student, TILE, Grouping, Kernels, PerRow,
+    Point, Request, Term, TermKind, cw_kernels, term_named,
 )
 
 globals()["TILE"] = TILE
@@ -22,7 +23,10 @@ globals()["TILE"] = TILE
 cdef enum:
     ROW_WORK = 8  # a row's exponential costs about as much as this many
     SHARE_WORK = 100_000  # some tens of microseconds, beside which claiming a share costs nothing
+    MAX_GROUPINGS = 16
     MAX_SHARES = 64  # more than a workstation has cores, and few enough to add up quickly
+
+globals()["MAX_GROUPINGS"] = MAX_GROUPINGS
 
 cdef double ROUNDING = 6e-8  # the largest relative error of one operation in single precision
 
@@ -48,14 +52,15 @@ def is_compiled(link):
 
 
 cdef class RegressionDensity(Density):
-    """`data` and `prior` are tiled rows."""
+    """`data` and `prior` are tiled rows, and each of `groupings` has the same rows as `data`."""
 
-    cdef Py_ssize_t n_coef, n_sums, n_data_shares
+    cdef Py_ssize_t n_coef, n_terms, n_sums, n_data_shares
     cdef const Kernels *kernels
     cdef Term likelihood, prior
+    cdef Grouping groupings[MAX_GROUPINGS]
     cdef object arrays
     cdef double fixed_lapse, lapse_a, lapse_b
-    cdef const double[::1] column_norms
+    cdef const double[::1] column_norms, effect_squares
     cdef double offset_norm, total_weight
     cdef Precision precision
     cdef Point exact_points[MAX_POINTS]
@@ -64,9 +69,9 @@ cdef class RegressionDensity(Density):
     cdef float[:, ::1] rough_coef
     cdef double[:, ::1] sums
 
-    def __cinit__(self, likelihood, data, prior):
+    def __cinit__(self, likelihood, data, prior, groupings=()):
         self.kernels = cw_kernels()
-        self.arrays = data, prior
+        self.arrays = data, prior, groupings
         _describe(&self.likelihood, data, likelihood.n_outputs)
         _describe(&self.prior, prior, likelihood.n_outputs)
         self.prior.kind = TERM_student if prior.label.any() else TERM_normal
@@ -82,16 +87,36 @@ cdef class RegressionDensity(Density):
         self.total_weight = weight.sum()
 
         self.n_coef = self.likelihood.n_columns * likelihood.n_outputs
+        self.work = <double>(self.likelihood.n_rows + self.n_coef + likelihood.fits_lapse)
+        self._add_groupings(groupings)
         self.size = self.n_coef + likelihood.fits_lapse
-        self.work = <double>(self.likelihood.n_rows + self.size) * (self.n_coef + ROW_WORK * likelihood.n_outputs)
+        # An effect's multiplications fill half a vector.
+        self.work *= (2 * self.n_terms - self.likelihood.n_columns + ROW_WORK) * likelihood.n_outputs
+        # Every share has sums of its own for all the effects.
+        cdef double share_work = max(SHARE_WORK, 200 * self.likelihood.n_effects)
         self.n_data_shares = 1
-        while self.n_data_shares < MAX_SHARES and 2 * self.n_data_shares * SHARE_WORK <= self.work:
+        while self.n_data_shares < MAX_SHARES and 2 * self.n_data_shares * share_work <= self.work:
             self.n_data_shares *= 2
         # The prior is one more share, too small to be worth a thread.
         self.divide(self.n_data_shares + 1, self.n_data_shares, likelihood.n_outputs * CHAINS * BLOCK)
 
         self.rough_coef = np.empty((MAX_POINTS, self.n_coef * CHAINS), np.float32)
         self.sums = np.empty((self.n_data_shares + 1, (self.n_coef + MAX_POINTS * EXTRA_SUMS) * CHAINS))
+
+    cdef int _add_groupings(self, groupings) except -1:
+        self.n_terms, self.likelihood.groupings = self.likelihood.n_columns, self.groupings
+        for index, rows in enumerate(groupings[:MAX_GROUPINGS]):
+            self.groupings[index] = Grouping(
+                rows.in_float.shape[1], self.n_coef, <const int32_t *>_address(rows.level),
+                <const float *>_address(rows.in_float), <const double *>_address(rows.in_double),
+            )
+            self.n_terms += rows.in_float.shape[1]
+            self.n_coef += rows.squares.size * self.likelihood.n_outputs
+            self.likelihood.n_groupings += 1
+        self.likelihood.n_effects = self.n_coef - self.likelihood.n_columns * self.likelihood.n_outputs
+        self.prior.n_effects = self.likelihood.n_effects
+        self.effect_squares = np.concatenate([np.empty(0), *[rows.squares.ravel() for rows in groupings]])
+        return 0
 
     cdef int evaluate(
         self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out
@@ -121,22 +146,26 @@ cdef class RegressionDensity(Density):
     cdef double slack(self, const double *theta, Py_ssize_t chain, double energy, Precision precision) noexcept nogil:
         """Bound the error of an energy, in the worst case of rounding. Only the plain logistic model has estimates.
 
-        Each η is off by some roundings of the sum of its terms' sizes: one if close, and n_coef + 3 if rough.
+        Each η is off by some roundings of the sum of its terms' sizes: one if close, and n_terms + 3 if rough.
         Over the weighted rows, the norm of those sums is at most the sum of the terms' norms. The root of a row's loss
         has a slope under 0.32, so the root of the energy moves by less than 0.32 times the norm of η's errors. A rough
         energy also has the error of exp, log and a block's sums: in part relative, in part some roundings a trial.
         Underflow is left out, as too small to change a decision.
         """
-        cdef double shift, reach = 0, rest = 0
+        cdef double shift, reach = 0, rest = 0, squares = 0
         cdef Py_ssize_t j
         if precision == EXACT:
             return 0
         if self.likelihood.kind != TERM_logit or self.likelihood.mixed:
             return INFINITY
-        for j in range(self.n_coef):
+        for j in range(self.likelihood.n_columns):
             reach += self.column_norms[j] * fabs(theta[j * CHAINS + chain])
+        # A term's levels share no row, so their norms add in squares, and Cauchy's inequality joins the terms.
+        for j in range(self.likelihood.n_effects):
+            squares += self.effect_squares[j] * theta[(self.likelihood.n_columns + j) * CHAINS + chain] ** 2
+        reach += sqrt((self.n_terms - self.likelihood.n_columns) * squares)
         if precision == ROUGH:
-            reach = (self.n_coef + 3) * (reach + self.offset_norm)
+            reach = (self.n_terms + 3) * (reach + self.offset_norm)
             rest = 1e-5 * energy + 4 * ROUNDING * self.total_weight
         shift = 0.32 * ROUNDING * reach
         return shift * (2 * sqrt(energy) + shift) + rest

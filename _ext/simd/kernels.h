@@ -6,6 +6,7 @@
 
 #include "curves.h"
 #include "rows.h"
+#include "transport.h"
 
 /* Four interleaved xoshiro256++ generators: 16 words, not all zero. */
 typedef uint64_t Stream;
@@ -34,6 +35,11 @@ typedef struct {
     /* rows.c */                                                                                                    \
     X(void, pass_float, (const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))       \
     X(void, pass_double, (const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))      \
+    /* transport.c */                                                                                               \
+    X(void, transport, (const Transport *, const double *scales, double *u, double *x, int inverse, double *energy)) \
+    X(void, transport_slopes, (const Transport *, const double *scales, const double *u, double *by_x,              \
+                               double *by_u, double *by_scale))                                                     \
+    X(void, local_scales, (const LocalScales *, const double *tau, const double *logs, double *out, double *energy)) \
     /* triangular.c */                                                                                              \
     X(void, triangular_product, (ptrdiff_t n, const double *panels, int upper, const double *x, double *out))       \
     /* gram.c */                                                                                                    \

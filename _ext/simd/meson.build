@@ -13,7 +13,10 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 sources = {
-  'double': ['stream.c', 'variates.c', 'trimmed.c', 'rows.c', 'triangular.c', 'gram.c', 'predict.c', 'curves.c', 'table.c'],
+  'double': [
+    'stream.c', 'variates.c', 'trimmed.c', 'rows.c', 'transport.c', 'triangular.c', 'gram.c', 'predict.c', 'curves.c',
+    'table.c',
+  ],
   'float': ['rows.c'],
 }
 

@@ -1,4 +1,5 @@
 /* A pass over rows, block by block: η = offset + X coef, then the term's slopes, then gradient += X' slopes. */
+#include "effects.h"
 #include "kernels.h"
 #include "terms.h"
 
@@ -149,7 +150,7 @@ static void apply_term(const Term *term, ptrdiff_t start, int size, const Point 
 void PER_PRECISION(pass)(const Term *term, ptrdiff_t begin, ptrdiff_t end, Request request, void *scratch, double *sums) {
     const real *offset = SINGLE ? term->in_float.offset : term->in_double.offset;
     const ptrdiff_t n_columns = term->n_columns, per_output = n_columns * CHAINS;
-    double *extra = sums + (request.with_gradient ? term->n_outputs * per_output : 0);
+    double *extra = sums + (request.with_gradient ? term->n_outputs * per_output + term->n_effects * CHAINS : 0);
     real *eta = scratch;
 
     for (ptrdiff_t start = begin; start < end; start += BLOCK) {
@@ -160,9 +161,13 @@ void PER_PRECISION(pass)(const Term *term, ptrdiff_t begin, ptrdiff_t end, Reque
             for (ptrdiff_t k = 0; k < term->n_outputs; k++)
                 forward(request.high_only, tiles, offset + start, size, n_columns, coef + k * per_output,
                         eta + k * CHAINS * BLOCK);
+            for (ptrdiff_t k = 0; term->n_groupings && k < term->n_outputs; k++)
+                add_effects(term, start, size, k, coef, eta + k * CHAINS * BLOCK);
             apply_term(term, start, size, request.points + p, request.with_gradient, eta, extra + p * EXTRA_SUMS * CHAINS);
         }
-        for (ptrdiff_t k = 0; request.with_gradient && k < term->n_outputs; k++)
+        for (ptrdiff_t k = 0; request.with_gradient && k < term->n_outputs; k++) {
             backward(tiles, size, n_columns, eta + k * CHAINS * BLOCK, sums + k * per_output);
+            if (term->n_groupings) add_effect_slopes(term, start, size, k, eta + k * CHAINS * BLOCK, sums);
+        }
     }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "chains.h"
@@ -29,6 +30,15 @@ typedef struct {
     const void *offset, *label, *weight;
 } PerRow;
 
+/* Each row has a level, and its values of the terms as [row][term]. The effects are [level][output][term], from the
+ * entry `first` of the coefficients. */
+typedef struct {
+    ptrdiff_t n_terms, first;
+    const int32_t *level;
+    const float *in_float;
+    const double *in_double;
+} Grouping;
+
 typedef struct {
     TermKind kind;
     ptrdiff_t n_rows, n_columns, n_outputs; /* whole tiles, whose padding is zeros of weight 0 */
@@ -39,9 +49,11 @@ typedef struct {
     /* An entry is high + low, to 48 bits. Single precision reads `high` alone, so it needs no copy of its own. */
     const float *high, *low;
     PerRow in_float, in_double;
+    ptrdiff_t n_groupings, n_effects;
+    const Grouping *groupings;
 } Term;
 
-/* Where to evaluate. `coef` is [output][column][chain], in the precision of the pass. */
+/* Where to evaluate. `coef` is [output][column][chain] and then the effects, in the precision of the pass. */
 typedef struct {
     const void *coef;
     double lapse[CHAINS];

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from cuewise._core import checks
 from cuewise._core.chunks import chunks
@@ -46,22 +47,33 @@ def summarise(draws: Floats, confidence: float) -> pd.DataFrame:
 
 def fault(groups: Iterable[Floats], stats: dict[str, float]) -> str | None:
     """Say how chains have failed to converge, if they have."""
-    faults = []
-    worst = rank_diagnostics(suspects) if (suspects := _suspects(groups)) is not None else None
-    if worst is not None:
-        r_hat, ess = worst["r_hat"].max(), np.minimum(worst["ess_bulk"], worst["ess_tail"]).min()
-        if np.isnan(r_hat):
-            faults.append("there are too few draws to judge")
-        elif np.isinf(r_hat):
-            faults.append("a chain never moved")
-        elif r_hat > MAX_R_HAT or ess < MIN_ESS:
-            faults.append(
-                f"R-hat reaches {r_hat:.3f} and the effective sample size falls to {ess:.0f} "
-                f"(wanted: at most {MAX_R_HAT} and at least {MIN_ESS})"
-            )
+    suspects = _suspects(groups)
+    faults = [] if suspects is None else list(filter(None, [_mixing_fault(rank_diagnostics(suspects))]))
     if stats.get("n_divergent"):
         faults.append(f"{stats['n_divergent']} trajectories diverged")
     return f"The chains have not converged: {', and '.join(faults)}. Do not rely on this fit." if faults else None
+
+
+def worst_mixing(draws: Floats) -> tuple[int, str] | None:
+    """Give the parameter that mixes worst, and how, if any mixes poorly. Ranks show what a heavy tail would hide."""
+    ranks = draws.reshape(-1, draws.shape[2]).argsort(axis=0).argsort(axis=0).reshape(draws.shape)
+    screened = np.minimum(batch_ess(draws), batch_ess(ndtri((ranks + 0.5) / ranks[..., 0].size)))
+    for index in np.argsort(screened)[:4].tolist():
+        if screened[index] < 2 * MIN_ESS and (found := _mixing_fault(rank_diagnostics(draws[..., [index]]))):
+            return index, found
+    return None
+
+
+def _mixing_fault(figures: dict[str, Floats]) -> str | None:
+    r_hat, ess = figures["r_hat"].max(), np.minimum(figures["ess_bulk"], figures["ess_tail"]).min()
+    if not np.isfinite(r_hat):
+        return "there are too few draws to judge" if np.isnan(r_hat) else "a chain never moved"
+    if r_hat > MAX_R_HAT or ess < MIN_ESS:
+        return (
+            f"R-hat reaches {r_hat:.3f} and the effective sample size falls to {ess:.0f} "
+            f"(wanted: at most {MAX_R_HAT} and at least {MIN_ESS})"
+        )
+    return None
 
 
 def _suspects(groups: Iterable[Floats], most: int = 4) -> Floats | None:

@@ -10,17 +10,52 @@ from cuewise._ext.metric import DenseMetric, Metric
 
 
 class Gaussian(NamedTuple):
-    """θ = centre + factor @ u, for standard normal u. The factor is upper triangular."""
+    """θ = centre + factor @ u, for standard normal u. The factor is upper triangular.
+
+    It may cover only the head of θ. The entries of the tail are then independent, with these `scales`.
+    """
 
     centre: Floats
     factor: Floats
+    scales: Floats = np.empty(0)
+
+    def stretch(self, u: Floats) -> Floats:
+        """Give θ less the centre, for each column of `u`."""
+        n = len(self.factor)
+        return np.concatenate([self.factor @ u[:n], self.scales[:, None] * u[n:]])
+
+    def locate(self, draws: Floats) -> None:
+        """Turn rows of u into θ, in place."""
+        n = len(self.factor)
+        draws[:, :n] = draws[:, :n] @ self.factor.T
+        draws[:, n:] *= self.scales
+        draws += self.centre
 
     def whiten(self, theta: Floats) -> Floats:
         """Give u for each column of `theta`."""
-        return np.ascontiguousarray(solve_triangular(self.factor, theta - self.centre[:, None], check_finite=False))
+        n, u = len(self.factor), np.subtract(theta, self.centre[:, None], order="C")
+        u[:n] = solve_triangular(self.factor, u[:n], check_finite=False)
+        u[n:] /= self.scales[:, None]
+        return u
+
+    def pull_back(self, gradients: Floats) -> Floats:
+        """Turn rows of gradients by θ into gradients by u."""
+        n = len(self.factor)
+        return np.hstack([gradients[:, :n] @ self.factor, gradients[:, n:] * self.scales])
+
+    def refined(self, within: "Gaussian") -> "Gaussian":
+        """Give in θ a Gaussian that is given in u."""
+        n = len(self.factor)
+        shift = np.concatenate([self.factor @ within.centre[:n], self.scales * within.centre[n:]])
+        return Gaussian(self.centre + shift, self.factor @ within.factor, self.scales * within.scales)
+
+    def padded(self, size: int) -> "Gaussian":
+        """Add a tail of standard normals."""
+        n = size - len(self.centre)
+        return Gaussian(np.append(self.centre, np.zeros(n)), self.factor, np.ones(n))
 
     def metric(self) -> Metric:
-        return DenseMetric(self.centre, self.factor)
+        return DenseMetric(self.centre, self.factor, self.scales)
 
 
 def inverse_root(precision: Floats) -> Floats:

@@ -33,7 +33,8 @@ class Chains:
         for_starts, *for_groups = run.seed.spawn(1 + -(-run.n_chains // CHAINS))
         self.streams = [seeding.stream(seed) for seed in for_groups]
         self.count, self.n_iterations = CHAINS * len(self.streams), 0
-        self.gaussian, energy, self.other_mode_share = find_mode(target, tolerance=0.3)
+        at_mode, energy, self.other_mode_share = find_mode(target.head(), tolerance=0.3)
+        self.gaussian = at_mode.padded(target.size)
         self.dynamics = Dynamics(target.density, self.gaussian.metric())
         self.positions = np.random.default_rng(for_starts).standard_normal((len(self.streams), target.size, CHAINS))
         for position in self.positions:
@@ -41,10 +42,9 @@ class Chains:
 
     def _disperse(self, position: Floats, energy_at_mode: float) -> None:
         """Start wider than the Gaussian, but not behind one of the walls that some posteriors have."""
-        centre, factor = self.gaussian
         position *= 1 + 1 / np.sqrt(self.target.size)
         for _ in range(100):
-            rise = self.target.energy(centre[:, None] + factor @ position) - energy_at_mode
+            rise = self.target.energy(self.gaussian.centre[:, None] + self.gaussian.stretch(position)) - energy_at_mode
             if (is_plausible := rise < 10 + 2 * self.target.size).all():
                 break
             position[:, ~is_plausible] /= 2
@@ -63,10 +63,18 @@ class Chains:
         self.progress.update(n)
         return draws, errors
 
+    def adjust_target(self, draws: Floats) -> tuple[Floats, Floats]:
+        """Let the target change its coordinates. Give the draws in those, with their gradients, whitened as before."""
+        theta = np.vstack([*self.positions.swapaxes(1, 2), draws])
+        self.gaussian.locate(theta)
+        theta = self.target.adjust(theta)
+        moved = self.gaussian.whiten(theta.T).T
+        self.positions = moved[: self.count].reshape(-1, CHAINS, self.target.size).swapaxes(1, 2)
+        return moved[self.count :], self.gaussian.pull_back(self.target.gradients(theta[self.count :]))
+
     def rewhiten(self, within: Gaussian) -> None:
         """Adopt a better Gaussian, given in the present whitened coordinates."""
-        centre, factor = self.gaussian
-        self.gaussian = Gaussian(centre + factor @ within.centre, factor @ within.factor)
+        self.gaussian = self.gaussian.refined(within)
         self.dynamics = Dynamics(self.target.density, self.gaussian.metric())
         self.positions = np.stack([within.whiten(position) for position in self.positions])
 
@@ -79,12 +87,14 @@ def warm_up(chains: Chains, n_warmup: int | None) -> Trajectory:
         windows = [length for length in windows if length >= ITERATIONS_PER_LESSON]
         last = n_warmup - sum(windows)
     for index, length in enumerate(windows):
-        draws, gradients = _explore(chains, step, length)
-        if n_warmup is None and index and tuning.misfit(draws, gradients) < GOOD_FIT:
+        (draws, gradients), n_head = _explore(chains, step, length), len(chains.gaussian.factor)
+        if n_warmup is None and index and tuning.misfit(draws, gradients, n_head) < GOOD_FIT:
             return step.trajectory()
         if n_warmup is None and index == len(WINDOWS) - 1 and step.trajectory().n_steps > MANY_STEPS:
             windows.append(EXTRA_WINDOW)
-        within, step.duration = tuning.better_gaussian(draws, gradients, isotropic=index == 0)
+        if chains.target.is_adjustable:
+            draws, gradients = chains.adjust_target(draws)
+        within, step.duration = tuning.better_gaussian(draws, gradients, n_head, isotropic=index == 0)
         chains.rewhiten(within)
     _explore(chains, step, last)
     return step.trajectory()
@@ -133,8 +143,7 @@ def sample(target: Target, run: Run) -> Draws:
             acceptance += rates.sum() / (run.n_chains * total)
             n_divergent += len(chain)
 
-    centre, factor = chains.gaussian
-    run.workers.run(lambda chain: np.copyto(chain, chain @ factor.T + centre), theta)
+    run.workers.run(chains.gaussian.locate, theta)
     stats = {"n_warmup": n_warmup, "n_steps": trajectory.n_steps, "acceptance": float(acceptance)}
     stats |= {"n_divergent": n_divergent, "other_mode_share": chains.other_mode_share}
     return Draws(theta, stats, {"diverging": diverging, "acceptance_rate": accepted[..., 0]})

@@ -25,12 +25,15 @@ class LooResult(Stored, home="cuewise.logistic"):
         The effective number of parameters.
     pointwise : DataFrame
         `elpd`, `p_loo` and `pareto_k` for one trial of each row, and the row's `weight`.
+    note : str
+        For a model with varying effects, a reminder of what was left out.
     """
 
     elpd: float
     se: float
     p_loo: float
     pointwise: pd.DataFrame = field(repr=False)
+    note: str = ""
 
 
 def leave_one_out(log_likelihoods: Iterable[Floats], weights: Floats, n_chains: int) -> LooResult:

@@ -14,6 +14,8 @@ from cuewise._sampling.gaussian import inverse_root
 class Target:
     """A density on unconstrained parameters θ. That is enough: a model that knows more overrides the hints below."""
 
+    is_adjustable = False  # whether the warm-up should call `adjust`
+
     def __init__(self, density: Density) -> None:
         self.density, self.size, self.work = density, density.size, density.work
 
@@ -22,6 +24,14 @@ class Target:
         energy = np.empty(CHAINS)
         self.density.energy(np.ascontiguousarray(theta), energy, gradient_out)
         return energy
+
+    def gradients(self, draws: Floats) -> Floats:
+        """Give the rough gradient at each row of `draws`, whose number is a multiple of CHAINS."""
+        points = draws.reshape(-1, CHAINS, self.size).transpose(0, 2, 1).copy()
+        found = np.empty_like(points)
+        for point, out in zip(points, found, strict=True):
+            self.density.gradient(point, out)
+        return found.transpose(0, 2, 1).reshape(draws.shape)
 
     @contextmanager
     def assisted(self, workers: Workers) -> Iterator[None]:
@@ -32,6 +42,14 @@ class Target:
             yield
         finally:
             self.density.dismiss()
+
+    def head(self) -> "Target":
+        """Give the density of the leading entries, which get a dense metric. The rest are near standard normals."""
+        return self
+
+    def adjust(self, draws: Floats) -> Floats:
+        """Change coordinates to suit these draws, [draw, parameter], and give them in the new ones."""
+        raise NotImplementedError
 
     def starts(self) -> list[Floats]:
         """Give the point to climb from, or two if the density may have two modes."""

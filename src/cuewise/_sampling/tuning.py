@@ -21,6 +21,7 @@ _FINENESS = np.maximum(_STEPS, 0.5)
 _ACCEPT_COST, _FIXED_WORK = 1.6, 30_000
 # How quickly the log of the worst effective sample size falls as the rejection rate rises.
 _LOSS_PER_REJECTION = 2.6
+_PRIOR_DRAWS = 5  # of a standard normal, which steady the fit to an entry of the tail
 
 
 class Trajectory(NamedTuple):
@@ -76,12 +77,26 @@ class StepSize:
         self._roughness += (min(seen, 1e60) - self._roughness) / self._count
 
 
-def misfit(draws: Floats, gradients: Floats) -> float:
+def misfit(draws: Floats, gradients: Floats, n_head: int) -> float:
     """Give the Fisher divergence, per parameter, from the standard normal: its gradient at u is u."""
-    return float(np.mean((draws - gradients) ** 2))
+    squares = (draws - gradients) ** 2
+    return float(max(squares[:, :n_head].mean(), squares.mean()))
 
 
-def better_gaussian(draws: Floats, gradients: Floats, *, isotropic: bool) -> tuple[Gaussian, float]:
+def better_gaussian(draws: Floats, gradients: Floats, n_head: int, *, isotropic: bool) -> tuple[Gaussian, float]:
+    """Fit the head and the tail apart. Each entry of the tail is fitted by itself, in the same way."""
+    head, duration = _dense_gaussian(draws[:, :n_head], gradients[:, :n_head], isotropic=isotropic)
+    if n_head == draws.shape[1]:
+        return head, duration
+    n, tail, pulls = len(draws), draws[:, n_head:], gradients[:, n_head:]
+    spread, force = ((n * x.var(axis=0) + _PRIOR_DRAWS) / (n + _PRIOR_DRAWS) for x in (tail, pulls))
+    stiffness = np.maximum(spread * force, 1)
+    centre = np.append(head.centre, tail.mean(axis=0) - spread / stiffness * pulls.mean(axis=0))
+    duration = max(duration, QUARTER_TURN * np.sqrt(stiffness).mean() ** 0.5)
+    return Gaussian(centre, head.factor, (spread / force) ** 0.25), duration
+
+
+def _dense_gaussian(draws: Floats, gradients: Floats, *, isotropic: bool) -> tuple[Gaussian, float]:
     """Fit the Gaussian of least Fisher divergence to draws, [draw, parameter], and say how long to travel in it.
 
     Its covariance is the geometric mean of the draws' covariance and the inverse covariance of their gradients

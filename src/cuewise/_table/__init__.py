@@ -2,7 +2,17 @@
 
 from cuewise._table.arrays import by_label, features, finite, labels_of, per_row, with_nan
 from cuewise._table.columns import Columns, as_list, as_pandas, as_table, column, has_code, numeric
-from cuewise._table.labelling import ONLY, built_in, fixed_order, groups, is_ordered, labels, lookalikes, seeds_for
+from cuewise._table.labelling import (
+    ONLY,
+    built_in,
+    fixed_order,
+    groups,
+    is_ordered,
+    labels,
+    lookalikes,
+    positions_among,
+    seeds_for,
+)
 from cuewise._table.rounding import equal, is_constant, snapped, span_of
 from cuewise._table.suspects import step_of, warn_if_pooled, wild
 from cuewise._table.wording import listing, unknown
@@ -30,6 +40,7 @@ __all__ = [
     "lookalikes",
     "numeric",
     "per_row",
+    "positions_among",
     "seeds_for",
     "snapped",
     "span_of",

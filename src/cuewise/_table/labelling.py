@@ -108,3 +108,12 @@ def seeds_for(found: Sequence[Any], root: np.random.SeedSequence) -> list[np.ran
     """Give each label a seed."""
     seeds = root.spawn(len(found))
     return [seeds[rank] for rank in np.argsort(fixed_order(found))]
+
+
+def positions_among(found: Sequence[Any], known: Sequence[Any]) -> Ints:
+    """Find each label among the `known` ones, by the rules that make labels the same, or give −1."""
+    both = [*known, *found]
+    parts = zip(*both, strict=True) if all(isinstance(label, tuple) for label in both) else [both]
+    keys = list(zip(*(_keys(list(part)) for part in parts), strict=True))
+    place = {key: index for index, key in enumerate(keys[: len(known)])}
+    return np.array([place.get(key, -1) for key in keys[len(known) :]], np.intp)

@@ -1,5 +1,6 @@
 """The scikit-learn estimator: its options, their checks, and `fit`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Literal, Self
 
@@ -9,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_consistent_length, validate_data
 
 from cuewise import _table
 from cuewise._core import checks, seeding
@@ -20,13 +21,14 @@ from cuewise._core.threads import Workers, single_threaded_blas
 from cuewise._core.typing import RandomState
 from cuewise._sampling.run import Run
 from cuewise._table import listing, lookalikes
-from cuewise.logistic import _fitting
+from cuewise.logistic import _design, _fitting, _formula
 from cuewise.logistic._cases import checked_weights, distinct_cases
 from cuewise.logistic._complaints import complaint
+from cuewise.logistic._effects import Effects, scale_draws
 from cuewise.logistic._inference import ACCEPTED_X, InferenceMixin
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._links import LINKS
-from cuewise.priors import Normal, Smooth, StudentT
+from cuewise.priors import Horseshoe, Normal, Ridge, Smooth, StudentT, Varying
 from cuewise.priors._independent import default_prior
 from cuewise.priors._prior import checked_prior
 
@@ -54,13 +56,37 @@ def _add_sampler_draws(values: dict[str, Any]) -> None:
         values["_fitted"] = values["_fitted"] | {"per_draw": {}}
 
 
+def _add_groupings(values: dict[str, Any]) -> None:
+    """Format 2 had no varying effects, formulas or learned scales."""
+    if "_fitted" in values:
+        values["_fitted"] = values["_fitted"] | {"coding": None}
+        values["terms_"] = _term_names(values.get("feature_names_in_"), values["n_features_in_"])
+        values |= _by_grouping([]) | {"prior_scale_draws_": None}
+
+
+def _term_names(names: NDArray | None, count: int) -> list[str]:
+    return [f"x{j}" for j in range(count)] if names is None else list(names)
+
+
+def _by_grouping(effects: Sequence[Effects]) -> dict[str, dict[Any, Any]]:
+    fields = {
+        "draws": "draws",
+        "sd_draws": "sd",
+        "correlation_draws": "correlation",
+        "levels": "levels",
+        "terms": "terms",
+    }
+    return {f"varying_{name}_": {one.name: getattr(one, field) for one in effects} for name, field in fields.items()}
+
+
 class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEstimator, home="cuewise"):
     """Bayesian logistic, probit or softmax regression, with optional lapses.
 
     Parameters
     ----------
-    prior : priors.Normal, priors.StudentT or priors.Smooth, optional
+    prior : one of cuewise.priors, optional
         The prior of the coefficients. The default, ``Normal(autoscale=True)``, has SD 2.5 per SD of each feature.
+        With many features use ``Ridge`` or ``Horseshoe``, which learn their scale.
     fit_intercept : bool, default True
         Whether to add an intercept.
     intercept_prior : priors.Normal or priors.StudentT, optional
@@ -90,6 +116,11 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         The source of randomness.
     verbose : bool or "auto", default "auto"
         Whether to show a progress bar. "auto" shows one for long fits on a terminal or in a notebook.
+    varying : list of priors.Varying, optional
+        Intercepts and slopes that vary between groups, such as observers. Each names its columns of X.
+    formula : str, optional
+        The terms, from the columns of X, as in ``"response ~ level * cue + (1 + level | observer)"``. It is run as
+        code, so never take one from a source that you do not trust.
 
     Attributes
     ----------
@@ -103,6 +134,16 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         The lapse rate, or its posterior mean.
     lapse_draws_ : ndarray of shape (n_chains, n_draws)
         Its draws.
+    terms_ : list of str
+        The name of each coefficient. A grouping's column has none.
+    varying_draws_ : dict of ndarray of shape (n_chains, n_draws, n_levels, n_terms)
+        By grouping, each level's departure from the population. With more than two classes, one for each class.
+    varying_sd_draws_, varying_correlation_draws_ : dict of ndarray
+        The terms' SDs, (n_chains, n_draws, n_terms), and their correlation matrices.
+    varying_levels_, varying_terms_ : dict of list
+        The levels, sorted, and the terms, with the intercept first.
+    prior_scale_draws_ : ndarray of shape (n_chains, n_draws), or None
+        The draws of τ, under ``Ridge`` or ``Horseshoe``.
     prior_ : prior
         The prior that was used, with any scale or length that the evidence chose.
     converged_ : bool
@@ -110,7 +151,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
     sampler_stats_ : dict
         The sampler's own figures, such as `n_warmup`, `acceptance` and `n_divergent`.
     n_features_in_ : int
-        The number of features.
+        The number of columns of X.
     feature_names_in_ : ndarray
         Their names, if X had them.
 
@@ -122,11 +163,11 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
     ['yes']
     """
 
-    _migrations = (_add_sampler_draws,)
+    _migrations = (_add_sampler_draws, _add_groupings)
 
     def __init__(
         self,
-        prior: Normal | StudentT | Smooth | None = None,
+        prior: Normal | StudentT | Smooth | Ridge | Horseshoe | None = None,
         *,
         fit_intercept: bool = True,
         intercept_prior: Normal | StudentT | None = None,
@@ -142,6 +183,8 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         n_jobs: int | None = None,
         random_state: RandomState = None,
         verbose: Verbose = "auto",
+        varying: Sequence[Varying] | None = None,
+        formula: str | None = None,
     ) -> None:
         self.prior = prior
         self.fit_intercept = fit_intercept
@@ -158,16 +201,18 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.varying = varying
+        self.formula = formula
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Draw from the posterior. A `ConvergenceWarning` says when the draws cannot be trusted.
 
         Parameters
         ----------
         X : array_like or sparse matrix of shape (n_samples, n_features)
-            The features.
+            The features, and the columns of any groups.
         y : array_like of shape (n_samples,)
-            Labels of any type.
+            Labels of any type. They can be left out if the formula names their column.
         sample_weight : array_like of shape (n_samples,), optional
             Counts: a row of weight 3 is three trials. So the weights' scale sets the posterior's width.
 
@@ -184,9 +229,17 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             warn(problem, category=ConvergenceWarning)
         return self
 
-    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[str | None, str]:
+    def _fit(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> tuple[str | None, str]:
         """Give what is wrong with the draws, and what is doubtful in the data."""
-        rows, responses = validate_data(self, _table.features(X), _table.per_row("y", y, X), **ACCEPTED_X)
+        is_coded = self.formula is not None or not (self.varying is None or self.varying in ([], ()))
+        if is_coded:
+            table = _design.as_frame(X)
+            if y is None and self.formula is not None and (name := _formula.parse(self.formula)[0]) is not None:
+                y = _table.column(table, name)
+            responses = validate_data(self, y=_table.per_row("y", y, X))
+            check_consistent_length(validate_data(self, table, responses, skip_check_array=True)[0], responses)
+        else:
+            rows, responses = validate_data(self, _table.features(X), _table.per_row("y", y, X), **ACCEPTED_X)
         if responses.dtype.kind not in "biu":
             try:
                 check_classification_targets(responses)
@@ -195,7 +248,17 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         weights = checked_weights(_table.per_row("sample_weight", sample_weight, X), len(responses))
         self.classes_ = _checked_classes(np.unique(responses[weights > 0]), max(weights.sum(), len(weights)))
 
-        model = self._model()
+        model, coding, names = self._model(), None, getattr(self, "feature_names_in_", None)
+        if is_coded:
+            coding = _design.learn(table, self.varying, self.formula, model.intercept_prior is not None, weights > 0)
+            design, names = _design.read(table, coding), np.array(coding["names"], object)
+            _design.require_repeats(coding, design, weights)
+            intercept = model.intercept_prior if coding["has_intercept"] else None
+            model = model._replace(groupings=coding["groupings"], intercept_prior=intercept)
+            if intercept is None and not len(names):
+                raise ValueError("The model needs an intercept or a feature, for the groups to vary about.")
+        else:
+            design = _design.Design(rows)
         sampler = checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace")).replace("auto", "hmc")
         with single_threaded_blas(), Workers(self.n_jobs) as workers, Progress(0, "Sampling", self.verbose) as progress:
             run = Run(
@@ -207,24 +270,25 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
                 workers,
                 progress,
             )
-            cases = distinct_cases(rows, np.searchsorted(self.classes_, responses), weights)
-            names = getattr(self, "feature_names_in_", None)
-            draws, self.prior_, self.sampler_stats_, sampled, per_draw, caution = _fitting.fit(
-                rows, names, cases, model, sampler, run
-            )
+            cases = distinct_cases(design.keys(), np.searchsorted(self.classes_, responses), weights)
+            found = _fitting.fit(design, names, cases, model, sampler, run)
 
-            _, self.coef_draws_, self.intercept_draws_, self.lapse_draws_ = draws
+            draws, self.prior_, self.sampler_stats_ = found.draws, found.prior, found.stats
+            self.coef_draws_, self.intercept_draws_, self.lapse_draws_ = draws.coef, draws.intercept, draws.lapse
+            self.terms_, self.prior_scale_draws_ = _term_names(names, draws.coef.shape[3]), found.prior_scale
+            vars(self).update(_by_grouping(found.effects))
             self.coef_, self.intercept_ = draws.coef.mean(axis=(0, 1)), draws.intercept.mean(axis=(0, 1))
             self.lapse_ = float(draws.lapse.mean()) if model.likelihood.fits_lapse else model.likelihood.lapse
-            problem = complaint(sampled, sampler, self.sampler_stats_)
+            problem = complaint(found.sampled, sampler, found.stats, scale_draws(found.prior_scale, found.effects))
         self.converged_ = problem is None
         self._fitted = {
             "likelihood": asdict(model.likelihood),
-            "has_intercept": bool(self.fit_intercept),
+            "has_intercept": model.intercept_prior is not None,
+            "coding": coding,
             "digest": cases.digest,
-            "per_draw": per_draw,
+            "per_draw": found.per_draw,
         }
-        return problem, caution
+        return problem, found.caution
 
     def _model(self) -> _fitting.Model:
         prior = checked_prior(named("prior"), self.prior, default_prior())
@@ -232,7 +296,9 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             named("intercept_prior"), self.intercept_prior, Normal(INTERCEPT_SCALE), for_any_terms=True
         )
         has_intercept = checks.one_of("fit_intercept", self.fit_intercept, (True, False))
-        return _fitting.Model(self._likelihood(), clone(prior), intercept if has_intercept else None)
+        return _fitting.Model(
+            self._likelihood(), clone(prior), intercept if has_intercept else None, (), self.prior is None
+        )
 
     def _likelihood(self) -> Likelihood:
         link = checks.one_of("link", self.link, LINKS)

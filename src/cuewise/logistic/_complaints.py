@@ -1,6 +1,8 @@
 """What is wrong with a classifier's fit, and what its user can do about it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from cuewise._core.errors import Message, Option, named
 from cuewise._core.typing import Floats
@@ -18,9 +20,16 @@ _ADVICE = {
 }
 
 
-def complaint(groups: Iterable[Floats], sampler: str, stats: dict[str, float]) -> Message | None:
+def complaint(
+    groups: Iterable[Floats], sampler: str, stats: dict[str, float], scales: Sequence[tuple[str, Floats]] = ()
+) -> Message | None:
+    """`scales` are the sampled SDs and correlations, by name. Each is judged in full, however well the rest mix."""
     fault = laplace.fault(stats) if sampler == "laplace" else diagnostics.fault(groups, stats)
     found: list[str] = [Message(fault, " ", _ADVICE[sampler])] if fault else []
+    if scales and (worst := diagnostics.worst_mixing(np.dstack([draws for _, draws in scales]))):
+        lead = "" if found else "The chains have not converged. "
+        advice = Message(" Raise ", named("n_draws"), " or ", named("thin"), ", or narrow its prior.")
+        found.append(Message(f"{lead}{scales[worst[0]][0]} mixes poorly: {worst[1]}.", advice))
     if stats.get("other_mode_share", 0) > MAX_OTHER_MODE:
         found.append(
             f"The posterior has a second mode, with about {stats['other_mode_share']:.0%} of the mass, which the draws "
@@ -31,4 +40,4 @@ def complaint(groups: Iterable[Floats], sampler: str, stats: dict[str, float]) -
             "The data show too little of a template to choose Smooth's scale and length, so its intervals may be too "
             "narrow. Give both yourself, or use a Normal prior."
         )
-    return Message(found[0], *(f" {text}" for text in found[1:])) if found else None
+    return Message(found[0], *(part for text in found[1:] for part in (" ", text))) if found else None

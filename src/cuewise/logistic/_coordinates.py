@@ -93,7 +93,7 @@ class Coordinates:
         self.inverse_df = self._prior.inverse_df
         n_directions = len(self.inverse_df)
         self.is_wide = is_wide = n_directions > self.n_rows and not self.inverse_df.any()
-        _refuse_large((self.n_rows if is_wide else n_directions) * n_outputs)
+        refuse_large((self.n_rows if is_wide else n_directions) * n_outputs)
 
         self._features, self.offset = features, np.empty(self.n_rows)
         self._spanned: Floats | None = None
@@ -191,7 +191,7 @@ def _join(first: Standardised, second: Standardised) -> Standardised:
     )
 
 
-def _refuse_large(n_parameters: int) -> None:
+def refuse_large(n_parameters: int) -> None:
     checks.fits_in_memory(
         f"The Hessian of {n_parameters:,} parameters, with its factors,",
         10 * n_parameters**2,

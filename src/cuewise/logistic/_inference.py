@@ -1,6 +1,6 @@
 """What a fitted classifier can tell: predictions, summaries and model checks."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,19 @@ from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.extras import require
+from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, Ints, RandomState
 from cuewise._sampling import diagnostics
 from cuewise._sampling.loo import LooResult, leave_one_out
 from cuewise._table import listing
+from cuewise.logistic import _design
 from cuewise.logistic._cases import checked_weights, distinct_cases
+from cuewise.logistic._design import Design
+from cuewise.logistic._effects import Effects, scale_draws
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._predictive import Predictive
 
+_KNOWN_GROUPS = "This is for new trials from known groups. For new groups, cross-validate with GroupKFold."
 ACCEPTED_X: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
@@ -32,10 +37,17 @@ class InferenceMixin:
     lapse_draws_: Floats
     n_features_in_: int
     sampler_stats_: dict[str, float]
-    _fitted: dict[str, Any]  # the likelihood, has_intercept, the data's digest and the sampler's per_draw figures
+    terms_: list[str]
+    prior_scale_draws_: Floats | None
+    varying_draws_: dict[Any, Floats]
+    varying_sd_draws_: dict[Any, Floats]
+    varying_correlation_draws_: dict[Any, Floats]
+    _fitted: dict[str, Any]  # the likelihood, has_intercept, X's coding and digest, and the sampler's per_draw figures
 
     def predict_proba(self, X: ArrayLike, return_std: bool = False) -> Any:
         """Give each class's probability, averaged over the posterior.
+
+        For a group that the fit never saw, it is averaged over the population of groups too.
 
         Parameters
         ----------
@@ -51,12 +63,14 @@ class InferenceMixin:
         std : ndarray of shape (n_samples, n_classes)
             Only with `return_std`.
         """
-        log_mean, sd = self._predictive().average(self._features(X), return_std)
+        predictive, rows = self._predictive_for(self._read(X), jointly=False)
+        log_mean, sd = predictive.average(rows, return_std)
         return (np.exp(log_mean), sd) if return_std else np.exp(log_mean)
 
     def predict_log_proba(self, X: ArrayLike) -> Floats:
         """Give the logarithm of `predict_proba`, accurate where that underflows."""
-        return self._predictive().average(self._features(X))[0]
+        predictive, rows = self._predictive_for(self._read(X), jointly=False)
+        return predictive.average(rows)[0]
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Give the logit of the mean probability for two classes, and its logarithm for more."""
@@ -83,7 +97,7 @@ class InferenceMixin:
         ndarray of shape (n_chains, n_draws, n_samples, n_classes)
             The probabilities.
         """
-        predictive, rows = self._predictive(), self._features(X)
+        predictive, rows = self._predictive_for(self._read(X))
         blocks = ((part, np.exp(log_p)) for part, log_p in predictive.log_probabilities(rows, temperature))
         return predictive.by_draw(rows.shape[0], blocks, len(self.classes_))
 
@@ -104,7 +118,7 @@ class InferenceMixin:
         ndarray of shape (n_chains, n_draws, n_samples)
             Labels from `classes_`.
         """
-        predictive, rows, rng = self._predictive(), self._features(X), seeding.generator(random_state)
+        (predictive, rows), rng = self._predictive_for(self._read(X)), seeding.generator(random_state)
         blocks = (
             (part, self.classes_[(log_p + rng.gumbel(size=log_p.shape)).argmax(axis=-1)])
             for part, log_p in predictive.log_probabilities(rows, temperature)
@@ -113,11 +127,13 @@ class InferenceMixin:
 
     def log_likelihood(self, X: ArrayLike, y: ArrayLike) -> Floats:
         """Give the log probability of each label under each draw, with shape (n_chains, n_draws, n_samples)."""
-        predictive, rows = self._predictive(), self._features(X)
-        return predictive.by_draw(rows.shape[0], self._pointwise(rows, self._labels(rows, y)))
+        predictive, rows = self._predictive_for(self._read(X))
+        return predictive.by_draw(rows.shape[0], predictive.pointwise(rows, self._labels(rows, y)))
 
     def loo(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> LooResult:
         """Estimate leave-one-out performance by Pareto-smoothed importance sampling.
+
+        With varying effects, this is for a new trial from a known group. For new groups, use `GroupKFold`.
 
         Parameters
         ----------
@@ -129,23 +145,27 @@ class InferenceMixin:
         LooResult
             `elpd`, its `se`, `p_loo` and a `pointwise` table. A warning says when these are unreliable.
         """
-        rows = self._features(X)
+        predictive, rows = self._predictive_for(design := self._read(X))
         labels, weights = self._labels(rows, y), checked_weights(sample_weight, rows.shape[0])
-        if not self._was_fitted_to(rows, labels, weights):
+        if not self._was_fitted_to(design, labels, weights):
             raise ValueError(
                 "loo needs the X, y and sample_weight that were given to fit. For new data, use predict_log_proba."
             )
         if self.lapse_draws_.size < 100 or self.lapse_draws_.shape[1] < 4:
             raise ValueError("loo needs at least 100 draws, and 4 in each chain. Fit again with a larger n_draws.")
-        return leave_one_out((block for _, block in self._pointwise(rows, labels)), weights, len(self.lapse_draws_))
+        blocks = (block for _, block in predictive.pointwise(rows, labels))
+        found = leave_one_out(blocks, weights, len(self.lapse_draws_))
+        return replace(found, note=_KNOWN_GROUPS) if design.groups else found
 
-    def summary(self, *, confidence: float = 0.95) -> pd.DataFrame:
+    def summary(self, *, confidence: float = 0.95, levels: bool = False) -> pd.DataFrame:
         """Tabulate the posterior and its diagnostics, by feature name.
 
         Parameters
         ----------
         confidence : float, default 0.95
             The mass of the central credible interval.
+        levels : bool, default False
+            Whether to list every group's effects too, after their SDs and correlations.
 
         Returns
         -------
@@ -154,7 +174,7 @@ class InferenceMixin:
             corner and ``attrs["positive_class"]`` name the class that positive weights favour. For more, the
             index is (class, term).
         """
-        index, draws = self._named_draws()
+        index, draws = self._named_draws(levels=levels)
         table = diagnostics.summarise(draws, confidence).set_axis(index)
         if len(self.classes_) == 2:
             table.attrs["positive_class"] = positive = self.classes_.tolist()[1]
@@ -176,7 +196,8 @@ class InferenceMixin:
         Returns
         -------
         InferenceData or DataTree
-            Its posterior has `coef`, and `intercept` and `lapse` where those were fitted. From HMC,
+            Its posterior has `coef`, and `intercept` and `lapse` and `prior_scale` where those were fitted. A grouping
+            such as "observer" adds `observer_effect`, `observer_sd` and `observer_correlation`. From HMC,
             `sample_stats` has `diverging` and `acceptance_rate`. `sampler_stats_` is among the posterior's attributes.
         """
         likelihood = self._predictive().likelihood
@@ -190,6 +211,22 @@ class InferenceMixin:
             posterior["intercept"] = self.intercept_draws_[:, :, outputs]
         if likelihood.fits_lapse:
             posterior["lapse"] = self.lapse_draws_
+        if self.prior_scale_draws_ is not None:
+            posterior["prior_scale"] = self.prior_scale_draws_
+        coords: dict[str, Any] = {"feature": self.terms_, "class": self.classes_}
+        dims = {"coef": [*by_class, "feature"], "intercept": by_class, "y": ["row"]}
+        for one in self._effects():
+            name = (
+                f"{one.name} level" if str(one.name) in {"chain", "draw", "row", *coords, *posterior} else str(one.name)
+            )
+            term, other = f"{name}_term", f"{name}_other_term"
+            labels = [label_text(level) if isinstance(level, tuple) else level for level in one.levels]
+            coords |= {name: labels, term: one.terms, other: one.terms}
+            parts = {"effect": (one.draws, [name, *by_class, term]), "sd": (one.sd, [term])}
+            if one.correlated and len(one.terms) > 1:
+                parts["correlation"] = one.correlation, [term, other]
+            for kind, part in parts.items():
+                posterior[f"{one.name}_{kind}"], dims[f"{one.name}_{kind}"] = part
         groups = {"posterior": posterior}
         if self._fitted["per_draw"]:
             groups["sample_stats"] = self._fitted["per_draw"]
@@ -197,24 +234,19 @@ class InferenceMixin:
             warn("This fit was stored without each draw's divergences, so there is no sample_stats group. Fit again.")
         if X is not None and y is not None:
             groups["log_likelihood"] = {"y": self._by_trial(X, y, sample_weight)}
-        labels = {
-            "coords": {"feature": self._feature_names(), "class": self.classes_},
-            "dims": {"coef": [*by_class, "feature"], "intercept": by_class, "y": ["row"]},
-        }
+        axes = {"coords": coords, "dims": dims}
         data = (
-            arviz.from_dict(**groups, **labels)
-            if arviz.__version__.startswith("0.")
-            else arviz.from_dict(groups, **labels)
+            arviz.from_dict(**groups, **axes) if arviz.__version__.startswith("0.") else arviz.from_dict(groups, **axes)
         )
         data.posterior.attrs.update(self.sampler_stats_)
         return data
 
     def _by_trial(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Floats:
-        rows = self._features(X)
+        rows = (design := self._read(X)).features
         labels, weights = self._labels(rows, y), checked_weights(sample_weight, rows.shape[0])
         if (weights % 1).any():
             raise OptionError(named("sample_weight"), " has fractions, and ArviZ can take only whole trials. Use loo.")
-        if not self._was_fitted_to(rows, labels, weights):
+        if not self._was_fitted_to(design, labels, weights):
             warn(
                 "These are not the X, y and sample_weight that were given to fit, so ArviZ's loo and compare would "
                 "mean nothing. If the fit had sample weights, pass them too."
@@ -225,17 +257,35 @@ class InferenceMixin:
         by_row = self.log_likelihood(X, y)
         return by_row if sample_weight is None else np.repeat(by_row, weights.astype(int), axis=2)
 
-    def _was_fitted_to(self, rows: Any, labels: Ints, weights: Floats) -> bool:
-        return distinct_cases(rows, labels, weights).digest == self._fitted["digest"]
+    def _was_fitted_to(self, design: Design, labels: Ints, weights: Floats) -> bool:
+        return distinct_cases(design.keys(), labels, weights).digest == self._fitted["digest"]
 
     def _predictive(self) -> Predictive:
         check_is_fitted(self, "coef_draws_")
         likelihood = Likelihood(**self._fitted["likelihood"])
         return Predictive(likelihood, self.coef_draws_, self.intercept_draws_, self.lapse_draws_)
 
-    def _features(self, X: ArrayLike) -> Any:
+    def _effects(self) -> list[Effects]:
+        draws = self.varying_draws_, self.varying_sd_draws_, self.varying_correlation_draws_
+        return [
+            Effects(one["name"], one["levels"], one["terms"], one["correlated"], *(kind[one["name"]] for kind in draws))
+            for one in (self._fitted["coding"] or {}).get("groupings", ())
+        ]
+
+    def _predictive_for(self, design: Design, *, jointly: bool = True) -> tuple[Predictive, Any]:
+        """Give the draws with the groups' effects on these rows, and the rows' features."""
+        effects = [one.on(rows, jointly=jointly) for one, rows in zip(self._effects(), design.groups, strict=True)]
+        return self._predictive()._replace(effects=effects), design.features
+
+    def _read(self, X: ArrayLike) -> Design:
         check_is_fitted(self, "coef_draws_")
-        return validate_data(self, _table.features(X), reset=False, **ACCEPTED_X)
+        if (coding := self._fitted["coding"]) is None:
+            return Design(validate_data(self, _table.features(X), reset=False, **ACCEPTED_X))
+        table = _design.as_frame(X)
+        if coding["formula"] is None:  # a formula takes its columns by name, and leaves the rest
+            validate_data(self, table, reset=False, skip_check_array=True)
+            table = table.set_axis(coding["columns"], axis=1)
+        return _design.read(table, coding)
 
     def _labels(self, X: Any, y: ArrayLike) -> Ints:
         values = column_or_1d(_table.per_row("y", y, None))
@@ -245,23 +295,22 @@ class InferenceMixin:
             raise ValueError(f"y has {listing(values[labels < 0][:1])}, but the classes are {listing(self.classes_)}.")
         return labels
 
-    def _pointwise(self, X: Any, labels: Ints) -> Iterator[tuple[slice, Floats]]:
-        for part, log_p in self._predictive().log_probabilities(X):
-            yield part, log_p[np.arange(len(log_p)), :, labels[part]]
-
-    def _feature_names(self) -> list[str]:
-        return list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]))
-
-    def _named_draws(self) -> tuple[pd.Index, Floats]:
+    def _named_draws(self, *, levels: bool = False) -> tuple[pd.Index, Floats]:
         """Give every fitted parameter's name, and the draws as [chain, draw, parameter]."""
-        likelihood, draws, terms = self._predictive().likelihood, self.coef_draws_, self._feature_names()
+        likelihood, draws, terms = self._predictive().likelihood, self.coef_draws_, self.terms_
         if self._fitted["has_intercept"]:
             draws, terms = np.concatenate([self.intercept_draws_[..., None], draws], axis=-1), ["intercept", *terms]
-        draws = draws.reshape(*draws.shape[:2], -1)
-        is_binary = likelihood.n_outputs == 1
-        pairs = [(label, term) for label in ([None] if is_binary else self.classes_.tolist()) for term in terms]
-        if likelihood.fits_lapse:
-            draws, pairs = np.dstack([draws, self.lapse_draws_]), [*pairs, ("all", "lapse")]
+        is_binary, shape = likelihood.n_outputs == 1, draws.shape[:2]
+        classes = [None] if is_binary else self.classes_.tolist()
+        pairs, parts = [(label, term) for label in classes for term in terms], [draws.reshape(*shape, -1)]
+        others = [("lapse", self.lapse_draws_)] * likelihood.fits_lapse
+        for name, own in others + scale_draws(self.prior_scale_draws_, self._effects()):
+            pairs.append(("all", name))
+            parts.append(own)
+        for one in self._effects() if levels else ():
+            pairs += [(label, name) for label in classes for name in one.level_names()]
+            parts.append((one.draws if is_binary else one.draws.swapaxes(2, 3)).reshape(*shape, -1))
+        draws = np.dstack(parts) if len(parts) > 1 else parts[0]
         if is_binary:
             return pd.Index([term for _, term in pairs]), draws
         return pd.MultiIndex.from_tuples(pairs, names=["class", "term"]), draws

@@ -1,6 +1,6 @@
 """Predictions from posterior draws, a few rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +8,9 @@ from scipy import sparse, special
 
 from cuewise._core import checks
 from cuewise._core.chunks import chunks
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Floats, Ints
 from cuewise._ext.predict import Averager
+from cuewise.logistic._effects import RowEffects
 from cuewise.logistic._likelihood import Likelihood
 
 SMALLEST_MEAN = 1e-280  # below which the kernel's underflow could show, and logarithms take over
@@ -20,6 +21,7 @@ class Predictive(NamedTuple):
     coef: Floats  # [chain, draw, output, feature]
     intercept: Floats  # [chain, draw, output]
     lapse: Floats  # [chain, draw]
+    effects: Sequence[RowEffects] = ()  # on the rows that are to be predicted
 
     def thinned(self, about: int) -> "Predictive":
         step = max(self.lapse.size // about, 1)
@@ -27,11 +29,13 @@ class Predictive(NamedTuple):
 
     def linear_predictors(self, X: Any) -> Iterator[tuple[slice, Floats]]:
         """Yield ranges of rows, each with its [row, draw, output]."""
-        coef = self.coef.reshape(-1, self.coef.shape[-1])
+        coef = self.coef.reshape(self.intercept.size, -1)
         for part in chunks(X.shape[0], len(coef), at_least=32):
             with np.errstate(over="ignore", invalid="ignore"):
                 eta = (X[part].toarray() if sparse.issparse(X) else X[part]) @ coef.T
                 eta += self.intercept.ravel()
+                for effects in self.effects:
+                    effects.add_to(eta, part)
             if not max(eta.max(), -eta.min()) < 1e150:
                 raise ValueError(
                     "X is so large that the linear predictor overflows. Use the units of the training data."
@@ -43,6 +47,11 @@ class Predictive(NamedTuple):
         checks.number("temperature", temperature, low=1e-3, ends="[]")
         for part, eta in self.linear_predictors(X):
             yield part, self.likelihood.log_probabilities(eta / temperature, self.lapse.ravel())
+
+    def pointwise(self, X: Any, labels: Ints) -> Iterator[tuple[slice, Floats]]:
+        """Yield ranges of rows, each with its labels' log probabilities as [row, draw]."""
+        for part, log_p in self.log_probabilities(X):
+            yield part, log_p[np.arange(len(log_p)), :, labels[part]]
 
     def by_draw(self, n_rows: int, blocks: Iterator[tuple[slice, Any]], *shape: int, dtype: Any = float) -> Any:
         """Gather blocks of [row, draw, ...] as [chain, draw, row, ...]."""

@@ -3,6 +3,8 @@
 Parameters θ are φ for each output in turn, then the logit of a fitted lapse rate.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import special
 
@@ -15,27 +17,38 @@ from cuewise._sampling.mode import climb, find_mode
 from cuewise._sampling.target import Target
 from cuewise.logistic._coordinates import Coordinates
 from cuewise.logistic._likelihood import Likelihood
-from cuewise.logistic._tiles import TiledRows
+from cuewise.logistic._scaled import ScaledCoordinates
+from cuewise.logistic._tiles import TiledGroups, TiledRows
 
 
 class Regression(Target):
-    def __init__(self, coordinates: Coordinates, likelihood: Likelihood, workers: Workers) -> None:
+    def __init__(
+        self,
+        coordinates: Coordinates | ScaledCoordinates,
+        likelihood: Likelihood,
+        workers: Workers,
+        groupings: Sequence[TiledGroups] = (),
+    ) -> None:
         self.coordinates, self.likelihood, self.workers = coordinates, likelihood, workers
-        cases, prior_rows, n = coordinates.cases, coordinates.prior_rows, len(coordinates.prior_rows)
+        cases, prior_rows, (m, n) = coordinates.cases, coordinates.prior_rows, coordinates.prior_rows.shape
         labels = cases.labels if likelihood.n_outputs > 1 else 2 * cases.labels - 1
         self._data = TiledRows(coordinates.rows, n, coordinates.offset, labels, cases.weights, workers)
-        prior = TiledRows(prior_rows.__getitem__, n, np.zeros(n), coordinates.inverse_df, np.ones(n), workers)
-        self._prior_weight = prior.weight[:n]  # the kernel's own, in double precision
+        prior = TiledRows(prior_rows.__getitem__, n, np.zeros(m), coordinates.inverse_df, np.ones(m), workers)
+        self._prior_weight = prior.weight[:m]  # the kernel's own, in double precision
         super().__init__(
-            RegressionDensity(likelihood, self._data, prior)
-            if likelihood.is_compiled
+            RegressionDensity(likelihood, self._data, prior, groupings)
+            if likelihood.is_compiled or groupings
             else PythonDensity(self._log_density, n * likelihood.n_outputs + likelihood.fits_lapse)
         )
 
-    def starts(self) -> list[Floats]:
-        start, is_heavy = np.zeros(self.size), self.coordinates.inverse_df > 0
+    def _origin(self) -> Floats:
+        start = np.zeros(self.size)
         if self.likelihood.lapse_prior:
             start[-1] = np.log(self.likelihood.lapse_prior[0] / self.likelihood.lapse_prior[1])
+        return start
+
+    def starts(self) -> list[Floats]:
+        start, is_heavy = self._origin(), self.coordinates.inverse_df > 0
         if not is_heavy.any():
             return [start]
         # A narrow t prior can make one mode at its own peak and another near the likelihood's.

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cuewise._core.chunks import chunks
 from cuewise._core.threads import Workers
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Floats, Ints
 from cuewise._ext.memory import aligned_zeros
 from cuewise._ext.regression import TILE
 
@@ -46,6 +46,17 @@ class TiledRows:
         """Give the transpose of a range of rows that starts on a tile."""
         high, low = (half[_tiles_of(part)].transpose(1, 0, 2) for half in (self.high, self.low))
         return np.add(high, low, dtype=float, order="C").reshape(len(high), -1)[:, : part.stop - part.start]
+
+
+class TiledGroups:
+    """One grouping's levels and values, padded as the rows are. `squares` sums the values' by level and term."""
+
+    def __init__(self, level: Ints, values: Floats, weights: Floats, n_levels: int) -> None:
+        padding = -len(level) % TILE
+        self.level = np.pad(level, (0, padding), "edge").astype(np.int32)
+        self.in_double = np.ascontiguousarray(np.pad(values, [(0, padding), (0, 0)]))
+        self.in_float = self.in_double.astype(np.float32)
+        self.squares = np.column_stack([np.bincount(level, weights * term**2, n_levels) for term in values.T])
 
 
 def _tiles_of(part: slice) -> slice:

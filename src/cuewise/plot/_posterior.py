@@ -156,7 +156,7 @@ def _select(fit: Fitted, terms: Any, observer: Any, block: Any, most: int) -> tu
         names, draws = fit.features, fit.draws(observer=observer, block=block)
         ideal = fit._weights_of(observer, block)["ideal"].to_numpy()
     elif isinstance(fit, BayesianLogisticClassifier):
-        index, draws = fit._named_draws()
+        index, draws = fit._named_draws(levels=terms is not None)
         names, ideal = list(index), np.full(len(index), np.nan)
     else:
         raise ValueError(f"Pass a fitted classifier or the result of analyze_blocks, not a {type(fit).__name__}.")

@@ -1,0 +1,214 @@
+"""Any density, with Gaussian priors of sampled scale on some of its entries x. `simd/transport.h` has the map.
+
+θ holds the other entries of x as they are, the parameters of the scales, and a u for each effect.
+"""
+
+import numpy as np
+
+from libc.math cimport M_PI, M_SQRT1_2, erfc, exp, expm1, fabs, log, log1p, sqrt, tanh
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from cuewise._ext.density cimport CHAINS, MAX_POINTS, Density, Precision
+from cuewise._ext.kernels cimport Kernels, LocalScales, Transport, cw_kernels
+
+cdef double LKJ = 2
+cdef double KNEE = 3  # in units of an SD: where its map turns from linear to exponential
+globals()["KNEE"] = KNEE
+
+
+cdef class Scales:
+    """The table of scales. Each SD owns a row of its covariance's Cholesky factor, which ends at its `slot`.
+
+    An SD is unit · KNEE · sinh(g / KNEE), where g(t) = φ(t) + tΦ(t). Its posterior is then near a Gaussian in t whether
+    it piles up at zero or lies far from it. A row's correlations are partial ones, as the tanh of the entries after t.
+    """
+
+    cdef const Kernels *kernels
+    cdef const int32_t[::1] at, slot, n_before, n_terms
+    cdef const double[::1] prior, unit
+    cdef Py_ssize_t heavy, local_at, local_slot
+    cdef LocalScales local
+    cdef double[:, ::1] table, by_table, lever, bend, work
+
+    def __cinit__(self, layout, unit):
+        self.kernels, self.unit, self.prior = cw_kernels(), unit, layout.prior
+        self.at, self.slot, self.n_before, self.n_terms = layout.sds
+        self.heavy, self.local_at, self.local_slot = layout.heavy, layout.local_at, layout.n_head_slots
+        self.table, self.by_table = np.zeros((2, layout.n_head_slots + layout.n_local + 1, CHAINS))
+        self.lever, self.bend = np.zeros((2, layout.n_head_slots, CHAINS))
+        self.work = np.zeros((2, (layout.n_local + 1) * CHAINS))
+        self.local = LocalScales(layout.n_local, layout.slab, &self.work[0, 0], &self.work[1, 0])
+
+    cdef void fill(self, const double *theta, double *energy) noexcept nogil:
+        cdef Py_ssize_t c, i
+        cdef double own
+        for i in range(self.at.shape[0]):
+            for c in range(CHAINS):
+                own = self._fill_row(i, c, theta + self.at[i] * CHAINS + c, energy != NULL)
+                if energy:
+                    energy[c] += own
+        if self.local.n:
+            self.kernels.local_scales(
+                &self.local, &self.table[self.slot[self.heavy], 0], theta + self.local_at * CHAINS,
+                &self.table[self.local_slot, 0], energy,
+            )
+
+    cdef double _fill_row(self, Py_ssize_t i, Py_ssize_t c, const double *theta, bint with_energy) noexcept nogil:
+        """Keep, in the SD's own slot, d log SD / dt and its prior's slope; in the others, their own two."""
+        cdef Py_ssize_t k, last = self.slot[i], first = last - self.n_before[i]
+        cdef double t = theta[0], below = erfc(-t * M_SQRT1_2) / 2, density = exp(-t * t / 2) / sqrt(2 * M_PI)
+        cdef double rise = expm1((density + t * below) / KNEE)
+        cdef double sinh = rise * (rise + 2) / (2 * rise + 2), cosh = rise + 1 - sinh
+        cdef double sd = self.unit[i] * KNEE * sinh, square = (sd / self.prior[i]) ** 2, energy = 0
+        cdef double y, partial, tail, power
+        self.lever[last, c] = cosh * below / (KNEE * sinh)
+        self.bend[last, c] = (2 * square / (1 + square) if i == self.heavy else square) * self.lever[last, c]
+        self.bend[last, c] -= sinh / cosh * below / KNEE + density / below
+        if with_energy:
+            energy = (log1p(square) if i == self.heavy else square / 2) - log(cosh * below)
+        for k in range(self.n_before[i]):
+            y, power = theta[(k + 1) * CHAINS], 2 * LKJ + self.n_terms[i] - 2 - k  # of sech y, in the LKJ density
+            partial, tail = tanh(y), exp(-fabs(y))
+            self.table[first + k, c], self.bend[first + k, c] = sd * partial, partial
+            self.lever[first + k, c] = sd * (1 - partial * partial)
+            sd *= 2 * tail / (1 + tail * tail)
+            if with_energy:
+                energy += power * (fabs(y) + log1p(tail * tail))
+        self.table[last, c] = sd
+        return energy
+
+    cdef void add_slopes(self, double *gradient) noexcept nogil:
+        """Turn `by_table` into slopes by θ, with the priors' own."""
+        cdef Py_ssize_t c, i, k, last, first
+        cdef double later, by_log
+        cdef double by_tau[CHAINS]
+        cdef const double *by_local = &self.by_table[self.local_slot, 0]
+        cdef double *of_local = gradient + self.local_at * CHAINS
+        memset(by_tau, 0, sizeof(by_tau))
+        for i in range(self.local.n):
+            for c in range(CHAINS):
+                by_log = by_local[i * CHAINS + c] * self.local.by_log[i * CHAINS + c]
+                of_local[i * CHAINS + c] = by_log + self.local.prior_slope[i * CHAINS + c]
+                by_tau[c] += by_log
+        for i in range(self.at.shape[0]):
+            last = self.slot[i]
+            first = last - self.n_before[i]
+            for c in range(CHAINS):
+                later = by_tau[c] if i == self.heavy else self.by_table[last, c] * self.table[last, c]
+                for k in range(self.n_before[i] - 1, -1, -1):
+                    gradient[(self.at[i] + k + 1) * CHAINS + c] = (
+                        self.by_table[first + k, c] * self.lever[first + k, c]
+                        + (2 * LKJ + self.n_terms[i] - 2 - k - later) * self.bend[first + k, c]
+                    )
+                    later += self.by_table[first + k, c] * self.table[first + k, c]
+                gradient[self.at[i] * CHAINS + c] = later * self.lever[last, c] + self.bend[last, c]
+
+
+cdef class HierarchyDensity(Density):
+    """`layout` says where everything is, `unit` scales the SDs' maps, and `stand_in` approximates the likelihood."""
+
+    cdef Density inner
+    cdef Scales scales
+    cdef const Kernels *kernels
+    cdef Transport map
+    cdef Py_ssize_t u_at
+    cdef const int32_t[:, ::1] free, effects
+    cdef const int32_t[::1] starts, columns
+    cdef const double[::1] precision, pull, coupling
+    cdef double[:, :, ::1] x, kept
+    cdef double[:, ::1] by_x
+    cdef const double *evaluated
+    cdef double inner_energy[MAX_POINTS * CHAINS]
+
+    def __cinit__(self, Density inner not None, layout, unit, stand_in):
+        self.inner, self.scales, self.kernels = inner, Scales(layout, unit), cw_kernels()
+        self.size, self.u_at, self.free, self.effects = layout.size, layout.u_at, layout.free, layout.effects
+        cdef Py_ssize_t n = self.effects.shape[1]
+        self.precision, self.pull, coupling = stand_in
+        self.starts, self.columns = coupling.indptr.astype(np.int32), np.append(coupling.indices, 0).astype(np.int32)
+        self.coupling = np.append(coupling.data, 0)
+        self.x, self.kept = np.zeros((MAX_POINTS, inner.size, CHAINS)), np.empty((4, n, CHAINS))
+        self.by_x = np.empty((inner.size, CHAINS))
+        self.map = Transport(
+            n, &self.effects[0, 0], &self.effects[1, 0], &self.effects[2, 0], &self.precision[0], &self.pull[0],
+            &self.starts[0], &self.columns[0], &self.coupling[0],
+            &self.kept[0, 0, 0], &self.kept[1, 0, 0], &self.kept[2, 0, 0], &self.kept[3, 0, 0],
+        )
+        self.work = inner.work + 60 * (n + layout.n_local) + 4 * coupling.nnz
+
+    cdef void _locate(self, const double *theta, double *x, bint is_inverse, double *energy) noexcept nogil:
+        cdef Py_ssize_t c, j
+        for j in range(self.free.shape[1]):
+            for c in range(CHAINS):
+                x[self.free[0, j] * CHAINS + c] = theta[self.free[1, j] * CHAINS + c]
+        self.scales.fill(theta, energy)
+        self.kernels.transport(
+            &self.map, &self.scales.table[0, 0], <double *>theta + self.u_at * CHAINS, x, is_inverse, energy
+        )
+
+    cdef int evaluate(
+        self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out
+    ) except -1 nogil:
+        cdef Py_ssize_t c, j, p
+        self.evaluated = theta
+        if energy_out:
+            memset(energy_out, 0, n_points * CHAINS * sizeof(double))
+        for p in range(n_points):
+            self._locate(
+                theta + p * self.size * CHAINS, &self.x[p, 0, 0], False, energy_out + p * CHAINS if energy_out else NULL
+            )
+        self.inner.evaluate(
+            &self.x[0, 0, 0], n_points, precision, &self.inner_energy[0] if energy_out else NULL,
+            &self.by_x[0, 0] if gradient_out else NULL,
+        )
+        for j in range(n_points * CHAINS if energy_out else 0):
+            energy_out[j] += self.inner_energy[j]
+        if gradient_out:
+            memset(&self.scales.by_table[0, 0], 0, self.scales.by_table.shape[0] * CHAINS * sizeof(double))
+            self.kernels.transport_slopes(
+                &self.map, &self.scales.table[0, 0], theta + self.u_at * CHAINS, &self.by_x[0, 0],
+                gradient_out + self.u_at * CHAINS, &self.scales.by_table[0, 0],
+            )
+            self.scales.add_slopes(gradient_out)
+            for j in range(self.free.shape[1]):
+                for c in range(CHAINS):
+                    gradient_out[self.free[1, j] * CHAINS + c] = self.by_x[self.free[0, j], c]
+        return 0
+
+    cdef double slack(self, const double *theta, Py_ssize_t chain, double energy, Precision precision) noexcept nogil:
+        """The sampler asks only of the points that it has just evaluated, and only the inner energy is ever rough."""
+        cdef Py_ssize_t p = (theta - self.evaluated) // (self.size * CHAINS)
+        return self.inner.slack(&self.x[p, 0, 0], chain, self.inner_energy[p * CHAINS + chain], precision)
+
+    def convert(self, double[:, ::1] theta, double[:, ::1] x, double[:, ::1] scales_out, bint is_inverse=False):
+        """Write each draw's x and its first scales or, if `is_inverse`, the u's in θ that would give this x."""
+        cdef double[:, ::1] point = np.empty((self.size, CHAINS)), own = self.x[0]
+        cdef Py_ssize_t first = 0
+        with nogil:
+            while first < theta.shape[0]:
+                _to_lanes(theta, first, point)
+                if is_inverse:
+                    _to_lanes(x, first, own)
+                self._locate(&point[0, 0], &own[0, 0], is_inverse, NULL)
+                if is_inverse:
+                    _from_lanes(point, theta, first)
+                else:
+                    _from_lanes(own, x, first)
+                _from_lanes(self.scales.table, scales_out, first)
+                first += CHAINS
+
+
+cdef void _to_lanes(const double[:, ::1] draws, Py_ssize_t first, double[:, ::1] lanes) noexcept nogil:
+    cdef Py_ssize_t c, j, draw
+    for c in range(CHAINS):
+        draw = min(first + c, draws.shape[0] - 1)
+        for j in range(draws.shape[1]):
+            lanes[j, c] = draws[draw, j]
+
+
+cdef void _from_lanes(const double[:, ::1] lanes, double[:, ::1] draws, Py_ssize_t first) noexcept nogil:
+    cdef Py_ssize_t c, j
+    for c in range(min(<Py_ssize_t>CHAINS, draws.shape[0] - first)):
+        for j in range(draws.shape[1]):
+            draws[first + c, j] = lanes[j, c]

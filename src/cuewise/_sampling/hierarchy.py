@@ -1,0 +1,133 @@
+"""A posterior with sampled scales, in coordinates that have no funnel. `_ext/simd/transport.h` has the map."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from cuewise._core.threads import Workers
+from cuewise._core.typing import Floats
+from cuewise._ext.density import CHAINS
+from cuewise._ext.hierarchy import KNEE, HierarchyDensity
+from cuewise._sampling.families import Family, Layout
+from cuewise._sampling.mode import climb
+from cuewise._sampling.stand_in import StandIn, eliminate
+from cuewise._sampling.target import Target
+
+_FIRST_ROUNDS = 2  # of expanding the likelihood and climbing, before the warm-up takes over
+_TEMPERINGS = (1.0, 0.3, 0.0)  # the shares of a stand-in that are tried, where the likelihood may be scale-free
+_MOST_DRAWS, _CURVATURE_DRAWS = 128, 8
+
+_T = np.linspace(-12, 150, 1621)
+_LOG_SD = np.log(KNEE * np.sinh((np.exp(-(_T**2) / 2) / np.sqrt(2 * np.pi) + _T * ndtr(_T)) / KNEE))  # in units
+
+
+class Hierarchy(Target):
+    """`model` is the density of x without the families' priors. `hessian` takes draws of x, and gives its energy's mean
+    curvature over them as a sparse matrix, of which only the effects' rows are read."""
+
+    density: HierarchyDensity
+    is_adjustable = True
+
+    def __init__(
+        self, model: Target, hessian: Callable[[Floats], Any], families: Sequence[Family], n_loose: int = 0
+    ) -> None:
+        self.model, self._hessian, self.families = model, hessian, families
+        self.layout = layout = Layout(model.size, families, n_loose)
+        self._order = np.concatenate([layout.free[0], layout.effects[0]])
+        x, theta = model.starts()[0][None], np.zeros((1, layout.size))
+        theta[0, layout.free[1]] = x[0, layout.free[0]]
+
+        # The SDs start about as wide as the data can tell from zero, and no wider than their priors.
+        first = hessian(x)
+        diagonal = first.diagonal()
+        squares = np.concatenate([np.square(diagonal[family.entries]).sum(axis=(0, 1)) for family in families])
+        self._unit = (layout.prior**-2 + np.sqrt(squares / 2)) ** -0.5
+        scales = np.zeros((1, layout.n_head_slots + layout.n_local))
+        scales[0, layout.sds[1]] = sds = np.minimum(3 * self._unit, layout.prior / 2)
+        scales[0, layout.n_head_slots :] = sds[layout.heavy]
+        theta[:, layout.sds[0]] = self._position_of(sds)
+        for index in range(_FIRST_ROUNDS):
+            if index:
+                theta[0, : layout.n_head] = climb(self.head(), self._start, 1).gaussian.centre
+                x, scales = self.natural(theta, with_local=True)
+            self._adopt(self._stand_in(hessian(x) if index else first, x.repeat(CHAINS, axis=0), scales))
+            self._start = theta[0, : layout.n_head].copy()
+
+    def natural(self, theta: Floats, *, with_local: bool = False) -> tuple[Floats, Floats]:
+        """Give each draw's x, and its scales by slot."""
+        x = np.empty((len(theta), self.model.size))
+        scales = np.empty((len(theta), self.layout.n_head_slots + with_local * self.layout.n_local))
+        self.density.convert(theta, x, scales)
+        return x, scales
+
+    def roots(self, scales: Floats) -> list[Floats]:
+        """Give each family's Cholesky factors, [draw, term, term]."""
+        return [family.roots(scales[:, own]) for family, own in zip(self.families, self.layout.slots, strict=True)]
+
+    def head(self) -> Target:
+        return _Head(self, self._start)
+
+    def assisted(self, workers: Workers) -> AbstractContextManager[None]:
+        return self.model.assisted(workers)
+
+    def adjust(self, draws: Floats) -> Floats:
+        x, scales = self.natural(draws, with_local=True)
+        sds = np.hstack([np.linalg.norm(roots, axis=2) for roots in self.roots(scales)])
+        self._unit = np.minimum(np.maximum(sds.std(axis=0), self._unit / 2), np.median(sds, axis=0))
+        draws[:, self.layout.sds[0]] = self._position_of(sds)
+        few, some = (np.linspace(0, len(x) - 1, min(n, len(x))).astype(int) for n in (_CURVATURE_DRAWS, _MOST_DRAWS))
+        stand_in = self._stand_in(self._hessian(x[few]), x[some], scales)
+
+        def roughness(share: float) -> float:
+            """The less the scales feel the effects' u, the less of a funnel is left."""
+            self._adopt(stand_in.tempered(np.where(is_doubtful, share, 1)))
+            theta = draws[some]
+            self.density.convert(theta, x[some], scales[some], True)
+            scale_at = np.r_[self.layout.sds[0], self.layout.local_at : self.size]
+            return float(self.gradients(theta)[:, scale_at].var(axis=0) @ theta[:, scale_at].var(axis=0))
+
+        is_doubtful = np.concatenate([np.full(one.entries.size, one.may_be_scale_free) for one in self.families])
+        if is_doubtful.any():
+            stand_in = stand_in.tempered(np.where(is_doubtful, min(_TEMPERINGS, key=roughness), 1))
+        self._adopt(stand_in)
+        self.density.convert(draws, x, scales, True)
+        return draws
+
+    def _position_of(self, sds: Floats) -> Floats:
+        return np.interp(np.log(sds / self._unit), _LOG_SD, _T)
+
+    def _adopt(self, stand_in: StandIn) -> None:
+        super().__init__(HierarchyDensity(self.model.density, self.layout, self._unit, stand_in))
+
+    def _stand_in(self, hessian: Any, x: Floats, scales: Floats) -> StandIn:
+        priors = []
+        for family, roots in zip(self.families, self.roots(scales), strict=True):
+            n_levels, n_copies, _ = family.entries.shape
+            if family.slab:
+                local = np.sqrt(np.square(scales[:, self.layout.n_head_slots :]).mean(axis=0))
+                priors.append((n_levels, np.eye(n_copies) / local.reshape(n_levels, n_copies, 1)))
+            else:
+                root = np.linalg.cholesky((roots @ roots.swapaxes(1, 2)).mean(axis=0))
+                priors.append((n_levels, np.kron(np.eye(n_copies), np.tril(np.linalg.inv(root)))[None]))
+        return eliminate(hessian, self.model.gradients(x).mean(axis=0), x.mean(axis=0), self._order, priors)
+
+
+class _Head(Target):
+    """With every u at zero, the density is Laplace's approximation to that of the head. The joint mode has no SD."""
+
+    def __init__(self, whole: Target, start: Floats) -> None:
+        self._whole, self._start, self.size = whole, start, start.size
+        self._theta, self._gradient = np.zeros((2, whole.size, CHAINS))
+
+    def energy(self, theta: Floats, gradient_out: Floats | None = None) -> Floats:
+        self._theta[: self.size] = theta
+        energy = self._whole.energy(self._theta, None if gradient_out is None else self._gradient)
+        if gradient_out is not None:
+            gradient_out[:] = self._gradient[: self.size]
+        return energy
+
+    def starts(self) -> list[Floats]:
+        return [self._start]

@@ -1,0 +1,79 @@
+"""Coordinates for a prior whose scale is sampled. They keep the prior's shape, so they cannot be whitened."""
+
+import numpy as np
+
+from cuewise._core.chunks import chunks
+from cuewise._core.threads import Workers
+from cuewise._core.typing import Floats
+from cuewise.logistic._coordinates import Features, refuse_large
+from cuewise.priors._prior import Standardised
+
+
+class ScaledCoordinates:
+    """φ is `n_shrunk` weights and then any intercept, with the same attributes as `Coordinates`.
+
+    A prior that is the same in every direction is rotated to the data's principal axes. With more features than rows,
+    only the axes that the rows span are kept.
+    """
+
+    def __init__(
+        self, features: Features, units: Floats, intercept: Standardised | None, n_outputs: int, *, rotate: bool
+    ) -> None:
+        self.cases, self.n_rows, self.n_outputs = features.cases, len(features.cases.rows), n_outputs
+        self._features, self._units, self._intercept = features, units, intercept
+        self._centre = 0 * features.mean if intercept is None else features.mean
+        self._axes = self._principal_axes() if rotate else None
+        self.n_shrunk = len(units) if self._axes is None else len(self._axes)
+        self.is_wide = self.n_shrunk < len(units)
+        self.prior_rows, self.inverse_df = np.zeros((1, self.n_shrunk + (intercept is not None))), np.zeros(1)
+        self.offset = np.zeros(self.n_rows)
+        if intercept is not None:
+            (mean,), (scale,) = intercept.mean, intercept.factor.ravel()
+            self._step = (self.cases.weights.sum() / 4 + scale**-2) ** -0.5
+            self.prior_rows[0, -1], self.inverse_df, self.offset[:] = self._step / scale, intercept.inverse_df, mean
+
+    def _standardised(self, part: slice) -> Floats:
+        rows = (self._features.rows(part) - self._centre) * self._units
+        if not np.abs(rows).max() < 1e12:
+            raise ValueError("The features pass 1e12, which is too large for this prior. Use autoscale=True.")
+        return rows
+
+    def _principal_axes(self) -> Floats:
+        roots = np.sqrt(self.cases.weights)[:, None]
+        refuse_large(min(self.n_rows, len(self._units)))
+        if len(self._units) > self.n_rows:
+            return np.linalg.svd(roots * self._standardised(slice(None)), full_matrices=False).Vh
+        blocks = (roots[part] * self._standardised(part) for part in self._features.parts)
+        return np.linalg.eigh(sum(block.T @ block for block in blocks)).eigenvectors.T
+
+    def rows(self, part: slice) -> Floats:
+        rows = self._standardised(part) if self._axes is None else self._standardised(part) @ self._axes.T
+        return rows if self._intercept is None else np.column_stack([rows, np.full(len(rows), self._step)])
+
+    def coefficients(
+        self, phi: Floats, seed: np.random.SeedSequence, workers: Workers, tau: Floats
+    ) -> tuple[Floats, Floats]:
+        """As for `Coordinates`. Outside the rows' span, a draw's weights come from the prior at its own `tau`."""
+        phi = phi.reshape(len(phi), self.n_outputs, -1)
+        coef, intercept = np.empty((*phi.shape[:2], len(self._units))), np.zeros(phi.shape[:2])
+        parts = chunks(len(phi), coef[0].size, at_least=64)
+        seeds = seed.spawn(len(parts))
+
+        def convert(index: int) -> None:
+            part = parts[index]
+            w = phi[part, :, : self.n_shrunk].reshape(-1, self.n_shrunk)
+            if self._axes is not None and self.is_wide:
+                free = np.random.default_rng(seeds[index]).standard_normal((len(w), len(self._units)))
+                free *= tau[part].repeat(self.n_outputs)[:, None]
+                w = free + (w - free @ self._axes.T) @ self._axes
+            elif self._axes is not None:
+                w = w @ self._axes
+            coef[part] = (w * self._units).reshape(coef[part].shape)
+            if self._intercept is not None:
+                intercept[part] = self._intercept.mean + self._step * phi[part, :, -1] - coef[part] @ self._centre
+            if self.n_outputs > 1:
+                for draws in (coef[part], intercept[part]):
+                    draws -= draws.mean(axis=1, keepdims=True)
+
+        workers.run(convert, range(len(parts)))
+        return coef, intercept
