@@ -97,6 +97,23 @@ cdef extern from "transport.h":
         double *prior_slope
 
 
+cdef extern from "margins.h":
+    ctypedef struct Margins:
+        TermKind link
+        ptrdiff_t n_rows
+        double width
+        const double *sign
+        const double *weight
+        const double *size
+        double *eta
+        double *by_u
+        double *by_tau
+        double *by_centre
+        double *pull
+        double *volume_by_u
+        double *volume_by_tau
+
+
 cdef extern from "kernels.h" nogil:
     ctypedef uint64_t Stream
 
@@ -127,6 +144,7 @@ cdef extern from "kernels.h" nogil:
             const Transport *, const double *scales, const double *u, double *by_x, double *by_u, double *by_scale
         ) nogil
         void local_scales(const LocalScales *, const double *tau, const double *logs, double *out, double *energy) nogil
+        void margins(const Margins *, const double *tau, const double *centre, const double *u, double *energy) nogil
         void triangular_product(ptrdiff_t n, const double *panels, bint upper, const double *x, double *out) nogil
         void add_gram(ptrdiff_t n, ptrdiff_t d, const double *X, const double *weight, double *out) nogil
         void class_moments(const Mixing *, double *values, double *mean, double *sd) nogil

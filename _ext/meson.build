@@ -2,7 +2,7 @@ subdir('simd')
 
 # Cython resolves `cimport cuewise._ext.x` from a package-shaped folder, so the .pxd files are staged in one.
 shared = []
-foreach path : ['kernels.pxd', 'sampling/density.pxd', 'sampling/metric.pxd']
+foreach path : ['kernels.pxd', 'sampling/density.pxd', 'sampling/metric.pxd', 'sampling/hierarchy.pxd']
   shared += configure_file(input: path, output: '@PLAINNAME@', copy: true, build_subdir: 'cuewise/_ext')
 endforeach
 
@@ -17,6 +17,8 @@ modules = [
   'sampling/hmc',
   'sampling/hierarchy',
   'models/regression',
+  'models/curves',
+  'models/margins',
   'models/predict',
   'models/psychometric',
 ]

@@ -37,7 +37,11 @@ def numpyro_model(problem, centred):
             deterministic(f"correlation_{name}", (root @ root.T)[np.tril_indices(q, -1)])
             root = sd[:, None] * root
         if centred:
-            one = law.MultivariateNormal(jnp.zeros(q), scale_tril=root) if problem.correlated else law.Normal(0, sd).to_event()
+            one = (
+                law.MultivariateNormal(jnp.zeros(q), scale_tril=root)
+                if problem.correlated
+                else law.Normal(0, sd).to_event()
+            )
             effects = sample(f"effects_{name}", one.expand([n]))
         else:
             v = sample(f"_v_{name}", law.Normal().expand([n, q]))
@@ -63,7 +67,9 @@ def numpyro(problem, centred, n_draws=4000, n_warmup=500, **options):
 
     compiled = jax.jit(chain).lower(jax.random.key(0)).compile()
     return lambda seed: {
-        name: np.asarray(draws)[None, n_warmup:] for name, draws in compiled(jax.random.key(seed)).items() if name[0] != "_"
+        name: np.asarray(draws)[None, n_warmup:]
+        for name, draws in compiled(jax.random.key(seed)).items()
+        if name[0] != "_"
     }
 
 

@@ -83,7 +83,9 @@ def named_draws(model):
     for name, effects in model.varying_draws_.items():
         found |= {f"effects_{name}": effects, f"sd_{name}": model.varying_sd_draws_[name]}
         if model.varying[0].correlated:
-            found[f"correlation_{name}"] = model.varying_correlation_draws_[name][..., *np.tril_indices(effects.shape[3], -1)]
+            found[f"correlation_{name}"] = model.varying_correlation_draws_[name][
+                ..., *np.tril_indices(effects.shape[3], -1)
+            ]
     return found
 
 

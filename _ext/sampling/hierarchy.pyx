@@ -24,13 +24,6 @@ cdef class Scales:
     it piles up at zero or lies far from it. A row's correlations are partial ones, as the tanh of the entries after t.
     """
 
-    cdef const Kernels *kernels
-    cdef const int32_t[::1] at, slot, n_before, n_terms
-    cdef const double[::1] prior, unit
-    cdef Py_ssize_t heavy, local_at, local_slot
-    cdef LocalScales local
-    cdef double[:, ::1] table, by_table, lever, bend, work
-
     def __cinit__(self, layout, unit):
         self.kernels, self.unit, self.prior = cw_kernels(), unit, layout.prior
         self.at, self.slot, self.n_before, self.n_terms = layout.sds

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "curves.h"
+#include "margins.h"
 #include "rows.h"
 #include "transport.h"
 
@@ -40,6 +41,8 @@ typedef struct {
     X(void, transport_slopes, (const Transport *, const double *scales, const double *u, double *by_x,              \
                                double *by_u, double *by_scale))                                                     \
     X(void, local_scales, (const LocalScales *, const double *tau, const double *logs, double *out, double *energy)) \
+    /* margins.c */                                                                                                 \
+    X(void, margins, (const Margins *, const double *tau, const double *centre, const double *u, double *energy))   \
     /* triangular.c */                                                                                              \
     X(void, triangular_product, (ptrdiff_t n, const double *panels, int upper, const double *x, double *out))       \
     /* gram.c */                                                                                                    \

@@ -15,7 +15,7 @@ endif
 sources = {
   'double': [
     'stream.c', 'variates.c', 'trimmed.c', 'rows.c', 'transport.c', 'triangular.c', 'gram.c', 'predict.c', 'curves.c',
-    'table.c',
+    'margins.c', 'table.c',
   ],
   'float': ['rows.c'],
 }

@@ -14,7 +14,7 @@ from cuewise._ext.hierarchy import KNEE, HierarchyDensity
 from cuewise._sampling.families import Family, Layout
 from cuewise._sampling.mode import climb
 from cuewise._sampling.stand_in import StandIn, eliminate
-from cuewise._sampling.target import Target
+from cuewise._sampling.target import Head, Target
 
 _FIRST_ROUNDS = 2  # of expanding the likelihood and climbing, before the warm-up takes over
 _TEMPERINGS = (1.0, 0.3, 0.0)  # the shares of a stand-in that are tried, where the likelihood may be scale-free
@@ -37,6 +37,7 @@ class Hierarchy(Target):
         self.model, self._hessian, self.families = model, hessian, families
         self.layout = layout = Layout(model.size, families, n_loose)
         self._order = np.concatenate([layout.free[0], layout.effects[0]])
+        self.watched = np.r_[: layout.n_head, layout.local_at : layout.size]
         x, theta = model.starts()[0][None], np.zeros((1, layout.size))
         theta[0, layout.free[1]] = x[0, layout.free[0]]
 
@@ -68,7 +69,7 @@ class Hierarchy(Target):
         return [family.roots(scales[:, own]) for family, own in zip(self.families, self.layout.slots, strict=True)]
 
     def head(self) -> Target:
-        return _Head(self, self._start)
+        return Head(self, self._start)
 
     def assisted(self, workers: Workers) -> AbstractContextManager[None]:
         return self.model.assisted(workers)
@@ -113,21 +114,3 @@ class Hierarchy(Target):
                 root = np.linalg.cholesky((roots @ roots.swapaxes(1, 2)).mean(axis=0))
                 priors.append((n_levels, np.kron(np.eye(n_copies), np.tril(np.linalg.inv(root)))[None]))
         return eliminate(hessian, self.model.gradients(x).mean(axis=0), x.mean(axis=0), self._order, priors)
-
-
-class _Head(Target):
-    """With every u at zero, the density is Laplace's approximation to that of the head. The joint mode has no SD."""
-
-    def __init__(self, whole: Target, start: Floats) -> None:
-        self._whole, self._start, self.size = whole, start, start.size
-        self._theta, self._gradient = np.zeros((2, whole.size, CHAINS))
-
-    def energy(self, theta: Floats, gradient_out: Floats | None = None) -> Floats:
-        self._theta[: self.size] = theta
-        energy = self._whole.energy(self._theta, None if gradient_out is None else self._gradient)
-        if gradient_out is not None:
-            gradient_out[:] = self._gradient[: self.size]
-        return energy
-
-    def starts(self) -> list[Floats]:
-        return [self._start]

@@ -8,6 +8,7 @@ from cuewise._core.typing import Floats
 from cuewise._ext.density import CHAINS
 from cuewise._ext.hmc import Dynamics
 from cuewise._sampling import tuning
+from cuewise._sampling.diagnostics import batch_ess
 from cuewise._sampling.gaussian import Gaussian
 from cuewise._sampling.mode import find_mode
 from cuewise._sampling.run import Draws, Run, blocks, keep_thinned
@@ -23,6 +24,8 @@ WINDOWS, LAST_WINDOW, EXTRA_WINDOW = (20, 40, 80, 120), 50, 300
 ITERATIONS_PER_LESSON = 10  # over four chains, 40 proposals for each estimate of the rejection rate
 GOOD_FIT = 0.08  # the misfit under which the warm-up ends early: a scale that is off by about 15%
 MANY_STEPS = 12  # in a trajectory, beyond which a further window is cheap beside the draws
+# Where a target's watched entries have fewer effective draws for each one kept, the run is doubled and thinned.
+WANTED_EFFICIENCY, MOST_DOUBLINGS, LEAST_ACCEPTANCE = 0.17, 4, 0.75
 
 
 class Chains:
@@ -123,27 +126,56 @@ def _explore(chains: Chains, step: tuning.StepSize, length: int) -> tuple[Floats
     return draws[:, length // 4 :].reshape(-1, size), gradients[:, length // 4 :].reshape(-1, size)
 
 
+class _Record:
+    """The draws that are kept, in the whitened coordinates, and how the iterations that led to them went."""
+
+    def __init__(self, chains: Chains, trajectory: Trajectory, run: Run) -> None:
+        self.chains, self.trajectory, self.thin, self.n_iterations = chains, trajectory, run.thin, 0
+        self.draws = np.empty((run.n_chains, run.n_draws, chains.target.size))
+        self.accepted, self.diverging = np.empty((*self.draws.shape[:2], 1)), np.zeros(self.draws.shape[:2], bool)
+        self.total_acceptance, self.n_divergent = 0.0, 0
+
+    def fill(self, first: int = 0) -> None:
+        chains, (n_chains, n_draws, _) = self.chains, self.draws.shape
+        total = (n_draws - first) * self.thin
+        chains.progress.total += total * bool(first)
+        work = len(chains.streams) * chains.target.work * (self.trajectory.n_steps + 1)
+        for span in blocks(total, work, at_least=1 if self.trajectory.n_steps else 32):
+            draws, errors = (part[:n_chains] for part in chains.advance(span.stop - span.start, self.trajectory))
+            keep_thinned(draws, span, self.thin, self.draws[:, first:])
+            rates, (chain, iteration) = tuning.acceptance(errors), np.nonzero(errors > DIVERGENT_ERROR)
+            keep_thinned(rates[..., None], span, self.thin, self.accepted[:, first:])
+            self.diverging[chain, first + (span.start + iteration) // self.thin] = True  # on the way to a kept draw
+            self.total_acceptance += float(rates.sum())
+            self.n_divergent += len(chain)
+        self.n_iterations += n_chains * total
+
+    def double(self) -> None:
+        """Run as long again, and keep half as often. If the warm-up missed a rough region, take finer steps too."""
+        if self.accepted.mean(axis=1).min() < LEAST_ACCEPTANCE:
+            self.trajectory = self.trajectory._replace(n_steps=min(2 * self.trajectory.n_steps + 1, tuning.MAX_STEPS))
+        half = self.draws.shape[1] // 2
+        self.diverging[:, 1::2] |= self.diverging[:, : 2 * half : 2]
+        for kept in (self.draws, self.accepted, self.diverging):
+            kept[:, :half] = kept[:, 1::2]
+        self.diverging[:, half:], self.thin = False, 2 * self.thin
+        self.fill(half)
+
+
 def sample(target: Target, run: Run) -> Draws:
     chains = Chains(target, run)
-    total = run.n_draws * run.thin
-    run.progress.total = total
-    theta = np.empty((run.n_chains, run.n_draws, target.size))
-    accepted, diverging = np.empty((run.n_chains, run.n_draws, 1)), np.zeros((run.n_chains, run.n_draws), bool)
-    acceptance, n_divergent = 0.0, 0
+    run.progress.total = run.n_draws * run.thin
     with target.assisted(run.workers):
         trajectory = warm_up(chains, run.n_warmup)
-        n_warmup = chains.n_iterations
-        work = len(chains.streams) * target.work * (trajectory.n_steps + 1)
-        for span in blocks(total, work, at_least=1 if trajectory.n_steps else 32):
-            draws, errors = (part[: run.n_chains] for part in chains.advance(span.stop - span.start, trajectory))
-            keep_thinned(draws, span, run.thin, theta)
-            rates, (chain, iteration) = tuning.acceptance(errors), np.nonzero(errors > DIVERGENT_ERROR)
-            keep_thinned(rates[..., None], span, run.thin, accepted)
-            diverging[chain, (span.start + iteration) // run.thin] = True  # on the way to a draw that is kept
-            acceptance += rates.sum() / (run.n_chains * total)
-            n_divergent += len(chain)
+        stats: dict[str, float] = {"n_warmup": chains.n_iterations, "n_steps": trajectory.n_steps}
+        record = _Record(chains, trajectory, run)
+        record.fill()
+        for _ in range(MOST_DOUBLINGS if len(target.watched) and run.n_draws >= 100 else 0):
+            if batch_ess(record.draws[..., target.watched]).min() > WANTED_EFFICIENCY * record.diverging.size:
+                break
+            record.double()
 
-    run.workers.run(chains.gaussian.locate, theta)
-    stats = {"n_warmup": n_warmup, "n_steps": trajectory.n_steps, "acceptance": float(acceptance)}
-    stats |= {"n_divergent": n_divergent, "other_mode_share": chains.other_mode_share}
-    return Draws(theta, stats, {"diverging": diverging, "acceptance_rate": accepted[..., 0]})
+    run.workers.run(chains.gaussian.locate, record.draws)
+    stats |= {"acceptance": record.total_acceptance / record.n_iterations, "n_divergent": record.n_divergent}
+    stats |= {"other_mode_share": chains.other_mode_share} | ({"thin": record.thin} if len(target.watched) else {})
+    return Draws(record.draws, stats, {"diverging": record.diverging, "acceptance_rate": record.accepted[..., 0]})

@@ -13,6 +13,7 @@ from scipy import sparse
 from cuewise._core.typing import Floats, Ints
 
 _MOST_FILL = 3e7  # multiplications in one elimination, past which the earlier families do without it
+_SOLVER_STEPS = 8
 _NEGLIGIBLE = 1e-12  # a coupling, beside the precision
 
 
@@ -34,17 +35,22 @@ def eliminate(
     """`order` lists the free entries and then the effects. Each family is its number of levels, and the inverse of a
     level's prior Cholesky factor, [1 or level, entry, entry]."""
     curvature, slope, centre = hessian.tocsr()[order][:, order], gradient[order], at[order]
-    end, parts = order.size, []
+    end, parts, n_free = order.size, [], order.size - sum(n * root.shape[1] for n, root in families)
     for index, (n_levels, inverse_root) in reversed(list(enumerate(families))):
         size = inverse_root.shape[1]
         start, shape = end - n_levels * size, (n_levels, size, size)
         rows = curvature[start:end]
-        own, cross = _blocks(rows[:, start:end], shape), rows[:, :start]
+        (own, between), cross = _split(rows[:, start:end], shape), rows[:, :start]
         prior = inverse_root.swapaxes(1, 2) @ inverse_root
         lower = _reversed_cholesky(own + prior)
         solver = _block_diagonal(np.linalg.inv(lower).swapaxes(1, 2) if size > 1 else 1 / lower)
         cross = solver @ cross
         pushed = solver @ (slope[start:end] + (prior @ centre[start:end].reshape(-1, size, 1)).ravel())
+
+        if index and np.square(np.diff(cross.indptr), dtype=float).sum() < _MOST_FILL:
+            curvature, slope = curvature[:start, :start] - cross.T @ cross, slope[:start] - cross.T @ pushed
+        if between is not None:
+            pushed, cross = _with_levels_tied(solver @ between @ solver.T, pushed, cross, n_free)
 
         # A row of the factor is an effect's conditional posterior. Less its own conditional prior, it is the stand-in.
         diagonal, own_prior = (np.diagonal(x, axis1=1, axis2=2)[..., None] for x in (lower, inverse_root))
@@ -57,20 +63,34 @@ def eliminate(
             (coupling.data, order[coupling.indices], coupling.indptr), (end - start, order.size)
         )
         parts.append((precision, diagonal.ravel() * (at_centre - pushed), coupling))
-
-        if index and np.square(np.diff(cross.indptr), dtype=float).sum() < _MOST_FILL:
-            curvature, slope = curvature[:start, :start] - cross.T @ cross, slope[:start] - cross.T @ pushed
         end = start
     precisions, pulls, couplings = zip(*parts[::-1], strict=True)
     return StandIn(np.concatenate(precisions), np.concatenate(pulls), sparse.vstack(couplings, "csr"))
 
 
-def _blocks(matrix: Any, shape: tuple[int, int, int]) -> Floats:
+def _split(matrix: Any, shape: tuple[int, int, int]) -> tuple[Floats, Any]:
+    """Give each level's own block, and what ties the levels, if anything does."""
     entries, blocks = matrix.tocoo(), np.zeros(shape)
     (level, row), (other, column) = np.divmod(entries.row, shape[1]), np.divmod(entries.col, shape[1])
     same = level == other
     blocks[level[same], row[same], column[same]] = entries.data[same]
-    return blocks
+    if same.all():
+        return blocks, None
+    return blocks, sparse.csr_array((entries.data[~same], (entries.row[~same], entries.col[~same])), matrix.shape)
+
+
+def _with_levels_tied(between: Any, pushed: Floats, cross: Any, n_free: int) -> tuple[Floats, Any]:
+    """A crossed grouping ties all the levels. That is too costly to keep, but their joint response to the free
+    entries is not, and without it the intercept mixes slowly. Conjugate gradients solve for every column at once."""
+    left = np.column_stack([pushed, cross[:, :n_free].toarray()])
+    solved, direction, squares = np.zeros_like(left), left.copy(), np.vecdot(left, left, axis=0) + 1e-300
+    for _ in range(_SOLVER_STEPS):
+        product = direction + between @ direction
+        length = squares / np.maximum(np.vecdot(direction, product, axis=0), 1e-6 * squares)
+        solved, left = solved + length * direction, left - length * product
+        squares, before = np.vecdot(left, left, axis=0) + 1e-300, squares
+        direction = left + squares / before * direction
+    return solved[:, 0], sparse.hstack([sparse.csr_array(solved[:, 1:]), cross[:, n_free:]], "csr")
 
 
 def _block_diagonal(blocks: Floats) -> Any:

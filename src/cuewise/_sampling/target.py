@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from cuewise._core.threads import Workers
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Floats, Ints
 from cuewise._ext.density import CHAINS, Density
 from cuewise._sampling.gaussian import inverse_root
 
@@ -15,6 +15,7 @@ class Target:
     """A density on unconstrained parameters θ. That is enough: a model that knows more overrides the hints below."""
 
     is_adjustable = False  # whether the warm-up should call `adjust`
+    watched: Ints = np.empty(0, np.intp)  # entries that may mix slowly, for which the sampler would run on
 
     def __init__(self, density: Density) -> None:
         self.density, self.size, self.work = density, density.size, density.work
@@ -69,3 +70,21 @@ class Target:
         bends, directions = np.linalg.eigh((hessian + hessian.T) / 2)
         bends = np.maximum(np.abs(bends), 1e-12 * np.abs(bends).max() or 1)
         return directions * bends @ directions.T
+
+
+class Head(Target):
+    """With every u at zero, the density is Laplace's approximation to that of the head. The joint mode has no SD."""
+
+    def __init__(self, whole: Target, start: Floats) -> None:
+        self._whole, self._start, self.size = whole, start, start.size
+        self._theta, self._gradient = np.zeros((2, whole.size, CHAINS))
+
+    def energy(self, theta: Floats, gradient_out: Floats | None = None) -> Floats:
+        self._theta[: self.size] = theta
+        energy = self._whole.energy(self._theta, None if gradient_out is None else self._gradient)
+        if gradient_out is not None:
+            gradient_out[:] = self._gradient[: self.size]
+        return energy
+
+    def starts(self) -> list[Floats]:
+        return [self._start]

@@ -52,14 +52,23 @@ def weights(options: Typed) -> Any:
     shape = options.pop("shape", [len(options["features"])])
     if pd.Series(shape).prod() != len(options["features"]):
         raise ValueError(f"--shape {' '.join(map(str, shape))} does not hold {len(options['features'])} features.")
-    independent = priors.Normal if family == "normal" else priors.StudentT
     model = cuewise.BayesianLogisticClassifier(
-        priors.Smooth(shape, scale=scale)
-        if family == "smooth"
-        else (independent(autoscale=True) if scale is None else independent(scale)),
+        _prior(family, scale, shape, options.pop("n_nonzero", None)),
         **{name: options.pop(name) for name in MODEL_FLAGS if name in options},
     )
     return cuewise.learning.analyze_blocks(trials, model=model, **options)
+
+
+def _prior(family: str, scale: float | None, shape: list[int], n_nonzero: float | None) -> Any:
+    """Without a scale, a prior is per SD of each feature. None is the classifier's default."""
+    if n_nonzero is not None and family != "horseshoe":
+        raise ValueError("--n-nonzero goes with --prior horseshoe.")
+    if family == "smooth":
+        return priors.Smooth(shape, scale=scale)
+    if family == "horseshoe":
+        return priors.Horseshoe(n_nonzero, slab_scale=2.0 if scale is None else scale, autoscale=scale is None)
+    kind: Any = {"normal": priors.Normal, "student-t": priors.StudentT, "ridge": priors.Ridge}[family]
+    return kind(scale) if scale is not None else None if family == "normal" else kind(autoscale=True)
 
 
 def power(options: Typed) -> Any:

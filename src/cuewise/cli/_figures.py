@@ -56,11 +56,14 @@ def _of_cues(result: CueResult) -> Figures:
 
 def _of_curves(result: CurveResult) -> Figures:
     yield "thresholds", partial(plot.thresholds, result)
+    yield "population-curves", partial(plot.population_curves, result)
     for suffix, observer in _suffixes(result.proportions["observer"]):
         yield f"psychometric-curves{suffix}", partial(plot.psychometric_curves, result, observer=observer)
 
 
 def _of_blocks(result: BlockResult, shape: Any) -> Figures:
+    for suffix, block in _suffixes(result.population.get("block", [])):
+        yield f"population-template{suffix}", partial(plot.population_template, result, block=block)
     whole: list[Any] = [plot.accuracy, plot.dot_products]
     for draw in whole:
         yield _name(draw), partial(draw, result)

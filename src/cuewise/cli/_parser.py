@@ -199,6 +199,7 @@ def _curves(command: argparse.ArgumentParser) -> None:
     add("--guess", type=_number_or_word, metavar="RATE", help="0 if signed (default), chance, `shared` or `separate`")
     add("--lapse", type=_number_or_word, metavar="RATE", help="`shared` (default), `separate`, or a fixed rate")
     add("--overdispersion", action=argparse.BooleanOptionalAction, help="let the probability vary between blocks")
+    add("--pool", action=argparse.BooleanOptionalAction, help="share strength, and give the population's curves")
     add("--block", nargs="+", metavar="COLUMN", help="the blocks, for --overdispersion")
 
 
@@ -218,7 +219,9 @@ def _weights(command: argparse.ArgumentParser) -> None:
     _confidence(add)
     add("--n-jobs", type=int, metavar="N", help="workers; -1 is one per core")
     add = command.add_argument_group("model").add_argument
-    add("--prior", choices=["normal", "student-t", "smooth"], help="the weights' prior (default normal)")
+    add("--prior", choices=["normal", "student-t", "smooth", "ridge", "horseshoe"], help="default normal")
+    add("--n-nonzero", type=float, metavar="N", help="for horseshoe: the weights expected to matter")
+    add("--pool", action=argparse.BooleanOptionalAction, help="share strength, and give the population's template")
     add("--scale", type=float, metavar="SD", help="the prior's scale, in the features' units (default 2.5 per SD)")
     add("--shape", nargs="+", type=int, metavar="N", help="rows and columns, if the template is an image")
     add("--fit-intercept", action=argparse.BooleanOptionalAction, help="add an intercept (default)")

@@ -1,9 +1,11 @@
 """The block-by-block logistic analysis: its options, and the scheduling of its fits."""
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Literal
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
@@ -11,13 +13,15 @@ from sklearn.exceptions import ConvergenceWarning
 
 from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Message, OptionError, named, warn
+from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.progress import Progress, Verbose, run_jobs
+from cuewise._core.tables import Row
 from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns, as_list
-from cuewise.learning._fit import Plan, fit_block
+from cuewise.learning._fit import BlockFit, Plan, fit_block
+from cuewise.learning._pooled import FEWEST_OBSERVERS, fit_together
 from cuewise.learning._result import BlockResult, checked_template, collect
-from cuewise.learning._trials import Choices, FeatureColumns
+from cuewise.learning._trials import Block, Choices, FeatureColumns
 from cuewise.logistic import BayesianLogisticClassifier
 from cuewise.priors._independent import default_prior
 from cuewise.priors._prior import checked_prior
@@ -44,6 +48,7 @@ def analyze_blocks(
     n_jobs: int | None = None,
     random_state: RandomState = None,
     verbose: Verbose = "auto",
+    pool: bool = False,
 ) -> BlockResult:
     """Find the weight that each observer gave each feature in each block, and how far that is from ideal.
 
@@ -84,6 +89,9 @@ def analyze_blocks(
         The source of randomness. The model's own is not used.
     verbose : bool or "auto", default "auto"
         Whether to show progress.
+    pool : bool, default False
+        Whether each block's observers are fitted together, with every weight varying between them. The result then has
+        the `population`'s template too, and no reference fits.
 
     Returns
     -------
@@ -101,9 +109,9 @@ def analyze_blocks(
     if (interval is None) != (trial is None) or (interval is not None and isinstance(features, Mapping)):
         raise ValueError("For two rows per trial, give both interval and trial, and features as a plain list.")
     checks.confidence(confidence)
-    plan = Plan(
-        _model(model, names), names, others, checks.whole("n_references", n_references, low=0, high=10**4), confidence
-    )
+    n_references = checks.whole("n_references", n_references, low=0, high=10**4)
+    pool = bool(checks.one_of("pool", pool, (True, False)))
+    plan = Plan(_model(model, names), names, others, 0 if pool else n_references, confidence)
 
     choices = Choices(trials, response=response, observer=observer, block=block, positive=positive, missed=missed)
     choices.read_features(features, as_list(covariates), blank_features)
@@ -124,13 +132,11 @@ def analyze_blocks(
         ".",
     )
 
-    seeds = _table.seeds_for([(one.observer, one.block) for one in blocks], seeding.seed_sequence(random_state))
-    jobs = [(one, _ideal_of(one.block, ideal, names), plan, seed) for one, seed in zip(blocks, seeds, strict=True)]
-    fits = []
-    with Progress(len(jobs), "Blocks", verbose) as progress:
-        for fit in run_jobs(fit_block, jobs, n_jobs):
-            fits.append(fit)
-            progress.update()
+    schedule = _Schedule(seeding.seed_sequence(random_state), n_jobs, verbose)
+    if pool:
+        fits, population = _fit_pooled(blocks, ideal, plan, schedule)
+    else:
+        fits, population = _fit_apart(blocks, ideal, plan, schedule), []
     if doubtful := [fit.row for fit in fits if fit.draws is not None and fit.row["flag"]]:
         warnings.warn(
             Message(
@@ -150,14 +156,53 @@ def analyze_blocks(
         "positive": choices.answers[0],
         "two_intervals": choices.two_intervals,
         "paired_rows": interval is not None,
+        "pool": pool,
     }
-    return collect(fits, choices.exclusions(), plan, options)
+    return collect(fits, population, choices.exclusions(), plan, options)
+
+
+def _fit_apart(blocks: list[Block], ideal: Any, plan: Plan, schedule: "_Schedule") -> list[BlockFit]:
+    labels = [(one.observer, one.block) for one in blocks]
+    return schedule.run(fit_block, labels, [(one, _ideal_of(one.block, ideal, plan.features), plan) for one in blocks])
+
+
+def _fit_pooled(blocks: list[Block], ideal: Any, plan: Plan, schedule: "_Schedule") -> tuple[list[BlockFit], list[Row]]:
+    if (n := len({one.observer for one in blocks})) < FEWEST_OBSERVERS:
+        cause = f" needs at least {FEWEST_OBSERVERS} observers, and there are {n}. "
+        raise OptionError(named("pool"), cause, "Name their column in ", named("observer"), ", or leave it out.")
+    if not plan.model.fit_intercept:
+        raise OptionError(
+            named("pool"), " gives each observer an intercept, so it needs ", Option("fit_intercept", True), "."
+        )
+    together = defaultdict(list)
+    for one in blocks:
+        together[one.block].append(one)
+    jobs = [(own, _ideal_of(label, ideal, plan.features), plan) for label, own in together.items()]
+    found = schedule.run(fit_together, list(together), jobs)
+    fits = {(fit.row["observer"], fit.row["block"]): fit for own, _ in found for fit in own}
+    return [fits[one.observer, one.block] for one in blocks], [row for _, rows in found for row in rows]
+
+
+class _Schedule(NamedTuple):
+    seed: np.random.SeedSequence
+    n_jobs: int | None
+    verbose: Verbose
+
+    def run(self, function: Callable[..., Any], labels: list[Any], jobs: list[tuple]) -> list[Any]:
+        seeds, found = _table.seeds_for(labels, self.seed), []
+        with Progress(len(jobs), "Blocks", self.verbose) as progress:
+            for one in run_jobs(function, [(*job, seed) for job, seed in zip(jobs, seeds, strict=True)], self.n_jobs):
+                found.append(one)
+                progress.update()
+        return found
 
 
 def _model(model: BayesianLogisticClassifier | None, features: list[str]) -> BayesianLogisticClassifier:
     if not isinstance(model, BayesianLogisticClassifier | None):
         raise OptionError(named("model"), f" must be a BayesianLogisticClassifier; got {model!r}.")
     copy = BayesianLogisticClassifier() if model is None else clone(model).set_params(random_state=None)
+    if copy.varying or copy.formula is not None:
+        raise OptionError(named("model"), " takes no varying effects or formula here. Use ", Option("pool", True), ".")
     if copy.prior is not None:
         copy.prior = checked_prior(named("prior"), copy.prior, default_prior())._for_template(features)
     return copy

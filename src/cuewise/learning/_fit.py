@@ -34,22 +34,29 @@ class BlockFit(NamedTuple):
     draws: Floats | None = None  # [chain, draw, feature]
 
 
-def fit_block(block: Block, ideal: Floats | None, plan: Plan, seed: np.random.SeedSequence) -> BlockFit:
-    """Depends on its arguments alone, so that any worker gives the same result."""
+def first_columns(block: Block) -> dict[str, Any]:
     row: dict[str, Any] = {"observer": block.observer, "block": block.block, "n": len(block.response)}
     if block.category is not None and row["n"]:
         row["percent_correct"] = 100 * np.mean(block.response == block.category)
+    return row
+
+
+def fit_block(block: Block, ideal: Floats | None, plan: Plan, seed: np.random.SeedSequence) -> BlockFit:
+    """Depends on its arguments alone, so that any worker gives the same result."""
+    row = first_columns(block)
     if block.response.all() or not block.response.any():
         return BlockFit(row | {"flag": "only one kind of response" if row["n"] else "no trials left"})
     with single_threaded_blas():
-        return _BlockAnalysis(block, plan, np.random.default_rng(seed)).run(row, ideal)
+        return BlockAnalysis(block, plan, np.random.default_rng(seed)).run(row, ideal)
 
 
-class _BlockAnalysis:
-    def __init__(self, block: Block, plan: Plan, rng: np.random.Generator) -> None:
+class BlockAnalysis:
+    def __init__(self, block: Block, plan: Plan, rng: np.random.Generator, pooled: Any = None) -> None:
+        """`pooled` is this observer's part of a joint fit, with that fit's warnings."""
         self.block, self.plan, self.rng, self.size = block, plan, rng, len(plan.features)
         self.X = np.column_stack([np.nan_to_num(block.features), block.covariates])
-        self.model, (self.complaint, self.caution) = self._fit(plan.model, block.response)
+        self.model, (self.complaint, self.caution) = pooled or self._fit(plan.model, block.response)
+        self._has_fixed_prior = pooled is None and self.model.prior_scale_draws_ is None
         self.chains = self.model.coef_draws_[:, :, 0, : self.size]
         self.draws = self.chains.reshape(-1, self.size)
         # The weight of a constant feature is only its prior, unless it stands in for the intercept.
@@ -119,7 +126,7 @@ class _BlockAnalysis:
         levels, cosines = (0.5, self.low, self.high), _measures.dot_products(draws, template)
         found = _with_interval("dot_product", np.quantile(cosines, levels))
         found |= _with_interval("efficiency", np.quantile(cosines**2, levels))
-        if self._prior_is_weak():
+        if self._has_fixed_prior and self._prior_is_weak():
             found |= _with_interval("corrected_efficiency", _measures.corrected_efficiency(draws, template, levels))
         perfect = self._references(self._perfect_responses(ideal))
         if perfect:

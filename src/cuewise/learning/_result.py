@@ -15,12 +15,17 @@ from cuewise._core.text import paragraphs
 from cuewise._core.typing import Floats
 from cuewise.learning import _measures, _summary
 from cuewise.learning._fit import BlockFit, Plan
-from cuewise.learning._tables import COLUMNS, BlockTables
+from cuewise.learning._tables import COLUMNS, BlockTables, no_population
 
 
 def _mark_unmeasured(values: dict[str, Any]) -> None:
     """Format 1 counted every feature in a block's measures, and had no notes."""
     values["weights"]["measured"], values["blocks"]["note"] = True, ""
+
+
+def _add_population(values: dict[str, Any]) -> None:
+    """Format 2 could not pool."""
+    values["population"] = no_population()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +43,8 @@ class BlockResult(Stored, BlockTables, home="cuewise.learning"):
     blocks : DataFrame
         One row per observer and block: closeness to the ideal, accuracy, diagnostics, and a `flag` that is empty
         unless the block has no fit or an unreliable one. A `note` names doubtful features.
+    population : DataFrame
+        With `pool`, a typical observer's weights in each block, and each weight's `observer_sd` between observers.
     exclusions : DataFrame
         Every trial left out, counted by observer, block and reason.
     features : list of str
@@ -49,7 +56,7 @@ class BlockResult(Stored, BlockTables, home="cuewise.learning"):
     """
 
     _draws: dict[tuple[Any, Any], Floats]
-    _migrations = (_mark_unmeasured,)
+    _migrations = (_mark_unmeasured, _add_population)
 
     def draws(self, *, observer: Any = None, block: Any = None) -> Floats:
         """Give one block's draws, (n_chains, n_draws, n_features). A label can be left out if there is only one."""
@@ -122,11 +129,17 @@ def checked_template(name: str, template: Any, features: list[str]) -> Floats:
     return weights
 
 
-def collect(fits: list[BlockFit], exclusions: pd.DataFrame, plan: Plan, options: dict[str, Any]) -> BlockResult:
-    rows: dict[str, list[dict[str, Any]]] = {"weights": [], "covariates": [], "blocks": []}
+def collect(
+    fits: list[BlockFit],
+    population: list[dict[str, Any]],
+    exclusions: pd.DataFrame,
+    plan: Plan,
+    options: dict[str, Any],
+) -> BlockResult:
+    rows: dict[str, list[dict[str, Any]]] = {"weights": [], "covariates": [], "blocks": [], "population": population}
     draws = {}
     for row, weights, others, chains in fits:
-        rows["blocks"].append({"note": ""} | row | {"flag": str(row["flag"])})
+        rows["blocks"].append(row | {name: str(row.get(name, "")) for name in ("flag", "note")})
         if chains is not None:
             draws[row["observer"], row["block"]] = chains
             for name, table in (("weights", weights), ("covariates", others)):

@@ -30,6 +30,13 @@ def findings(result: BlockTables) -> Iterator[list[str]]:
     yield ["The band holds all of a block's weights at once with that probability."]
     if result.options["two_intervals"]:
         yield ["Each weight multiplies the feature in the second interval less that in the first."]
+    for block, rows in result.population.groupby("block", sort=False):
+        clear = rows[(rows["band_low"] > 0) | (rows["band_high"] < 0)]
+        listed = ", ".join(f"{one.feature} {one.mean:+.3g}" for one in clear[:MOST_NAMED].itertuples())
+        yield [
+            f"In the population{'' if block == ONLY else f', in block {label_text(block)}'}, the band excludes zero "
+            f"for {len(clear)} of {len(rows)} weights{f' ({listed})' * (0 < len(clear) <= MOST_NAMED)}."
+        ]
     weights = dict(list(result.weights.groupby(["observer", "block"], sort=False)))
     for row in result.blocks.itertuples():
         names = [
@@ -82,12 +89,18 @@ def methods(result: BlockTables) -> str:
     if result.options["two_intervals"]:
         predictors = f"the second interval less the first in {predictors}"
     terms = ", ".join(result.covariates["term"].unique())
+    is_pooled = result.options.get("pool", False)
+    apart = "to all observers together in each block" if is_pooled else "separately for each observer and block"
     sentences = [
         f"We fitted a Bayesian {LINKS[model.link].adjective} regression of the responses on "
-        f"{predictors}{f' (further terms: {terms})' * bool(terms)}, separately for each observer and block, "
+        f"{predictors}{f' (further terms: {terms})' * bool(terms)}, {apart}, "
         f"with cuewise {result.options['version']}.",
         f"The weights had {(model.prior or default_prior())._description()}.",
     ]
+    if is_pooled:
+        sentences.append(
+            "Each weight was Gaussian between observers, with a half-normal(1) prior on its SD per SD of the feature."
+        )
     for name, value in (("lapse", model.lapse), ("guess", model.guess)):
         if value == "fit":
             sentences.append(f"The lapse rate had a Beta({model.lapse_prior[0]:g}, {model.lapse_prior[1]:g}) prior.")

@@ -21,6 +21,7 @@ from cuewise.logistic._coordinates import Coordinates, Features
 from cuewise.logistic._design import Design
 from cuewise.logistic._effects import Effects
 from cuewise.logistic._likelihood import Likelihood
+from cuewise.logistic._margins import Margins
 from cuewise.logistic._multilevel import Grouping, MultilevelRegression
 from cuewise.logistic._predictive import Predictive
 from cuewise.logistic._regression import Regression
@@ -109,6 +110,12 @@ class _Sampling:
 
     def multilevel(self, design: Design, shrinkage: tuple[float, float] | None) -> Fit:
         cases, options = self.coordinates.cases, self.model.groupings
+        if (
+            shrinkage
+            and not options
+            and Margins.suits(cast(ScaledCoordinates, self.coordinates), self.model.likelihood)
+        ):
+            return self._through_margins(shrinkage[0])
         groupings = [Grouping.of(*pair, cases.rows, cases.weights) for pair in zip(options, design.groups, strict=True)]
         model = MultilevelRegression(self.coordinates, self.model.likelihood, self.run.workers, groupings, shrinkage)
         target = Hierarchy(model, model.mean_curvature, model.families)
@@ -134,6 +141,13 @@ class _Sampling:
             names = own["name"], own["levels"], own["terms"], own["correlated"]
             effects.append(Effects(*names, draws, sd / grouping.units, correlation))
         return found._replace(effects=effects, prior_scale=tau)
+
+    def _through_margins(self, scale: float) -> Fit:
+        target = Margins(cast(ScaledCoordinates, self.coordinates), self.model.likelihood, scale)
+        theta, stats, per_draw = hmc.sample(target, self.run)
+        phi, tau = target.natural(theta.reshape(-1, target.size))
+        tau = tau.reshape(theta.shape[:2])
+        return self._with_weights(phi.reshape(*tau.shape, -1), stats, per_draw, tau)._replace(prior_scale=tau)
 
     def _with_weights(self, theta: Floats, stats: dict[str, float], per_draw: Any, tau: Floats | None = None) -> Fit:
         coordinates, likelihood, shape = self.coordinates, self.model.likelihood, theta.shape[:2]

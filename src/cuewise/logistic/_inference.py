@@ -42,6 +42,8 @@ class InferenceMixin:
     varying_draws_: dict[Any, Floats]
     varying_sd_draws_: dict[Any, Floats]
     varying_correlation_draws_: dict[Any, Floats]
+    varying_levels_: dict[Any, list[Any]]
+    varying_terms_: dict[Any, list[str]]
     _fitted: dict[str, Any]  # the likelihood, has_intercept, X's coding and digest, and the sampler's per_draw figures
 
     def predict_proba(self, X: ArrayLike, return_std: bool = False) -> Any:

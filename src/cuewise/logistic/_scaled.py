@@ -20,17 +20,17 @@ class ScaledCoordinates:
         self, features: Features, units: Floats, intercept: Standardised | None, n_outputs: int, *, rotate: bool
     ) -> None:
         self.cases, self.n_rows, self.n_outputs = features.cases, len(features.cases.rows), n_outputs
-        self._features, self._units, self._intercept = features, units, intercept
+        self._features, self._units, self.intercept = features, units, intercept
         self._centre = 0 * features.mean if intercept is None else features.mean
-        self._axes = self._principal_axes() if rotate else None
+        self.variances, self._axes = self._principal_axes() if rotate else (np.empty(0), None)
         self.n_shrunk = len(units) if self._axes is None else len(self._axes)
         self.is_wide = self.n_shrunk < len(units)
         self.prior_rows, self.inverse_df = np.zeros((1, self.n_shrunk + (intercept is not None))), np.zeros(1)
         self.offset = np.zeros(self.n_rows)
         if intercept is not None:
             (mean,), (scale,) = intercept.mean, intercept.factor.ravel()
-            self._step = (self.cases.weights.sum() / 4 + scale**-2) ** -0.5
-            self.prior_rows[0, -1], self.inverse_df, self.offset[:] = self._step / scale, intercept.inverse_df, mean
+            self.step = (self.cases.weights.sum() / 4 + scale**-2) ** -0.5
+            self.prior_rows[0, -1], self.inverse_df, self.offset[:] = self.step / scale, intercept.inverse_df, mean
 
     def _standardised(self, part: slice) -> Floats:
         rows = (self._features.rows(part) - self._centre) * self._units
@@ -38,17 +38,20 @@ class ScaledCoordinates:
             raise ValueError("The features pass 1e12, which is too large for this prior. Use autoscale=True.")
         return rows
 
-    def _principal_axes(self) -> Floats:
+    def _principal_axes(self) -> tuple[Floats, Floats]:
         roots = np.sqrt(self.cases.weights)[:, None]
         refuse_large(min(self.n_rows, len(self._units)))
-        if len(self._units) > self.n_rows:
-            return np.linalg.svd(roots * self._standardised(slice(None)), full_matrices=False).Vh
+        if len(self._units) >= self.n_rows:
+            _, sizes, axes = np.linalg.svd(roots * self._standardised(slice(None)), full_matrices=False)
+            n_kept = max(np.count_nonzero(sizes > 1e-12 * sizes[0]), 1)
+            return sizes[:n_kept] ** 2, axes[:n_kept]
         blocks = (roots[part] * self._standardised(part) for part in self._features.parts)
-        return np.linalg.eigh(sum(block.T @ block for block in blocks)).eigenvectors.T
+        variances, axes = np.linalg.eigh(sum(block.T @ block for block in blocks))
+        return variances, axes.T
 
     def rows(self, part: slice) -> Floats:
         rows = self._standardised(part) if self._axes is None else self._standardised(part) @ self._axes.T
-        return rows if self._intercept is None else np.column_stack([rows, np.full(len(rows), self._step)])
+        return rows if self.intercept is None else np.column_stack([rows, np.full(len(rows), self.step)])
 
     def coefficients(
         self, phi: Floats, seed: np.random.SeedSequence, workers: Workers, tau: Floats
@@ -69,8 +72,8 @@ class ScaledCoordinates:
             elif self._axes is not None:
                 w = w @ self._axes
             coef[part] = (w * self._units).reshape(coef[part].shape)
-            if self._intercept is not None:
-                intercept[part] = self._intercept.mean + self._step * phi[part, :, -1] - coef[part] @ self._centre
+            if self.intercept is not None:
+                intercept[part] = self.intercept.mean + self.step * phi[part, :, -1] - coef[part] @ self._centre
             if self.n_outputs > 1:
                 for draws in (coef[part], intercept[part]):
                     draws -= draws.mean(axis=1, keepdims=True)

@@ -10,8 +10,9 @@ from cuewise.plot._cue_groups import conflict_biases, group_sigmas, group_weight
 from cuewise.plot._cue_predictions import efficiencies, predicted_sigmas, predicted_weights
 from cuewise.plot._cue_reliability import reliability_by_weight, reliability_regions
 from cuewise.plot._learning import accuracy, dot_products, template, weights_by_block
+from cuewise.plot._multilevel import population_template, shrinkage
 from cuewise.plot._posterior import forest, marginals, traces
-from cuewise.plot._psychometric import psychometric_curves, thresholds
+from cuewise.plot._psychometric import population_curves, psychometric_curves, thresholds
 from cuewise.plot._tasks import basis_images, exemplars, likelihood_surface
 
 __all__ = [
@@ -26,6 +27,8 @@ __all__ = [
     "group_weights",
     "likelihood_surface",
     "marginals",
+    "population_curves",
+    "population_template",
     "power_curves",
     "predicted_sigmas",
     "predicted_weights",
@@ -33,6 +36,7 @@ __all__ = [
     "reliability_by_weight",
     "reliability_regions",
     "setting_errors",
+    "shrinkage",
     "template",
     "thresholds",
     "traces",

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 from matplotlib.ticker import LogFormatter, StrMethodFormatter
 
+from cuewise._core.errors import NothingToDrawError
 from cuewise._table import ONLY
 from cuewise.cues import CueResult
 from cuewise.plot._parts import checked, intervals, legend, name_ticks, rows_to_draw, styles, text, title
@@ -61,6 +62,39 @@ def psychometric_curves(
     if result.options.get("log"):
         _log_axis(ax, "x")
     title(ax, rows)
+    return ax
+
+
+def population_curves(result: CurveResult, *, ax: Axes | None = None) -> Axes:
+    """Draw the population's curves with their bands, over each observer's.
+
+    Parameters
+    ----------
+    result : CurveResult
+        From `psychometric.fit_curves` with ``pool=True``.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+    """
+    if not checked(result, CurveResult).options["pool"]:
+        raise NothingToDrawError("There is nothing to draw: this figure needs curves that were fitted with pool=True.")
+    ax, handles, labels = new_axes(ax, size=_SIZE), [], []
+    for (condition, rows), (color, _) in zip(result.predict().groupby("condition", sort=False), styles(), strict=False):
+        for _, own in rows.groupby("observer", sort=False):
+            ax.plot(own["stimulus"], own["fitted"], color=color, alpha=0.35, linewidth=0.5)
+        curve = rows[rows["observer"].isna()]
+        ax.fill_between(curve["stimulus"], curve["low"], curve["high"], color=color, alpha=0.2, linewidth=0)
+        handles += ax.plot(curve["stimulus"], curve["fitted"], color=color, linewidth=2)
+        labels.append(text(condition))
+    if labels != [ONLY]:
+        legend(ax, handles, labels)
+    ax.set(xlabel="Stimulus", ylabel="Probability")
+    ax.set_title("The population (thick) and each observer (thin)", fontsize="medium")
+    if result.options["log"]:
+        _log_axis(ax, "x")
     return ax
 
 

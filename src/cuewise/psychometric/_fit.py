@@ -5,24 +5,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
 
 from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Option, OptionError, UnusableError, named, warn
+from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.progress import Progress, Verbose
 from cuewise._core.storage import version
-from cuewise._core.tables import Row, table_of
+from cuewise._core.tables import table_of
 from cuewise._core.threads import single_threaded_blas
-from cuewise._core.typing import Floats, RandomState
+from cuewise._core.typing import RandomState
 from cuewise._table import Columns
 from cuewise.psychometric import _rows
-from cuewise.psychometric._check import goodness_of_fit
-from cuewise.psychometric._draws import CurveDraws
+from cuewise.psychometric._fitter import Fitter
 from cuewise.psychometric._model import CurveModel
-from cuewise.psychometric._posterior import N_DRAWS, floats_per_curve, integrate
+from cuewise.psychometric._posterior import N_DRAWS, floats_per_curve
 from cuewise.psychometric._result import CurveResult
 from cuewise.psychometric._scores import SCORED, warn_if_scored
-from cuewise.psychometric._trials import CurveData, CurveTrials
+from cuewise.psychometric._trials import CurveTrials
 from cuewise.psychometric._words import by_cause
 
 NOT_FITTED = "curve not fitted"
@@ -43,6 +43,7 @@ def fit_curves(
     guess: str | float = 0,
     lapse: str | float = "shared",
     overdispersion: bool = False,
+    pool: bool = False,
     block: Columns | None = None,
     level: float | None = None,
     confidence: float = 0.95,
@@ -81,6 +82,9 @@ def fit_curves(
         The share of trials on which the observer guesses: fixed, or fitted as `guess` is.
     overdispersion : bool, default False
         Whether the probability varies between blocks of trials, so that counts are beta-binomial.
+    pool : bool, default False
+        Whether observers share strength. Their midpoints and log scales are then Gaussian about the population's, whose
+        curves are added with a blank observer.
     block : str or list of str, optional
         The blocks, for `overdispersion`. By default each row of counts is one, or else all the trials at a level.
     level : float, optional
@@ -89,7 +93,7 @@ def fit_curves(
     confidence : float, default 0.95
         The posterior mass of intervals, up to 0.995.
     random_state : None, int, RandomState or Generator
-        The seed of the check of fit. Estimates and intervals involve no chance.
+        The seed of the check of fit. Without `pool`, estimates and intervals involve no chance.
     verbose : bool or "auto", default "auto"
         Whether to show progress.
 
@@ -104,6 +108,7 @@ def fit_curves(
         level = 0.75 if isinstance(model.guess, str) else max(0.75, (1 + model.guess) / 2)
     elif not model.can_reach(checks.number("level", level, low=0, high=1)):
         raise OptionError("With these guess and lapse rates, no curve reaches a ", named("level"), f" of {level:g}.")
+    checks.one_of("pool", pool, (True, False))
     if block is not None and not overdispersion:
         raise OptionError(named("block"), " is used only with ", Option("overdispersion", True), ".")
     table = _table.as_table(trials)
@@ -116,11 +121,13 @@ def fit_curves(
     if not rows.kept.any():
         reasons = dict.fromkeys(row["reason"] for row in rows.exclusions())
         raise ValueError(f"There is nothing to fit: every row was left out ({', '.join(reasons)}).")
-    needed = rows.n_curves * 2 * N_DRAWS + min(rows.n_curves, len(rows.conditions)) * floats_per_curve(model)
+    needed = rows.n_curves * (40 if pool else 2) * N_DRAWS + min(
+        rows.n_curves, len(rows.conditions)
+    ) * floats_per_curve(model)
     checks.fits_in_memory(f"{rows.n_curves:,} curves", needed, "Fit fewer observers or conditions at a time.")
     is_scored = model.guess == 0 and warn_if_scored([response, positive], rows, rows.curve, rows.x, successes)
 
-    fitter = _Fitter(model, np.array([0.5, *checks.confidence(confidence)]), rows.n_curves, [SCORED] * is_scored)
+    fitter = Fitter(model, np.array([0.5, *checks.confidence(confidence)]), rows.n_curves, [SCORED] * is_scored)
     root = seeding.seed_sequence(random_state)
     seeds = dict(zip(rows.observers, _table.seeds_for(rows.observers, root), strict=True))
     with single_threaded_blas(), Progress(rows.n_curves, "Curves", verbose) as progress:
@@ -133,49 +140,22 @@ def fit_curves(
         raise ValueError(f"No curve could be fitted. {by_cause(unfitted)}")
     if unfitted:
         warn(f"{len(unfitted):,} of {rows.n_curves:,} curves could not be fitted. {by_cause(unfitted)}")
+    if pool:
+        with single_threaded_blas(), Progress(0, "Pooling", verbose) as progress:
+            if fault := fitter.pool(root.spawn(1)[0], progress):
+                warn(fault, " Fit fewer rates, or leave out ", named("pool"), ".", category=ConvergenceWarning)
     if flagged := [row | {"note": _rows.UNBRACKETED} for row in fitter.parameters if _rows.UNBRACKETED in row["note"]]:
         warn(by_cause(flagged))
     lost = [{name: row[name] for name in ("observer", "condition", "n")} | {"reason": NOT_FITTED} for row in unfitted]
     options = {"overdispersion": bool(overdispersion), "level": float(level), "confidence": confidence}
+    options["pool"] = bool(pool)
     return CurveResult(
         table_of(fitter.parameters, _rows.COLUMNS["parameters"]),
         table_of(fitter.proportions, _rows.COLUMNS["proportions"]),
+        table_of(fitter.variation, _rows.COLUMNS["variation"]),
         table_of(rows.exclusions() + [row for row in lost if row["n"]], _rows.COLUMNS["exclusions"]),
         model._asdict() | options | {"version": version()},
         fitter.ends,
         fitter.draws,
         [(row["observer"], row["condition"], row["bracketed"], row["note"]) for row in fitter.parameters],
     )
-
-
-class _Fitter:
-    """Fits one observer at a time, and gathers the rows and the draws."""
-
-    def __init__(self, model: CurveModel, levels: Floats, n_curves: int, notes: list[str]) -> None:
-        self.model, self.levels, self.notes = model, levels, notes
-        self.parameters: list[Row] = []
-        self.proportions: list[Row] = []
-        self.ends, self.draws = np.full((n_curves, 2), np.nan), np.full((n_curves, 4, N_DRAWS), np.nan, np.float32)
-
-    def add_observer(self, label: Any, conditions: dict[Any, Floats], rng: np.random.Generator) -> None:
-        usable: list[tuple[int, CurveData]] = []
-        for condition, cells in conditions.items():
-            names = {"observer": label, "condition": condition}
-            self.parameters.append(names | {"n": int(cells[1].sum()), "bracketed": False})
-            try:
-                data = CurveData.of(*cells)
-            except UnusableError as problem:
-                self.parameters[-1]["note"] = str(problem)
-            else:
-                usable.append((len(self.parameters) - 1, data))
-                self.proportions += [names | row for row in data.counts.proportions(self.model.log)]
-        usable = [usable[i] for i in _table.fixed_order([self.parameters[index]["condition"] for index, _ in usable])]
-        posteriors = integrate([data for _, data in usable], self.model, self.levels) if usable else []
-        for (index, data), (draws, rates, is_resolved) in zip(usable, posteriors, strict=True):
-            self.ends[index], self.draws[index] = data.ends, draws
-            row = self.parameters[index]
-            row |= _rows.estimates(CurveDraws.of(self.model, self.ends[index], self.draws[index]), rates, self.levels)
-            row |= goodness_of_fit(data, self.model, draws, row["overdispersion"], rng)
-            notes = self.notes + _rows.cautions(data.counts, self.model, row) + [_rows.UNRESOLVED] * (not is_resolved)
-            notes += [_rows.NO_BLOCKS] * bool(self.model.overdispersion and data.cells[1].max() == 1)
-            row["note"] = "; ".join(notes)

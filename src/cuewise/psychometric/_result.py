@@ -39,6 +39,8 @@ class CurveResult(Stored, home="cuewise.psychometric"):
         and a ``note``. A Weibull also has ``weibull_alpha`` and ``weibull_beta``.
     proportions : DataFrame
         The data: ``n`` and ``proportion`` at each ``stimulus``. More than 25 levels are pooled into ten bins.
+    variation : DataFrame
+        With `pool`, the ``sd`` of the midpoint, in spans of a condition's stimuli, and of the log scale.
     exclusions : DataFrame
         Every trial that no curve rests on, counted by observer, condition and reason.
     options : dict
@@ -47,6 +49,7 @@ class CurveResult(Stored, home="cuewise.psychometric"):
 
     parameters: pd.DataFrame
     proportions: pd.DataFrame
+    variation: pd.DataFrame
     exclusions: pd.DataFrame
     options: dict[str, Any]
     _ends: Floats  # [curve, lowest or highest stimulus], on the axis
@@ -98,6 +101,7 @@ class CurveResult(Stored, home="cuewise.psychometric"):
         DataFrame
             Each ``observer``'s ``difference`` from ``low`` to ``high``. Its ``p_value`` is twice the posterior chance
             of the other sign. The last row, whose observer is blank, is the group's mean with its t test.
+            With `pool`, it is the population's difference, from the posterior.
         """
         checks.one_of("measure", measure, MEASURES)
         checks.one_of("ratio", ratio, (True, False))
@@ -118,7 +122,9 @@ class CurveResult(Stored, home="cuewise.psychometric"):
                 first, second = ((self._curve(index), self._index[index][2]) for index in pair)
                 row |= _comparisons.difference(first, second, measure, level, self._levels, ratio=ratio)
             rows.append(row)
-        if len(rows) > 1:
+        if self.options["pool"]:
+            rows[-1]["n_observers"] = len(rows) - 1
+        elif len(rows) > 1:
             rows.append({"observer": None} | _comparisons.group_difference(rows, 1 - self.options["confidence"]))
         table = table_of(rows, "observer difference low high p_value n_observers note")
         if ratio:
@@ -175,7 +181,7 @@ class CurveResult(Stored, home="cuewise.psychometric"):
                 for row in self.contrast(a, b, level=level).to_dict("records")
             ]
             found["contrasts"] = table_of(contrasts, "observer condition versus")
-        found |= {"proportions": self.proportions, "exclusions": self.exclusions}
+        found |= {"variation": self.variation, "proportions": self.proportions, "exclusions": self.exclusions}
         return {name: table for name, table in found.items() if len(table)}
 
     def summary(self) -> str:

@@ -20,13 +20,14 @@ COLUMNS = {
     + " ".join(f"{name} {name}_low {name}_high" for name in (*MEASURES[1:], *RATE_PRIORS))
     + " deviance fit_p_value bracketed note",
     "proportions": "observer condition stimulus n proportion",
+    "variation": "between parameter sd low high",
     "exclusions": "observer condition reason n",
 }
 
 
-def estimates(curve: CurveDraws, rates: dict[str, Floats], levels: Floats) -> Row:
+def estimates(curve: CurveDraws, rates: dict[str, Floats], levels: Floats, *, is_bracketed: bool) -> Row:
     """`levels` are those of the median and the interval's ends, at which `rates` has the fitted rates' quantiles."""
-    is_bracketed, model = curve.is_bracketed(), curve.model
+    model = curve.model
     found = dict(zip(MEASURES[1:], quantiles(np.array(list(map(curve.measure, MEASURES[1:]))), levels), strict=True))
     if not is_bracketed:
         found = {name: curve.opened(name, values) for name, values in found.items()}

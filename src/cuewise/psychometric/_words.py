@@ -17,7 +17,7 @@ _MOST_NAMED, _MOST_LISTED = 8, 60
 
 
 def curve_name(observer: Any, condition: Any) -> str:
-    parts = [] if observer == ONLY else ["the group" if observer is None else f"observer {label_text(observer)}"]
+    parts = [] if observer == ONLY else ["the population" if observer is None else f"observer {label_text(observer)}"]
     return ", ".join(parts + [f"condition {label_text(condition)}"] * (condition != ONLY)) or "the curve"
 
 
@@ -51,7 +51,8 @@ def curves(parameters: pd.DataFrame, thresholds: pd.DataFrame, options: dict[str
         f"{100 * options['confidence']:g}% posterior intervals."
     ]
     if len(parameters) > _MOST_LISTED:
-        return [*lines, "The tables list each curve."]
+        lines.append("The tables list each observer's curves.")
+        parameters, thresholds = (table[table["observer"].isna()] for table in (parameters, thresholds))
     for row, own in zip(parameters.itertuples(), thresholds.itertuples(), strict=True):
         if not np.isnan(row.midpoint):
             threshold = "not reached" if np.isnan(own.threshold) else _interval(own.threshold, own.low, own.high)
@@ -105,10 +106,15 @@ def methods(options: dict[str, Any]) -> str:
     if options["overdispersion"]:
         prior = "Beta({:g}, {:g})".format(*RATE_PRIORS["overdispersion"])
         sentences.append(f"Counts in blocks were beta-binomial, with a {prior} prior on the overdispersion.")
+    if options["pool"]:
+        sentences.append(
+            "Midpoints and log scales were Gaussian about the population's, with an effect of each observer and of "
+            "each of their conditions, whose SDs had half-normal priors."
+        )
+    how = "sampled by Hamiltonian Monte Carlo" if options["pool"] else "integrated numerically"
     sentences += [
         "The priors on the midpoint and the width were broad, and set by the range and spacing of the stimuli.",
-        "The posterior was integrated numerically, and is reported as medians with central "
-        f"{100 * options['confidence']:g}% intervals.",
+        f"The posterior was {how}, and is reported as medians with central {100 * options['confidence']:g}% intervals.",
         "Thresholds are stated on the probability of the response, with guesses and lapses included.",
         f"Fit was checked against {N_SIMULATIONS} simulations from each curve.",
         f"Analyses used cuewise {options['version']}.",
