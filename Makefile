@@ -63,6 +63,7 @@ peers:
 
 bench: peers
 	.venv-bench/bin/python benchmarks/compare.py
+	.venv-bench/bin/python benchmarks/compare_multilevel.py
 
 bench-curves: peers
 	.venv-bench/bin/python benchmarks/compare_psignifit.py $(CUEWISE_DATA:%=%/heading-choices.csv)

@@ -1,13 +1,13 @@
 """NumPyro and nutpie on the multilevel problems. Each compiles off the clock, and gives a function from seed to draws.
 
-Run as a script, this writes the long runs that tests/logistic/test_multilevel_references.py holds cuewise to.
+Run as a script, this writes the long runs that tests/logistic/test_multilevel.py holds cuewise to.
 """
 
 import sys
 from pathlib import Path
 
 import numpy as np
-from multilevel_problems import GLOBAL_SCALE, PRIOR_SD, PROBLEMS, SLAB, flattened
+from multilevel_problems import GLOBAL_SCALE, PRIOR_SD, PROBLEMS, SLAB, flattened, moments
 
 REFERENCES = Path(__file__).parents[1] / "tests" / "logistic" / "multilevel-references"
 
@@ -73,7 +73,7 @@ def numpyro(problem, centred, n_draws=4000, n_warmup=500, **options):
     }
 
 
-def nutpie(problem, centred):
+def nutpie(problem, centred, n_draws=4000):
     import nutpie
     import pymc as pm
 
@@ -108,7 +108,7 @@ def nutpie(problem, centred):
     compiled = nutpie.compile_pymc_model(model)
 
     def run(seed):
-        options = {"draws": 4000, "tune": 400, "chains": 1, "cores": 1, "progress_bar": False, "save_warmup": False}
+        options = {"draws": n_draws, "tune": 400, "chains": 1, "cores": 1, "progress_bar": False, "save_warmup": False}
         draws = nutpie.sample(compiled, seed=seed + 1, **options).posterior
         return {name: draws[name].to_numpy() for name in draws if "_" not in (name[0], name[-1])}
 
@@ -121,9 +121,8 @@ def write_reference(name):
     n_draws = 6000 if name == "ridge" else 12_000
     run = numpyro(PROBLEMS[name](), False, n_draws, 1000, target_accept_prob=0.95 if name == "horseshoe" else 0.85)
     draws = np.vstack([flattened(run(seed)) for seed in range(2)])
-    errors = [array_stats.mcse(draws, chain_axis=0, draw_axis=1, method=method) for method in ("mean", "sd")]
     REFERENCES.mkdir(exist_ok=True)
-    np.save(REFERENCES / name, np.array([draws.mean(axis=(0, 1)), draws.std(axis=(0, 1)), *errors], np.float32))
+    np.save(REFERENCES / name, moments(draws).astype(np.float32))
     print(name, "largest R-hat", array_stats.rhat(draws, chain_axis=0, draw_axis=1).max(), flush=True)
 
 

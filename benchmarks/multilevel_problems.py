@@ -92,3 +92,12 @@ def named_draws(model):
 def flattened(draws):
     """Join them as [chain, draw, parameter], in the order of their names."""
     return np.dstack([np.reshape(draws[name], (*draws[name].shape[:2], -1)) for name in sorted(draws)]).astype(float)
+
+
+def moments(draws):
+    """Give each parameter's mean and SD, and their Monte Carlo errors. The SD's comes from the squares' own mixing."""
+    from arviz_stats.base import array_stats
+
+    mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1))
+    errors = [array_stats.mcse(x, chain_axis=0, draw_axis=1) for x in (draws, (draws - mean) ** 2 / (2 * sd))]
+    return np.array([mean, sd, *errors])

@@ -9,12 +9,13 @@ import numpy as np
 import validate_classifier
 import validate_cues
 import validate_curves
+import validate_multilevel
 import validate_studies
 from joblib import Parallel, delayed
 from pages import DOCS, table, write_sections
 
 PAGES = {
-    "validation.md": validate_classifier.TABLES,
+    "validation.md": validate_classifier.TABLES + validate_multilevel.TABLES,
     "validation-cues.md": validate_cues.TABLES,
     "validation-curves.md": validate_curves.TABLES,
 }

@@ -34,6 +34,8 @@ STATISTICAL = (
     "test_classifier",
     "test_exactness",
     "test_models",
+    "test_multilevel",
+    "test_groups_and_formulas",
     "test_new_link",
 )
 

@@ -77,6 +77,12 @@ def one_of_each():
         "classifier": model,
         "probit": classifier(priors.Normal([1, 2]), link="probit", guess=0.25, intercept_prior=priors.StudentT(3)),
         "softmax": classifier(y=np.arange(30) % 3, fit_intercept=False),
+        "multilevel": BayesianLogisticClassifier(
+            priors.Ridge(), formula="center(a) * C(b > 0)", varying=[priors.Varying("g")], n_draws=30, random_state=0
+        ).fit(X.assign(g=X.index % 3), Y),
+        "ridge": priors.Ridge(2),
+        "horseshoe": priors.Horseshoe(1),
+        "varying": priors.Varying("g", slopes=["a"]),
         "gibbs": classifier(sampler="gibbs"),
         "unfitted": BayesianLogisticClassifier(priors.StudentT(1, df=3), n_draws=30, thin=2),
         "combiner": CueCombiner(prior=priors.Normal(3)).fit(X, X.a / 3 + 0.5),
@@ -117,7 +123,7 @@ def readings(stored):
     }
     for name, one in stored.items():
         if hasattr(one, "coef_"):
-            found[name] = one.predict_proba(X)
+            found[name] = one.predict_proba(X.assign(g=X.index % 4) if name == "multilevel" else X)
         if hasattr(one, "weights_"):
             found[name] = one.predict(X)
         for title, table in one.tables().items() if hasattr(one, "tables") else ():

@@ -98,11 +98,71 @@ cdef class Scales:
                 gradient[self.at[i] * CHAINS + c] = later * self.lever[last, c] + self.bend[last, c]
 
 
+cdef class Spreader:
+    """Moves the free entries by `write` · (T − `usual`) · y, where y = `read` · (entries − `centre`). T is one family's
+    Cholesky factor with `noise` added to its squared diagonal. `_sampling/spread.py` says why."""
+
+    cdef Scales scales
+    cdef Py_ssize_t first_sd
+    cdef const double[:, ::1] read, write, usual
+    cdef const double[::1] centre, noise
+    cdef double[:, ::1] y, moves, diagonal
+
+    def __cinit__(self, Scales scales not None, spread):
+        self.scales = scales
+        self.first_sd, self.read, self.write, self.usual, self.centre, self.noise = spread
+        self.y, self.moves, self.diagonal = np.empty((3, len(spread.noise), CHAINS))
+
+    cdef void move(self, const double *theta, const int32_t *entry, double *x, double *energy) noexcept nogil:
+        cdef Py_ssize_t c, j, k, t, last
+        for t in range(self.y.shape[0]):
+            last = self.scales.slot[self.first_sd + t]
+            for c in range(CHAINS):
+                self.y[t, c], self.diagonal[t, c] = 0, sqrt(self.scales.table[last, c] ** 2 + self.noise[t])
+                if energy:
+                    energy[c] -= log(self.diagonal[t, c])
+            for j in range(self.centre.shape[0]):
+                for c in range(CHAINS):
+                    self.y[t, c] += self.read[t, j] * (theta[j * CHAINS + c] - self.centre[j])
+            for c in range(CHAINS):
+                self.moves[t, c] = (self.diagonal[t, c] - self.usual[t, t]) * self.y[t, c]
+                for k in range(1, self.scales.n_before[self.first_sd + t] + 1):
+                    self.moves[t, c] += (self.scales.table[last - k, c] - self.usual[t, t - k]) * self.y[t - k, c]
+            for j in range(self.centre.shape[0]):
+                for c in range(CHAINS):
+                    x[entry[j] * CHAINS + c] += self.write[t, j] * self.moves[t, c]
+
+    cdef void add_slopes(self, double *gradient) noexcept nogil:
+        """`gradient` comes with the slopes by the moved entries."""
+        cdef Py_ssize_t c, j, k, t, last
+        cdef double by_move[CHAINS]
+        cdef double own, by_own
+        for t in range(self.y.shape[0]):
+            last = self.scales.slot[self.first_sd + t]
+            memset(by_move, 0, sizeof(by_move))
+            for j in range(self.centre.shape[0]):
+                for c in range(CHAINS):
+                    by_move[c] += self.write[t, j] * gradient[j * CHAINS + c]
+            for c in range(CHAINS):  # `moves` now gathers the slopes by y
+                own = self.diagonal[t, c]
+                self.moves[t, c] = (own - self.usual[t, t]) * by_move[c]
+                by_own = by_move[c] * self.y[t, c] - 1 / own
+                self.scales.by_table[last, c] += by_own * self.scales.table[last, c] / own
+                for k in range(1, self.scales.n_before[self.first_sd + t] + 1):
+                    self.moves[t - k, c] += (self.scales.table[last - k, c] - self.usual[t, t - k]) * by_move[c]
+                    self.scales.by_table[last - k, c] += by_move[c] * self.y[t - k, c]
+        for t in range(self.y.shape[0]):
+            for j in range(self.centre.shape[0]):
+                for c in range(CHAINS):
+                    gradient[j * CHAINS + c] += self.read[t, j] * self.moves[t, c]
+
+
 cdef class HierarchyDensity(Density):
     """`layout` says where everything is, `unit` scales the SDs' maps, and `stand_in` approximates the likelihood."""
 
     cdef Density inner
     cdef Scales scales
+    cdef Spreader spreader
     cdef const Kernels *kernels
     cdef Transport map
     cdef Py_ssize_t u_at
@@ -114,8 +174,9 @@ cdef class HierarchyDensity(Density):
     cdef const double *evaluated
     cdef double inner_energy[MAX_POINTS * CHAINS]
 
-    def __cinit__(self, Density inner not None, layout, unit, stand_in):
+    def __cinit__(self, Density inner not None, layout, unit, stand_in, spread=None):
         self.inner, self.scales, self.kernels = inner, Scales(layout, unit), cw_kernels()
+        self.spreader = None if spread is None else Spreader(self.scales, spread)
         self.size, self.u_at, self.free, self.effects = layout.size, layout.u_at, layout.free, layout.effects
         cdef Py_ssize_t n = self.effects.shape[1]
         self.precision, self.pull, coupling = stand_in
@@ -136,6 +197,8 @@ cdef class HierarchyDensity(Density):
             for c in range(CHAINS):
                 x[self.free[0, j] * CHAINS + c] = theta[self.free[1, j] * CHAINS + c]
         self.scales.fill(theta, energy)
+        if self.spreader is not None:
+            self.spreader.move(theta, &self.free[0, 0], x, energy)
         self.kernels.transport(
             &self.map, &self.scales.table[0, 0], <double *>theta + self.u_at * CHAINS, x, is_inverse, energy
         )
@@ -163,10 +226,12 @@ cdef class HierarchyDensity(Density):
                 &self.map, &self.scales.table[0, 0], theta + self.u_at * CHAINS, &self.by_x[0, 0],
                 gradient_out + self.u_at * CHAINS, &self.scales.by_table[0, 0],
             )
-            self.scales.add_slopes(gradient_out)
             for j in range(self.free.shape[1]):
                 for c in range(CHAINS):
                     gradient_out[self.free[1, j] * CHAINS + c] = self.by_x[self.free[0, j], c]
+            if self.spreader is not None:
+                self.spreader.add_slopes(gradient_out)
+            self.scales.add_slopes(gradient_out)
         return 0
 
     cdef double slack(self, const double *theta, Py_ssize_t chain, double energy, Precision precision) noexcept nogil:

@@ -9,7 +9,7 @@ import pandas as pd
 Row: TypeAlias = dict[str, Any]
 
 _LABELS = {"observer", "condition", "versus", "cue", "block", "column", "group"}
-TEXT_COLUMNS = _LABELS | {"test", "verdict", "region", "reason", "flag", "note", "check", "between", "parameter"}
+TEXT_COLUMNS = _LABELS | {"test", "verdict", "region", "reason", "flag", "note", "check", "parameter"}
 
 
 def _table(rows: list[Row], columns: str) -> pd.DataFrame:

@@ -80,7 +80,7 @@ def _suspects(groups: Iterable[Floats], most: int = 4) -> Floats | None:
     """Pick the parameters that mix worst, if any is doubtful: ranking them all takes longer than a small fit."""
     found = []
     for draws in groups:
-        for part in chunks(draws.shape[2], draws[..., 0].size, at_least=1):
+        for part in chunks(draws.shape[2], len(draws) * draws.shape[1], at_least=1):
             ess = batch_ess(draws[..., part])
             found += [(ess[i], draws[..., part.start + i]) for i in np.flatnonzero(ess < 2 * MIN_ESS)]
     found.sort(key=lambda pair: pair[0])

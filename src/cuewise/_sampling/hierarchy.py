@@ -1,7 +1,7 @@
 """A posterior with sampled scales, in coordinates that have no funnel. `_ext/simd/transport.h` has the map."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from cuewise._core.threads import Workers
 from cuewise._core.typing import Floats
 from cuewise._ext.density import CHAINS
 from cuewise._ext.hierarchy import KNEE, HierarchyDensity
+from cuewise._sampling import spread
 from cuewise._sampling.families import Family, Layout
 from cuewise._sampling.mode import climb
 from cuewise._sampling.stand_in import StandIn, eliminate
@@ -30,6 +31,8 @@ class Hierarchy(Target):
 
     density: HierarchyDensity
     is_adjustable = True
+    _start: Floats
+    _spread: spread.Spread | None = None
 
     def __init__(
         self, model: Target, hessian: Callable[[Floats], Any], families: Sequence[Family], n_loose: int = 0
@@ -71,8 +74,10 @@ class Hierarchy(Target):
     def head(self) -> Target:
         return Head(self, self._start)
 
-    def assisted(self, workers: Workers) -> AbstractContextManager[None]:
-        return self.model.assisted(workers)
+    @contextmanager
+    def assisted(self, workers: Workers) -> Iterator[None]:
+        with self.model.assisted(workers):
+            yield
 
     def adjust(self, draws: Floats) -> Floats:
         x, scales = self.natural(draws, with_local=True)
@@ -80,7 +85,8 @@ class Hierarchy(Target):
         self._unit = np.minimum(np.maximum(sds.std(axis=0), self._unit / 2), np.median(sds, axis=0))
         draws[:, self.layout.sds[0]] = self._position_of(sds)
         few, some = (np.linspace(0, len(x) - 1, min(n, len(x))).astype(int) for n in (_CURVATURE_DRAWS, _MOST_DRAWS))
-        stand_in = self._stand_in(self._hessian(x[few]), x[some], scales)
+        stand_in = self._stand_in(hessian := self._hessian(x[few]), x[some], scales)
+        self._fit_spread(hessian, stand_in, x, scales, draws)
 
         def roughness(share: float) -> float:
             """The less the scales feel the effects' u, the less of a funnel is left."""
@@ -97,11 +103,24 @@ class Hierarchy(Target):
         self.density.convert(draws, x, scales, True)
         return draws
 
+    def _fit_spread(self, hessian: Any, stand_in: StandIn, x: Floats, scales: Floats, theta_out: Floats) -> None:
+        columns, families = self.layout.free[0, : self.layout.sds[0, 0]], self.families
+        few = [i for i, one in enumerate(families) if not one.may_be_scale_free and one.entries.shape[1] == 1]
+        few = [i for i in few if len(families[i].entries) <= spread.MOST_LEVELS]
+        if not (few and columns.size):
+            return
+        index = min(few, key=lambda i: (len(families[i].entries), -families[i].n_terms))
+        family, free, roots = families[index], x[:, columns], self.roots(scales)[index]
+        first, first_sd = sum(one.entries.size for one in families[:index]), sum(f.n_terms for f in families[:index])
+        precision = stand_in.precision[first : first + family.entries.size].reshape(-1, family.n_terms)
+        self._spread = spread.find(family, first_sd, hessian, columns, free, roots, precision)
+        theta_out[:, : columns.size] = free if self._spread is None else self._spread.undone(free, roots)
+
     def _position_of(self, sds: Floats) -> Floats:
         return np.interp(np.log(sds / self._unit), _LOG_SD, _T)
 
     def _adopt(self, stand_in: StandIn) -> None:
-        super().__init__(HierarchyDensity(self.model.density, self.layout, self._unit, stand_in))
+        super().__init__(HierarchyDensity(self.model.density, self.layout, self._unit, stand_in, self._spread))
 
     def _stand_in(self, hessian: Any, x: Floats, scales: Floats) -> StandIn:
         priors = []

@@ -25,7 +25,8 @@ ITERATIONS_PER_LESSON = 10  # over four chains, 40 proposals for each estimate o
 GOOD_FIT = 0.08  # the misfit under which the warm-up ends early: a scale that is off by about 15%
 MANY_STEPS = 12  # in a trajectory, beyond which a further window is cheap beside the draws
 # Where a target's watched entries have fewer effective draws for each one kept, the run is doubled and thinned.
-WANTED_EFFICIENCY, MOST_DOUBLINGS, LEAST_ACCEPTANCE = 0.17, 4, 0.75
+WANTED_EFFICIENCY, MOST_DOUBLINGS = 0.17, 4
+LEAST_ACCEPTANCE, MOST_REFINEMENTS = 0.7, 3
 
 
 class Chains:
@@ -138,7 +139,7 @@ class _Record:
     def fill(self, first: int = 0) -> None:
         chains, (n_chains, n_draws, _) = self.chains, self.draws.shape
         total = (n_draws - first) * self.thin
-        chains.progress.total += total * bool(first)
+        chains.progress.total += total
         work = len(chains.streams) * chains.target.work * (self.trajectory.n_steps + 1)
         for span in blocks(total, work, at_least=1 if self.trajectory.n_steps else 32):
             draws, errors = (part[:n_chains] for part in chains.advance(span.stop - span.start, self.trajectory))
@@ -150,10 +151,25 @@ class _Record:
             self.n_divergent += len(chain)
         self.n_iterations += n_chains * total
 
-    def double(self) -> None:
-        """Run as long again, and keep half as often. If the warm-up missed a rough region, take finer steps too."""
-        if self.accepted.mean(axis=1).min() < LEAST_ACCEPTANCE:
-            self.trajectory = self.trajectory._replace(n_steps=min(2 * self.trajectory.n_steps + 1, tuning.MAX_STEPS))
+    def persist(self) -> None:
+        """Start again with finer steps if the warm-up missed a rough region, and run on while the mixing is slow."""
+        n_refinements, n_doublings, watched = 0, 0, self.chains.target.watched
+        wanted = WANTED_EFFICIENCY * self.diverging.size
+        while True:
+            is_rough = self.n_divergent or self.accepted.mean(axis=1).min() < LEAST_ACCEPTANCE
+            if is_rough and n_refinements < MOST_REFINEMENTS and self.trajectory.n_steps < tuning.MAX_STEPS / 2:
+                self.trajectory = self.trajectory._replace(n_steps=2 * self.trajectory.n_steps + 1)
+                self.n_iterations = self.n_divergent = 0
+                self.total_acceptance, self.diverging[:], n_refinements = 0.0, False, n_refinements + 1
+                self.fill()
+            elif n_doublings < MOST_DOUBLINGS and batch_ess(self.draws[..., watched]).min() < wanted:
+                n_doublings += 1
+                self._double()
+            else:
+                return
+
+    def _double(self) -> None:
+        """Run as long again, and keep half as often."""
         half = self.draws.shape[1] // 2
         self.diverging[:, 1::2] |= self.diverging[:, : 2 * half : 2]
         for kept in (self.draws, self.accepted, self.diverging):
@@ -167,15 +183,15 @@ def sample(target: Target, run: Run) -> Draws:
     run.progress.total = run.n_draws * run.thin
     with target.assisted(run.workers):
         trajectory = warm_up(chains, run.n_warmup)
-        stats: dict[str, float] = {"n_warmup": chains.n_iterations, "n_steps": trajectory.n_steps}
+        n_warmup = chains.n_iterations
+        run.progress.total -= run.n_draws * run.thin  # which the record counts again
         record = _Record(chains, trajectory, run)
         record.fill()
-        for _ in range(MOST_DOUBLINGS if len(target.watched) and run.n_draws >= 100 else 0):
-            if batch_ess(record.draws[..., target.watched]).min() > WANTED_EFFICIENCY * record.diverging.size:
-                break
-            record.double()
+        if len(target.watched) and run.n_draws >= 100:
+            record.persist()
 
     run.workers.run(chains.gaussian.locate, record.draws)
+    stats: dict[str, float] = {"n_warmup": n_warmup, "n_steps": record.trajectory.n_steps}
     stats |= {"acceptance": record.total_acceptance / record.n_iterations, "n_divergent": record.n_divergent}
     stats |= {"other_mode_share": chains.other_mode_share} | ({"thin": record.thin} if len(target.watched) else {})
     return Draws(record.draws, stats, {"diverging": record.diverging, "acceptance_rate": record.accepted[..., 0]})

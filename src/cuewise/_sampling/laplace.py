@@ -16,7 +16,7 @@ def sample(target: Target, run: Run) -> Draws:
     from arviz_stats.base import array_stats
 
     rng = np.random.default_rng(run.seed)
-    (centre, factor), _, other_share = find_mode(target, tolerance=1e-4)
+    (centre, factor, _), _, other_share = find_mode(target, tolerance=1e-4)
 
     run.progress.total = CHECK_DRAWS
     log_ratios = np.empty((CHECK_DRAWS // CHAINS, CHAINS))

@@ -83,17 +83,17 @@ def _with_levels_tied(between: Any, pushed: Floats, cross: Any, n_free: int) -> 
     """A crossed grouping ties all the levels. That is too costly to keep, but their joint response to the free
     entries is not, and without it the intercept mixes slowly. Conjugate gradients solve for every column at once."""
     left = np.column_stack([pushed, cross[:, :n_free].toarray()])
-    solved, direction, squares = np.zeros_like(left), left.copy(), np.vecdot(left, left, axis=0) + 1e-300
+    solved, direction, squares = np.zeros_like(left), left.copy(), np.sum(left**2, axis=0) + 1e-300
     for _ in range(_SOLVER_STEPS):
         product = direction + between @ direction
-        length = squares / np.maximum(np.vecdot(direction, product, axis=0), 1e-6 * squares)
+        length = squares / np.maximum(np.sum(direction * product, axis=0), 1e-6 * squares)
         solved, left = solved + length * direction, left - length * product
-        squares, before = np.vecdot(left, left, axis=0) + 1e-300, squares
+        squares, before = np.sum(left**2, axis=0) + 1e-300, squares
         direction = left + squares / before * direction
     return solved[:, 0], sparse.hstack([sparse.csr_array(solved[:, 1:]), cross[:, n_free:]], "csr")
 
 
-def _block_diagonal(blocks: Floats) -> Any:
+def _block_diagonal(blocks: np.ndarray) -> Any:
     n, size, _ = blocks.shape
     columns = np.arange(n * size).reshape(n, 1, size).repeat(size, axis=1)
     parts = blocks.flatten(), columns.ravel(), np.arange(n * size + 1) * size
@@ -102,7 +102,7 @@ def _block_diagonal(blocks: Floats) -> Any:
     return matrix
 
 
-def _reversed_cholesky(matrices: Floats) -> Floats:
+def _reversed_cholesky(matrices: Floats) -> np.ndarray:
     """Give the lower triangular L with L'L = the matrix. A trace more on the diagonal outweighs rounding."""
     if matrices.shape[1] == 1:
         return np.sqrt(np.maximum(matrices, 1e-300))

@@ -55,7 +55,8 @@ class BlockAnalysis:
         """`pooled` is this observer's part of a joint fit, with that fit's warnings."""
         self.block, self.plan, self.rng, self.size = block, plan, rng, len(plan.features)
         self.X = np.column_stack([np.nan_to_num(block.features), block.covariates])
-        self.model, (self.complaint, self.caution) = pooled or self._fit(plan.model, block.response)
+        fit: Any = pooled or self._fit(plan.model, block.response)
+        self.model, (self.complaint, self.caution) = fit
         self._has_fixed_prior = pooled is None and self.model.prior_scale_draws_ is None
         self.chains = self.model.coef_draws_[:, :, 0, : self.size]
         self.draws = self.chains.reshape(-1, self.size)

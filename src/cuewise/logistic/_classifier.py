@@ -276,7 +276,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             draws, self.prior_, self.sampler_stats_ = found.draws, found.prior, found.stats
             self.coef_draws_, self.intercept_draws_, self.lapse_draws_ = draws.coef, draws.intercept, draws.lapse
             self.terms_, self.prior_scale_draws_ = _term_names(names, draws.coef.shape[3]), found.prior_scale
-            vars(self).update(_by_grouping(found.effects))
+            self.__dict__.update(_by_grouping(found.effects))
             self.coef_, self.intercept_ = draws.coef.mean(axis=(0, 1)), draws.intercept.mean(axis=(0, 1))
             self.lapse_ = float(draws.lapse.mean()) if model.likelihood.fits_lapse else model.likelihood.lapse
             problem = complaint(found.sampled, sampler, found.stats, scale_draws(found.prior_scale, found.effects))

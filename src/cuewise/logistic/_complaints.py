@@ -18,6 +18,7 @@ _ADVICE = {
     "gibbs": Message(_USE_HMC, ", or raise ", named("n_draws"), " and ", named("thin"), _SEPARABLE),
     "laplace": Message(_USE_HMC, "."),
 }
+_WITH_SCALES = Message("Raise ", named("n_warmup"), " and ", named("thin"), ", or narrow the priors of the SDs.")
 
 
 def complaint(
@@ -25,7 +26,7 @@ def complaint(
 ) -> Message | None:
     """`scales` are the sampled SDs and correlations, by name. Each is judged in full, however well the rest mix."""
     fault = laplace.fault(stats) if sampler == "laplace" else diagnostics.fault(groups, stats)
-    found: list[str] = [Message(fault, " ", _ADVICE[sampler])] if fault else []
+    found: list[str] = [Message(fault, " ", _WITH_SCALES if scales else _ADVICE[sampler])] if fault else []
     if scales and (worst := diagnostics.worst_mixing(np.dstack([draws for _, draws in scales]))):
         lead = "" if found else "The chains have not converged. "
         advice = Message(" Raise ", named("n_draws"), " or ", named("thin"), ", or narrow its prior.")

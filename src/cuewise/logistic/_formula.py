@@ -80,8 +80,8 @@ def apply(coding: dict[str, Any], table: pd.DataFrame) -> Floats:
     matrix = _evaluate(coding, table)
     if [INTERCEPT if name == "Intercept" else name for name in matrix.model_spec.column_names] != coding["names"]:
         raise ValueError(
-            f"In these data the formula gives the terms {_table.listing(matrix.model_spec.column_names, 8)}, and in the "
-            f"fit it gave {_table.listing(coding['names'], 8)}. Give each column the type that it had then."
+            f"In these data the formula gives the terms {_table.listing(matrix.model_spec.column_names, 8)}, and in "
+            f"the fit it gave {_table.listing(coding['names'], 8)}. Give each column the type that it had then."
         )
     return _table.finite("Each term of the formula", np.asarray(matrix, dtype=float))
 

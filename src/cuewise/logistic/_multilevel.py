@@ -113,7 +113,7 @@ class MultilevelRegression(Regression):
                     own = (weighted.T @ self._by_output[b]).tocoo()
                     blocks.append((own.row, own.col, own.data))
             tied = slice(0 if self._is_coupled or b == n_outputs else n, None)
-            of_effects, of_shrunk, diagonal = 0.0, 0.0, 0.0
+            of_effects, of_shrunk, diagonal = list[Any]([0.0] * 3)
             for part in (parts := chunks(len(w), 1 + self.columns.shape[1] // 8)):
                 columns = self._data.columns(part)
                 other = columns if b < n_outputs else np.ones((1, columns.shape[1]))

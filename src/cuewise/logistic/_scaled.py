@@ -22,7 +22,10 @@ class ScaledCoordinates:
         self.cases, self.n_rows, self.n_outputs = features.cases, len(features.cases.rows), n_outputs
         self._features, self._units, self.intercept = features, units, intercept
         self._centre = 0 * features.mean if intercept is None else features.mean
-        self.variances, self._axes = self._principal_axes() if rotate else (np.empty(0), None)
+        self.variances: Floats = np.empty(0)
+        self._axes: Floats | None = None
+        if rotate:
+            self.variances, self._axes = self._principal_axes()
         self.n_shrunk = len(units) if self._axes is None else len(self._axes)
         self.is_wide = self.n_shrunk < len(units)
         self.prior_rows, self.inverse_df = np.zeros((1, self.n_shrunk + (intercept is not None))), np.zeros(1)

@@ -1,6 +1,6 @@
 """Whether the default prior is plainly too wide: whether a narrower one would clearly predict left-out trials better.
 
-Both are judged by Laplace's approximation to leave-one-out, in the plain logistic model.
+Both are judged by expectation propagation, which stays accurate for separable data, as Laplace's method does not.
 """
 
 import numpy as np
@@ -12,7 +12,9 @@ from cuewise.logistic._coordinates import Coordinates
 
 _FEWEST_FEATURES, _TRIALS_PER_FEATURE = 10, 10  # outside these, the data outweigh the prior
 _PREDICTOR_SDS = (1.5, 5.0)  # that the narrower priors give
-_MOST_WORK = 2e10  # of one Newton step
+_NOISE = 8 / np.pi  # the variance of the probit that stands in for the logistic
+_MOST_WORK = 1e10  # of one sweep
+_MOST_LOSS = 5.0  # of one trial, so that a few do not swamp the standard error
 _LEAST_GAIN, _LEAST_Z = 0.04, 2.5  # in log loss for each trial, and in standard errors
 
 
@@ -43,23 +45,24 @@ def caution(coordinates: Coordinates, n_features: int) -> str:
 
 
 def _held_out_losses(rows: Floats, labels: Ints, weights: Floats, offset: float) -> Floats:
-    """The weights of these rows have a standard normal prior."""
-    sign, w = 2 * labels - 1, np.zeros(rows.shape[1])
-
-    def energy(w: Floats) -> float:
-        return float(w @ w / 2 - weights @ special.log_expit(sign * (offset + rows @ w)))
-
-    for _ in range(40):
-        margin = sign * (offset + rows @ w)
-        miss = special.expit(-margin)
-        scaled = rows * np.sqrt(weights * miss * (1 - miss))[:, None]
-        root = linalg.cholesky(scaled.T @ scaled + np.eye(w.size), lower=True, check_finite=False)
-        pull = rows.T @ (weights * sign * miss) - w
-        step = linalg.cho_solve((root, True), pull, check_finite=False)
-        if step @ pull < 1e-2:
+    """The weights of these rows have a standard normal prior. Each trial's site is a Gaussian in its margin."""
+    sign, share = 2 * labels - 1, np.minimum(weights, 1)
+    rows, base, (precision, pull) = rows * sign[:, None], offset * sign, np.zeros((2, len(rows)))
+    losses = np.zeros(len(rows))
+    for _ in range(30):
+        scaled = rows * np.sqrt(weights * precision)[:, None]
+        root = linalg.cholesky(scaled.T @ scaled + np.eye(rows.shape[1]), lower=True, check_finite=False)
+        whitened = linalg.solve_triangular(root, rows.T, lower=True, check_finite=False)
+        variance, mean = np.square(whitened).sum(axis=0), whitened @ (weights * pull) @ whitened
+        kept = np.maximum(1 - share * precision * variance, 1e-9)
+        variance, mean = variance / kept, (mean - share * pull * variance) / kept  # without the trial
+        sd = np.sqrt(variance + _NOISE)
+        z = (base + mean) / sd
+        losses, before = -special.log_ndtr(z), losses
+        if weights @ np.abs(losses - before) < 0.01 * weights.sum():
             break
-        w = min((w + length * step for length in (0.1, 0.4, 1, 2, 4)), key=energy)
-    variance = np.square(linalg.solve_triangular(root, rows.T, lower=True, check_finite=False)).sum(axis=0)
-    own = np.minimum(weights, 1)  # one trial is left out
-    variance /= np.maximum(1 - own * miss * (1 - miss) * variance, 1e-9)
-    return -special.log_expit((margin - own * miss * variance) / np.sqrt(1 + np.pi * variance / 8))
+        hazard = np.sqrt(2 / np.pi) / special.erfcx(-z / np.sqrt(2))
+        bend = hazard * (hazard + z) / sd**2
+        wanted = np.array([bend, hazard / sd + bend * mean]) / (1 - bend * variance)
+        precision, pull = 0.3 * np.array([precision, pull]) + 0.7 * wanted
+    return np.minimum(losses, _MOST_LOSS)

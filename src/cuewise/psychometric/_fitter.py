@@ -79,7 +79,8 @@ class Fitter:
             found = _pooled.pool(
                 [self._data[i] for i in fitted], alone, observer, condition, self.model, self.levels, run
             )
-        self.variation, first = found.variation, len(self.parameters)
+        label_of, first = {None: None} | dict(enumerate(conditions)), len(self.parameters)
+        self.variation = [row | {"condition": label_of[row["condition"]]} for row in found.variation]
         self.ends = np.vstack([self.ends, found.ends])
         self.draws = np.concatenate([self.draws, np.empty((len(conditions), 4, N_DRAWS), np.float32)])
         shown = [label for label in dict.fromkeys(row["condition"] for row in self.parameters) if label in conditions]

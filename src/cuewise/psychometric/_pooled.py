@@ -1,7 +1,7 @@
 """Curves that share strength between observers.
 
 A curve's midpoint and log scale are its condition's, plus its observer's effect, plus, with several conditions, an
-effect of its own. Stimuli are measured in spans of all that the condition showed.
+effect of its own, whose SD is the condition's. Stimuli are measured in spans of all that the condition showed.
 """
 
 from collections.abc import Sequence
@@ -57,11 +57,20 @@ class _Curves(Target):
         self.sources, self.base, first = np.full((n, 5, 3), -1), np.zeros((n, 5)), 0
         left = np.column_stack([self.shift + self.stretch * alone[:, 0], np.log(self.stretch * alone[:, 1])])
         starts, self.families = [], []
-        for depth, level in enumerate([condition, observer, np.arange(n)][: 2 + (n_conditions > 1)]):
-            entries = first + np.arange(2 * level.max() + 2).reshape(-1, 1, 2)
-            means = np.column_stack([np.bincount(level, values) for values in left.T]) / np.bincount(level)[:, None]
-            self.sources[:, :2, depth], left, first = entries[level, 0], left - means[level], first + entries.size
-            self.families += [Family(entries, np.array([*SD_PRIORS.values()]), depth == 1)] * bool(depth)
+        n_observers, is_several = observer.max() + 1, n_conditions > 1
+        cell = observer * n_conditions + condition
+        tiers = [(condition, 1, n_conditions), (observer, n_observers, 1), (cell, n_observers, n_conditions)]
+        for depth, (level, n_levels, n_pairs) in enumerate(tiers[: 2 + is_several]):
+            size = n_levels * n_pairs
+            totals, counts = (np.bincount(level, w, size) for w in left.T), np.bincount(level, minlength=size)
+            entries, means = first + np.arange(2 * size), np.column_stack([*totals]) / np.maximum(counts, 1)[:, None]
+            self.sources[:, :2, depth], left, first = (
+                entries.reshape(-1, 2)[level],
+                left - means[level],
+                first + 2 * size,
+            )
+            prior = np.tile([*SD_PRIORS.values()], n_pairs)
+            self.families += [Family(entries.reshape(n_levels, 1, -1), prior, depth == 1)] * bool(depth)
             starts.append(means.ravel())
         steps = self.stretch * [data.step for data in curves]
         priors = [
@@ -136,9 +145,9 @@ def pool(
         posterior(x[:, 2 * c], np.exp(x[:, 2 * c + 1]), values[2:, condition == c].mean(axis=1))
         for c in range(n_conditions)
     ]
-    names = [(source, name) for source in ("observers", "conditions within observers") for name in SD_PRIORS]
+    names = [(source, name) for source in [None, *range(n_conditions)] for name in SD_PRIORS]
     variation = [
-        {"between": source, "parameter": name, "sd": sd, "low": low, "high": high}
+        {"condition": source, "parameter": name, "sd": sd, "low": low, "high": high}
         for (source, name), (sd, low, high) in zip(names, quantiles(sds.T, levels), strict=False)
     ]
     return Pooled(each, population, joint.ends, variation, fault)

@@ -40,7 +40,8 @@ class CurveResult(Stored, home="cuewise.psychometric"):
     proportions : DataFrame
         The data: ``n`` and ``proportion`` at each ``stimulus``. More than 25 levels are pooled into ten bins.
     variation : DataFrame
-        With `pool`, the ``sd`` of the midpoint, in spans of a condition's stimuli, and of the log scale.
+        With `pool`, the ``sd`` between observers of the midpoint, in spans of a condition's stimuli, and of the log
+        scale. Rows with a blank ``condition`` are for the part that an observer's conditions share.
     exclusions : DataFrame
         Every trial that no curve rests on, counted by observer, condition and reason.
     options : dict

@@ -20,7 +20,7 @@ COLUMNS = {
     + " ".join(f"{name} {name}_low {name}_high" for name in (*MEASURES[1:], *RATE_PRIORS))
     + " deviance fit_p_value bracketed note",
     "proportions": "observer condition stimulus n proportion",
-    "variation": "between parameter sd low high",
+    "variation": "condition parameter sd low high",
     "exclusions": "observer condition reason n",
 }
 
