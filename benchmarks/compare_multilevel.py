@@ -1,5 +1,6 @@
 """Measure the multilevel fits beside their peers, and write their tables. `make bench` runs this, on one core."""
 
+# ruff: noqa: E402
 import json
 import os
 import sys

@@ -198,7 +198,8 @@ def test_a_mistake_gives_one_line(line, message, run, trials):
 def test_each_public_experiment_runs_from_one_command(line, expected, run, data_folder, monkeypatch):
     monkeypatch.chdir(data_folder)
     status, output, errors = run(f"{line} --seed 0")
-    assert (status, errors) == (0, "")
+    assert status == 0
+    assert all("wild settings" in line for line in errors.splitlines())  # the saccades have some, and trimming is off
     assert expected in " ".join(output.split())
 
 

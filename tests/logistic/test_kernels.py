@@ -147,7 +147,7 @@ def test_curvature_is_the_derivative_of_the_gradient(likelihood):
 @pytest.mark.parametrize("d", [3, 8, 19])
 def test_a_trajectory_equals_its_twin(d, instruction_set):
     problem = Problem(Likelihood(2), priors.Normal(), d=d)
-    centre, factor = find_mode(problem.target, 0.1).gaussian
+    centre, factor, _ = find_mode(problem.target, 0.1).gaussian
     momentum, start = np.empty((d, 4)), problem.theta
     variates.normal(seeding.stream(1), momentum.reshape(-1))
 
@@ -171,7 +171,7 @@ def test_a_trajectory_equals_its_twin(d, instruction_set):
 
 def test_fresh_proposals_equal_their_twin(instruction_set):
     problem = Problem(Likelihood(3, lapse_prior=(1.0, 10.0)), priors.Normal(), d=3)
-    (centre, factor), size, n = find_mode(problem.target, 0.1).gaussian, problem.target.size, 11
+    (centre, factor, _), size, n = find_mode(problem.target, 0.1).gaussian, problem.target.size, 11
     proposals, draws, errors = np.empty((n, size, 4)), np.empty((4, n, size)), np.empty((4, n))
     variates.normal(seeding.stream(1), proposals.reshape(-1))
     hmc.Dynamics(problem.target.density, DenseMetric(centre, factor)).advance(

@@ -23,6 +23,8 @@ def released(path, section):
 def broken_calls(old, new):
     """Say which calls of the old signature the new one would refuse or read differently."""
     old_names, positional = {name for name, *_ in old}, [entry for entry in old if entry[1].startswith("POSITIONAL")]
+    required = {name for name, _, default in old if default is None}  # which may gain a default
+    new = [[name, kind, None if name in required else default] for name, kind, default in new]
     faults = [f"{entry} went or changed" for entry in old if entry not in new]
     faults += ["positions changed"] * (new[: len(positional)] != positional)
     return faults + [

@@ -33,7 +33,7 @@ class Family(NamedTuple):
         return roots
 
 
-class Layout:
+class Places:
     """θ is the head (dense free entries, then the SDs with their correlations) and the tail (the other free entries,
     the effects' u, and the horseshoe's local scales). The arrays are as `_ext/sampling/hierarchy.pyx` reads them."""
 

@@ -12,7 +12,7 @@ from cuewise._core.typing import Floats
 from cuewise._ext.density import CHAINS
 from cuewise._ext.hierarchy import KNEE, HierarchyDensity
 from cuewise._sampling import spread
-from cuewise._sampling.families import Family, Layout
+from cuewise._sampling.families import Family, Places
 from cuewise._sampling.mode import climb
 from cuewise._sampling.stand_in import StandIn, eliminate
 from cuewise._sampling.target import Head, Target
@@ -38,7 +38,7 @@ class Hierarchy(Target):
         self, model: Target, hessian: Callable[[Floats], Any], families: Sequence[Family], n_loose: int = 0
     ) -> None:
         self.model, self._hessian, self.families = model, hessian, families
-        self.layout = layout = Layout(model.size, families, n_loose)
+        self.layout = layout = Places(model.size, families, n_loose)
         self._order = np.concatenate([layout.free[0], layout.effects[0]])
         self.watched = np.r_[: layout.n_head, layout.local_at : layout.size]
         x, theta = model.starts()[0][None], np.zeros((1, layout.size))

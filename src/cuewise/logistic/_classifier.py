@@ -258,7 +258,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             if intercept is None and not len(names):
                 raise ValueError("The model needs an intercept or a feature, for the groups to vary about.")
         else:
-            design = _design.Design(rows)
+            design = _design.Inputs(rows)
         sampler = checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace")).replace("auto", "hmc")
         with single_threaded_blas(), Workers(self.n_jobs) as workers, Progress(0, "Sampling", self.verbose) as progress:
             run = Run(

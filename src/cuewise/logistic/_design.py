@@ -31,7 +31,7 @@ class GroupRows(NamedTuple):
     unseen: list[Any]
 
 
-class Design(NamedTuple):
+class Inputs(NamedTuple):
     features: Any
     groups: Sequence[GroupRows] = ()
 
@@ -134,7 +134,7 @@ def _levels(table: pd.DataFrame, columns: list[Any]) -> tuple[Ints, list[Any]]:
     return parts[0] if len(parts) == 1 else _table.labels(table, columns, quiet=True)
 
 
-def read(table: pd.DataFrame, coding: Coding) -> Design:
+def read(table: pd.DataFrame, coding: Coding) -> Inputs:
     if coding["formula"] is None:
         features = _numbers(table, table.columns[coding["features"]])
     else:
@@ -152,7 +152,7 @@ def read(table: pd.DataFrame, coding: Coding) -> Design:
             slopes = _numbers(table, [_locate(table, name, "slope") for name in grouping["slopes"]])
             values = np.column_stack([np.ones(len(table)), slopes])
         groups.append(GroupRows(place[codes], values, unseen))
-    return Design(features, groups)
+    return Inputs(features, groups)
 
 
 def _numbers(table: pd.DataFrame, columns: Any) -> Floats:
@@ -162,7 +162,7 @@ def _numbers(table: pd.DataFrame, columns: Any) -> Floats:
     return found
 
 
-def require_repeats(coding: Coding, design: Design, weights: Floats) -> None:
+def require_repeats(coding: Coding, design: Inputs, weights: Floats) -> None:
     for grouping, rows in zip(coding["groupings"], design.groups, strict=True):
         name, levels = grouping["name"], grouping["levels"]
         if len(levels) < 2:

@@ -18,7 +18,7 @@ from cuewise._table import listing
 from cuewise.logistic import _gibbs, _too_wide
 from cuewise.logistic._cases import Cases
 from cuewise.logistic._coordinates import Coordinates, Features
-from cuewise.logistic._design import Design
+from cuewise.logistic._design import Inputs
 from cuewise.logistic._effects import Effects
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._margins import Margins
@@ -49,7 +49,7 @@ class Fit(NamedTuple):
     prior_scale: Floats | None = None  # [chain, draw]
 
 
-def fit(design: Design, names: NDArray | None, cases: Cases, model: Model, sampler: str, run: Run) -> Fit:
+def fit(design: Inputs, names: NDArray | None, cases: Cases, model: Model, sampler: str, run: Run) -> Fit:
     likelihood, prior = model.likelihood, model.prior
     is_multilevel = bool(model.groupings) or isinstance(prior, Shrinkage)
     if is_multilevel and sampler != "hmc":
@@ -108,7 +108,7 @@ class _Sampling:
             theta, stats, per_draw = (hmc if sampler == "hmc" else laplace).sample(target, run)
         return self._with_weights(theta, stats, per_draw)
 
-    def multilevel(self, design: Design, shrinkage: tuple[float, float] | None) -> Fit:
+    def multilevel(self, design: Inputs, shrinkage: tuple[float, float] | None) -> Fit:
         cases, options = self.coordinates.cases, self.model.groupings
         if (
             shrinkage

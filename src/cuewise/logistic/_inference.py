@@ -19,7 +19,7 @@ from cuewise._sampling.loo import LooResult, leave_one_out
 from cuewise._table import listing
 from cuewise.logistic import _design
 from cuewise.logistic._cases import checked_weights, distinct_cases
-from cuewise.logistic._design import Design
+from cuewise.logistic._design import Inputs
 from cuewise.logistic._effects import Effects, scale_draws
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._predictive import Predictive
@@ -259,7 +259,7 @@ class InferenceMixin:
         by_row = self.log_likelihood(X, y)
         return by_row if sample_weight is None else np.repeat(by_row, weights.astype(int), axis=2)
 
-    def _was_fitted_to(self, design: Design, labels: Ints, weights: Floats) -> bool:
+    def _was_fitted_to(self, design: Inputs, labels: Ints, weights: Floats) -> bool:
         return distinct_cases(design.keys(), labels, weights).digest == self._fitted["digest"]
 
     def _predictive(self) -> Predictive:
@@ -274,15 +274,15 @@ class InferenceMixin:
             for one in (self._fitted["coding"] or {}).get("groupings", ())
         ]
 
-    def _predictive_for(self, design: Design, *, jointly: bool = True) -> tuple[Predictive, Any]:
+    def _predictive_for(self, design: Inputs, *, jointly: bool = True) -> tuple[Predictive, Any]:
         """Give the draws with the groups' effects on these rows, and the rows' features."""
         effects = [one.on(rows, jointly=jointly) for one, rows in zip(self._effects(), design.groups, strict=True)]
         return self._predictive()._replace(effects=effects), design.features
 
-    def _read(self, X: ArrayLike) -> Design:
+    def _read(self, X: ArrayLike) -> Inputs:
         check_is_fitted(self, "coef_draws_")
         if (coding := self._fitted["coding"]) is None:
-            return Design(validate_data(self, _table.features(X), reset=False, **ACCEPTED_X))
+            return Inputs(validate_data(self, _table.features(X), reset=False, **ACCEPTED_X))
         table = _design.as_frame(X)
         if coding["formula"] is None:  # a formula takes its columns by name, and leaves the rest
             validate_data(self, table, reset=False, skip_check_array=True)

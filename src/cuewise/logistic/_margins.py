@@ -10,7 +10,7 @@ from cuewise._core.typing import Floats
 from cuewise._ext.density import CHAINS
 from cuewise._ext.margins import MarginsDensity
 from cuewise._ext.metric import DenseMetric
-from cuewise._sampling.families import Family, Layout
+from cuewise._sampling.families import Family, Places
 from cuewise._sampling.gaussian import inverse_root
 from cuewise._sampling.target import Head, Target
 from cuewise.logistic._likelihood import Likelihood
@@ -32,7 +32,7 @@ class Margins(Target):
         kernel = self._rows @ self._rows.T + has_intercept * np.square(self._rows).sum() / n**2
         self._root = inverse_root(kernel[::-1, ::-1])[::-1, ::-1].T.copy()
         steepness = 4 * likelihood.function.slopes(np.zeros((1, 1)))[0, 1, 0]
-        layout = Layout(n + has_intercept, [Family(has_intercept + np.arange(n).reshape(-1, 1, 1), np.array([scale]))])
+        layout = Places(n + has_intercept, [Family(has_intercept + np.arange(n).reshape(-1, 1, 1), np.array([scale]))])
         unit = (scale**-2 + np.linalg.norm(kernel * weights) / 4) ** -0.5
         prior, rate = coordinates.intercept, (weights @ labels + 0.5) / (weights.sum() + 1)
         square, rarity = kernel.diagonal().mean(), 4 * rate * (1 - rate)
