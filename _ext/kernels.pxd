@@ -148,6 +148,7 @@ cdef extern from "kernels.h" nogil:
         void triangular_product(ptrdiff_t n, const double *panels, bint upper, const double *x, double *out) nogil
         void add_gram(ptrdiff_t n, ptrdiff_t d, const double *X, const double *weight, double *out) nogil
         void class_moments(const Mixing *, double *values, double *mean, double *sd) nogil
+        double logistic_tail(ptrdiff_t n, const float *gaps, double middle) nogil
         double curve_at(const Cells *, const Rates *, const double *z, double *below, double *above) nogil
         void curve_grid(
             const Cells *, const double *x, ptrdiff_t n_points, const double *offset, const double *slope,

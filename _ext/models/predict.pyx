@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from libc.string cimport memcpy
+
 from cuewise._ext.kernels cimport MOST_DOUBLES, Mixing, Kernels, TermKind, cw_kernels, term_named
 
 
@@ -26,12 +28,38 @@ cdef class Averager:
 
     def moments(self, const double[:, :, ::1] eta, double[:, ::1] mean_out, double[:, ::1] sd_out):
         """Take linear predictors, [row, draw, output], and fill [row, class]. `sd_out` may be None."""
-        cdef Py_ssize_t i, k, row
+        cdef Py_ssize_t row
         with nogil:
             for row in range(eta.shape[0]):
-                for k in range(eta.shape[2]):
-                    for i in range(eta.shape[1]):
-                        self.values[k, i] = eta[row, i, k]
+                self._load(eta, row)
                 self.kernels.class_moments(
                     &self.draws, &self.values[0, 0], &mean_out[row, 0], NULL if sd_out is None else &sd_out[row, 0]
                 )
+
+    def chosen(self, const double[:, :, ::1] eta, const Py_ssize_t[::1] labels, double[:, ::1] p_out):
+        """Fill [row, draw] with the probability of each row's label."""
+        cdef double[:, ::1] mean = np.empty((1, self.draws.n_classes))
+        cdef Py_ssize_t row
+        with nogil:
+            for row in range(eta.shape[0]):
+                self._load(eta, row)
+                self.kernels.class_moments(&self.draws, &self.values[0, 0], &mean[0, 0], NULL)
+                memcpy(&p_out[row, 0], &self.values[labels[row], 0], eta.shape[1] * sizeof(double))
+
+    cdef void _load(self, const double[:, :, ::1] eta, Py_ssize_t row) noexcept nogil:
+        cdef Py_ssize_t i, k
+        if eta.shape[2] == 1:
+            memcpy(&self.values[0, 0], &eta[row, 0, 0], eta.shape[1] * sizeof(double))
+            return
+        for k in range(eta.shape[2]):
+            for i in range(eta.shape[1]):
+                self.values[k, i] = eta[row, i, k]
+
+
+def logistic_tails(const float[:, ::1] gaps, const double[::1] middle, double[::1] mean_out):
+    """Give the mean probability, when η is a row's `middle` plus each of its `gaps`, of the class rarer at `middle`."""
+    cdef const Kernels *kernels = cw_kernels()
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(gaps.shape[0]):
+            mean_out[row] = kernels.logistic_tail(gaps.shape[1], &gaps[row, 0], middle[row])

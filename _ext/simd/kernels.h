@@ -49,6 +49,8 @@ typedef struct {
     X(void, add_gram, (ptrdiff_t n, ptrdiff_t d, const double *x, const double *weight, double *out))               \
     /* predict.c */                                                                                                 \
     X(void, class_moments, (const Mixing *, double *values, double *mean, double *sd))                               \
+    /* tails.c */                                                                                                   \
+    X(double, logistic_tail, (ptrdiff_t n, const float *gaps, double middle))                                       \
     /* curves.c */                                                                                                  \
     X(double, curve_at, (const Cells *, const Rates *, const double *z, double *below, double *above))              \
     X(void, curve_grid, (const Cells *, const double *x, ptrdiff_t n_points, const double *offset,                  \

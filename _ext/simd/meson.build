@@ -17,7 +17,7 @@ sources = {
     'stream.c', 'variates.c', 'trimmed.c', 'rows.c', 'transport.c', 'triangular.c', 'gram.c', 'predict.c', 'curves.c',
     'margins.c', 'table.c',
   ],
-  'float': ['rows.c'],
+  'float': ['rows.c', 'tails.c'],
 }
 
 builds = []

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from joblib import Parallel, delayed, parallel
@@ -47,6 +47,14 @@ class Progress:
     def __exit__(self, *exception: object) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+def tracked(items: Sequence[T], description: str) -> Iterator[T]:
+    """Go through the items of a job that has no `verbose` option, with a bar if it proves long."""
+    with Progress(len(items), description, "auto") as progress:
+        for item in items:
+            yield item
+            progress.update()
 
 
 def run_jobs(function: Callable[..., T], jobs: Iterable[tuple], n_jobs: int | None) -> Iterable[T]:

@@ -8,7 +8,9 @@ from scipy.special import ndtri
 
 from cuewise._core import checks
 from cuewise._core.chunks import chunks
+from cuewise._core.progress import tracked
 from cuewise._core.typing import Floats
+from cuewise._sampling import ranks
 
 MIN_ESS = 400  # as Vehtari et al. (2021) advise for four chains
 MAX_R_HAT = 1.02  # they advise 1.01 for each parameter, and this is for the worst of many
@@ -17,32 +19,30 @@ MAX_PARETO_K = 0.7  # from Vehtari, Gelman & Gabry (2017)
 
 def rank_diagnostics(draws: Floats) -> dict[str, Floats]:
     """Give rank R-hat and bulk and tail ESS (Vehtari et al., 2021). They are NaN for fewer than four draws."""
-    from arviz_stats.base import array_stats
-
-    r_hat, bulk, tail = np.full((3, draws.shape[2]), np.nan)
+    found = np.full((3, draws.shape[2]), np.nan)
     if draws.shape[1] >= 4:
         # A chain that never moved would get full marks, so it is marked here and left out.
-        moved = np.ptp(draws, axis=1).all(axis=0)
-        r_hat[~moved], bulk[~moved], tail[~moved] = np.inf, 0, 0
+        by_parameter = np.ascontiguousarray(draws.transpose(2, 0, 1))
+        moved = np.ptp(by_parameter, axis=2).all(axis=1)
+        found[:, ~moved] = [[np.inf], [0], [0]]
         if moved.any():
-            # Standardised, because arviz-stats takes a small range for a constant.
-            moving = (draws[..., moved] - draws[0, 0, moved]) / np.ptp(draws[..., moved], axis=(0, 1))
-            axes = {"chain_axis": 0, "draw_axis": 1}
-            r_hat[moved] = array_stats.rhat(moving if len(moving) > 1 else _halves(moving), **axes)
-            bulk[moved] = array_stats.ess(moving, method="bulk", **axes)
-            tail[moved] = array_stats.ess(moving, method="tail", prob=(0.05, 0.95), **axes)
-    return {"r_hat": r_hat, "ess_bulk": bulk, "ess_tail": tail}
+            found[:, moved] = ranks.diagnose(by_parameter if moved.all() else by_parameter[moved])
+    return dict(zip(("r_hat", "ess_bulk", "ess_tail"), found, strict=True))
 
 
 def summarise(draws: Floats, confidence: float) -> pd.DataFrame:
-    levels = checks.confidence(confidence)
-    tables = []
-    for part in chunks(draws.shape[2], draws[..., 0].size, at_least=1):
-        block = draws[..., part]
-        low, high = np.quantile(block, levels, axis=(0, 1))
-        moments = {"mean": block.mean(axis=(0, 1)), "sd": block.std(axis=(0, 1)), "low": low, "high": high}
-        tables.append(pd.DataFrame(moments | rank_diagnostics(block)))
-    return pd.concat(tables)
+    levels, parts = checks.confidence(confidence), []
+    for part in tracked(chunks(draws.shape[2], draws[..., 0].size, at_least=1), "Summarising"):
+        block = draws[..., part].copy().transpose(2, 0, 1).copy()  # one long stride is slow, and two short ones are not
+        flat, judged = block.reshape(len(block), -1), rank_diagnostics(block.transpose(1, 2, 0))
+        parts.append([flat.mean(axis=1), flat.std(axis=1), *ranks.quantiles(np.sort(flat), levels), *judged.values()])
+    return pd.DataFrame(np.hstack(parts).T, columns=["mean", "sd", "low", "high", *judged])
+
+
+def typical_efficiency(draws: Floats) -> float:
+    """Give the effective share of the draws, as a mean over some of the parameters."""
+    some = draws[..., :: max(1, draws.shape[2] // 32)]
+    return max(float(batch_ess(some).mean()) / draws[..., 0].size, 0.05)
 
 
 def fault(groups: Iterable[Floats], stats: dict[str, float]) -> str | None:
@@ -56,8 +56,8 @@ def fault(groups: Iterable[Floats], stats: dict[str, float]) -> str | None:
 
 def worst_mixing(draws: Floats) -> tuple[int, str] | None:
     """Give the parameter that mixes worst, and how, if any mixes poorly. Ranks show what a heavy tail would hide."""
-    ranks = draws.reshape(-1, draws.shape[2]).argsort(axis=0).argsort(axis=0).reshape(draws.shape)
-    screened = np.minimum(batch_ess(draws), batch_ess(ndtri((ranks + 0.5) / ranks[..., 0].size)))
+    places = draws.reshape(-1, draws.shape[2]).argsort(axis=0).argsort(axis=0).reshape(draws.shape)
+    screened = np.minimum(batch_ess(draws), batch_ess(ndtri((places + 0.5) / places[..., 0].size)))
     for index in np.argsort(screened)[:4].tolist():
         if screened[index] < 2 * MIN_ESS and (found := _mixing_fault(rank_diagnostics(draws[..., [index]]))):
             return index, found
@@ -104,8 +104,3 @@ def batch_ess(draws: Floats, batches: int = 16) -> Floats:
         ess = n / length * np.minimum(1 / first.var(axis=1), (kurtosis - 1) / second.var(axis=1))
     is_stuck = (np.ptp(first.reshape(size, n_chains, batches), axis=2) == 0).any(axis=1)
     return np.where(is_stuck | np.isnan(ess), 0, np.minimum(ess, n))
-
-
-def _halves(draws: Floats) -> Floats:
-    half = draws.shape[1] // 2
-    return np.concatenate([draws[:, :half], draws[:, -half:]]) if half >= 4 else np.concatenate([draws, draws])

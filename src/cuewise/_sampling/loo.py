@@ -10,7 +10,7 @@ from scipy import special
 
 from cuewise._core.storage import Stored
 from cuewise._core.typing import Floats
-from cuewise._sampling.diagnostics import MAX_PARETO_K, batch_ess
+from cuewise._sampling.diagnostics import MAX_PARETO_K
 
 
 @dataclass(eq=False)
@@ -36,25 +36,12 @@ class LooResult(Stored, home="cuewise.logistic"):
     note: str = ""
 
 
-def leave_one_out(log_likelihoods: Iterable[Floats], weights: Floats, n_chains: int) -> LooResult:
-    """Take blocks of [row, draw]. A row of weight w is w trials, of which one is left out at a time."""
-    from arviz_stats.base import array_stats
+def leave_one_out(log_likelihoods: Iterable[Floats], weights: Floats, efficiency: float) -> LooResult:
+    """Take blocks of [row, draw]. A row of weight w is w trials, of which one is left out at a time.
 
-    rows = []
-    for block in log_likelihoods:
-        fits = special.logsumexp(block, axis=1, b=1 / block.shape[1])
-        # The relative efficiency only sets the length of the smoothed tail, so a rough one will do.
-        ess = batch_ess(np.exp(block.T - fits).reshape(n_chains, -1, len(block)))
-        for log_likelihood, fitted, r_eff in zip(block, fits, np.maximum(ess / block.shape[1], 0.05), strict=True):
-            if np.ptp(log_likelihood) < 1e-9:  # the row has no influence, and its ratios no tail to fit
-                rows.append((fitted, 0.0, 0.0))
-                continue
-            with np.errstate(all="ignore"):
-                log_weights, pareto_k = array_stats.psislw(log_likelihood, r_eff=r_eff)
-            if np.isnan(log_weights).any():  # the tail's ratios are tied in rounding, and need no smoothing
-                log_weights = special.log_softmax(-log_likelihood)
-            elpd = np.logaddexp.reduce(log_weights + log_likelihood)
-            rows.append((elpd, fitted - elpd, float(pareto_k)))
+    `efficiency` is the effective share of the draws, which only sets the length of the smoothed tail.
+    """
+    rows = np.vstack([_smoothed(block, efficiency) for block in log_likelihoods])
     pointwise = pd.DataFrame(rows, columns=["elpd", "p_loo", "pareto_k"]).assign(weight=weights)
 
     # A trial predicted almost surely by every draw has ratios too close to 1 for their tail to matter.
@@ -68,3 +55,37 @@ def leave_one_out(log_likelihoods: Iterable[Floats], weights: Floats, n_chains: 
     elpd, n = weights @ pointwise.elpd, weights.sum()
     se = np.sqrt(weights @ (pointwise.elpd - elpd / n) ** 2)
     return LooResult(float(elpd), float(se), float(weights @ pointwise.p_loo), pointwise)
+
+
+def _smoothed(log_likelihood: Floats, efficiency: float) -> Floats:
+    """Give each row's elpd, p_loo and k. A draw outside the tail has a weight times likelihood of exactly 1."""
+    n = log_likelihood.shape[1]
+    n_tail = int(3 * np.sqrt(n / efficiency)) if n * efficiency > 225 else n // 5
+    ordered, top = np.partition(log_likelihood, n_tail), log_likelihood.max(axis=1, keepdims=True)
+    tail = np.sort(ordered[:, :n_tail])[:, ::-1]
+    least = tail[:, -1:]
+    fitted = top[:, 0] + np.log(np.exp(ordered - top).mean(axis=1))
+    body = np.exp(least - ordered[:, n_tail:])  # ratios, as shares of the largest
+    cutoff, ratios = body[:, :1], np.exp(least - tail)
+    with np.errstate(all="ignore"):
+        k, sigma = _generalised_pareto(ratios - cutoff)
+        quantiles = sigma * np.expm1(-k * np.log1p(-np.arange(0.5, n_tail) / n_tail)) / k
+    # Ratios that are tied in rounding have no tail to fit, and need no smoothing.
+    is_fitted, is_flat = np.isfinite(quantiles).all(axis=1), (top - least)[:, 0] < 1e-9
+    smooth = np.where(is_fitted[:, None], np.minimum(quantiles + cutoff, 1), ratios)
+    with np.errstate(divide="ignore"):
+        gain = np.logaddexp(special.logsumexp(np.log(smooth) + tail - least, axis=1), np.log(n - n_tail))
+    elpd = least[:, 0] + gain - np.log(body.sum(axis=1) + smooth.sum(axis=1))
+    return np.column_stack([elpd, fitted - elpd, np.where(is_flat, 0, np.where(is_fitted, k[:, 0], np.inf))])
+
+
+def _generalised_pareto(x: Floats) -> tuple[Floats, Floats]:
+    """Fit each row of ascending excesses as Zhang & Stephens (2009) do, and draw k toward ½ as Vehtari et al. do."""
+    n = x.shape[1]
+    m = 30 + int(np.sqrt(n))
+    b = (1 - np.sqrt(m / np.arange(0.5, m))) / (3 * x[:, [int(n / 4 + 0.5) - 1]]) + 1 / x[:, -1:]
+    k = np.einsum("rm,rn->rmn", -b, x)
+    k = np.log1p(k, out=k).mean(axis=2)
+    b = np.vecdot(special.softmax(n * (np.log(-b / k) - k), axis=1), b)[:, None]
+    k = np.log1p(-b * x).mean(axis=1, keepdims=True)
+    return (n * k + 5) / (n + 10), -k / b

@@ -1,6 +1,6 @@
 """The scikit-learn estimator: its options, their checks, and `fit`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, Literal, Self
 
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from cuewise import _table
@@ -20,9 +19,9 @@ from cuewise._core.storage import Stored, all_or_nothing
 from cuewise._core.threads import Workers, single_threaded_blas
 from cuewise._core.typing import RandomState
 from cuewise._sampling.run import Run
-from cuewise._table import listing, lookalikes
-from cuewise.logistic import _design, _fitting, _formula
-from cuewise.logistic._cases import checked_weights, distinct_cases
+from cuewise._table import listing
+from cuewise.logistic import _design, _fitting, _formula, _responses
+from cuewise.logistic._cases import checked_weights
 from cuewise.logistic._complaints import complaint
 from cuewise.logistic._effects import Effects, scale_draws
 from cuewise.logistic._inference import ACCEPTED_X, InferenceMixin
@@ -33,21 +32,6 @@ from cuewise.priors._independent import default_prior
 from cuewise.priors._prior import checked_prior
 
 INTERCEPT_SCALE = 5.0  # two SDs reach base rates of 1 in 20,000
-MAX_CLASSES = 100  # the curvature costs their square on every row
-
-
-def _checked_classes(classes: NDArray, n_trials: float) -> NDArray:
-    if len(classes) < 2:
-        raise ValueError(f"y has only one class, {listing(classes)}. A fit needs examples of at least two.")
-    if len(classes) > min(MAX_CLASSES, max(20, n_trials / 2)):
-        raise ValueError(
-            f"y has {len(classes):,} classes in {n_trials:,.0f} trials. The limit is {MAX_CLASSES}, and beyond 20 "
-            "one for every two trials. Is y a column of identifiers or measurements? "
-            f"It starts {listing(classes, 4)}."
-        )
-    if len(classes) > 2 and (slip := lookalikes("y", classes)):
-        warn(slip)
-    return classes
 
 
 def _add_sampler_draws(values: dict[str, Any]) -> None:
@@ -59,7 +43,7 @@ def _add_sampler_draws(values: dict[str, Any]) -> None:
 def _add_groupings(values: dict[str, Any]) -> None:
     """Format 2 had no varying effects, formulas or learned scales."""
     if "_fitted" in values:
-        values["_fitted"] = values["_fitted"] | {"coding": None}
+        values["_fitted"] = values["_fitted"] | {"coding": None, "has_class_weights": False}
         values["terms_"] = _term_names(values.get("feature_names_in_"), values["n_features_in_"])
         values |= _by_grouping([]) | {"prior_scale_draws_": None}
 
@@ -121,6 +105,9 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
     formula : str, optional
         The terms, from the columns of X, as in ``"response ~ level * cue + (1 + level | observer)"``. It is run as
         code, so never take one from a source that you do not trust.
+    class_weight : mapping or "balanced", optional
+        How many trials each trial of a class counts as. "balanced" makes the classes' totals equal. Probabilities are
+        then those of a world with the weighted base rates, and intervals are no longer those of the data.
 
     Attributes
     ----------
@@ -185,6 +172,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         verbose: Verbose = "auto",
         varying: Sequence[Varying] | None = None,
         formula: str | None = None,
+        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
     ) -> None:
         self.prior = prior
         self.fit_intercept = fit_intercept
@@ -203,8 +191,16 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         self.verbose = verbose
         self.varying = varying
         self.formula = formula
+        self.class_weight = class_weight
 
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        n_trials: ArrayLike | None = None,
+    ) -> Self:
         """Draw from the posterior. A `ConvergenceWarning` says when the draws cannot be trusted.
 
         Parameters
@@ -215,6 +211,8 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             Labels of any type. They can be left out if the formula names their column.
         sample_weight : array_like of shape (n_samples,), optional
             Counts: a row of weight 3 is three trials. So the weights' scale sets the posterior's width.
+        n_trials : int or array_like of shape (n_samples,), optional
+            For binomial data, each row's trials. `y` is then its successes, and the classes are 0 and 1.
 
         Returns
         -------
@@ -222,37 +220,35 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             The fitted classifier. A fit that fails or is interrupted leaves it as it was.
         """
         with all_or_nothing(self):
-            problem, caution = self._fit(X, y, sample_weight)
+            problem, caution = self._fit(X, y, sample_weight, n_trials)
         if caution:
             warn(caution)
         if problem:
             warn(problem, category=ConvergenceWarning)
         return self
 
-    def _fit(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> tuple[str | None, str]:
+    def _fit(
+        self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None, n_trials: Any = None
+    ) -> tuple[str | None, str]:
         """Give what is wrong with the draws, and what is doubtful in the data."""
         is_coded = self.formula is not None or not (self.varying is None or self.varying in ([], ()))
         if is_coded:
             table = _design.as_frame(X)
             if y is None and self.formula is not None and (name := _formula.parse(self.formula)[0]) is not None:
                 y = _table.column(table, name)
-            responses = validate_data(self, y=_table.per_row("y", y, X))
-            check_consistent_length(validate_data(self, table, responses, skip_check_array=True)[0], responses)
+            y = validate_data(self, y=_table.per_row("y", y, X))
+            check_consistent_length(validate_data(self, table, y, skip_check_array=True)[0], y)
         else:
-            rows, responses = validate_data(self, _table.features(X), _table.per_row("y", y, X), **ACCEPTED_X)
-        if responses.dtype.kind not in "biu":
-            try:
-                check_classification_targets(responses)
-            except TypeError:
-                raise ValueError("y mixes labels of different types, or has blanks. Remove or recode them.") from None
-        weights = checked_weights(_table.per_row("sample_weight", sample_weight, X), len(responses))
-        self.classes_ = _checked_classes(np.unique(responses[weights > 0]), max(weights.sum(), len(weights)))
+            rows, y = validate_data(self, _table.features(X), _table.per_row("y", y, X), **ACCEPTED_X)
+        weights = checked_weights(_table.per_row("sample_weight", sample_weight, X), len(y))
+        responses, self.classes_ = _responses.read(y, weights, _table.per_row("n_trials", n_trials, X))
 
         model, coding, names = self._model(), None, getattr(self, "feature_names_in_", None)
         if is_coded:
-            coding = _design.learn(table, self.varying, self.formula, model.intercept_prior is not None, weights > 0)
+            is_used = responses.trials > 0
+            coding = _design.learn(table, self.varying, self.formula, model.intercept_prior is not None, is_used)
             design, names = _design.read(table, coding), np.array(coding["names"], object)
-            _design.require_repeats(coding, design, weights)
+            _design.require_repeats(coding, design, responses.trials)
             intercept = model.intercept_prior if coding["has_intercept"] else None
             model = model._replace(groupings=coding["groupings"], intercept_prior=intercept)
             if intercept is None and not len(names):
@@ -270,7 +266,8 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
                 workers,
                 progress,
             )
-            cases = distinct_cases(design.keys(), np.searchsorted(self.classes_, responses), weights)
+            cases = _responses.with_class_weights(responses.cases(design.keys()), self.class_weight, self.classes_)
+            _responses.warn_if_counts(design.features, cases, self.classes_)
             found = _fitting.fit(design, names, cases, model, sampler, run)
 
             draws, self.prior_, self.sampler_stats_ = found.draws, found.prior, found.stats
@@ -285,6 +282,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             "likelihood": asdict(model.likelihood),
             "has_intercept": model.intercept_prior is not None,
             "coding": coding,
+            "has_class_weights": self.class_weight is not None,
             "digest": cases.digest,
             "per_draw": found.per_draw,
         }

@@ -13,16 +13,16 @@ from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.extras import require
 from cuewise._core.text import label_text
-from cuewise._core.typing import Floats, Ints, RandomState
+from cuewise._core.typing import Floats, RandomState
 from cuewise._sampling import diagnostics
 from cuewise._sampling.loo import LooResult, leave_one_out
-from cuewise._table import listing
 from cuewise.logistic import _design
-from cuewise.logistic._cases import checked_weights, distinct_cases
+from cuewise.logistic._cases import checked_weights
 from cuewise.logistic._design import Inputs
 from cuewise.logistic._effects import Effects, scale_draws
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._predictive import Predictive
+from cuewise.logistic._responses import Responses
 
 _KNOWN_GROUPS = "This is for new trials from known groups. For new groups, cross-validate with GroupKFold."
 ACCEPTED_X: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
@@ -127,12 +127,16 @@ class InferenceMixin:
         )
         return predictive.by_draw(rows.shape[0], blocks, dtype=self.classes_.dtype)
 
-    def log_likelihood(self, X: ArrayLike, y: ArrayLike) -> Floats:
-        """Give the log probability of each label under each draw, with shape (n_chains, n_draws, n_samples)."""
+    def log_likelihood(self, X: ArrayLike, y: ArrayLike, *, n_trials: ArrayLike | None = None) -> Floats:
+        """Give the log probability of each row's label or count, with shape (n_chains, n_draws, n_samples)."""
         predictive, rows = self._predictive_for(self._read(X))
-        return predictive.by_draw(rows.shape[0], predictive.pointwise(rows, self._labels(rows, y)))
+        responses = self._responses(rows, y, None, n_trials)
+        blocks = ((part, responses.log_likelihood(log_p, part)) for part, log_p in predictive.log_probabilities(rows))
+        return predictive.by_draw(rows.shape[0], blocks)
 
-    def loo(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> LooResult:
+    def loo(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, n_trials: ArrayLike | None = None
+    ) -> LooResult:
         """Estimate leave-one-out performance by Pareto-smoothed importance sampling.
 
         With varying effects, this is for a new trial from a known group. For new groups, use `GroupKFold`.
@@ -141,6 +145,8 @@ class InferenceMixin:
         ----------
         X, y, sample_weight
             The data given to `fit`. Other data are refused, since the estimate would mean nothing.
+        n_trials : int or array_like, optional
+            Likewise. A whole row is then left out at a time, where a sample weight leaves out one trial.
 
         Returns
         -------
@@ -148,15 +154,21 @@ class InferenceMixin:
             `elpd`, its `se`, `p_loo` and a `pointwise` table. A warning says when these are unreliable.
         """
         predictive, rows = self._predictive_for(design := self._read(X))
-        labels, weights = self._labels(rows, y), checked_weights(sample_weight, rows.shape[0])
-        if not self._was_fitted_to(design, labels, weights):
+        responses = self._responses(rows, y, sample_weight, n_trials)
+        if self._fitted["has_class_weights"]:
+            raise OptionError(
+                "With ", named("class_weight"), " the draws are not the data's posterior. Cross-validate."
+            )
+        if not self._was_fitted_to(design, responses):
             raise ValueError(
-                "loo needs the X, y and sample_weight that were given to fit. For new data, use predict_log_proba."
+                "loo needs the X, y and sample_weight that were given to fit, and any n_trials. For new data, use "
+                "predict_log_proba."
             )
         if self.lapse_draws_.size < 100 or self.lapse_draws_.shape[1] < 4:
             raise ValueError("loo needs at least 100 draws, and 4 in each chain. Fit again with a larger n_draws.")
-        blocks = (block for _, block in predictive.pointwise(rows, labels))
-        found = leave_one_out(blocks, weights, len(self.lapse_draws_))
+        blocks = predictive.pointwise(rows, responses)
+        efficiency = diagnostics.typical_efficiency(self._named_draws()[1])
+        found = leave_one_out(blocks, responses.weights, efficiency)
         return replace(found, note=_KNOWN_GROUPS) if design.groups else found
 
     def summary(self, *, confidence: float = 0.95, levels: bool = False) -> pd.DataFrame:
@@ -184,7 +196,12 @@ class InferenceMixin:
         return table
 
     def to_arviz(
-        self, X: ArrayLike | None = None, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        n_trials: ArrayLike | None = None,
     ) -> Any:
         """Give the draws as ArviZ's `InferenceData` (0.x) or `DataTree` (1.x).
 
@@ -194,6 +211,8 @@ class InferenceMixin:
             With these, the result has a `log_likelihood` group, for `arviz.loo` and `arviz.compare`.
         sample_weight : array_like, optional
             The counts given to `fit`. ArviZ knows no weights, so a row is repeated for each of its trials.
+        n_trials : int or array_like, optional
+            As given to `fit`.
 
         Returns
         -------
@@ -235,7 +254,7 @@ class InferenceMixin:
         elif "n_divergent" in self.sampler_stats_:
             warn("This fit was stored without each draw's divergences, so there is no sample_stats group. Fit again.")
         if X is not None and y is not None:
-            groups["log_likelihood"] = {"y": self._by_trial(X, y, sample_weight)}
+            groups["log_likelihood"] = {"y": self._by_trial(X, y, sample_weight, n_trials)}
         axes = {"coords": coords, "dims": dims}
         data = (
             arviz.from_dict(**groups, **axes) if arviz.__version__.startswith("0.") else arviz.from_dict(groups, **axes)
@@ -243,24 +262,24 @@ class InferenceMixin:
         data.posterior.attrs.update(self.sampler_stats_)
         return data
 
-    def _by_trial(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Floats:
+    def _by_trial(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, n_trials: Any) -> Floats:
         rows = (design := self._read(X)).features
-        labels, weights = self._labels(rows, y), checked_weights(sample_weight, rows.shape[0])
+        weights = (responses := self._responses(rows, y, sample_weight, n_trials)).weights
         if (weights % 1).any():
             raise OptionError(named("sample_weight"), " has fractions, and ArviZ can take only whole trials. Use loo.")
-        if not self._was_fitted_to(design, labels, weights):
+        if self._fitted["has_class_weights"] or not self._was_fitted_to(design, responses):
             warn(
                 "These are not the X, y and sample_weight that were given to fit, so ArviZ's loo and compare would "
-                "mean nothing. If the fit had sample weights, pass them too."
+                "mean nothing. If the fit had sample weights, pass them too. Class weights rule both out."
             )
         checks.fits_in_memory(
             "Each trial's draws", weights.sum() * self.lapse_draws_.size, "Use loo, which takes counts."
         )
-        by_row = self.log_likelihood(X, y)
+        by_row = self.log_likelihood(X, y, n_trials=n_trials)
         return by_row if sample_weight is None else np.repeat(by_row, weights.astype(int), axis=2)
 
-    def _was_fitted_to(self, design: Inputs, labels: Ints, weights: Floats) -> bool:
-        return distinct_cases(design.keys(), labels, weights).digest == self._fitted["digest"]
+    def _was_fitted_to(self, design: Inputs, responses: Responses) -> bool:
+        return responses.cases(design.keys()).digest == self._fitted["digest"]
 
     def _predictive(self) -> Predictive:
         check_is_fitted(self, "coef_draws_")
@@ -289,13 +308,14 @@ class InferenceMixin:
             table = table.set_axis(coding["columns"], axis=1)
         return _design.read(table, coding)
 
-    def _labels(self, X: Any, y: ArrayLike) -> Ints:
-        values = column_or_1d(_table.per_row("y", y, None))
+    def _responses(self, X: Any, y: ArrayLike, sample_weight: Any, n_trials: Any = None) -> Responses:
+        values, weights = column_or_1d(_table.per_row("y", y, None)), checked_weights(sample_weight, X.shape[0])
         check_consistent_length(X, values)
-        labels = pd.Index(self.classes_).get_indexer(values)
-        if (labels < 0).any():
-            raise ValueError(f"y has {listing(values[labels < 0][:1])}, but the classes are {listing(self.classes_)}.")
-        return labels
+        if n_trials is None:
+            return Responses.of_labels(values, weights, self.classes_)
+        if len(self.classes_) > 2:
+            raise OptionError(named("n_trials"), f" is for two classes, and this fit has {len(self.classes_)}.")
+        return Responses.of_counts(values, weights, n_trials)
 
     def _named_draws(self, *, levels: bool = False) -> tuple[pd.Index, Floats]:
         """Give every fitted parameter's name, and the draws as [chain, draw, parameter]."""

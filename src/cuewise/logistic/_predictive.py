@@ -7,13 +7,18 @@ import numpy as np
 from scipy import sparse, special
 
 from cuewise._core import checks
-from cuewise._core.chunks import chunks
-from cuewise._core.typing import Floats, Ints
-from cuewise._ext.predict import Averager
+from cuewise._core.chunks import ENTRIES, chunks
+from cuewise._core.progress import tracked
+from cuewise._core.typing import Floats
+from cuewise._ext.predict import Averager, logistic_tails
+from cuewise.logistic._cases import dense_rows
 from cuewise.logistic._effects import RowEffects
 from cuewise.logistic._likelihood import Likelihood
+from cuewise.logistic._responses import Responses
 
 SMALLEST_MEAN = 1e-280  # below which the kernel's underflow could show, and logarithms take over
+LARGE_JOB = 1e8  # rows × draws, from which single precision saves a noticeable time
+_MOST_REACH = 10  # of the terms' summed posterior SDs: rounding then moves a probability by under 1e-6
 
 
 class Predictive(NamedTuple):
@@ -30,7 +35,7 @@ class Predictive(NamedTuple):
     def linear_predictors(self, X: Any) -> Iterator[tuple[slice, Floats]]:
         """Yield ranges of rows, each with its [row, draw, output]."""
         coef = self.coef.reshape(self.intercept.size, -1)
-        for part in chunks(X.shape[0], len(coef), at_least=32):
+        for part in tracked(chunks(X.shape[0], len(coef), at_least=32), "Predicting"):
             with np.errstate(over="ignore", invalid="ignore"):
                 eta = (X[part].toarray() if sparse.issparse(X) else X[part]) @ coef.T
                 eta += self.intercept.ravel()
@@ -48,10 +53,17 @@ class Predictive(NamedTuple):
         for part, eta in self.linear_predictors(X):
             yield part, self.likelihood.log_probabilities(eta / temperature, self.lapse.ravel())
 
-    def pointwise(self, X: Any, labels: Ints) -> Iterator[tuple[slice, Floats]]:
-        """Yield ranges of rows, each with its labels' log probabilities as [row, draw]."""
-        for part, log_p in self.log_probabilities(X):
-            yield part, log_p[np.arange(len(log_p)), :, labels[part]]
+    def pointwise(self, X: Any, responses: Responses) -> Iterator[Floats]:
+        """Yield the log likelihoods of ranges of rows, as [row, draw], to an absolute error near rounding."""
+        lapse, likelihood = self.lapse.ravel(), self.likelihood
+        averager = Averager(likelihood, lapse) if likelihood.is_compiled and responses.n_trials is None else None
+        for part, eta in self.linear_predictors(X):
+            if averager:
+                averager.chosen(eta, responses.labels[part], p := np.empty(eta.shape[:2]))
+            if averager and p.min() > SMALLEST_MEAN:
+                yield np.log(p, out=p)
+            else:
+                yield responses.log_likelihood(likelihood.log_probabilities(eta, lapse), part)
 
     def by_draw(self, n_rows: int, blocks: Iterator[tuple[slice, Any]], *shape: int, dtype: Any = float) -> Any:
         """Gather blocks of [row, draw, ...] as [chain, draw, row, ...]."""
@@ -67,6 +79,35 @@ class Predictive(NamedTuple):
 
     def average(self, X: Any, with_sd: bool = False) -> tuple[Floats, Floats]:
         """Give the log of each class's mean probability and, if asked, the probability's SD."""
+        is_plain = self.likelihood == Likelihood(2) and not (self.effects or with_sd)
+        if not (is_plain and X.shape[0] * self.lapse.size > LARGE_JOB):
+            return self._average(X, with_sd)
+        log_mean = self._quick_average(X)
+        if (left := np.flatnonzero(np.isnan(log_mean[:, 0]))).size:
+            log_mean[left] = self._average(X[left], False)[0]
+        return log_mean, np.empty(0)
+
+    def _quick_average(self, X: Any) -> Floats:
+        """Take each draw's departure from the mean in single precision. Rows for which that is too rough are NaN."""
+        draws = np.column_stack([self.coef.reshape(self.lapse.size, -1), self.intercept.ravel()])
+        mean, reach, log_mean = draws.mean(axis=0), draws.std(axis=0), np.empty((X.shape[0], 2))
+        units = np.where(reach > 0, reach, 1)
+        departures, buffer = ((draws - mean) / units).T.astype(np.float32), np.empty((256, len(draws)), np.float32)
+        for part in tracked(chunks(X.shape[0], max(draws.shape[1], 16)), "Predicting"):
+            rows = np.column_stack([dense_rows(X, part), np.ones(part.stop - part.start)])
+            with np.errstate(all="ignore"):
+                middle, rarer = rows @ mean, np.empty(len(rows))
+                is_rough = ~((np.abs(middle) < 30) & (np.abs(rows) @ reach < _MOST_REACH))
+                rows = np.where(is_rough[:, None], 0, rows * reach).astype(np.float32)
+            middle[is_rough] = 0
+            for block in chunks(len(rows), ENTRIES):
+                gaps = np.matmul(rows[block], departures, out=buffer[: block.stop - block.start])
+                logistic_tails(gaps, middle[block], rarer[block])
+            sides = np.column_stack([np.log(rarer), np.log1p(-rarer)])
+            log_mean[part] = np.where(is_rough[:, None], np.nan, np.where(middle[:, None] < 0, sides[:, ::-1], sides))
+        return log_mean
+
+    def _average(self, X: Any, with_sd: bool) -> tuple[Floats, Floats]:
         lapse = self.lapse.ravel()
         moments = Averager(self.likelihood, lapse).moments if self.likelihood.is_compiled else self._moments
         log_mean, sd = np.zeros((2, X.shape[0], self.likelihood.n_classes))

@@ -5,26 +5,24 @@ from typing import Any
 import numpy as np
 
 from cuewise._core.typing import Floats
-from cuewise.logistic._cases import checked_weights
 from cuewise.logistic._inference import InferenceMixin
 
 _PRIOR_SD = 2.5  # per SD of the term: the default prior, which keeps a separable group finite
 
 
 def pooled_and_alone(
-    model: InferenceMixin, X: Any, y: Any, sample_weight: Any, group: Any, term: str
+    model: InferenceMixin, X: Any, y: Any, sample_weight: Any, n_trials: Any, group: Any, term: str
 ) -> tuple[Floats, Floats, Floats]:
     """Give the population's draws, each level's as [draw, level], and each level's peak with no pooling.
 
     For that peak, everything but the level's own effects is held at its posterior mean.
     """
     design, everything = model._read(X), model._effects()
-    labels = model._labels(design.features, y)
-    weights = checked_weights(sample_weight, labels.size)
-    if not model._was_fitted_to(design, labels, weights):
-        raise ValueError("This figure needs the X, y and sample_weight that were given to fit.")
-    used, predictive = weights > 0, model._predictive()
-    labels, weights = labels[used], weights[used]
+    responses = model._responses(design.features, y, sample_weight, n_trials)
+    used, labels, weights, digest = responses.cases(design.keys())
+    if digest != model._fitted["digest"]:
+        raise ValueError("This figure needs the X, y, sample_weight and n_trials that were given to fit.")
+    predictive = model._predictive()
     rest = design.features[used] @ predictive.coef.mean(axis=(0, 1))[0] + predictive.intercept.mean()
     for one, rows in zip(everything, design.groups, strict=True):
         if one.name == group:

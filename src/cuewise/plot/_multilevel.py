@@ -24,6 +24,7 @@ def shrinkage(
     y: ArrayLike,
     *,
     sample_weight: ArrayLike | None = None,
+    n_trials: ArrayLike | None = None,
     group: Hashable | None = None,
     term: str = "intercept",
     confidence: float = 0.95,
@@ -35,7 +36,7 @@ def shrinkage(
     ----------
     model : BayesianLogisticClassifier
         A fit of two classes with varying effects.
-    X, y, sample_weight
+    X, y, sample_weight, n_trials
         The data given to `fit`.
     group, term : optional
         Which grouping, by default the first, and which of its terms.
@@ -57,7 +58,7 @@ def shrinkage(
     for kind, name, known in (("grouping", group, terms), ("varying term", term, terms.get(group, ()))):
         if name not in known:
             raise unknown(kind, name, known)
-    population, pooled, alone = pooled_and_alone(model, X, y, sample_weight, group, term)
+    population, pooled, alone = pooled_and_alone(model, X, y, sample_weight, n_trials, group, term)
     order, levels = pooled.mean(axis=0).argsort(), checks.confidence(confidence)
     x, pooled, alone = np.arange(order.size), pooled[:, order], alone[order]
     ax, size = new_axes(ax, size=(6.2, 3.7)), 4 if order.size <= _MOST_NAMED else 1.5
