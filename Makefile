@@ -72,6 +72,7 @@ bench-release: $(VENV)/installed
 	$(PYTHON) -m venv .venv-release
 	.venv-release/bin/pip install -q 'git+file://localhost$(CURDIR)@$(RELEASE)'
 	$(BIN)/python benchmarks/against_release.py .venv-release/bin/python
+	$(BIN)/python benchmarks/after_fitting.py .venv-release/bin/python
 
 setup: $(VENV)/tools
 

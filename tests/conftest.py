@@ -65,12 +65,12 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("reseed"):
-        # The portable kernels draw the same random numbers, and Hypothesis has seeds of its own.
+        # The narrower kernels draw the same random numbers, and Hypothesis has seeds of its own.
         items[:] = [
             item
             for item in items
             if {item.path.stem, item.path.parent.name} & {*STATISTICAL}
-            and not ("baseline" in item.name or item.get_closest_marker("hypothesis"))
+            and not ("baseline" in item.name or "avx2" in item.name or item.get_closest_marker("hypothesis"))
         ]
 
 
@@ -87,11 +87,11 @@ def data(data_folder):
     return lambda name: pd.read_csv(data_folder / f"{name}.csv")
 
 
-@pytest.fixture(params=["native", "baseline"])
+@pytest.fixture(params=["native", "avx2", "baseline"])
 def instruction_set(request, monkeypatch):
-    """Run a test on this processor's best kernels, and on the portable ones."""
-    if request.param == "baseline":
-        monkeypatch.setenv("CUEWISE_SIMD", "baseline")
+    """Run a test on this processor's best kernels, and on each narrower set."""
+    if request.param != "native":
+        monkeypatch.setenv("CUEWISE_SIMD", request.param)
     return request.param
 
 

@@ -8,16 +8,19 @@ extern const Kernels cw_table_baseline;
 #ifdef __x86_64__
 #include <cpuid.h>
 
-extern const Kernels cw_table_avx2;
+extern const Kernels cw_table_avx2, cw_table_avx512;
 
-/* Asked directly, because __builtin_cpu_supports needs a run-time library that clang-cl does not link. */
-static int has_avx2_and_fma(void) {
-    const unsigned needed = bit_FMA | bit_AVX | bit_OSXSAVE, sse_and_avx_state = 6;
-    unsigned a, b, c, d;
-    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & needed) != needed) return 0;
-    __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
-    if ((a & sse_and_avx_state) != sse_and_avx_state) return 0;
-    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & bit_AVX2);
+/* Asked directly, because __builtin_cpu_supports needs a run-time library that clang-cl does not link. The system must
+ * save the registers too. */
+static const Kernels *best_table(void) {
+    const unsigned needed = bit_FMA | bit_AVX | bit_OSXSAVE, wide = bit_AVX512F | bit_AVX512DQ | bit_AVX512VL;
+    const unsigned avx_state = 0x6, avx512_state = 0xe6;
+    unsigned a, b, c, d, state;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & needed) != needed) return &cw_table_baseline;
+    __asm__ volatile("xgetbv" : "=a"(state), "=d"(d) : "c"(0));
+    if ((state & avx_state) != avx_state || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2))
+        return &cw_table_baseline;
+    return (b & wide) == wide && (state & avx512_state) == avx512_state ? &cw_table_avx512 : &cw_table_avx2;
 }
 #endif
 
@@ -26,9 +29,10 @@ const Kernels *cw_kernels(void) {
     const char *forced = getenv("CUEWISE_SIMD");
     if (forced && strcmp(forced, "baseline") == 0) return &cw_table_baseline;
 #ifdef __x86_64__
-    static int avx2 = -1;
-    if (avx2 < 0) avx2 = has_avx2_and_fma();
-    if (avx2) return &cw_table_avx2;
-#endif
+    static const Kernels *best;
+    if (!best) best = best_table();
+    return best == &cw_table_avx512 && forced && strcmp(forced, "avx2") == 0 ? &cw_table_avx2 : best;
+#else
     return &cw_table_baseline;
+#endif
 }

@@ -15,7 +15,7 @@ typedef uint64_t Stream;
 enum { SAMPLES = 4, MAX_SAMPLES = 128 }; /* that trimmed_variances takes side by side, and in all */
 
 enum { PANEL = 8 };        /* rows of a triangular matrix that are multiplied together: eight sums hide an FMA's latency */
-enum { MOST_DOUBLES = 4 }; /* in a vector of any instruction set */
+enum { MOST_DOUBLES = 4 }; /* in a vector of any kernel but the wide ones */
 
 /* Each draw's floor and scale, as in lapses.h. `floor` is [class][draw]. The padding has weight 0. */
 typedef struct {
@@ -65,12 +65,14 @@ typedef struct {
     KERNELS(KERNEL_FIELD)
 } Kernels;
 
-/* The best table that this processor runs, or the baseline when CUEWISE_SIMD=baseline. */
+/* The best table that this processor runs, or at best the one that CUEWISE_SIMD names: avx2 or baseline. */
 const Kernels *cw_kernels(void);
 
 #ifdef ISA
 #include "vector.h"
+#ifndef WIDE
 _Static_assert(VECTOR_BYTES <= MOST_DOUBLES * sizeof(double), "callers pad arrays for narrower vectors");
+#endif
 #define KERNEL_PROTOTYPE(result, name, arguments) result PER_ISA(name) arguments;
 KERNELS(KERNEL_PROTOTYPE)
 #endif

@@ -10,24 +10,30 @@ endif
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   instruction_sets += {'avx2': ['-mavx2', '-mfma']}
+  instruction_sets += {'avx512': instruction_sets['avx2'] + ['-mavx512f', '-mavx512dq', '-mavx512vl']}
 endif
 
-sources = {
-  'double': [
-    'stream.c', 'variates.c', 'trimmed.c', 'rows.c', 'transport.c', 'triangular.c', 'gram.c', 'predict.c', 'curves.c',
-    'margins.c', 'table.c',
-  ],
-  'float': ['rows.c', 'tails.c'],
-}
+# Each precision, whether its loops take the widest vectors, and its files.
+sources = [
+  ['double', false, [
+    'stream.c', 'variates.c', 'trimmed.c', 'transport.c', 'triangular.c', 'gram.c', 'predict.c', 'curves.c', 'margins.c',
+    'table.c',
+  ]],
+  ['double', true, ['rows.c']],
+  ['float', true, ['rows.c', 'tails.c']],
+]
 
 builds = []
 foreach isa, isa_flags : instruction_sets
-  foreach precision, files : sources
+  foreach entry : sources
+    precision = entry[0]
     c_args = ['-DISA=' + isa, '-DREAL=' + precision, '-DSINGLE=@0@'.format((precision == 'float').to_int())]
+    c_args += entry[1] ? ['-DWIDE'] : []
     foreach flag : math_flags + isa_flags
       c_args += gnu_prefix + flag
     endforeach
-    builds += static_library(isa + '_' + precision, files, c_args: c_args, gnu_symbol_visibility: 'hidden', pic: true)
+    name = '_'.join([isa, precision, entry[1] ? 'wide' : 'narrow'])
+    builds += static_library(name, entry[2], c_args: c_args, gnu_symbol_visibility: 'hidden', pic: true)
   endforeach
 endforeach
 

@@ -3,9 +3,10 @@
 #include "kernels.h"
 #include "terms.h"
 
-enum { STRIP = 2 * LANES, GROUP = 3 }; /* as many sums as the sixteen vector registers hold: see each loop */
+/* Vectors of rows, and columns, that are taken together: as many sums as the 16 or 32 vector registers hold. */
+enum { STRIP = VECTOR_BYTES == 64 ? 4 : 2, GROUP = VECTOR_BYTES == 64 ? 6 : 3 };
 
-_Static_assert(TILE % STRIP == 0 && BLOCK % TILE == 0, "a strip must not straddle two tiles");
+_Static_assert(TILE % LANES == 0 && BLOCK % TILE == 0, "a vector must not straddle two tiles");
 _Static_assert(CHAINS == 4, "add_lane_sums takes four vectors");
 
 #define EACH_CHAIN UNROLLED(int c = 0; c < CHAINS; c++)
@@ -20,24 +21,31 @@ INLINE vec load_entries(Entries x, ptrdiff_t at, int with_low) {
     return with_low ? load_floats(x.high + at) + load_floats(x.low + at) : load_floats(x.high + at);
 }
 
-/* `eta` is [chain][BLOCK]. Two vectors of rows by four chains keep eight independent sums in registers. */
+/* `eta` is [chain][BLOCK]. Each chain and each of `n` vectors of rows has its own sum, which hides an FMA's latency. */
+INLINE void forward_strip(int with_low, int n, Entries tiles, const real *offset, unsigned first, ptrdiff_t n_columns,
+                          const real *coef, real *eta) {
+    Entries rows[STRIP];
+    vec sum[STRIP][CHAINS];
+    UNROLLED(int k = 0; k < n; k++) {
+        const unsigned i = first + k * LANES;
+        rows[k] = skip(tiles, i / TILE * TILE * n_columns + i % TILE);
+        EACH_CHAIN sum[k][c] = load(offset + i);
+    }
+#pragma GCC unroll 2
+    for (ptrdiff_t j = 0; j < n_columns; j++) {
+        vec x[STRIP];
+        UNROLLED(int k = 0; k < n; k++) x[k] = load_entries(rows[k], j * TILE, with_low);
+        if (!with_low && STRIP * LANES <= TILE) __builtin_prefetch(rows[0].high + (j + 32) * TILE);
+        EACH_CHAIN UNROLLED(int k = 0; k < n; k++) sum[k][c] += x[k] * coef[j * CHAINS + c];
+    }
+    EACH_CHAIN UNROLLED(int k = 0; k < n; k++) store(eta + c * BLOCK + first + k * LANES, sum[k][c]);
+}
+
 INLINE void forward_with(int with_low, Entries tiles, const real *offset, int size, ptrdiff_t n_columns,
                          const real *coef, real *eta) {
-    for (unsigned i = 0; i < (unsigned)size; i += STRIP) {
-        const Entries x = skip(tiles, i / TILE * TILE * n_columns + i % TILE);
-        vec upper[CHAINS], lower[CHAINS];
-        EACH_CHAIN upper[c] = load(offset + i), lower[c] = load(offset + i + LANES);
-#pragma GCC unroll 2
-        for (ptrdiff_t j = 0; j < n_columns; j++) {
-            vec x_upper = load_entries(x, j * TILE, with_low), x_lower = load_entries(x, j * TILE + LANES, with_low);
-            if (!with_low) __builtin_prefetch(x.high + (j + 32) * TILE);
-            EACH_CHAIN {
-                upper[c] += x_upper * coef[j * CHAINS + c];
-                lower[c] += x_lower * coef[j * CHAINS + c];
-            }
-        }
-        EACH_CHAIN store(eta + c * BLOCK + i, upper[c]), store(eta + c * BLOCK + i + LANES, lower[c]);
-    }
+    int i = 0;
+    for (; i + STRIP * LANES <= size; i += STRIP * LANES) forward_strip(with_low, STRIP, tiles, offset, i, n_columns, coef, eta);
+    for (; STRIP * LANES > TILE && i < size; i += LANES) forward_strip(with_low, 1, tiles, offset, i, n_columns, coef, eta);
 }
 
 static void forward(int high_only, Entries tiles, const real *offset, int size, ptrdiff_t n_columns, const real *coef,
@@ -46,7 +54,7 @@ static void forward(int high_only, Entries tiles, const real *offset, int size, 
     else forward_with(1, tiles, offset, size, n_columns, coef, eta);
 }
 
-/* Adds X' slopes for `width` adjacent columns. Three columns by four chains fill the registers. */
+/* Adds X' slopes for `width` adjacent columns. */
 INLINE void backward_group(Entries tiles, int size, ptrdiff_t n_columns, ptrdiff_t first, int width, const real *slope,
                            double *gradient) {
     vec sum[GROUP][CHAINS] = {0};
@@ -67,6 +75,7 @@ INLINE void backward_group(Entries tiles, int size, ptrdiff_t n_columns, ptrdiff
 static void backward(Entries tiles, int size, ptrdiff_t n_columns, const real *slope, double *gradient) {
     ptrdiff_t j = 0;
     for (; j + GROUP <= n_columns; j += GROUP) backward_group(tiles, size, n_columns, j, GROUP, slope, gradient);
+    if (GROUP > 3 && n_columns - j >= 3) backward_group(tiles, size, n_columns, j, 3, slope, gradient), j += 3;
     if (n_columns - j == 2) backward_group(tiles, size, n_columns, j, 2, slope, gradient);
     if (n_columns - j == 1) backward_group(tiles, size, n_columns, j, 1, slope, gradient);
 }

@@ -8,7 +8,13 @@
 
 #ifdef __AVX2__
 #include <immintrin.h>
+#endif
+#if defined(__AVX512F__) && defined(WIDE) /* only the passes over rows are written for 64 bytes */
+#define NATIVE_BYTES 64
+#define INTRINSIC(operation, type) _mm512_##operation##_##type
+#elif defined(__AVX2__)
 #define NATIVE_BYTES 32
+#define INTRINSIC(operation, type) _mm256_##operation##_##type
 #else
 #define NATIVE_BYTES 16
 #endif
@@ -16,7 +22,7 @@
 #define VECTOR_BYTES NATIVE_BYTES
 #endif
 /* Intrinsics, masks and the layout of the streams are written for these widths. Another would give wrong numbers. */
-_Static_assert(VECTOR_BYTES == NATIVE_BYTES && (VECTOR_BYTES == 16 || VECTOR_BYTES == 32), "unsupported vector width");
+_Static_assert(VECTOR_BYTES == NATIVE_BYTES, "unsupported vector width");
 
 #define JOIN_(a, b) a##_##b
 #define JOIN(a, b) JOIN_(a, b)
@@ -32,10 +38,10 @@ _Static_assert(VECTOR_BYTES == NATIVE_BYTES && (VECTOR_BYTES == 16 || VECTOR_BYT
 typedef REAL real;
 #if SINGLE
 typedef uint32_t real_bits;
-#define AVX(operation) _mm256_##operation##_ps
+#define AVX(operation) INTRINSIC(operation, ps)
 #else
 typedef uint64_t real_bits;
-#define AVX(operation) _mm256_##operation##_pd
+#define AVX(operation) INTRINSIC(operation, pd)
 #endif
 
 enum { LANES = VECTOR_BYTES / sizeof(real) };
@@ -53,7 +59,9 @@ INLINE vec load(const real *from) {
 }
 
 INLINE vec load_floats(const float *from) {
-#if defined(__AVX2__) && !SINGLE
+#if VECTOR_BYTES == 64 && !SINGLE
+    return _mm512_cvtps_pd(_mm256_loadu_ps(from));
+#elif VECTOR_BYTES == 32 && !SINGLE
     return _mm256_cvtps_pd(_mm_loadu_ps(from)); /* GCC would convert by halves */
 #else
     float x __attribute__((vector_size(LANES * sizeof(float))));
@@ -93,7 +101,12 @@ INLINE double sum_lanes(vec x) {
 /* out[k] += the sum of the lanes of x[k], for four vectors at once. */
 INLINE void add_lane_sums(const vec x[4], double out[4]) {
 #if defined(__AVX2__) && SINGLE
-    __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(x[0], x[1]), _mm256_hadd_ps(x[2], x[3]));
+#if VECTOR_BYTES == 64
+#define FOLDED(k) (_mm512_castps512_ps256(x[k]) + _mm512_extractf32x8_ps(x[k], 1))
+#else
+#define FOLDED(k) x[k]
+#endif
+    __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(FOLDED(0), FOLDED(1)), _mm256_hadd_ps(FOLDED(2), FOLDED(3)));
     __m128 sums = _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1);
     _mm256_storeu_pd(out, _mm256_loadu_pd(out) + _mm256_cvtps_pd(sums));
 #else

@@ -8,6 +8,7 @@ from scipy import optimize
 from cuewise._core.typing import Floats
 
 SHORTEST = 0.3  # neighbours are then all but independent
+LARGE, _CLEAR = 1024, 10  # weights, and a difference in log evidence
 
 
 def choose_scale_and_length(
@@ -32,7 +33,13 @@ def choose_scale_and_length(
     # A fine template looks like none at all to a long prior, so the length is scanned before it is refined.
     lengths = np.arange(longest - 1, np.log(SHORTEST), -0.7) if "length" in free else [np.nan]
     starts = [np.array([{"scale": typical, "length": length}[name] for name in free]) for length in lengths]
-    start = min(starts, key=loss)
+    losses: list[float] = []
+    for start in starts:
+        losses.append(loss(start))
+        # On a large template the shortest lengths cost minutes, so the scan ends once it is well past a clear peak.
+        if spread.size > LARGE and min(losses) + _CLEAR < min(losses[0], losses[-1]):
+            break
+    start = starts[np.argmin(losses)]
     simplex = start + np.vstack([np.zeros(len(free)), 0.4 * np.eye(len(free))])
     options = {"initial_simplex": simplex, "xatol": 0.03, "fatol": 0.02}
     limits = [bounds[name] for name in free]

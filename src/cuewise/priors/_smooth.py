@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import linalg
 from sklearn.base import clone
 
 from cuewise._core import checks
@@ -127,6 +128,7 @@ def _smooth_basis(sides: list[int], length: float) -> Floats:
         place = np.arange(side) / length
         variance, directions = np.linalg.eigh(np.exp(-0.5 * np.subtract.outer(place, place) ** 2))
         roots.append(directions * np.sqrt(np.maximum(variance, 0)))
-    basis = reduce(np.kron, roots)
-    sd = np.linalg.norm(basis, axis=0)
-    return basis[:, sd > 1e-4 * sd.max()]
+    sizes = [np.linalg.norm(root, axis=0) for root in roots]
+    sd = reduce(np.multiply.outer, sizes)
+    columns = [root[:, kept] for root, kept in zip(roots, np.nonzero(sd > 1e-4 * sd.max()), strict=True)]
+    return reduce(linalg.khatri_rao, columns)  # the kept columns of the Kronecker product
