@@ -43,7 +43,23 @@ def prediction():
     return lambda: model.predict_proba(X)
 
 
-TARGETS = {loo: (20, "×"), summary: (2, " s"), prediction: (5, "×")}
+def smooth():
+    """`Smooth((64, 64))` on 10,000 trials, scale and length chosen"""
+    place = np.arange(64) - 32
+    gabor = (np.exp(-(place[:, None] ** 2 + place**2) / 200) * np.cos(place / 3)).ravel()
+    X, y = simulated(10_000, 1.5 * gabor / np.linalg.norm(gabor))
+    return lambda: BayesianLogisticClassifier(priors.Smooth((64, 64)), random_state=0).fit(X, y)
+
+
+def seconds(python, job):
+    try:
+        return float(subprocess.check_output([python, __file__, job.__name__], timeout=PATIENCE))
+    except subprocess.TimeoutExpired:
+        return np.inf
+
+
+PATIENCE = 70
+TARGETS = {loo: (20, "×"), summary: (2, " s"), prediction: (5, "×"), smooth: (10, " s")}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
@@ -56,18 +72,9 @@ if __name__ == "__main__":
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:1])
     rows = []
     for job, (target, unit) in TARGETS.items():
-        before, now = (
-            float(subprocess.check_output([python, __file__, job.__name__])) for python in (sys.argv[1], sys.executable)
-        )
+        before, now = (seconds(python, job) for python in (sys.argv[1], sys.executable))
         is_missed = before / now < target if unit == "×" else now > target
-        rows.append(
-            [
-                job.__doc__,
-                f"{before:.1f} s",
-                f"{now:.2f} s",
-                f"{before / now:.1f}×",
-                f"{target}{unit}" + " (missed)" * is_missed,
-            ]
-        )
+        then, ratio = (f"{before:.1f} s", f"{before / now:.1f}×") if before < np.inf else (f"over {PATIENCE} s", "")
+        rows.append([job.__doc__, then, f"{now:.2f} s", ratio, f"{target}{unit}" + " (missed)" * is_missed])
     print(text := table(rows, "Work", "The last release", "Now", "Ratio", "Target"))
     write_sections(DOCS / "performance.md", {"after-fitting": text})

@@ -64,8 +64,9 @@ def _smoothed(log_likelihood: Floats, efficiency: float) -> Floats:
     ordered, top = np.partition(log_likelihood, n_tail), log_likelihood.max(axis=1, keepdims=True)
     tail = np.sort(ordered[:, :n_tail])[:, ::-1]
     least = tail[:, -1:]
-    fitted = top[:, 0] + np.log(np.exp(ordered - top).mean(axis=1))
-    body = np.exp(least - ordered[:, n_tail:])  # ratios, as shares of the largest
+    spare = ordered - top
+    fitted = top[:, 0] + np.log(np.exp(spare, out=spare).mean(axis=1))
+    body = np.exp(np.subtract(least, ordered, out=spare), out=spare)[:, n_tail:]  # ratios, as shares of the largest
     cutoff, ratios = body[:, :1], np.exp(least - tail)
     with np.errstate(all="ignore"):
         k, sigma = _generalised_pareto(ratios - cutoff)
@@ -74,7 +75,7 @@ def _smoothed(log_likelihood: Floats, efficiency: float) -> Floats:
     is_fitted, is_flat = np.isfinite(quantiles).all(axis=1), (top - least)[:, 0] < 1e-9
     smooth = np.where(is_fitted[:, None], np.minimum(quantiles + cutoff, 1), ratios)
     with np.errstate(divide="ignore"):
-        gain = np.logaddexp(special.logsumexp(np.log(smooth) + tail - least, axis=1), np.log(n - n_tail))
+        gain = np.log(np.exp(np.minimum(np.log(smooth) + tail - least, 700)).sum(axis=1) + n - n_tail)
     elpd = least[:, 0] + gain - np.log(body.sum(axis=1) + smooth.sum(axis=1))
     return np.column_stack([elpd, fitted - elpd, np.where(is_flat, 0, np.where(is_fitted, k[:, 0], np.inf))])
 
@@ -84,8 +85,13 @@ def _generalised_pareto(x: Floats) -> tuple[Floats, Floats]:
     n = x.shape[1]
     m = 30 + int(np.sqrt(n))
     b = (1 - np.sqrt(m / np.arange(0.5, m))) / (3 * x[:, [int(n / 4 + 0.5) - 1]]) + 1 / x[:, -1:]
-    k = np.einsum("rm,rn->rmn", -b, x)
-    k = np.log1p(k, out=k).mean(axis=2)
+    # Each k is a mean of log(1 − bx). Four such factors make a quartic in b, and so share one logarithm.
+    quartics = np.zeros((len(x), 5, -(-n // 4)))
+    quartics[:, 0] = 1
+    for roots in np.pad(x, [(0, 0), (0, -n % 4)]).reshape(len(x), 4, 1, -1).swapaxes(0, 1):
+        quartics[:, 1:] -= roots * quartics[:, :-1]
+    k = np.polynomial.polynomial.polyvander(b, 4) @ quartics
+    k = np.log(k, out=k).sum(axis=2) / n
     b = np.vecdot(special.softmax(n * (np.log(-b / k) - k), axis=1), b)[:, None]
     k = np.log1p(-b * x).mean(axis=1, keepdims=True)
     return (n * k + 5) / (n + 10), -k / b

@@ -7,9 +7,9 @@ import numpy as np
 from cuewise._core.errors import Message, Option, named
 from cuewise._core.typing import Floats
 from cuewise._sampling import diagnostics, laplace
+from cuewise.priors._evidence import MIN_TEMPLATE_EVIDENCE
 
 MAX_OTHER_MODE = 0.01  # of the mass: less hardly moves the ends of a 95% interval
-MIN_TEMPLATE_EVIDENCE = 3.0  # a Bayes factor of 20
 
 _USE_HMC = Message("Use ", Option("sampler", "hmc"))
 _SEPARABLE = ". If the classes are separable or nearly so, a narrower prior helps most."

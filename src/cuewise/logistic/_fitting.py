@@ -15,7 +15,7 @@ from cuewise._sampling import hmc, laplace
 from cuewise._sampling.hierarchy import Hierarchy
 from cuewise._sampling.run import Run
 from cuewise._table import listing
-from cuewise.logistic import _gibbs, _too_wide
+from cuewise.logistic import _gibbs, _large_templates, _too_wide
 from cuewise.logistic._cases import Cases
 from cuewise.logistic._coordinates import Coordinates, Features
 from cuewise.logistic._design import Inputs
@@ -78,7 +78,8 @@ def fit(design: Inputs, names: NDArray | None, cases: Cases, model: Model, sampl
     def log_evidence(prior: Prior) -> float:
         return Regression(coordinates_under(prior), likelihood, run.workers).log_evidence()
 
-    prior, evidence = prior._tuned(terms, log_evidence)
+    quick = _large_templates.tuned(prior, terms, features, intercept, likelihood)
+    prior, evidence = quick or prior._tuned(terms, log_evidence)
     coordinates: Coordinates | ScaledCoordinates
     shrinkage, cautions = None, [_caution(features, names)]
     if isinstance(prior, Shrinkage) and len(terms.spread):

@@ -8,6 +8,7 @@ from scipy import optimize
 from cuewise._core.typing import Floats
 
 SHORTEST = 0.3  # neighbours are then all but independent
+MIN_TEMPLATE_EVIDENCE = 3.0  # a Bayes factor of 20
 LARGE, _CLEAR = 1024, 10  # weights, and a difference in log evidence
 
 

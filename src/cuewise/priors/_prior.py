@@ -37,6 +37,12 @@ class Standardised(NamedTuple):
     inverse_df: Floats  # 0 for a normal
 
 
+class CoarseBasis(NamedTuple):
+    project: Callable[[Floats], Floats]  # rows, onto the fewer columns
+    factor: Callable[[Any], Floats]  # a candidate prior's, in those columns
+    shortest: float  # the length below which the projection loses some of the prior
+
+
 class Prior(Stored, BaseEstimator, ABC):
     _suits_any_terms = True  # and so can be the intercept's, or that of the columns beside a template
 
@@ -51,6 +57,10 @@ class Prior(Stored, BaseEstimator, ABC):
     def _tuned(self, terms: Terms, log_evidence: Callable[[Self], float]) -> tuple[Self, dict[str, float]]:
         """Choose whatever the user left to the data, and give any figures about that choice."""
         return self, {}
+
+    def _coarse_basis(self, terms: Terms) -> CoarseBasis | None:
+        """Give fewer columns in which to choose what is left to the data, if there are such."""
+        return None
 
     def _for_template(self, features: list[str]) -> Self:
         """Learn which columns form a template, from an analysis that knows."""

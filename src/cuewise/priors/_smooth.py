@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,9 @@ from cuewise._core.typing import Floats, Ints
 from cuewise._table import as_list
 from cuewise.priors._evidence import choose_scale_and_length
 from cuewise.priors._independent import Normal, StudentT, default_prior
-from cuewise.priors._prior import Prior, Standardised, Terms, checked_prior
+from cuewise.priors._prior import CoarseBasis, Prior, Standardised, Terms, checked_prior
+
+_COARSE_LENGTH = 2.5  # from which the rougher half of a side's directions have under 2% of the largest SD
 
 
 class Smooth(Prior, home="cuewise.priors"):
@@ -92,7 +94,7 @@ class Smooth(Prior, home="cuewise.priors"):
         rest = np.setdiff1d(np.arange(len(spread)), template)
         checks.fits_in_memory("The smooth prior", 2 * len(spread) ** 2, "Use a coarser template.")
         others = beside._standardise(terms.subset(rest))
-        basis = _smooth_basis(self._sides(), length)
+        basis = _kronecker([_side_root(side, length) for side in self._sides()], 1e-4)
 
         mean, factor = np.zeros(len(spread)), np.zeros((len(spread), basis.shape[1] + len(rest)))
         mean[rest] = others.mean
@@ -110,6 +112,33 @@ class Smooth(Prior, home="cuewise.priors"):
         )
         return clone(self).set_params(**chosen), stats
 
+    def _coarse_basis(self, terms: Terms) -> CoarseBasis | None:
+        if self.scale is not None and self.length is not None:
+            return None
+        sides, template = self._sides(), self._locate(len(terms.spread), terms.names)
+        rest = np.setdiff1d(np.arange(len(terms.spread)), template)
+        bases = [
+            np.linalg.eigh(_correlation(side, _COARSE_LENGTH))[1][:, -max(side // 2, min(side, 16)) :] for side in sides
+        ]
+        if self.length is not None and checks.number("Smooth's length", self.length, low=1e-100) < _COARSE_LENGTH:
+            return None
+
+        beside = checked_prior("Smooth's others", self.others, default_prior(), for_any_terms=True)
+        others = beside._standardise(terms.subset(rest)).factor
+        others = np.diag(others) if others.ndim == 1 else others
+
+        def project(rows: Floats) -> Floats:
+            images = (rows[:, template].reshape(-1, sides[-1]) @ bases[-1]).reshape(len(rows), -1, bases[-1].shape[1])
+            return np.hstack(
+                [(bases[0].T @ images if len(sides) > 1 else images).reshape(len(rows), -1), rows[:, rest]]
+            )
+
+        def factor(choice: Any) -> Floats:
+            roots = [basis.T @ _side_root(side, choice.length) for basis, side in zip(bases, sides, strict=True)]
+            return linalg.block_diag(choice.scale * _kronecker(roots, 3e-3), others)
+
+        return CoarseBasis(project, factor, _COARSE_LENGTH)
+
     def _for_template(self, features: list[str]) -> Self:
         return clone(self).set_params(columns=features) if self.columns is None else self
 
@@ -121,14 +150,18 @@ class Smooth(Prior, home="cuewise.priors"):
         return f"a Gaussian prior with a squared-exponential covariance ({', '.join(parts)})"
 
 
-def _smooth_basis(sides: list[int], length: float) -> Floats:
-    """Give B with B B' the correlation matrix, less directions whose SD is under 1e-4 of the largest."""
-    roots = []
-    for side in sides:
-        place = np.arange(side) / length
-        variance, directions = np.linalg.eigh(np.exp(-0.5 * np.subtract.outer(place, place) ** 2))
-        roots.append(directions * np.sqrt(np.maximum(variance, 0)))
-    sizes = [np.linalg.norm(root, axis=0) for root in roots]
-    sd = reduce(np.multiply.outer, sizes)
-    columns = [root[:, kept] for root, kept in zip(roots, np.nonzero(sd > 1e-4 * sd.max()), strict=True)]
-    return reduce(linalg.khatri_rao, columns)  # the kept columns of the Kronecker product
+def _correlation(side: int, length: float) -> Floats:
+    place = np.arange(side) / length
+    return np.exp(-0.5 * np.subtract.outer(place, place) ** 2)
+
+
+def _side_root(side: int, length: float) -> Floats:
+    variance, directions = np.linalg.eigh(_correlation(side, length))
+    return directions * np.sqrt(np.maximum(variance, 0))
+
+
+def _kronecker(roots: list[Floats], least: float) -> Floats:
+    """Give the columns of the sides' Kronecker product whose SD is above `least` of the largest."""
+    sd = reduce(np.multiply.outer, [np.linalg.norm(root, axis=0) for root in roots])
+    columns = [root[:, kept] for root, kept in zip(roots, np.nonzero(sd > least * sd.max()), strict=True)]
+    return reduce(linalg.khatri_rao, columns)
