@@ -45,11 +45,11 @@ cdef class CurvesDensity(Density):
     cdef const Py_ssize_t[:, :, ::1] sources
     cdef double[:, ::1] kept
 
-    def __cinit__(self, model, cells, starts, base, sources, priors):
+    def __cinit__(self, model, size, cells, starts, base, sources, priors):
         self.kernels, self.shape, self.is_signed = cw_kernels(), SHAPES[model.shape], model.guess == 0
         self.middle, self.width = model.function.middle, model.function.width
         self.cells, self.starts, self.base, self.sources, self.priors = cells, starts, base, sources, priors
-        self.size, self.work = sources.max() + 1, 400.0 * cells.shape[1]
+        self.size, self.work = size, 400.0 * cells.shape[1]
         self.kept = np.zeros((3, np.diff(starts).max() + MOST_DOUBLES))
 
     cdef int evaluate(

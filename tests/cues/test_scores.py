@@ -79,7 +79,9 @@ def test_what_scores_cannot_show_is_refused():
         analyze(simulate(), guess=0.25)
     with pytest.warns(UserWarning, match="negative stimuli"):
         analyze(cues.simulate_choices(SIGMAS, intervals=2, random_state=0))
-    assert "below chance" in analyze(simulate(), positive=0).observers["flag"][0]
+    reversed_ = analyze(simulate(), positive=0)
+    assert "below chance" in reversed_.observers["flag"][0]
+    assert reversed_.group_combinations["summation_ratio"].empty
 
 
 def test_a_scored_pilot_plans_an_experiment():

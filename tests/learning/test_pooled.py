@@ -17,6 +17,7 @@ def trials():
 
 
 def test_pooled_blocks_are_the_multilevel_model(trials):
+    trials = trials.assign(**(trials[FEATURES] - trials[FEATURES].mean()))
     result = learning.analyze_blocks(trials, **COLUMNS, ideal=[2, -1, 0], pool=True)
     varying = priors.Varying("observer", slopes=FEATURES, correlated=False, autoscale=True)
     model = BayesianLogisticClassifier(varying=[varying], random_state=1).fit(trials.iloc[:, :4], trials["response"])
@@ -41,3 +42,16 @@ def test_pooled_blocks_are_the_multilevel_model(trials):
 def test_pooling_needs_observers(trials):
     with pytest.raises(ValueError, match="at least 3 observers"):
         learning.analyze_blocks(trials.query("observer < 2"), **COLUMNS, pool=True)
+
+
+def test_a_feature_s_offset_moves_only_the_intercepts(trials):
+    near, far = (
+        learning.analyze_blocks(trials.assign(a=trials["a"] + shift), **COLUMNS, pool=True) for shift in (0, 30)
+    )
+    assert np.all(
+        np.abs(far.weights["mean"] - near.weights["mean"]) < 6 * near.weights["sd"] / near.weights["ess_bulk"] ** 0.5
+    )
+    moved = far.covariates["mean"] + 30 * far.weights["mean"].to_numpy()[::3]
+    assert np.all(
+        np.abs(moved - near.covariates["mean"]) < 6 * near.covariates["sd"] / near.covariates["ess_bulk"] ** 0.5
+    )

@@ -13,7 +13,7 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from cuewise import BayesianLogisticClassifier, priors
+from cuewise import BayesianLogisticClassifier, plot, priors
 from cuewise._sampling import hmc
 
 VARYING = [priors.Varying("observer", slopes=["x"])]
@@ -150,6 +150,9 @@ def test_a_stored_formula_codes_a_few_rows_as_it_coded_all(trials, terms):
         ({}, {"prior": priors.Horseshoe(5)}, "n_nonzero must be a number"),
         ({}, {"intercept_prior": priors.Ridge()}, "must be priors.Normal"),
         ({}, {"varying": None, "formula": "z + (1 | observer)"}, "formula cannot be used.*`z`"),
+        ({}, {"varying": None, "formula": "I(x - x.mean())"}, "depends on the other rows"),
+        ({}, {"varying": None, "formula": "I(x^2)"}, r"x\*\*2"),
+        ({}, {"varying": None, "formula": "y ~ ."}, "each term by name"),
         ({}, {"varying": None, "formula": "x + 1 | observer"}, "in brackets"),
         ({}, {"varying": None, "formula": "np.log(x)"}, "null|finite"),
     ],
@@ -181,3 +184,28 @@ def test_the_default_prior_says_when_it_is_too_wide(shape, size, is_too_wide):
         classifier(n_draws=20, n_warmup=20).fit(X, y)
         classifier(priors.Normal(autoscale=True), n_draws=20, n_warmup=20).fit(X, y)
     assert sum("priors.Ridge" in str(warning.message) for warning in caught) == is_too_wide
+
+
+def test_a_varying_slope_far_from_zero_is_named(X, trials):
+    with pytest.warns(UserWarning, match="'x' has a mean 1. SDs from zero.*Subtract its mean"):
+        classifier(varying=VARYING).fit(X.assign(x=X["x"] + 15), trials["y"])
+
+
+def test_a_date_is_one_group_however_it_is_typed(X, trials):
+    dated = X.assign(observer=pd.Timestamp("2020") + pd.to_timedelta(X.index % 12, "D"))
+    model = classifier(formula="x + (1 | observer) - 1").fit(dated, trials["y"])
+    assert not model.intercept_.any()
+    np.testing.assert_array_equal(
+        model.predict_proba(dated.assign(observer=dated["observer"].dt.date)), model.predict_proba(dated)
+    )
+
+
+@pytest.mark.parametrize(
+    ("terms", "term", "step"),
+    [("scale(x) + (x | observer)", "x", {"x": 1}), ("cue + (0 + cue | observer)", "cue[light]", None)],
+)
+def test_shrinkage_finds_the_population_however_its_terms_are_coded(trials, terms, term, step):
+    model, row = classifier(formula=terms).fit(trials, trials["y"]), trials[:1].assign(x=0, cue="light")
+    at = lambda table: model._read(table).features[0] @ model.coef_[0] + model.intercept_[0]  # noqa: E731
+    expected = at(row.assign(**step)) - at(row) if step else at(row)
+    assert plot.shrinkage(model, trials, trials["y"], term=term).lines[0].get_ydata()[0] == pytest.approx(expected)

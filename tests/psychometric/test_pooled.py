@@ -65,3 +65,8 @@ def test_pooling_finds_the_population_and_lessens_each_observer_s_error():
 def test_pooling_needs_observers():
     with pytest.raises(ValueError, match="at least 3 observers"):
         fit_curves(simulate_curves(n_observers=2, random_state=0), **COLUMNS, pool=True)
+
+
+def test_the_population_s_contrast_counts_those_who_have_both_curves():
+    trials = simulate_curves({"a": 0, "b": 0.5}, n_observers=6, spread=0.3, random_state=0)
+    assert fit_curves(trials[:-120], **COLUMNS, pool=True, lapse=0.02).contrast("a", "b")["n_observers"].iloc[-1] == 5

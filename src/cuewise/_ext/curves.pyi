@@ -5,5 +5,5 @@ from cuewise._ext.density import Density
 
 class CurvesDensity(Density):
     def __init__(
-        self, model: Any, cells: Floats, starts: Ints, base: Floats, sources: Ints, priors: Floats
+        self, model: Any, size: int, cells: Floats, starts: Ints, base: Floats, sources: Ints, priors: Floats
     ) -> None: ...

@@ -72,7 +72,7 @@ def _smoothed(log_likelihood: Floats, efficiency: float) -> Floats:
         k, sigma = _generalised_pareto(ratios - cutoff)
         quantiles = sigma * np.expm1(-k * np.log1p(-np.arange(0.5, n_tail) / n_tail)) / k
     # Ratios that are tied in rounding have no tail to fit, and need no smoothing.
-    is_fitted, is_flat = np.isfinite(quantiles).all(axis=1), (top - least)[:, 0] < 1e-9
+    is_fitted, is_flat = np.asarray(np.isfinite(quantiles).all(axis=1)), (top - least)[:, 0] < 1e-9
     smooth = np.where(is_fitted[:, None], np.minimum(quantiles + cutoff, 1), ratios)
     with np.errstate(divide="ignore"):
         gain = np.log(np.exp(np.minimum(np.log(smooth) + tail - least, 700)).sum(axis=1) + n - n_tail)

@@ -39,7 +39,7 @@ def _normal_scores(draws: Floats) -> tuple[np.ndarray, Floats]:
     firsts = np.flatnonzero(is_first)
     lengths = np.diff(firsts, append=flat.size)
     table = special.ndtri((np.arange(1, n + 0.25, 0.5) - 3 / 8) / (n + 1 / 4)).astype(np.float32)
-    places = np.broadcast_to(np.arange(-1, 2 * n - 1, 2, np.int32), flat.shape)[is_first]
+    places = np.broadcast_to(np.arange(-1, 2 * n - 1, 2, dtype=np.int32), flat.shape)[is_first]
     scores = np.empty(flat.size, np.float32)
     scores[order.ravel()] = table.take(places + lengths).repeat(lengths)
     return scores.reshape(draws.shape), ordered

@@ -14,6 +14,7 @@ from cuewise._table.rounding import snapped, span_of
 from cuewise._table.wording import listing
 
 ONLY = "all"  # the label of the one observer or block, when no column names them
+_MIDNIGHT = " 00:00:00"  # a date is the same label with this time or with none
 
 
 def labels(table: pd.DataFrame, columns: Any, *, quiet: bool = False) -> tuple[Ints, list[Any]]:
@@ -57,7 +58,10 @@ def _keys(found: list[Any]) -> list[Hashable]:
     numbers = [label for label in found if isinstance(label, float)]
     same = dict(zip(numbers, snapped(np.array(numbers), span_of(np.array(numbers))).tolist(), strict=True))
     written = {text: same.get(x, x) for x in found if isinstance(x, int | float) for text in (str(x), f"{x:.15g}")}
-    texts = (" ".join(label.split()) if isinstance(label, str) else same.get(label, label) for label in found)
+    texts = (
+        " ".join(label.split()).removesuffix(_MIDNIGHT) if isinstance(label, str) else same.get(label, label)
+        for label in found
+    )
     return [written.get(key, key) for key in texts]
 
 

@@ -33,7 +33,8 @@ def fit_together(
         flag = "too few observers to pool" if len(present) < FEWEST_OBSERVERS else "only one kind of response"
         return [BlockFit(fit.row | {"flag": flag}) for fit in fits], []
     rows = np.vstack([np.column_stack([np.nan_to_num(blocks[i].features), blocks[i].covariates]) for i in present])
-    table, group = pd.DataFrame(rows, columns=names), "observer"
+    centre = rows.mean(axis=0)  # observers' intercepts vary about the mean stimulus, wherever the features' zero is
+    table, group = pd.DataFrame(rows - centre, columns=names), "observer"
     while group in names:
         group += "_"
     table[group] = np.repeat(np.arange(len(present)), [len(blocks[i].response) for i in present])
@@ -42,16 +43,18 @@ def fit_together(
     with single_threaded_blas():
         warnings = joint._fit(table, response, None)
         for level, i in enumerate(present):
-            analysis = BlockAnalysis(blocks[i], plan, rng, (_one_observer(joint, group, level), warnings))
+            analysis = BlockAnalysis(blocks[i], plan, rng, (_one_observer(joint, group, level, centre), warnings))
             fits[i] = analysis.run(first_columns(blocks[i]), ideal)
     return fits, _population(joint, group, blocks[0].block, len(present), plan)
 
 
-def _one_observer(joint: BayesianLogisticClassifier, group: str, level: int) -> BayesianLogisticClassifier:
+def _one_observer(
+    joint: BayesianLogisticClassifier, group: str, level: int, centre: Floats
+) -> BayesianLogisticClassifier:
     """Give a plain fit whose draws are the population's plus this observer's effects."""
     own, effects = copy(joint), joint.varying_draws_[group][:, :, level]
     own.coef_draws_ = joint.coef_draws_ + effects[:, :, None, 1:]
-    own.intercept_draws_ = joint.intercept_draws_ + effects[..., :1]
+    own.intercept_draws_ = joint.intercept_draws_ + effects[..., :1] - own.coef_draws_ @ centre
     own.coef_, own.intercept_ = own.coef_draws_.mean(axis=(0, 1)), own.intercept_draws_.mean(axis=(0, 1))
     own._fitted = joint._fitted | {"coding": None}
     return own

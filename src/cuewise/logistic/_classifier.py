@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 
 from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Option, OptionError, named, warn
+from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.progress import Progress, Verbose
 from cuewise._core.storage import Stored, all_or_nothing
 from cuewise._core.threads import Workers, single_threaded_blas
@@ -286,7 +286,8 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             "digest": cases.digest,
             "per_draw": found.per_draw,
         }
-        return problem, found.caution
+        far = "" if coding is None else _design.far_slopes(coding, design)
+        return problem, Message(far, " " * bool(far and found.caution), found.caution)
 
     def _model(self) -> _fitting.Model:
         prior = checked_prior(named("prior"), self.prior, default_prior())

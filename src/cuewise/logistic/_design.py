@@ -22,6 +22,8 @@ from cuewise.priors import Varying
 
 Coding = dict[str, Any]
 
+_MOST_OFFSET = 3  # in SDs. Evenly spaced levels from zero have under 2
+
 
 class GroupRows(NamedTuple):
     """`level` indexes the fit's levels, and past them the `unseen` labels."""
@@ -81,7 +83,8 @@ def learn(table: pd.DataFrame, varying: Any, formula: Any, has_intercept: bool, 
         columns = grouping["columns"]
         grouping["name"] = name = columns[0] if len(columns) == 1 else ":".join(map(label_text, columns))
         if set(columns) in names or not grouping["terms"]:
-            raise ValueError(f"Give {name!r} one set of varying terms. They can be uncorrelated, but not listed apart.")
+            fix = "For no correlations, use correlated=False or (x || group)."
+            raise ValueError(f"Give {name!r} one set of varying terms. {fix}")
         names.append(set(columns))
         codes, labels = _levels(table, columns)
         used = [labels[code] for code in np.unique(codes[is_used])]
@@ -160,6 +163,21 @@ def _numbers(table: pd.DataFrame, columns: Any) -> Floats:
     for position, name in enumerate(columns):
         found[:, position] = _table.finite(f"Column {name!r} of X", _table.numeric(table, name))
     return found
+
+
+def far_slopes(coding: Coding, design: Inputs) -> str:
+    """Groups' intercepts vary where the features are zero. Far from the data, their prior pins the slopes too."""
+    for grouping, rows in zip(coding["groupings"], design.groups, strict=True):
+        mean, sd = np.abs(rows.values.mean(axis=0)), rows.values.std(axis=0)
+        if (
+            is_far := (mean > _MOST_OFFSET * sd) & (sd > 1e-12 * mean) & ~np.isin(rows.values, (0, 1)).all(axis=0)
+        ).any():
+            term, size = grouping["terms"][is_far.argmax()], (mean[is_far] / sd[is_far])[0]
+            return (
+                f"{term!r} has a mean {size:.0f} SDs from zero, and its slope varies by {grouping['name']!r}. The groups "
+                "are compared where it is zero, which hides how their slopes differ. Subtract its mean first."
+            )
+    return ""
 
 
 def require_repeats(coding: Coding, design: Inputs, weights: Floats) -> None:

@@ -27,7 +27,9 @@ def parse(formula: Any) -> tuple[str | None, str, list[GroupTerm]]:
     if not isinstance(formula, str) or len(sides := list(_split(formula, "~"))) > 2 or not sides[-1]:
         raise OptionError(named("formula"), f' must be text such as "y ~ x + (1 + x | observer)"; got {formula!r}.')
     fixed, groups = [], []
-    for term in _split(sides[-1], "+"):
+    if "." in (terms := list(_split(re.sub(r"\)\s*-\s*1\s*$", ") + 0", sides[-1]), "+"))):
+        raise OptionError(named("formula"), ' needs each term by name, and cannot take "." for all the others.')
+    for term in terms:
         parts = list(_split(term[1:-1], "|")) if term.startswith("(") and term.endswith(")") else []
         if len(parts) < 2:
             fixed.append(term)
@@ -66,14 +68,19 @@ def _split(text: str, separator: str) -> Iterator[str]:
 
 def learn(terms: str, table: pd.DataFrame) -> dict[str, Any]:
     """Give the coding of these terms: their columns' names, their categories, and the state of any transforms."""
-    spec = _evaluate({"terms": terms, "transforms": {}, "categories": {}}, table).model_spec
+    spec = (matrix := _evaluate({"terms": terms, "transforms": {}, "categories": {}}, table)).model_spec
     categories = {
         factor: [_table.built_in(label) for label in state["categories"]]
         for factor, (_, state) in spec.encoder_state.items()
         if "categories" in state
     }
     names = [INTERCEPT if name == "Intercept" else name for name in spec.column_names]
-    return {"terms": terms, "transforms": dict(spec.transform_state), "categories": categories, "names": names}
+    coding = {"terms": terms, "transforms": dict(spec.transform_state), "categories": categories, "names": names}
+    few, whole = _evaluate(coding, table.iloc[-3:]), np.asarray(matrix[-3:], dtype=float)
+    if few.shape != whole.shape or not np.allclose(np.asarray(few, dtype=float), whole, rtol=1e-9, atol=1e-9):
+        cause = " has a term that depends on the other rows, so a prediction would too. "
+        raise OptionError(named("formula"), cause, "Use center(x) or scale(x), or make the column beforehand.")
+    return coding
 
 
 def apply(coding: dict[str, Any], table: pd.DataFrame) -> Floats:
@@ -104,6 +111,7 @@ def _evaluate(coding: dict[str, Any], table: pd.DataFrame) -> Any:
         raise ValueError(f"X has a category that the fit never saw, so it has no weight. {error}") from None
     except (FormulaicError, SyntaxError) as error:
         reason = str(error).splitlines()[0]
+        reason += " Write a power as x**2." * ("xor" in reason)
         columns = f" The columns are {_table.listing(table.columns)}."
         raise OptionError(named("formula"), f" cannot be used with {coding['terms']!r}: {reason}{columns}") from None
 

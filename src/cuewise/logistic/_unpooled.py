@@ -46,8 +46,18 @@ def pooled_and_alone(
         information = np.stack([by_level(z * (bend * column)[:, None]) for column in z.T], axis=1) + prior
         alone = alone + np.linalg.solve(information, pull[..., None])[..., 0] / 2
 
-    index, draws = model._named_draws()
-    shared = draws[..., list(index).index(term)].ravel() if term in index else np.zeros(predictive.lapse.size)
-    position = effects.terms.index(term)
+    position, fixed = effects.terms.index(term), np.column_stack([np.ones(labels.size), design.features[used]])
+    weights_drawn = np.column_stack([predictive.intercept.ravel(), predictive.coef.reshape(predictive.lapse.size, -1)])
+    shared = weights_drawn @ _in_terms_of(z, fixed)[position]
     pooled = shared[:, None] + effects.draws[..., position].reshape(shared.size, -1)
     return shared, pooled, shared.mean() + alone[:, position]
+
+
+def _in_terms_of(z: Floats, fixed: Floats) -> Floats:
+    """Give each population column's weights on the varying terms, which a formula may have coded in another way."""
+    both = np.hstack([z, fixed])
+    sizes = np.maximum(np.linalg.norm(both, axis=0), 1e-300)
+    is_new = np.zeros(sizes.size, bool)
+    is_new[: min(both.shape)] = np.abs(np.diagonal(np.linalg.qr(both / sizes, mode="r"))) > 1e-9
+    is_new[: z.shape[1]] = True
+    return np.linalg.lstsq((both / sizes)[:, is_new], fixed)[0][: z.shape[1]] / sizes[: z.shape[1], None]

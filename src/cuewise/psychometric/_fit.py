@@ -143,8 +143,9 @@ def fit_curves(
     if pool:
         with single_threaded_blas(), Progress(0, "Pooling", verbose) as progress:
             if fault := fitter.pool(root.spawn(1)[0], progress):
-                warn(fault, " Fit fewer rates, or leave out ", named("pool"), ".", category=ConvergenceWarning)
-    if flagged := [row | {"note": _rows.UNBRACKETED} for row in fitter.parameters if _rows.UNBRACKETED in row["note"]]:
+                advice = " Leave out observers who have no clear curve, fix the rates, or do without "
+                warn(fault, advice, named("pool"), ".", category=ConvergenceWarning)
+    if flagged := [row for row in fitter.parameters if _rows.UNBRACKETED.split(",")[0] in row["note"]]:
         warn(by_cause(flagged))
     lost = [{name: row[name] for name in ("observer", "condition", "n")} | {"reason": NOT_FITTED} for row in unfitted]
     options = {"overdispersion": bool(overdispersion), "level": float(level), "confidence": confidence}

@@ -86,7 +86,9 @@ class _Curves(Target):
         start = np.concatenate(starts)
         self.n_rates, self._start = first - start.size, np.pad(start, (0, first - start.size))
         bounds = self.owner.searchsorted(np.arange(n + 1))
-        super().__init__(CurvesDensity(model, self.cells, bounds, self.base, self.sources, np.array(priors, float)))
+        super().__init__(
+            CurvesDensity(model, int(first), self.cells, bounds, self.base, self.sources, np.array(priors, float))
+        )
 
     def starts(self) -> list[Floats]:
         return [self._start]

@@ -124,7 +124,7 @@ class CurveResult(Stored, home="cuewise.psychometric"):
                 row |= _comparisons.difference(first, second, measure, level, self._levels, ratio=ratio)
             rows.append(row)
         if self.options["pool"]:
-            rows[-1]["n_observers"] = len(rows) - 1
+            rows[-1]["n_observers"] = sum("difference" in row for row in rows[:-1])
         elif len(rows) > 1:
             rows.append({"observer": None} | _comparisons.group_difference(rows, 1 - self.options["confidence"]))
         table = table_of(rows, "observer difference low high p_value n_observers note")

@@ -45,4 +45,7 @@ def report(
         "version": version(),
     }
     frames = {name: as_table(name, tables[name]) for name in COLUMNS}
+    for name in ("combinations", "group_combinations") if options.get("guess") else ():
+        absent = [column for column in ("summation_ratio", "summation_p_value") if column not in frames[name]]
+        frames[name] = frames[name].reindex(columns=[*frames[name], *absent])
     return CueResult(combined=design.members(), options=options | settings, **frames)
