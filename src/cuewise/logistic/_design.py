@@ -174,8 +174,8 @@ def far_slopes(coding: Coding, design: Inputs) -> str:
         ).any():
             term, size = grouping["terms"][is_far.argmax()], (mean[is_far] / sd[is_far])[0]
             return (
-                f"{term!r} has a mean {size:.0f} SDs from zero, and its slope varies by {grouping['name']!r}. The groups "
-                "are compared where it is zero, which hides how their slopes differ. Subtract its mean first."
+                f"{term!r} has a mean {size:.0f} SDs from zero, and its slope varies by {grouping['name']!r}. The "
+                "groups are compared where it is zero, which hides how their slopes differ. Subtract its mean first."
             )
     return ""
 
