@@ -1,6 +1,7 @@
 """Measure cuewise beside its peers, and write the performance page's tables and chart. `make bench` runs this.
 
-Nothing else should run meanwhile. With --resume, measurements saved by an interrupted run are kept.
+Nothing else should run meanwhile. With --resume, measurements saved by an interrupted run are kept. With --fits, only
+the first table and the chart are made.
 """
 
 import datetime
@@ -35,7 +36,7 @@ LOOPS = {
 def measure():
     found = json.loads(SAVED.read_text()) if "--resume" in sys.argv else {}
     SAVED.parent.mkdir(exist_ok=True)
-    for job in JOBS:
+    for job in JOBS[: len(WORKLOADS)] if "--fits" in sys.argv else JOBS:
         if job not in found:
             output = subprocess.check_output([sys.executable, HERE / "measure.py", *job.split()], text=True)
             found[job] = json.loads(output.splitlines()[-1])
@@ -61,12 +62,14 @@ def fit_table(found):
     rows, ratios = [], []
     for name in WORKLOADS:
         rates = found[f"fits {name}"]
-        ratios.append([rates[ours] / max(rates[peer] for peer in PEERS) for ours in ("cuewise", "cuewise baseline")])
+        best = max(rates[peer] for peer in PEERS)
+        ratios.append([rates[ours] / best for ours in ("cuewise", "cuewise avx2", "cuewise baseline")])
         cells = [figure(rates[key]) for key in (*PEERS, "cuewise")]
-        rows.append([f"`{name}`", *cells, *verdict(ratios[-1][0], 10), f"{ratios[-1][1]:.1f}×"])
-    native, portable = np.exp(np.log(ratios).mean(axis=0))
-    rows.append(["Geometric mean", *[""] * (len(PEERS) + 1), *verdict(native, 25), f"{portable:.1f}×"])
-    return table(rows, "Workload", *PEERS, "cuewise", "Over the best", "Target", "Portable")
+        rows.append([f"`{name}`", *cells, *verdict(ratios[-1][0], 20), *(f"{x:.1f}×" for x in ratios[-1][1:])])
+    native, avx2, portable = np.exp(np.log(ratios).mean(axis=0))
+    narrower = f"{avx2:.1f}×" + " (30× missed)" * bool(avx2 < 30), f"{portable:.1f}×"
+    rows.append(["Geometric mean", *[""] * (len(PEERS) + 1), *verdict(native, 40), *narrower])
+    return table(rows, "Workload", *PEERS, "cuewise", "Over the best", "Target", "AVX2 alone", "Portable")
 
 
 def other_table(found):
@@ -160,12 +163,9 @@ def chart(found):
 
 def main():
     found, page = measure(), DOCS / "performance.md"
-    sections = {
-        "machine": machine(),
-        "fits": fit_table(found),
-        "other": other_table(found),
-        "scale": scale_table(found),
-    }
+    sections = {"fits": f"{fit_table(found)}\n\n{machine()}"}
+    if "--fits" not in sys.argv:
+        sections |= {"machine": machine(), "other": other_table(found), "scale": scale_table(found)}
     write_sections(page, sections)
     chart(found)
 

@@ -28,6 +28,7 @@ from workloads import WORKLOADS, target_of
 from cuewise import BayesianLogisticClassifier, priors, random, reliability
 
 BASELINE = mock.patch.dict(os.environ, CUEWISE_SIMD="baseline")
+AVX2 = mock.patch.dict(os.environ, CUEWISE_SIMD="avx2")
 
 
 def timed(function, *arguments):
@@ -62,7 +63,7 @@ def fits(name):
         rates[peer] = [first]
     best = max(first for (first,) in rates.values())
     runs = {peer: run for peer, run in runs.items() if rates[peer][0] > best / 2}
-    runs |= {"cuewise": ours, "cuewise baseline": BASELINE(ours)}
+    runs |= {"cuewise": ours, "cuewise avx2": AVX2(ours), "cuewise baseline": BASELINE(ours)}
     n_seeds = 3 if workload.X.size > 500_000 else 7
     for seed in range(n_seeds):
         for contender, run in runs.items():

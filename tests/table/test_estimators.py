@@ -67,9 +67,9 @@ def test_blanks_of_every_kind_are_missing_cues():
 
 def test_the_classifier_refuses_masked_values():
     for options in (
-        {"X": np.ma.masked_greater(X, 2)},
+        {"X": np.ma.masked_greater(X.to_numpy(), 2)},
         {"y": np.ma.array(Y, mask=X.a > 2)},
-        {"sample_weight": np.ma.masked_greater(X.a**2, 4)},
+        {"sample_weight": np.ma.masked_greater(X.a.to_numpy() ** 2, 4)},
     ):
         with pytest.raises(ValueError, match="masked"):
             fit(**options)

@@ -32,7 +32,8 @@ def rank_diagnostics(draws: Floats) -> dict[str, Floats]:
 
 def summarise(draws: Floats, confidence: float) -> pd.DataFrame:
     levels, parts = checks.confidence(confidence), []
-    for part in tracked(chunks(draws.shape[2], draws[..., 0].size, at_least=1), "Summarising"):
+    # Half the usual chunk: with larger temporaries, a quarter of the time went to mapping fresh pages.
+    for part in tracked(chunks(draws.shape[2], 2 * draws[..., 0].size, at_least=1), "Summarising"):
         block = draws[..., part].copy().transpose(2, 0, 1).copy()  # one long stride is slow, and two short ones are not
         flat, judged = block.reshape(len(block), -1), rank_diagnostics(block.transpose(1, 2, 0))
         parts.append([flat.mean(axis=1), flat.std(axis=1), *ranks.quantiles(np.sort(flat), levels), *judged.values()])
