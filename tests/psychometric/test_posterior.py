@@ -46,9 +46,9 @@ def weighted_curves(counts, shape, guess, lapse, eta, rng):
 
 def assert_quantiles(found, values, log_weights, more_error=0):
     weights = special.softmax(log_weights)
-    below = values[:, None] <= np.ravel(found).astype(float)
-    mass = weights @ below
-    error = np.sqrt(weights**2 @ (below - mass) ** 2 + more_error**2)
+    below = values[:, None] < (ends := np.ravel(found).astype(float))
+    mass = np.clip(LEVELS, weights @ below, weights @ (values[:, None] <= ends))  # a threshold may be infinite
+    error = np.sqrt(weights**2 @ (below - weights @ below) ** 2 + more_error**2)
     assert error.max() < 0.025
     assert np.all(np.abs(mass - LEVELS) < 4 * error + GRID_ERROR * np.array([1, 3, 1])), (mass, error)
 

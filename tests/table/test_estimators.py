@@ -74,7 +74,7 @@ def test_the_classifier_refuses_masked_values():
         with pytest.raises(ValueError, match="masked"):
             fit(**options)
     with pytest.raises(ValueError, match="masked"):
-        fit().predict(np.ma.masked_greater(X, 2))
+        fit().predict(np.ma.masked_greater(X.to_numpy(), 2))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
