@@ -165,7 +165,9 @@ def test_with_no_information_the_correlations_keep_their_lkj_prior():
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_means_and_sds_agree_with_long_runs_of_numpyro(name):
     theirs = np.load(Path(__file__).with_name("multilevel-references") / f"{name}.npy")
-    ours = moments(flattened(named_draws(cuewise(PROBLEMS[name]())(0))))
+    # A horseshoe's small weights are large only now and then, and a run must see that often to know its own error.
+    n_draws = 4000 if name == "horseshoe" else 1000
+    ours = moments(flattened(named_draws(cuewise(PROBLEMS[name](), n_draws=n_draws)(0))))
     z = (ours[:2] - theirs[:2]) / np.hypot(ours[2:], theirs[2:])
     assert np.abs(z).max() < 5
     assert name == "ridge" or np.sqrt(np.mean(z**2)) < 1.5  # its weights all share the one error in τ
