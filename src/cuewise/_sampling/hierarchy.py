@@ -17,7 +17,8 @@ from cuewise._sampling.mode import climb
 from cuewise._sampling.stand_in import StandIn, eliminate
 from cuewise._sampling.target import Head, Target
 
-_FIRST_ROUNDS = 2  # of expanding the likelihood and climbing, before the warm-up takes over
+# The likelihood is expanded and climbed in turn until the mode moves by few SDs. From a poor expansion chains stick.
+_FIRST_ROUNDS, _SETTLED = 8, 3
 _TEMPERINGS = (1.0, 0.3, 0.0)  # the shares of a stand-in that are tried, where the likelihood may be scale-free
 _MOST_DRAWS, _CURVATURE_DRAWS = 128, 8
 
@@ -53,12 +54,19 @@ class Hierarchy(Target):
         scales[0, layout.sds[1]] = sds = np.minimum(3 * self._unit, layout.prior / 2)
         scales[0, layout.n_head_slots :] = sds[layout.heavy]
         theta[:, layout.sds[0]] = self._position_of(sds)
+        moved, n_free = np.inf, layout.sds[0, 0]
         for index in range(_FIRST_ROUNDS):
-            if index:
-                theta[0, : layout.n_head] = climb(self.head(), self._start, 1).gaussian.centre
+            if index == 1 and n_free:  # far from the mode, the SDs would run off to make up for a poor expansion
+                theta[0, :n_free] = climb(Head(self, self._start[:n_free]), self._start[:n_free], 1).gaussian.centre
+                x, scales = self.natural(theta, with_local=True)
+            elif index:
+                mode = climb(self.head(), self._start, 1).gaussian
+                theta[0, : layout.n_head], moved = mode.centre, np.abs(mode.whiten(self._start[:, None])).max()
                 x, scales = self.natural(theta, with_local=True)
             self._adopt(self._stand_in(hessian(x) if index else first, x.repeat(CHAINS, axis=0), scales))
             self._start = theta[0, : layout.n_head].copy()
+            if moved < _SETTLED:
+                break
 
     def natural(self, theta: Floats, *, with_local: bool = False) -> tuple[Floats, Floats]:
         """Give each draw's x, and its scales by slot."""
