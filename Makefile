@@ -61,7 +61,7 @@ peers:
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install -q -r benchmarks/requirements.txt .
 
-bench: peers
+bench: peers bench-release
 	.venv-bench/bin/python benchmarks/compare.py
 	.venv-bench/bin/python benchmarks/compare_multilevel.py
 

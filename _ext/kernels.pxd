@@ -1,5 +1,5 @@
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "rows.h":
@@ -37,6 +37,9 @@ cdef extern from "rows.h":
         double span
         const float *high
         const float *low
+        const int64_t *starts
+        const int32_t *columns
+        const double *values
         PerRow in_float, in_double
         ptrdiff_t n_groupings, n_effects
         const Grouping *groupings
@@ -145,7 +148,8 @@ cdef extern from "kernels.h" nogil:
         ) nogil
         void local_scales(const LocalScales *, const double *tau, const double *logs, double *out, double *energy) nogil
         void margins(const Margins *, const double *tau, const double *centre, const double *u, double *energy) nogil
-        void triangular_product(ptrdiff_t n, const double *panels, bint upper, const double *x, double *out) nogil
+        void triangular_product(ptrdiff_t n, const double *panels, const double *x, double *out) nogil
+        void transposed_product(ptrdiff_t n, const double *panels, const double *x, double *out) nogil
         void add_gram(ptrdiff_t n, ptrdiff_t d, const double *X, const double *weight, double *out) nogil
         void class_moments(const Mixing *, double *values, double *mean, double *sd) nogil
         double logistic_tail(ptrdiff_t n, const float *gaps, double middle) nogil

@@ -11,7 +11,7 @@ import warnings
 
 import numpy as np
 
-from cuewise import BayesianLogisticClassifier, priors
+from cuewise import BayesianLogisticClassifier, cues, priors
 
 
 def simulated(n_rows, weights):
@@ -51,6 +51,17 @@ def smooth():
     return lambda: BayesianLogisticClassifier(priors.Smooth((64, 64)), random_state=0).fit(X, y)
 
 
+def wide():
+    """A fit of 1,000 rows × 20,000 features"""
+    X, y = simulated(1000, np.full(20_000, 0.014))
+    return lambda: BayesianLogisticClassifier(priors.Normal(0.02), random_state=0).fit(X, y)
+
+
+def power():
+    """`cues.power` with its defaults, for 20 observers and 200 settings a condition"""
+    return lambda: cues.power({"A": 1.0, "V": 1.0}, task="settings", n_trials=200, n_observers=20, random_state=0)
+
+
 def seconds(python, job):
     try:
         return float(subprocess.check_output([python, __file__, job.__name__], timeout=PATIENCE))
@@ -58,8 +69,9 @@ def seconds(python, job):
         return np.inf
 
 
-PATIENCE = 70
+PATIENCE = 120
 TARGETS = {loo: (20, "×"), summary: (2, " s"), prediction: (5, "×"), smooth: (10, " s")}
+TARGETS |= {wide: (5, "×"), power: (10, "×")}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -17,16 +17,18 @@ import matplotlib.pyplot as plt
 import numpy as np
 from pages import DOCS, table, write_sections
 from samplers import PEERS
+from variants import VARIANTS
 from workloads import WORKLOADS
 
 HERE = Path(__file__).parent
 SAVED = HERE.parent / "build" / "measurements.json"
 JOBS = [f"fits {name}" for name in WORKLOADS] + ["cold_start", "inner_loops", "threads", "gradient"]
-JOBS += ["scale 10000", "scale 100000", "scale 1000000", "prediction", "wide"]
+JOBS += ["scale 10000", "scale 100000", "scale 1000000", "prediction", "wide 20000", "wide 40000"]
+JOBS += ["sparse_gradient", "sparse_fit", *(f"variant {name}" for name in VARIANTS)]
 LOOPS = {
     "gibbs": ("Gibbs sweep on `subject`", "NumPy and `polyagamma`", 3),
     "mixing": ("Mixing-variance draw", "`random_polyagamma(2, r)`", 5),
-    "truncated": ("Truncated-logistic draw", "NumPy inverse CDF", 3),
+    "truncated": ("Truncated-logistic draw", "NumPy inverse CDF", 4),
     "kolmogorov": ("Kolmogorov–Smirnov draw", "`kstwobign.rvs`", 10),
     "bootstrap 60": ("Bootstrap, n = 60", "`scipy.stats.bootstrap`", 10),
     "bootstrap 600": ("Bootstrap, n = 600", "`scipy.stats.bootstrap`", 10),
@@ -72,6 +74,14 @@ def fit_table(found):
     return table(rows, "Workload", *PEERS, "cuewise", "Over the best", "Target", "AVX2 alone", "Portable")
 
 
+def variant_table(found):
+    rows = []
+    for name, make in VARIANTS.items():
+        theirs, ours = (found[f"variant {name}"][key] for key in ("NumPyro", "cuewise"))
+        rows.append([make.__doc__, figure(theirs), figure(ours), *verdict(ours / theirs, 10)])
+    return table(rows, "Model", "NumPyro", "cuewise", "Ratio", "Target")
+
+
 def other_table(found):
     cold, rows = found["cold_start"], []
     for peer in ("NumPyro dense", "nutpie"):
@@ -83,9 +93,10 @@ def other_table(found):
         rows.append(
             [work, peer, duration(theirs), duration(ours), *verdict(theirs / ours, target), f"{theirs / portable:.1f}×"]
         )
+    alone, together = found["threads"]["`dgemm`"].values()
     for name, times in found["threads"].items():
         one, two = times.values()
-        ratio = verdict(one / two, None if name == "`dgemm`" else 1.6)
+        ratio = verdict(one / two, None if name == "`dgemm`" else round(0.9 * alone / together, 2))
         rows.append([f"Two threads, {name}", "one thread", duration(one), duration(two), *ratio, ""])
     for name, rates in found["gradient"].items():
         for peer in ("dgemm", "sgemm"):
@@ -107,13 +118,14 @@ def other_table(found):
 
 def scale_table(found):
     small, medium, large = (found[f"scale {n}"] for n in (10_000, 100_000, 1_000_000))
-    wide, prediction = found["wide"], found["prediction"]
+    wide, prediction, thin = found["wide 20000"], found["prediction"], found["sparse_fit"]
+    fewer, more = found["sparse_gradient"].values()
 
     def limited(value, limit, unit):
         return f"{value:.2f}{unit} (limit {limit}{unit}{', missed' * (value > limit)})"
 
-    def grown(fit, smaller):
-        return f"{duration(fit['seconds'])}, {limited(fit['seconds'] / smaller['seconds'], 12, '×')}"
+    def grown(fit, smaller, limit=12):
+        return f"{duration(fit['seconds'])}, {limited(fit['seconds'] / smaller['seconds'], limit, '×')}"
 
     rows = [
         ["Fit 10,000 × 50", duration(small["seconds"]), ""],
@@ -126,17 +138,27 @@ def scale_table(found):
             duration(wide["seconds"]),
             limited(wide["gigabytes"], 2, " GB"),
         ],
+        ["Fit 1,000 × 40,000", grown(found["wide 40000"], wide, 2.4), ""],
+        [
+            "Fit a sparse 100,000 × 2,000 at 0.5%",
+            duration(thin["seconds"]),
+            f"{thin['gigabytes']:.2f} GB (dense X: 1.6)",
+        ],
+        ["Its gradient", duration(fewer), ""],
+        ["The gradient at 2%", grown({"seconds": more}, {"seconds": fewer}, 4.8), ""],
     ]
     return table(rows, "Work", "Time", "Peak memory of the process")
 
 
 def machine():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    widest = "with" if "avx512f" in Path("/proc/cpuinfo").read_text() else "without"
     packages = ", ".join(
         f"{name} {version(name)}" for name in ("numpyro", "jax", "nutpie", "polyagamma", "numpy", "scipy")
     )
     return (
-        f"Measured on {datetime.date.today()}, on {processor[1] if processor else platform.machine()} under "
+        f"Measured on {datetime.date.today()}, on {processor[1] if processor else platform.machine()} "
+        f"{widest} AVX-512, under "
         f"{platform.system()}, with Python {platform.python_version()},\n{packages}."
     )
 
@@ -165,7 +187,7 @@ def main():
     found, page = measure(), DOCS / "performance.md"
     sections = {"fits": f"{fit_table(found)}\n\n{machine()}"}
     if "--fits" not in sys.argv:
-        sections |= {"machine": machine(), "other": other_table(found), "scale": scale_table(found)}
+        sections |= {"variants": variant_table(found), "other": other_table(found), "scale": scale_table(found)}
     write_sections(page, sections)
     chart(found)
 

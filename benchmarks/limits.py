@@ -52,8 +52,8 @@ def huge():
 
 
 def too_sparse():
-    """A sparse `X` of 100,000 × 5,000"""
-    X = sparse.csr_array((RNG.random(10**6), RNG.integers([[100_000], [5000]], size=(2, 10**6))))
+    """A sparse `X` of 100,000 × 50,000"""
+    X = sparse.csr_array((RNG.random(10**6), RNG.integers([[100_000], [50_000]], size=(2, 10**6))))
     BayesianLogisticClassifier().fit(X, RNG.random(X.shape[0]) < 0.5)
 
 

@@ -21,9 +21,9 @@ from unittest import mock
 
 import numpy as np
 import samplers
-from scipy import special, stats
+from scipy import sparse, special, stats
 from threadpoolctl import threadpool_limits
-from workloads import WORKLOADS, target_of
+from workloads import WORKLOADS, Workload, target_of
 
 from cuewise import BayesianLogisticClassifier, priors, random, reliability
 
@@ -53,18 +53,41 @@ def effective_rate(run, seed):
 
 
 def fits(name):
-    """Effective draws per second. A setting or peer that loses the first seed by half gets no more seeds."""
     workload = WORKLOADS[name]()
     ours = samplers.cuewise(*workload)
+    peers = {peer: (setting(*workload) for setting in settings) for peer, settings in samplers.PEERS.items()}
+    sets = {"cuewise": ours, "cuewise avx2": AVX2(ours), "cuewise baseline": BASELINE(ours)}
+    return median_rates(sets, peers, 3 if workload.X.size > 500_000 else 7)
+
+
+def variant(name):
+    from variants import VARIANTS
+
+    X, y, options, energy, size, coefficients = VARIANTS[name]()
+    is_large = size > 100
+
+    def ours(seed):
+        draws = BayesianLogisticClassifier(fit_intercept=False, random_state=seed, **options).fit(X, y).coef_draws_
+        return draws.reshape(*draws.shape[:2], -1)
+
+    def theirs(dense, n_chains):
+        run = samplers.nuts(energy, X, size, dense=dense, n_chains=n_chains)
+        return lambda seed: coefficients(run(seed))
+
+    # 300 draws of warm-up cannot learn a large dense metric.
+    settings = [(False, 1)] if is_large else [(False, 1), (False, 4), (True, 1), (True, 4)]
+    return median_rates({"cuewise": ours}, {"NumPyro": (theirs(*one) for one in settings)}, 1 if is_large else 5)
+
+
+def median_rates(ours, peers, n_seeds):
+    """Effective draws per second. A setting or peer that loses the first seed by half gets no more seeds."""
     runs, rates = {}, {}
-    for peer, settings in samplers.PEERS.items():
-        tried = [(effective_rate(run := setting(*workload), 0), run) for setting in settings]
+    for peer, settings in peers.items():
+        tried = [(effective_rate(run, 0), run) for run in settings]
         first, runs[peer] = max(tried, key=lambda pair: pair[0])
         rates[peer] = [first]
     best = max(first for (first,) in rates.values())
-    runs = {peer: run for peer, run in runs.items() if rates[peer][0] > best / 2}
-    runs |= {"cuewise": ours, "cuewise avx2": AVX2(ours), "cuewise baseline": BASELINE(ours)}
-    n_seeds = 3 if workload.X.size > 500_000 else 7
+    runs = {peer: run for peer, run in runs.items() if rates[peer][0] > best / 2} | ours
     for seed in range(n_seeds):
         for contender, run in runs.items():
             if len(rates.setdefault(contender, [])) == seed:
@@ -179,6 +202,25 @@ def gradient():
     return found
 
 
+def sparse_gradient():
+    """Seconds for a gradient of 100,000 × 2,000, by the share of entries that are not zero."""
+    rng, jobs = np.random.default_rng(0), {}
+    for fill in (0.005, 0.02):
+        X = sparse.random_array((100_000, 2000), density=fill, format="csr", rng=rng)
+        target = target_of(Workload(X, rng.integers(2, size=100_000), 1.0))
+        theta, out = np.full((2, target.size, 4), 0.1)
+        jobs[f"{fill:.1%}"] = lambda t=target, x=theta, g=out: t.density.gradient(x, g)
+    return race(jobs, 51)
+
+
+def sparse_fit():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((100_000, 2000), density=0.005, format="csr", rng=rng)
+    y = X @ rng.normal(0, 0.5, 2000) + rng.logistic(size=100_000) > 0
+    seconds, _ = timed(BayesianLogisticClassifier(priors.Normal(0.5), random_state=0).fit, X, y)
+    return {"seconds": seconds, "gigabytes": peak_bytes() / 1e9}
+
+
 def peak_bytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
@@ -203,8 +245,8 @@ def prediction():
     return {"seconds": seconds, "memory": peak_bytes() / X.nbytes}
 
 
-def wide():
-    X, y = simulated(1000, 20_000)
+def wide(n_columns):
+    X, y = simulated(1000, int(n_columns))
     seconds, model = timed(BayesianLogisticClassifier(priors.Normal(0.02), random_state=0).fit, X, y)
     return {"seconds": seconds, "gigabytes": peak_bytes() / 1e9, "converged": model.converged_}
 

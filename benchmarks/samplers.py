@@ -22,26 +22,35 @@ def cuewise(X, y, scale, **options):
     return run
 
 
-def numpyro(X, y, scale, *, dense, n_chains):
-    """One compiled scan of the NUTS kernel, in float32. One chain pays for one warm-up; four share passes over X."""
+def nuts(energy, rows, size, *, dense, n_chains, n_draws=N_DRAWS):
+    """One compiled scan of NumPyro's kernel, in float32. One chain pays for one warm-up; four share passes over X."""
     import jax
     import jax.numpy as jnp
     from numpyro.infer.hmc import hmc
 
-    def chain(signed, key):
-        init, step = hmc(lambda w: jax.nn.softplus(-signed @ w).sum() + w @ w / (2 * scale**2), algo="NUTS")
-        state = init(jnp.zeros(X.shape[1]), N_WARMUP, dense_mass=dense, rng_key=key)
-        path = jax.lax.scan(lambda s, _: ((s := step(s)), s.z), state, length=N_WARMUP + N_DRAWS // n_chains)[1]
+    def chain(rows, key):
+        init, step = hmc(partial(energy, rows), algo="NUTS")
+        state = init(jnp.zeros(size), N_WARMUP, dense_mass=dense, rng_key=key)
+        path = jax.lax.scan(lambda s, _: ((s := step(s)), s.z), state, length=N_WARMUP + n_draws // n_chains)[1]
         return path[N_WARMUP:]
 
-    def chains(signed, key):
+    def chains(rows, key):
         if n_chains == 1:
-            return chain(signed, key)[None]
-        return jax.vmap(partial(chain, signed))(jax.random.split(key, n_chains))
+            return chain(rows, key)[None]
+        return jax.vmap(partial(chain, rows))(jax.random.split(key, n_chains))
 
-    signed = jnp.asarray(X * (2 * y - 1)[:, None])
-    compiled = jax.jit(chains).lower(signed, jax.random.PRNGKey(0)).compile()
-    return lambda seed: np.asarray(compiled(signed, jax.random.PRNGKey(seed)), dtype=float)
+    rows = jnp.asarray(rows)
+    compiled = jax.jit(chains).lower(rows, jax.random.PRNGKey(0)).compile()
+    return lambda seed: np.asarray(compiled(rows, jax.random.PRNGKey(seed)), dtype=float)
+
+
+def numpyro(X, y, scale, **settings):
+    import jax
+
+    def energy(signed, w):
+        return jax.nn.softplus(-signed @ w).sum() + w @ w / (2 * scale**2)
+
+    return nuts(energy, X * (2 * y - 1)[:, None], X.shape[1], **settings)
 
 
 def nutpie(X, y, scale):

@@ -32,6 +32,7 @@ STATISTICAL = (
     "psychometric",
     "learning",
     "test_classifier",
+    "test_sparse",
     "test_exactness",
     "test_models",
     "test_multilevel",

@@ -151,3 +151,9 @@ def test_instruction_sets_draw_the_same_values(monkeypatch):
     native = random.kolmogorov_smirnov(1001, random_state=7)
     monkeypatch.setenv("CUEWISE_SIMD", "baseline")
     np.testing.assert_allclose(random.kolmogorov_smirnov(1001, random_state=7), native, rtol=1e-12)
+
+
+def test_the_widest_instruction_set_and_avx2_draw_identical_values(monkeypatch):
+    widest = random.mixing_variance(np.linspace(-5, 5, 1001), random_state=7)
+    monkeypatch.setenv("CUEWISE_SIMD", "avx2")
+    np.testing.assert_array_equal(random.mixing_variance(np.linspace(-5, 5, 1001), random_state=7), widest)

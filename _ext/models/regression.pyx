@@ -8,7 +8,7 @@ alone, and their sums are added in a fixed order, so the result is the same for 
 import numpy as np
 
 from libc.math cimport INFINITY, exp, fabs, log, log1p, sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from cuewise._ext.density cimport CHAINS, CLOSE, EXACT, MAX_POINTS, ROUGH, Density, Precision
@@ -41,8 +41,13 @@ cdef PerRow _per_row(vectors) except *:
 
 
 cdef int _describe(Term *out, rows, Py_ssize_t n_outputs) except -1:
-    out.n_rows, out.n_columns, out.n_outputs = len(rows.weight), rows.high.shape[1], n_outputs
-    out.high, out.low = <const float *>_address(rows.high), <const float *>_address(rows.low)
+    out.n_rows, out.n_columns, out.n_outputs = len(rows.weight), rows.n_columns, n_outputs
+    out.high = out.low = <const float *>_address(rows.high)
+    if rows.is_sparse:
+        out.starts, out.columns = <const int64_t *>_address(rows.starts), <const int32_t *>_address(rows.indices)
+        out.values = <const double *>_address(rows.values)
+    else:
+        out.low = <const float *>_address(rows.low)
     out.in_float, out.in_double = _per_row(rows.in_float), _per_row(rows.in_double)
     return 0
 
@@ -52,9 +57,9 @@ def is_compiled(link):
 
 
 cdef class RegressionDensity(Density):
-    """`data` and `prior` are tiled rows, and each of `groupings` has the same rows as `data`."""
+    """`data` and `prior` are tiled or compressed rows, and each of `groupings` has the same rows as `data`."""
 
-    cdef Py_ssize_t n_coef, n_terms, n_sums, n_data_shares
+    cdef Py_ssize_t n_coef, n_terms, n_effect_terms, n_sums, n_data_shares
     cdef const Kernels *kernels
     cdef Term likelihood, prior
     cdef Grouping groupings[MAX_GROUPINGS]
@@ -87,13 +92,14 @@ cdef class RegressionDensity(Density):
         self.total_weight = weight.sum()
 
         self.n_coef = self.likelihood.n_columns * likelihood.n_outputs
-        self.work = <double>(self.likelihood.n_rows + self.n_coef + likelihood.fits_lapse)
+        self.work = <double>(self.likelihood.n_rows + (not prior.is_sparse) * self.n_coef + likelihood.fits_lapse)
+        self.n_terms = data.longest_row
         self._add_groupings(groupings)
         self.size = self.n_coef + likelihood.fits_lapse
         # An effect's multiplications fill half a vector.
-        self.work *= (2 * self.n_terms - self.likelihood.n_columns + ROW_WORK) * likelihood.n_outputs
-        # Every share has sums of its own for all the effects.
-        cdef double share_work = max(SHARE_WORK, 200 * self.likelihood.n_effects)
+        self.work *= (data.work_per_row + 2 * self.n_effect_terms + ROW_WORK) * likelihood.n_outputs
+        # Every share has sums of its own for all the entries.
+        cdef double share_work = max(SHARE_WORK, 200 * (self.n_coef if data.is_sparse else self.likelihood.n_effects))
         self.n_data_shares = 1
         while self.n_data_shares < MAX_SHARES and 2 * self.n_data_shares * share_work <= self.work:
             self.n_data_shares *= 2
@@ -104,13 +110,13 @@ cdef class RegressionDensity(Density):
         self.sums = np.empty((self.n_data_shares + 1, (self.n_coef + MAX_POINTS * EXTRA_SUMS) * CHAINS))
 
     cdef int _add_groupings(self, groupings) except -1:
-        self.n_terms, self.likelihood.groupings = self.likelihood.n_columns, self.groupings
+        self.likelihood.groupings = self.groupings
         for index, rows in enumerate(groupings[:MAX_GROUPINGS]):
             self.groupings[index] = Grouping(
                 rows.in_float.shape[1], self.n_coef, <const int32_t *>_address(rows.level),
                 <const float *>_address(rows.in_float), <const double *>_address(rows.in_double),
             )
-            self.n_terms += rows.in_float.shape[1]
+            self.n_effect_terms += rows.in_float.shape[1]
             self.n_coef += rows.squares.size * self.likelihood.n_outputs
             self.likelihood.n_groupings += 1
         self.likelihood.n_effects = self.n_coef - self.likelihood.n_columns * self.likelihood.n_outputs
@@ -146,11 +152,11 @@ cdef class RegressionDensity(Density):
     cdef double slack(self, const double *theta, Py_ssize_t chain, double energy, Precision precision) noexcept nogil:
         """Bound the error of an energy, in the worst case of rounding. Only the plain logistic model has estimates.
 
-        Each η is off by some roundings of the sum of its terms' sizes: one if close, and n_terms + 3 if rough.
-        Over the weighted rows, the norm of those sums is at most the sum of the terms' norms. The root of a row's loss
-        has a slope under 0.32, so the root of the energy moves by less than 0.32 times the norm of η's errors. A rough
-        energy also has the error of exp, log and a block's sums: in part relative, in part some roundings a trial.
-        Underflow is left out, as too small to change a decision.
+        Each η is off by some roundings of the sum of its terms' sizes: one if close, and three more than its terms if
+        rough. Over the weighted rows, the norm of those sums is at most the sum of the terms' norms. The root of a
+        row's loss has a slope under 0.32, so the root of the energy moves by less than 0.32 times the norm of η's
+        errors. A rough energy also has the error of exp, log and a block's sums: in part relative, in part some
+        roundings a trial. Underflow is left out, as too small to change a decision.
         """
         cdef double shift, reach = 0, rest = 0, squares = 0
         cdef Py_ssize_t j
@@ -163,9 +169,9 @@ cdef class RegressionDensity(Density):
         # A term's levels share no row, so their norms add in squares, and Cauchy's inequality joins the terms.
         for j in range(self.likelihood.n_effects):
             squares += self.effect_squares[j] * theta[(self.likelihood.n_columns + j) * CHAINS + chain] ** 2
-        reach += sqrt((self.n_terms - self.likelihood.n_columns) * squares)
+        reach += sqrt(self.n_effect_terms * squares)
         if precision == ROUGH:
-            reach = (self.n_terms + 3) * (reach + self.offset_norm)
+            reach = (self.n_terms + self.n_effect_terms + 3) * (reach + self.offset_norm)
             rest = 1e-5 * energy + 4 * ROUNDING * self.total_weight
         shift = 0.32 * ROUNDING * reach
         return shift * (2 * sqrt(energy) + shift) + rest

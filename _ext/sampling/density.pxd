@@ -5,10 +5,14 @@ cdef extern from "chains.h":
 
 cdef extern from "team.h" nogil:
     ctypedef struct Team:
-        int n_shares, next
+        int n_shares, n_members
 
     void team_open(Team *)
-    int team_claim(Team *)
+    int team_join(Team *)
+    int team_size(Team *)
+    unsigned team_round(Team *)
+    int team_choice(Team *, int n_members, int member, unsigned round, int k)
+    bint team_take(Team *, int share, unsigned round)
     void team_finish(Team *)
     bint team_is_done(Team *)
     void team_dismiss(Team *)
@@ -40,4 +44,4 @@ cdef class Density:
 
     cdef int divide(self, int n_shares, Py_ssize_t max_threads, Py_ssize_t scratch_size) except -1
     cdef int compute_shares(self, int n_points) except -1 nogil
-    cdef void _take_shares(self, double *scratch) noexcept nogil
+    cdef void _take_shares(self, int member, unsigned turn, double *scratch) noexcept nogil

@@ -45,10 +45,13 @@ cdef class Density:
     def assist(self):
         """Compute shares of other threads' evaluations until dismissed."""
         cdef double[::1] scratch = aligned_zeros(self.scratch.shape[0], np.float64)
-        cdef unsigned turns = 0
+        cdef unsigned turns = 0, seen = team_round(&self.team)
+        cdef int member = team_join(&self.team)
         with nogil:
             while not team_is_dismissed(&self.team):
-                self._take_shares(&scratch[0])
+                if team_round(&self.team) != seen:
+                    seen = team_round(&self.team)
+                    self._take_shares(member, seen, &scratch[0])
                 team_wait(turns)
                 turns += 1
 
@@ -73,17 +76,22 @@ cdef class Density:
         """Do one part of an evaluation, on any thread. `scratch` is that thread's own."""
 
     cdef int divide(self, int n_shares, Py_ssize_t max_threads, Py_ssize_t scratch_size) except -1:
-        self.team.n_shares = self.team.next = n_shares
+        self.team.n_shares, self.team.n_members = n_shares, 1
         self.max_threads, self.scratch = max_threads, aligned_zeros(scratch_size, np.float64)
         return 0
 
     cdef int compute_shares(self, int n_points) except -1 nogil:
         cdef unsigned turns = 0
-        team_open(&self.team)
-        self._take_shares(&self.scratch[0])
-        while not team_is_done(&self.team):
-            team_wait(turns)
-            turns += 1
+        cdef int share
+        if self.max_threads == 1:
+            for share in range(self.team.n_shares):
+                self.compute_share(share, &self.scratch[0])
+        else:
+            team_open(&self.team)
+            self._take_shares(0, team_round(&self.team), &self.scratch[0])
+            while not team_is_done(&self.team):
+                team_wait(turns)
+                turns += 1
 
         # On large data one trajectory outlasts a user's patience, so Ctrl-C is heard here.
         self.work_unchecked += self.work * n_points
@@ -93,12 +101,13 @@ cdef class Density:
                 PyErr_CheckSignals()
         return 0
 
-    cdef void _take_shares(self, double *scratch) noexcept nogil:
-        cdef int share = team_claim(&self.team)
-        while share >= 0:
-            self.compute_share(share, scratch)
-            team_finish(&self.team)
-            share = team_claim(&self.team)
+    cdef void _take_shares(self, int member, unsigned turn, double *scratch) noexcept nogil:
+        cdef int k, share, n_members = team_size(&self.team)
+        for k in range(self.team.n_shares):
+            share = team_choice(&self.team, n_members, member, turn, k)
+            if team_take(&self.team, share, turn):
+                self.compute_share(share, scratch)
+                team_finish(&self.team)
 
 
 cdef class PythonDensity(Density):

@@ -22,24 +22,24 @@ cdef class DenseMetric(Metric):
     cdef const Kernels *kernels
     cdef Py_ssize_t size, n_scaled
     cdef const double[::1] centre, scales
-    cdef const double[:, :, ::1] factor, transposed
+    cdef const double[:, :, ::1] factor
 
     def __cinit__(self, centre, factor, scales=()):
         self.kernels, self.size, self.padding = cw_kernels(), len(factor), PANEL
         self.n_scaled, self.scales = len(scales), np.append(scales, 0.0)
-        self.centre, self.factor, self.transposed = centre, _panels(factor), _panels(factor.T)
+        self.centre, self.factor = centre, _panels(factor)
 
     cdef void locate(self, const double *u, double *theta_out) noexcept nogil:
         cdef const double *centre = &self.centre[0]
         cdef Py_ssize_t c, j
-        self.kernels.triangular_product(self.size, &self.factor[0, 0, 0], True, u, theta_out)
+        self.kernels.triangular_product(self.size, &self.factor[0, 0, 0], u, theta_out)
         self._scale(u, theta_out)
         for j in range(self.size + self.n_scaled):
             for c in range(CHAINS):
                 theta_out[j * CHAINS + c] += centre[j]
 
     cdef void pull_back(self, const double *gradient, double *force_out) noexcept nogil:
-        self.kernels.triangular_product(self.size, &self.transposed[0, 0, 0], False, gradient, force_out)
+        self.kernels.transposed_product(self.size, &self.factor[0, 0, 0], gradient, force_out)
         self._scale(gradient, force_out)
 
     cdef void _scale(self, const double *values, double *out) noexcept nogil:

@@ -10,20 +10,37 @@ __declspec(dllimport) int __stdcall SwitchToThread(void);
 #define yield_core sched_yield
 #endif
 
+enum { MOST_SHARES = 128 };
+
+/* `taken` holds the last round in which each share was taken. */
 typedef struct {
-    int n_shares, next, finished, dismissed;
+    int n_shares, n_members, finished, dismissed;
+    unsigned round, taken[MOST_SHARES];
 } Team;
+
+static inline int team_join(Team *team) { return __atomic_fetch_add(&team->n_members, 1, __ATOMIC_RELAXED); }
 
 static inline void team_open(Team *team) {
     __atomic_store_n(&team->finished, 0, __ATOMIC_RELAXED);
-    __atomic_store_n(&team->next, 0, __ATOMIC_RELEASE);
+    __atomic_fetch_add(&team->round, 1, __ATOMIC_RELEASE);
 }
 
-/* The number of a share to compute, or −1 if none is left. */
-static inline int team_claim(Team *team) {
-    if (__atomic_load_n(&team->next, __ATOMIC_RELAXED) >= team->n_shares) return -1;
-    int share = __atomic_fetch_add(&team->next, 1, __ATOMIC_ACQUIRE);
-    return share < team->n_shares ? share : -1;
+static inline unsigned team_round(Team *team) { return __atomic_load_n(&team->round, __ATOMIC_ACQUIRE); }
+
+/* Give a member's k-th choice of share. Its own run of them comes first, and stays in its core's cache. That run goes
+ * back and forth from round to round, so that a cache too small for all of it still holds what is wanted next. */
+static inline int team_choice(Team *team, int n_members, int member, unsigned round, int k) {
+    const int n = team->n_shares, first = n * member / n_members, own = n * (member + 1) / n_members - first;
+    return (first + (k < own ? (round % 2 ? k : own - 1 - k) : round % 2 ? n - 1 + own - k : k)) % n;
+}
+
+static inline int team_size(Team *team) { return __atomic_load_n(&team->n_members, __ATOMIC_RELAXED); }
+
+/* Fails if another member has the share, or if the round is over. */
+static inline int team_take(Team *team, int share, unsigned round) {
+    unsigned before = round - 1;
+    if (__atomic_load_n(team->taken + share, __ATOMIC_RELAXED) != before) return 0;
+    return __atomic_compare_exchange_n(team->taken + share, &before, round, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 }
 
 static inline void team_finish(Team *team) { __atomic_fetch_add(&team->finished, 1, __ATOMIC_RELEASE); }

@@ -44,7 +44,8 @@ typedef struct {
     /* margins.c */                                                                                                 \
     X(void, margins, (const Margins *, const double *tau, const double *centre, const double *u, double *energy))   \
     /* triangular.c */                                                                                              \
-    X(void, triangular_product, (ptrdiff_t n, const double *panels, int upper, const double *x, double *out))       \
+    X(void, triangular_product, (ptrdiff_t n, const double *panels, const double *x, double *out))                  \
+    X(void, transposed_product, (ptrdiff_t n, const double *panels, const double *x, double *out))                  \
     /* gram.c */                                                                                                    \
     X(void, add_gram, (ptrdiff_t n, ptrdiff_t d, const double *x, const double *weight, double *out))               \
     /* predict.c */                                                                                                 \

@@ -1,6 +1,7 @@
 /* A pass over rows, block by block: η = offset + X coef, then the term's slopes, then gradient += X' slopes. */
 #include "effects.h"
 #include "kernels.h"
+#include "sparse.h"
 #include "terms.h"
 
 /* Vectors of rows, and columns, that are taken together: as many sums as the 16 or 32 vector registers hold. */
@@ -24,6 +25,8 @@ INLINE vec load_entries(Entries x, ptrdiff_t at, int with_low) {
 /* `eta` is [chain][BLOCK]. Each chain and each of `n` vectors of rows has its own sum, which hides an FMA's latency. */
 INLINE void forward_strip(int with_low, int n, Entries tiles, const real *offset, unsigned first, ptrdiff_t n_columns,
                           const real *coef, real *eta) {
+    /* The next strip is fetched meanwhile. */
+    const ptrdiff_t ahead = STRIP * LANES <= TILE ? 32 * TILE : STRIP * LANES * n_columns;
     Entries rows[STRIP];
     vec sum[STRIP][CHAINS];
     UNROLLED(int k = 0; k < n; k++) {
@@ -35,7 +38,7 @@ INLINE void forward_strip(int with_low, int n, Entries tiles, const real *offset
     for (ptrdiff_t j = 0; j < n_columns; j++) {
         vec x[STRIP];
         UNROLLED(int k = 0; k < n; k++) x[k] = load_entries(rows[k], j * TILE, with_low);
-        if (!with_low && STRIP * LANES <= TILE) __builtin_prefetch(rows[0].high + (j + 32) * TILE);
+        UNROLLED(int k = 0; !with_low && k < n; k += TILE / LANES) __builtin_prefetch(rows[k].high + j * TILE + ahead, 0, 2);
         EACH_CHAIN UNROLLED(int k = 0; k < n; k++) sum[k][c] += x[k] * coef[j * CHAINS + c];
     }
     EACH_CHAIN UNROLLED(int k = 0; k < n; k++) store(eta + c * BLOCK + first + k * LANES, sum[k][c]);
@@ -164,19 +167,22 @@ void PER_PRECISION(pass)(const Term *term, ptrdiff_t begin, ptrdiff_t end, Reque
 
     for (ptrdiff_t start = begin; start < end; start += BLOCK) {
         const int size = end - start < BLOCK ? end - start : BLOCK;
-        const Entries tiles = skip((Entries){term->high, term->low}, start * n_columns);
+        const Entries tiles = skip((Entries){term->high, term->low}, term->starts ? 0 : start * n_columns);
         for (int p = 0; p < request.n_points; p++) {
             const real *coef = request.points[p].coef;
-            for (ptrdiff_t k = 0; k < term->n_outputs; k++)
-                forward(request.high_only, tiles, offset + start, size, n_columns, coef + k * per_output,
-                        eta + k * CHAINS * BLOCK);
-            for (ptrdiff_t k = 0; term->n_groupings && k < term->n_outputs; k++)
-                add_effects(term, start, size, k, coef, eta + k * CHAINS * BLOCK);
+            for (ptrdiff_t k = 0; k < term->n_outputs; k++) {
+                real *own = eta + k * CHAINS * BLOCK;
+                if (term->starts) sparse_forward(term, start, size, offset + start, coef + k * per_output, own);
+                else forward(request.high_only, tiles, offset + start, size, n_columns, coef + k * per_output, own);
+                if (term->n_groupings) add_effects(term, start, size, k, coef, own);
+            }
             apply_term(term, start, size, request.points + p, request.with_gradient, eta, extra + p * EXTRA_SUMS * CHAINS);
         }
         for (ptrdiff_t k = 0; request.with_gradient && k < term->n_outputs; k++) {
-            backward(tiles, size, n_columns, eta + k * CHAINS * BLOCK, sums + k * per_output);
-            if (term->n_groupings) add_effect_slopes(term, start, size, k, eta + k * CHAINS * BLOCK, sums);
+            const real *slope = eta + k * CHAINS * BLOCK;
+            if (term->starts) sparse_backward(term, start, size, slope, sums + k * per_output);
+            else backward(tiles, size, n_columns, slope, sums + k * per_output);
+            if (term->n_groupings) add_effect_slopes(term, start, size, k, slope, sums);
         }
     }
 }

@@ -48,6 +48,10 @@ typedef struct {
     double base[2], rate[2], span;
     /* An entry is high + low, to 48 bits. Single precision reads `high` alone, so it needs no copy of its own. */
     const float *high, *low;
+    /* If there are `starts`, the rows are compressed instead, and `high` holds the `values` in single precision. */
+    const int64_t *starts;
+    const int32_t *columns;
+    const double *values;
     PerRow in_float, in_double;
     ptrdiff_t n_groupings, n_effects;
     const Grouping *groupings;

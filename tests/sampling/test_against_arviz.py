@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import signal, special
 
 from cuewise._sampling.diagnostics import summarise
-from cuewise._sampling.loo import leave_one_out
+from cuewise._sampling.loo import Pointwise, _least_likely, leave_one_out
 
 
 @given(
@@ -37,7 +37,16 @@ def test_rank_diagnostics(n_chains, n, memory, seed):
 def test_smoothed_importance_sampling(n, sd, efficiency, seed):
     rng = np.random.default_rng(seed)
     log_likelihood = special.log_expit(rng.normal(0, 3, (5, 1)) + rng.normal(0, sd, (5, n)))
-    found = leave_one_out([log_likelihood], np.ones(5), efficiency).pointwise
+    found = leave_one_out([Pointwise(log_likelihood)], np.ones(5), efficiency).pointwise
     log_weights, k = array_stats.psislw(log_likelihood, r_eff=efficiency)
     np.testing.assert_allclose(found["elpd"], special.logsumexp(log_weights + log_likelihood, axis=1), atol=1e-9)
     np.testing.assert_allclose(found["pareto_k"], k, atol=1e-6)
+
+
+@pytest.mark.parametrize("n", [100, 4001])
+def test_the_least_likely_draws_are_those_of_a_whole_sort(n):
+    rng, n_wanted = np.random.default_rng(0), n // 12
+    values = np.vstack([rng.random((5, n)), np.ones(n), rng.integers(1, 4, n), 1 + np.arange(n) % 16 + rng.random(n)])
+    low, rest = _least_likely(values, n_wanted)
+    np.testing.assert_array_equal(low[:, :n_wanted], np.sort(values)[:, :n_wanted])
+    np.testing.assert_allclose(rest + (1 / low).sum(axis=1), (1 / values).sum(axis=1), rtol=1e-12)

@@ -209,7 +209,7 @@ def test_blas_gets_its_threads_back_from_whichever_thread_ends_last():
 def test_inputs_past_a_limit_are_refused():
     with pytest.raises(ValueError, match=r"200 classes in 200 trials. The limit is 100.*identifiers"):
         fit(y=np.arange(200))
-    with pytest.raises(ValueError, match=r"dense copy of 200,000 distinct rows.*limit \(CUEWISE_MAX_GIB\)"):
+    with pytest.raises(ValueError, match=r"Hessian of 100,001 parameters.*limit \(CUEWISE_MAX_GIB\)"):
         fit(X=sparse.eye(200_000, 100_000) + sparse.eye(200_000, 100_000, -100_000), y=np.arange(200_000) < 100_000)
     with pytest.raises(ValueError, match=r"times the limit.*correlated=False"):
         CueCombiner().fit(np.where(np.random.default_rng(0).random((8000, 40)) < 0.3, np.nan, 1), np.zeros(8000))

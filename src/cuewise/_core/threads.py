@@ -80,9 +80,13 @@ def single_threaded_blas() -> Iterator[None]:
 
 
 class Workers:
-    """A pool for `n_jobs` threads, in scikit-learn's sense. No thread outlives the `with` block."""
+    """A pool for `n_jobs` threads, in scikit-learn's sense. No thread outlives the `with` block.
 
-    def __init__(self, n_jobs: int | None) -> None:
+    `pulse` is called after each item, so that a long set-up shows on the progress bar.
+    """
+
+    def __init__(self, n_jobs: int | None, pulse: Callable[[], None] = lambda: None) -> None:
+        self.pulse = pulse
         wanted = 1 if n_jobs is None else checks.whole("n_jobs", n_jobs, low=-(10**6), high=10**6)
         if wanted == 0:
             raise OptionError(
@@ -93,7 +97,9 @@ class Workers:
 
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         """Give results in order, so that sums of them do not depend on the number of threads."""
-        return map(function, items) if self.count == 1 else self.pool.map(function, items)
+        for result in map(function, items) if self.count == 1 else self.pool.map(function, items):
+            self.pulse()
+            yield result
 
     def run(self, function: Callable[[Any], None], items: Iterable[Any]) -> None:
         for _ in self.map(function, items):

@@ -9,7 +9,7 @@ from cuewise._ext.density import CHAINS
 from cuewise._ext.hmc import Dynamics
 from cuewise._sampling import tuning
 from cuewise._sampling.diagnostics import batch_ess
-from cuewise._sampling.gaussian import Gaussian
+from cuewise._sampling.gaussian import Gaussian, inverse_root
 from cuewise._sampling.mode import find_mode
 from cuewise._sampling.run import Draws, Run, blocks, keep_thinned
 from cuewise._sampling.target import Target
@@ -23,7 +23,10 @@ DIVERGENT_ERROR = 1000.0  # Stan's threshold
 WINDOWS, LAST_WINDOW, EXTRA_WINDOW = (20, 40, 80, 120), 50, 300
 ITERATIONS_PER_LESSON = 10  # over four chains, 40 proposals for each estimate of the rejection rate
 GOOD_FIT = 0.08  # the misfit under which the warm-up ends early: a scale that is off by about 15%
+FEW_STEPS, SHORT_LAST_WINDOW = 8, 30  # with no more steps, the longest window would not repay its cost
 MANY_STEPS = 12  # in a trajectory, beyond which a further window is cheap beside the draws
+CURVATURE_DRAWS = 32
+FEW_PARAMETERS = 40  # whose covariance the later windows have draws enough for
 # Where a target's watched entries have fewer effective draws for each one kept, the run is doubled and thinned.
 WANTED_EFFICIENCY, MOST_DOUBLINGS = 0.17, 4
 LEAST_ACCEPTANCE, MOST_REFINEMENTS = 0.7, 3
@@ -76,6 +79,16 @@ class Chains:
         self.positions = moved[: self.count].reshape(-1, CHAINS, self.target.size).swapaxes(1, 2)
         return moved[self.count :], self.gaussian.pull_back(self.target.gradients(theta[self.count :]))
 
+    def adopt_curvature(self, draws: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+        """Whiten by the target's mean curvature, if it has one. Give the draws and gradients as they then are."""
+        self.gaussian.locate(some := draws[:: -(-len(draws) // CURVATURE_DRAWS)].copy())
+        if (hessian := self.target.typical_curvature(some)) is None:
+            return draws, gradients
+        factor = self.gaussian.factor
+        within = Gaussian(np.zeros(len(factor)), inverse_root(factor.T @ hessian @ factor))
+        self.rewhiten(within)
+        return within.whiten(draws.T).T, within.pull_back(gradients)
+
     def rewhiten(self, within: Gaussian) -> None:
         """Adopt a better Gaussian, given in the present whitened coordinates."""
         self.gaussian = self.gaussian.refined(within)
@@ -98,8 +111,18 @@ def warm_up(chains: Chains, n_warmup: int | None) -> Trajectory:
             windows.append(EXTRA_WINDOW)
         if chains.target.is_adjustable:
             draws, gradients = chains.adjust_target(draws)
+        elif n_head > FEW_PARAMETERS and not tuning.suffices(len(draws), n_head):
+            draws, gradients = chains.adopt_curvature(draws, gradients)
         within, step.duration = tuning.better_gaussian(draws, gradients, n_head, isotropic=index == 0)
         chains.rewhiten(within)
+        if (
+            n_warmup is None
+            and index == 2
+            and step.trajectory().n_steps <= FEW_STEPS
+            and not chains.target.is_adjustable
+        ):
+            last = SHORT_LAST_WINDOW
+            break
     _explore(chains, step, last)
     return step.trajectory()
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,10 @@ from scipy import special
 
 from cuewise._core.storage import Stored
 from cuewise._core.typing import Floats
+from cuewise._ext.predict import gather_below
 from cuewise._sampling.diagnostics import MAX_PARETO_K
+
+_SAMPLE_EVERY = 16
 
 
 @dataclass(eq=False)
@@ -36,12 +40,20 @@ class LooResult(Stored, home="cuewise.logistic"):
     note: str = ""
 
 
-def leave_one_out(log_likelihoods: Iterable[Floats], weights: Floats, efficiency: float) -> LooResult:
-    """Take blocks of [row, draw]. A row of weight w is w trials, of which one is left out at a time.
+class Pointwise(NamedTuple):
+    """Some rows' likelihoods, as [row, draw]. Where none underflows, it is quicker to take no logarithms."""
+
+    values: Floats
+    is_log: bool = True
+
+
+def leave_one_out(blocks: Iterable[Pointwise], weights: Floats, efficiency: float) -> LooResult:
+    """A row of weight w is w trials, of which one is left out at a time.
 
     `efficiency` is the effective share of the draws, which only sets the length of the smoothed tail.
     """
-    rows = np.vstack([_smoothed(block, efficiency) for block in log_likelihoods])
+    rows = np.vstack([(_from_logs if is_log else _smoothed)(values, efficiency) for values, is_log in blocks])
+    rows[:, 1] -= rows[:, 0]
     pointwise = pd.DataFrame(rows, columns=["elpd", "p_loo", "pareto_k"]).assign(weight=weights)
 
     # A trial predicted almost surely by every draw has ratios too close to 1 for their tail to matter.
@@ -57,27 +69,48 @@ def leave_one_out(log_likelihoods: Iterable[Floats], weights: Floats, efficiency
     return LooResult(float(elpd), float(se), float(weights @ pointwise.p_loo), pointwise)
 
 
-def _smoothed(log_likelihood: Floats, efficiency: float) -> Floats:
-    """Give each row's elpd, p_loo and k. A draw outside the tail has a weight times likelihood of exactly 1."""
-    n = log_likelihood.shape[1]
+def _from_logs(log_likelihood: Floats, efficiency: float) -> Floats:
+    """A draw that is e⁶⁰⁰ times as likely as the least has no weight, so capping it changes nothing."""
+    least = log_likelihood.min(axis=1)
+    elpd, _, k = _smoothed(np.exp(np.minimum(log_likelihood - least[:, None], 600), order="C"), efficiency).T
+    return np.column_stack([elpd + least, special.logsumexp(log_likelihood, axis=1, b=1 / log_likelihood.shape[1]), k])
+
+
+def _smoothed(likelihood: Floats, efficiency: float) -> Floats:
+    """Give each row's elpd, log mean likelihood and k."""
+    n = likelihood.shape[1]
     n_tail = int(3 * np.sqrt(n / efficiency)) if n * efficiency > 225 else n // 5
-    ordered, top = np.partition(log_likelihood, n_tail), log_likelihood.max(axis=1, keepdims=True)
-    tail = np.sort(ordered[:, :n_tail])[:, ::-1]
-    least = tail[:, -1:]
-    spare = ordered - top
-    fitted = top[:, 0] + np.log(np.exp(spare, out=spare).mean(axis=1))
-    body = np.exp(np.subtract(least, ordered, out=spare), out=spare)[:, n_tail:]  # ratios, as shares of the largest
-    cutoff, ratios = body[:, :1], np.exp(least - tail)
+    mean, (low, rest) = likelihood.mean(axis=1), _least_likely(likelihood, n_tail + 1)
+    tail, least = low[:, n_tail - 1 :: -1], low[:, :1]
+    ratios, body = least / tail, least / low[:, n_tail:]  # the importance ratios, over the largest
+    cutoff = body[:, :1]
     with np.errstate(all="ignore"):
         k, sigma = _generalised_pareto(ratios - cutoff)
         quantiles = sigma * np.expm1(-k * np.log1p(-np.arange(0.5, n_tail) / n_tail)) / k
     # Ratios that are tied in rounding have no tail to fit, and need no smoothing.
-    is_fitted, is_flat = np.asarray(np.isfinite(quantiles).all(axis=1)), (top - least)[:, 0] < 1e-9
+    is_fitted, is_flat = np.asarray(np.isfinite(quantiles).all(axis=1)), mean < least[:, 0] * (1 + 1e-9)
     smooth = np.where(is_fitted[:, None], np.minimum(quantiles + cutoff, 1), ratios)
-    with np.errstate(divide="ignore"):
-        gain = np.log(np.exp(np.minimum(np.log(smooth) + tail - least, 700)).sum(axis=1) + n - n_tail)
-    elpd = least[:, 0] + gain - np.log(body.sum(axis=1) + smooth.sum(axis=1))
-    return np.column_stack([elpd, fitted - elpd, np.where(is_flat, 0, np.where(is_fitted, k[:, 0], np.inf))])
+    # Outside the tail, a draw's weight times its likelihood is exactly the least likelihood.
+    weighted = np.vecdot(smooth, tail) + (n - n_tail) * least[:, 0]
+    elpd = np.log(weighted) - np.log(least[:, 0] * rest + body.sum(axis=1) + smooth.sum(axis=1))
+    return np.column_stack([elpd, np.log(mean), np.where(is_flat, 0, np.where(is_fitted, k[:, 0], np.inf))])
+
+
+def _least_likely(likelihood: Floats, n_wanted: int) -> tuple[Floats, Floats]:
+    """Give at least each row's `n_wanted` lowest values in order, then infinities, and the others' summed reciprocals.
+
+    A sample of the row sets a limit that nearly always leaves enough below it, which is quicker than partitioning.
+    """
+    sample = np.sort(likelihood[:, ::_SAMPLE_EVERY])
+    expected = n_wanted / _SAMPLE_EVERY
+    limits = sample[:, min(int(expected + 4 * np.sqrt(expected)) + 2, sample.shape[1] - 1)].copy()
+    low, rest = np.empty((len(likelihood), likelihood.shape[1] + 1)), np.empty(len(likelihood))
+    while True:
+        n_low = gather_below(likelihood, limits, low, rest)
+        is_short = np.isinf(low[:, n_wanted - 1]) | (n_low < n_wanted)
+        if not (is_short & np.isfinite(limits)).any():
+            return np.sort(low[:, :n_low]), rest
+        limits[is_short] = np.inf
 
 
 def _generalised_pareto(x: Floats) -> tuple[Floats, Floats]:

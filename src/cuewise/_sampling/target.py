@@ -52,6 +52,10 @@ class Target:
         """Change coordinates to suit these draws, [draw, parameter], and give them in the new ones."""
         raise NotImplementedError
 
+    def typical_curvature(self, draws: Floats) -> Floats | None:
+        """Give the mean Hessian over these draws, if that is cheap. It needs far fewer than their covariance does."""
+        return None
+
     def starts(self) -> list[Floats]:
         """Give the point to climb from, or two if the density may have two modes."""
         return [np.zeros(self.size)]

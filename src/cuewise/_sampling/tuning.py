@@ -83,6 +83,11 @@ def misfit(draws: Floats, gradients: Floats, n_head: int) -> float:
     return float(max(squares[:, :n_head].mean(), squares.mean()))
 
 
+def suffices(n_draws: int, size: int) -> bool:
+    """Whether the draws are enough to fit a whole covariance matrix."""
+    return n_draws >= 4 * size
+
+
 def better_gaussian(draws: Floats, gradients: Floats, n_head: int, *, isotropic: bool) -> tuple[Gaussian, float]:
     """Fit the head and the tail apart. Each entry of the tail is fitted by itself, in the same way."""
     head, duration = _dense_gaussian(draws[:, :n_head], gradients[:, :n_head], isotropic=isotropic)
@@ -107,7 +112,7 @@ def _dense_gaussian(draws: Floats, gradients: Floats, *, isotropic: bool) -> tup
     gaps, pulls = draws - mean, gradients - mean_gradient
     # The true mean gradient is zero, so the observed one reveals the error in the draws' mean, as far as
     # the posterior is Gaussian: `stiffness` is 1 along directions where it is, and grows where it has walls.
-    if isotropic or n < 4 * size:
+    if isotropic or not suffices(n, size):
         spread, force = ((np.square(x).sum() / size + 1) / (n + 1) for x in (gaps, pulls))
         stiffness = max(spread * force, 1)
         fitted = Gaussian(mean - spread / stiffness * mean_gradient, (spread / force) ** 0.25 * np.eye(size))

@@ -256,7 +256,11 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         else:
             design = _design.Inputs(rows)
         sampler = checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace")).replace("auto", "hmc")
-        with single_threaded_blas(), Workers(self.n_jobs) as workers, Progress(0, "Sampling", self.verbose) as progress:
+        with (
+            single_threaded_blas(),
+            Progress(0, "Sampling", self.verbose) as progress,
+            Workers(self.n_jobs, lambda: progress.update(0)) as workers,
+        ):
             run = Run(
                 checks.whole("n_chains", self.n_chains, high=10_000),
                 checks.whole("n_draws", self.n_draws),

@@ -5,6 +5,7 @@ only the directions that the rows span are kept. Last, the curvature at zero is 
 units and collinearity before anything is rounded to single precision.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,21 +19,24 @@ from cuewise._core.threads import Workers
 from cuewise._core.typing import Floats
 from cuewise._sampling.gaussian import inverse_root
 from cuewise.logistic._cases import Cases, dense_rows
+from cuewise.logistic._span import Span
 from cuewise.priors._prior import Standardised
 
 # Squares of these, summed over rows, stay far inside the range of a double.
 SMALLEST, LARGEST = 1e-100, 1e100
+# A sparse matrix that is fuller or smaller than this is quicker as a dense one.
+_MOST_FILL, _FEWEST_ENTRIES = 0.1, 1e5
 
 
 class Features:
     """The distinct rows of X, with each column's weighted mean and spread."""
 
     def __init__(self, X: Any, cases: Cases, workers: Workers) -> None:
-        self.X, self.cases, n_rows, n_columns = X, cases, len(cases.rows), X.shape[1]
-        checks.fits_in_memory(
-            f"A dense copy of {n_rows:,} distinct rows × {n_columns:,} features",
-            n_rows * n_columns,
-            "Use fewer rows or features.",
+        self.X, self.cases = X, cases
+        self.compressed: Any = sparse.csr_array(X[cases.rows], dtype=float) if sparse.issparse(X) else None
+        n_entries = len(cases.rows) * X.shape[1]
+        self.is_thin = self.compressed is not None and n_entries > max(
+            _FEWEST_ENTRIES, self.compressed.nnz / _MOST_FILL
         )
         self.parts = chunks(len(cases.rows), X.shape[1], at_least=16)
         share = cases.weights / cases.weights.sum()
@@ -44,7 +48,10 @@ class Features:
             with np.errstate(over="ignore", invalid="ignore"):
                 return np.array([share[part] @ gaps, share[part] @ np.abs(gaps), share[part] @ np.square(gaps)])
 
-        shift, reach, square = sum(workers.map(moments, self.parts), np.zeros((3, X.shape[1])))
+        if not self.is_thin:
+            shift, reach, square = sum(workers.map(moments, self.parts), np.zeros((3, X.shape[1])))
+        else:
+            shift, reach, square = _sparse_moments(self.compressed, share, origin)
         for j in np.flatnonzero((reach > 0) & (reach < 1e-6 * np.abs(origin))).tolist():
             reach[j] *= not _table.is_constant(self.column(j))
         size = np.where(reach > 0, reach, np.where(origin == 0, 1, np.abs(origin)))
@@ -75,6 +82,24 @@ class Features:
     def rows(self, part: slice) -> Floats:
         return dense_rows(self.X, self.cases.rows[part])
 
+    def require_room_when_dense(self) -> None:
+        n_rows, n_columns = len(self.cases.rows), len(self.mean)
+        what = f"A dense copy of {n_rows:,} distinct rows × {n_columns:,} features"
+        checks.fits_in_memory(what, n_rows * n_columns, "Use fewer rows or features.")
+
+
+def _sparse_moments(matrix: Any, share: Floats, origin: Floats) -> list[Floats]:
+    """Give each column's mean gap from `origin`, its mean size and its mean square."""
+    matrix.sum_duplicates()
+    column, n_columns, weight = matrix.indices, len(origin), share.repeat(np.diff(matrix.indptr))
+    is_full = np.bincount(column, minlength=n_columns) == len(share)
+    of_zeros = np.where(is_full, 0, np.maximum(1 - np.bincount(column, weight, n_columns), 0))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return [
+            np.bincount(column, weight * kind(matrix.data - origin[column]), n_columns) + of_zeros * kind(-origin)
+            for kind in (np.positive, np.abs, np.square)
+        ]
+
 
 class Coordinates:
     """The linear predictor is `offset + rows @ φ`, and `prior_rows @ φ` has the standard prior."""
@@ -92,18 +117,24 @@ class Coordinates:
         self._prior = prior if intercept is None else _join(prior, intercept)
         self.inverse_df = self._prior.inverse_df
         n_directions = len(self.inverse_df)
-        self.is_wide = is_wide = n_directions > self.n_rows and not self.inverse_df.any()
-        refuse_large((self.n_rows if is_wide else n_directions) * n_outputs)
+        self.is_wide = n_directions > self.n_rows and not self.inverse_df.any()
+        refuse_large((self.n_rows if self.is_wide else n_directions) * n_outputs)
 
         self._features, self.offset = features, np.empty(self.n_rows)
-        self._spanned: Floats | None = None
-        if is_wide:
+        self.prior_rows: Any
+        self._whitening: Any
+        if self.is_wide:
             self._keep_spanned_directions(workers)
-        self._whiten(workers)
+        else:
+            self._whiten(workers)
 
     def rows(self, part: slice) -> Floats:
         """Give some of the rows. They are made when asked for, since each sampler stores them in its own way."""
-        return (self._reduced[part] if self.is_wide else self._centred(part)) @ self._whitening
+        return (self._span.reduced[part] if self.is_wide else self._centred(part)) @ self._whitening
+
+    def standard_rows(self) -> Floats:
+        """Give all the rows, in coordinates whose prior is standard."""
+        return self._span.reduced if self.is_wide else self._standardise(slice(None))
 
     def _centred(self, part: slice) -> Floats:
         rows = self._features.rows(part)
@@ -115,60 +146,77 @@ class Coordinates:
         with np.errstate(over="ignore", invalid="ignore"):
             self.offset[part] = rows @ mean
             rows = rows * factor if factor.ndim == 1 else rows @ factor
-        # Single precision has to hold the linear predictor.
-        if not max(rows.max(), -rows.min(), np.abs(self.offset[part]).max()) < 1e18:
+        self._require_in_range(rows, self.offset[part])
+        return rows
+
+    def _standardise_sparsely(self) -> tuple[Any, Floats]:
+        """Give the same rows as a sparse matrix, and a vector to add to each. Only well filled columns are centred."""
+        matrix, (mean, factor, _) = self._features.compressed, self._prior
+        shared = np.zeros(matrix.shape[1])
+        if self._centre is not None:
+            is_filled = 2 * np.bincount(matrix.indices, minlength=len(shared)) > self.n_rows
+            centres = sparse.csr_array(np.ones((self.n_rows, 1))) @ sparse.csr_array((self._centre * is_filled)[None])
+            matrix = sparse.hstack([matrix - centres, sparse.csr_array((self.n_rows, 1))], "csr")
+            shared = np.append(-self._centre * ~is_filled, 1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.offset[:] = matrix @ mean + shared @ mean
+            matrix, shared = sparse.csr_array(matrix * factor), shared * factor
+        self._require_in_range(matrix.data, shared, self.offset)
+        return matrix, shared
+
+    @staticmethod
+    def _require_in_range(*arrays: Floats) -> None:
+        """Single precision has to hold the linear predictor."""
+        if not all(values.max(initial=0) < 1e18 and values.min(initial=0) > -1e18 for values in arrays):
             raise ValueError(
                 "Under this prior the linear predictor would pass 1e18. Use a narrower prior or autoscale=True, "
                 "or standardise the features."
             )
-        return rows
 
     def _keep_spanned_directions(self, workers: Workers) -> None:
-        """The data say nothing about directions outside the rows' span: there the posterior is the prior."""
-        rows = np.empty((self.n_rows, len(self.inverse_df)))
-        workers.run(lambda part: np.copyto(rows[part], self._standardise(part)), self._features.parts)
-        columns = chunks(rows.shape[1], self.n_rows)
-        variance, mixing = np.linalg.eigh(sum(workers.map(lambda part: rows[:, part] @ rows[:, part].T, columns)))
-        if variance[-1] > 1e12:
-            raise ValueError(
-                "With more features than rows, this prior is too wide to compute with: the linear predictor's SD "
-                f"would be about {np.sqrt(variance[-1] / self.n_rows):.0e}. Use a narrower prior or autoscale=True."
-            )
-        kept = variance > 1e-14 * variance[-1]
-        kept[-1] = True
-        sd, mixing = np.sqrt(np.maximum(variance[kept], 1e-300)), mixing[:, kept]
-        self._spanned = spanned = rows[: len(sd)]  # orthonormal rows, written over the data
-        for part in columns:
-            spanned[:, part] = (mixing / sd).T @ rows[:, part]
-        self._reduced, self.inverse_df = mixing * sd, np.zeros(len(sd))
+        if self._features.is_thin and self._prior.factor.ndim == 1:
+            self._span = Span(*self._standardise_sparsely(), workers)
+        else:
+            self._features.require_room_when_dense()
+            rows = np.empty((self.n_rows, len(self.inverse_df)))
+            workers.run(lambda part: np.copyto(rows[part], self._standardise(part)), self._features.parts)
+            self._span = Span(rows, None, workers)
+        reduced, weights = self._span.reduced, self.cases.weights
+        self.inverse_df = np.zeros(reduced.shape[1])
+        if np.ptp(weights):
+            self.prior_rows = self._root_at_zero(reduced.__getitem__, workers)
+        else:  # the axes are orthogonal already
+            self.prior_rows = sparse.diags_array((1 + weights / 4 @ reduced**2) ** -0.5, format="csr")
+        self._whitening = self.prior_rows
 
     def _whiten(self, workers: Workers) -> None:
-        size, root, factor = len(self.inverse_df), np.sqrt(self.cases.weights / 4)[:, None], self._prior.factor
+        self._features.require_room_when_dense()
+        self.prior_rows, factor = self._root_at_zero(self._standardise, workers), self._prior.factor
+        self._whitening = factor[:, None] * self.prior_rows if factor.ndim == 1 else factor @ self.prior_rows
+
+    def _root_at_zero(self, rows: Callable[[slice], Floats], workers: Workers) -> Floats:
+        size, root = len(self.inverse_df), np.sqrt(self.cases.weights / 4)[:, None]
 
         def curvature(part: slice) -> Floats:
-            scaled = (self._reduced[part] if self.is_wide else self._standardise(part)) * root[part]
+            scaled = rows(part) * root[part]
             return scaled.T @ scaled
 
-        self.prior_rows = inverse_root(sum(workers.map(curvature, chunks(self.n_rows, size)), np.eye(size)))
-        if self.is_wide:
-            self._whitening = self.prior_rows
-        else:
-            self._whitening = factor[:, None] * self.prior_rows if factor.ndim == 1 else factor @ self.prior_rows
+        return inverse_root(sum(workers.map(curvature, chunks(self.n_rows, size)), np.eye(size)))
 
     def coefficients(self, phi: Floats, seed: np.random.SeedSequence, workers: Workers) -> tuple[Floats, Floats]:
         """Turn draws of φ, [draw, output × direction], into coefficients [draw, output, feature] and intercepts."""
         mean, factor, _ = self._prior
         n_features = len(mean) - (self._centre is not None)
         coef, intercept = np.empty((len(phi), self.n_outputs, n_features)), np.zeros((len(phi), self.n_outputs))
-        parts = chunks(len(phi), self.n_outputs * len(mean), at_least=64)
+        # Each part of wide data reads all of X twice, so it takes many draws.
+        parts = chunks(len(phi), self.n_outputs * len(mean), at_least=64 * (1 + self.is_wide * (7 // self.n_outputs)))
         seeds = seed.spawn(len(parts) * self.is_wide)
 
         def convert(index: int) -> None:
             part = parts[index]
-            w = phi[part].reshape(-1, len(self.prior_rows)) @ self._whitening.T
-            if self._spanned is not None:
-                free = np.random.default_rng(seeds[index]).standard_normal((len(w), self._spanned.shape[1]))
-                v = free + (w - free @ self._spanned.T) @ self._spanned
+            w = phi[part].reshape(-1, self.prior_rows.shape[1]) @ self._whitening.T
+            if self.is_wide:
+                v = self._span.completed(w, seeds[index])
                 w = np.multiply(v, factor, out=v) if factor.ndim == 1 else v @ factor.T
             w = np.add(w, mean, out=w).reshape(-1, self.n_outputs, len(mean))
             if self.n_outputs > 1:

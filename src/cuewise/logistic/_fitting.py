@@ -26,6 +26,7 @@ from cuewise.logistic._multilevel import Grouping, MultilevelRegression
 from cuewise.logistic._predictive import Predictive
 from cuewise.logistic._regression import Regression
 from cuewise.logistic._scaled import ScaledCoordinates
+from cuewise.logistic._sparse import SparseCoordinates
 from cuewise.priors._prior import Prior, Standardised, Terms
 from cuewise.priors._shrinkage import Shrinkage
 
@@ -73,12 +74,15 @@ def fit(design: Inputs, names: NDArray | None, cases: Cases, model: Model, sampl
         return standard
 
     def coordinates_under(prior: Prior) -> Coordinates:
-        return Coordinates(features, standardised(prior), intercept, likelihood.n_outputs, run.workers)
+        standard = standardised(prior)
+        is_compiled = likelihood.is_compiled and sampler != "gibbs"
+        kind = SparseCoordinates if features.is_thin and standard.factor.ndim == 1 and is_compiled else Coordinates
+        return kind(features, standard, intercept, likelihood.n_outputs, run.workers)
 
     def log_evidence(prior: Prior) -> float:
         return Regression(coordinates_under(prior), likelihood, run.workers).log_evidence()
 
-    quick = _large_templates.tuned(prior, terms, features, intercept, likelihood)
+    quick = _large_templates.tuned(prior, terms, features, intercept, likelihood, run.workers.pulse)
     prior, evidence = quick or prior._tuned(terms, log_evidence)
     coordinates: Coordinates | ScaledCoordinates
     shrinkage, cautions = None, [_caution(features, names)]

@@ -8,6 +8,7 @@ from cuewise._core.errors import Option, OptionError
 from cuewise._ext.gibbs import Chain
 from cuewise._ext.memory import aligned_zeros
 from cuewise._sampling.run import Draws, Run, blocks, keep_thinned
+from cuewise.logistic._cases import dense_rows
 from cuewise.logistic._coordinates import Coordinates
 from cuewise.logistic._likelihood import Likelihood
 
@@ -16,7 +17,7 @@ DEFAULT_WARMUP = 500  # enough unless the classes are nearly separable, and then
 
 def sample(coordinates: Coordinates, likelihood: Likelihood, run: Run) -> Draws:
     _refuse_other_models(coordinates, likelihood)
-    weights, n_columns = coordinates.cases.weights, len(coordinates.prior_rows)
+    weights, n_columns = coordinates.cases.weights, coordinates.prior_rows.shape[1]
     checks.fits_in_memory(
         f"One Gibbs latent variable for each of {weights.sum():,.0f} trials",
         weights.sum() * (3 * n_columns + 2 + 4 * run.n_chains),
@@ -32,7 +33,7 @@ def sample(coordinates: Coordinates, likelihood: Likelihood, run: Run) -> Draws:
     X = aligned_zeros(int(weights.sum()) * n_columns, float).reshape(n_columns, -1).T
     X[:] = coordinates.rows(slice(None))[trials]
     offset, positive = coordinates.offset[trials], coordinates.cases.labels[trials] == 1
-    precision = coordinates.prior_rows.T @ coordinates.prior_rows
+    precision = np.ascontiguousarray(dense_rows(coordinates.prior_rows.T @ coordinates.prior_rows, slice(None)))
 
     chains = []
     for index, seed in enumerate(run.seed.spawn(run.n_chains)):

@@ -21,7 +21,12 @@ _MOST_ROUNDS, _SETTLED = 8, 0.03  # the predictor's change, as a share of its SD
 
 
 def tuned(
-    prior: Prior, terms: Terms, features: Features, intercept: Standardised | None, likelihood: Likelihood
+    prior: Prior,
+    terms: Terms,
+    features: Features,
+    intercept: Standardised | None,
+    likelihood: Likelihood,
+    pulse: Callable[[], None],
 ) -> tuple[Prior, dict[str, float]] | None:
     """Give None where this way does not apply, or where the template may be finer than it can see."""
     _, labels, weights, _ = features.cases
@@ -30,6 +35,7 @@ def tuned(
     if not (is_large and is_plain and (coarse := prior._coarse_basis(terms))):
         return None
     project, reduced_factor, shortest = coarse
+    features.require_room_when_dense()
     rows = np.vstack([project(features.rows(part)) for part in features.parts])
     if intercept is not None:
         rows = np.column_stack([rows - project(features.mean[None]), np.full(len(rows), intercept.factor.item())])
@@ -39,6 +45,7 @@ def tuned(
         return factor if intercept is None else linalg.block_diag(factor, 1)
 
     def log_evidence(candidate: Any) -> float:
+        pulse()
         return solve(factor_of(candidate))[0] if candidate.length >= shortest else -np.inf
 
     eta, chosen = np.zeros(len(rows)), (np.arange(len(rows)), labels)

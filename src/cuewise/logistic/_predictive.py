@@ -11,6 +11,7 @@ from cuewise._core.chunks import ENTRIES, chunks
 from cuewise._core.progress import tracked
 from cuewise._core.typing import Floats
 from cuewise._ext.predict import Averager, logistic_tails
+from cuewise._sampling.loo import Pointwise
 from cuewise.logistic._cases import dense_rows
 from cuewise.logistic._effects import RowEffects
 from cuewise.logistic._likelihood import Likelihood
@@ -35,9 +36,11 @@ class Predictive(NamedTuple):
     def linear_predictors(self, X: Any) -> Iterator[tuple[slice, Floats]]:
         """Yield ranges of rows, each with its [row, draw, output]."""
         coef = self.coef.reshape(self.intercept.size, -1)
+        # Sparse products, and narrow dense ones, are quicker with the draws along the rows.
+        columns = np.ascontiguousarray(coef.T) if sparse.issparse(X) or coef.size < ENTRIES else coef.T
         for part in tracked(chunks(X.shape[0], len(coef), at_least=32), "Predicting"):
             with np.errstate(over="ignore", invalid="ignore"):
-                eta = (X[part].toarray() if sparse.issparse(X) else X[part]) @ coef.T
+                eta = X[part] @ columns
                 eta += self.intercept.ravel()
                 for effects in self.effects:
                     effects.add_to(eta, part)
@@ -53,17 +56,17 @@ class Predictive(NamedTuple):
         for part, eta in self.linear_predictors(X):
             yield part, self.likelihood.log_probabilities(eta / temperature, self.lapse.ravel())
 
-    def pointwise(self, X: Any, responses: Responses) -> Iterator[Floats]:
-        """Yield the log likelihoods of ranges of rows, as [row, draw], to an absolute error near rounding."""
+    def pointwise(self, X: Any, responses: Responses) -> Iterator[Pointwise]:
+        """Yield the likelihoods of ranges of rows."""
         lapse, likelihood = self.lapse.ravel(), self.likelihood
         averager = Averager(likelihood, lapse) if likelihood.is_compiled and responses.n_trials is None else None
         for part, eta in self.linear_predictors(X):
             if averager:
                 averager.chosen(eta, responses.labels[part], p := np.empty(eta.shape[:2]))
             if averager and p.min() > SMALLEST_MEAN:
-                yield np.log(p, out=p)
+                yield Pointwise(p, is_log=False)
             else:
-                yield responses.log_likelihood(likelihood.log_probabilities(eta, lapse), part)
+                yield Pointwise(responses.log_likelihood(likelihood.log_probabilities(eta, lapse), part))
 
     def by_draw(self, n_rows: int, blocks: Iterator[tuple[slice, Any]], *shape: int, dtype: Any = float) -> Any:
         """Gather blocks of [row, draw, ...] as [chain, draw, row, ...]."""

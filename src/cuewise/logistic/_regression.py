@@ -4,9 +4,10 @@ Parameters θ are φ for each output in turn, then the logit of a fitted lapse r
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from cuewise._core.chunks import chunks
 from cuewise._core.threads import Workers
@@ -18,7 +19,12 @@ from cuewise._sampling.target import Target
 from cuewise.logistic._coordinates import Coordinates
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._scaled import ScaledCoordinates
-from cuewise.logistic._tiles import TiledGroups, TiledRows
+from cuewise.logistic._sparse import SparseCoordinates
+from cuewise.logistic._tiles import CompressedRows, TiledGroups, TiledRows
+
+
+def _dense(matrix: Any) -> Floats:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 class Regression(Target):
@@ -32,8 +38,18 @@ class Regression(Target):
         self.coordinates, self.likelihood, self.workers = coordinates, likelihood, workers
         cases, prior_rows, (m, n) = coordinates.cases, coordinates.prior_rows, coordinates.prior_rows.shape
         labels = cases.labels if likelihood.n_outputs > 1 else 2 * cases.labels - 1
-        self._data = TiledRows(coordinates.rows, n, coordinates.offset, labels, cases.weights, workers)
-        prior = TiledRows(prior_rows.__getitem__, n, np.zeros(m), coordinates.inverse_df, np.ones(m), workers)
+        self._data: TiledRows | CompressedRows
+        if isinstance(coordinates, SparseCoordinates) and not coordinates.is_wide:
+            self._data = CompressedRows(coordinates.matrix, coordinates.offset, labels, cases.weights)
+        else:
+            self._data = TiledRows(coordinates.rows, n, coordinates.offset, labels, cases.weights, workers)
+        of_prior = np.zeros(m), coordinates.inverse_df, np.ones(m)
+        is_sparse = sparse.issparse(prior_rows)
+        prior = (
+            CompressedRows(prior_rows, *of_prior)
+            if is_sparse
+            else TiledRows(prior_rows.__getitem__, n, *of_prior, workers)
+        )
         self._prior_weight = prior.weight[:m]  # the kernel's own, in double precision
         super().__init__(
             RegressionDensity(likelihood, self._data, prior, groupings)
@@ -63,39 +79,46 @@ class Regression(Target):
 
     def log_evidence(self) -> float:
         """Give Laplace's log marginal likelihood, up to a constant that no Gaussian prior's parameters change."""
-        prior_volume = self.likelihood.n_outputs * np.log(np.diag(self.coordinates.prior_rows)).sum()
+        prior_volume = self.likelihood.n_outputs * np.log(self.coordinates.prior_rows.diagonal()).sum()
         return float(find_mode(self, tolerance=1e-2).log_mass + prior_volume)
 
     def curvature(self, theta: Floats) -> Floats:
-        coordinates, (phi, lapse) = self.coordinates, self._split(theta)
-        n = phi.shape[1]
-        blocks = [slice(start, start + n) for start in range(0, self.size, n)]
+        return self.typical_curvature(theta[None])
 
-        parts = chunks(coordinates.n_rows, max(n, coordinates.n_outputs**2))
+    def typical_curvature(self, draws: Floats) -> Floats:
+        likelihood, cases, n = self.likelihood, self.coordinates.cases, self._data.n_columns
+        phi, lapses = zip(*map(self._split, draws), strict=True)
+        blocks, stacked = [slice(start, start + n) for start in range(0, self.size, n)], np.vstack(phi)
 
         def of_rows(part: slice) -> Floats:
-            columns = self._data.columns(part)
-            eta = coordinates.offset[part, None] + columns.T @ phi.T
-            second = self.likelihood.curvature(eta, coordinates.cases.labels[part], lapse)
-            second *= coordinates.cases.weights[part, None, None]
+            columns, labels, weights = self._data.columns(part), cases.labels[part], cases.weights[part]
+            etas = (stacked @ columns + self.coordinates.offset[part]).reshape(len(draws), likelihood.n_outputs, -1)
+            second = sum(likelihood.curvature(eta.T, labels, lapse) for eta, lapse in zip(etas, lapses, strict=True))
+            second *= weights[:, None, None] / len(draws)
             if self.size == n:
-                columns *= np.sqrt(second[:, 0, 0])
-                return columns @ columns.T
-            slopes = [columns] * coordinates.n_outputs + [np.ones((1, len(eta)))] * self.likelihood.fits_lapse
+                columns = columns * np.sqrt(second[:, 0, 0])
+                return _dense(columns @ columns.T)
+            slopes = [columns] * likelihood.n_outputs + [np.ones((1, len(labels)))] * likelihood.fits_lapse
             total = np.empty((self.size, self.size))
             for i, j in zip(*np.triu_indices(len(slopes)), strict=True):
-                total[blocks[i], blocks[j]] = (slopes[i] * second[:, i, j]) @ slopes[j].T
+                total[blocks[i], blocks[j]] = _dense((slopes[i] * second[:, i, j]) @ slopes[j].T)
                 total[blocks[j], blocks[i]] = total[blocks[i], blocks[j]].T
             return total
 
+        # A part has to outweigh the Hessian that it gives back.
+        rows_each = max(256, self.size**2 // max(int(self._data.work_per_row), 1) // 256 * 256)
+        parts = chunks(
+            self._data.n_rows, max(int(self._data.work_per_row), likelihood.n_outputs**2), at_least=rows_each
+        )
         total = sum(self.workers.map(of_rows, parts), np.zeros((self.size, self.size)))
-        for block, coef in zip(blocks, phi, strict=False):
+        prior_rows, inverse_df = self.coordinates.prior_rows, self.coordinates.inverse_df
+        for block, coef in zip(blocks, np.swapaxes(phi, 0, 1), strict=False):
             # For a t prior this is the curvature of the Gaussian that touches it here.
-            bend = (1 + coordinates.inverse_df) / (1 + coordinates.inverse_df * (coordinates.prior_rows @ coef) ** 2)
-            scaled = coordinates.prior_rows * np.sqrt(bend * self._prior_weight)[:, None]
-            total[block, block] += scaled.T @ scaled
-        if self.likelihood.lapse_prior:
-            total[-1, -1] += sum(self.likelihood.lapse_prior) * lapse * (1 - lapse)
+            bend = np.mean((1 + inverse_df) / (1 + inverse_df * (coef @ prior_rows.T) ** 2), axis=0)
+            scaled = prior_rows * np.sqrt(bend * self._prior_weight)[:, None]
+            total[block, block] += _dense(scaled.T @ scaled)
+        if likelihood.lapse_prior:
+            total[-1, -1] += sum(likelihood.lapse_prior) * np.mean(np.multiply(lapses, np.subtract(1, lapses)))
         return total
 
     def _split(self, theta: Floats) -> tuple[Floats, float]:

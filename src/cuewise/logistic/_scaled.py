@@ -19,6 +19,7 @@ class ScaledCoordinates:
     def __init__(
         self, features: Features, units: Floats, intercept: Standardised | None, n_outputs: int, *, rotate: bool
     ) -> None:
+        features.require_room_when_dense()
         self.cases, self.n_rows, self.n_outputs = features.cases, len(features.cases.rows), n_outputs
         self._features, self._units, self.intercept = features, units, intercept
         self._centre = 0 * features.mean if intercept is None else features.mean

@@ -1,9 +1,11 @@
 """Rows as the kernels read them. `_ext/simd/rows.h` defines the layout."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from cuewise._core.chunks import chunks
 from cuewise._core.threads import Workers
@@ -11,9 +13,39 @@ from cuewise._core.typing import Floats, Ints
 from cuewise._ext.memory import aligned_zeros
 from cuewise._ext.regression import TILE
 
+_SPARSE_ENTRY_WORK = 16  # a tile's entries that cost as much as one compressed entry
 
-class TiledRows:
+
+class _Rows:
+    """Each row's offset, label and weight, padded to whole tiles."""
+
+    def __init__(self, n_columns: int, offset: Floats, label: NDArray, weight: Floats) -> None:
+        self.n_rows, self.n_columns, n_padded = len(weight), n_columns, -(-len(weight) // TILE) * TILE
+        self.in_float, self.in_double = (aligned_zeros(3 * n_padded, kind).reshape(3, -1) for kind in "fd")
+        self.in_float[:, : len(weight)] = self.in_double[:, : len(weight)] = offset, label, weight
+        self.offset, self.label, self.weight = self.in_double
+
+
+class CompressedRows(_Rows):
+    is_sparse = True
+
+    def __init__(self, matrix: sparse.csr_array, offset: Floats, label: NDArray, weight: Floats) -> None:
+        super().__init__(matrix.shape[1], offset, label, weight)
+        self.matrix, self.column_norms = matrix, np.sqrt(weight @ matrix.power(2))
+        self.starts = np.pad(matrix.indptr, (0, len(self.weight) - len(weight)), "edge").astype(np.int64)
+        # One entry more gives even a matrix of zeros an address.
+        self.indices, self.values = np.append(matrix.indices, 0).astype(np.int32), np.append(matrix.data, 0.0)
+        self.high, self.longest_row = self.values.astype(np.float32), int(np.diff(self.starts).max())
+        self.work_per_row = _SPARSE_ENTRY_WORK * matrix.nnz / len(weight)
+
+    def columns(self, part: slice) -> Any:
+        return self.matrix[part].T
+
+
+class TiledRows(_Rows):
     """`rows` gives each range of the matrix in turn, so that the whole is never held twice."""
+
+    is_sparse = False
 
     def __init__(
         self,
@@ -24,11 +56,10 @@ class TiledRows:
         weight: Floats,
         workers: Workers,
     ) -> None:
-        n_padded = -(-len(weight) // TILE) * TILE
-        self.high, self.low = aligned_zeros(2 * n_padded * n_columns, np.float32).reshape(2, -1, n_columns, TILE)
-        self.in_float, self.in_double = (aligned_zeros(3 * n_padded, kind).reshape(3, -1) for kind in "fd")
-        self.in_float[:, : len(weight)] = self.in_double[:, : len(weight)] = offset, label, weight
-        self.offset, self.label, self.weight = self.in_double
+        super().__init__(n_columns, offset, label, weight)
+        self.longest_row = self.work_per_row = n_columns
+        halves = aligned_zeros(2 * len(self.weight) * n_columns, np.float32)
+        self.high, self.low = halves.reshape(2, -1, n_columns, TILE)
 
         def fill(part: slice) -> Floats:
             block, tiles = rows(part), _tiles_of(part)

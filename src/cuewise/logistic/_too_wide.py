@@ -20,14 +20,14 @@ _LEAST_GAIN, _LEAST_Z = 0.04, 2.5  # in log loss for each trial, and in standard
 
 def caution(coordinates: Coordinates, n_features: int) -> str:
     _, labels, weights, _ = coordinates.cases
-    n_trials, work = weights.sum(), len(labels) * len(coordinates.prior_rows) ** 2
+    n_trials, work = weights.sum(), len(labels) * coordinates.prior_rows.shape[0] ** 2
     if (
         n_features < max(_FEWEST_FEATURES, n_trials / _TRIALS_PER_FEATURE)
         or coordinates.n_outputs > 1
         or work > _MOST_WORK
     ):
         return ""
-    rows = linalg.solve_triangular(coordinates.prior_rows, coordinates.rows(slice(None)).T, trans="T").T
+    rows = coordinates.standard_rows()
     size, base = np.sqrt(weights @ np.square(rows).sum(axis=1) / n_trials), special.logit(weights @ labels / n_trials)
     narrower = [_held_out_losses(rows * sd / size, labels, weights, base) for sd in _PREDICTOR_SDS if sd < size]
     if not narrower:

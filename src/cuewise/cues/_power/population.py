@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -111,7 +112,13 @@ class Population:
     def draw_axes(self, shapes: Floats, rng: np.random.Generator, *, anisotropic: bool = False) -> list[list[Mixture]]:
         """Draw one observer of points, by axis. `shapes` is [axis, condition]: each axis's share of a cue's SD."""
         sigmas = self.sigmas * np.exp(self.spread * rng.standard_normal(self.sigmas.size))
+        if not self.spread and len(shapes) == 1:
+            return [self._typical]
         return [self._mixtures(sigmas * shape, sigmas * shape if anisotropic else sigmas) for shape in shapes]
+
+    @cached_property
+    def _typical(self) -> list[Mixture]:
+        return self._mixtures(self.sigmas, self.sigmas)
 
     def _mixtures(self, sigmas: Floats, believed: Floats) -> list[Mixture]:
         mixtures = [Mixture(np.ones(1), np.ones((1, 1)), sigma) for sigma in sigmas[:, None]]
@@ -155,14 +162,11 @@ def cue_shapes(n_conditions: int, dimensions: int, elongation: float = 1.0) -> F
     return shapes / np.linalg.norm(shapes, axis=0)
 
 
-def points(axes: Sequence[Mixture], cue_values: Floats, noise: Floats, rng: np.random.Generator) -> Floats:
+def points(axes: Sequence[Mixture], cue_values: Floats | None, noise: Floats, rng: np.random.Generator) -> Floats:
     """Give [trial, axis], for cues that differ along the first axis. A switch of cue takes every axis with it."""
     first = axes[0]
-    row = (
-        rng.choice(first.sd.size, size=len(noise), p=first.probability)
-        if first.sd.size > 1
-        else np.zeros(len(noise), int)
-    )
-    found = noise * np.column_stack([axis.sd[row] for axis in axes])
-    found[:, 0] += np.sum(cue_values * first.weights[row], axis=1)
+    row = rng.choice(first.sd.size, size=len(noise), p=first.probability) if first.sd.size > 1 else 0
+    found = noise * np.array([axis.sd[row] for axis in axes]).T
+    if cue_values is not None:
+        found[:, 0] += np.sum(cue_values * first.weights[row], axis=1)
     return found

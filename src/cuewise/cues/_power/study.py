@@ -48,27 +48,28 @@ class SettingsTask:
     def measure(
         self, population: Population, n_trials: int, n_simulations: int, rng: np.random.Generator
     ) -> Measurement:
-        found: list[Any] = []
-        method, conflict, target = Method(self.trimming), np.resize(self.conflicts, n_trials), np.zeros(n_trials)
-        for axes in zip(*population.draw_axes(cue_shapes(population.sigmas.size, self.dimensions), rng), strict=True):
-            values = _cue_values(axes[0], target, conflict)
-            settings = points(
-                axes, values, draw_noise(self.noise, n_trials * self.dimensions, rng).reshape(n_trials, -1), rng
-            )
-            offsets = (values[:, 0] - values[:, -1])[:, None] * np.eye(self.dimensions)[0]
-            layout = Layout(offsets, np.zeros(n_trials, np.intp))
-            if self.dimensions > 1:
-                found.append(cloud_about_bias(settings, 0 * settings, layout, method))
-            elif offsets.any():
-                found.append(scatter_about_bias(settings[:, 0], target, layout, method))
-            else:
-                found.append(fixed_target_scatter(settings[:, 0], self.trimming))
+        axes = population.draw_axes(cue_shapes(population.sigmas.size, self.dimensions), rng)
+        found = [self._scatter(condition, n_trials, rng) for condition in zip(*axes, strict=True)]
         if self.dimensions > 1:
             return PointNull(found, population.design, self.trimming.cutoff, n_simulations, rng).measurement(
                 anisotropic=False
             )
         stream = seeding.stream(rng)
         return measure_settings(found, self.trimming, resample=True, n_simulations=n_simulations, stream=stream)
+
+    def _scatter(self, axes: tuple[Mixture, ...], n_trials: int, rng: np.random.Generator) -> Any:
+        noise = draw_noise(self.noise, n_trials * self.dimensions, rng).reshape(n_trials, -1)
+        has_conflicts = any(self.conflicts) and axes[0].weights.shape[1] > 1
+        if self.dimensions == 1 and not has_conflicts:
+            return fixed_target_scatter(points(axes, None, noise, rng)[:, 0], self.trimming)
+        method, target = Method(self.trimming), np.zeros(n_trials)
+        values = _cue_values(axes[0], target, np.resize(self.conflicts, n_trials))
+        settings, offsets = points(axes, values, noise, rng), np.zeros_like(noise)
+        offsets[:, 0] = values[:, 0] - values[:, -1]
+        layout = Layout(offsets, np.zeros(n_trials, np.intp))
+        if self.dimensions > 1:
+            return cloud_about_bias(settings, 0 * settings, layout, method)
+        return scatter_about_bias(settings[:, 0], target, layout, method)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -124,7 +125,7 @@ def monte_carlo_test(statistic: float, null: Floats, tail: Tail, alpha: float) -
 
 def pooled(ratios: Floats) -> Floats:
     """Return the geometric mean over combinations, in percent."""
-    return 100 * np.multiply.reduce(ratios ** (1 / len(ratios)))
+    return 100 * (np.multiply.reduce(ratios ** (1 / len(ratios))) if len(ratios) > 1 else ratios[0])
 
 
 def index(design: Design, reliability: Floats, reference: Floats) -> Floats:
@@ -159,17 +160,24 @@ class ObserverTests:
             "benefit": self._one_cue(np.maximum),
             "linear": self._one_cue(np.minimum),
         }
-        self.outcomes: dict[str, Outcome] = {}
-        # Log of each combination's ratio over its expectation under the null, for the group's tests.
-        self.excesses: dict[str, Floats] = {}
-        for test, null in self.nulls.items():
-            statistic = float(pooled(null.observed_ratios))
-            self.outcomes[test] = monte_carlo_test(statistic, pooled(null.ratios), TAILS[test], protocol.alpha)
-            self.excesses[test] = np.log(null.observed_ratios) - np.log(null.ratios).mean(axis=1)
-        if not protocol.published:  # whose nulls pick afresh, and so hold the bias already
-            best, worst = _selection_biases(design, observed, simulated)
-            self.excesses["benefit"] += best
-            self.excesses["linear"] += worst
+        self.outcomes = {
+            test: monte_carlo_test(
+                float(pooled(null.observed_ratios)), pooled(null.ratios), TAILS[test], protocol.alpha
+            )
+            for test, null in self.nulls.items()
+        }
+
+    @cached_property
+    def excesses(self) -> dict[str, Floats]:
+        """The log of each combination's ratio over its expectation under the null, for the group's tests."""
+        found = {
+            test: np.log(null.observed_ratios) - np.log(null.ratios).mean(axis=1) for test, null in self.nulls.items()
+        }
+        if not self.protocol.published:  # whose nulls pick afresh, and so hold the bias already
+            best, worst = _selection_biases(self.design, self.measurement.reliability, self.nulls["optimal"].simulated)
+            found["benefit"] += best
+            found["linear"] += worst
+        return found
 
     @property
     def excess(self) -> dict[str, float]:

@@ -1,0 +1,53 @@
+"""With more features than rows and a Gaussian prior, the data say nothing about directions outside the rows' span."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from cuewise._core import seeding
+from cuewise._core.chunks import chunks
+from cuewise._core.threads import Workers
+from cuewise._core.typing import Floats
+from cuewise._ext import variates
+
+
+class Span:
+    """The rows are `matrix`, dense or sparse, with `shared` added to each. Their weights have a standard prior.
+
+    `reduced` holds them on their principal axes, which are never formed.
+    """
+
+    def __init__(self, matrix: Any, shared: Floats | None, workers: Workers) -> None:
+        self._matrix, self._shared = matrix, shared
+        if sparse.issparse(matrix):
+            gram = (matrix @ matrix.T).toarray()
+        else:
+            parts = chunks(matrix.shape[1], len(matrix), at_least=1024)
+            gram = sum(workers.map(lambda part: matrix[:, part] @ matrix[:, part].T, parts))
+        if shared is not None:
+            crossed = matrix @ shared
+            gram += crossed[:, None] + crossed + shared @ shared
+        variance, mixing = np.linalg.eigh(gram)
+        if variance[-1] > 1e12:
+            raise ValueError(
+                "With more features than rows, this prior is too wide to compute with: the linear predictor's SD "
+                f"would be about {np.sqrt(variance[-1] / len(gram)):.0e}. Use a narrower prior or autoscale=True."
+            )
+        kept = variance > 1e-14 * variance[-1]
+        kept[-1] = True
+        sd = np.sqrt(np.maximum(variance[kept], 1e-300))
+        self.reduced, self._to_axes = mixing[:, kept] * sd, mixing[:, kept] / sd
+
+    def completed(self, spanned: Floats, seed: np.random.SeedSequence) -> Floats:
+        """Give whole weights for each row of weights on the axes. In the other directions they come from the prior."""
+        free = np.empty((len(spanned), self._matrix.shape[1]))
+        variates.normal(seeding.stream(seed), free.ravel())
+        predicted = free @ self._matrix.T
+        if self._shared is not None:
+            predicted += (free @ self._shared)[:, None]
+        by_row = (spanned - predicted @ self._to_axes) @ self._to_axes.T
+        free += by_row @ self._matrix
+        if self._shared is not None:
+            free += np.outer(by_row.sum(axis=1), self._shared)
+        return free
