@@ -117,6 +117,24 @@ cdef extern from "margins.h":
         double *volume_by_tau
 
 
+cdef extern from "observers.h":
+    ctypedef enum Strategy:
+        SEGREGATION
+        CRITERION
+
+    ctypedef struct Traits:
+        pass
+
+    ctypedef struct Stimuli:
+        Strategy strategy
+        bint exact
+        double period
+        ptrdiff_t n
+        const double *first
+        const double *second
+        const double *response
+
+
 cdef extern from "kernels.h" nogil:
     ctypedef uint64_t Stream
 
@@ -158,6 +176,9 @@ cdef extern from "kernels.h" nogil:
             const Cells *, const double *x, ptrdiff_t n_points, const double *offset, const double *slope,
             ptrdiff_t n_rates, const Rates *, double *mass, double *log_total,
         ) nogil
+        void observer_choices(const Traits *, const Stimuli *, double *scratch, double *out) nogil
+        void observer_settings(const Traits *, const Stimuli *, double *out) nogil
+        void observer_unity(const Traits *, const Stimuli *, double *out) nogil
         void trimmed_variances(int, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept) nogil
         void resample(Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) nogil
 

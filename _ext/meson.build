@@ -19,6 +19,7 @@ modules = [
   'models/regression',
   'models/curves',
   'models/margins',
+  'models/observers',
   'models/predict',
   'models/psychometric',
 ]

@@ -6,6 +6,7 @@
 
 #include "curves.h"
 #include "margins.h"
+#include "observers.h"
 #include "rows.h"
 #include "transport.h"
 
@@ -56,6 +57,10 @@ typedef struct {
     X(double, curve_at, (const Cells *, const Rates *, const double *z, double *below, double *above))              \
     X(void, curve_grid, (const Cells *, const double *x, ptrdiff_t n_points, const double *offset,                  \
                          const double *slope, ptrdiff_t n_rates, const Rates *, double *mass, double *log_total))   \
+    /* observer_choices.c, with five doubles of scratch for each stimulus, and observer_settings.c */               \
+    X(void, observer_choices, (const Traits *, const Stimuli *, double *scratch, double *out))                      \
+    X(void, observer_settings, (const Traits *, const Stimuli *, double *out))                                      \
+    X(void, observer_unity, (const Traits *, const Stimuli *, double *out))                                         \
     /* trimmed.c */                                                                                                 \
     X(void, trimmed_variances, (int, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept))  \
     X(void, resample, (Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out))

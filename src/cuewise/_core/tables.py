@@ -9,6 +9,7 @@ import pandas as pd
 Row: TypeAlias = dict[str, Any]
 
 _LABELS = {"observer", "condition", "versus", "cue", "block", "column", "group"}
+_LABELS |= {"model", "family", "sits_on", "chosen", "task", "reported"}
 TEXT_COLUMNS = _LABELS | {"test", "verdict", "region", "reason", "flag", "note", "check", "parameter"}
 
 

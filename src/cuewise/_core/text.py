@@ -1,7 +1,7 @@
 """Plain-text layout for summaries."""
 
 import textwrap
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 
 def paragraphs(*groups: list[str]) -> str:
@@ -19,6 +19,11 @@ def label_text(label: Hashable) -> str:
 
 def plural(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def joined(words: Iterable[str], last: str = "and") -> str:
+    *most, final = [*words] or [""]
+    return f"{', '.join(most)} {last} {final}" if most else final
 
 
 def p_text(p_value: float) -> str:

@@ -35,6 +35,14 @@ class Rows:
         """Leave rows out. A row keeps the first reason that it is given."""
         self._reason[rows & self.kept] = self._reasons.setdefault(reason, len(self._reasons))
 
+    def adopt(self, part: "Rows", rows: Bools) -> None:
+        """Take over the counts and exclusions of some rows that were read as a table of their own."""
+        self.counts[rows] = part.counts
+        for reason, code in part._reasons.items():
+            has_it = np.zeros(rows.size, bool)
+            has_it[rows] = part._reason == code
+            self.exclude(has_it, reason)
+
     def merge(self, rows: Ints, into: Ints) -> None:
         """Count each pair of rows as one trial, which is left out if either row is."""
         self._reason[into] = np.where(self.kept[into], self._reason[rows], self._reason[into])

@@ -2,6 +2,9 @@
 
 from cuewise.cues import theory
 from cuewise.cues._choices.analysis import analyze_choices
+from cuewise.cues._models.analysis import compare_models
+from cuewise.cues._models.result import ModelResult
+from cuewise.cues._models.simulation import simulate_model
 from cuewise.cues._power.analysis import power
 from cuewise.cues._power.result import PowerResult
 from cuewise.cues._power.simulators import simulate_choices, simulate_settings
@@ -11,12 +14,15 @@ from cuewise.cues._verdicts.result import CueResult
 
 __all__ = [
     "CueResult",
+    "ModelResult",
     "PowerResult",
     "analyze_choices",
     "analyze_reliabilities",
     "analyze_settings",
+    "compare_models",
     "power",
     "simulate_choices",
+    "simulate_model",
     "simulate_settings",
     "theory",
 ]

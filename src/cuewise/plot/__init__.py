@@ -10,6 +10,7 @@ from cuewise.plot._cue_groups import conflict_biases, group_sigmas, group_weight
 from cuewise.plot._cue_predictions import efficiencies, predicted_sigmas, predicted_weights
 from cuewise.plot._cue_reliability import reliability_by_weight, reliability_regions
 from cuewise.plot._learning import accuracy, dot_products, template, weights_by_block
+from cuewise.plot._models import model_comparison, model_predictions, model_recovery, response_distributions
 from cuewise.plot._multilevel import population_template, shrinkage
 from cuewise.plot._posterior import forest, marginals, traces
 from cuewise.plot._psychometric import population_curves, psychometric_curves, thresholds
@@ -27,6 +28,9 @@ __all__ = [
     "group_weights",
     "likelihood_surface",
     "marginals",
+    "model_comparison",
+    "model_predictions",
+    "model_recovery",
     "population_curves",
     "population_template",
     "power_curves",
@@ -35,6 +39,7 @@ __all__ = [
     "psychometric_curves",
     "reliability_by_weight",
     "reliability_regions",
+    "response_distributions",
     "setting_errors",
     "shrinkage",
     "template",

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from cuewise._core.errors import NothingToDrawError
 from cuewise._core.text import label_text
 from cuewise._table import ONLY, unknown
-from cuewise.cues import CueResult, PowerResult
+from cuewise.cues import CueResult, ModelResult, PowerResult
 from cuewise.learning import BlockResult
 from cuewise.plot._style import PALETTE, Axes
 from cuewise.psychometric import CurveResult
@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _MADE_BY: dict[type, str] = {
     CueResult: "an analysis in cuewise.cues",
+    ModelResult: "cues.compare_models",
     PowerResult: "cues.power",
     CurveResult: "psychometric.fit_curves",
     BlockResult: "learning.analyze_blocks",
