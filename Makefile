@@ -8,7 +8,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 .PHONY: demo test lint docs wheel test-wheel sanitize peers bench bench-curves bench-release validate reseed setup
 
 demo: $(VENV)/installed
-	$(BIN)/cuewise demo
+	$(BIN)/cuewise demo --out build/demo --force
 
 test: setup
 	$(BIN)/pytest -q -n 2
@@ -64,6 +64,8 @@ peers:
 bench: peers bench-release
 	.venv-bench/bin/python benchmarks/compare.py
 	.venv-bench/bin/python benchmarks/compare_multilevel.py
+	.venv-bench/bin/python benchmarks/compare_observers.py
+	.venv-bench/bin/python benchmarks/reports.py
 
 bench-curves: peers
 	.venv-bench/bin/python benchmarks/compare_psignifit.py $(CUEWISE_DATA:%=%/heading-choices.csv)

@@ -135,6 +135,33 @@ cdef extern from "observers.h":
         const double *response
 
 
+cdef extern from "drift.h":
+    enum: STEP_KINDS
+    ptrdiff_t WALK_STATE(ptrdiff_t n_trials, ptrdiff_t n_weights)
+
+    ctypedef struct Walk:
+        ptrdiff_t n_trials, n_weights
+        const double *x
+        const double *sign
+        const uint8_t *kind
+        const double *variance
+        double *state
+
+    ctypedef struct Spread:
+        const double *share
+        double *slope
+        double *freedom
+        double *predictor
+        double *score
+        double *information
+        double *mean
+        double *square
+        double *skew
+        ptrdiff_t n_knots
+        const ptrdiff_t *knots
+        double *products
+
+
 cdef extern from "kernels.h" nogil:
     ctypedef uint64_t Stream
 
@@ -179,6 +206,9 @@ cdef extern from "kernels.h" nogil:
         void observer_choices(const Traits *, const Stimuli *, double *scratch, double *out) nogil
         void observer_settings(const Traits *, const Stimuli *, double *out) nogil
         void observer_unity(const Traits *, const Stimuli *, double *out) nogil
+        void drift_modes(const Walk *, const double *start, double tolerance, double *evidence) nogil
+        void drift_spread(const Walk *, const Spread *) nogil
+        void drift_forecast(const Walk *, double *log_odds) nogil
         void trimmed_variances(int, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept) nogil
         void resample(Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out) nogil
 

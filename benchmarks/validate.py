@@ -9,6 +9,7 @@ import numpy as np
 import validate_classifier
 import validate_cues
 import validate_curves
+import validate_models
 import validate_multilevel
 import validate_studies
 from joblib import Parallel, delayed
@@ -18,6 +19,7 @@ PAGES = {
     "validation.md": validate_classifier.TABLES + validate_multilevel.TABLES,
     "validation-cues.md": validate_cues.TABLES,
     "validation-curves.md": validate_curves.TABLES,
+    "validation-models.md": validate_models.TABLES,
 }
 JOBS = {function.__name__: (page, function) for page, functions in PAGES.items() for function in functions}
 

@@ -107,6 +107,18 @@ def one_of_each():
         "choices": cues.analyze_choices(tables["choices"], **options, stimulus="stimulus", intervals=1),
         "curves": cuewise.psychometric.fit_curves(tables["choices"], **COLUMNS, stimulus="stimulus", random_state=0),
         "reliabilities": cues.analyze_reliabilities(SIGMAS | {"A+V": 2.5}, n_trials=30, random_state=0),
+        "models": cues.compare_models(
+            cues.simulate_model("fusion", SIGMAS, levels=[-4, 0, 4], n_repeats=2, random_state=0),
+            **COLUMNS,
+            task="task",
+            reported="reported",
+            target={"A": "A", "V": "V"},
+            models=["fusion", "switching"],
+            random_state=0,
+        ),
+        "drift": learning.track_weights(
+            tables["weights"], features=["x1", "x2"], response="response", ideal=[-1, 1], random_state=0
+        ),
         "power": cues.power({"A": 1, "V": 1}, n_trials=20, n_experiments=3, random_state=0),
     }
 

@@ -195,6 +195,17 @@ ENTRIES = {
         },
     ),
     "analyze_reliabilities": (cues.analyze_reliabilities, {"reliabilities": SIGMAS | {"A+V": 2}, "n_trials": 20}),
+    "simulate_model": (cues.simulate_model, {"model": "fusion", "sigmas": SIGMAS}),
+    "compare_models": (
+        cues.compare_models,
+        {
+            "trials": cues.simulate_model("fusion", SIGMAS, task="choices", n_repeats=2, random_state=0),
+            **{name: name for name in ("task", "response", "condition", "reported")},
+            **{"target": {"A": "A", "V": "V"}, "intervals": 1, "models": ["fusion"]},
+        },
+    ),
+    "simulate_drift": (learning.simulate_drift, {"weights": {"a": 1}, "n_trials": 5}),
+    "track_weights": (learning.track_weights, {"trials": TASK.trials, "features": ["x1"], "response": "category"}),
     "power": (cues.power, {"sigmas": SIGMAS, "n_trials": 20, "n_experiments": 1, "n_simulations": 200}),
 }
 ABSURD = {"-1": -1, "0": 0, "1e18": 10**18, "1e300": 1e300, "nan": np.nan, "inf": np.inf, "word": "nonsense", "[]": []}
@@ -218,6 +229,11 @@ LEGAL = {
     **dict.fromkeys(["df", "cutoff"], f"{LARGE} inf"),
     **dict.fromkeys(["loc", "residual"], f"{NUMBERS} []"),
     **dict.fromkeys(["truncated_logistic positive", "kolmogorov_smirnov size"], "0 []"),
+    **dict.fromkeys(["step_sd", "session_sd", "n_folds"], "0"),
+    **dict.fromkeys(["history", "changes"], "[]"),
+    **dict.fromkeys(["compare_models period", "compare_models target", "compare_models noise_growth"], ""),
+    **dict.fromkeys(["simulate_model period", "compare_models positive"], ""),
+    **dict.fromkeys(["compare_models missed", "track_weights missed"], EVERY.replace(" 0 ", " ")),
     "power lapse": "",
     "n_jobs": "-1",
     "random_state": "0 1e18",
@@ -227,10 +243,15 @@ LEGAL = {
 }
 # Every other value is refused, by a message that has the option's name or else these words.
 NAMES_COLUMNS = "response observer condition stimulus signal features covariates block category target n_trials"
-REFUSALS = dict.fromkeys([*NAMES_COLUMNS.split(), "reported", "bias_by"], "There is no column|Name at least one") | {
+REFUSALS = dict.fromkeys(
+    [*NAMES_COLUMNS.split(), "reported", "bias_by", "session", "changes", "trial"],
+    "There is no column|Name at least one",
+) | {
     "mean": "linear predictor would pass",
     "scale": "linear predictor would pass",
     "columns": "Smooth's column .* is not in X",
+    "reported": "There is no (column|cue)|Name at least one",
+    "missed": "never varies|fewer than|Every response is the same",
     "mean_a": "The means have shapes",
     "mean_b": "The means have shapes",
     "covariance": "variance must be positive",

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "curves.h"
+#include "drift.h"
 #include "margins.h"
 #include "observers.h"
 #include "rows.h"
@@ -61,6 +62,10 @@ typedef struct {
     X(void, observer_choices, (const Traits *, const Stimuli *, double *scratch, double *out))                      \
     X(void, observer_settings, (const Traits *, const Stimuli *, double *out))                                      \
     X(void, observer_unity, (const Traits *, const Stimuli *, double *out))                                         \
+    /* drift.c */                                                                                                   \
+    X(void, drift_modes, (const Walk *, const double *start, double tolerance, double *evidence))                   \
+    X(void, drift_spread, (const Walk *, const Spread *))                                                           \
+    X(void, drift_forecast, (const Walk *, double *log_odds))                                                       \
     /* trimmed.c */                                                                                                 \
     X(void, trimmed_variances, (int, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept))  \
     X(void, resample, (Stream *, uint32_t n_pool, const double *pool, ptrdiff_t n, double *out))

@@ -17,7 +17,7 @@ endif
 sources = [
   ['double', false, [
     'stream.c', 'variates.c', 'trimmed.c', 'transport.c', 'triangular.c', 'gram.c', 'predict.c', 'curves.c', 'margins.c',
-    'observer_choices.c', 'observer_settings.c', 'table.c',
+    'observer_choices.c', 'observer_settings.c', 'drift.c', 'table.c',
   ]],
   ['double', true, ['rows.c']],
   ['float', true, ['rows.c', 'tails.c']],

@@ -1,5 +1,8 @@
+import html
+import inspect
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -8,8 +11,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from cuewise import cues, psychometric, read_trials
-from cuewise.cli import _figures, _parser, main
+from cuewise import cues, learning, psychometric, read_trials
+from cuewise.cli import _output, _parser, main
 
 COLUMNS = "--response response --condition condition --observer observer"
 
@@ -87,7 +90,7 @@ def test_an_interrupted_run_leaves_no_file(run, trials, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_figures, "save_all", interrupt)
+    monkeypatch.setattr(_output, "render", interrupt)
     assert run(f"settings t.csv {COLUMNS} --out out") == (130, "", "cuewise: error: Interrupted.\n")
     assert os.listdir("out") == []
 
@@ -259,3 +262,92 @@ def test_curves_gives_the_library_s_thresholds_and_repeats(run, tmp_path, monkey
     assert pd.read_csv("first/thresholds.csv").high.tolist() == pytest.approx(expected.high.tolist(), rel=1e-4)
     assert {"contrasts.csv", "thresholds.png", "psychometric-curves-01-sim1.pdf"} <= set(os.listdir("first"))
     assert run("repeat first")[1].startswith((tmp_path / "first/summary.txt").read_text(encoding="utf-8"))
+
+
+def test_every_option_of_every_analysis_has_a_flag():
+    analyses = {
+        "settings": cues.analyze_settings,
+        "choices": cues.analyze_choices,
+        "models": cues.compare_models,
+        "power": cues.power,
+        "curves": psychometric.fit_curves,
+        "weights": learning.analyze_blocks,
+        "drift": learning.track_weights,
+    }
+    for command, analysis in analyses.items():
+        flags = {flag.dest for flag in _parser._actions()[command]}
+        assert set(inspect.signature(analysis).parameters) - flags <= {"trials", "verbose", "model"}, command
+
+
+def test_models_of_two_tasks_give_the_librarys_fits_and_the_reports_command_repeats_them(run, trials):
+    table = cues.simulate_model(
+        "switching", {"A": 4, "V": 2}, task=["settings", "choices"], n_repeats=2, random_state=0
+    )
+    table.assign(key=table.response.map({0: "f", 1: "j"}).mask(table.index == len(table) - 1, "late")).to_csv(
+        "t.csv", index=False
+    )
+    status, output, errors = run(
+        "models t.csv --task task --response settings=response choices=key --positive j --missed choices=late "
+        "--condition condition --target A=A V=V --reported reported --intervals 1 --models fusion switching "
+        "--fixed motor_sd=0 --bounds prior_sd=5,100 --recovery 2 --out out"
+    )
+    assert (status, errors, Path(output.splitlines()[-1])) == (0, "", Path("out/report.html").resolve())
+    columns = {name: name for name in ("task", "response", "condition", "reported")}
+    options = {"models": ["fusion", "switching"], "fixed": {"motor_sd": 0}, "bounds": {"prior_sd": (5, 100)}}
+    expected = cues.compare_models(table[:-1], **columns, target={"A": "A", "V": "V"}, intervals=1, **options)
+    assert pd.read_csv("out/fits.csv").bic.tolist() == pytest.approx(expected.fits.bic.tolist())
+    assert {"recovery.csv", "model-recovery.png"} <= set(os.listdir("out"))
+    os.chdir("out")
+    commands = re.findall(
+        r"(?m)^cuewise (.*?)(?:</pre>)?$", html.unescape(Path("report.html").read_text(encoding="utf-8"))
+    )
+    assert len(commands) == 2
+    assert all(run(line)[1].startswith(Path("summary.txt").read_text(encoding="utf-8")) for line in commands)
+
+
+def test_drift_with_its_typed_options(run, trials):
+    table = learning.simulate_drift({"a": 1, "b": 0.5}, n_trials=100, n_sessions=2, n_observers=2, random_state=0)
+    table.assign(zero=0).to_csv("t.csv", index=False)
+    status, _, errors = run(
+        "drift t.csv --response response --observer observer --features a=zero,a b=zero,b --session session --seed 0 "
+        "--changes sim2=50,150 --step-sd intercept=0 --history choice --ideal 1=1,0.1 2=0.1,1 --out out"
+    )
+    assert (status, errors) == (0, "")
+    options = {"changes": {"sim2": [50, 150]}, "step_sd": {"intercept": 0}, "ideal": {1: [1, 0.1], 2: [0.1, 1]}}
+    columns = {name: name for name in ("response", "observer", "session")}
+    expected = learning.track_weights(
+        table, features=["a", "b"], **columns, **options, history="choice", random_state=0
+    )
+    assert pd.read_csv("out/measures.csv").dot_product.tolist() == pytest.approx(expected.measures.dot_product.tolist())
+    assert run("repeat out")[1].startswith(Path("out/summary.txt").read_text(encoding="utf-8"))
+
+
+def test_contrasts_within_and_between_observers(run, trials):
+    table = cues.simulate_choices({"A": 1, "V": 2}, intervals=1, n_observers=6, random_state=0)
+    table.assign(age=table.observer > "sim3").to_csv("t.csv", index=False)
+    columns = {name: name for name in ("response", "stimulus", "condition", "observer")} | {"random_state": 0}
+    expected = {
+        "choices --intervals 1 --between age": cues.analyze_choices(
+            read_trials("t.csv"), **columns, intervals=1
+        ).contrast("A", "V", "age"),
+        "curves --measure jnd --ratio": psychometric.fit_curves(table, **columns).contrast(
+            "A", "V", measure="jnd", ratio=True
+        ),
+    }
+    for line, found in expected.items():
+        command, flags = line.split(maxsplit=1)
+        assert (
+            run(f"{command} t.csv {COLUMNS} --stimulus stimulus --contrast A V {flags} --seed 0 --out {command}")[0]
+            == 0
+        )
+        assert pd.read_csv(f"{command}/chosen_contrasts.csv").low.tolist() == pytest.approx(
+            found.low.tolist(), rel=1e-4
+        )
+        assert "A against V" in run(f"repeat {command}")[1]
+
+
+def test_a_problem_is_said_once(run, trials):
+    trials.assign(condition=trials.condition.mask(trials.index == 0, "a"), response=1).to_csv("t.csv", index=False)
+    for line in ("curves --stimulus target", "drift --features block", "weights --features block"):
+        command, flags = line.split(maxsplit=1)
+        assert run(f"{command} t.csv --response response {flags}")[2].count("\n") <= 1, line

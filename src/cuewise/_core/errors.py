@@ -2,7 +2,9 @@
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
 
 
@@ -57,9 +59,23 @@ class NothingToDrawError(ValueError):
     """A result lacks what a figure shows."""
 
 
+_noted: ContextVar[list[str]] = ContextVar("noted")
+
+
+@contextmanager
+def noted() -> Iterator[list[str]]:
+    """Keep this thread's warnings, which are issued all the same."""
+    token = _noted.set(texts := [])
+    try:
+        yield texts
+    finally:
+        _noted.reset(token)
+
+
 def warn(*parts: str | Option, category: type[Warning] = UserWarning) -> None:
     """Point the warning at the user's own line, however deep in the package it arises."""
     frame, depth = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("cuewise."):
         frame, depth = frame.f_back, depth + 1
+    _noted.get([]).append("".join(map(str, parts)))
     warnings.warn(Message(*parts), category, stacklevel=depth)

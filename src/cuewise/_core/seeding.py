@@ -1,6 +1,8 @@
 """From a user's `random_state` to independent seeds, and from a seed to a kernel's stream."""
 
+import secrets
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -8,13 +10,20 @@ from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import RandomState, Stream
 
 
+def repeatable(random_state: Any) -> Any:
+    """Give a seed that can be written down. A generator is advanced, so that its next use differs."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(16))
+    return secrets.randbits(48) if random_state is None else random_state
+
+
 def seed_sequence(random_state: RandomState) -> np.random.SeedSequence:
-    """Give a fresh seed to spawn from. A generator is advanced, so that its next use differs."""
+    """Give a fresh seed to spawn from."""
     if isinstance(random_state, np.random.SeedSequence):
         # Spawning changes a sequence, and the caller's must give the same result again.
         return np.random.SeedSequence(random_state.entropy, spawn_key=random_state.spawn_key)
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
-        return np.random.SeedSequence(int.from_bytes(random_state.bytes(16)))
+        return np.random.SeedSequence(repeatable(random_state))
     if random_state is None:
         return np.random.SeedSequence()
     if isinstance(random_state, Integral) and random_state >= 0:

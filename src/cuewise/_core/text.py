@@ -1,5 +1,6 @@
 """Plain-text layout for summaries."""
 
+import re
 import textwrap
 from collections.abc import Hashable, Iterable
 
@@ -15,6 +16,11 @@ def label_text(label: Hashable) -> str:
     if isinstance(label, tuple):
         return " ".join(label_text(part) for part in label if part is not None)
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def printable(text: str) -> str:
+    """Keep labels from users' files from steering a terminal, or breaking a page."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
 def plural(n: int, noun: str) -> str:

@@ -11,7 +11,7 @@ from scipy import special
 
 from cuewise._core.storage import Stored
 from cuewise._core.typing import Floats
-from cuewise._ext.predict import gather_below
+from cuewise._ext.tails import gather_below
 from cuewise._sampling.diagnostics import MAX_PARETO_K
 
 _SAMPLE_EVERY = 16

@@ -13,6 +13,7 @@ from cuewise._table.labelling import (
     positions_among,
     seeds_for,
 )
+from cuewise._table.provenance import recorded
 from cuewise._table.rounding import equal, is_constant, snapped, span_of
 from cuewise._table.suspects import step_of, warn_if_pooled, wild
 from cuewise._table.wording import listing, unknown
@@ -41,6 +42,7 @@ __all__ = [
     "numeric",
     "per_row",
     "positions_among",
+    "recorded",
     "seeds_for",
     "snapped",
     "span_of",

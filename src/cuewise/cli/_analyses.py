@@ -15,8 +15,10 @@ from cuewise.trials._sheet import name_key
 
 Typed = dict[str, Any]
 
-MODEL_FLAGS = ("fit_intercept", "link", "lapse", "guess", "sampler", "n_draws", "thin")
+MODEL_FLAGS = ("fit_intercept", "link", "lapse", "guess", "sampler", "n_draws", "thin", "class_weight")
 _READING = ("decimal", "encoding", "sheet", "variable", "names")
+CONTRAST_FLAGS = ("between", "measure", "ratio")
+_BY_TASK = ("response", "positive", "missed")
 _CUE_LABELS = ["condition", "reported", "bias_by"]
 
 
@@ -44,10 +46,7 @@ def curves(options: Typed) -> Any:
 
 
 def weights(options: Typed) -> Any:
-    for name in ("features", "covariates"):
-        options[name] = _arguments.expand_ranges(options.get(name, []))
-    numeric = [*options["features"], *options["covariates"]]
-    trials = _read(options, numeric=numeric, others=["block", "category", "interval", "trial"])
+    trials = _read_features(options, [])
     family, scale = options.pop("prior", "normal"), options.pop("scale", None)
     shape = options.pop("shape", [len(options["features"])])
     if pd.Series(shape).prod() != len(options["features"]):
@@ -57,6 +56,63 @@ def weights(options: Typed) -> Any:
         **{name: options.pop(name) for name in MODEL_FLAGS if name in options},
     )
     return cuewise.learning.analyze_blocks(trials, model=model, **options)
+
+
+def drift(options: Typed) -> Any:
+    if words := options.get("changes"):
+        options["changes"] = _arguments.changes(words)
+    if words := options.get("step_sd"):
+        is_one = len(words) == 1 and "=" not in words[0]
+        options["step_sd"] = _arguments.number("step-sd", words[0]) if is_one else _arguments.numbers("step-sd", words)
+    trials = _read_features(options, ["session", *["changes"] * isinstance(options.get("changes"), str)])
+    return cuewise.learning.track_weights(trials, **options)
+
+
+def _read_features(options: Typed, others: list[str]) -> pd.DataFrame:
+    for name in ("features", "covariates"):
+        options[name] = _arguments.expand_ranges(options.get(name, []))
+    columns = options["features"]
+    if all("=" in word and "," in word for word in columns):
+        options["features"] = {name: _arguments.items(x) for name, x in _arguments.pairs("features", columns).items()}
+        columns = [column for pair in options["features"].values() for column in pair]
+    others = ["block", "category", "interval", "trial", *others]
+    trials = _read(options, numeric=[*columns, *options["covariates"]], others=others)
+    if any(isinstance(word, str) for word in options.get("ideal", [])):
+        blocks = _table.groups(trials, options.get("block", options.get("session")))[1]
+        by_block = _arguments.numbers("ideal", list(map(str, options["ideal"])), several=True)
+        options["ideal"] = {_arguments.label("block", word, blocks): weights for word, weights in by_block.items()}
+    return trials
+
+
+def models(options: Typed) -> Any:
+    columns, n_simulations = _cue_columns(options, "target"), options.pop("recovery", None)
+    by_task = {name: _arguments.by_task(name, options.pop(name)) for name in _BY_TASK if name in options}
+    options["response"] = list(dict.fromkeys(words[0] for words in by_task["response"].values()))
+    named = {"task": _arguments.TASKS, "reported": options["target"]}
+    others = ["condition", *(name for name, known in named.items() if name in options and options[name] not in known)]
+    trials = _read(options, numeric=[*columns, *_table.as_list(options.get("n_trials", []))], others=others)
+    options["response"] = {task: words[0] for task, words in by_task.pop("response").items()}
+    for name, typed in by_task.items():
+        read = {task: trials[column] for task, column in options["response"].items() if task in typed}
+        values = {task: [_arguments.value_in(column, word) for word in typed[task]] for task, column in read.items()}
+        options[name] = values if name == "missed" else {task: own[0] for task, own in values.items()}
+    for name in {"fixed", "bounds"} & {*options}:
+        options[name] = _arguments.numbers(name, options[name], several=name == "bounds")
+    result = cuewise.cues.compare_models(trials, **_with_conditions(options, trials, "target"))
+    if n_simulations is not None:
+        result.recovery(n_simulations, n_jobs=options.get("n_jobs"), random_state=options["random_state"])
+    return result
+
+
+def contrasts(result: Any, pairs: list[list[str]], options: Typed) -> pd.DataFrame:
+    rows = result.parameters if isinstance(result, cuewise.psychometric.CurveResult) else result.conditions
+    conditions, tables = list(dict.fromkeys(rows["condition"])), []
+    for words in pairs:
+        if len(words) != 2 and (len(words) != 1 or "between" not in options):
+            raise ValueError(f"--contrast takes two conditions, or one with --between; got {_table.listing(words)}.")
+        table = result.contrast(*(_arguments.label("condition", word, conditions) for word in words), **options)
+        tables.append(table.assign(contrast=" against ".join(words))[["contrast", *table]])
+    return pd.concat(tables, ignore_index=True)
 
 
 def _prior(family: str, scale: float | None, shape: list[int], n_nonzero: float | None) -> Any:
@@ -78,7 +134,7 @@ def power(options: Typed) -> Any:
         sigmas = {cue: _arguments.number("sigmas", sd) for cue, sd in _arguments.pairs("sigmas", sigmas).items()}
     if "combined" in options and isinstance(sigmas, dict):
         named = _arguments.pairs("combined", options["combined"])
-        options["combined"] = {name: tuple(cue.strip() for cue in cues.split(",")) for name, cues in named.items()}
+        options["combined"] = {name: tuple(_arguments.items(cues)) for name, cues in named.items()}
     elif "combined" in options:
         options["combined"] = _arguments.combinations(
             options["combined"], list(sigmas.conditions["condition"].unique())
@@ -120,7 +176,7 @@ def _read(options: Typed, numeric: list[str], others: list[str]) -> pd.DataFrame
     trials = read_trials(
         options.pop("files"),
         columns=labels,
-        where={column: [value.strip() for value in values.split(",")] for column, values in where.items()},
+        where={column: _arguments.items(values) for column, values in where.items()},
         numeric=numeric,
         text=options.get("observer", []),
         **{name: options.pop(name) for name in _READING if name in options},

@@ -10,6 +10,7 @@ from cuewise._table import listing, unknown
 from cuewise._table.numerals import to_number
 
 MAX_RANGE = 100_000
+TASKS = ("settings", "choices", "unity")
 
 
 def pairs(flag: str, words: list[str]) -> dict[str, str]:
@@ -28,6 +29,52 @@ def number(flag: str, word: str) -> float:
         return float(word)
     except ValueError:
         raise ValueError(f"--{flag} needs a number, not {word!r}.") from None
+
+
+def items(word: str) -> list[str]:
+    return [item.strip() for item in word.split(",")]
+
+
+def numbers(flag: str, words: list[str], *, several: bool = False) -> dict[str, Any]:
+    """Read each NAME=1, or with `several` each NAME=1,2."""
+    return {
+        name: [number(flag, item) for item in items(value)] if several else number(flag, value)
+        for name, value in pairs(flag, words).items()
+    }
+
+
+def by_task(flag: str, words: list[str]) -> dict[str, list[str]]:
+    """Give each task its words. One that names no task serves them all."""
+    found: dict[str, list[str]] = {}
+    for word in words:
+        task, _, value = word.partition("=")
+        for one in [task] if task in TASKS and value else TASKS:
+            found.setdefault(one, []).extend(items(value) if task in TASKS and value else [word])
+    if flag != "missed" and max(map(len, found.values())) > 1:
+        raise ValueError(f"--{flag} takes one value, or one for each task as in choices=A unity=B.")
+    return found
+
+
+def changes(words: list[str]) -> Any:
+    """Read trial numbers, each observer's trial numbers, or a column's name."""
+    if len(words) == 1 and not (words[0].isdecimal() or "=" in words[0]):
+        return words[0]
+
+    def trials(values: list[str]) -> list[float]:
+        return [int(value) if value.isdecimal() else number("changes", value) for value in values]
+
+    if "=" in words[0]:
+        return {observer: trials(items(values)) for observer, values in pairs("changes", words).items()}
+    return trials(words)
+
+
+def label(kind: str, word: str, known: list[Hashable]) -> Hashable:
+    """Find the one label that a word names."""
+    if len(found := [one for one in known if one == word] or _named(word, known)) > 1:
+        raise ValueError(f"The {kind} {word!r} could be {listing(found)}. Join its values with /.")
+    if not found:
+        raise unknown(kind, word, known)
+    return found[0]
 
 
 def expand_ranges(words: list[str]) -> list[str]:

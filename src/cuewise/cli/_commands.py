@@ -1,20 +1,23 @@
 """Run a command: analyse, print, and write what --out asks for."""
 
+import json
 import secrets
 import sys
-from contextlib import ExitStack
+from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from cuewise._core.extras import require
+from cuewise._core.text import printable
 from cuewise.cli import _analyses, _output, _record
-from cuewise.cli._parser import printable
+from cuewise.report._page import Study
 
 DEMO_SEED = 0
 
 
-def run(options: dict[str, Any]) -> None:
+def run(options: dict[str, Any], warned: list[str], say_warnings: Callable[[], None]) -> None:
+    """`warned` fills with the warnings as they come. They are held until the analysis is known to succeed."""
     command, out, force = options.pop("command"), options.pop("out", None), options.pop("force", False)
     if command == "repeat":
         command, options = _record.load(Path(options["record"]))
@@ -27,40 +30,47 @@ def run(options: dict[str, Any]) -> None:
         _output.refuse_occupied(folder, ["record.json"], force)
         record = _record.describe(command, options, folder)
 
+    if command == "demo":
+        from cuewise.cli import _demo
+
+        steps = list(_demo.steps(options["random_state"]))
+        texts, studies = [step.text for step in steps], [Study(s.result, s.name, True) for s in steps if s.result]
+        trials = {f"simulated-{step.name}.csv": step.trials for step in steps if step.trials is not None}
+    else:
+        studies, trials = [study := _study(command, options)], {}
+        texts = [study.result.summary()]
+        texts += (
+            [] if study.contrasts is None else [study.contrasts.to_string(index=False, float_format="{:.3g}".format)]
+        )
+        texts.append(f"Seed: {options['random_state']}.")
+    say_warnings()
+
     # Files come first, so that a reader who closes the pipe early does not lose them.
-    texts = []
-    with ExitStack() as stack:
-        result = None if command == "demo" else _analyse(command, options)
-        stage = folder and stack.enter_context(_output.staged(folder, force, _record.inputs(options)))
-        if result is None:
-            texts += _demonstrate(options["random_state"], stage)
-        else:
-            texts += [result.summary(), f"Seed: {options['random_state']}."]
-            if stage:
-                _output.write_result(result, stage, shape=options.get("shape") if command == "weights" else None)
-        if stage:
-            (stage / "record.json").write_text(record, encoding="utf-8")
-            texts.append(f"Wrote the tables, figures and record to {stage.parent.resolve()}")
+    if folder is not None:
+        with _output.staged(folder, force, _record.inputs(options)) as stage:
+            for name, table in trials.items():
+                _output.write_table(table, stage / name)
+            call = _record.call(record) | ({} if command == "demo" else {"warnings": [*warned]})
+            _output.write_studies([study._replace(call=call) for study in studies], stage)
+            (stage / "record.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        say_warnings()
+        texts.append(
+            f"Wrote the tables, figures and record. Start with the report:\n{folder.resolve() / _output.REPORT}"
+        )
     encoding = sys.stdout.encoding or "utf-8"
     print(printable("\n\n".join(texts)).encode(encoding, "replace").decode(encoding))
 
 
-def _analyse(command: str, options: dict[str, Any]) -> Any:
+def _study(command: str, options: dict[str, Any]) -> Study:
     options = deepcopy(options)
+    pairs, shape = options.pop("contrast", []), options.get("shape") if command == "weights" else None
+    how = {name: options.pop(name) for name in _analyses.CONTRAST_FLAGS if name in options}
+    if how and not pairs:
+        raise ValueError(f"--{next(iter(how))} goes with --contrast.")
     if "pilot" in options:
         pilot_command, pilot_options = _record.load(Path(options.pop("pilot")))
         if pilot_command not in ("settings", "choices"):
             raise ValueError(f"--pilot needs the record of a settings or choices run, not of {pilot_command}.")
-        options["sigmas"] = _analyse(pilot_command, pilot_options)
-    return getattr(_analyses, command)(options)
-
-
-def _demonstrate(seed: int, stage: Path | None) -> list[str]:
-    from cuewise.cli import _demo
-
-    steps = list(_demo.steps(seed))
-    for step in steps:
-        if stage and step.trials is not None:
-            _output.write_table(step.trials, stage / f"simulated-{step.name}.csv")
-            _output.write_result(step.result, stage, prefix=f"{step.name}-", title="Simulated data")
-    return [step.text for step in steps]
+        options["sigmas"] = _study(pilot_command, pilot_options).result
+    result = getattr(_analyses, command)(options)
+    return Study(result, shape=shape, contrasts=_analyses.contrasts(result, pairs, how) if pairs else None)

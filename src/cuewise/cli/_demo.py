@@ -19,7 +19,9 @@ class Step(NamedTuple):
 def steps(seed: int) -> Iterator[Step]:
     yield Step("All data here are simulated.")
     rng = np.random.default_rng(seed)
-    for step in (_two_features, _twenty_features, _correlated_cues, _settings, _choices):
+    yield _two_features(rng)
+    yield from _twenty_features(rng)
+    for step in (_correlated_cues, _settings, _choices, _models):
         yield step(rng)
 
 
@@ -43,7 +45,7 @@ def _two_features(rng: np.random.Generator) -> Step:
     )
 
 
-def _twenty_features(rng: np.random.Generator) -> Step:
+def _twenty_features(rng: np.random.Generator) -> Iterator[Step]:
     task = learning.twenty_feature_task(n_blocks=4, random_state=rng)
     trials = learning.simulate_observer(task, strategy="learning", random_state=rng).round(3)
     columns: dict[str, Any] = {name: name for name in ("response", "observer", "block", "category")}
@@ -57,7 +59,16 @@ def _twenty_features(rng: np.random.Generator) -> Step:
         "2. Visual learning (Orhan, Michel & Jacobs, 2010). The reliable features change after block 2,\n"
         "   and the learner's dot product with each ideal template follows."
     )
-    return Step(_show(heading, table), "learning", trials, result)
+    yield Step(_show(heading, table), "learning", trials, result)
+
+    del columns["category"]
+    paths = learning.track_weights(
+        trials, features=task.features, ideal=task.ideal, changes=[1201], **columns, random_state=rng
+    )
+    shown = paths.measures.iloc[np.searchsorted(paths.measures["trial"], [1, 200, 1200, 1201, 1400, 2400])]
+    table = shown[["trial", "dot_product", "reliable", "unreliable"]]
+    heading = "   Trial by trial: the dot product with the ideal then in force, and the mean weight on its features."
+    yield Step(_show(heading, table), "drift", None, paths)
 
 
 def _correlated_cues(rng: np.random.Generator) -> Step:
@@ -104,3 +115,21 @@ def _choices(rng: np.random.Generator) -> Step:
     columns: dict[str, Any] = {name: name for name in trials}
     result = cues.analyze_choices(trials, **columns, intervals=1, random_state=rng)
     return Step(_verdicts("5. The same question, from left/right choices.", result), "choices", trials, result)
+
+
+def _models(rng: np.random.Generator) -> Step:
+    design: dict[str, Any] = {"task": "choices", "reported": "A", "intervals": 1}
+    trials = pd.concat(
+        cues.simulate_model(name, {"A": 6, "V": 3}, **design, n_repeats=20, random_state=rng).assign(
+            observer=f"simulated {name}"
+        )
+        for name in ("fusion", "segregation", "averaging")
+    )[["observer", "condition", "A", "V", "response"]]
+    columns: dict[str, Any] = {name: name for name in ("observer", "condition", "response")}
+    names = ["fusion", "segregation", "switching", "averaging"]
+    result = cues.compare_models(
+        trials, **design, **columns, target={"A": "A", "V": "V"}, models=names, random_state=rng
+    )
+    table = result.fits.pivot(index="observer", columns="model", values="behind")[names].reset_index()
+    heading = "6. What do they do with cues in conflict? Each model's distance behind the best, in nats, by BIC."
+    return Step(_show(heading, table.rename_axis(columns=None)), "models", trials, result)

@@ -6,11 +6,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from cuewise._core.text import label_text
+from cuewise.report._page import Study, render, tables_of
+from cuewise.report._tables import as_csv
+
+REPORT = "report.html"
 
 
 def refuse_occupied(folder: Path, names: list[str], force: bool) -> None:
@@ -40,25 +42,18 @@ def staged(folder: Path, force: bool, inputs: list[Path]) -> Iterator[Path]:
             os.replace(Path(name, file), folder / file)
 
 
-def write_result(result: Any, stage: Path, *, prefix: str = "", shape: Any = None, title: str = "") -> None:
-    from cuewise.cli import _figures
+def write_studies(studies: list[Study], stage: Path) -> None:
+    import matplotlib
 
-    for name, table in result.tables().items():
-        write_table(table, stage / f"{prefix}{name}.csv")
-    (stage / f"{prefix}summary.txt").write_text(result.summary() + "\n", encoding="utf-8")
-    (stage / f"{prefix}methods.txt").write_text(result.methods() + "\n", encoding="utf-8")
-    _figures.save_all(result, stage, prefix, shape, title)
+    matplotlib.use("agg")
+    for study in studies:
+        prefix = f"{study.name}-" * bool(study.name)
+        for name, table in tables_of(study).items():
+            write_table(table, stage / f"{prefix}{name}.csv")
+        (stage / f"{prefix}summary.txt").write_text(study.result.summary() + "\n", encoding="utf-8")
+        (stage / f"{prefix}methods.txt").write_text(study.result.methods() + "\n", encoding="utf-8")
+    (stage / REPORT).write_bytes(render(studies, stage))
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """The byte-order mark tells Excel that the file is UTF-8."""
-    labels = {name: values.map(_inert) for name, values in table.items() if not pd.api.types.is_numeric_dtype(values)}
-    table.assign(**labels).to_csv(path, index=False, encoding="utf-8-sig")
-
-
-def _inert(value: Any) -> Any:
-    """Keep a spreadsheet from running a label as a formula."""
-    if not isinstance(value, str | tuple):
-        return value
-    text = label_text(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text
+    path.write_bytes(as_csv(table).encode())

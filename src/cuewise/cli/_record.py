@@ -20,9 +20,9 @@ def inputs(options: dict[str, Any]) -> list[Path]:
     return find_files(options["files"]) if "files" in options else []
 
 
-def describe(command: str, options: dict[str, Any], folder: Path) -> str:
+def describe(command: str, options: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Paths are relative to the record, so that a project's folder can move."""
-    record = {
+    return {
         "format": FORMAT,
         "cuewise": cuewise.__version__,
         "command": command,
@@ -30,7 +30,14 @@ def describe(command: str, options: dict[str, Any], folder: Path) -> str:
         "options": {name: value for name, value in options.items() if name not in ("files", "pilot", "random_state")},
         "inputs": [{"path": _relative(path, folder), "sha256": _digest(path)} for path in inputs(options)],
     }
-    return json.dumps(record, indent=2) + "\n"
+
+
+def call(record: dict[str, Any]) -> dict[str, Any]:
+    """Say for a report how its run is repeated."""
+    inputs = {entry["path"]: entry["sha256"] for entry in record["inputs"]}
+    line = _parser.as_command(record["command"], list(inputs), record["options"] | {"seed": record["random_state"]})
+    code = f"# In the folder of this report:\ncuewise repeat record.json\n\n# That runs:\n{line}"
+    return {"code": code, "seed": record["random_state"], "inputs": inputs}
 
 
 def load(path: Path) -> tuple[str, dict[str, Any]]:

@@ -2,6 +2,9 @@
 
 from cuewise.learning._blocks import analyze_blocks
 from cuewise.learning._double_pass import double_pass
+from cuewise.learning._drift.analysis import track_weights
+from cuewise.learning._drift.result import DriftResult
+from cuewise.learning._drift.simulation import simulate_drift
 from cuewise.learning._observers import simulate_observer
 from cuewise.learning._result import BlockResult
 from cuewise.learning._stimuli import Stimuli, make_stimuli
@@ -9,6 +12,7 @@ from cuewise.learning._tasks import Task, ideal_weights, log_likelihood, twenty_
 
 __all__ = [
     "BlockResult",
+    "DriftResult",
     "Stimuli",
     "Task",
     "analyze_blocks",
@@ -16,7 +20,9 @@ __all__ = [
     "ideal_weights",
     "log_likelihood",
     "make_stimuli",
+    "simulate_drift",
     "simulate_observer",
+    "track_weights",
     "twenty_feature_task",
     "two_feature_task",
 ]

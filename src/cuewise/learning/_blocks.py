@@ -1,6 +1,5 @@
 """The block-by-block logistic analysis: its options, and the scheduling of its fits."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -16,17 +15,18 @@ from cuewise._core import checks, seeding
 from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.progress import Progress, Verbose, run_jobs
 from cuewise._core.tables import Row
-from cuewise._core.typing import Floats, RandomState
+from cuewise._core.typing import RandomState
 from cuewise._table import Columns, as_list
 from cuewise.learning._fit import BlockFit, Plan, fit_block
 from cuewise.learning._pooled import FEWEST_OBSERVERS, fit_together
-from cuewise.learning._result import BlockResult, checked_template, collect
-from cuewise.learning._trials import Block, Choices, FeatureColumns
+from cuewise.learning._result import BlockResult, collect, ideal_of
+from cuewise.learning._trials import Block, FeatureColumns, read_choices
 from cuewise.logistic import BayesianLogisticClassifier
 from cuewise.priors._independent import default_prior
 from cuewise.priors._prior import checked_prior
 
 
+@_table.recorded
 def analyze_blocks(
     trials: pd.DataFrame,
     *,
@@ -104,22 +104,15 @@ def analyze_blocks(
         Once, if any block's fit is unreliable. The `flag` of each says why.
     """
     names, others = [str(name) for name in as_list(features)], [str(name) for name in as_list(covariates)]
-    if not names or len({*names, *others, str(response)}) <= len(names) + len(others):
-        raise ValueError("Name at least one feature, and no column twice among features, covariates and response.")
-    if (interval is None) != (trial is None) or (interval is not None and isinstance(features, Mapping)):
-        raise ValueError("For two rows per trial, give both interval and trial, and features as a plain list.")
+    columns: dict[str, Any] = {"features": features, "covariates": covariates, "category": category}
+    choices = read_choices(
+        trials, response, observer, block, positive, missed, interval, trial, **columns, blank_features=blank_features
+    )
     checks.confidence(confidence)
     n_references = checks.whole("n_references", n_references, low=0, high=10**4)
     pool = bool(checks.one_of("pool", pool, (True, False)))
     plan = Plan(_model(model, names), names, others, 0 if pool else n_references, confidence)
 
-    choices = Choices(trials, response=response, observer=observer, block=block, positive=positive, missed=missed)
-    choices.read_features(features, as_list(covariates), blank_features)
-    choices.read_category(category)
-    if observer is None:
-        _table.warn_if_pooled(choices.table, [response, block, features, covariates, category, interval, trial])
-    if interval is not None:
-        choices.pair_intervals(interval, trial)
     blocks = list(choices.by_block())
     if not blocks:
         raise ValueError("Every row has a blank observer or block, so there is nothing to fit.")
@@ -138,14 +131,13 @@ def analyze_blocks(
     else:
         fits, population = _fit_apart(blocks, ideal, plan, schedule), []
     if doubtful := [fit.row for fit in fits if fit.draws is not None and fit.row["flag"]]:
-        warnings.warn(
+        warn(
             Message(
                 f"{len(doubtful)} of {len(fits)} fits are unreliable; see .blocks['flag']. The first is observer "
                 f"{doubtful[0]['observer']!r}, block {doubtful[0]['block']!r}. ",
                 doubtful[0]["flag"],
             ),
-            ConvergenceWarning,
-            stacklevel=2,
+            category=ConvergenceWarning,
         )
     if noted := [fit.row for fit in fits if fit.row.get("note")]:
         warn(
@@ -163,7 +155,7 @@ def analyze_blocks(
 
 def _fit_apart(blocks: list[Block], ideal: Any, plan: Plan, schedule: "_Schedule") -> list[BlockFit]:
     labels = [(one.observer, one.block) for one in blocks]
-    return schedule.run(fit_block, labels, [(one, _ideal_of(one.block, ideal, plan.features), plan) for one in blocks])
+    return schedule.run(fit_block, labels, [(one, ideal_of(one.block, ideal, plan.features), plan) for one in blocks])
 
 
 def _fit_pooled(blocks: list[Block], ideal: Any, plan: Plan, schedule: "_Schedule") -> tuple[list[BlockFit], list[Row]]:
@@ -177,7 +169,7 @@ def _fit_pooled(blocks: list[Block], ideal: Any, plan: Plan, schedule: "_Schedul
     together = defaultdict(list)
     for one in blocks:
         together[one.block].append(one)
-    jobs = [(own, _ideal_of(label, ideal, plan.features), plan) for label, own in together.items()]
+    jobs = [(own, ideal_of(label, ideal, plan.features), plan) for label, own in together.items()]
     found = schedule.run(fit_together, list(together), jobs)
     fits = {(fit.row["observer"], fit.row["block"]): fit for own, _ in found for fit in own}
     return [fits[one.observer, one.block] for one in blocks], [row for _, rows in found for row in rows]
@@ -206,11 +198,3 @@ def _model(model: BayesianLogisticClassifier | None, features: list[str]) -> Bay
     if copy.prior is not None:
         copy.prior = checked_prior(named("prior"), copy.prior, default_prior())._for_template(features)
     return copy
-
-
-def _ideal_of(block: Any, ideal: Any, features: list[str]) -> Floats | None:
-    if isinstance(ideal, Mapping) and any(pd.api.types.is_list_like(value) for value in ideal.values()):
-        if block not in ideal:
-            raise OptionError(named("ideal"), f" has no weights for block {block!r}; it has {_table.listing(ideal)}.")
-        ideal = ideal[block]
-    return None if ideal is None else checked_template("ideal", ideal, features)

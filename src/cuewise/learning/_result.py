@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from cuewise import _table
 from cuewise._core import checks
+from cuewise._core.errors import OptionError, named
+from cuewise._core.reporting import Findings, Reportable
 from cuewise._core.storage import Stored, version
-from cuewise._core.text import paragraphs
 from cuewise._core.typing import Floats
 from cuewise.learning import _measures, _summary
 from cuewise.learning._fit import BlockFit, Plan
@@ -29,7 +30,7 @@ def _add_population(values: dict[str, Any]) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BlockResult(Stored, BlockTables, home="cuewise.learning"):
+class BlockResult(Stored, Reportable, BlockTables, home="cuewise.learning"):
     """Each observer's template in each block. Measures that need `ideal` or `category` are NaN without them.
 
     Attributes
@@ -92,11 +93,8 @@ class BlockResult(Stored, BlockTables, home="cuewise.learning"):
         """Give the tables that have rows, by attribute name."""
         return {name: getattr(self, name) for name in [*COLUMNS, "exclusions"] if len(getattr(self, name))}
 
-    def summary(self) -> str:
-        """Say in plain sentences what was found, ending with the methods paragraph."""
-        return paragraphs(
-            *([" ".join(sentences)] for sentences in _summary.findings(self)), [f"Methods. {self.methods()}"]
-        )
+    def _findings(self) -> Findings:
+        return _summary.findings(self)
 
     def methods(self) -> str:
         """Describe the analysis in a paragraph for a paper."""
@@ -127,6 +125,14 @@ def checked_template(name: str, template: Any, features: list[str]) -> Floats:
     if weights.shape != (len(features),) or not 1e-100 < np.abs(weights).max() < 1e100:
         raise ValueError(f"{name} needs one weight for each of {len(features)} features, and not all of them zero.")
     return weights
+
+
+def ideal_of(block: Any, ideal: Any, features: list[str]) -> Floats | None:
+    if isinstance(ideal, Mapping) and any(pd.api.types.is_list_like(value) for value in ideal.values()):
+        if block not in ideal:
+            raise OptionError(named("ideal"), f" has no weights for block {block!r}; it has {_table.listing(ideal)}.")
+        ideal = ideal[block]
+    return None if ideal is None else checked_template("ideal", ideal, features)
 
 
 def collect(

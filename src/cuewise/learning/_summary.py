@@ -1,11 +1,13 @@
 """A block-by-block result in sentences."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cuewise._core.reporting import Findings, left_out
 from cuewise._core.text import label_text, plural
 from cuewise._table import ONLY
 from cuewise.learning._tables import BlockTables
@@ -21,38 +23,55 @@ SAMPLERS = {
 MOST_NAMED = 5
 
 
-def findings(result: BlockTables) -> Iterator[list[str]]:
-    """Yield paragraphs, each a list of sentences."""
-    favoured = (
-        "the second interval" if result.options["paired_rows"] else f"the response {result.options['positive']!r}"
-    )
-    yield [f"Positive weights favour {favoured}. Intervals are {100 * result.options['confidence']:g}% credible."]
-    yield ["The band holds all of a block's weights at once with that probability."]
-    if result.options["two_intervals"]:
-        yield ["Each weight multiplies the feature in the second interval less that in the first."]
-    for block, rows in result.population.groupby("block", sort=False):
-        clear = rows[(rows["band_low"] > 0) | (rows["band_high"] < 0)]
-        listed = ", ".join(f"{one.feature} {one.mean:+.3g}" for one in clear[:MOST_NAMED].itertuples())
-        yield [
-            f"In the population{'' if block == ONLY else f', in block {label_text(block)}'}, the band excludes zero "
-            f"for {len(clear)} of {len(rows)} weights{f' ({listed})' * (0 < len(clear) <= MOST_NAMED)}."
-        ]
-    weights = dict(list(result.weights.groupby(["observer", "block"], sort=False)))
+def favoured(options: dict[str, Any]) -> str:
+    return "the second interval" if options["paired_rows"] else f"the response {options['positive']!r}"
+
+
+def findings(result: BlockTables) -> Findings:
+    level = 100 * result.options["confidence"]
+    key = [
+        f"Positive weights favour {favoured(result.options)}. Intervals are {level:g}% credible. The band holds all of "
+        "a block's weights at once with that probability."
+    ]
+    key += ["Each weight multiplies the feature in the second interval less that in the first."] * result.options[
+        "two_intervals"
+    ]
+    weights, observers = dict(list(result.weights.groupby(["observer", "block"], sort=False))), defaultdict(list)
+    doubts = defaultdict(list)
     for row in result.blocks.itertuples():
         names = [
             f"{kind} {label_text(label)}"
             for kind, label in (("observer", row.observer), ("block", row.block))
             if label != ONLY
         ]
-        heading = ", ".join([*names, f"{row.n:,} trials"])
-        table = weights.get((row.observer, row.block))
-        yield [
-            f"{heading[0].upper()}{heading[1:]}:",
-            *([f"not fitted ({row.flag})."] if table is None else _block(row, table)),
-        ]
-    if len(result.exclusions):
-        counts = result.exclusions.groupby("reason")["n"].sum()
-        yield [f"Trials left out: {'; '.join(f'{n:,} ({reason})' for reason, n in counts.items())}."]
+        heading, table = ", ".join([*names, f"{row.n:,} trials"]), weights.get((row.observer, row.block))
+        found = [f"not fitted ({row.flag})."] if table is None else _block(row, table)
+        observers[row.observer].append(" ".join([f"{heading[0].upper()}{heading[1:]}:", *found]))
+        for text in filter(
+            None, (f"It has no fit ({row.flag}). Check its responses." if table is None else row.flag, row.note)
+        ):
+            doubts[text].append(", ".join(names) or "the only block")
+    cautions = [f"In {'; '.join(places)}: {text}" for text, places in doubts.items()]
+    answer = [*_population(result), *_overview(result)] if len(observers) > 1 else observers.popitem()[1]
+    return Findings(answer, key, dict(observers), cautions, left_out(result.exclusions))
+
+
+def _population(result: BlockTables) -> Iterator[str]:
+    for block, rows in result.population.groupby("block", sort=False):
+        clear = rows[(rows["band_low"] > 0) | (rows["band_high"] < 0)]
+        listed = ", ".join(f"{one.feature} {one.mean:+.3g}" for one in clear[:MOST_NAMED].itertuples())
+        yield (
+            f"In the population{'' if block == ONLY else f', in block {label_text(block)}'}, the band excludes zero "
+            f"for {len(clear)} of {len(rows)} weights{f' ({listed})' * (0 < len(clear) <= MOST_NAMED)}."
+        )
+
+
+def _overview(result: BlockTables) -> Iterator[str]:
+    rows = result.weights
+    counts = ((rows["band_low"] > 0) | (rows["band_high"] < 0)).groupby(rows["feature"], sort=False).sum()
+    fits = f"{plural(len(rows) // len(result.features), 'fit')} of {result.blocks['observer'].nunique()} observers"
+    listed = ", ".join(f"{name} ({n})" for name, n in counts[counts > 0].nlargest(MOST_NAMED).items())
+    yield f"In {fits}, " + (f"the band excludes zero most often for {listed}." if listed else "no band excludes zero.")
 
 
 def _block(row: Any, weights: pd.DataFrame) -> Iterator[str]:
@@ -80,7 +99,6 @@ def _block(row: Any, weights: pd.DataFrame) -> Iterator[str]:
             f"Weights too small cost {row.lost_to_size:.0f} percentage points, "
             f"and their direction {row.lost_to_direction:z.0f}."
         )
-    yield from filter(None, (row.flag, row.note))
 
 
 def methods(result: BlockTables) -> str:
@@ -94,7 +112,7 @@ def methods(result: BlockTables) -> str:
     sentences = [
         f"We fitted a Bayesian {LINKS[model.link].adjective} regression of the responses on "
         f"{predictors}{f' (further terms: {terms})' * bool(terms)}, {apart}, "
-        f"with cuewise {result.options['version']}.",
+        f"after Orhan et al. (2010), with cuewise {result.options['version']}.",
         f"The weights had {(model.prior or default_prior())._description()}.",
     ]
     if is_pooled:
@@ -109,7 +127,7 @@ def methods(result: BlockTables) -> str:
     sentences.append(f"We kept {model.n_chains} × {model.n_draws:,} draws from {SAMPLERS[model.sampler]}.")
     if len(fitted):
         sentences.append(
-            f"The largest rank R-hat was {fitted['r_hat'].max():.3f}, and the smallest effective sample size "
-            f"{fitted['ess'].min():,.0f}."
+            f"The largest rank R-hat (Vehtari et al., 2021) was {fitted['r_hat'].max():.3f}, and the smallest "
+            f"effective sample size {fitted['ess'].min():,.0f}."
         )
     return " ".join(sentences)

@@ -40,11 +40,13 @@ class Choices(Rows):
         block: Columns | None,
         positive: Any,
         missed: Any,
+        kind: str = "block",
     ) -> None:
         super().__init__(_table.as_table(trials), observer)
+        self._kind = kind
         self.block, self.blocks = _table.groups(self.table, block)
         self._blocks_are_ordered = _table.is_ordered(self.table, block)
-        self.exclude(self.block < 0, "blank block")
+        self.exclude(self.block < 0, f"blank {kind}")
         self.response, self.answers = self.read_choices(response, positive, missed)
 
     def read_features(self, features: FeatureColumns, covariates: list[Hashable], blank_features: str) -> None:
@@ -129,8 +131,8 @@ class Choices(Rows):
             )
 
     def exclusions(self) -> pd.DataFrame:
-        found = self.count_excluded("block", self.block, self.blocks)
-        return pd.DataFrame(found, columns=["observer", "block", "reason", "n"])
+        found = self.count_excluded(self._kind, self.block, self.blocks)
+        return pd.DataFrame(found, columns=["observer", self._kind, "reason", "n"])
 
     def _marked(self, rows: Ints) -> Bools:
         return np.bincount(rows, minlength=len(self.table)) > 0
@@ -152,6 +154,40 @@ class Choices(Rows):
                 )
             self.exclude(is_blank & (blanks == "exclude"), f"blank {name}")
         return values
+
+
+def read_choices(
+    trials: pd.DataFrame,
+    response: Hashable,
+    observer: Columns | None,
+    block: Columns | None,
+    positive: Any,
+    missed: Any,
+    interval: Hashable | None,
+    trial: Columns | None,
+    *,
+    features: FeatureColumns,
+    covariates: Sequence[Hashable],
+    category: Hashable | None,
+    blank_features: str,
+    kind: str = "block",
+) -> Choices:
+    """`kind` is what the user calls a block."""
+    names = [str(name) for name in (*as_list(features), *as_list(covariates))]
+    if not as_list(features) or len({*names, str(response)}) <= len(names):
+        raise ValueError("Name at least one feature, and no column twice among features, covariates and response.")
+    if (interval is None) != (trial is None) or (interval is not None and isinstance(features, Mapping)):
+        raise ValueError("For two rows per trial, give both interval and trial, and features as a plain list.")
+    choices = Choices(
+        trials, response=response, observer=observer, block=block, positive=positive, missed=missed, kind=kind
+    )
+    choices.read_features(features, as_list(covariates), blank_features)
+    choices.read_category(category)
+    if observer is None:
+        _table.warn_if_pooled(choices.table, [response, block, features, covariates, category, interval, trial])
+    if interval is not None:
+        choices.pair_intervals(interval, trial)
+    return choices
 
 
 def _difference(second: Floats, first: Floats) -> Floats:

@@ -9,6 +9,7 @@ from cuewise.plot._cue_curves import power_curves, setting_errors, weights_by_co
 from cuewise.plot._cue_groups import conflict_biases, group_sigmas, group_weights
 from cuewise.plot._cue_predictions import efficiencies, predicted_sigmas, predicted_weights
 from cuewise.plot._cue_reliability import reliability_by_weight, reliability_regions
+from cuewise.plot._drift import learning_curves, weight_paths
 from cuewise.plot._learning import accuracy, dot_products, template, weights_by_block
 from cuewise.plot._models import model_comparison, model_predictions, model_recovery, response_distributions
 from cuewise.plot._multilevel import population_template, shrinkage
@@ -26,6 +27,7 @@ __all__ = [
     "forest",
     "group_sigmas",
     "group_weights",
+    "learning_curves",
     "likelihood_surface",
     "marginals",
     "model_comparison",
@@ -45,6 +47,7 @@ __all__ = [
     "template",
     "thresholds",
     "traces",
+    "weight_paths",
     "weights_by_block",
     "weights_by_conflict",
 ]

@@ -10,11 +10,14 @@ from numpy.typing import ArrayLike
 
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
+from cuewise._core.text import label_text
 from cuewise._core.typing import Floats
 from cuewise._table import by_label, listing
 from cuewise.learning import BlockResult
-from cuewise.plot._parts import checked, intervals, legend, name_ticks, rows_to_draw, styles, text, title
+from cuewise.plot._drift import MOST_PATHS
+from cuewise.plot._parts import checked, heat_map, intervals, legend, name_ticks, rows_to_draw, styles, text, title
 from cuewise.plot._style import BLACK, BLUE, GREY, ORANGE, VERMILION, Axes, new_axes
+from cuewise.priors import Smooth
 
 QUANTITIES = {
     "mean": "Size of the mean weight",
@@ -33,7 +36,7 @@ def weights_by_block(
     observer: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw one line for each feature across blocks (Figs. 7 and 10).
+    """Draw one line for each feature across blocks (Figs. 7 and 10), or a heat map of more than seven without `groups`.
 
     Parameters
     ----------
@@ -56,8 +59,14 @@ def weights_by_block(
     rows = _rows(result, "weights", checks.one_of("quantity", quantity, QUANTITIES), "n_references above 0", observer)
     if rows["observer"].nunique() > 1:
         raise ValueError(f"Choose an observer= from {listing(rows['observer'].unique())}.")
-    default = result.features if len(result.features) <= 7 else ["Each feature"] * len(result.features)
-    labels = default if groups is None else list(np.asarray(by_label("groups", groups, result.features)))
+    if groups is None and len(result.features) > MOST_PATHS:
+        ax, is_signed = new_axes(ax, size=(5.8, 3.8)), quantity.startswith("mean")
+        places = range(len(_blocks(result)))
+        values = rows.pivot(index="feature", columns="x", values=quantity).reindex(result.features, columns=places)
+        label = QUANTITIES[quantity].replace("Size of the m", "M")
+        heat_map(ax, values.to_numpy(float), result.features, label, (0, places[-1]), is_signed)
+        return _label_blocks(ax, result, rows)
+    labels = result.features if groups is None else list(np.asarray(by_label("groups", groups, result.features)))
     if len(labels) != len(result.features):
         raise OptionError(named("groups"), f" needs one label for each of {len(result.features)} features.")
     ax, looks, handles = new_axes(ax, size=(5.8, 3.6)), dict(zip(dict.fromkeys(labels), styles(), strict=False)), {}
@@ -111,7 +120,8 @@ def dot_products(
     result : learning.BlockResult
         The analysis.
     templates : mapping, optional
-        Named templates to compare every block with, instead of its own ideal weights.
+        Named templates to compare every block with, instead of its own ideal weights. If those switch between two to
+        four templates, each is drawn.
     observer : optional
         One observer. By default all are drawn, side by side.
     ax : Axes, optional
@@ -124,6 +134,11 @@ def dot_products(
     """
     rows = _rows(result, "blocks", "ess" if templates else "dot_product", "ideal= or templates=", observer)
     ax, handles = new_axes(ax, size=(5.8, 3.6)), {}
+    ideals = {} if templates else _ideals(result, rows)
+    if ideals and rows["observer"].nunique() == 1:
+        templates = {f"Ideal from block {label_text(block)}": weights for block, weights in ideals.items()}
+    for block in list(ideals)[1:]:
+        ax.axvline(_blocks(result).index(block) - 0.5, color=GREY, linewidth=1, linestyle=":")
     for (name, weights), look in zip((templates or {}).items(), styles(), strict=False):
         table = result.dot_products(weights, confidence=result.options["confidence"])
         handles[text(name)] = _series(
@@ -149,8 +164,9 @@ def template(
 ) -> Axes:
     """Draw one block's template, or classification image, with its uncertainty.
 
-    Along a line, the posterior has its pointwise interval and simultaneous band, beside the classic and ideal
-    templates scaled to fit. In an image, dots mark the pixels whose simultaneous band excludes zero.
+    The posterior has its pointwise interval and simultaneous band, beside the classic and ideal templates scaled to
+    fit. Features are joined by a line only under a `Smooth` prior, which says that they have an order. In an image,
+    dots mark the pixels whose simultaneous band excludes zero.
 
     Parameters
     ----------
@@ -176,33 +192,27 @@ def template(
         raise OptionError(named("shape"), f" must be rows and columns that hold {len(rows)} features; got {shape!r}.")
     ax = new_axes(ax, size=(6.4, 3.6) if shape is None else (4.6, 3.6))
     if shape is None:
-        _draw_line(ax, rows, result.options["confidence"])
+        _draw_line(ax, rows, result.options["confidence"], isinstance(result.model.prior, Smooth))
     else:
         _draw_image(ax, rows, shape, quantity)
     title(ax, rows, ("observer", "block"))
     return ax
 
 
-def _draw_line(ax: Axes, rows: pd.DataFrame, confidence: float) -> None:
+def _draw_line(ax: Axes, rows: pd.DataFrame, confidence: float, is_ordered: bool) -> None:
     x, mean = np.arange(len(rows)), rows["mean"].to_numpy()
     ax.axhline(0, color=GREY, linewidth=0.8)
-    handles: dict[str, Any] = {
-        "Posterior mean": ax.plot(x, mean, "o-", color=BLUE, markersize=3)[0],
-        f"{100 * confidence:g}% interval": ax.fill_between(
-            x, rows["low"], rows["high"], color=BLUE, alpha=0.3, linewidth=0
-        ),
-        "Simultaneous band": ax.fill_between(
-            x, rows["band_low"], rows["band_high"], color=BLUE, alpha=0.12, linewidth=0
-        ),
-    }
-    if len(x) == 1:  # a band over one point has no width
-        intervals(ax, x, rows["low"], rows["high"], BLUE)
-    for column, color, style in (("classic", ORANGE, "x"), ("ideal", BLACK, "--")):
+    handles: dict[str, Any] = {"Posterior mean": ax.plot(x, mean, "o" + "-" * is_ordered, color=BLUE, markersize=3)[0]}
+    for name, prefix, alpha in ((f"{100 * confidence:g}% interval", "", 0.3), ("Simultaneous band", "band_", 0.12)):
+        low, high, look = rows[f"{prefix}low"], rows[f"{prefix}high"], {"color": BLUE, "alpha": alpha, "linewidth": 0}
+        handles[name] = ax.fill_between(x, low, high, **look) if is_ordered else ax.bar(x, high - low, 0.6, low, **look)
+    ax.use_sticky_edges = False
+    for column, color, style, size in (("classic", ORANGE, "x", 4), ("ideal", BLACK, "--" if is_ordered else "_", 9)):
         if np.nan_to_num(values := rows[column].to_numpy()).any():
             handles[f"{column.title()}, scaled"] = ax.plot(
-                x, _scaled(values, mean), style, color=color, markersize=4, linewidth=1
+                x, _scaled(values, mean), style, color=color, markersize=size, linewidth=1
             )[0]
-    step = -(-len(x) // 16)
+    step = -(-len(x) // 24)
     name_ticks(ax, x[::step], rows["feature"].iloc[::step])
     ax.set(xlabel="Feature", ylabel="Weight")
     legend(ax, list(handles.values()), list(handles))
@@ -244,6 +254,13 @@ def _rows(result: BlockResult, table: str, column: str, needs: str, observer: Ha
     if len(blocks) == 1 and len(observers) > 1:
         return rows.assign(x=who)
     return rows.assign(x=[blocks.index(block) for block in rows["block"]] + 0.7 * ((who + 0.5) / len(observers) - 0.5))
+
+
+def _ideals(result: BlockResult, rows: pd.DataFrame) -> dict[Any, Floats]:
+    """Give each ideal template by its first block, if there are a few."""
+    by_block = result.weights.drop_duplicates(["block", "feature"]).groupby("block", sort=False)["ideal"].agg(tuple)
+    distinct = by_block.loc[rows.sort_values("x")["block"].unique()].drop_duplicates()
+    return {block: np.array(weights) for block, weights in distinct.items()} if 2 <= len(distinct) <= 4 else {}
 
 
 def _blocks(result: BlockResult) -> list[Any]:

@@ -9,18 +9,17 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from cuewise._core.errors import NothingToDrawError
-from cuewise._table import ONLY
+from cuewise._table import ONLY, fixed_order
 from cuewise.cues import ModelResult
 from cuewise.cues._models.predictions import DATA, levels, nearest
 from cuewise.cues._models.strategies import STRATEGIES
 from cuewise.cues._models.words import CLEAR, SCORE_NAMES
 from cuewise.plot._parts import checked, intervals, name_ticks, text
-from cuewise.plot._style import BLACK, BLUE, GREY, LIGHT_GREY, PALETTE, Axes, new_axes, new_grid
+from cuewise.plot._style import BLACK, BLUE, DASHES, GREY, LIGHT_GREY, PALETTE, Axes, new_axes, new_grid
 
-_DASHES = ["--", ":", "-.", "-", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 0.7))]
 _LOOKS = {
     model: {"color": color, "linestyle": dashes, "linewidth": 1.4}
-    for model, color, dashes in zip(STRATEGIES, (*PALETTE[:6], GREY), _DASHES, strict=True)
+    for model, color, dashes in zip(STRATEGIES, (*PALETTE[:6], GREY), np.roll(np.array(DASHES, object), 3), strict=True)
 }
 _DOTS: dict[str, Any] = {"color": BLACK, "marker": "o", "markersize": 3.5, "linestyle": "", "zorder": 3}
 _MEASURES = {"settings": "Setting less reported cue", "choices": "Positive choices", "unity": "Answers of “same”"}
@@ -51,7 +50,7 @@ def model_predictions(result: ModelResult, *, observer: Hashable | None = None, 
             ax.plot(own["conflict"], own["response"], **_LOOKS.get(str(model), _DOTS))
             if model == DATA:
                 intervals(ax, own["conflict"], own["response"] - 2 * own["se"], own["response"] + 2 * own["se"], BLACK)
-        ax.set(xlabel="Conflict (other cue less reported)" if task != "unity" else "Conflict", ylabel=_MEASURES[task])
+        ax.set(xlabel="Other cue less reported" if task != "unity" else "Conflict", ylabel=_MEASURES[task])
         ax.set_title(name, fontsize="medium")
     _finish(grid[0], list(dict.fromkeys(panels[0][2]["model"])), observer)
     return grid
@@ -169,8 +168,11 @@ def model_recovery(result: ModelResult, *, ax: Axes | None = None) -> Axes:
 
 
 def _panels(rows: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    codes = np.column_stack([rows[key].factorize()[0] for key in _KEYS])
-    for _, own in rows.groupby(list(codes.T), sort=True):
+    codes = [
+        np.argsort(fixed_order(list(labels)))[code]
+        for code, labels in (rows[key].factorize(use_na_sentinel=False) for key in _KEYS)
+    ]
+    for _, own in rows.groupby(codes, sort=True):
         task, condition, reported = own[_KEYS].iloc[0]
         yield task, text(condition) + ("" if task == "unity" else f", on {text(reported)}"), own
 

@@ -10,10 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cuewise._core.errors import NothingToDrawError
-from cuewise._core.text import label_text
+from cuewise._core.text import label_text, printable
+from cuewise._core.typing import Floats
 from cuewise._table import ONLY, unknown
 from cuewise.cues import CueResult, ModelResult, PowerResult
-from cuewise.learning import BlockResult
+from cuewise.learning import BlockResult, DriftResult
 from cuewise.plot._style import PALETTE, Axes
 from cuewise.psychometric import CurveResult
 
@@ -25,15 +26,16 @@ _MADE_BY: dict[type, str] = {
     PowerResult: "cues.power",
     CurveResult: "psychometric.fit_curves",
     BlockResult: "learning.analyze_blocks",
+    DriftResult: "learning.track_weights",
 }
-_EVERYONE = {CueResult: "observers", BlockResult: "blocks", CurveResult: "parameters"}
+_EVERYONE = {CueResult: "observers", BlockResult: "blocks", CurveResult: "parameters", DriftResult: "observers"}
 _MARKERS = "osD^vP"
 _CHARACTERS_PER_INCH = 11
 
 
 def text(label: Hashable) -> str:
     """Make a user's label safe from mathtext."""
-    return label_text(label).replace("$", r"\$")
+    return printable(label_text(label)).replace("$", r"\$")
 
 
 def styles() -> Iterator[tuple[str, str]]:
@@ -48,13 +50,13 @@ def checked(result: Any, kind: type[T]) -> T:
 
 
 def rows_to_draw(
-    result: CueResult | BlockResult | CurveResult,
+    result: Any,
     table: str,
     needs: str,
     *,
     observer: Hashable | None = None,
     column: str = "observer",
-    kind: type[CueResult | BlockResult | CurveResult] = CueResult,
+    kind: type = CueResult,
 ) -> pd.DataFrame:
     """Give a table's rows that have a value in `column`, for one observer or all, or say what is missing."""
     rows = getattr(checked(result, kind), table).dropna(subset=column)
@@ -93,6 +95,19 @@ def name_ticks(ax: Axes, positions: ArrayLike, labels: Iterable[Hashable]) -> No
         names
     ) > _CHARACTERS_PER_INCH * inches
     ax.set_xticks(np.asarray(positions), names, rotation=90 if crowded else 0)
+
+
+def heat_map(
+    ax: Axes, values: Floats, names: Sequence[Hashable], label: str, across: tuple[float, float], signed: bool = True
+) -> None:
+    """Draw a row for each feature, over columns whose first and last centres are `across`."""
+    reach = np.nanquantile(np.abs(values), 0.995)
+    scale: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -reach} if signed else {"cmap": "cividis", "vmin": 0}
+    extent = (across[0] - 0.5, across[1] + 0.5, len(names) - 0.5, -0.5)
+    image = ax.imshow(values, **scale, vmax=reach, extent=extent, aspect="auto", interpolation="none")
+    ax.figure.colorbar(image, ax=ax, label=label)
+    step = -(-len(names) // 24)
+    ax.set_yticks(range(0, len(names), step), [text(name) for name in names[::step]], fontsize="small")
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:

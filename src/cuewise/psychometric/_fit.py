@@ -28,6 +28,7 @@ from cuewise.psychometric._words import by_cause
 NOT_FITTED = "curve not fitted"
 
 
+@_table.recorded
 def fit_curves(
     trials: pd.DataFrame,
     *,

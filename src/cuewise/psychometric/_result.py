@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 from cuewise import _table
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named, warn
+from cuewise._core.reporting import Findings, Reportable
 from cuewise._core.storage import Stored
 from cuewise._core.tables import Row, table_of
-from cuewise._core.text import paragraphs, plural
+from cuewise._core.text import plural
 from cuewise._core.typing import Floats
 from cuewise.psychometric import _comparisons, _words
 from cuewise.psychometric._draws import MEASURES, CurveDraws, quantiles
@@ -25,7 +26,7 @@ _MOST_COMPARED = 6  # conditions, for every pair to be listed unasked
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CurveResult(Stored, home="cuewise.psychometric"):
+class CurveResult(Stored, Reportable, home="cuewise.psychometric"):
     """Psychometric curves with their posteriors.
 
     Attributes
@@ -185,22 +186,15 @@ class CurveResult(Stored, home="cuewise.psychometric"):
         found |= {"variation": self.variation, "proportions": self.proportions, "exclusions": self.exclusions}
         return {name: table for name, table in found.items() if len(table)}
 
-    def summary(self) -> str:
-        """Say in plain sentences what was found, ending with the methods paragraph.
-
-        Returns
-        -------
-        str
-        """
+    def _findings(self) -> Findings:
         level = self.options["level"]
         thresholds = _threshold_table(self._thresholds(level))
         contrasts = [_words.contrast(a, b, self.contrast(a, b, level=level)) for a, b in self._pairs()]
-        return paragraphs(
-            _words.curves(self.parameters, thresholds, self.options),
-            contrasts + ["These p-values are not corrected for the number of pairs."] * (len(contrasts) > 1),
-            _words.cautions(self.parameters, thresholds, self.exclusions),
-            [f"Methods. {self.methods()}"],
-        )
+        contrasts += ["These p-values are not corrected for the number of pairs."] * (len(contrasts) > 1)
+        key, curves = _words.curves(self.parameters, thresholds, self.options)
+        *cautions, left_out = _words.cautions(self.parameters, thresholds, self.exclusions)
+        alone = curves.pop(None, []) or (curves.popitem()[1] if len(curves) == 1 else _words.medians(thresholds))
+        return Findings(alone + contrasts, key, curves, cautions, [left_out])
 
     def methods(self) -> str:
         """Describe the analysis in a paragraph for a paper.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise._core.tables import Row
-from cuewise._core.text import label_text, p_text, plural
+from cuewise._core.text import joined, label_text, p_text, plural
 from cuewise._table import ONLY
 from cuewise.psychometric._check import N_SIMULATIONS
 from cuewise.psychometric._model import RATE_PRIORS, SHAPES, SHARED
@@ -43,7 +43,10 @@ def _interval(estimate: float, low: float, high: float) -> str:
     return f"{estimate:.3g} [{low:.3g}, {high:.3g}]"
 
 
-def curves(parameters: pd.DataFrame, thresholds: pd.DataFrame, options: dict[str, Any]) -> list[str]:
+def curves(
+    parameters: pd.DataFrame, thresholds: pd.DataFrame, options: dict[str, Any]
+) -> tuple[list[str], dict[Any, list[str]]]:
+    """Give the key, and each observer's sentences. The population's observer is None."""
     title, axis = SHAPES[options["shape"]].title, " on a log axis" * options["log"]
     lines = [
         f"{plural(len(parameters), f'{title} curve')}{axis}. A threshold is the stimulus at "
@@ -53,6 +56,7 @@ def curves(parameters: pd.DataFrame, thresholds: pd.DataFrame, options: dict[str
     if len(parameters) > _MOST_LISTED:
         lines.append("The tables list each observer's curves.")
         parameters, thresholds = (table[table["observer"].isna()] for table in (parameters, thresholds))
+    by_observer = defaultdict(list)
     for row, own in zip(parameters.itertuples(), thresholds.itertuples(), strict=True):
         if not np.isnan(row.midpoint):
             threshold = "not reached" if np.isnan(own.threshold) else _interval(own.threshold, own.low, own.high)
@@ -61,8 +65,18 @@ def curves(parameters: pd.DataFrame, thresholds: pd.DataFrame, options: dict[str
                 for name, title in {"midpoint": "midpoint", "jnd": "JND", "overdispersion": "overdispersion"}.items()
                 if name != "overdispersion" or options[name]
             ]
-            lines.append(_sentence(f"{curve_name(row.observer, row.condition)}: {', '.join(found)}"))
-    return lines
+            by_observer[row.observer].append(
+                _sentence(f"{curve_name(row.observer, row.condition)}: {', '.join(found)}")
+            )
+    return lines, dict(by_observer)
+
+
+def medians(thresholds: pd.DataFrame) -> list[str]:
+    found = thresholds.dropna(subset="threshold").groupby("condition", sort=False)["threshold"].median()
+    listed = [
+        f"{value:.3g}" + f" in {label_text(name)}" * (name != ONLY) for name, value in found[:_MOST_NAMED].items()
+    ]
+    return [f"The observers' median threshold was {joined(listed)}." if listed else "No threshold was measured."]
 
 
 def contrast(a: Any, b: Any, rows: pd.DataFrame) -> str:
@@ -113,7 +127,8 @@ def methods(options: dict[str, Any]) -> str:
         )
     how = "sampled by Hamiltonian Monte Carlo" if options["pool"] else "integrated numerically"
     sentences += [
-        "The priors on the midpoint and the width were broad, and set by the range and spacing of the stimuli.",
+        "The priors on the midpoint and the width were broad, and set by the range and spacing of the stimuli, much "
+        "as in Schütt et al. (2016).",
         f"The posterior was {how}, and is reported as medians with central {100 * options['confidence']:g}% intervals.",
         "Thresholds are stated on the probability of the response, with guesses and lapses included.",
         f"Fit was checked against {N_SIMULATIONS} simulations from each curve.",

@@ -22,6 +22,7 @@ from cuewise.cues._verdicts.result import CueResult
 from cuewise.psychometric._scores import SCORED, warn_if_scored
 
 
+@_table.recorded
 def analyze_choices(
     trials: pd.DataFrame,
     *,

@@ -35,6 +35,7 @@ _FITS = (
 _SHARES = "n_best frequency low high exceedance protected_exceedance"
 
 
+@_table.recorded
 def compare_models(
     trials: pd.DataFrame,
     *,
@@ -95,8 +96,8 @@ def compare_models(
         With "eccentricity", a cue at s has the variance ``sigma**2 * (1 + growth**2 * s**2)``.
     fixed, bounds : mapping, optional
         A value, or a lowest and a highest value, for any of ``sigma``, ``growth``, ``prior_sd``, ``prior_mean``,
-        ``motor_sd``, ``lapse``, ``p_common``, ``p_reported`` and ``kappa``, or for one such as ``"sigma[V]"``. Where the
-        stimuli lie on both sides of zero, ``prior_mean`` is zero unless it is given bounds.
+        ``motor_sd``, ``lapse``, ``p_common``, ``p_reported`` and ``kappa``, or for one such as ``"sigma[V]"``. Where
+        the stimuli lie on both sides of zero, ``prior_mean`` is zero unless it is given bounds.
     score : {"bic", "aic", "cv"}, default "bic"
         What ranks the models, in each observer and in the group.
     n_folds : int, default 5
@@ -123,7 +124,7 @@ def compare_models(
     if n_folds != 0 or score == "cv":
         checks.whole("n_folds", n_folds, low=2, high=50)
     effort = Effort(checks.whole("n_starts", n_starts, high=1024), int(n_folds), confidence)
-    period = None if period is None else checks.number("period", period, low=0)
+    period = None if period is None else checks.number("period", period, low=1e-9, high=1e9)
     table = _table.as_table(trials)
     if observer is None:
         _table.warn_if_pooled(table, [response, condition, n_trials, task, reported])

@@ -21,7 +21,9 @@ def frequencies(evidence: Floats, confidence: float, rng: np.random.Generator) -
     for seen, share in enumerate(shares[np.lexsort(shares.round(3).T)]):
         cumulative = np.cumsum(counts * share)
         log_ratio += np.log(cumulative[-1] / N_PARTICLES * n_models / (n_models + seen))
-        picks = np.searchsorted(cumulative, (rng.random() + np.arange(N_PARTICLES)) / N_PARTICLES * cumulative[-1])
+        picks = np.searchsorted(
+            cumulative, (rng.random(N_PARTICLES) + np.arange(N_PARTICLES)) / N_PARTICLES * cumulative[-1]
+        )
         particle, model = np.divmod(rng.permutation(picks), n_models)
         counts = counts[particle] + np.eye(n_models)[model]
     draws = rng.gamma(counts)

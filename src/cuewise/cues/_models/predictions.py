@@ -71,7 +71,7 @@ def separations(
 ) -> dict[tuple[str, str], float]:
     """Give the nats by which each pair of fitted models would be expected to differ, were either true.
 
-    This is half the summed square of the trials' log-likelihood ratios, which is near their divergence when it is small.
+    This is half the summed square of the trials' log-likelihood ratios, which is near their divergence if small.
     """
     logs = {}
     for model, point in points.items():

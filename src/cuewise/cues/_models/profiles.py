@@ -10,7 +10,7 @@ from cuewise.cues._models.likelihood import ObserverLikelihood
 from cuewise.cues._models.parameters import SCALES
 from cuewise.cues._models.search import Found
 
-_ROUNDS, _CLOSE = 8, 0.1  # the second is in standard errors, and the rest is interpolated
+_ROUNDS, _CLOSE = 10, 0.05  # the second is in standard errors, and the rest is interpolated
 _NARROW_PRIOR = 0.25  # of the stimuli's SD
 
 
@@ -45,7 +45,7 @@ def profile(likelihood: ObserverLikelihood, found: Found, confidence: float) -> 
         starts[:, free] = np.where(np.isinf(here), here, np.clip(moved, *bounds))
         starts[np.arange(going.size), free[which[going]]] = (centre[which] + sign * distance)[going]
         tried = climb(
-            likelihood, starts, held=np.eye(free.size, dtype=bool)[which[going]], tolerance=0.02, max_steps=20
+            likelihood, starts, held=np.eye(free.size, dtype=bool)[which[going]], tolerance=0.003, max_steps=30
         )
         if tried.values.max() > highest:
             best, highest = tried.points[tried.values.argmax()], tried.values.max()
@@ -76,9 +76,10 @@ def profile(likelihood: ObserverLikelihood, found: Found, confidence: float) -> 
     distance[going[np.isinf(outer[going])]] = np.inf
     ends[side, which] = np.where(distance < room, centre[which] + sign * distance, bounds[side, which])
 
-    # Another peak that is nearly as high belongs to the interval too.
-    rivals = found.rivals[likelihood.at(found.rivals, exact=False) > peak.values[0] - wanted**2 / 2][:, free]
-    return np.array([np.vstack([ends, rivals]).min(axis=0), np.vstack([ends, rivals]).max(axis=0)]), best
+    # Another peak that is nearly as high belongs to the interval too, and so does a ridge that another profile found.
+    rivals = found.rivals[likelihood.at(found.rivals, exact=False) > peak.values[0] - wanted**2 / 2]
+    met = np.vstack([ends, np.clip(np.vstack([rivals, points])[:, free], *bounds)])
+    return np.array([met.min(axis=0), met.max(axis=0)]), best
 
 
 def parameter_rows(likelihood: ObserverLikelihood, found: Found, ends: Floats) -> list[Row]:

@@ -1,6 +1,6 @@
 """Fitted observer models, and the questions that they answer."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,10 @@ from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
 from cuewise._core.progress import Progress, Verbose, run_jobs
+from cuewise._core.reporting import Findings, Reportable, left_out
 from cuewise._core.storage import Stored
 from cuewise._core.tables import table_of
-from cuewise._core.text import paragraphs, plural
+from cuewise._core.text import plural
 from cuewise._core.typing import Floats, RandomState
 from cuewise.cues._models import predictions, words
 from cuewise.cues._models.cells import ObserverCells
@@ -26,7 +27,7 @@ RECOVERED = "model observer sits_on chosen"
 
 
 @dataclass(eq=False, repr=False)
-class ModelResult(Stored, home="cuewise.cues"):
+class ModelResult(Stored, Reportable, home="cuewise.cues"):
     """Rival models of each observer, and their standing in the group.
 
     Attributes
@@ -91,6 +92,7 @@ class ModelResult(Stored, home="cuewise.cues"):
             The confusion matrix: the share of each row's data sets that was given to each column's model.
         """
         checks.whole("n_simulations", n_simulations, high=100_000)
+        random_state = seeding.repeatable(random_state)
         models, score, space = self.options["models"], self.options["score"], Parameters(**self._space)
         if len(models) < 2:
             raise OptionError("A recovery needs two or more ", named("models"), ".")
@@ -114,6 +116,8 @@ class ModelResult(Stored, home="cuewise.cues"):
                 )
                 progress.update()
         self.recovered = table_of(rows, RECOVERED)
+        code = self.options["call"]["code"].partition("\nresult.recovery")[0]
+        self.options["call"]["code"] = f"{code}\nresult.recovery({n_simulations}, random_state={random_state})"
         return self._confusion()
 
     def predict(self, *, observer: Hashable | None = None) -> pd.DataFrame:
@@ -127,8 +131,8 @@ class ModelResult(Stored, home="cuewise.cues"):
         Returns
         -------
         DataFrame
-            By ``task``, ``condition``, ``reported`` cue, ``conflict`` (the other cue less that one) and ``model``, which
-            is "data" for the data: ``n`` trials, their mean ``response`` and its ``se``. A response is the share of
+            By ``task``, ``condition``, ``reported`` cue, ``conflict`` (the other cue less that one) and ``model``,
+            "data" among them: ``n`` trials, their mean ``response`` and its ``se``. A response is the share of
             positive answers, or the setting less the reported cue. More than 11 conflicts are pooled into nine bins.
         """
         rows = self._responses(observer)
@@ -153,19 +157,15 @@ class ModelResult(Stored, home="cuewise.cues"):
             found["recovery"] = self._confusion().rename_axis(columns=None).reset_index()
         return {name: table for name, table in found.items() if len(table)}
 
-    def summary(self) -> str:
-        """Say in plain sentences what was found, ending with the methods paragraph.
-
-        Returns
-        -------
-        str
-        """
-        left_out = [f"{plural(int(self.exclusions['n'].sum()), 'trial')} left out; see the exclusions."]
-        return paragraphs(
+    def _findings(self) -> Findings:
+        groups = self.fits.groupby("observer", sort=False)
+        return Findings(
             words.group(self.group, self.families, self.options),
-            [text for _, text in self._by_observer()],
-            self._cautions() + left_out * bool(len(self.exclusions)),
-            [f"Methods. {self.methods()}"],
+            [],
+            {label: [words.observer(label, fits, len(groups) == 1)] for label, fits in groups},
+            words.confusions(self.separations, self.recovered)
+            + words.cautions(self.fits, self.parameters, self.options),
+            left_out(self.exclusions),
         )
 
     def methods(self) -> str:
@@ -180,15 +180,6 @@ class ModelResult(Stored, home="cuewise.cues"):
     def __repr__(self) -> str:
         sizes = plural(len(self.options["models"]), "model"), plural(len(self._observers), "observer")
         return f"<ModelResult of {sizes[0]} and {sizes[1]}. See .summary(), .fits, .group and .parameters>"
-
-    def _by_observer(self) -> Iterator[tuple[Any, str]]:
-        groups = self.fits.groupby("observer", sort=False)
-        return ((label, words.observer(label, fits, len(groups) == 1)) for label, fits in groups)
-
-    def _cautions(self) -> list[str]:
-        return words.confusions(self.separations, self.recovered) + words.cautions(
-            self.fits, self.parameters, self.options
-        )
 
     def _confusion(self) -> pd.DataFrame:
         models = self.options["models"]

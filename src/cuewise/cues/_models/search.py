@@ -12,10 +12,7 @@ from cuewise.cues._models.strategies import STRATEGIES
 
 AGREEMENT = 0.1  # nats
 _SAME_MODEL = 0.01  # nats by which a model must beat one nested in it, to count as more than that one
-_POLISHED, _WITHIN = (
-    3,
-    2.0,
-)  # how many distinct peaks of the coarse likelihood are climbed exactly, and how near the top
+_POLISHED, _WITHIN = 3, 2.0  # how many peaks of the coarse likelihood are climbed exactly, and how near the top
 
 # Where searches start, in ranges of the stimuli for what has their units.
 _STARTS = {

@@ -109,7 +109,7 @@ def simulate_model(
     values, cues = np.unique(_table.finite("levels", levels)), list(sigmas)
     if values.size < 2 or not tasks:
         raise OptionError(named("levels"), " needs two or more different values, and ", named("task"), " one or more.")
-    period = None if period is None else checks.number("period", period, low=0)
+    period = None if period is None else checks.number("period", period, low=1e-9, high=1e9)
     asked = range(2) if reported is None else [cues.index(checks.one_of("reported", reported, cues))]
     n_draws = checks.whole("n_repeats", n_repeats) * checks.whole("n_observers", n_observers, high=10_000)
     checks.fits_in_memory("The trials", 60 * len(tasks) * values.size**2 * n_draws, "Use fewer levels or repeats.")

@@ -35,7 +35,7 @@ STRATEGIES = {
 
 def unfit_for_unity(wanted: list[str]) -> dict[str, str]:
     """Give the models that same/different judgements alone cannot fit, with the reason."""
-    reasons = dict.fromkeys(list(STRATEGIES)[:3], "it gives one same/different answer whatever the cues")
+    reasons = dict.fromkeys(list(STRATEGIES)[:3], "such an observer gives one same/different answer whatever the cues")
     if "selection" in wanted:
         reasons["averaging"] = "in same/different judgements it is the same model as selection"
     return {name: reason for name, reason in reasons.items() if name in wanted}

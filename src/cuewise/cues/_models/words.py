@@ -1,5 +1,6 @@
 """A comparison of models, in sentences."""
 
+from collections import defaultdict
 from typing import Any
 
 import pandas as pd
@@ -75,28 +76,34 @@ def cautions(fits: pd.DataFrame, parameters: pd.DataFrame, options: dict[str, An
         labels = list(dict.fromkeys(rows["observer"]))
         if len(labels) == fits["observer"].nunique():
             return "every observer" if len(labels) > 1 else "the observer"
-        return f"observer {joined(map(label_text, labels))}" if len(labels) < 5 else plural(len(labels), "observer")
+        listed = f"observer{'s' * (len(labels) > 1)} {joined(map(label_text, labels))}"
+        return listed if len(labels) < 5 else plural(len(labels), "observer")
 
-    lines = [f"{model} is left out, since {reason}." for model, reason in options["left_out"].items()]
+    reasons = pd.Series(options["left_out"], dtype=object)
+    lines = [f"Left out, since {reason}: {joined(own.index)}." for reason, own in reasons.groupby(reasons, sort=False)]
     if options["assumed_report"]:
         cue = label_text(options["reported"][0])
         lines.append(f"Combined trials are taken to ask about {cue}, the first cue. If not, name the cue reported.")
     for note, rows in fits[fits["note"] != ""].groupby("note", sort=False):
-        lines.append(f"{joined(dict.fromkeys(rows['model']))} not fitted for {whose(rows)}: {note}.")
+        lines.append(f"Not fitted for {whose(rows)}, since {note}: {joined(dict.fromkeys(rows['model']))}.")
+    alike = defaultdict(list)
     for (model, nested), rows in fits[fits["sits_on"] != ""].groupby(["model", "sits_on"], sort=False):
-        lines.append(f"For {whose(rows)}, the fit of {model} sits on {nested}, and adds nothing to it.")
+        alike[whose(rows), nested].append(model)
+    for (who, nested), models in alike.items():
+        lines.append(f"For {who}, the best fit of {joined(models)} is just {nested}. Report it as that.")
     leading = fits[fits["behind"] < CLEAR]
     if len(lone := leading[(leading["n_agreeing"] == 1) & (leading["sits_on"] == "")]):
         lines.append(f"For {whose(lone)}, only one start reached the peak of a leading model. Use more starts.")
     of_best = parameters.merge(fits.loc[fits["behind"] == 0, ["observer", "model"]])
-    for name, rows in of_best[~of_best["identified"].astype(bool)].groupby("parameter", sort=False):
-        lines.append(f"{name} is not identified in the best model of {whose(rows)}. Do not report its estimate.")
+    if len(unknown := of_best[~of_best["identified"].astype(bool)]):
+        names = "; ".join(f"{name} in {whose(rows)}" for name, rows in unknown.groupby("parameter", sort=False))
+        lines.append(f"Not identified in the observer's best model: {names}. Do not report those estimates.")
     if len(narrow := of_best[of_best["note"].str.contains("implausibly")]):
         lines.append(
             f"The best model of {whose(narrow)} has a prior that is implausibly narrow beside the stimuli. It may "
             "stand in for noise that grows with eccentricity. Try that, or put a bound on prior_sd."
         )
-    return [line[0].upper() + line[1:] if line.split()[0].rstrip(",") in STRATEGIES else line for line in lines]
+    return lines
 
 
 def methods(options: dict[str, Any], has_group: bool, n_recovered: int) -> str:

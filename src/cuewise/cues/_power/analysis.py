@@ -1,6 +1,5 @@
 """Could this experiment tell combining from not combining? Power, by simulating the analysis."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -9,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
+from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Message, Option, OptionError, named
+from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.progress import Progress, Verbose, run_jobs
 from cuewise._core.storage import version
 from cuewise._core.typing import RandomState
@@ -35,6 +35,7 @@ _PRACTICAL_TRIALS = {"settings": 4_000, "choices": 20_000}
 _LOG_VARIANCE = {"settings": 3.0, "choices": 20.0}
 
 
+@_table.recorded
 def power(
     sigmas: Mapping[Any, float] | CueResult,
     *,
@@ -224,9 +225,8 @@ def _warn_if_hopeless(population: Population, task: str, dimensions: int, alpha:
         2 * _LOG_VARIANCE[task] / _PRACTICAL_TRIALS[task] / dimensions
     )
     if benefit.mean() * np.sqrt(benefit.size) < detectable:
-        warnings.warn(
+        warn(
             f"The cues are too unequal: combining them lowers the SD by only {-np.expm1(-benefit.mean() / 2):.1%}, "
             f"which even 20 observers with {_PRACTICAL_TRIALS[task] // 20:,} trials per condition would not show "
             "reliably. Degrade the better cue until the SDs are within a factor of about 1.5.",
-            stacklevel=3,
         )

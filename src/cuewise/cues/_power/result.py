@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cuewise._core.reporting import Findings, Reportable
 from cuewise._core.storage import Stored
-from cuewise._core.text import label_text, paragraphs, plural
+from cuewise._core.text import label_text, plural
 from cuewise._core.typing import Ints
 from cuewise.cues._power.study import TALLIES
 from cuewise.cues._verdicts.inference import BENEFIT_VERDICTS, VERDICTS
@@ -21,7 +22,7 @@ _MEANING = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PowerResult(Stored, home="cuewise.cues"):
+class PowerResult(Stored, Reportable, home="cuewise.cues"):
     """How often simulated experiments reached each verdict. With several observers, the verdict is the group's.
 
     Attributes
@@ -57,13 +58,7 @@ class PowerResult(Stored, home="cuewise.cues"):
         """
         return {"power": self.power, "rates": self.rates, "verdicts": self.verdicts}
 
-    def summary(self) -> str:
-        """Say in plain sentences what each design can show, ending with the methods paragraph.
-
-        Returns
-        -------
-        str
-        """
+    def _findings(self) -> Findings:
         lines = []
         for row in self.power.itertuples():
             line = f"{_design(row.n_trials, row.n_observers)}: power {row.power:.1%} ± {100 * row.power_error:.1f}"
@@ -76,7 +71,7 @@ class PowerResult(Stored, home="cuewise.cues"):
         else:
             design = _design(self.smallest["n_trials"], self.smallest["n_observers"])
             advice = f"The smallest design tried that reaches {wanted} is {design} per condition."
-        return paragraphs([_MEANING, *self._pilot()], lines, [advice], [f"Methods. {self.methods()}"])
+        return Findings([advice], [*lines, _MEANING, *self._pilot()], {}, [], [])
 
     def methods(self) -> str:
         """Describe the simulation in a paragraph for a paper.
@@ -97,7 +92,7 @@ class PowerResult(Stored, home="cuewise.cues"):
             f"with their best cue alone, at the {1 - options['confidence']:.3g} level. For each design and strategy, "
             f"{plural(options['n_experiments'], 'experiment')} of {options['task']} were simulated and analysed with "
             f"cuewise {options['version']}, with cue SDs of {sigmas}, and an SD between observers of "
-            f"{options['spread']:.2g} in each log SD.{design}"
+            f"{options['spread']:.2g} in each log SD.{design} The tests follow Oruç, Maloney and Landy (2003)."
         )
 
     def _pilot(self) -> list[str]:

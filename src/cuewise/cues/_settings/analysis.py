@@ -1,7 +1,6 @@
 """Cue combination from continuous settings."""
 
 import re
-import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -27,6 +26,7 @@ from cuewise.cues._verdicts.inference import Protocol
 from cuewise.cues._verdicts.result import CueResult
 
 
+@_table.recorded
 def analyze_settings(
     trials: pd.DataFrame,
     *,
@@ -203,13 +203,12 @@ def _warn_of_unused_target(rows: Trials, response: Hashable) -> None:
             r"(?i)target|(^|[\W_])(tar|truth|true|stim|stimulus)($|[\W_])", str(name)
         )
         if is_suspect and (values.groupby([rows.observer, rows.condition]).nunique() > 1).any():
-            warnings.warn(
+            warn(
                 Message(
                     f"Column {name!r} varies within conditions, but every trial is being taken to share one target. "
                     "If it holds the true values, name it with ",
                     Option("target"),
                     ", or their spread will count as noise.",
                 ),
-                stacklevel=3,
             )
             return

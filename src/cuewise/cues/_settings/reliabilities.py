@@ -26,6 +26,7 @@ from cuewise.cues._verdicts.result import CueResult
 _MAX_REPORTED_TRIALS = 100_000
 
 
+@_table.recorded
 def analyze_reliabilities(
     reliabilities: Mapping[Any, Any] | pd.DataFrame,
     *,

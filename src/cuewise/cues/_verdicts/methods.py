@@ -105,7 +105,7 @@ def _choices(result: CueTables, options: dict[str, Any]) -> list[str]:
     ]
     return [
         "A cumulative Gaussian was fitted to the choices in each condition by maximum likelihood with a Jeffreys "
-        f"penalty, with the lapse rate {rate}.",
+        f"penalty (Firth, 1993), with the lapse rate {rate}.",
         f"Sigma was {sigma}, and reliability was one over its square.",
         *scored[: 1 + bool(len(result.combinations))] * bool(options.get("guess")),
     ]

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from cuewise._core.reporting import Findings, Reportable
 from cuewise._core.storage import Stored
-from cuewise._core.text import paragraphs
 from cuewise.cues._verdicts import contrasts, methods, summary
 from cuewise.cues._verdicts.tables import COLUMNS, CueTables, widen
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CueResult(Stored, CueTables, home="cuewise.cues"):
+class CueResult(Stored, Reportable, CueTables, home="cuewise.cues"):
     """What an experiment shows about cue combination. Tables that do not apply are empty.
 
     Attributes
@@ -95,14 +95,8 @@ class CueResult(Stored, CueTables, home="cuewise.cues"):
         """
         return {name: getattr(self, name) for name in COLUMNS if len(getattr(self, name))}
 
-    def summary(self) -> str:
-        """Say in plain sentences what was found, ending with the methods paragraph.
-
-        Returns
-        -------
-        str
-        """
-        return paragraphs(*summary.findings(self), [f"Methods. {self.methods()}"])
+    def _findings(self) -> Findings:
+        return summary.findings(self)
 
     def methods(self) -> str:
         """Describe the analysis in a paragraph for a paper.

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cuewise._core.reporting import Findings
 from cuewise._core.text import label_text, p_text, plural
 from cuewise._table import ONLY
 from cuewise.cues._verdicts import group_summary
@@ -16,19 +17,22 @@ _SHORTFALLS = {"sub-optimal", "no-benefit", "optimal-correlated"}
 _PUBLISHED_OPTIMAL = "could not be told from optimal, which does not show that the cues were combined"
 
 
-def findings(result: CueTables) -> list[list[str]]:
+def findings(result: CueTables) -> Findings:
     level = f"{100 * result.options['confidence']:g}%"
     n_conditions = result.conditions["condition"].nunique()
-    opening = (
-        f"{plural(len(result.observers), 'observer')} in {plural(n_conditions, 'condition')}. "
-        f"Efficiency is the combined reliability as a percentage of the optimal one. Brackets hold {level} intervals."
-    )
+    sizes = f"{plural(len(result.observers), 'observer')} in {plural(n_conditions, 'condition')}."
     if not result.combined:
-        return [[_sigma(row) for row in result.conditions.itertuples()], _cautions(result), _exclusions(result)]
-    flagged = result.observers["verdict"] == FLAGGED
-    observers = [_observer(row, result) for row in result.observers[~flagged].itertuples()]
-    for flag, names in result.observers[flagged].groupby("flag", sort=False)["observer"]:
-        observers.append(f"{_who(names)} {'was' if len(names) == 1 else 'were'} flagged and not tested ({flag}).")
+        sigmas = {
+            label: list(map(_sigma, own.itertuples()))
+            for label, own in result.conditions.groupby("observer", sort=False)
+        }
+        return Findings([f"The SDs of {sizes}"], [], sigmas, _cautions(result), _exclusions(result))
+    key = (
+        f"{sizes} Efficiency is the combined reliability as a percentage of the optimal one. "
+        f"Brackets hold {level} intervals."
+    )
+    tested = result.observers[result.observers["verdict"] != FLAGGED]
+    observers = {row.observer: [_observer(row, result)] for row in tested.itertuples()}
     answer = [*group_summary.verdicts(result), *_lacking(result)]
     details = [
         *_summation(result),
@@ -37,8 +41,9 @@ def findings(result: CueTables) -> list[list[str]]:
         *group_summary.targets(result),
     ]
     if len(result.observers) == 1:
-        return [observers, details, _exclusions(result), _cautions(result), [opening]]
-    return [answer, details, [*_exclusions(result), opening], observers, _cautions(result)]
+        answer, observers = [line for lines in observers.values() for line in lines], {}
+        answer = answer or ["The observer could not be tested."]
+    return Findings(answer, [*details, key], observers, _cautions(result), _exclusions(result))
 
 
 def _summation(result: CueTables) -> list[str]:
@@ -122,8 +127,17 @@ def _pooled(row: Any, protocol: str, *, is_worse: bool) -> str:
 
 def _cautions(result: CueTables) -> list[str]:
     lines, conditions = [], result.conditions
+    flagged = result.observers[result.observers["verdict"] == FLAGGED] if result.combined else result.observers[:0]
+    for flag, names in flagged.groupby("flag", sort=False)["observer"]:
+        lines.append(
+            f"{_who(names)} {'was' if len(names) == 1 else 'were'} flagged and not tested ({flag}). Check those "
+            "trials, and report who was left out."
+        )
     if len(result.combined) == 1 and _SHORTFALLS & {*result.observers["verdict"], *result.group["verdict"]}:
-        lines.append("With one combined condition, correlated cues cannot be told from poorly chosen weights.")
+        lines.append(
+            "With one combined condition, correlated cues cannot be told from poorly chosen weights. Claim neither "
+            "without a second level of reliability."
+        )
     if len(borderline := _borderline(result)):
         lines.append(
             f"{_who(borderline)} had a test within simulation error of its threshold, so another seed could change the "
@@ -132,14 +146,18 @@ def _cautions(result: CueTables) -> list[str]:
     noted = conditions[conditions["sigma"].notna() & (conditions["note"] != "")]
     for note, rows in noted.groupby("note", sort=False):
         places = "; ".join(f"{label_text(row.observer)}, {label_text(row.condition)}" for row in rows.itertuples())
-        lines.append(f"Take care with {plural(len(rows), 'fit')} ({places}): {note}.")
+        lines.append(
+            f"Take care with {plural(len(rows), 'fit')} ({places}): {note}. Look at them before you rely on them."
+        )
     unweighed = result.weights[result.weights["note"] != ""]
     for note, rows in unweighed.groupby("note", sort=False):
-        lines.append(f"Some weights of observers {_names(rows['observer'])} are missing: {note}.")
+        lines.append(
+            f"Some weights of observers {_names(rows['observer'])} are missing: {note}. The group's rest on the others."
+        )
     if "fit_p_value" in conditions and (n_poor := (conditions["fit_p_value"] < 0.05).sum()):
         lines.append(
             f"The curve fitted poorly (p < 0.05) in {n_poor} of {plural(conditions['fit_p_value'].count(), 'fit')}; "
-            "chance alone gives one in twenty."
+            "chance alone gives one in twenty. If there are many more, look for drift between sessions or for lapses."
         )
     return lines
 

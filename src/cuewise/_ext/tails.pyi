@@ -1,0 +1,3 @@
+from cuewise._core.typing import Floats
+
+def gather_below(values: Floats, limits: Floats, low_out: Floats, rest_out: Floats) -> int: ...

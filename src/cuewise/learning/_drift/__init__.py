@@ -1,0 +1,1 @@
+"""Weights that drift from trial to trial."""

@@ -1,0 +1,171 @@
+"""From a user's table to each observer's trials in time."""
+
+import re
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cuewise import _table
+from cuewise._core import checks
+from cuewise._core.errors import OptionError, named
+from cuewise._core.text import label_text
+from cuewise._core.typing import Bools, Floats, Ints
+from cuewise._table import Columns
+from cuewise.learning._result import ideal_of
+from cuewise.learning._trials import Choices
+
+HISTORIES = ("choice", "stimulus", "reward")
+MIN_TRIALS = 20
+_COUNTS_TRIALS = re.compile(r"(?i)trial[ _.]?(n|no|num|number|index)?")
+
+
+class Timeline(NamedTuple):
+    """One observer's trials in order, missed ones too."""
+
+    x: Floats  # [trial, term]
+    sign: Floats  # 1 for the positive response, −1 for the other, 0 for a trial that is left out
+    starts: Bools  # [new session or named change, trial]
+    ideals: Floats  # [template, feature]
+    template: Ints  # by trial
+    obstacle: str
+    note: str
+
+
+class Schedule(NamedTuple):
+    """The options that place trials in time."""
+
+    session: Columns | None
+    changes: Any
+    trial: Columns | None
+    block: Columns | None
+
+
+def history_terms(history: list[str], features: list[str]) -> list[str]:
+    return [f"previous {name}" for kind in history for name in (features if kind == "stimulus" else [kind])]
+
+
+def timelines(
+    choices: Choices, schedule: Schedule, history: list[str], ideal: Any, features: list[str]
+) -> Iterator[Timeline]:
+    """`choices` has the sessions as its blocks."""
+    table, changes = choices.table, schedule.changes
+    is_column = changes is not None and isinstance(changes, Hashable) and (isinstance(changes, str) or changes in table)
+    state = _table.labels(table, changes)[0] if is_column else None
+    if isinstance(changes, Mapping):
+        for label in np.array(list(changes), object)[_table.positions_among(list(changes), choices.observers) < 0]:
+            raise _table.unknown("observer", label, choices.observers)
+        changes = dict(zip(_table.positions_among(list(changes), choices.observers), changes.values(), strict=True))
+    ideals, template = _ideals(table, schedule, ideal, features)
+    numbers, counter = _trial_numbers(table, schedule.trial)
+    in_time = np.flatnonzero(choices.counts > 0)
+    places = pd.Series(in_time).groupby(choices.observer[in_time]).indices
+    for index in range(len(choices.observers)):
+        rows = in_time[places.get(index, [])]
+        session = _filled(choices.block[rows])
+        starts = np.array(
+            [_edges(session), _edges(_filled(state[rows])) if state is not None else np.zeros(rows.size, bool)]
+        )
+        if changes is not None and state is None:
+            listed = _table.as_list(changes.get(index, []) if isinstance(changes, Mapping) else changes)
+            longest = rows.size if isinstance(changes, Mapping) else max(map(len, places.values()))
+            for number in listed:
+                starts[1, checks.whole("changes", number, low=2, high=max(longest, 2)) - 1 :][:1] = True
+        sign = np.where(choices.kept[rows], 2 * choices.response[rows] - 1, 0)
+        shown = np.nan_to_num(choices.features[rows])
+        past = [_previous(kind, choices, rows, sign, starts[0]) for kind in history]
+        x = np.column_stack([np.ones(rows.size), shown, np.nan_to_num(choices.covariates[rows]), *past])
+        disorder = _disorder(numbers[rows], session, counter, table.index[rows], is_strict=schedule.trial is not None)
+        obstacle = _session_fault(
+            session, choices.blocks, table.index[rows], is_ordered=_table.is_ordered(table, schedule.session)
+        )
+        obstacle = obstacle or disorder * (schedule.trial is not None) or _too_little(sign)
+        yield Timeline(x, sign, starts, ideals, _filled(template[rows]), obstacle, disorder)
+
+
+def _filled(codes: Ints) -> Ints:
+    """Let a blank label be the one before it."""
+    return pd.Series(codes).where(codes >= 0).ffill().bfill().fillna(0).to_numpy(np.intp)
+
+
+def _edges(codes: Ints) -> Bools:
+    return np.diff(codes, prepend=codes[:1]) != 0
+
+
+def _previous(kind: str, choices: Choices, rows: Ints, sign: Floats, is_new_session: Bools) -> Floats:
+    """Where there is nothing to remember, a choice or reward is 0, and a stimulus is the usual one."""
+    if kind == "stimulus":
+        values = np.nan_to_num(choices.features[rows])
+        usual = values.mean(axis=0) if rows.size else 0
+    else:
+        # A choice that is rewarded, or the other after one that is not, is the correct response.
+        values = sign if kind == "choice" else np.abs(sign) * (2 * np.asarray(choices.category)[rows] - 1)
+        values, usual = values[:, None], 0
+    past = np.roll(values, 1, axis=0)
+    past[is_new_session] = past[:1] = usual
+    return past
+
+
+def _ideals(table: pd.DataFrame, schedule: Schedule, ideal: Any, features: list[str]) -> tuple[Floats, Ints]:
+    """Give the distinct templates in their order of appearance, and each row's."""
+    _table.groups(table, schedule.block)  # which must exist, even if unused
+    if ideal is None:
+        return np.empty((0, len(features))), np.zeros(len(table), np.intp)
+    column = schedule.session if schedule.block is None else schedule.block
+    is_by_block = isinstance(ideal, Mapping) and any(map(pd.api.types.is_list_like, ideal.values()))
+    if is_by_block and column is None:
+        raise OptionError(
+            named("ideal"), " has weights for each block, so name the blocks' column in ", named("block"), "."
+        )
+    codes, labels = _table.groups(table, column if is_by_block else None)
+    which, distinct = pd.Series([tuple(np.asarray(ideal_of(label, ideal, features))) for label in labels]).factorize()
+    return np.array(list(distinct)), np.append(which, -1)[codes]
+
+
+def _trial_numbers(table: pd.DataFrame, trial: Columns | None) -> tuple[Floats, str]:
+    """Rank the rows by the columns that number the trials. Unless told, take a numeric one named like "trial"."""
+    if trial is None:
+        names = [name for name in table.select_dtypes("number") if _COUNTS_TRIALS.fullmatch(str(name))][:1]
+    else:
+        names = _table.as_list(trial) or [trial]
+    values = [_table.column(table, name) for name in names]
+    keys = [own if pd.api.types.is_numeric_dtype(own) else pd.Series(own.factorize()[0], own.index) for own in values]
+    ranks = table.groupby([key.to_numpy() for key in keys]).ngroup() if keys else np.arange(len(table))
+    return np.asarray(ranks, float), ", ".join(map(repr, names))
+
+
+def _disorder(numbers: Floats, session: Ints, counter: str, index: pd.Index, *, is_strict: bool) -> str:
+    """Numbers may start again with each session, and those of a column that was only guessed at with each block."""
+    falls = np.flatnonzero((np.diff(numbers) <= 0) & (np.diff(session) == 0))
+    if not falls.size:
+        return ""
+    repeats = pd.DataFrame({"session": session, "number": numbers}).duplicated().mean() > 0.25
+    if not is_strict and repeats and falls.size < numbers.size / 8:
+        return ""
+    return (
+        f"The trials are out of order: {counter} does not rise at row {index[falls[0] + 1]}. Rows are taken as the "
+        "order in time, so sort them, and name the sessions if the numbers start again in each."
+    )
+
+
+def _session_fault(session: Ints, labels: list[Any], index: pd.Index, *, is_ordered: bool) -> str:
+    firsts = np.flatnonzero(np.diff(session, prepend=-1) != 0)
+    runs = session[firsts]
+    if (is_back := pd.Index(runs).duplicated()).any():
+        return (
+            f"Session {label_text(labels[runs[is_back][0]])} comes back at row {index[firsts[is_back][0]]}, after "
+            "another. Sort the rows by time, or give each session a label of its own."
+        )
+    is_numbered = not is_ordered and all(isinstance(label, int | float) for label in labels)
+    if runs.size and (is_ordered or is_numbered):
+        for later in 1 + np.flatnonzero(np.diff(np.array(labels)[runs] if is_numbered else runs) < 0):
+            pair = (label_text(labels[run]) for run in runs[[later, later - 1]])
+            return "The trials are out of order: session {} follows session {}. Sort the rows by time.".format(*pair)
+    return ""
+
+
+def _too_little(sign: Floats) -> str:
+    if np.count_nonzero(sign) < MIN_TRIALS:
+        return f"There are fewer than {MIN_TRIALS} usable trials."
+    return "" if sign.min() < 0 < sign.max() else "Every response is the same, which says nothing of the weights."
