@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # The editable install recompiles on import, and needs ninja and Cython on PATH for that.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint docs wheel test-wheel sanitize peers bench bench-curves bench-release validate reseed setup
+.PHONY: demo test lint docs wheel test-wheel wheels test-wheels sanitize peers bench bench-curves bench-release validate reseed setup
 
 demo: $(VENV)/installed
 	$(BIN)/cuewise demo --out build/demo --force
@@ -38,6 +38,20 @@ test-wheel: wheel
 	.ci/test-wheel 3.11 newest
 	.ci/test-wheel 3.12 newest
 	.ci/test-wheel 3.13 newest
+
+# Every platform's wheel, cross-built on Linux. It needs micromamba.
+wheels:
+	rm -rf dist build/wheels
+	$(PYTHON) -m venv build/wheels/tools
+	build/wheels/tools/bin/pip install -q -r .ci/wheels/requirements.txt
+	export PATH=$(CURDIR)/build/wheels/tools/bin:$$PATH && python -m build --sdist --no-isolation && \
+		python .ci/wheels/build.py dist/*.tar.gz build/wheels dist $(PLATFORMS) && \
+		abi3audit --strict dist/*.whl && twine check --strict dist/* && python .ci/wheels/inspect_wheels.py dist/*.whl
+
+# After `make wheels`. It needs Debian's wine and qemu-user.
+test-wheels:
+	.ci/wheels/emulate win-64
+	.ci/wheels/emulate linux-aarch64 -n 2
 
 # Linux and GCC only. Python itself frees little at exit, so leaks are sought by repeating fits instead.
 sanitize: setup

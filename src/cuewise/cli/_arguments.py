@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from cuewise._table import listing, unknown
+from cuewise._table import fixed_order, listing, unknown
 from cuewise._table.numerals import to_number
 
 MAX_RANGE = 100_000
@@ -115,7 +115,7 @@ def combinations(words: list[str], conditions: list[Hashable]) -> dict[Hashable,
     for name, cues in pairs("combined", words).items():
         if not (matching := _named(name, conditions)):
             raise unknown("condition", name, conditions)
-        for label in matching:
+        for label in (matching[place] for place in fixed_order(matching)):
             found[label] = tuple(_cue(cue.strip(), label, conditions) for cue in cues.split(","))
     return found
 

@@ -60,8 +60,8 @@ def weight_paths(
         shown = np.unique(np.r_[np.linspace(0, mean.shape[1] - 1, _MOST_POINTS).astype(int), jumps, jumps - 1])
         ax.axhline(0, color=GREY, linewidth=0.8)
         handles = [
-            _band(ax, shown + 1, *curves[:, shown], color, dashes)
-            for curves, color, dashes in zip(np.stack([mean, low, high], axis=1), PALETTE, DASHES, strict=False)
+            _band(ax, shown + 1, mean[row, shown], low[row, shown], high[row, shown], PALETTE[row], DASHES[row])
+            for row in range(len(names))
         ]
         legend(ax, handles, [text(name) for name in names])
         ax.set_ylabel(f"Weight, with {100 * result.options['confidence']:g}% band")
@@ -127,7 +127,7 @@ def _band(ax: Axes, x: Any, middle: Any, low: Any, high: Any, color: str, dashes
 
 def _mark(ax: Axes, marks: pd.DataFrame, n_trials: int, *, is_image: bool) -> None:
     sessions, changes = (marks.loc[marks[kind], "trial"] - 0.5 for kind in ("new_session", "change"))
-    across = {"ymin": 0, "ymax": 1, "transform": ax.get_xaxis_transform()}
+    across: dict[str, Any] = {"ymin": 0, "ymax": 1, "transform": ax.get_xaxis_transform()}
     keys = ["dotted: named changes"] * bool(len(changes))
     if 0 < len(sessions) <= _MOST_SESSIONS:
         ax.vlines(sessions, **across, color=GREY if is_image else LIGHT_GREY, linewidth=0.7, zorder=float(is_image))

@@ -204,7 +204,8 @@ def _draw_line(ax: Axes, rows: pd.DataFrame, confidence: float, is_ordered: bool
     ax.axhline(0, color=GREY, linewidth=0.8)
     handles: dict[str, Any] = {"Posterior mean": ax.plot(x, mean, "o" + "-" * is_ordered, color=BLUE, markersize=3)[0]}
     for name, prefix, alpha in ((f"{100 * confidence:g}% interval", "", 0.3), ("Simultaneous band", "band_", 0.12)):
-        low, high, look = rows[f"{prefix}low"], rows[f"{prefix}high"], {"color": BLUE, "alpha": alpha, "linewidth": 0}
+        low, high = rows[f"{prefix}low"], rows[f"{prefix}high"]
+        look: dict[str, Any] = {"color": BLUE, "alpha": alpha, "linewidth": 0}
         handles[name] = ax.fill_between(x, low, high, **look) if is_ordered else ax.bar(x, high - low, 0.6, low, **look)
     ax.use_sticky_edges = False
     for column, color, style, size in (("classic", ORANGE, "x", 4), ("ideal", BLACK, "--" if is_ordered else "_", 9)):

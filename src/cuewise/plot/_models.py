@@ -80,7 +80,7 @@ def response_distributions(result: ModelResult, *, observer: Hashable | None = N
     grid = new_grid(axes, len(panels) * conflicts.size, conflicts.size, sharex="row", panel=(1.6, 1.7))
     for line, (task, name, panel) in zip(grid.reshape(len(panels), -1), panels, strict=True):
         seen = panel[panel["model"] == DATA]
-        edges = np.linspace(*np.quantile(panel["response"], [0.002, 0.998]), 31)
+        edges = np.linspace(panel["response"].quantile(0.002), panel["response"].quantile(0.998), 31)
         for ax, conflict in zip(line, conflicts, strict=True):
             here = seen.loc[seen["conflict"] == conflict, "stimulus"].to_numpy()
             for model, own in panel[panel["conflict"] == conflict].groupby("model", sort=False):
@@ -133,7 +133,7 @@ def model_comparison(result: ModelResult, *, axes: Any = None) -> NDArray:
     for row, chance in zip(place, group["protected_exceedance"], strict=True):
         right.annotate(f"{chance:.2f}", (1.02, row), va="center", fontsize="small", annotation_clip=False)
     right.set(xlabel="Frequency in the population", xlim=(0, 1))
-    right.set_title("Protected exceedance", fontsize="small", loc="right", x=1.13)
+    right.set_title("Protected exceedance", fontsize="small", loc="right", x=1.1)
     for ax in grid:
         ax.set_yticks(range(len(models)), models if ax is left else [""] * len(models))
         ax.set_ylim(len(models) - 0.5, -0.5)
@@ -181,5 +181,5 @@ def _finish(ax: Axes, sources: list[str], observer: Hashable | None) -> None:
     shown = [name for name in (DATA, *STRATEGIES) if name in sources]
     handles = [Line2D([], [], **_LOOKS.get(name, _DOTS)) for name in shown]
     title = None if observer in (None, ONLY) else f"Observer {text(observer)}"
-    place = "outside lower center" if ax.figure.get_layout_engine() else "lower center"  # type: ignore[union-attr]
+    place: Any = "outside lower center" if ax.figure.get_layout_engine() else "lower center"  # type: ignore[union-attr]
     ax.figure.legend(handles, shown, loc=place, ncols=4, frameon=False, fontsize="small", title=title)

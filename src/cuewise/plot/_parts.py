@@ -91,10 +91,15 @@ def name_ticks(ax: Axes, positions: ArrayLike, labels: Iterable[Hashable]) -> No
     """Label categories, turning the labels if they would touch."""
     names = [text(label) for label in labels]
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * 0.75
-    crowded = (max(len(line) for name in names for line in name.split("\n")) + 1) * len(
-        names
-    ) > _CHARACTERS_PER_INCH * inches
-    ax.set_xticks(np.asarray(positions), names, rotation=90 if crowded else 0)
+
+    def characters() -> int:
+        return (max(len(line) for name in names for line in name.split("\n")) + 1) * len(names)
+
+    if characters() > 0.7 * _CHARACTERS_PER_INCH * inches:
+        names = [name if "\n" in name else name.replace(" ", "\n", 1) for name in names]
+    is_crowded = characters() > _CHARACTERS_PER_INCH * inches
+    names = [name.replace("\n", " ") for name in names] if is_crowded else names
+    ax.set_xticks(np.asarray(positions), names, rotation=90 if is_crowded else 0)
 
 
 def heat_map(

@@ -103,7 +103,12 @@ def picture(drawing: Drawing, title: str = "", stem: Path | None = None) -> Pict
         for number in set(plt.get_fignums()) - before:
             plt.close(number)
     source = "data:image/svg+xml;base64," + base64.b64encode(_compact(svg.getvalue())).decode()
-    return Picture(drawing.name, drawing.caption, source, round(96 * figure.get_figwidth()))
+    return Picture(drawing.name, drawing.caption, source, _width(figure.get_figwidth()))
+
+
+def _width(inches: float) -> int:
+    """Give the pixels on the page, where two ordinary figures stand side by side."""
+    return min(round(90 * inches), 460) if inches <= 6.5 else round(110 * inches)
 
 
 def _compact(svg: bytes) -> bytes:

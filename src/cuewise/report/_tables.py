@@ -10,7 +10,7 @@ import pandas as pd
 from cuewise._core.text import label_text
 from cuewise._table import ONLY
 
-MOST_SHOWN, MOST_EMBEDDED = 60, 50_000  # rows
+MOST_SHOWN, _SHORT, MOST_EMBEDDED = 60, 1000, 50_000  # rows
 _ENDS = ("low", "high")
 _HEADINGS = {
     "behind": "Nats behind",
@@ -129,11 +129,12 @@ def _inert(value: Any) -> Any:
 
 
 def downloads(tables: dict[str, pd.DataFrame]) -> dict[str, Download]:
-    """Embed the tables, shortest first, while the rows last. Their measurements keep six figures."""
+    """Embed the short tables whole. Long ones keep six figures, and are embedded while there is room."""
     found, room = {}, MOST_EMBEDDED
-    for name, table in sorted(tables.items(), key=lambda item: len(item[1])):
-        room -= len(table)
-        text = as_csv(table, float_format=None if len(table) < 1000 else "%.6g") if room >= 0 else ""
+    for name, table in sorted(tables.items(), key=lambda item: len(item[1]) >= _SHORT):
+        has_room = len(table) <= max(room, _SHORT)
+        room -= len(table) * has_room
+        text = as_csv(table, float_format=None if len(table) < _SHORT else "%.6g") if has_room else ""
         found[name] = Download(
             name, len(table), text and "data:text/csv;charset=utf-8," + quote(text, ",+", errors="replace")
         )

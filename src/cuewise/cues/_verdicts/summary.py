@@ -145,7 +145,10 @@ def _cautions(result: CueTables) -> list[str]:
         )
     noted = conditions[conditions["sigma"].notna() & (conditions["note"] != "")]
     for note, rows in noted.groupby("note", sort=False):
-        places = "; ".join(f"{label_text(row.observer)}, {label_text(row.condition)}" for row in rows.itertuples())
+        places = "; ".join(
+            f"{_name(row.observer).lower()[:1]}{_name(row.observer)[1:]}, {label_text(row.condition)}"
+            for row in rows.itertuples()
+        )
         lines.append(
             f"Take care with {plural(len(rows), 'fit')} ({places}): {note}. Look at them before you rely on them."
         )

@@ -124,7 +124,7 @@ def track_weights(
     with Progress(len(labels), "Observers", verbose) as progress:
         is_here = len(labels) == 1 and n_jobs is None
         pulse = [lambda: progress.update(0)] * is_here
-        jobs = [(line, request, seed, *pulse) for line, seed in zip(lines, seeds, strict=True)]
+        jobs: list[Any] = [(line, request, seed, *pulse) for line, seed in zip(lines, seeds, strict=True)]
         for one in [track(*jobs[0])] if is_here else run_jobs(track, jobs, n_jobs):
             tracks.append(one)
             progress.update()
