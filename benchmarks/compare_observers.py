@@ -58,13 +58,15 @@ def localisation():
     for cue in "VA":
         model.fix(f"sigma_motor_{cue}", known["motor_sd"])
     theirs, fit = timed(lambda: model.fit(data, n_sim=2000))
-    assert set(model.parameters.estimated_names) == set(names.values()), model.parameters.estimated_names
+    assert set(model.params.estimated_names) == set(names.values()), model.params.estimated_names
     at_theirs = known | {ours: fit.values[name] for ours, name in names.items()}
     ours = median_time(lambda: cues.compare_models(trials, **options, fixed=known))
+    once = median_time(lambda: cues.compare_models(trials, **options, fixed=known, n_starts=1))
     heights = [cues.compare_models(trials, **options, fixed=x).fits["log_likelihood"][0] for x in (at_theirs, known)]
     work, peer = f"`averaging` on {len(trials)} simulated settings", f"bcitoolbox {version('bcitoolbox')}"
     return [
         [work, peer, f"{theirs:.3g} s", f"{ours:.3g} s", f"**{theirs / ours:.0f}×**", verdict(theirs / ours, 20, "×")],
+        ["The same from one start, as theirs is", "", "", f"{once:.3g} s", f"{theirs / once:.0f}×", ""],
         [
             "Its exact log-likelihood",
             "",

@@ -41,7 +41,8 @@ def build_details(platform: Platform, prefix: Path) -> dict:
     version = {"major": 3, "minor": 11, "micro": 0, "releaselevel": "final", "serial": 0}
     is_windows = platform.system == "windows"
     suffix = ".pyd" if is_windows else ".abi3.so"
-    library = {"dynamic": str(prefix / "python311.dll"), "dynamic_stableabi": str(prefix / "python3.dll")}
+    # meson spells the PEP's dynamic_stableabi with a hyphen, and passes it to the linker.
+    library = {"dynamic": str(prefix / "libs/python311.lib"), "dynamic-stableabi": str(prefix / "libs/python3.lib")}
     return {
         "schema_version": "1.0",
         "base_prefix": str(prefix),

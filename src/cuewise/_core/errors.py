@@ -65,7 +65,8 @@ _noted: ContextVar[list[str]] = ContextVar("noted")
 @contextmanager
 def noted() -> Iterator[list[str]]:
     """Keep this thread's warnings, which are issued all the same."""
-    token = _noted.set(texts := [])
+    texts: list[str] = []
+    token = _noted.set(texts)
     try:
         yield texts
     finally:

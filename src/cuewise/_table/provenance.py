@@ -14,7 +14,8 @@ import pandas as pd
 from cuewise._core import errors, seeding
 from cuewise._table.columns import as_table
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _CHANGE_NOTHING = ("n_jobs", "verbose")
 

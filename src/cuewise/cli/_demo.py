@@ -62,9 +62,7 @@ def _twenty_features(rng: np.random.Generator) -> Iterator[Step]:
     yield Step(_show(heading, table), "learning", trials, result)
 
     del columns["category"]
-    paths = learning.track_weights(
-        trials, features=task.features, ideal=task.ideal, changes=[1201], **columns, random_state=rng
-    )
+    paths = learning.track_weights(trials, features=task.features, ideal=task.ideal, **columns, random_state=rng)
     shown = paths.measures.iloc[np.searchsorted(paths.measures["trial"], [1, 200, 1200, 1201, 1400, 2400])]
     table = shown[["trial", "dot_product", "reliable", "unreliable"]]
     heading = "   Trial by trial: the dot product with the ideal then in force, and the mean weight on its features."

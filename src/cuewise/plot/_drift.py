@@ -94,8 +94,9 @@ def learning_curves(result: DriftResult, *, observer: Hashable | None = None, ax
         for name, (ax, *look) in looks.items():
             handles[name] = _band(ax, run["trial"], *(run[name + end] for end in ("", "_low", "_high")), *look)
     for trial in rows.loc[rows["template"].diff().fillna(0).ne(0), "trial"][:3]:
-        top.annotate("New ideal", (trial, 1), (4, 0), ("data", "axes fraction"), "offset points", fontsize="small")
-    top.set(ylabel="Dot product with the ideal", ylim=(min(top.get_ylim()[0], 0), 1.03))
+        top.axvline(trial - 0.5, color=GREY, linewidth=0.8)
+        top.annotate("New ideal", (trial, 0), (4, 4), ("data", "axes fraction"), "offset points", fontsize="small")
+    top.set(ylabel="Dot product with ideal", ylim=(min(top.get_ylim()[0], 0), 1.03))
     bottom.axhline(0, color=GREY, linewidth=0.8)
     bottom.set_ylabel("Mean weight")
     legend(bottom, [handles["reliable"], handles["unreliable"]], ["Reliable features", "Unreliable features"])
@@ -103,7 +104,6 @@ def learning_curves(result: DriftResult, *, observer: Hashable | None = None, ax
         _mark(ax, _marks(result, rows), rows["trial"].max(), is_image=False)
     top.set_xlabel("")
     title(top, rows)
-    top.title.set(x=0.1)
     return grid
 
 

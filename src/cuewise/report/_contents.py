@@ -73,7 +73,7 @@ _CONTENTS = {
         {
             "blocks": ("Blocks", "block n dot_product perfect_dot_product percent_correct predicted_correct r_hat ess"),
             "covariates": ("Other terms", "block term mean"),
-            "weights": ("Weights", "block feature mean mean_per_sd ideal"),
+            "weights": ("Weights", "block feature mean ideal"),
         },
     ),
     DriftResult: Contents(
@@ -120,7 +120,7 @@ CAPTIONS = {
     "response_distributions": "The responses at several conflicts, under each model's prediction.",
     "sd_by_block": "The posterior SD of each feature's weight in each block.",
     "setting_errors": "The summed squared error of the settings in each block.",
-    "template": "The weight on each feature in the last block, with its uncertainty.",
+    "template": "The weight on each feature, with its uncertainty. Of several blocks, this is the last.",
     "thresholds": "Each observer's threshold in each condition, with its interval.",
     "weight_paths": "Each weight from trial to trial.",
     "weights_by_conflict": "The observed weight at each size of conflict.",

@@ -181,10 +181,12 @@ def compare_models(
         "bounds": {name: (float(low), float(high)) for name, (low, high) in (bounds or {}).items()},
         "score": score,
     } | effort._asdict()
+    group, families = _standing(scores[~np.isnan(scores).any(axis=1)], names, confidence, seeding.generator(for_group))
     return ModelResult(
         table_of(fit_rows, _FITS),
         table_of(parameter_rows, "observer model parameter estimate low high identified note"),
-        *_standing(scores[~np.isnan(scores).any(axis=1)], names, confidence, seeding.generator(for_group)),
+        group,
+        families,
         table_of(separation_rows, "observer model versus separation"),
         table_of([], RECOVERED),
         table_of(_exclusions(rows, everyone, found), "observer condition reason n"),

@@ -35,7 +35,7 @@ class ObserverCells(NamedTuple):
         """Sort and merge trials, so that their own order changes nothing."""
         kinds, kind = np.unique(kinds, axis=0, return_inverse=True)
         keys, cell = np.unique(np.vstack([kind.ravel(), stimuli + 0.0]).T, axis=0, return_inverse=True)
-        merged = np.array([np.bincount(cell.ravel(), row) for row in counts])
+        merged = np.array([np.bincount(cell.ravel(), row) for row in counts], float)
         kind = keys[:, 0].astype(np.intp)
         is_setting = kinds[kind, 0] == SETTINGS
         repeats = np.where(is_setting, merged[0], 1).astype(int)
@@ -53,6 +53,17 @@ class ObserverCells(NamedTuple):
     def conflict(self) -> Floats:
         """How far the other cue lay from the one reported."""
         return self.stimuli[1] - self.stimuli[0]
+
+    def thinned(self, most: int) -> Self:
+        """Keep every answer, and up to `most` evenly spread settings of each kind."""
+        kept = np.concatenate(
+            [
+                np.arange(span.start, span.stop, -((span.start - span.stop) // most) if kind.task == SETTINGS else 1)
+                for kind, span in self.by_kind()
+            ]
+        )
+        stimuli = np.ascontiguousarray(self.stimuli[:, kept])
+        return self._replace(kind=self.kind[kept], stimuli=stimuli, counts=self.counts[:, kept])
 
     def by_kind(self) -> Iterator[tuple[Kind, slice]]:
         ends = np.searchsorted(self.kind, np.arange(len(self.kinds) + 1)).tolist()

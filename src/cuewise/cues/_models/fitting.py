@@ -89,8 +89,8 @@ def _fit(
 def _cross_validated(likelihood: ObserverLikelihood, found: Found, n_folds: int, seed: np.random.SeedSequence) -> float:
     """Refit without each fold, from the whole data's peak. An observer's models share their folds."""
     counts, chart = likelihood.cells.counts, likelihood.chart
-    held_out = np.random.default_rng(seed).multinomial(counts.astype(np.int64), np.full(n_folds, 1 / n_folds))
-    held_out = np.moveaxis(held_out, 2, 0).astype(float)
+    dealt = np.random.default_rng(seed).multinomial(counts.astype(np.int64), np.full(n_folds, 1 / n_folds))
+    held_out = np.moveaxis(dealt, 2, 0).astype(float)
     starts = np.tile(found.point, (n_folds, 1))
     if found.sits_on:  # a fold may leave the nested model, so it also starts from the best point off it
         starts = np.vstack(

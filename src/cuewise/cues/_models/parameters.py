@@ -47,7 +47,7 @@ class Parameters(NamedTuple):
     ) -> Self:
         is_centred = period or ends[0] < 0 < ends[1]
         widest = period / 3 if period else 2 * scale
-        bounds = [(f"sigma[{label_text(label)}]", scale / 1000, widest) for label in sigmas]
+        bounds: list[Any] = [(f"sigma[{label_text(label)}]", scale / 1000, widest) for label in sigmas]
         bounds += [(f"growth[{label_text(cue)}]", 0, 30 / max(map(abs, ends)) * grows) for cue in cues]
         bounds += [
             ("prior_sd", *((_FLAT * period,) * 2 if period else (scale / 200, 50 * scale))),
@@ -61,8 +61,15 @@ class Parameters(NamedTuple):
         names, low, high = zip(*bounds, strict=True)
         if len(set(names)) < len(names):
             raise ValueError(f"Two of the conditions {_table.listing(sigmas)} read alike. Rename one.")
-        limits = np.array([low, high], float)
-        return cls(list(names), *limits, np.zeros(len(names), bool), scale, period or 0.0, intervals)
+        return cls(
+            list(names),
+            np.array(low, float),
+            np.array(high, float),
+            np.zeros(len(names), bool),
+            scale,
+            period or 0.0,
+            intervals,
+        )
 
     @property
     def kinds(self) -> list[str]:

@@ -88,7 +88,7 @@ def parameter_rows(likelihood: ObserverLikelihood, found: Found, ends: Floats) -
     limits[:, free] = ends
     is_open = np.array([limits[0] <= chart.low, limits[1] >= chart.high])
     estimates, limits = chart.shown(found.point), chart.shown(limits)
-    rows = []
+    rows: list[Row] = []
     for j in likelihood.used.tolist():
         kind, bounds, is_users = parameters.kinds[j], (parameters.low[j], parameters.high[j]), parameters.is_users[j]
         row: Row = {"parameter": parameters.names[j], "identified": True}

@@ -91,6 +91,7 @@ def _design(likelihood: ObserverLikelihood, n_starts: int) -> Floats:
 
 def _structure(likelihood: ObserverLikelihood, points: Floats) -> tuple[int, Bools, Bools]:
     """Count the parameters that the design can tell apart, by the rank of the predictions' derivatives."""
+    likelihood = ObserverLikelihood(likelihood.model, likelihood.cells.thinned(24), likelihood.parameters)
     predicted, slopes = likelihood.slopes(points, exact=True)
     slopes = slopes / np.where(likelihood.is_setting, predicted, 1)[:, None]
     sizes = np.linalg.norm(slopes, axis=2, keepdims=True)

@@ -75,6 +75,11 @@ def _name(observer: Any) -> str:
     return "The observer" if observer == ONLY else f"Observer {label_text(observer)}"
 
 
+def _within(observer: Any) -> str:
+    """Name an observer in the middle of a sentence."""
+    return _name(observer)[0].lower() + _name(observer)[1:]
+
+
 def _names(observers: Any) -> str:
     return ", ".join(map(label_text, observers.unique()))
 
@@ -100,7 +105,7 @@ def _observer(row: Any, result: CueTables) -> str:
             + ("worse than the best cue" if one.worse_than_best else one.verdict)
             for one in own
         )
-        whose = f"The combinations of {_name(row.observer)[0].lower()}{_name(row.observer)[1:]}"
+        whose = f"The combinations of {_within(row.observer)}"
         return f"{whose} differed in efficiency ({p_text(row.agreement_p_value)}): {separate}. {text}"
     worse = [label_text(one.condition) for one in own if one.worse_than_best]
     return f"{text} In {', '.join(worse)} it was worse than the best cue." if 0 < len(worse) < len(own) else text
@@ -145,10 +150,7 @@ def _cautions(result: CueTables) -> list[str]:
         )
     noted = conditions[conditions["sigma"].notna() & (conditions["note"] != "")]
     for note, rows in noted.groupby("note", sort=False):
-        places = "; ".join(
-            f"{_name(row.observer).lower()[:1]}{_name(row.observer)[1:]}, {label_text(row.condition)}"
-            for row in rows.itertuples()
-        )
+        places = "; ".join(f"{_within(row.observer)}, {label_text(row.condition)}" for row in rows.itertuples())
         lines.append(
             f"Take care with {plural(len(rows), 'fit')} ({places}): {note}. Look at them before you rely on them."
         )

@@ -129,6 +129,6 @@ def integrate(
         log_shares = np.append(log_shares, np.clip(ratios, -300, 300))
         if (n_effective := np.exp(2 * logsumexp(log_shares) - logsumexp(2 * log_shares))) >= WANTED_DRAWS:
             break
-    for part in (moments.by_trial, moments.products):
-        part /= np.exp(log_shares).sum()
+    for sums in (moments.by_trial, moments.products):
+        sums /= np.exp(log_shares).sum()
     return moments, expected + float(logsumexp(log_shares)) - np.log(log_shares.size), float(n_effective)
