@@ -59,12 +59,13 @@ def rows_to_draw(
     kind: type = CueResult,
 ) -> pd.DataFrame:
     """Give a table's rows that have a value in `column`, for one observer or all, or say what is missing."""
-    rows = getattr(checked(result, kind), table).dropna(subset=column)
+    rows = getattr(checked(result, kind), table)
     if observer is not None:
         everyone = getattr(result, _EVERYONE[kind])
         if observer not in (known := list(dict.fromkeys(everyone["observer"]))):
             raise unknown("observer", observer, known)
-        rows = rows[rows["observer"].isin([observer])]
+        rows = rows[rows["observer"] == observer if isinstance(observer, str) else rows["observer"].isin([observer])]
+    rows = rows.dropna(subset=column)
     if rows.empty:
         raise NothingToDrawError(f"There is nothing to draw: this figure needs {needs}.")
     return rows
