@@ -49,7 +49,7 @@ wheels:
 		abi3audit --strict dist/*.whl && twine check --strict dist/* && python .ci/wheels/inspect_wheels.py dist/*.whl
 
 # After `make wheels`. It needs Debian's wine and qemu-user.
-test-wheels:
+test-wheels: $(VENV)/installed
 	.ci/wheels/emulate win-64
 	.ci/wheels/emulate linux-aarch64 -n 2
 

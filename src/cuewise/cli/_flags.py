@@ -133,7 +133,7 @@ def _feature_analysis(command: argparse.ArgumentParser) -> Any:
     add = command.add_argument_group("analysis").add_argument
     help_text = "the template's columns; x1..x20 is a range, and NAME=FIRST,SECOND two intervals on one row"
     add("--features", required=True, nargs="+", metavar="COLUMN", help=help_text)
-    add("--ideal", nargs="+", type=_number_or_word, metavar="W", help="each feature's ideal weight, or BLOCK=W,W,…")
+    add("--ideal", nargs="+", type=_number_or_word, metavar="W", help="each feature's ideal weight, or BLOCK=W,W,...")
     add("--category", metavar="COLUMN", help="the correct responses")
     add("--covariates", nargs="+", metavar="COLUMN", help="columns to fit that are not part of the template")
     add("--interval", metavar="COLUMN", help="with two rows per trial, the column that numbers the intervals")
@@ -148,7 +148,7 @@ def _feature_analysis(command: argparse.ArgumentParser) -> Any:
 def drift(command: argparse.ArgumentParser) -> None:
     add = _feature_analysis(command)
     add("--session", nargs="+", metavar="COLUMN", help="the sessions, at whose start the weights may step further")
-    add("--changes", nargs="+", metavar="TRIAL", help="where the task changed: trials, OBSERVER=TRIAL,…, or a column")
+    add("--changes", nargs="+", metavar="TRIAL", help="where the task changed: trials, OBSERVER=TRIAL,..., or a column")
     add("--step-sd", nargs="+", metavar="[FEATURE=]SD", help="fixed step SDs; the others are learned")
     add("--history", nargs="+", choices=["choice", "stimulus", "reward"], help="add terms for the previous trial")
     add("--block", nargs="+", metavar="COLUMN", help="the blocks that --ideal names, if they are not the sessions")

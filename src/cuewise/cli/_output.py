@@ -1,7 +1,6 @@
 """The files of --out. They are written aside and moved in at the end, so that none is ever half written."""
 
 import os
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from cuewise._core.files import aside, move_in
 from cuewise.report._page import Study, render, tables_of
 from cuewise.report._tables import as_csv
 
@@ -24,11 +24,10 @@ def refuse_occupied(folder: Path, names: list[str], force: bool) -> None:
 
 @contextmanager
 def staged(folder: Path, force: bool, inputs: list[Path]) -> Iterator[Path]:
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
-        yield Path(name)
+    with aside(folder) as stage:
+        yield stage
         # The record goes last, so that where it stands, the run is whole.
-        names = sorted(os.listdir(name), key=lambda file: (file == "record.json", file))
+        names = sorted(os.listdir(stage), key=lambda file: (file == "record.json", file))
         refuse_occupied(folder, names, force)
         if clashes := {(folder / file).resolve() for file in names} & {path.resolve() for path in inputs}:
             raise ValueError(f"{min(clashes)} is an input, and would be overwritten. Choose another --out.")
@@ -38,8 +37,7 @@ def staged(folder: Path, force: bool, inputs: list[Path]) -> Iterator[Path]:
             )
             if older:
                 warnings.warn(f"These files in {folder} are not from this run: {', '.join(older)}.", stacklevel=1)
-        for file in names:
-            os.replace(Path(name, file), folder / file)
+        move_in(stage, names)
 
 
 def write_studies(studies: list[Study], stage: Path) -> None:

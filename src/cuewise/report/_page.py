@@ -1,7 +1,6 @@
 """From results to the page."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from functools import cache
 from importlib.util import find_spec
@@ -12,6 +11,7 @@ import pandas as pd
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 
 from cuewise._core.errors import warn
+from cuewise._core.files import aside, move_in
 from cuewise._core.progress import tracked
 from cuewise._core.text import label_text, printable
 from cuewise._table import ONLY
@@ -37,10 +37,9 @@ def write(result: Any, path: str | os.PathLike[str]) -> Path:
     file = Path(path).expanduser().resolve()
     if file.is_dir():
         raise ValueError(f"{file} is a folder. Name the page itself, such as {file / 'report.html'}.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=file.parent) as stage:
-        Path(stage, "page").write_bytes(render([Study(result)]))
-        os.replace(Path(stage, "page"), file)
+    with aside(file.parent) as stage:
+        (stage / file.name).write_bytes(render([Study(result)]))
+        move_in(stage, [file.name])
     return file
 
 
