@@ -107,7 +107,7 @@ def drift(rng):
 
 def drift_jumps(rng):
     n_trials, n_observers = 2000, 200
-    for size in (0.5, 1, 2):
+    for size in (1, 2, 3):
         x = rng.normal(size=(n_observers, n_trials, 2))
         truth = np.where(np.arange(n_trials) < 1000, size / 2, -size / 2) + 0.5
         response = truth * x[..., 0] - x[..., 1] > logit(rng.random(x.shape[:2]))

@@ -21,9 +21,9 @@ class Platform(NamedTuple):
 
 # By conda's names.
 PLATFORMS = {
-    "linux-64": Platform("x86_64-linux-gnu.2.28", "linux", "x86_64", "linux-x86_64"),
     "linux-aarch64": Platform("aarch64-linux-gnu.2.28", "linux", "aarch64", "linux-aarch64"),
     "win-64": Platform("x86_64-windows-gnu", "windows", "x86_64", "win-amd64"),
+    "linux-64": Platform("x86_64-linux-gnu.2.28", "linux", "x86_64", "linux-x86_64"),
     "osx-arm64": Platform("aarch64-macos.11.0", "darwin", "aarch64", "macosx-11.0-arm64"),
     "osx-64": Platform("x86_64-macos.11.0", "darwin", "x86_64", "macosx-11.0-x86_64"),
 }

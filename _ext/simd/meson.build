@@ -10,7 +10,11 @@ endif
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   instruction_sets += {'avx2': ['-mavx2', '-mfma']}
-  instruction_sets += {'avx512': instruction_sets['avx2'] + ['-mavx512f', '-mavx512dq', '-mavx512vl']}
+  wide_flags = ['-mavx512f', '-mavx512dq', '-mavx512vl']
+  if cc.get_id() != 'gcc' and cc.has_argument(gnu_prefix + '-mevex512')
+    wide_flags += '-mevex512'  # Clang 18 to 20 count the 64-byte registers as a feature of their own
+  endif
+  instruction_sets += {'avx512': instruction_sets['avx2'] + wide_flags}
 endif
 
 # Each precision, whether its loops take the widest vectors, and its files.

@@ -209,3 +209,38 @@ def test_the_reference_fits_and_the_authors_scores_for_unity(data):
     np.testing.assert_allclose(-found.criterion, criterion, atol=0.1)
     authors = [30.3, -8.6, 10.9, -14.0, 9.2, 20.2, -1.5, -15.2, -0.2, 3.4, 5.8]
     assert np.corrcoef(found.selection - found.criterion, authors)[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("model", ["fusion", "segregation"])
+def test_settings_in_steps_do_not_make_a_spike_win(model):
+    trials = cues.simulate_model(model, {"A": 6, "V": 2}, levels=[-10, -5, 0, 5, 10], n_repeats=8, random_state=0)
+    with pytest.warns(UserWarning, match="steps of 5"):
+        result = cues.compare_models(
+            trials.assign(response=5 * (trials.response / 5).round()), **COLUMNS, models=CLOSED
+        )
+    assert result.fits.set_index("model").behind[model] == 0
+
+
+def test_an_observer_with_swapped_keys_is_left_out_and_an_uncentred_cue_is_named():
+    trials = simulated(n_observers=3, n_repeats=3)
+    swapped = trials.assign(response=trials.response.where(trials.observer != "sim2", 1 - trials.response))
+    with pytest.warns(UserWarning, match="sim2 .* run backwards"):
+        assert cues.compare_models(swapped, **COLUMNS, models=CLOSED).group.n_best.sum() == 2
+    with pytest.warns(UserWarning, match="V is always on one side of zero"):
+        cues.compare_models(trials.assign(V=trials.V + 21), **COLUMNS, models=["fusion"])
+
+
+def test_the_priors_mean_is_fitted_when_zero_is_near_an_end_of_the_stimuli():
+    trials = simulated("fusion", "settings", levels=[-2, 10, 20, 30, 40], parameters={"prior_sd": 8})
+    found = cues.compare_models(trials, **COLUMNS, models=["fusion"], confidence=0.9999).parameters.set_index(
+        "parameter"
+    )
+    assert found.low["prior_mean"] < 19.6 < found.high["prior_mean"]
+
+
+def test_a_win_by_simplicity_alone_says_so():
+    result = cues.compare_models(
+        simulated("selection", "unity", n_observers=3), **COLUMNS, models=["selection", "criterion"]
+    )
+    assert "rests on simplicity" in result._findings().answer[0]
+    assert result.families.empty

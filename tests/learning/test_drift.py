@@ -242,3 +242,40 @@ def test_the_rat_matches_psytrack(data):
         low < sd < high for low, sd, high in zip(learned.steps.low, fixed.values(), learned.steps.high, strict=True)
     )
     assert set(learned.drift.verdict) == {"drifts"}
+
+
+def test_forecasts_of_many_constant_weights_are_as_good_as_refits():
+    names = [f"x{j}" for j in range(20)]
+    trials = learning.simulate_drift(dict.fromkeys(names, 0.5), step_sd=0, n_trials=250, random_state=0)
+    found = learning.track_weights(trials, features=names, response="response", step_sd=0).predictions.predicted[800:]
+    refit = BayesianLogisticClassifier(priors.Normal(1), random_state=0).fit(trials[names][:800], trials.response[:800])
+    gaps = np.subtract(
+        *(
+            stats.bernoulli.logpmf(trials.response[800:], p)
+            for p in (found, refit.predict_proba(trials[names][800:])[:, 1])
+        )
+    )
+    assert gaps.mean() > -4.5 * gaps.std() / np.sqrt(gaps.size)
+
+
+def test_a_missed_trials_blank_stimulus_is_remembered_as_the_usual_one():
+    trials = simulated(n_trials=100).assign(a=lambda t: t.a + 3)
+    trials.loc[::9, ["a", "response"]] = np.nan
+    options = {"features": ["a"], "response": "response", "step_sd": 0}
+    by_hand = trials.assign(last=trials.a.shift().fillna(trials.a.mean()))
+    found, expected = (
+        learning.track_weights(trials, **options, history="stimulus"),
+        learning.track_weights(by_hand, **options, covariates=["last"]),
+    )
+    np.testing.assert_allclose(found.weights["mean"], expected.weights["mean"])
+
+
+@pytest.mark.parametrize("spelt", [str, lambda n: pd.Timestamp("2024-01-01") + pd.Timedelta(hours=7 * n)])
+def test_dates_and_numbers_as_text_are_checked_for_order_too(spelt):
+    trials = simulated(n_trials=40).assign(time=lambda t: t.index.map(spelt), day=lambda t: t.session.map(spelt))
+    learning.track_weights(trials, **COLUMNS, trial="time", session="day")
+    for option in ({"trial": "time"}, {"session": "day"}):
+        with pytest.raises(ValueError, match="out of order"):
+            learning.track_weights(pd.concat([trials[40:], trials[:40]]), **COLUMNS, **option)
+    with pytest.warns(UserWarning, match="skips some numbers"):
+        learning.track_weights(trials.drop(5), **COLUMNS, changes=[30])

@@ -25,7 +25,7 @@ from cuewise.cues._models.parameters import Parameters
 from cuewise.cues._models.predictions import separations
 from cuewise.cues._models.reading import Answers, ModelTrials
 from cuewise.cues._models.result import RECOVERED, ModelResult
-from cuewise.cues._models.strategies import SETTINGS, STRATEGIES, UNITY, unfit_for_unity
+from cuewise.cues._models.strategies import CHOICES, SETTINGS, STRATEGIES, TASKS, UNITY, unfit_for_unity
 
 MIN_TRIALS, MAX_CELLS, MAX_SIGMAS = 20, 20_000, 24
 _FITS = (
@@ -96,8 +96,8 @@ def compare_models(
         With "eccentricity", a cue at s has the variance ``sigma**2 * (1 + growth**2 * s**2)``.
     fixed, bounds : mapping, optional
         A value, or a lowest and a highest value, for any of ``sigma``, ``growth``, ``prior_sd``, ``prior_mean``,
-        ``motor_sd``, ``lapse``, ``p_common``, ``p_reported`` and ``kappa``, or for one such as ``"sigma[V]"``. Where
-        the stimuli lie on both sides of zero, ``prior_mean`` is zero unless it is given bounds.
+        ``motor_sd``, ``lapse``, ``p_common``, ``p_reported`` and ``kappa``, or for one such as ``"sigma[V]"``. If
+        zero is in the middle half of the stimuli, ``prior_mean`` is zero unless it is given bounds.
     score : {"bic", "aic", "cv"}, default "bic"
         What ranks the models, in each observer and in the group.
     n_folds : int, default 5
@@ -140,6 +140,10 @@ def compare_models(
         )
 
     everyone = read.by_observer()
+    for task, meaning in ((CHOICES, "grows more likely as the stimulus rises"), (UNITY, 'means "same"')):
+        if all(cells.runs_backwards(task) for cells in everyone if cells):
+            cause = f"The answers in the {TASKS[task]} task run backwards. Say with "
+            raise OptionError(cause, Option("positive"), f" which response {meaning}.")
     for_folds, for_group = seeding.seed_sequence(random_state).spawn(2)
     found = _fit_all(everyone, names, space, effort, _table.seeds_for(rows.observers, for_folds), n_jobs, verbose)
     scores = np.array([[evidence(fits[name].scores, score) for name in names] for fits in found])
@@ -214,6 +218,7 @@ def _space(read: ModelTrials, intervals: int | None, noise_growth: str) -> Param
         read.cues,
         read.tasks,
         scale=read.scale(),
+        step=read.step(),
         ends=read.ends(),
         grows=noise_growth == "eccentricity",
         period=read.period,
@@ -227,6 +232,8 @@ def _obstacle(cells: ObserverCells | None) -> str:
         return f"there are fewer than {MIN_TRIALS} usable trials"
     if not cells.conflict.any():
         return "no trial has a conflict"
+    if cells.runs_backwards(CHOICES) or cells.runs_backwards(UNITY):
+        return "the answers run backwards (if the keys were swapped, recode them)"
     is_setting = cells.kinds[cells.kind, 0] == SETTINGS
     varies = cells.counts[:, ~is_setting].sum(axis=1).all() or len(set(cells.stimuli[2, is_setting])) > 1
     return "" if varies else "the response never varies"
@@ -277,7 +284,7 @@ def _standing(scores: Floats, models: list[str], confidence: float, rng: np.rand
         shares = frequencies(own, confidence, rng)
         rows = [{kind: name, "n_best": n} | row for name, n, row in zip(names, wins, shares, strict=True)]
         tables.append(table_of(rows, f"{kind} {_SHARES}"))
-    return tables
+    return [tables[0], tables[1][: len(families) * (len(families) > 1)]]
 
 
 def _exclusions(rows: Trials, everyone: list[ObserverCells | None], found: list[dict[str, ModelFit]]) -> list[Row]:

@@ -6,7 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cuewise._core.typing import Floats, Ints
-from cuewise.cues._models.strategies import SETTINGS
+from cuewise.cues._models.strategies import CHOICES, SETTINGS
+
+_SURE = 3.5  # standard errors of a trend
 
 
 class Kind(NamedTuple):
@@ -53,6 +55,15 @@ class ObserverCells(NamedTuple):
     def conflict(self) -> Floats:
         """How far the other cue lay from the one reported."""
         return self.stimuli[1] - self.stimuli[0]
+
+    def runs_backwards(self, task: int) -> bool:
+        """Say whether a task's answers are coded the other way round, which every model would fit as guessing."""
+        if not (own := self.kinds[self.kind, 0] == task).any():
+            return False
+        x = (self.stimuli[0] + self.stimuli[1] if task == CHOICES else -np.abs(self.conflict))[own]
+        positive, n = self.counts[0, own], self.counts[:, own].sum(axis=0)
+        x = x - np.average(x, weights=n)
+        return bool(x @ positive < -_SURE * np.sqrt(n @ x**2 / 4) - 1e-9 * np.abs(x) @ n)
 
     def thinned(self, most: int) -> Self:
         """Keep every answer, and up to `most` evenly spread settings of each kind."""

@@ -44,15 +44,17 @@ class Parameters(NamedTuple):
         grows: bool,
         period: float | None,
         intervals: int,
+        step: float = 0.0,
     ) -> Self:
-        is_centred = period or ends[0] < 0 < ends[1]
+        """Settings that come in a `step` need motor noise of half that, or a spike on each value would fit best."""
+        is_centred = period or abs(sum(ends)) < (ends[1] - ends[0]) / 2
         widest = period / 3 if period else 2 * scale
         bounds: list[Any] = [(f"sigma[{label_text(label)}]", scale / 1000, widest) for label in sigmas]
         bounds += [(f"growth[{label_text(cue)}]", 0, 30 / max(map(abs, ends)) * grows) for cue in cues]
         bounds += [
             ("prior_sd", *((_FLAT * period,) * 2 if period else (scale / 200, 50 * scale))),
             ("prior_mean", *((0, 0) if is_centred else (ends[0] - 2 * scale, ends[1] + 2 * scale))),
-            ("motor_sd", 0, widest / 2),
+            ("motor_sd", step / 2, max(widest / 2, step)),
             ("p_common", 0, 1),
             ("p_reported", 0, 1),
             ("kappa", 0, np.inf),

@@ -101,7 +101,10 @@ def parameter_rows(likelihood: ObserverLikelihood, found: Found, ends: Floats) -
             continue
         natural = (-np.inf if kind == "prior_mean" else 0, 1 if kind.startswith(("p_", "lapse")) else np.inf)
         # An end at a possible value, such as no lapses, is an answer. One at a bound of the search is not.
-        is_answer = [bounds[0] == 0 and kind not in SCALES, bounds[1] == 1 and natural[1] == 1]
+        is_answer = [
+            kind not in SCALES and (bounds[0] == 0 or (kind == "motor_sd" and not is_users)),
+            bounds[1] == 1 and natural[1] == 1,
+        ]
         unset = is_open[:, j] & ~np.array(is_answer)
         low, high = np.where(is_open[:, j], bounds if is_users else natural, limits[:, j])
         notes = [
@@ -116,7 +119,7 @@ def parameter_rows(likelihood: ObserverLikelihood, found: Found, ends: Floats) -
             and not is_open[1, j]
         ):
             notes.append("implausibly narrow beside the stimuli")
-        estimate = 0.0 if found.point[j] <= chart.low[j] and is_answer[0] else estimates[j]
+        estimate = bounds[0] if found.point[j] <= chart.low[j] and is_answer[0] else estimates[j]
         is_identified = not (unset.any() or is_open[:, j].all())
         rows.append(
             row

@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _table
-from cuewise._core.errors import Option, OptionError, named
+from cuewise._core.errors import Option, OptionError, named, warn
+from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, Ints
 from cuewise._table.rows import Rows
 from cuewise.cues._experiment.design import cue_name
 from cuewise.cues._experiment.trials import Trials, wrap
 from cuewise.cues._models.cells import ObserverCells
 from cuewise.cues._models.strategies import CHOICES, SETTINGS, TASKS, UNITY
-
-_SURE = 4  # standard errors, by which a trend shows that the answers are coded the other way round
 
 
 class Answers(NamedTuple):
@@ -46,7 +45,7 @@ class ModelTrials:
                 *("Check that ", named("target"), " gives each cue its own column. For cues that always agree, use "),
                 "the analysis of settings or of choices.",
             )
-        self._check_direction()
+        self._check_stimuli()
 
     def _name_cues(self, target: Any) -> dict[Any, int]:
         if not isinstance(target, Mapping) or len(columns := list(dict.fromkeys(map(str, target.values())))) < 2:
@@ -147,28 +146,31 @@ class ModelTrials:
             self.stimuli = first + wrap(self.stimuli - self.stimuli[0], self.period)
             self.stimuli[2, self.task != SETTINGS] = 0
 
-    def _check_direction(self) -> None:
-        """Refuse answers that run backwards, which every model would fit as guessing."""
-        first, second, _ = self.stimuli
-        for task, drive, meaning in (
-            (CHOICES, first + second, "grows more likely as the stimulus rises"),
-            (UNITY, -np.abs(second - first), 'means "same"'),
-        ):
-            if not (own := self.rows.kept & (self.task == task)).any():
-                continue
-            n, x, k = self.rows.counts[own], drive[own], self.responses[own]
-            x = x - np.average(x, weights=n)
-            if x @ k < -_SURE * np.sqrt(n @ x**2 / 4) - 1e-9 * np.abs(x) @ n:
-                raise OptionError(
-                    f"The answers in the {TASKS[task]} task run backwards. Say with ",
-                    *(Option("positive"), f" which response {meaning}."),
-                )
+    def _check_stimuli(self) -> None:
         shown = self.stimuli[:2, self.rows.kept & (self.task == CHOICES)]
+        fix = "Subtract the standard from each column in ", named("target"), "."
         if shown.size and not shown.min() < 0 < shown.max():
-            raise OptionError(
-                "A choice is the sign of the estimate, but the stimuli lie on one side of zero. ",
-                *("Subtract the standard from each column in ", named("target"), "."),
+            raise OptionError("A choice is the sign of the estimate, but the stimuli lie on one side of zero. ", *fix)
+        of_cue = self.kinds[self.rows.kept & (self.task == CHOICES), -2:].T
+        for index, cue in enumerate(self.cues):
+            if (own := shown[of_cue == index]).size and (own.min() > 0 or own.max() < 0):
+                warn(
+                    f"A choice is the sign of the estimate, but {label_text(cue)} is always on one side of zero. ", *fix
+                )
+
+    def step(self) -> float:
+        """Give the step in which settings were recorded, and warn if it hides the observers' noise."""
+        kept = self.rows.kept & (self.task == SETTINGS)
+        if not kept.any() or not (step := _table.step_of(self.responses[kept])):
+            return 0.0
+        errors = pd.Series((self.stimuli[2] - self.stimuli[0])[kept])
+        if step > 1.5 * errors.groupby(self.rows.condition[kept]).std().min():
+            warn(
+                f"The settings come in steps of {step:g}, which is coarse beside their scatter. The models are of "
+                "continuous settings, so the sigmas are biased and close comparisons unreliable. Report that, or "
+                "recode the responses as choices."
             )
+        return step
 
     def scale(self) -> float:
         """Give the size of the stimuli's range, from which default bounds and starting values follow."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import OptionError, named
+from cuewise._core.errors import NothingToDrawError, OptionError, named
 from cuewise._core.progress import Progress, Verbose, run_jobs
 from cuewise._core.reporting import Findings, Reportable, left_out
 from cuewise._core.storage import Stored
@@ -45,7 +45,8 @@ class ModelResult(Stored, Reportable, home="cuewise.cues"):
         ``low`` to ``high``, the probability that it is the commonest (``exceedance``), and that probability allowing
         for the chance that all are equally common (``protected_exceedance``).
     families : DataFrame
-        The same for each ``family``, so that the four kinds of causal inference do not split their share.
+        The same for each ``family``, so that the four kinds of causal inference do not split their share. It is
+        empty if only one family was fitted.
     separations : DataFrame
         For each observer, the nats by which a ``model``'s predictions differ from those of another (``versus``).
     recovered : DataFrame
@@ -126,7 +127,7 @@ class ModelResult(Stored, Reportable, home="cuewise.cues"):
         Parameters
         ----------
         observer : optional
-            The observer whose trials to take; by default everyone's, pooled.
+            The observer whose trials to take; by default those of everyone who has every fit, pooled.
 
         Returns
         -------
@@ -160,7 +161,7 @@ class ModelResult(Stored, Reportable, home="cuewise.cues"):
     def _findings(self) -> Findings:
         groups = self.fits.groupby("observer", sort=False)
         return Findings(
-            words.group(self.group, self.families, self.options),
+            words.group(self.group, self.families, self.separations, self.options),
             [],
             {label: [words.observer(label, fits, len(groups) == 1)] for label, fits in groups},
             words.confusions(self.separations, self.recovered)
@@ -193,7 +194,7 @@ class ModelResult(Stored, Reportable, home="cuewise.cues"):
         chosen = [own for own in self._observers if observer is None or own["label"] == observer]
         most = max((len(own["points"]) for own in chosen), default=0)
         if not most:
-            raise ValueError(f"Observer {observer!r} has no fit.")
+            raise NothingToDrawError(f"Observer {observer!r} has no fit.")
         space, chosen = Parameters(**self._space), [own for own in chosen if len(own["points"]) == most]
         rows = pd.concat(
             [predictions.responses(ObserverCells(**own["cells"]), space, own["points"], len(chosen)) for own in chosen],

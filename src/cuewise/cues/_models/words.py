@@ -15,7 +15,9 @@ _SURE, _CONFUSED = 0.95, 0.2
 _TASK_NAMES = {"settings": "settings", "choices": "left/right choices", "unity": "same/different judgements"}
 
 
-def group(models: pd.DataFrame, families: pd.DataFrame, options: dict[str, Any]) -> list[str]:
+def group(
+    models: pd.DataFrame, families: pd.DataFrame, separations: pd.DataFrame, options: dict[str, Any]
+) -> list[str]:
     if len(models) < 2 or (size := int(models["n_best"].sum())) < 2:
         return []
     lines = []
@@ -32,7 +34,18 @@ def group(models: pd.DataFrame, families: pd.DataFrame, options: dict[str, Any])
             f"{top['high']:.2f}) and a protected exceedance probability of {min(top['protected_exceedance'], 0.99):.2f}"
             f"{' or more' * bool(top['protected_exceedance'] > 0.99)}."
         )
+        if twins := [
+            b if a == top[kind] else a for a, b in _alike(separations) if kind == "model" and top[kind] in (a, b)
+        ]:
+            lines[-1] += (
+                f" But {joined(twins)} fit{'s' * (len(twins) == 1)} about as well, so that rests on simplicity."
+            )
     return lines
+
+
+def _alike(separations: pd.DataFrame) -> list[tuple[str, str]]:
+    medians = separations.groupby(["model", "versus"], sort=False)["separation"].median()
+    return list(medians.index[medians < CLEAR])
 
 
 def observer(label: Any, fits: pd.DataFrame, is_alone: bool) -> str:
@@ -61,13 +74,12 @@ def confusions(separations: pd.DataFrame, recovered: pd.DataFrame) -> list[str]:
         for (model, nested), n in recovered[recovered["sits_on"] != ""].groupby(["model", "sits_on"]).size().items():
             lines.append(f"{plural(n, 'simulated data set')} of {model} came from fits that are really {nested}.")
         return lines
-    medians = separations.groupby(["model", "versus"], sort=False)["separation"].median()
-    if not (pairs := [f"{a} from {b}" for (a, b), nats in medians.items() if nats < CLEAR]):
+    if not (pairs := [f"{a} from {b}" for a, b in _alike(separations)]):
         return []
     return [
         f"This design cannot tell {joined(pairs, 'or')} in a typical observer: as fitted, their predictions differ by "
-        f"under {CLEAR:g} nats. More trials or larger conflicts would help, and a recovery shows how often they are "
-        "confused."
+        f"under {CLEAR:g} nats. Either the simpler one is true, or it takes more trials or larger conflicts to "
+        "show otherwise. Run a recovery."
     ]
 
 

@@ -65,8 +65,8 @@ def track_weights(
     session : str or list of str, optional
         The sessions. Each weight takes a further step, of its own SD, into the first trial of each.
     changes : list of int, mapping or str, optional
-        Where the task changed, so that the weights may jump: the first trials after each change, counted from 1; a
-        mapping from observers to such lists; or a column whose value changes there.
+        Where the task changed, so that the weights may jump: the first trials after each change, counting rows from
+        1; a mapping from observers to such lists; or a column whose value changes there.
     step_sd : float or mapping, optional
         Fixed SDs of the step between trials, in the weights' own units, for all weights or by feature and
         "intercept". The others are learned. 0 holds a weight constant, across sessions and changes too.

@@ -9,8 +9,8 @@ from cuewise._core.typing import Floats
 from cuewise.learning._drift.steps import PRIOR_SCALES, Summit, find_summit
 from cuewise.learning._drift.walk import CHANGE, SUSPECT, RandomWalk
 
-LOG_ODDS_OF_CHANGE = 3.0
-_WORTH_A_REFIT = 0.002  # the p-value of one trial's score test
+LOG_ODDS_OF_CHANGE = np.log(3)
+_WORTH_A_REFIT = 0.01  # the p-value of one trial's score test
 
 
 class Jump(NamedTuple):

@@ -1,6 +1,5 @@
 """From a user's table to each observer's trials in time."""
 
-import re
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -10,15 +9,14 @@ import pandas as pd
 from cuewise import _table
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
-from cuewise._core.text import label_text
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import Columns
+from cuewise.learning._drift.order import TrialNumbers, session_fault
 from cuewise.learning._result import ideal_of
 from cuewise.learning._trials import Choices
 
 HISTORIES = ("choice", "stimulus", "reward")
 MIN_TRIALS = 20
-_COUNTS_TRIALS = re.compile(r"(?i)trial[ _.]?(n|no|num|number|index)?")
 
 
 class Timeline(NamedTuple):
@@ -58,7 +56,7 @@ def timelines(
             raise _table.unknown("observer", label, choices.observers)
         changes = dict(zip(_table.positions_among(list(changes), choices.observers), changes.values(), strict=True))
     ideals, template = _ideals(table, schedule, ideal, features)
-    numbers, counter = _trial_numbers(table, schedule.trial)
+    numbers = TrialNumbers(table, schedule.trial)
     in_time = np.flatnonzero(choices.counts > 0)
     places = pd.Series(in_time).groupby(choices.observer[in_time]).indices
     for index in range(len(choices.observers)):
@@ -76,12 +74,13 @@ def timelines(
         shown = np.nan_to_num(choices.features[rows])
         past = [_previous(kind, choices, rows, sign, starts[0]) for kind in history]
         x = np.column_stack([np.ones(rows.size), shown, np.nan_to_num(choices.covariates[rows]), *past])
-        disorder = _disorder(numbers[rows], session, counter, table.index[rows], is_strict=schedule.trial is not None)
-        obstacle = _session_fault(
+        disorder = numbers.disorder(rows, session)
+        obstacle = session_fault(
             session, choices.blocks, table.index[rows], is_ordered=_table.is_ordered(table, schedule.session)
         )
-        obstacle = obstacle or disorder * (schedule.trial is not None) or _too_little(sign)
-        yield Timeline(x, sign, starts, ideals, _filled(template[rows]), obstacle, disorder)
+        obstacle = obstacle or disorder * numbers.is_named or _too_little(sign)
+        note = disorder or numbers.gaps(rows) * bool(state is None and starts[1].any())
+        yield Timeline(x, sign, starts, ideals, _filled(template[rows]), obstacle, note)
 
 
 def _filled(codes: Ints) -> Ints:
@@ -97,7 +96,9 @@ def _previous(kind: str, choices: Choices, rows: Ints, sign: Floats, is_new_sess
     """Where there is nothing to remember, a choice or reward is 0, and a stimulus is the usual one."""
     if kind == "stimulus":
         values = np.nan_to_num(choices.features[rows])
-        usual = values.mean(axis=0) if rows.size else 0
+        is_unknown = np.isnan(choices.features[rows]) & (sign == 0)[:, None]
+        usual = values.sum(axis=0) / np.maximum(np.sum(~is_unknown, axis=0), 1)
+        values = np.where(is_unknown, usual, values)
     else:
         # A choice that is rewarded, or the other after one that is not, is the correct response.
         values = sign if kind == "choice" else np.abs(sign) * (2 * np.asarray(choices.category)[rows] - 1)
@@ -121,48 +122,6 @@ def _ideals(table: pd.DataFrame, schedule: Schedule, ideal: Any, features: list[
     codes, labels = _table.groups(table, column if is_by_block else None)
     which, distinct = pd.Series([tuple(np.asarray(ideal_of(label, ideal, features))) for label in labels]).factorize()
     return np.array(list(distinct)), np.append(which, -1)[codes]
-
-
-def _trial_numbers(table: pd.DataFrame, trial: Columns | None) -> tuple[Floats, str]:
-    """Rank the rows by the columns that number the trials. Unless told, take a numeric one named like "trial"."""
-    if trial is None:
-        names = [name for name in table.select_dtypes("number") if _COUNTS_TRIALS.fullmatch(str(name))][:1]
-    else:
-        names = _table.as_list(trial) or [trial]
-    values = [_table.column(table, name) for name in names]
-    keys = [own if pd.api.types.is_numeric_dtype(own) else pd.Series(own.factorize()[0], own.index) for own in values]
-    ranks = table.groupby([key.to_numpy() for key in keys]).ngroup() if keys else np.arange(len(table))
-    return np.asarray(ranks, float), ", ".join(map(repr, names))
-
-
-def _disorder(numbers: Floats, session: Ints, counter: str, index: pd.Index, *, is_strict: bool) -> str:
-    """Numbers may start again with each session, and those of a column that was only guessed at with each block."""
-    falls = np.flatnonzero((np.diff(numbers) <= 0) & (np.diff(session) == 0))
-    if not falls.size:
-        return ""
-    repeats = pd.DataFrame({"session": session, "number": numbers}).duplicated().mean() > 0.25
-    if not is_strict and repeats and falls.size < numbers.size / 8:
-        return ""
-    return (
-        f"The trials are out of order: {counter} does not rise at row {index[falls[0] + 1]}. Rows are taken as the "
-        "order in time, so sort them, and name the sessions if the numbers start again in each."
-    )
-
-
-def _session_fault(session: Ints, labels: list[Any], index: pd.Index, *, is_ordered: bool) -> str:
-    firsts = np.flatnonzero(np.diff(session, prepend=-1) != 0)
-    runs = session[firsts]
-    if (is_back := pd.Index(runs).duplicated()).any():
-        return (
-            f"Session {label_text(labels[runs[is_back][0]])} comes back at row {index[firsts[is_back][0]]}, after "
-            "another. Sort the rows by time, or give each session a label of its own."
-        )
-    is_numbered = not is_ordered and all(isinstance(label, int | float) for label in labels)
-    if runs.size and (is_ordered or is_numbered):
-        for later in 1 + np.flatnonzero(np.diff(np.array(labels)[runs] if is_numbered else runs) < 0):
-            pair = (label_text(labels[run]) for run in runs[[later, later - 1]])
-            return "The trials are out of order: session {} follows session {}. Sort the rows by time.".format(*pair)
-    return ""
 
 
 def _too_little(sign: Floats) -> str:

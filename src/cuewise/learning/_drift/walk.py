@@ -48,10 +48,10 @@ class RandomWalk:
         if trial is not None:
             self.kind[trial] += 4
 
-    def _set(self, sds: Floats) -> None:
+    def _set(self, sds: Floats, first_scale: float = 1.0) -> None:
         squares = sds[np.arange(CHAINS) % len(sds)] ** 2
         self._variance[:] = np.einsum("ks,csw->kwc", _TAKES, squares)
-        self._variance[0] = self._first_sd[:, None] ** 2
+        self._variance[0] = (first_scale * self._first_sd[:, None]) ** 2
 
     def evidence(self, sds: Floats) -> Floats:
         """Give the log evidence for each set of SDs. What follows can ask about the last four."""
@@ -83,6 +83,6 @@ class RandomWalk:
 
     def forecast(self, sds: Floats) -> Floats:
         """Give each trial's log odds from the earlier trials, as [set, trial]."""
-        self._set(sds)
+        self._set(sds, 1 / FIRST_SD)  # a filter never revises its first guesses, so they must not be wild
         self._smoother.forecast(log_odds := np.empty((self.n_trials, CHAINS)))
         return log_odds.T[: len(sds)]

@@ -64,12 +64,13 @@ def cautions(observers: pd.DataFrame) -> list[str]:
 
 def methods(options: dict[str, Any], learned: set[str], has_measures: bool) -> str:
     terms = options["terms"][1:]
+    listed = joined(["an intercept", *(terms if len(terms) <= MOST_NAMED + 1 else [plural(len(terms), "term")])])
     scales = dict(zip(STEPS, PRIOR_SCALES, strict=True))
     priors = joined(f"{scales[step]:g} for the step {name}" for step, name in _STEP_NAMES.items() if step in learned)
     fixed = joined(f"{sd:.3g} for {name}" for name, sd in options["step_sd"].items())
     sentences = [
-        f"We fitted each observer's responses by a logistic regression on an intercept and "
-        f"{joined(terms) if len(terms) <= MOST_NAMED + 1 else plural(len(terms), 'term')}, whose weights followed "
+        "We fitted each observer's responses by a logistic regression on "
+        f"{listed}, whose weights followed "
         f"Gaussian random walks from trial to trial (Roy et al., 2021), with cuewise {options['version']}",
         "Each feature was the second interval less the first" * options["two_intervals"],
         "Terms for the previous trial did not reach across sessions" * bool(options["history"]),
