@@ -27,7 +27,7 @@ sources = [
   ['float', true, ['rows.c', 'tails.c']],
 ]
 
-builds = []
+builds = [static_library('dispatch', 'dispatch.c', gnu_symbol_visibility: 'hidden', pic: true)]
 foreach isa, isa_flags : instruction_sets
   foreach entry : sources
     precision = entry[0]
@@ -41,8 +41,14 @@ foreach isa, isa_flags : instruction_sets
   endforeach
 endforeach
 
+# Objects are linked directly, since not every linker reads meson's thin archives.
+objects = []
+foreach build : builds
+  objects += build.extract_all_objects(recursive: false)
+endforeach
+
 simd = declare_dependency(
-  link_with: static_library('simd', 'dispatch.c', link_whole: builds, gnu_symbol_visibility: 'hidden', pic: true),
+  objects: objects,
   include_directories: '.',
   dependencies: cc.find_library('m', required: false),
 )
