@@ -48,7 +48,10 @@ _CONTENTS = {
     CurveResult: Contents(
         "Psychometric curves",
         ("thresholds", "population_curves"),
-        {"contrasts": ("Differences in threshold", "condition versus n_observers difference p_value note")},
+        {
+            "contrasts": ("Differences in threshold", "condition versus n_observers difference p_value note"),
+            "thresholds": ("Thresholds", "observer condition threshold level"),
+        },
         ("psychometric_curves",),
         {
             "thresholds": ("Thresholds", "condition threshold level note"),

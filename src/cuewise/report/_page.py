@@ -97,7 +97,9 @@ def _part(study: Study, figure_folder: Path | None) -> dict[str, Any]:
     if len(observers) == 1:  # whose figures are the study's
         pictures = {None: pictures[observers[0]] + pictures[None], observers[0]: []}
 
-    by_observer, exclusions = _by_observer(contents, tables), tables.get("exclusions")
+    by_observer, exclusions = _by_observer(contents, tables), None
+    if "exclusions" in tables:
+        exclusions = _tables.shown(tables["exclusions"], "Trials left out", None, _MOST_EXCLUSIONS)
     group = _group_tables(contents, tables)
     group += [("chosen_contrasts", _tables.shown(study.contrasts, "Contrasts"))] if study.contrasts is not None else []
     return part | {
@@ -115,9 +117,7 @@ def _part(study: Study, figure_folder: Path | None) -> dict[str, Any]:
         ],
         "has_trials": result.options.get("analysis") != "reliabilities" and bool(observers),
         "left_out": findings.left_out,
-        "exclusions": None
-        if exclusions is None
-        else _tables.shown(exclusions, "Trials left out", None, _MOST_EXCLUSIONS),
+        "exclusions": exclusions,
         "methods": (methods := result.methods()),
         "references": _references.cited_in(methods),
         "downloads": _tables.downloads(tables),
@@ -142,19 +142,12 @@ def _gist(tables: dict[str, pd.DataFrame], label: Any) -> str:
 
 
 def _group_tables(contents: Contents, tables: dict[str, pd.DataFrame]) -> list[tuple[str, _tables.Shown]]:
-    """A table that has observers' rows too gives its rows for the group, whose observer is blank."""
+    """A table that has observers' rows too gives its rows for the group, whose observer is blank, if any."""
     found = []
     for name, (caption, columns) in contents.tables.items():
         if (table := tables.get(name)) is not None:
-            is_groups = table["observer"].isna() if "observer" in table else None
-            found.append(
-                (
-                    name,
-                    _tables.shown(
-                        table if is_groups is None or not is_groups.any() else table[is_groups], caption, columns
-                    ),
-                )
-            )
+            rows = table[table["observer"].isna()] if "observer" in table else table
+            found.append((name, _tables.shown(rows if len(rows) else table, caption, columns)))
     return found
 
 
