@@ -44,7 +44,7 @@ def recorded(analysis: Callable[P, R]) -> Callable[P, R]:
             + ")",
             "seed": _spelt(seed),
             "inputs": _digest(subject, as_table(first), given) if is_table else earlier["inputs"],
-            "versions": dict(_versions()),
+            "versions": _versions(),
             "warnings": warnings,
         }
         return result
@@ -93,6 +93,6 @@ def _digest(subject: str, table: pd.DataFrame, options: dict[str, Any]) -> dict[
 
 
 @cache
-def _versions() -> dict[str, str]:
-    packages = {name: version(name) for name in ("cuewise", "numpy", "scipy", "pandas", "scikit-learn")}
-    return packages | {"Python": platform.python_version(), "platform": f"{platform.system()} {platform.machine()}"}
+def _versions() -> str:
+    packages = ", ".join(f"{name} {version(name)}" for name in ("cuewise", "numpy", "scipy", "pandas", "scikit-learn"))
+    return f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, with {packages}"
