@@ -48,10 +48,10 @@ wheels:
 		python .ci/wheels/build.py dist/*.tar.gz build/wheels dist $(PLATFORMS) && \
 		abi3audit --strict dist/*.whl && twine check --strict dist/* && python .ci/wheels/inspect_wheels.py dist/*.whl
 
-# After `make wheels`. It needs Debian's wine and qemu-user.
+# After `make wheels`. It needs Debian's wine and qemu-user, and takes hours. Arm has only one instruction set.
 test-wheels: $(VENV)/installed
 	.ci/wheels/emulate win-64
-	.ci/wheels/emulate linux-aarch64 -n 2
+	.ci/wheels/emulate linux-aarch64 -n 2 -k 'not avx2 and not baseline'
 
 # Linux and GCC only. Python itself frees little at exit, so leaks are sought by repeating fits instead.
 sanitize: setup

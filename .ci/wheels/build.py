@@ -55,12 +55,12 @@ def build_details(platform: Platform, prefix: Path) -> dict:
     }
 
 
-def cross_file(platform: Platform) -> str:
+def cross_file(platform: Platform, headers: str) -> str:
     import ziglang
 
     zig = str(Path(ziglang.__file__).with_name("zig"))
     return (
-        f"[binaries]\nc = {[zig, 'cc', '-target', platform.zig, '-g0']}\nar = {[zig, 'ar']}\n"
+        f"[binaries]\nc = {[zig, 'cc', '-target', platform.zig, '-g0', '-I' + headers]}\nar = {[zig, 'ar']}\n"
         f"[host_machine]\nsystem = '{platform.system}'\ncpu_family = '{platform.cpu}'\ncpu = '{platform.cpu}'\n"
         "endian = 'little'\n"
     )
@@ -70,13 +70,16 @@ def build(name: str, sdist: Path, work: Path, out: Path) -> None:
     platform, folder = PLATFORMS[name], work / name
     with tarfile.open(sdist) as archive:
         archive.extractall(folder, filter="data")
-    (folder / "details.json").write_text(json.dumps(build_details(platform, target_python(name, folder))))
-    (folder / "cross.ini").write_text(cross_file(platform))
-    arguments = [f"--cross-file={folder / 'cross.ini'}", f"-Dpython.build_config={folder / 'details.json'}"]
+    details = build_details(platform, target_python(name, folder))
+    (folder / "details.json").write_text(json.dumps(details))
+    (folder / "cross.ini").write_text(cross_file(platform, details["c_api"]["headers"]))
+    arguments = [f"--cross-file={folder / 'cross.ini'}"]
+    # meson refuses the details for macOS. There the target's headers suffice, since a module's name is as on Linux.
+    arguments += [f"-Dpython.build_config={folder / 'details.json'}"] * (platform.system != "darwin")
     command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", folder / sdist.name.removesuffix(".tar.gz")]
     command += ["--outdir", folder, f"-Cbuild-dir={folder / 'objects'}", *(f"-Csetup-args={x}" for x in arguments)]
     with (folder / "log.txt").open("w") as log:
-        environment = os.environ | {"_PYTHON_HOST_PLATFORM": platform.python}
+        environment = os.environ | {"_PYTHON_HOST_PLATFORM": platform.python, "MACOSX_DEPLOYMENT_TARGET": "11.0"}
         if subprocess.run(command, env=environment, stdout=log, stderr=log).returncode:
             raise SystemExit(f"The build for {name} failed. See {log.name}.")
     (wheel,) = folder.glob("*.whl")
