@@ -61,7 +61,7 @@ sanitize: setup
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
 		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc .venv-sanitize/bin/pytest -q -n 2 -m 'not slow' \
 		tests/test_random.py tests/test_reliability.py tests/test_stress.py tests/logistic tests/sampling tests/cues \
-		tests/psychometric
+		tests/psychometric tests/learning/test_drift.py
 	$(BIN)/python benchmarks/leak_check.py
 
 validate: setup

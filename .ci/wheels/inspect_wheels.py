@@ -15,7 +15,7 @@ def faults(module: Path, cpu: str) -> list[str]:
     binary = lief.MachO.parse(module).at(0)
     name, version = module.name.partition(".")[0], list(binary.build_version.minos)
     # A symbol left for the loader to find anywhere must be Python's, or it would fail only on import.
-    loose = [symbol.name for symbol in binary.imported_symbols if symbol.library is None]
+    loose = [binding.symbol.name for binding in binary.bindings if binding.library is None]
     checks = {
         f"is not for {cpu}": binary.header.cpu_type == CPUS[cpu],
         "exports no PyInit": f"_PyInit_{name}" in [symbol.name for symbol in binary.exported_symbols],
@@ -33,6 +33,7 @@ def faults(module: Path, cpu: str) -> list[str]:
 
 
 if __name__ == "__main__":
+    lief.logging.disable()
     for wheel in (Path(path) for path in sys.argv[1:] if "macosx" in path):
         with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(wheel) as archive:
             archive.extractall(folder)

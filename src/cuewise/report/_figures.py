@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ import numpy as np
 from cuewise._core.errors import NothingToDrawError
 from cuewise._core.text import label_text
 from cuewise._table import ONLY
+from cuewise.learning import DriftResult
 from cuewise.report._contents import CAPTIONS, contents_of
 
 # Text stays text, and the same result gives the same bytes.
@@ -40,10 +42,10 @@ def drawings(result: Any, observers: list[Any], shape: Any = None) -> Iterator[D
 
     def drawing(function: str, suffix: str, name: str = "", **options: Any) -> Drawing:
         name = name or function
-        draw = partial(_call, function, result, options)
+        draw = partial(_call, function, apart.get(options.get("observer"), result), options)
         return Drawing(name.replace("_", "-") + suffix, CAPTIONS[name], draw, options.get("observer"))
 
-    contents = contents_of(result)
+    contents, apart = contents_of(result), _apart(result) if isinstance(result, DriftResult) else {}
     for function in contents.figures:
         if function == "population_template":
             yield from (
@@ -61,6 +63,14 @@ def drawings(result: Any, observers: list[Any], shape: Any = None) -> Iterator[D
             yield drawing("template", suffix, observer=observer, block=blocks[-1], shape=image)
             for quantity in ("mean", "sd") * (len(blocks) > 1):
                 yield drawing("weights_by_block", suffix, f"{quantity}_by_block", observer=observer, quantity=quantity)
+
+
+def _apart(result: DriftResult) -> dict[Any, DriftResult]:
+    """Split the tables that have a row for every trial once, or each observer's figure would search them all."""
+    weights, trials = (
+        dict(list(rows.groupby("observer", sort=False))) for rows in (result.weights, result.predictions)
+    )
+    return {label: replace(result, weights=own, predictions=trials[label]) for label, own in weights.items()}
 
 
 def _call(function: str, result: Any, options: dict[str, Any]) -> Any:
