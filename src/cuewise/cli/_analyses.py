@@ -105,14 +105,17 @@ def models(options: Typed) -> Any:
 
 
 def contrasts(result: Any, pairs: list[list[str]], options: Typed) -> pd.DataFrame:
-    rows = result.parameters if isinstance(result, cuewise.psychometric.CurveResult) else result.conditions
+    has_curves = isinstance(result, cuewise.psychometric.CurveResult)
+    rows = result.parameters if has_curves else result.conditions
+    measure = {"measure": options.get("measure", "threshold")} if has_curves else {}
     conditions, tables = list(dict.fromkeys(rows["condition"])), []
     for words in pairs:
         if len(words) != 2 and (len(words) != 1 or "between" not in options):
             raise ValueError(f"--contrast takes two conditions, or one with --between; got {_table.listing(words)}.")
         table = result.contrast(*(_arguments.label("condition", word, conditions) for word in words), **options)
-        tables.append(table.assign(contrast=" against ".join(words))[["contrast", *table]])
-    return pd.concat(tables, ignore_index=True)
+        tables.append(table.assign(contrast=" against ".join(words), **measure)[["contrast", *measure, *table]])
+    found = pd.concat(tables, ignore_index=True)
+    return found.fillna({"observer": "the group"}) if has_curves else found
 
 
 def _prior(family: str, scale: float | None, shape: list[int], n_nonzero: float | None) -> Any:

@@ -39,9 +39,9 @@ def run(options: dict[str, Any], warned: list[str], say_warnings: Callable[[], N
     else:
         studies, trials = [study := _study(command, options)], {}
         texts = [study.result.summary()]
-        texts += (
-            [] if study.contrasts is None else [study.contrasts.to_string(index=False, float_format="{:.3g}".format)]
-        )
+        if study.contrasts is not None:
+            table = study.contrasts.to_string(index=False, float_format="{:.3g}".format)
+            texts.append(f"The contrasts that you asked for:\n{table}")
         texts.append(f"Seed: {options['random_state']}.")
     say_warnings()
 

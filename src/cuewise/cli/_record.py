@@ -43,6 +43,8 @@ def call(record: dict[str, Any]) -> dict[str, Any]:
 def load(path: Path) -> tuple[str, dict[str, Any]]:
     """Give the command and its options, once the inputs are known to be unchanged."""
     path = path / "record.json" if path.is_dir() else path
+    if not path.is_file():
+        raise ValueError(f"There is no record at {path}. Pass the record.json from --out.")
     try:
         record = json.loads(path.read_bytes())
         if record["format"] > FORMAT:
@@ -58,7 +60,8 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
     refuse_newer(str(path), record["format"], FORMAT, record.get("cuewise", "unknown"))
     for file, digest in files.items():
         if not file.is_file() or _digest(file) != digest:
-            raise ValueError(f"{file} is missing, or has changed since the run. Restore it, or run the command afresh.")
+            fault = "has changed since the run" if file.is_file() else "is missing"
+            raise ValueError(f"{file} {fault}. Restore it, or run the command afresh.")
     if files:
         options |= {"pilot": str(*files)} if command == "power" else {"files": list(map(str, files))}
     return command, options

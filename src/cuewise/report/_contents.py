@@ -87,7 +87,10 @@ _CONTENTS = {
         {
             "drift": ("Whether each weight drifts", "feature verdict log_bayes_factor"),
             "steps": ("The SD of each step", "feature step sd"),
-            "observers": ("Predictions and checks", "n log_evidence log_loss constant_log_loss skew ess change_trial"),
+            "observers": (
+                "Predictions, and checks (skew should be under 0.5, and effective draws over 10)",
+                "n log_evidence log_loss constant_log_loss skew ess change_trial",
+            ),
         },
     ),
     PowerResult: Contents(

@@ -101,7 +101,11 @@ def _part(study: Study, figure_folder: Path | None) -> dict[str, Any]:
     if "exclusions" in tables:
         exclusions = _tables.shown(tables["exclusions"], "Trials left out", None, _MOST_EXCLUSIONS)
     group = _group_tables(contents, tables)
-    group += [("chosen_contrasts", _tables.shown(study.contrasts, "Contrasts"))] if study.contrasts is not None else []
+    group += (
+        [("chosen_contrasts", _tables.shown(study.contrasts, "The contrasts asked for"))]
+        if study.contrasts is not None
+        else []
+    )
     return part | {
         "pictures": pictures[None],
         "tables": group,

@@ -25,9 +25,15 @@ def group(
         if len(table) < 2 or (kind == "family" and len(table) == len(models)):
             continue
         top = table.loc[table["protected_exceedance"].idxmax()]
+        if len(tied := table[table["n_best"] == table["n_best"].max()]) > 1 and top["protected_exceedance"] < 0.5:
+            each = f"{tied['n_best'].iloc[0]} of {plural(size, 'observer')}"
+            lines.append(f"The observers differ in {kind}: {joined(tied[kind])} are each best for {each}.")
+            continue
         is_sure = top["protected_exceedance"] >= _SURE
         does = f", which {STRATEGIES[top[kind]].does}" if kind == "model" else ""
         opening = f"The commonest {kind} is" if is_sure else f"No {kind} is clearly the commonest. The likeliest is"
+        if not is_sure and top["n_best"] == size:
+            opening = f"There are too few observers to speak for a population, but the likeliest {kind} is"
         lines.append(
             f"{opening} {top[kind]}{does}. By {SCORE_NAMES[options['score']]} it is best for {top['n_best']} of "
             f"{plural(size, 'observer')}, with a frequency of {top['frequency']:.2f} ({top['low']:.2f} to "
@@ -77,7 +83,7 @@ def confusions(separations: pd.DataFrame, recovered: pd.DataFrame) -> list[str]:
     if not (pairs := [f"{a} from {b}" for a, b in _alike(separations)]):
         return []
     return [
-        f"This design cannot tell {joined(pairs, 'or')} in a typical observer: as fitted, their predictions differ by "
+        f"In a typical observer, this design cannot tell {joined(pairs, 'or')}: as fitted, their predictions differ by "
         f"under {CLEAR:g} nats. Either the simpler one is true, or it takes more trials or larger conflicts to "
         "show otherwise. Run a recovery."
     ]
@@ -95,7 +101,7 @@ def cautions(fits: pd.DataFrame, parameters: pd.DataFrame, options: dict[str, An
     lines = [f"Left out, since {reason}: {joined(own.index)}." for reason, own in reasons.groupby(reasons, sort=False)]
     if options["assumed_report"]:
         cue = label_text(options["reported"][0])
-        lines.append(f"Combined trials are taken to ask about {cue}, the first cue. If not, name the cue reported.")
+        lines.append(f"Combined trials are taken to ask about {cue}, the first cue. If not, say which was `reported`.")
     for note, rows in fits[fits["note"] != ""].groupby("note", sort=False):
         lines.append(f"Not fitted for {whose(rows)}, since {note}: {joined(dict.fromkeys(rows['model']))}.")
     alike = defaultdict(list)

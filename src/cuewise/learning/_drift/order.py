@@ -23,7 +23,9 @@ class TrialNumbers:
         self.is_named, self._index = trial is not None, table.index
         guessed = [name for name in table.select_dtypes("number") if _COUNTS_TRIALS.fullmatch(str(name))][:1]
         names = (_table.as_list(trial) or [trial]) if self.is_named else guessed
-        keys = [_in_time(table, name, is_last=name == names[-1]) for name in names] or [np.arange(len(table))]
+        keys = [_in_time(table, name, is_last=name == names[-1]) for name in names] or [
+            np.arange(len(table), dtype=float)
+        ]
         self._ranks, self._last = table.groupby(keys).ngroup().to_numpy(float), keys[-1]
         self._counts = all(pd.api.types.is_numeric_dtype(table[name]) for name in names[-1:])
         self._names = ", ".join(map(repr, names))

@@ -41,6 +41,8 @@ def observer(row: Any, weights: pd.DataFrame, drift: pd.DataFrame, measures: pd.
         sentences.append(
             f"The data favour a constant weight for {joined(still) if len(still) <= MOST_NAMED else len(still)}."
         )
+    if len(unsure := drift.loc[drift["verdict"] == "inconclusive", "feature"]):
+        sentences.append(f"It is unclear for {joined(unsure) if len(unsure) <= MOST_NAMED else len(unsure)}.")
     if measures is not None:
         first, last = (
             f"{one.dot_product:.2f} ({one.dot_product_low:.2f} to {one.dot_product_high:.2f})"
