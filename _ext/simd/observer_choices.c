@@ -103,7 +103,7 @@ static int is_everywhere(const vec *t, double value) {
 static void add_between_ends(const Wedge *wedge, const Panel *panel) {
     int starts_at_zero = is_everywhere(panel->near, wedge->zero);
     if (starts_at_zero && is_everywhere(panel->far, wedge->zero)) return;
-    vec mass[VECTORS];
+    vec mass[VECTORS] = {0};
     double done = NAN;
     for (ptrdiff_t i = 0; i < wedge->stimuli->n; i++) {
         const Sensed *s = wedge->sensed + i;
@@ -122,7 +122,7 @@ static void add_between_ends(const Wedge *wedge, const Panel *panel) {
 /* A strip is 8 × 8 nodes: at each x₂ they span `start` to `start + length` in t. */
 static void add_strip(const Wedge *wedge, const Panel *panel, const vec *start, const vec *length) {
     const Observer *o = &wedge->o;
-    vec t[NODES][VECTORS], weight[NODES][VECTORS], mass[VECTORS];
+    vec t[NODES][VECTORS], weight[NODES][VECTORS], mass[VECTORS] = {0};
     double lowest = INFINITY, highest = -INFINITY, done = NAN;
     for (int v = 0; v < VECTORS; v++) {
         highest = greater(highest, largest(vmax(start[v], start[v] + length[v])));

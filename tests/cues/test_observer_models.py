@@ -147,7 +147,7 @@ def test_one_observers_failure_loses_nobody_else(monkeypatch):
     ("change", "options", "message"),
     [
         (lambda t: t.assign(T=t.A), {"target": {"A": "A", "V": "V", "T": "T"}}, "names 3 cues"),
-        (lambda t: t.query("not (A - V).abs() > 0"), {}, "No usable trial has a conflict"),
+        (lambda t: t[~((t.A - t.V).abs() > 0)], {}, "No usable trial has a conflict"),
         (lambda t: t.assign(response=1 - t.response), {}, "run backwards"),
         (lambda t: t.assign(A=t.A + 50, V=t.V + 50), {}, "Subtract the standard"),
         (lambda t: t, {"intervals": None}, "how many intervals"),
