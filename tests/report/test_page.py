@@ -67,8 +67,10 @@ MAKERS = {
 
 @pytest.fixture(scope="module", params=MAKERS)
 def made(request, tmp_path_factory):
-    result = MAKERS[request.param]()
-    return result, result.report(tmp_path_factory.mktemp("report") / "new" / "report.html")
+    result, open_before = MAKERS[request.param](), plt.get_fignums()
+    path = result.report(tmp_path_factory.mktemp("report") / "new" / "report.html")
+    assert plt.get_fignums() == open_before
+    return result, path
 
 
 def embedded(page):
@@ -92,7 +94,6 @@ def test_the_page_has_every_table_and_labels_stay_text(made):
         np.testing.assert_allclose(found[name][numbers].astype(float), table[numbers].astype(float), rtol=1e-5)
     figures = [ElementTree.fromstring(base64.b64decode(x)) for x in re.findall(r'svg\+xml;base64,([^"]*)', page)]
     assert figures
-    assert not plt.get_fignums()
     if has_labels(result):
         words = " ".join(text for figure in figures for text in figure.itertext())
         assert [label for label in LABELS if label not in words or f"Observer {html.escape(label)}<" not in page] == []
@@ -178,12 +179,12 @@ def test_the_digest_covers_the_columns_used_and_warnings_reach_the_page():
 
 
 def test_a_failure_loses_no_table_and_never_half_replaces_a_report(tmp_path, monkeypatch):
-    result = MAKERS["power"]()
+    result, open_before = MAKERS["power"](), plt.get_fignums()
     monkeypatch.setattr(plot, "power_curves", lambda result: plt.figure() and 1 / 0)
     with pytest.warns(UserWarning, match="power-curves could not be drawn"):
         page = result.report(tmp_path / "r.html").read_text(encoding="utf-8")
     assert "ZeroDivisionError" in page
-    assert (len(embedded(page)), plt.get_fignums()) == (3, [])
+    assert (len(embedded(page)), plt.get_fignums()) == (3, open_before)
 
     def full_disk(path, data):
         path.write_text("half")
