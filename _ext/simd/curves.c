@@ -61,7 +61,8 @@ double PER_ISA(curve_at)(const Cells *cells, const Rates *rates, const double *z
     for (ptrdiff_t i = 0, left = cells->n_cells; left > 0; i += LANES, left -= LANES) {
         Shares f = shares(cells->shape, load(z + i));
         store(below + i, f.positive), store(above + i, f.negative);
-        sum += binomial(with_rates(rates, f), load_some(cells->trials + i, left), load_some(cells->successes + i, left));
+        sum +=
+            binomial(with_rates(rates, f), load_some(cells->trials + i, left), load_some(cells->successes + i, left));
     }
     return sum_lanes(sum);
 }
@@ -86,18 +87,20 @@ INLINE vec chunk_likelihood(const double *n, const double *k, int size, const Sh
     return run ? sum + vlog(product) : sum;
 }
 
-/* Point j is the curve with z = offset[j] + slope[j] · x, and there are whole vectors of them. `mass` is [rates][point].
- * It comes with log weights, and leaves with weight times likelihood, as shares of each row's total. */
+/* Point j is the curve with z = offset[j] + slope[j] · x, and there are whole vectors of them. `mass` is
+ * [rates][point]. It comes with log weights, and leaves with weight times likelihood, as shares of each row's total. */
 void PER_ISA(curve_grid)(const Cells *cells, const double *x, ptrdiff_t n_points, const double *offset,
                          const double *slope, ptrdiff_t n_rates, const Rates *rates, double *mass, double *log_total) {
     Shares f[CHUNK];
     for (ptrdiff_t j = 0; j < n_points; j += LANES) {
         for (ptrdiff_t first = 0; first < cells->n_cells; first += CHUNK) {
             const int size = cells->n_cells - first < CHUNK ? cells->n_cells - first : CHUNK;
-            for (int i = 0; i < size; i++) f[i] = shares(cells->shape, load(offset + j) + load(slope + j) * x[first + i]);
+            for (int i = 0; i < size; i++)
+                f[i] = shares(cells->shape, load(offset + j) + load(slope + j) * x[first + i]);
             for (ptrdiff_t r = 0; r < n_rates; r++) {
                 double *at = mass + r * n_points + j;
-                store(at, load(at) + chunk_likelihood(cells->trials + first, cells->successes + first, size, f, rates + r));
+                store(at,
+                      load(at) + chunk_likelihood(cells->trials + first, cells->successes + first, size, f, rates + r));
             }
         }
     }

@@ -240,7 +240,7 @@ void PER_ISA(drift_spread)(const Walk *walk, const Spread *out) {
     }
 }
 
-/* The filter alone, which never sees a later trial. It matches moments, with E expit(η) ≈ expit(κ E η) (MacKay 1992). */
+/* The filter alone, blind to later trials. It matches moments, with E expit(η) ≈ expit(κ E η) (MacKay 1992). */
 void PER_ISA(drift_forecast)(const Walk *walk, double *log_odds) {
     const ptrdiff_t d = walk->n_weights;
     for (int first = 0; first < CHAINS; first += LANES) {

@@ -51,7 +51,8 @@ INLINE void scatter(int width, const int32_t *level, const real *z, ptrdiff_t n_
 static void add_effects(const Term *term, ptrdiff_t start, int size, ptrdiff_t output, const real *coef, real *eta) {
     quad by_row[BLOCK];
 #define GATHER_INTO(width, is_first) \
-    gather(width, is_first, g->level + start, values_of(g, start) + t, g->n_terms, size, (const quad *)coef + entry, stride, by_row)
+    gather(width, is_first, g->level + start, values_of(g, start) + t, g->n_terms, size, (const quad *)coef + entry, \
+           stride, by_row)
 #define GATHER(width) (g == term->groupings && t == 0 ? GATHER_INTO(width, 1) : GATHER_INTO(width, 0))
     EACH_FEW_TERMS(GATHER)
     for (int i = 0; i < size; i += 4) transpose(by_row + i, 1, (quad *)(eta + i), BLOCK / 4, 1);
@@ -62,6 +63,7 @@ static void add_effect_slopes(const Term *term, ptrdiff_t start, int size, ptrdi
     quad by_row[BLOCK];
     for (int i = 0; i < size; i += 4) transpose((const quad *)(slope + i), BLOCK / 4, by_row + i, 1, 0);
 #define SCATTER(width) \
-    scatter(width, g->level + start, values_of(g, start) + t, g->n_terms, size, by_row, (double_quad *)gradient + entry, stride)
+    scatter(width, g->level + start, values_of(g, start) + t, g->n_terms, size, by_row, \
+            (double_quad *)gradient + entry, stride)
     EACH_FEW_TERMS(SCATTER)
 }

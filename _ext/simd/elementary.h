@@ -43,7 +43,8 @@ INLINE vec vexp(vec x) {
 #if SINGLE
     vec rest = x - k * (real)LN2;
 #else
-    vec rest = (x - k * 0x1.62e42feep-1) - k * 0x1.a39ef35793c76p-33; /* ln 2 in two parts; the first product is exact */
+    /* ln 2 is in two parts, so that the first product is exact. */
+    vec rest = (x - k * 0x1.62e42feep-1) - k * 0x1.a39ef35793c76p-33;
 #endif
     return (vec)((bits)polynomial(rest, c, sizeof c / sizeof *c) + ((bits)rounded << MANTISSA_BITS));
 }

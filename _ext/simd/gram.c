@@ -6,7 +6,8 @@ enum { ROWS = 256, WIDE = 4, TALL = 3 }; /* WIDE × TALL sums fill the registers
 INLINE ptrdiff_t lesser(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
 /* products[i][j] += column i · scaled[j] */
-INLINE void multiply(ptrdiff_t size, const double *column[TALL], double scaled[WIDE][ROWS], double products[TALL][WIDE]) {
+INLINE void multiply(ptrdiff_t size, const double *column[TALL], double scaled[WIDE][ROWS],
+                     double products[TALL][WIDE]) {
     vec sum[TALL][WIDE] = {0};
     for (ptrdiff_t row = 0; row < size; row += LANES) {
         vec x[TALL];
@@ -29,14 +30,16 @@ void PER_ISA(add_gram)(ptrdiff_t n, ptrdiff_t d, const double *X, const double *
         for (ptrdiff_t left = 0; left < d; left += WIDE) {
             for (int j = 0; j < WIDE; j++)
                 for (ptrdiff_t row = 0; row < size; row += LANES)
-                    store(scaled[j] + row, load(weight + start + row) * load(X + lesser(left + j, d - 1) * n + start + row));
+                    store(scaled[j] + row,
+                          load(weight + start + row) * load(X + lesser(left + j, d - 1) * n + start + row));
             for (ptrdiff_t top = left; top < d; top += TALL) {
                 const double *column[TALL];
                 double products[TALL][WIDE] = {0};
                 for (int i = 0; i < TALL; i++) column[i] = X + lesser(top + i, d - 1) * n + start;
                 multiply(size, column, scaled, products);
                 for (ptrdiff_t i = top; i < lesser(top + TALL, d); i++)
-                    for (ptrdiff_t j = left; j < lesser(left + WIDE, i + 1); j++) out[j * d + i] += products[i - top][j - left];
+                    for (ptrdiff_t j = left; j < lesser(left + WIDE, i + 1); j++)
+                        out[j * d + i] += products[i - top][j - left];
             }
         }
     }

@@ -16,7 +16,7 @@ typedef uint64_t Stream;
 
 enum { SAMPLES = 4, MAX_SAMPLES = 128 }; /* that trimmed_variances takes side by side, and in all */
 
-enum { PANEL = 8 };        /* rows of a triangular matrix that are multiplied together: eight sums hide an FMA's latency */
+enum { PANEL = 8 }; /* rows of a triangular matrix that are multiplied together: eight sums hide an FMA's latency */
 enum { MOST_DOUBLES = 4 }; /* in a vector of any kernel but the wide ones */
 
 /* Each draw's floor and scale, as in lapses.h. `floor` is [class][draw]. The padding has weight 0. */

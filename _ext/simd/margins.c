@@ -13,7 +13,8 @@ void PER_ISA(margins)(const Margins *rows, const double *tau, const double *cent
         for (ptrdiff_t i = 0, at = part; i < m.n_rows; i++, at += CHAINS) {
             const vec s = load(tau + part) * m.size[i], q = 1 / vsqrt(1 + s * s * (1 / (m.width * m.width)));
             const vec left = q * s, r = left * (1 / m.width), gap = s - left;
-            const vec t = load(u + at) + (LINEAR + QUADRATIC * r) * r, t_by_tau = (LINEAR + 2 * QUADRATIC * r) * r * q * q;
+            const vec t = load(u + at) + (LINEAR + QUADRATIC * r) * r,
+                      t_by_tau = (LINEAR + 2 * QUADRATIC * r) * r * q * q;
             const vec below = probit_shares(t).positive, density = vexp(-0.5 * t * t) * (1 / sqrt(2 * PI));
             const vec ramp = density + t * below, slope = left + gap * below, left_by_tau = left * q * q;
             const vec eta = load(centre + part) * q + m.sign[i] * (left * t + gap * ramp), inverse = 1 / slope;

@@ -20,8 +20,8 @@ endif
 # Each precision, whether its loops take the widest vectors, and its files.
 sources = [
   ['double', false, [
-    'stream.c', 'variates.c', 'trimmed.c', 'transport.c', 'triangular.c', 'gram.c', 'predict.c', 'curves.c', 'margins.c',
-    'observer_choices.c', 'observer_settings.c', 'drift.c', 'table.c',
+    'stream.c', 'variates.c', 'trimmed.c', 'transport.c', 'triangular.c', 'gram.c', 'predict.c', 'curves.c',
+    'margins.c', 'observer_choices.c', 'observer_settings.c', 'drift.c', 'table.c',
   ]],
   ['double', true, ['rows.c']],
   ['float', true, ['rows.c', 'tails.c']],

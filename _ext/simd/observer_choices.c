@@ -90,7 +90,8 @@ static int is_rough(const Wedge *wedge, const Panel *panel, const vec *inside, v
 INLINE double over_x2(const Panel *panel, const Sensed *s, const vec *values) {
     vec sum = splat(0);
     double scale = 1 / s->x2_sd;
-    UNROLLED(int v = 0; v < VECTORS; v++) sum += load(WEIGHT + v * LANES) * values[v] * bell((panel->x2[v] - s->x2) * scale);
+    UNROLLED(int v = 0; v < VECTORS; v++)
+        sum += load(WEIGHT + v * LANES) * values[v] * bell((panel->x2[v] - s->x2) * scale);
     return sum_lanes(sum) * (panel->to - panel->from) * scale;
 }
 
@@ -111,8 +112,9 @@ static void add_between_ends(const Wedge *wedge, const Panel *panel) {
         if (wedge->stimuli->first[i] != done) {
             double scale = 1 / s->t_sd;
             UNROLLED(int v = 0; v < VECTORS; v++)
-                mass[v] = probit_shares((s->t - panel->far[v]) * scale).positive -
-                          (starts_at_zero ? splat(wedge->alone[i]) : probit_shares((s->t - panel->near[v]) * scale).positive);
+                mass[v] =
+                    probit_shares((s->t - panel->far[v]) * scale).positive -
+                    (starts_at_zero ? splat(wedge->alone[i]) : probit_shares((s->t - panel->near[v]) * scale).positive);
             done = wedge->stimuli->first[i];
         }
         wedge->out[i] += over_x2(panel, s, mass);
@@ -202,7 +204,8 @@ static int find_kinks(const Observer *o, double zero, double *kinks) {
     for (int is_fused = 0; is_fused < 2; is_fused++) {
         double q = is_fused ? 1 / o->rest : 1;
         if (o->strategy == SELECTION)
-            n += quadratic_roots(q * q - o->ve / o->v2, -q * q * zero, q * q * zero * zero - 2 * o->ve * o->odds, kinks + n);
+            n += quadratic_roots(q * q - o->ve / o->v2, -q * q * zero, q * q * zero * zero - 2 * o->ve * o->odds,
+                                 kinks + n);
         for (int sign = -1; sign < 2 && o->strategy == CRITERION; sign += 2)
             kinks[n++] = (q * zero + sign * o->k * o->traits.rule) / (q - 1 + o->k);
     }
@@ -221,7 +224,8 @@ void PER_ISA(observer_choices)(const Traits *traits, const Stimuli *stimuli, dou
             out[i] = normal_cdf((o.rest * s.t + o.g * s.x2 - zero) / norm(o.rest * s.t_sd, o.g * s.x2_sd));
             continue;
         }
-        out[i] = alone[i] = i && stimuli->first[i] == stimuli->first[i - 1] ? alone[i - 1] : normal_cdf((s.t - zero) / s.t_sd);
+        out[i] = alone[i] =
+            i && stimuli->first[i] == stimuli->first[i - 1] ? alone[i - 1] : normal_cdf((s.t - zero) / s.t_sd);
         if (o.strategy == SWITCHING)
             out[i] += (1 - traits->rule) * (normal_cdf((s.x2 - zero / o.other_k) / s.x2_sd) - alone[i]);
         from = lesser(from, s.x2 - REACH * s.x2_sd), to = greater(to, s.x2 + REACH * s.x2_sd);

@@ -91,7 +91,8 @@ static double density(const Observer *o, const Sensed *s, double setting, int ex
     double alone = linear_density(s, 1, 0, motor, setting, &if_alone);
     if (o->strategy == SEGREGATION) return alone;
     if (o->strategy == SWITCHING)
-        return o->traits.rule * alone + (1 - o->traits.rule) * linear_density(s, 0, o->other_k, motor, setting, &if_fused);
+        return o->traits.rule * alone +
+               (1 - o->traits.rule) * linear_density(s, 0, o->other_k, motor, setting, &if_fused);
     double fused = linear_density(s, o->rest, o->g, motor, setting, &if_fused);
     return fused * one_cause(o, &if_fused, exact) + alone * (1 - one_cause(o, &if_alone, exact));
 }

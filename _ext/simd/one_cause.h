@@ -10,13 +10,14 @@ typedef struct {
     double t, x2, t_by[2], x2_by[2];
 } Cloud;
 
-/* L = level + Σ (2 slope z + bend z²) over two standard normals. The bends have opposite signs; the second is larger. */
+/* L = level + Σ (2 slope z + bend z²) over two standard normals. The bends differ in sign; the second is larger. */
 typedef struct {
     double level, slope[2], bend[2];
 } Saddle;
 
 static inline Saddle saddle_of(const Observer *o, const Cloud *c) {
-    double to_u = sqrt(0.5 / o->v2), to_v = sqrt(0.5 / o->ve), u0 = c->x2 * to_u, v0 = (c->x2 - c->t) * to_v, u[2], v[2];
+    double to_u = sqrt(0.5 / o->v2), to_v = sqrt(0.5 / o->ve);
+    double u0 = c->x2 * to_u, v0 = (c->x2 - c->t) * to_v, u[2], v[2];
     for (int j = 0; j < 2; j++) u[j] = c->x2_by[j] * to_u, v[j] = (c->x2_by[j] - c->t_by[j]) * to_v;
     double a = u[0] * u[0] - v[0] * v[0], d = u[1] * u[1] - v[1] * v[1], b = u[0] * u[1] - v[0] * v[1];
     double cross = u[0] * v[1] - u[1] * v[0], large = 0.5 * (a + d) + copysign(norm(0.5 * (a - d), b), a + d);
@@ -59,7 +60,8 @@ static inline double beyond_root(const Band *band, double root, double side, int
 
 static inline double chance_positive(const Saddle *s, int exact) {
     double centre = s->slope[1] / s->bend[1], roots[2], inside;
-    Band band = {-s->bend[0] / s->bend[1], -s->slope[0] / s->bend[1], centre * centre - s->level / s->bend[1], fabs(centre)};
+    Band band = {-s->bend[0] / s->bend[1], -s->slope[0] / s->bend[1], centre * centre - s->level / s->bend[1],
+                 fabs(centre)};
     int is_smooth;
     if (quadratic_roots(band.a, band.b, band.c, roots)) {
         is_smooth = roots[1] < -2 * REACH || roots[0] > 2 * REACH;
@@ -108,7 +110,8 @@ static inline double mean_posterior(const Saddle *s, int exact) {
 static inline double one_cause(const Observer *o, const Cloud *c, int exact) {
     if (o->strategy < AVERAGING) return o->strategy == FUSION;
     if (o->strategy == CRITERION) {
-        double gap = fabs(c->t / o->k - c->x2), sd = norm(c->t_by[0] / o->k - c->x2_by[0], c->t_by[1] / o->k - c->x2_by[1]);
+        double gap = fabs(c->t / o->k - c->x2),
+               sd = norm(c->t_by[0] / o->k - c->x2_by[0], c->t_by[1] / o->k - c->x2_by[1]);
         return normal_cdf((o->traits.rule - gap) / sd) - normal_cdf((-o->traits.rule - gap) / sd);
     }
     Saddle s = saddle_of(o, c);

@@ -38,7 +38,8 @@ INLINE void forward_strip(int with_low, int n, Entries tiles, const real *offset
     for (ptrdiff_t j = 0; j < n_columns; j++) {
         vec x[STRIP];
         UNROLLED(int k = 0; k < n; k++) x[k] = load_entries(rows[k], j * TILE, with_low);
-        UNROLLED(int k = 0; !with_low && k < n; k += TILE / LANES) __builtin_prefetch(rows[k].high + j * TILE + ahead, 0, 2);
+        UNROLLED(int k = 0; !with_low && k < n; k += TILE / LANES)
+            __builtin_prefetch(rows[k].high + j * TILE + ahead, 0, 2);
         EACH_CHAIN UNROLLED(int k = 0; k < n; k++) sum[k][c] += x[k] * coef[j * CHAINS + c];
     }
     EACH_CHAIN UNROLLED(int k = 0; k < n; k++) store(eta + c * BLOCK + first + k * LANES, sum[k][c]);
@@ -47,8 +48,10 @@ INLINE void forward_strip(int with_low, int n, Entries tiles, const real *offset
 INLINE void forward_with(int with_low, Entries tiles, const real *offset, int size, ptrdiff_t n_columns,
                          const real *coef, real *eta) {
     int i = 0;
-    for (; i + STRIP * LANES <= size; i += STRIP * LANES) forward_strip(with_low, STRIP, tiles, offset, i, n_columns, coef, eta);
-    for (; STRIP * LANES > TILE && i < size; i += LANES) forward_strip(with_low, 1, tiles, offset, i, n_columns, coef, eta);
+    for (; i + STRIP * LANES <= size; i += STRIP * LANES)
+        forward_strip(with_low, STRIP, tiles, offset, i, n_columns, coef, eta);
+    for (; STRIP * LANES > TILE && i < size; i += LANES)
+        forward_strip(with_low, 1, tiles, offset, i, n_columns, coef, eta);
 }
 
 static void forward(int high_only, Entries tiles, const real *offset, int size, ptrdiff_t n_columns, const real *coef,
@@ -159,7 +162,8 @@ static void apply_term(const Term *term, ptrdiff_t start, int size, const Point 
     }
 }
 
-void PER_PRECISION(pass)(const Term *term, ptrdiff_t begin, ptrdiff_t end, Request request, void *scratch, double *sums) {
+void PER_PRECISION(pass)(const Term *term, ptrdiff_t begin, ptrdiff_t end, Request request, void *scratch,
+                         double *sums) {
     const real *offset = SINGLE ? term->in_float.offset : term->in_double.offset;
     const ptrdiff_t n_columns = term->n_columns, per_output = n_columns * CHAINS;
     double *extra = sums + (request.with_gradient ? term->n_outputs * per_output + term->n_effects * CHAINS : 0);
@@ -176,7 +180,8 @@ void PER_PRECISION(pass)(const Term *term, ptrdiff_t begin, ptrdiff_t end, Reque
                 else forward(request.high_only, tiles, offset + start, size, n_columns, coef + k * per_output, own);
                 if (term->n_groupings) add_effects(term, start, size, k, coef, own);
             }
-            apply_term(term, start, size, request.points + p, request.with_gradient, eta, extra + p * EXTRA_SUMS * CHAINS);
+            apply_term(term, start, size, request.points + p, request.with_gradient, eta,
+                       extra + p * EXTRA_SUMS * CHAINS);
         }
         for (ptrdiff_t k = 0; request.with_gradient && k < term->n_outputs; k++) {
             const real *slope = eta + k * CHAINS * BLOCK;

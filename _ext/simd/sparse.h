@@ -6,7 +6,8 @@
 
 INLINE const real *stored(const Term *term) { return SINGLE ? (const real *)term->high : (const real *)term->values; }
 
-static void sparse_forward(const Term *term, ptrdiff_t start, int size, const real *offset, const real *coef, real *eta) {
+static void sparse_forward(const Term *term, ptrdiff_t start, int size, const real *offset, const real *coef,
+                           real *eta) {
     const real *values = stored(term);
     quad by_row[BLOCK];
     for (int i = 0; i < size; i++) {

@@ -2,7 +2,8 @@
 #include "elementary.h"
 #include "kernels.h"
 
-enum { GENERATORS = 4, PARTS = GENERATORS / LANES, BATCH = 256 }; /* BATCH fixes the order of draws, so it never changes */
+/* BATCH fixes the order of draws, so it never changes. */
+enum { GENERATORS = 4, PARTS = GENERATORS / LANES, BATCH = 256 };
 
 _Static_assert(GENERATORS % LANES == 0, "the generators must fill whole vectors");
 
@@ -49,8 +50,10 @@ void PER_ISA(uniform)(Stream *stream, ptrdiff_t n, double *out) { fill(stream, n
 void PER_ISA(normal)(Stream *stream, ptrdiff_t n, double *out) {
     static const double sine[] = {1.0,          -1.0 / 6,        1.0 / 120,        -1.0 / 5040,
                                   1.0 / 362880, -1.0 / 39916800, 1.0 / 6227020800, -1.0 / 1307674368000};
-    static const double cosine[] = {1.0,            -1.0 / 2,        1.0 / 24,           -1.0 / 720,          1.0 / 40320,
-                                    -1.0 / 3628800, 1.0 / 479001600, -1.0 / 87178291200, 1.0 / 20922789888000};
+    static const double cosine[] = {
+        1.0, -1.0 / 2, 1.0 / 24, -1.0 / 720, 1.0 / 40320, -1.0 / 3628800, 1.0 / 479001600, -1.0 / 87178291200,
+        1.0 / 20922789888000,
+    };
     double batch[BATCH];
     for (ptrdiff_t start = 0; start < n; start += BATCH) {
         int wanted = n - start < BATCH ? n - start : BATCH;

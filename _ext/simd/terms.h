@@ -50,5 +50,6 @@ INLINE Mixed mix(const Term *term, vec log_f, vec label, double lapse, double lo
     const real scale = LAPSE_SCALE(term->span, lapse);
     vec f = vexp(log_f), p = WITH_LAPSES(lowest, scale, f);
     bits has_floor = (bits)(lowest > 0); /* without one, stay in logarithms, where the far tail is exact */
-    return (Mixed){choose(has_floor, vlog(p), log_f + (real)log_span), scale * f / p, -BY_LAPSE(rate, (real)term->span, f) / p};
+    return (Mixed){choose(has_floor, vlog(p), log_f + (real)log_span), scale * f / p,
+                   -BY_LAPSE(rate, (real)term->span, f) / p};
 }

@@ -7,7 +7,8 @@
 #define EACH_PART UNROLLED(int part = 0; part < CHAINS; part += LANES)
 
 /* Sets the effects in x from u or, if `is_inverse`, u from x. */
-void PER_ISA(transport)(const Transport *map, const double *scales, double *u, double *x, int is_inverse, double *energy) {
+void PER_ISA(transport)(const Transport *map, const double *scales, double *u, double *x, int is_inverse,
+                        double *energy) {
     const Transport m = *map;
     quad *v = QUADS(m.v), squares = {0};
     /* These roots do not wait on each other, as they would in the loop below. */
@@ -62,7 +63,8 @@ void PER_ISA(transport_slopes)(const Transport *map, const double *scales, const
 }
 
 /* λ is half-Cauchy, so the energy of its logarithm is log(λ + 1 / λ). */
-void PER_ISA(local_scales)(const LocalScales *local, const double *tau, const double *logs, double *scales, double *energy) {
+void PER_ISA(local_scales)(const LocalScales *local, const double *tau, const double *logs, double *scales,
+                           double *energy) {
     const double inverse_square = 1 / (local->slab * local->slab);
     EACH_PART {
         vec total = splat(0);

@@ -28,7 +28,8 @@ void PER_ISA(transposed_product)(ptrdiff_t n, const double *panels, const double
     for (ptrdiff_t top = (n + PANEL - 1) / PANEL * PANEL - PANEL; top >= 0; top -= PANEL) {
         for (int part = 0; part < PARTS; part++) {
             vec factor[PANEL];
-            UNROLLED(int i = 0; i < PANEL; i++) factor[i] = top + i < n ? load(x + (top + i) * CHAINS + part * LANES) : splat(0);
+            UNROLLED(int i = 0; i < PANEL; i++)
+                factor[i] = top + i < n ? load(x + (top + i) * CHAINS + part * LANES) : splat(0);
             for (ptrdiff_t j = top; j < n; j++) {
                 const double *column = panels + top * n + j * PANEL;
                 vec sum[2] = {load(out + j * CHAINS + part * LANES), splat(0)};

@@ -68,7 +68,8 @@ INLINE vec first_within(ptrdiff_t n, const double *x, vec centre, vec radius) {
 
 /* Each sample's variance over its values with |z| < cutoff, uncorrected, and their count. `x` is [group][n][SAMPLES].
  * A cutoff above 1 keeps at least two values. All first passes come first, so that none waits on a division. */
-void PER_ISA(trimmed_variances)(int n_samples, ptrdiff_t n, const double *x, double cutoff, double *variance, double *kept) {
+void PER_ISA(trimmed_variances)(int n_samples, ptrdiff_t n, const double *x, double cutoff, double *variance,
+                                double *kept) {
     vec centre[MAX_SAMPLES / LANES], radius[MAX_SAMPLES / LANES];
     for (int trim = 0; trim <= !isinf(cutoff); trim++) {
         for (int k = 0; k < n_samples; k += LANES) {
