@@ -18,7 +18,7 @@ from cuewise._sampling.stand_in import StandIn, eliminate
 from cuewise._sampling.target import Head, Target
 
 # The likelihood is expanded and climbed in turn until the mode moves by few SDs. From a poor expansion chains stick.
-_FIRST_ROUNDS, _SETTLED = 8, 3
+_FIRST_CLIMBS, _SETTLED = 7, 3
 _TEMPERINGS = (1.0, 0.3, 0.0)  # the shares of a stand-in that are tried, where the likelihood may be scale-free
 _MOST_DRAWS, _CURVATURE_DRAWS = 128, 8
 
@@ -42,29 +42,37 @@ class Hierarchy(Target):
         self.layout = layout = Places(model.size, families, n_loose)
         self._order = np.concatenate([layout.free[0], layout.effects[0]])
         self.watched = np.r_[: layout.n_head, layout.local_at : layout.size]
-        x, theta = model.starts()[0][None], np.zeros((1, layout.size))
-        theta[0, layout.free[1]] = x[0, layout.free[0]]
+        x = model.starts()[0][None]
+        curvature = hessian(x)
+        theta, scales = self._first_guess(x, curvature.diagonal())
+        self._adopt(self._stand_in(curvature, x.repeat(CHAINS, axis=0), scales))
+        self._settle(theta)
 
-        # The SDs start about as wide as the data can tell from zero, and no wider than their priors.
-        first = hessian(x)
-        diagonal = first.diagonal()
-        squares = np.concatenate([np.square(diagonal[family.entries]).sum(axis=(0, 1)) for family in families])
+    def _first_guess(self, x: Floats, diagonal: Floats) -> tuple[Floats, Floats]:
+        """The SDs start about as wide as the data can tell from zero, and no wider than their priors."""
+        layout, theta = self.layout, np.zeros((1, self.layout.size))
+        theta[0, layout.free[1]] = x[0, layout.free[0]]
+        squares = np.concatenate([np.square(diagonal[family.entries]).sum(axis=(0, 1)) for family in self.families])
         self._unit = (layout.prior**-2 + np.sqrt(squares / 2)) ** -0.5
         scales = np.zeros((1, layout.n_head_slots + layout.n_local))
         scales[0, layout.sds[1]] = sds = np.minimum(3 * self._unit, layout.prior / 2)
         scales[0, layout.n_head_slots :] = sds[layout.heavy]
         theta[:, layout.sds[0]] = self._position_of(sds)
-        moved, n_free = np.inf, layout.sds[0, 0]
-        for index in range(_FIRST_ROUNDS):
-            if index == 1 and n_free:  # far from the mode, the SDs would run off to make up for a poor expansion
+        return theta, scales
+
+    def _settle(self, theta: Floats) -> None:
+        """Climb from `theta`, expanding the likelihood anew at each stop."""
+        n_free, n_head, moved = self.layout.sds[0, 0], self.layout.n_head, np.inf
+        self._start = theta[0, :n_head].copy()
+        for index in range(_FIRST_CLIMBS):
+            if index == 0 and n_free:  # far from the mode, the SDs would run off to make up for a poor expansion
                 theta[0, :n_free] = climb(Head(self, self._start[:n_free]), self._start[:n_free], 1).gaussian.centre
-                x, scales = self.natural(theta, with_local=True)
-            elif index:
+            else:
                 mode = climb(self.head(), self._start, 1).gaussian
-                theta[0, : layout.n_head], moved = mode.centre, np.abs(mode.whiten(self._start[:, None])).max()
-                x, scales = self.natural(theta, with_local=True)
-            self._adopt(self._stand_in(hessian(x) if index else first, x.repeat(CHAINS, axis=0), scales))
-            self._start = theta[0, : layout.n_head].copy()
+                theta[0, :n_head], moved = mode.centre, np.abs(mode.whiten(self._start[:, None])).max()
+            x, scales = self.natural(theta, with_local=True)
+            self._adopt(self._stand_in(self._hessian(x), x.repeat(CHAINS, axis=0), scales))
+            self._start = theta[0, :n_head].copy()
             if moved < _SETTLED:
                 break
 

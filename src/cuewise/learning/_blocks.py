@@ -20,7 +20,7 @@ from cuewise._table import Columns, as_list
 from cuewise.learning._fit import BlockFit, Plan, fit_block
 from cuewise.learning._pooled import FEWEST_OBSERVERS, fit_together
 from cuewise.learning._result import BlockResult, collect, ideal_of
-from cuewise.learning._trials import Block, FeatureColumns, read_choices
+from cuewise.learning._trials import Block, FeatureChoices, FeatureColumns
 from cuewise.logistic import BayesianLogisticClassifier
 from cuewise.priors._independent import default_prior
 from cuewise.priors._prior import checked_prior
@@ -104,9 +104,19 @@ def analyze_blocks(
         Once, if any block's fit is unreliable. The `flag` of each says why.
     """
     names, others = [str(name) for name in as_list(features)], [str(name) for name in as_list(covariates)]
-    columns: dict[str, Any] = {"features": features, "covariates": covariates, "category": category}
-    choices = read_choices(
-        trials, response, observer, block, positive, missed, interval, trial, **columns, blank_features=blank_features
+    choices = FeatureChoices(
+        trials,
+        features=features,
+        response=response,
+        covariates=covariates,
+        category=category,
+        observer=observer,
+        block=block,
+        interval=interval,
+        trial=trial,
+        positive=positive,
+        missed=missed,
+        blank_features=blank_features,
     )
     checks.confidence(confidence)
     n_references = checks.whole("n_references", n_references, low=0, high=10**4)

@@ -29,7 +29,10 @@ class Block(NamedTuple):
 
 
 class Choices(Rows):
-    """`response` is 1 for the positive response, which with two intervals is choosing the second."""
+    """`response` is 1 for the positive response, which with two intervals is choosing the second.
+
+    `kind` is what the user calls a block.
+    """
 
     def __init__(
         self,
@@ -49,7 +52,47 @@ class Choices(Rows):
         self.exclude(self.block < 0, f"blank {kind}")
         self.response, self.answers = self.read_choices(response, positive, missed)
 
-    def read_features(self, features: FeatureColumns, covariates: list[Hashable], blank_features: str) -> None:
+    def exclusions(self) -> pd.DataFrame:
+        found = self.count_excluded(self._kind, self.block, self.blocks)
+        return pd.DataFrame(found, columns=["observer", self._kind, "reason", "n"])
+
+
+class FeatureChoices(Choices):
+    """Choices with what was shown on each trial. Two rows for a trial's intervals are folded into one."""
+
+    def __init__(
+        self,
+        trials: pd.DataFrame,
+        *,
+        features: FeatureColumns,
+        response: Hashable,
+        covariates: Sequence[Hashable],
+        category: Hashable | None,
+        observer: Columns | None,
+        block: Columns | None,
+        interval: Hashable | None,
+        trial: Columns | None,
+        positive: Any,
+        missed: Any,
+        blank_features: str,
+        kind: str = "block",
+    ) -> None:
+        names = [str(name) for name in (*as_list(features), *as_list(covariates))]
+        if not as_list(features) or len({*names, str(response)}) <= len(names):
+            raise ValueError("Name at least one feature, and no column twice among features, covariates and response.")
+        if (interval is None) != (trial is None) or (interval is not None and isinstance(features, Mapping)):
+            raise ValueError("For two rows per trial, give both interval and trial, and features as a plain list.")
+        super().__init__(
+            trials, response=response, observer=observer, block=block, positive=positive, missed=missed, kind=kind
+        )
+        self._read_features(features, as_list(covariates), blank_features)
+        self._read_category(category)
+        if observer is None:
+            _table.warn_if_pooled(self.table, [response, block, features, covariates, category, interval, trial])
+        if interval is not None:
+            self._pair_intervals(interval, trial)
+
+    def _read_features(self, features: FeatureColumns, covariates: list[Hashable], blank_features: str) -> None:
         checks.one_of("blank_features", blank_features, ("error", "absent", "exclude"))
         self.two_intervals = isinstance(features, Mapping)
         if isinstance(features, Mapping):
@@ -61,7 +104,7 @@ class Choices(Rows):
             self.features = self._numbers(as_list(features), blank_features)
         self.covariates = self._numbers(covariates, "exclude")
 
-    def read_category(self, column: Hashable | None) -> None:
+    def _read_category(self, column: Hashable | None) -> None:
         """Read the correct response, which is coded as the responses are."""
         self.category: Floats | None = None
         if column is None:
@@ -77,7 +120,7 @@ class Choices(Rows):
             )
         self.category = np.array([*(value == positive for value in values), False], dtype=float)[codes]
 
-    def pair_intervals(self, interval: Hashable, trial: Columns) -> None:
+    def _pair_intervals(self, interval: Hashable, trial: Columns) -> None:
         """Fold each trial's first row into its second, whose features become the difference between the two."""
         (side, sides), (number, _) = _table.labels(self.table, interval), _table.labels(self.table, trial)
         if len(sides) != 2 or not all(isinstance(value, int | float) for value in sides):
@@ -130,10 +173,6 @@ class Choices(Rows):
                 self.two_intervals,
             )
 
-    def exclusions(self) -> pd.DataFrame:
-        found = self.count_excluded(self._kind, self.block, self.blocks)
-        return pd.DataFrame(found, columns=["observer", self._kind, "reason", "n"])
-
     def _marked(self, rows: Ints) -> Bools:
         return np.bincount(rows, minlength=len(self.table)) > 0
 
@@ -154,40 +193,6 @@ class Choices(Rows):
                 )
             self.exclude(is_blank & (blanks == "exclude"), f"blank {name}")
         return values
-
-
-def read_choices(
-    trials: pd.DataFrame,
-    response: Hashable,
-    observer: Columns | None,
-    block: Columns | None,
-    positive: Any,
-    missed: Any,
-    interval: Hashable | None,
-    trial: Columns | None,
-    *,
-    features: FeatureColumns,
-    covariates: Sequence[Hashable],
-    category: Hashable | None,
-    blank_features: str,
-    kind: str = "block",
-) -> Choices:
-    """`kind` is what the user calls a block."""
-    names = [str(name) for name in (*as_list(features), *as_list(covariates))]
-    if not as_list(features) or len({*names, str(response)}) <= len(names):
-        raise ValueError("Name at least one feature, and no column twice among features, covariates and response.")
-    if (interval is None) != (trial is None) or (interval is not None and isinstance(features, Mapping)):
-        raise ValueError("For two rows per trial, give both interval and trial, and features as a plain list.")
-    choices = Choices(
-        trials, response=response, observer=observer, block=block, positive=positive, missed=missed, kind=kind
-    )
-    choices.read_features(features, as_list(covariates), blank_features)
-    choices.read_category(category)
-    if observer is None:
-        _table.warn_if_pooled(choices.table, [response, block, features, covariates, category, interval, trial])
-    if interval is not None:
-        choices.pair_intervals(interval, trial)
-    return choices
 
 
 def _difference(second: Floats, first: Floats) -> Floats:

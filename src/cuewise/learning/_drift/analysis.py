@@ -20,7 +20,7 @@ from cuewise.learning._drift.observer import Request, Track, track
 from cuewise.learning._drift.reading import HISTORIES, Schedule, history_terms, timelines
 from cuewise.learning._drift.result import DriftResult
 from cuewise.learning._drift.words import cautions
-from cuewise.learning._trials import FeatureColumns, read_choices
+from cuewise.learning._trials import FeatureChoices, FeatureColumns
 
 MAX_WEIGHTS = 100
 _OBSERVERS = (
@@ -108,10 +108,21 @@ def track_weights(
     names = [str(name) for name in _table.as_list(features)]
     terms = ["intercept", *names, *map(str, _table.as_list(covariates)), *history_terms(past, names)]
     checks.whole("The number of weights", len(terms), high=MAX_WEIGHTS)
-    columns: dict[str, Any] = {"features": features, "covariates": covariates, "category": category}
-    columns |= {"blank_features": blank_features, "kind": "session"}
-    pairs = (None, None) if interval is None else (interval, trial)
-    choices = read_choices(trials, response, observer, session, positive, missed, *pairs, **columns)
+    choices = FeatureChoices(
+        trials,
+        features=features,
+        response=response,
+        covariates=covariates,
+        category=category,
+        observer=observer,
+        block=session,
+        interval=interval,
+        trial=None if interval is None else trial,
+        positive=positive,
+        missed=missed,
+        blank_features=blank_features,
+        kind="session",
+    )
     if len(set(terms)) < len(terms):
         raise ValueError(f"Two of the terms {_table.listing(terms)} have one name. Rename that column.")
     checks.fits_in_memory("The weights of every trial", 14 * len(choices.table) * len(terms), "Fit fewer at a time.")

@@ -13,7 +13,7 @@ from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import Columns
 from cuewise.learning._drift.order import TrialNumbers, session_fault
 from cuewise.learning._result import ideal_of
-from cuewise.learning._trials import Choices
+from cuewise.learning._trials import FeatureChoices
 
 HISTORIES = ("choice", "stimulus", "reward")
 MIN_TRIALS = 20
@@ -45,7 +45,7 @@ def history_terms(history: list[str], features: list[str]) -> list[str]:
 
 
 def timelines(
-    choices: Choices, schedule: Schedule, history: list[str], ideal: Any, features: list[str]
+    choices: FeatureChoices, schedule: Schedule, history: list[str], ideal: Any, features: list[str]
 ) -> Iterator[Timeline]:
     """`choices` has the sessions as its blocks."""
     table, changes = choices.table, schedule.changes
@@ -92,7 +92,7 @@ def _edges(codes: Ints) -> Bools:
     return np.diff(codes, prepend=codes[:1]) != 0
 
 
-def _previous(kind: str, choices: Choices, rows: Ints, sign: Floats, is_new_session: Bools) -> Floats:
+def _previous(kind: str, choices: FeatureChoices, rows: Ints, sign: Floats, is_new_session: Bools) -> Floats:
     """Where there is nothing to remember, a choice or reward is 0, and a stimulus is the usual one."""
     if kind == "stimulus":
         values = np.nan_to_num(choices.features[rows])
