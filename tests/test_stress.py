@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cuewise import BayesianLogisticClassifier, CueCombiner, cues, learning, priors, random, reliability
+from cuewise import BayesianLogisticClassifier, CueCombiner, cues, learning, priors, psychometric, random, reliability
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 MANY = settings(max_examples=int(os.environ.get("CUEWISE_EXAMPLES", 60)))
@@ -160,12 +160,22 @@ def with_prior(cls, **defaults):
     return fit
 
 
+def with_varying(**options):
+    table = TASK.trials[TASK.features].assign(group=np.arange(len(Y)) % 4)
+    return BayesianLogisticClassifier(varying=[priors.Varying(**options)], n_draws=3).fit(table, Y).coef_
+
+
+with_varying.__signature__ = inspect.signature(priors.Varying)
+
 ENTRIES = {
     "classifier": (fitted(BayesianLogisticClassifier), {"n_draws": 3}),
     "combiner": (fitted(CueCombiner), {}),
     "Normal": (with_prior(priors.Normal), {}),
     "StudentT": (with_prior(priors.StudentT), {}),
     "Smooth": (with_prior(priors.Smooth, shape=2, scale=1, length=1), {}),
+    "Ridge": (with_prior(priors.Ridge), {}),
+    "Horseshoe": (with_prior(priors.Horseshoe), {}),
+    "Varying": (with_varying, {"group": "group"}),
     "truncated_logistic": (random.truncated_logistic, {"loc": 0, "positive": True}),
     "mixing_variance": (random.mixing_variance, {"residual": 0}),
     "kolmogorov_smirnov": (random.kolmogorov_smirnov, {"size": 2}),
@@ -204,6 +214,11 @@ ENTRIES = {
             **{"target": {"A": "A", "V": "V"}, "intervals": 1, "models": ["fusion"]},
         },
     ),
+    "simulate_curves": (psychometric.simulate_curves, {}),
+    "fit_curves": (
+        psychometric.fit_curves,
+        {"trials": psychometric.simulate_curves(random_state=0), "response": "response", "stimulus": "stimulus"},
+    ),
     "simulate_drift": (learning.simulate_drift, {"weights": {"a": 1}, "n_trials": 5}),
     "track_weights": (learning.track_weights, {"trials": TASK.trials, "features": ["x1"], "response": "category"}),
     "power": (cues.power, {"sigmas": SIGMAS, "n_trials": 20, "n_experiments": 1, "n_simulations": 200}),
@@ -234,6 +249,12 @@ LEGAL = {
     **dict.fromkeys(["compare_models period", "compare_models target", "compare_models noise_growth"], ""),
     **dict.fromkeys(["simulate_model period", "compare_models positive"], ""),
     **dict.fromkeys(["compare_models missed", "track_weights missed"], EVERY.replace(" 0 ", " ")),
+    **dict.fromkeys(["Ridge scale", "global_scale", "slab_scale"], "1e18"),  # the data overrule a learned scale
+    **dict.fromkeys(["locations", "simulate_curves levels"], NUMBERS),
+    "scales": LARGE,
+    "group": "-1",
+    "slopes": "0 []",
+    "fit_curves positive": "",
     "power lapse": "",
     "n_jobs": "-1",
     "random_state": "0 1e18",
@@ -248,7 +269,8 @@ REFUSALS = dict.fromkeys(
     "There is no column|Name at least one",
 ) | {
     "mean": "linear predictor would pass",
-    "scale": "linear predictor would pass",
+    "scale": "linear predictor would pass|extreme units",
+    "slopes": "slope",
     "columns": "Smooth's column .* is not in X",
     "reported": "There is no (column|cue)|Name at least one",
     "missed": "never varies|fewer than|Every response is the same",

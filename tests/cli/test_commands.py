@@ -146,11 +146,12 @@ def test_one_file_per_observer_with_filters_and_conditions_over_two_columns(run,
         (f"choices t.csv {COLUMNS} --stimulus target --intervals 1", "in --missed"),
         ("weights t.csv --response condition --features target --shape 2 2", "--shape 2 2"),
         (f"settings t.csv {COLUMNS} --protocol published --cutoff 3", "for --cutoff 2 only"),
-        ("settings t.csv --response response --condition block", "--combined AV=A,V, or pass --combined with no value"),
+        ("settings t.csv --response response --condition block", "single cues only, pass --combined with no"),
         (f"settings t.csv {COLUMNS} --where 'condition=the block=1'", "No row has 'the block=1'"),
         ("power --sigmas A=1 V=1 --n-simulations 5", "--n-simulations must be"),
         ("power --sigmas A=x V=1", "needs a number"),
         ("repeat t.csv", "not a record"),
+        (f"settings t.csv {COLUMNS} --colour red", "--colour red. See `cuewise settings --help`"),
     ],
 )
 def test_a_mistake_gives_one_line(line, message, run, trials):
@@ -209,7 +210,7 @@ def test_each_public_experiment_runs_from_one_command(line, expected, run, data_
 def test_practice_is_counted_over_blocks_in_two_columns(run, trials):
     trials.assign(session=(trials.block - 1) // 10, block=(trials.block - 1) % 10).to_csv("t.csv", index=False)
     output = run(f"settings t.csv {COLUMNS} --block session block --practice-blocks 2")[1]
-    assert ": 6 practice block" in output
+    assert ": 6 (practice block" in output
 
 
 def test_a_column_called_true_is_not_the_number_one(run, trials):

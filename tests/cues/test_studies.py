@@ -253,7 +253,7 @@ def test_opposite_cues_on_a_circle_are_left_out():
     )
     result = settings(trials, target=TARGETS, period=360)
     assert_mean(result.weights.query("cue == 'A'").observed, 0.2)
-    assert "1,440 cues opposite" in words(result)
+    assert "1,440 (cues opposite" in words(result)
 
 
 def test_weights_are_compared_by_cue_and_not_by_position():

@@ -56,7 +56,7 @@ def test_names_for_a_file_with_no_header(content, write):
 def test_names_reach_the_command_line(write, capsys):
     path = write("".join(f"A {i % 7}\nA late\n" for i in range(20)))
     assert main(f"settings {path} --names c r --response r --condition c --combined --missed late".split()) == 0
-    assert "20 missed" in capsys.readouterr().out
+    assert "20 (missed" in capsys.readouterr().out
 
 
 def test_rows_of_means_are_left_out_and_named(write):

@@ -21,7 +21,8 @@ class Findings(NamedTuple):
 
 def left_out(exclusions: pd.DataFrame) -> list[str]:
     counts = exclusions.groupby("reason")["n"].sum()
-    return [f"Trials left out: {'; '.join(f'{n:,} ({reason})' for reason, n in counts.items())}."] * bool(len(counts))
+    reasons = "; ".join(f"{n:,} ({reason})" for reason, n in counts.items())
+    return [f"Trials left out: {reasons}." if reasons else "No trial was left out."]
 
 
 class Reportable:

@@ -10,6 +10,7 @@ import cuewise
 from cuewise import _table, priors
 from cuewise._table.numerals import to_number
 from cuewise.cli import _arguments
+from cuewise.cues._models.strategies import TASKS
 from cuewise.trials import read_trials
 from cuewise.trials._sheet import name_key
 
@@ -88,7 +89,7 @@ def models(options: Typed) -> Any:
     columns, n_simulations = _cue_columns(options, "target"), options.pop("recovery", None)
     by_task = {name: _arguments.by_task(name, options.pop(name)) for name in _BY_TASK if name in options}
     options["response"] = list(dict.fromkeys(words[0] for words in by_task["response"].values()))
-    named = {"task": _arguments.TASKS, "reported": options["target"]}
+    named = {"task": TASKS, "reported": options["target"]}
     others = ["condition", *(name for name, known in named.items() if name in options and options[name] not in known)]
     trials = _read(options, numeric=[*columns, *_table.as_list(options.get("n_trials", []))], others=others)
     options["response"] = {task: words[0] for task, words in by_task.pop("response").items()}

@@ -8,9 +8,9 @@ import pandas as pd
 
 from cuewise._table import fixed_order, listing, unknown
 from cuewise._table.numerals import to_number
+from cuewise.cues._models.strategies import TASKS
 
 MAX_RANGE = 100_000
-TASKS = ("settings", "choices", "unity")
 
 
 def pairs(flag: str, words: list[str]) -> dict[str, str]:

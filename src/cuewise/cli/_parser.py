@@ -28,6 +28,13 @@ EXAMPLES = {
 
 
 class _Parser(argparse.ArgumentParser):
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Let the command refuse a flag that it lacks, so that the message points to its own help."""
+        options, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+        return options, unknown
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"cuewise: error: {printable(' '.join(message.split()))}. See `{self.prog} --help`.\n")
 

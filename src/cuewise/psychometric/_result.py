@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from cuewise import _table
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named, warn
-from cuewise._core.reporting import Findings, Reportable
+from cuewise._core.reporting import Findings, Reportable, left_out
 from cuewise._core.storage import Stored
 from cuewise._core.tables import Row, table_of
 from cuewise._core.text import plural
@@ -192,9 +192,9 @@ class CurveResult(Stored, Reportable, home="cuewise.psychometric"):
         contrasts = [_words.contrast(a, b, self.contrast(a, b, level=level)) for a, b in self._pairs()]
         contrasts += ["These p-values are not corrected for the number of pairs."] * (len(contrasts) > 1)
         key, curves = _words.curves(self.parameters, thresholds, self.options)
-        *cautions, left_out = _words.cautions(self.parameters, thresholds, self.exclusions)
+        cautions = _words.cautions(self.parameters, thresholds)
         alone = curves.pop(None, []) or (curves.popitem()[1] if len(curves) == 1 else _words.medians(thresholds))
-        return Findings(alone + contrasts, key, curves, cautions, [left_out])
+        return Findings(alone + contrasts, key, curves, cautions, left_out(self.exclusions))
 
     def methods(self) -> str:
         """Describe the analysis in a paragraph for a paper.

@@ -88,17 +88,14 @@ def contrast(a: Any, b: Any, rows: pd.DataFrame) -> str:
     return f"The threshold in {label_text(a)} less that in {label_text(b)}{whose} was {found}{note}."
 
 
-def cautions(parameters: pd.DataFrame, thresholds: pd.DataFrame, exclusions: pd.DataFrame) -> list[str]:
+def cautions(parameters: pd.DataFrame, thresholds: pd.DataFrame) -> list[str]:
     lines = [by_cause(rows.to_dict("records")) for note, rows in thresholds.groupby("note", sort=False) if note]
     if n_poor := (parameters["fit_p_value"] < 0.05).sum():
         lines.append(
             f"The curve fitted poorly (p < 0.05) in {n_poor} of {plural(parameters['fit_p_value'].count(), 'fit')}; "
             "chance alone gives one in twenty. A poor fit calls for another shape, or for overdispersion."
         )
-    counts = exclusions.groupby("reason", sort=False)["n"].sum()
-    reasons = "; ".join(f"{n:,} {reason}" for reason, n in counts.items())
-    lost = f"The curves leave out {plural(int(counts.sum()), 'trial')}: {reasons}."
-    return [*lines, lost if reasons else "No trial was left out."]
+    return lines
 
 
 def _rate(name: str, rate: str | float) -> str:

@@ -143,7 +143,7 @@ def _members(
         raise OptionError(
             'No condition is named like "A+V", so say which ones combine cues, as in ',
             Option("combined", {"AV": ("A", "V")}),
-            ", or pass ",
+            ". To measure single cues only, pass ",
             Option("combined", {}),
             f". The conditions are {_table.listing(present)}.",
         )

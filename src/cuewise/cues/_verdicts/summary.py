@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._core.reporting import Findings
+from cuewise._core.reporting import Findings, left_out
 from cuewise._core.text import label_text, p_text, plural
 from cuewise._table import ONLY
 from cuewise.cues._verdicts import group_summary
@@ -178,10 +178,4 @@ def _borderline(result: CueTables) -> pd.Series:
 
 
 def _exclusions(result: CueTables) -> list[str]:
-    if result.options["analysis"] == "reliabilities":
-        return []
-    counts = result.exclusions.groupby("reason", sort=False)["n"].sum()
-    if counts.empty:
-        return ["No trial was left out."]
-    reasons = "; ".join(f"{n:,} {reason}" for reason, n in counts.items())
-    return [f"The reliabilities leave out {plural(int(counts.sum()), 'trial')}: {reasons}."]
+    return [] if result.options["analysis"] == "reliabilities" else left_out(result.exclusions)
