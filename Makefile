@@ -48,10 +48,11 @@ wheels:
 		python .ci/wheels/build.py dist/*.tar.gz build/wheels dist $(PLATFORMS) && \
 		abi3audit --strict dist/*.whl && twine check --strict dist/* && python .ci/wheels/inspect_wheels.py dist/*.whl
 
-# After `make wheels`. It needs Debian's wine and qemu-user, and takes hours. Arm has only one instruction set.
+# After `make wheels`. It needs Debian's wine and qemu-user, and takes over an hour. Arm has only one instruction set,
+# and QEMU itself crashes when a forked child starts a thread.
 test-wheels: $(VENV)/installed
 	.ci/wheels/emulate win-64
-	.ci/wheels/emulate linux-aarch64 -n 2 -k 'not avx2 and not baseline'
+	.ci/wheels/emulate linux-aarch64 -n 2 -k 'not avx2 and not baseline and not after_a_fork'
 
 # Linux and GCC only. Python itself frees little at exit, so leaks are sought by repeating fits instead.
 sanitize: setup
