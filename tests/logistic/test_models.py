@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from monte_carlo import assert_expectation, assert_rate, grid
 from scipy import optimize, special, stats
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from workloads import ideal_observer, image, image_template, two_feature
 
@@ -179,3 +180,13 @@ def test_a_faint_template_warns_and_keeps_wide_intervals():
         table = fit(X, rng.random(300) < special.expit(X @ truth), prior=priors.Smooth(32)).summary()
     # Even if all 32 weights were known to be equal, the data would leave this standard error.
     assert table.loc["x12", "sd"] > 2 / np.sqrt(300 * 32) / 2
+
+
+@pytest.mark.slow
+def test_a_separable_softmax_with_rarely_used_features_mixes_well():
+    """A pixel that only a few images use has a wall on one side of its weight, and the wide prior on the other."""
+    X, y = load_digits(return_X_y=True)
+    some = np.isin(y, [2, 3, 5, 8])
+    model = BayesianLogisticClassifier(random_state=0).fit(X[some], y[some])
+    assert model.converged_
+    assert model.summary()[["ess_bulk", "ess_tail"]].min(axis=None) > 800

@@ -24,7 +24,7 @@ WINDOWS, LAST_WINDOW, EXTRA_WINDOW = (20, 40, 80, 120), 50, 300
 ITERATIONS_PER_LESSON = 10  # over four chains, 40 proposals for each estimate of the rejection rate
 GOOD_FIT = 0.08  # the misfit under which the warm-up ends early: a scale that is off by about 15%
 FEW_STEPS, SHORT_LAST_WINDOW = 8, 30  # with no more steps, the longest window would not repay its cost
-MANY_STEPS = 12  # in a trajectory, beyond which a further window is cheap beside the draws
+MANY_STEPS = 12  # in a trajectory, which show walls, and beside which a further window is cheap
 CURVATURE_DRAWS = 32
 FEW_PARAMETERS = 40  # whose covariance the later windows have draws enough for
 # Where a target's watched entries have fewer effective draws for each one kept, the run is doubled and thinned.
@@ -107,11 +107,13 @@ def warm_up(chains: Chains, n_warmup: int | None) -> Trajectory:
         (draws, gradients), n_head = _explore(chains, step, length), len(chains.gaussian.factor)
         if n_warmup is None and index and tuning.misfit(draws, gradients, n_head) < GOOD_FIT:
             return step.trajectory()
-        if n_warmup is None and index == len(WINDOWS) - 1 and step.trajectory().n_steps > MANY_STEPS:
+        has_walls = step.trajectory().n_steps > MANY_STEPS
+        if n_warmup is None and index == len(WINDOWS) - 1 and has_walls:
             windows.append(EXTRA_WINDOW)
         if chains.target.is_adjustable:
             draws, gradients = chains.adjust_target(draws)
-        elif n_head > FEW_PARAMETERS and not tuning.suffices(len(draws), n_head):
+        elif n_head > FEW_PARAMETERS and not tuning.suffices(len(draws), n_head) and not has_walls:
+            # A few draws at a wall would rule the mean, and leave the chains to creep along the open side.
             draws, gradients = chains.adopt_curvature(draws, gradients)
         within, step.duration = tuning.better_gaussian(draws, gradients, n_head, isotropic=index == 0)
         chains.rewhiten(within)
