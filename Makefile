@@ -76,7 +76,8 @@ peers:
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install -q -r benchmarks/requirements.txt .
 
-bench: peers bench-release
+bench: peers bench-release bench-curves
+	$(BIN)/python benchmarks/limits.py
 	.venv-bench/bin/python benchmarks/compare.py
 	.venv-bench/bin/python benchmarks/compare_multilevel.py
 	.venv-bench/bin/python benchmarks/compare_observers.py

@@ -22,6 +22,7 @@ from cuewise import BayesianLogisticClassifier, CueCombiner, cues, read_trials
 
 RNG = np.random.default_rng(0)
 CAP_BYTES, CAP_SECONDS = 2 * 10**9, 20
+DATA = Path(os.environ.get("CUEWISE_DATA", ".")).resolve()  # now, since the cases run in a temporary folder
 
 
 def identifiers():
@@ -91,7 +92,7 @@ def best_time(function, *arguments, **options):
 
 
 def study():
-    path = Path(os.environ["CUEWISE_DATA"], "heading-conflicts.csv")
+    path = DATA / "heading-conflicts.csv"
     options = {"response": "response_code", "missed": [0, 4, 5], "observer": "observer", "intervals": 1}
     options |= {"condition": ["condition", "noise_level"], "stimulus": {"visual": "vis_deg", "vestibular": "vest_deg"}}
     options["combined"] = {("combined", level): (("visual", level), ("vestibular", None)) for level in (1, 2, 3)}
