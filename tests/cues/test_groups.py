@@ -87,6 +87,7 @@ def test_a_contrast_that_cannot_be_made_says_why(result, arguments, message):
         result.contrast(*arguments)
 
 
+@pytest.mark.slow
 def test_with_ten_trials_a_cell_the_group_is_unbiased_and_has_a_verdict():
     design = {"n_trials": 10, "n_observers": 400, "conflicts": [-2, 0, 2], "random_state": 0}
     trials = cues.simulate_settings({"A": 2.0, "V": 1.5}, **design)

@@ -41,6 +41,7 @@ def assert_nested(result):
 
 
 @pytest.mark.parametrize("model", STRATEGIES)
+@pytest.mark.slow
 def test_three_tasks_together_give_back_the_simulated_parameters(model):
     """The simulator acts the observer out, so this also holds the likelihood to it, lapses and growth included."""
     truth = {"prior_sd": 8, "prior_mean": 2, "motor_sd": 1.5, "growth": 0.04, "lapse": 0.03, "p_common": 0.6}

@@ -37,6 +37,7 @@ def test_the_predictions_are_those_of_the_covariances(dimensions):
 
 
 @pytest.mark.parametrize("n", [10, 150])
+@pytest.mark.slow
 def test_trimmed_variances_are_unbiased_for_any_shape(n):
     assert_mean(
         analyze(simulate(elongation=4, n_trials=n, n_observers=300), combined={})
@@ -48,6 +49,7 @@ def test_trimmed_variances_are_unbiased_for_any_shape(n):
 
 
 @pytest.mark.parametrize("anisotropic", [False, True])
+@pytest.mark.slow
 def test_each_prediction_fits_its_own_observers(anisotropic):
     trials = simulate(elongation=3, anisotropic=anisotropic, conflicts=[-2, 0, 2], n_observers=200)
     result = analyze(trials, target=TARGETS, anisotropic=anisotropic)

@@ -47,6 +47,7 @@ def test_one_level_gives_sigma_from_d_prime():
 
 
 @pytest.mark.parametrize(("truth", "rival"), [("optimal", "summation"), ("summation", "optimal")])
+@pytest.mark.slow
 def test_each_test_keeps_its_level_and_the_group_tells_the_two_apart(truth, rival):
     result = analyze(simulate(strategy=truth, n_observers=150, n_trials=600))
     assert np.mean(result.combinations[f"{truth}_p_value"] <= 0.1) == pytest.approx(0.1, abs=4 * np.sqrt(0.09 / 150))

@@ -34,6 +34,7 @@ def test_coded_missed_trials_equal_blank_ones():
     assert left_out(found)["missed"] == blank["response"].isna().sum()
 
 
+@pytest.mark.slow
 def test_the_summary_names_a_verdict_that_rests_on_the_seed():
     def summary(combined, n_simulations, seed=0):
         table = {"A": 1, "V": 1, "A+V": combined}
@@ -202,6 +203,7 @@ def test_tests_and_intervals_hold_their_level():
         assert stats.binomtest(count, total, 0.05).pvalue > 1e-3
 
 
+@pytest.mark.slow
 def test_the_correlation_test_holds_its_level_with_four_combinations():
     sigmas = {"T1": 1.04, "T2": 0.85, "L1": 1.44, "L2": 1.25}
     combined = {f"{texture}+{lines}": (texture, lines) for texture in ("T1", "T2") for lines in ("L1", "L2")}

@@ -120,6 +120,7 @@ def test_the_interval_on_efficiency_is_the_f_interval_when_one_cue_is_useless():
     )
 
 
+@pytest.mark.slow
 def test_intervals_and_tests_never_clash():
     design = {"combined": TWO_LEVELS[1], "strategy": "best-cue", "n_trials": 60, "n_observers": 40}
     result = choices(cues.simulate_choices(TWO_LEVELS[0], intervals=1, random_state=0, **design), stimulus="stimulus")
@@ -139,6 +140,7 @@ def test_worse_than_the_best_cue_is_said_in_those_words():
     assert not cues.analyze_reliabilities({"A": 4, "V": 1, "A+V": 4}, n_trials=500).combinations.worse_than_best[0]
 
 
+@pytest.mark.slow
 def test_the_test_of_agreement_holds_its_level():
     trials = cues.simulate_settings(
         TWO_LEVELS[0], combined=TWO_LEVELS[1], strategy="best-cue", n_observers=300, random_state=0
@@ -209,6 +211,7 @@ def test_one_lapse_on_a_far_catch_trial_leaves_the_curve():
     ({"task": "choices", "intervals": 1, "n_trials": 360}, {"conflicts": [-0.5, 0.5]}),
     ({"cutoff": None}, {"dimensions": 2, "n_trials": 30}),
 ])  # fmt: skip
+@pytest.mark.slow
 def test_power_is_that_of_a_plain_design_with_as_much_information(task, design):
     shared = {"n_trials": 60, "strategies": ["optimal"], "n_experiments": 400, "n_simulations": 199} | task
     plain, other = (

@@ -23,6 +23,7 @@ class ComplementaryLogLog(Link):
 
 
 @pytest.mark.parametrize("lapse", [0, "fit"])
+@pytest.mark.slow
 def test_a_complementary_log_log_fit_matches_quadrature(lapse, monkeypatch):
     monkeypatch.setitem(LINKS, "cloglog", ComplementaryLogLog())
     rng = np.random.default_rng(0)

@@ -105,6 +105,7 @@ def test_intervals_cover_and_the_check_of_fit_keeps_its_level(staircase):
     assert np.mean(result.parameters["fit_p_value"] < 0.2) == pytest.approx(0.2, abs=4 * np.sqrt(0.16 / 250))
 
 
+@pytest.mark.slow
 def test_overdispersion_is_seen_and_widens_the_intervals():
     trials = simulate_curves(overdispersion=0.3, n_trials=1920, n_blocks=4, n_observers=20, random_state=0)
     plain, wide = fit(trials).parameters, fit(trials, overdispersion=True, block="block").parameters

@@ -91,6 +91,7 @@ def test_a_contrast_carries_the_shared_lapse_rate():
 @pytest.mark.parametrize("n_trials", [40, 600, 50_000])
 @pytest.mark.parametrize("design", ["fixed", "staircase", "catch trial"])
 @pytest.mark.parametrize("guess", [0, 0.5, "shared"])
+@pytest.mark.slow
 def test_a_far_finer_grid_changes_nothing(n_trials, design, guess, monkeypatch):
     truth = {"guess": 0.1 if guess == "shared" else guess, "staircase": 2 if design == "staircase" else None}
     counts = counted(simulate_curves(n_trials=min(n_trials, 2000), **truth, random_state=0))
