@@ -18,6 +18,7 @@ def naive(x, cutoff=2.0):
 
 
 @pytest.mark.parametrize("n", [2, 7, 60, 601])
+@pytest.mark.filterwarnings("ignore:x has wild values")  # as the longer samples of a t do
 def test_matches_the_definition(n, instruction_set):
     x = np.random.default_rng(n).standard_t(3, n)
     assert reliability.trimmed_variance(x, correction=0.77) == pytest.approx(naive(x) / 0.77)
@@ -64,6 +65,7 @@ def test_resamples_follow_a_plain_bootstrap():
 
 
 @pytest.mark.parametrize("n", [20, 60])
+@pytest.mark.filterwarnings("ignore:x has wild values")  # as one sample in thousands seems to
 def test_intervals_cover(n):
     rng, repeats = np.random.default_rng(3), 1500
     found = [reliability.bootstrap(x, n_resamples=300, random_state=rng) for x in rng.normal(size=(repeats, n))]

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,8 +32,9 @@ def one_curve(successes, n=20, levels=LEVELS, **options):
 
 def test_percent_correct_data_are_noted():
     levels = np.linspace(0.1, 3, 7)
-    assert "scored as correct" in one_curve(np.round(40 * stats.norm.cdf(levels)), 40, levels)["note"]
-    assert "scored as correct" in one_curve(np.round(40 * stats.norm.cdf(levels - 3)), 40, levels)["note"]
+    for shift in (0, 3):
+        with pytest.warns(UserWarning, match="look like scores") if shift == 0 else nullcontext():
+            assert "scored as correct" in one_curve(np.round(40 * stats.norm.cdf(levels - shift)), 40, levels)["note"]
     assert one_curve(np.round(40 * stats.norm.cdf(levels - 1.5)), 40, levels)["note"] == ""
 
 
@@ -159,7 +162,8 @@ def test_separated_flat_and_reversed_curves():
         ([20] * 7, "flat"),
         ([20, 19, 15, 10, 5, 1, 0], "reversed"),
     ]:
-        fit = one_curve(successes)
+        with pytest.warns(UserWarning, match="look like scores") if note == "flat" else nullcontext():
+            fit = one_curve(successes)
         assert fit["note"].startswith(note)
         assert np.isnan(fit["sigma"])
 
@@ -178,6 +182,7 @@ def test_a_weight_that_falls_with_conflict_is_found():
 @given(
     st.lists(st.integers(0, 12), min_size=1, max_size=7), st.integers(-12, 12), st.sampled_from(["shared", 0.0, 0.1])
 )
+@pytest.mark.filterwarnings("ignore:The responses look like scores")  # as some random counts do
 def test_any_counts_are_fitted_or_flagged_in_any_units(successes, power, lapse):
     levels = np.arange(len(successes)) + 100.0
     plain, scaled = (one_curve(sorted(successes), 12, levels * unit, lapse=lapse) for unit in (1, 10.0**power))

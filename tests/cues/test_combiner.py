@@ -23,7 +23,6 @@ def simulate(n, seed=0):
     return truth[:, None] + rng.multivariate_normal(np.zeros(3), COVARIANCE, n), truth
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks([CueCombiner(), CueCombiner(covariance="trimmed", nonnegative=False, fit_bias=True)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -53,8 +52,10 @@ def test_bias_counts_as_error_unless_it_is_fitted():
 def test_trimming_resists_outliers():
     X, y = simulate(2000)
     X[::100, 0] += 40
-    assert CueCombiner().fit(X, y).weights_[0] < 0.2
-    assert CueCombiner(covariance="trimmed").fit(X, y).weights_[0] > 0.55
+    with pytest.warns(UserWarning, match="20 error.s. are wild"):
+        assert CueCombiner().fit(X, y).weights_[0] < 0.2
+    with pytest.warns(UserWarning, match="20 error.s. are wild"):
+        assert CueCombiner(covariance="trimmed").fit(X, y).weights_[0] > 0.55
 
 
 def test_the_predicted_sd_is_the_real_one_with_missing_cues_and_a_prior():
@@ -131,8 +132,8 @@ def test_pipeline_search_and_pickle():
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @given(st.integers(2, 30), st.integers(-12, 12), st.sampled_from(["empirical", "trimmed", "shrunk"]), st.booleans())
+@pytest.mark.filterwarnings("ignore:Cues .* (are present together|leave no error)", "ignore:.* are wild")
 def test_any_size_and_scale_gives_proper_weights(n, power, covariance, fit_bias):
     X, y = simulate(n, seed=n)
     X[2::3, 0] = np.nan

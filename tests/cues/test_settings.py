@@ -212,6 +212,7 @@ def test_the_correlation_test_holds_its_level_with_four_combinations():
 
 
 @given(st.integers(1, 14), st.integers(-12, 12), st.sampled_from([None, 1.0, 5.0]), st.sampled_from([None, "target"]))
+@pytest.mark.filterwarnings("ignore:The settings .* come in steps")  # as the coarser ones do
 def test_any_size_scale_and_coarseness_is_tested_or_flagged(n, power, step, target):
     trials = simulate(n_trials=n, targets=[-9, 0, 9] if target else 0)
     if step:
@@ -251,25 +252,28 @@ def test_saccades(data):
     trials = data("saccades").query("valid_tr == 1")
     options = {"response": "x_first", "condition": "trial_type", "combined": {"AV": ("A", "V")}}
     options["target"] = {"A": "A_tar", "V": "V_tar"}
-    slope = analyze(trials, **options, cutoff=None).conditions.set_index(["observer", "condition"])["slope"]
+    with pytest.warns(UserWarning, match="H02 has wild settings in AV"):
+        slope = analyze(trials, **options, cutoff=None).conditions.set_index(["observer", "condition"])["slope"]
     assert [slope["H02", "A"], slope["H05", "A"]] == pytest.approx([0.836, 0.596], abs=5e-4)
-    plain = analyze(trials[~trials["V_tar"].abs().isin([6, 18])], **options, cutoff=None, correct_slope=False)
+    with pytest.warns(UserWarning, match="H02 has wild settings in AV"):
+        plain = analyze(trials[~trials["V_tar"].abs().isin([6, 18])], **options, cutoff=None, correct_slope=False)
     sigma = plain.conditions.pivot(index="observer", columns="condition", values="sigma")
     expected = np.array([[2.976, 1.003, 1.518], [2.203, 0.811, 0.668]])
     assert sigma.loc[["H02", "H04"], ["A", "V", "AV"]].to_numpy() == pytest.approx(expected, abs=5e-4)
 
 
 def test_heading_reports(data):
-    result = analyze(
-        data("heading-reports"),
-        response="response_deg",
-        combined={"combined": ("visual", "inertial")},
-        target={"visual": "visual_deg", "inertial": "inertial_deg"},
-        period=360,
-        cutoff=None,
-        correct_slope=False,
-        bias="constant",
-    )
+    with pytest.warns(UserWarning, match="Observer 1 has wild settings in inertial"):
+        result = analyze(
+            data("heading-reports"),
+            response="response_deg",
+            combined={"combined": ("visual", "inertial")},
+            target={"visual": "visual_deg", "inertial": "inertial_deg"},
+            period=360,
+            cutoff=None,
+            correct_slope=False,
+            bias="constant",
+        )
     sigma = result.conditions.set_index(["observer", "condition"])["sigma"]
     assert [sigma[1, "inertial"], sigma[1, "visual"]] == pytest.approx([23.61, 15.54], abs=0.005)
     assert result.weights.query("cue == 'visual'")["observed"][:2].tolist() == pytest.approx([0.905, 0.814], abs=5e-4)

@@ -161,7 +161,6 @@ def test_history_stops_at_a_sessions_edge_and_missed_trials_keep_their_place():
 
 
 @given(st.sampled_from([1e-6, -1.0, 1e6]), st.integers(0, 100))
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_units_and_the_coding_of_responses_change_nothing(unit, seed):
     trials = simulated(n_trials=40, random_state=seed)
     expected = learning.track_weights(trials, **COLUMNS, session="session")

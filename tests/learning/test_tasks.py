@@ -19,7 +19,7 @@ def test_ideal_weights():
 @pytest.mark.slow
 def test_posteriors_cover_the_ideal_weights_at_the_nominal_rate(variances):
     rng, covered = np.random.default_rng(0), []
-    model = BayesianLogisticClassifier(priors.Normal(100), fit_intercept=False, n_draws=500, random_state=rng)
+    model = BayesianLogisticClassifier(priors.Normal(100), fit_intercept=False, n_draws=1500, random_state=rng)
     for _ in range(250):
         task = learning.two_feature_task(variances, random_state=rng)
         trials = learning.simulate_observer(task, random_state=rng)

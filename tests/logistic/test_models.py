@@ -92,8 +92,10 @@ def test_loo_agrees_with_leaving_each_trial_out_by_quadrature():
 
 def test_loo_warns_of_an_influential_trial():
     X, y = np.r_[np.linspace(-2, 2, 30), 40][:, None], np.r_[np.linspace(-2, 2, 30) > 0, False]
+    with pytest.warns(UserWarning, match="wild values"):
+        model = fit(X, y, prior=priors.Normal(5))
     with pytest.warns(UserWarning, match="Pareto k exceeds 0.7 for 1 of 31"):
-        fit(X, y, prior=priors.Normal(5)).loo(X, y)
+        model.loo(X, y)
 
 
 def test_simulated_responses_follow_the_tempered_probabilities():

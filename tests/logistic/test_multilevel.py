@@ -13,7 +13,6 @@ from scipy import special, stats
 from cuewise import BayesianLogisticClassifier, priors
 from cuewise._sampling import hmc
 
-pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 AXES = {"chain_axis": 0, "draw_axis": 1}
 SLOPES = priors.Varying("g", slopes=["a", "b"])
 MODELS = {

@@ -51,7 +51,8 @@ def test_block_figures_show_their_tables(result):
 def test_a_feature_missing_from_the_first_block_keeps_its_label():
     trials = TASK.trials.assign(x1=TASK.trials.x1.where(TASK.trials.block == 2))
     columns = {"features": ["x1", "x2"], "response": "category", "block": "block"}
-    result = learning.analyze_blocks(trials, **columns, blank_features="absent", n_references=0, random_state=0)
+    with pytest.warns(UserWarning, match="never varies 'x1'"):
+        result = learning.analyze_blocks(trials, **columns, blank_features="absent", n_references=0, random_state=0)
     ax = plot.weights_by_block(result, quantity="sd_per_sd")
     for entry, handle in zip(ax.get_legend().get_texts(), ax.get_legend().legend_handles, strict=True):
         (line,) = (line for line in ax.lines if line.get_color() == handle.get_color())

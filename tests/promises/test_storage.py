@@ -24,7 +24,10 @@ MODULES = "cues", "learning", "logistic", "priors", "psychometric", "reliability
 PUBLIC = {"cuewise", *(f"cuewise.{name}" for name in MODULES)}
 CLASSES = {value for _, value in public_objects() if isinstance(value, type)}
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+# The stored fits have 30 draws a chain, to keep them small.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Pareto k", "ignore:The Laplace"
+)
 
 
 def folder_name(path):

@@ -11,7 +11,9 @@ from cuewise.cli import main
 
 SURFACES = sorted(Path(__file__).parents[1].glob("fixtures/*/surface.json"))
 pytestmark = [
-    pytest.mark.filterwarnings("ignore::UserWarning"),
+    pytest.mark.filterwarnings(
+        "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Pareto k", "ignore:The Laplace"
+    ),  # of 30 draws
     pytest.mark.parametrize("path", SURFACES, ids=lambda path: path.parent.name),
 ]
 

@@ -49,7 +49,6 @@ def test_the_joint_density_has_a_naive_twin_and_its_own_slopes(model):
     assert np.ptp(energy + expected) < 1e-4
 
 
-@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 def test_pooling_finds_the_population_and_lessens_each_observer_s_error():
     trials = simulate_curves({"a": 0, "b": 0.5}, n_observers=20, n_trials=48, random_state=0)
     pooled, apart = (fit_curves(trials, **COLUMNS, pool=pool, lapse=0.02) for pool in (True, False))

@@ -20,7 +20,6 @@ from hypothesis import strategies as st
 from cuewise import cues, learning, plot, psychometric
 from cuewise.report import _page, _references, _tables
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 LABELS = ["<b>", "$1$", "=1+1", "Zoë"]
 COLUMNS = {"response": "response", "observer": "observer", "random_state": 0}
@@ -172,7 +171,8 @@ def test_the_recorded_call_repeats_the_result(seed):
 def test_the_digest_covers_the_columns_used_and_warnings_reach_the_page():
     trials = cues.simulate_settings(SIGMAS, n_observers=2, random_state=0)
     changed = [trials, trials.assign(spare=1), trials.assign(response=trials.response + 1e-9 * (trials.index == 5))]
-    results = [cues.analyze_settings(table, response="response", condition="condition") for table in changed]
+    with pytest.warns(UserWarning, match="pooled as one observer"):
+        results = [cues.analyze_settings(table, response="response", condition="condition") for table in changed]
     first, same, other = (result.options["call"]["inputs"] for result in results)
     assert first == same != other
     assert "pooled" in results[0]._repr_html_()
@@ -191,7 +191,7 @@ def test_a_failure_loses_no_table_and_never_half_replaces_a_report(tmp_path, mon
         raise OSError("full")
 
     monkeypatch.setattr(Path, "write_bytes", full_disk)
-    with pytest.raises(OSError, match="full"):
+    with pytest.warns(UserWarning, match="could not be drawn"), pytest.raises(OSError, match="full"):
         result.report(tmp_path / "r.html")
     assert (os.listdir(tmp_path), (tmp_path / "r.html").read_text(encoding="utf-8")) == (["r.html"], page)
     with pytest.raises(ValueError, match="is a folder"):

@@ -185,6 +185,7 @@ def test_a_step_beyond_the_smallest_sd_is_named():
         analyze(TRIALS.assign(response=(TRIALS.response / 2.5).round() * 2.5))
 
 
+@pytest.mark.filterwarnings("ignore:.*(come in steps|wild settings)")  # as choices do, when read as settings
 def test_a_forgotten_observer_is_named():
     trials = cues.simulate_choices(SIGMAS, intervals=1, n_observers=2, random_state=0).rename(
         columns={"observer": "Subj_ID"}

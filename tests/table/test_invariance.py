@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from cuewise import BayesianLogisticClassifier, CueCombiner, cues, learning
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 FEW = settings(max_examples=12)
 LIBRARIES = ["pandas", "dict", *(name for name in ("polars", "pyarrow") if importlib.util.find_spec(name))]
 DTYPES = {
@@ -59,7 +58,9 @@ TASK = exact_in_single(TASK.assign(observer=np.where(TASK.trial % 2, "p", "q"), 
 @given(forms(SETTINGS), st.sampled_from(["calibrated", "published"]))
 def test_settings(table, protocol):
     options = COLUMNS | {"target": {cue: f"target_{cue}" for cue in SIGMAS}, "block": "block", "protocol": protocol}
-    assert_same_tables(*(cues.analyze_settings(t, **options, practice_blocks=2).tables() for t in (table, SETTINGS)))
+    with pytest.warns(UserWarning, match="wild settings"):
+        results = [cues.analyze_settings(t, **options, practice_blocks=2) for t in (table, SETTINGS)]
+    assert_same_tables(*(result.tables() for result in results))
 
 
 @FEW
@@ -73,7 +74,7 @@ def test_choices(table, lapse):
 @given(forms(TASK))
 def test_blocks(table):
     options = {name: name for name in ("response", "observer", "block", "category")} | {"features": ["x1", "x2"]}
-    options |= {"ideal": [-2, 2], "n_references": 1, "model": BayesianLogisticClassifier(n_draws=50), "random_state": 0}
+    options |= {"ideal": [-2, 2], "n_references": 1, "model": BayesianLogisticClassifier(), "random_state": 0}
     assert_same_tables(*(learning.analyze_blocks(t, **options).tables() for t in (table, TASK)))
 
 
@@ -102,7 +103,7 @@ def test_reliabilities(conditions, observers):
 def test_estimators(X):
     def results(X):
         first = np.array([float(x.as_py() if hasattr(x, "as_py") else x) for x in X["x1"]])
-        model = BayesianLogisticClassifier(n_draws=50, random_state=0).fit(X, np.sin(9 * first) < first)
+        model = BayesianLogisticClassifier(random_state=0).fit(X, np.sin(9 * first) < first)
         intervals = CueCombiner().bootstrap(X, first / 2, n_resamples=20, random_state=0)
         return np.r_[model.coef_[0], model.predict_proba(X).mean(axis=0), intervals.low], list(model.feature_names_in_)
 

@@ -23,7 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     voice = _Voice(options["command"])
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clean-ups run
     try:
-        with warnings.catch_warnings():
+        # The report lists the warnings, so no filter of the caller's may hide one.
+        with warnings.catch_warnings(action="always", category=UserWarning):
             warnings.showwarning = lambda message, *details, **more: voice.hold(message)
             from cuewise.cli import _commands
 

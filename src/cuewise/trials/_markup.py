@@ -25,9 +25,13 @@ class Markup:
     merged: list[tuple[tuple[int, int], tuple[int, int]]] = field(default_factory=list)
 
 
+def is_opendocument(archive: zipfile.ZipFile) -> bool:
+    return "content.xml" in archive.namelist()
+
+
 def read(archive: zipfile.ZipFile) -> dict[str, Markup]:
     """Give each sheet's markup, by its name."""
-    if "content.xml" in archive.namelist():
+    if is_opendocument(archive):
         tables = ElementTree.fromstring(archive.read("content.xml")).iter(f"{_TABLE}table")
         return {table.get(f"{_TABLE}name", ""): _opendocument_sheet(table) for table in tables}
     book, links = (

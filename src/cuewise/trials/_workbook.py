@@ -21,12 +21,13 @@ _KIND = "Excel or OpenDocument workbook"
 def read(path: Path, options: Options) -> Sheet:
     calamine = require("python_calamine", "Reading spreadsheets", package="python-calamine")
     markups: dict[str, Markup] = {}
+    is_opendocument = False
     if zipfile.is_zipfile(path):
         with refuse_unreadable(path, _KIND), zipfile.ZipFile(path) as archive:
             n_bytes = sum(member.file_size for member in archive.infolist())
         refuse_large(path, n_bytes)
         with refuse_unreadable(path, _KIND), zipfile.ZipFile(path) as archive:
-            markups = _markup.read(archive)
+            markups, is_opendocument = _markup.read(archive), _markup.is_opendocument(archive)
     with path.open("rb") as file, refuse_unreadable(path, _KIND):
         book = calamine.CalamineWorkbook.from_filelike(file)
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
@@ -35,13 +36,14 @@ def read(path: Path, options: Options) -> Sheet:
         markup = markups.get(name, Markup())
         refuse_too_many(path, *markup.shape)  # calamine would allocate every cell up to the last
         with refuse_unreadable(path, _KIND):
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=not is_opendocument)
             rows = sheet.to_python(skip_empty_area=False, nrows=n_rows)
         for (row, column), text in markup.faults.items():
             if n_rows is None or row < n_rows:
                 _put(rows, row, column, text)
         # A label merged over several rows belongs to each. One merged over columns is a title, and stays one cell.
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or markup.merged:
+        merged = markup.merged if is_opendocument else sheet.merged_cell_ranges
+        for (top, left), (bottom, _) in merged:
             for row in range(top + 1, min(bottom + 1, len(rows))):
                 _put(rows, row, left, rows[top][left] if left < len(rows[top]) else "")
         return rows
