@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-RELEASE ?= 9d0cb4c
+RELEASE ?= 8f4d5bd
 BIN := $(VENV)/bin
 # The editable install recompiles on import, and needs ninja and Cython on PATH for that.
 export PATH := $(abspath $(BIN)):$(PATH)

@@ -1,6 +1,6 @@
 """What a release promises: its stored objects, and its public surface. All data are simulated.
 
-``python tests/release.py FOLDER``, run with that release installed, writes its fixtures. Never remake an old folder.
+``python tests/release.py FOLDER``, run in a checkout of that release, writes its fixtures. Never remake an old folder.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import inspect
 import io
 import json
 import pickle
+import re
 import shlex
 import tempfile
 import warnings
@@ -19,8 +20,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import cuewise
-from cuewise import BayesianLogisticClassifier, CueCombiner, cues, learning, priors, reliability
+from cuewise import BayesianLogisticClassifier, CueCombiner, cues, learning, priors, psychometric, reliability
 from cuewise.cli import _parser, main
 
 MODULES = ["cuewise"] + [
@@ -51,7 +51,27 @@ RUNS = {
     "weights": f"weights simulated-weights.csv {READ} --features x1..x2 --block block --category category "
     "--ideal -2 2 --n-references 1",
     "power": "power --sigmas A=1 V=1 --n-trials 20 --n-experiments 3",
+    "curves": f"curves simulated-choices.csv {READ} --condition condition --stimulus stimulus --contrast A V",
+    "models": f"models simulated-models.csv {READ} --task choices --intervals 1 --condition condition "
+    "--target A=A V=V --reported A --models fusion switching",
+    "drift": f"drift simulated-weights.csv {READ} --features x1..x2 --ideal -2 2",
+    "pilot": "power --pilot settings/record.json --n-trials 20 --n-experiments 3",
+    "ridge": f"weights simulated-weights.csv {READ} --features x1..x2 --prior ridge --n-references 0",
 }
+# The stored fits have few trials and draws, to keep them small.
+WARNINGS_OF_SHORT_FITS = "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Pareto k", "ignore:The Laplace"
+KEPT_OUTPUTS = "record.json", "conditions.csv", "weights.csv", "thresholds.csv", "fits.csv"
+
+ROW = np.arange(120)
+TERMS = X.iloc[ROW % 30].reset_index(drop=True)
+TERMS = TERMS.assign(g=ROW % 5, h=ROW % 2, size=ROW % 3, cued=ROW % 7 < 3, word=np.array(["p", "q", "r"])[ROW % 11 % 3])
+FORMULAS = (
+    "a * word + (1 + a | g)",
+    "C(size) + I(size**2):b + (0 + cued | g)",
+    "bs(a, df=4) + poly(b, 2) + (a || g) + (1 | g:h)",
+    "0 + word + scale(a) + I((a > 0) + (b > 0))",
+    "I(size^2) + b + b**2",
+)
 
 
 def trial_tables():
@@ -61,6 +81,9 @@ def trial_tables():
         "settings": cues.simulate_settings(SIGMAS, n_trials=12, targets=[-9, 9], conflicts=[0, 2, 4], **design),
         "choices": cues.simulate_choices(SIGMAS, intervals=1, n_trials=45, **design),
         "weights": learning.simulate_observer(task, random_state=0).eval("block = 1 + trial % 2"),
+        "models": cues.simulate_model(
+            "fusion", SIGMAS, task="choices", reported="A", intervals=1, levels=[-2, 0, 2], n_repeats=6, random_state=0
+        ),
     }
 
 
@@ -105,7 +128,7 @@ def one_of_each():
             tables["settings"], **options, target={"A": "target_A", "V": "target_V"}, block="block"
         ),
         "choices": cues.analyze_choices(tables["choices"], **options, stimulus="stimulus", intervals=1),
-        "curves": cuewise.psychometric.fit_curves(tables["choices"], **COLUMNS, stimulus="stimulus", random_state=0),
+        "curves": psychometric.fit_curves(tables["choices"], **COLUMNS, stimulus="stimulus", random_state=0),
         "reliabilities": cues.analyze_reliabilities(SIGMAS | {"A+V": 2.5}, n_trials=30, random_state=0),
         "models": cues.compare_models(
             cues.simulate_model("fusion", SIGMAS, levels=[-4, 0, 4], n_repeats=2, random_state=0),
@@ -123,6 +146,60 @@ def one_of_each():
     }
 
 
+def other_states():
+    """The rarer states, which take too long to make in every test."""
+
+    def classifier(prior=None, **options):
+        return BayesianLogisticClassifier(prior, n_chains=2, n_draws=10, random_state=0, **options)
+
+    y, columns = Y[ROW % 30], {"response": "response", "observer": "observer"}
+    found = {f"formula {formula}": classifier(formula=formula).fit(TERMS, y) for formula in FORMULAS}
+    gaps = X.mask(X.index.to_numpy()[:, None] % [5, 7] == 1)
+    three = learning.simulate_observer(learning.two_feature_task(n_trials=90, random_state=0), random_state=0)
+    curves = psychometric.simulate_curves({"a": 0, "b": 1}, n_observers=3, n_trials=40, random_state=0)
+    points = cues.simulate_settings(SIGMAS, dimensions=2, n_trials=12, random_state=0)
+    models = cues.compare_models(
+        trial_tables()["models"],
+        **COLUMNS,
+        task="choices",
+        intervals=1,
+        reported="A",
+        target={"A": "A", "V": "V"},
+        models=["fusion", "segregation"],
+        random_state=0,
+    )
+    models.recovery(2, random_state=0)
+    return found | {
+        "default": classifier().fit(X, Y),
+        "counts": classifier().fit(X, X.index % 4, n_trials=4),
+        "class weights": classifier(class_weight="balanced", sampler="laplace").fit(X, Y),
+        "fitted horseshoe": classifier(priors.Horseshoe()).fit(X, Y),
+        "formula-free slopes": classifier(varying=[priors.Varying("g", slopes=["a"])]).fit(TERMS[["a", "g"]], y),
+        "plain combiner": CueCombiner().fit(gaps, X.a / 3),
+        "trimmed combiner": CueCombiner(covariance="trimmed", fit_bias=True).fit(X),
+        "pooled blocks": learning.analyze_blocks(
+            three.assign(observer=three.trial % 3),
+            **columns,
+            features=["x1", "x2"],
+            pool=True,
+            model=classifier(),
+            random_state=0,
+        ),
+        "pooled curves": psychometric.fit_curves(curves, **COLUMNS, stimulus="stimulus", pool=True, random_state=0),
+        "points": cues.analyze_settings(
+            points, **COLUMNS | {"response": ["response_x", "response_y"]}, n_simulations=200, random_state=0
+        ),
+        "recovered models": models,
+    }
+
+
+def rows_for(name):
+    """Give rows that the classifier of this name can predict, with a group that it never saw."""
+    if name.startswith("formula"):
+        return TERMS[["a", "g"] if name == "formula-free slopes" else TERMS.columns].assign(g=ROW % 6)
+    return X.assign(g=X.index % 4) if name == "multilevel" else X
+
+
 def readings(stored):
     """Numbers that each object gives through its public face."""
     found = {
@@ -135,9 +212,10 @@ def readings(stored):
     }
     for name, one in stored.items():
         if hasattr(one, "coef_"):
-            found[name] = one.predict_proba(X.assign(g=X.index % 4) if name == "multilevel" else X)
+            found[name] = one.predict_proba(rows_for(name))
+            found[f"{name} summary"] = one.summary(levels=True)[["mean", "sd", "low", "high"]]
         if hasattr(one, "weights_"):
-            found[name] = one.predict(X)
+            found[name], found[f"{name} sd"] = one.predict(X, return_std=True)
         for title, table in one.tables().items() if hasattr(one, "tables") else ():
             found |= {f"{name} {title} {column}": values for column, values in table.select_dtypes("number").items()}
     return {name: np.asarray(values, dtype=float) for name, values in found.items()}
@@ -204,11 +282,25 @@ def files_in(folder):
     return {path.name: list(readers.get(path.suffix, lambda _: [])(path)) for path in sorted(folder.iterdir())}
 
 
+def samples(root):
+    """Give the code samples of each page of a checkout's manual, as (language, code)."""
+    pages = [root / "README.md", *sorted(root.glob("docs/*.md"))]
+    found = {
+        page.name: [list(sample) for sample in re.findall(r"(?ms)^```(python|sh)\n(.*?)^```", page.read_text("utf-8"))]
+        for page in pages
+    }
+    return {name: own for name, own in found.items() if own}
+
+
 def store(folder):
     folder.mkdir()
     made = one_of_each()
-    (folder / "objects.pickle").write_bytes(pickle.dumps(made))
-    np.savez_compressed(folder / "readings.npz", **readings(made))
+    everything = made | other_states()
+    (folder / "objects.pickle").write_bytes(pickle.dumps(everything))
+    np.savez_compressed(folder / "readings.npz", **readings(everything))
+    methods = {name: one.methods() for name, one in everything.items() if hasattr(one, "methods")}
+    for name, content in {"methods": methods, "samples": samples(Path(__file__).parents[1])}.items():
+        (folder / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
     for name, table in trial_tables().items():
         table.round(3).to_csv(folder / f"simulated-{name}.csv", index=False)
     outputs = {}
@@ -217,11 +309,13 @@ def store(folder):
             main(shlex.split(f"{line} --seed 1 --out {name}"))
             outputs[name] = files_in(Path(name))
             for path in Path(name).iterdir():
-                if path.name not in ("record.json", "conditions.csv", "weights.csv"):
+                if path.name not in KEPT_OUTPUTS:
                     path.unlink()
         with tempfile.TemporaryDirectory() as demo:
             main(["demo", "--out", demo])
             outputs["demo"] = files_in(Path(demo))
+            Path("demo").mkdir()
+            Path("demo/record.json").write_bytes(Path(demo, "record.json").read_bytes())
     surface = {
         "names": {name: parameters(value) for name, value in public_objects()},
         "flags": flags(),

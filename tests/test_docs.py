@@ -1,6 +1,7 @@
 """Every code sample in the manual runs, and so does every example."""
 
 import doctest
+import json
 import re
 import runpy
 import shlex
@@ -10,33 +11,48 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
-from release import public_objects
+from release import public_objects, samples
 
 from cuewise.cli import main
 
 ROOT = Path(__file__).parents[1]
+SAMPLES = samples(ROOT)
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name)
-def test_samples_run_and_links_resolve(page, tmp_path, monkeypatch, request):
-    if page.name == "public-data.md":
+def outdated_samples():
+    """Give the released pages whose samples are no longer the start of today's, and so need a run of their own."""
+    for path in sorted(ROOT.glob("tests/fixtures/*/samples.json")):
+        for page, own in json.loads(path.read_text()).items():
+            if own != SAMPLES.get(page, [])[: len(own)]:
+                yield pytest.param(page, own, id=f"{path.parent.name}-{page}")
+
+
+@pytest.mark.parametrize(
+    ("page", "own"), [*(pytest.param(page, own, id=page) for page, own in SAMPLES.items()), *outdated_samples()]
+)
+def test_the_samples_of_this_and_every_released_manual_run(page, own, tmp_path, monkeypatch, request):
+    if page == "public-data.md":
         shutil.copytree(
             request.getfixturevalue("data_folder"), tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile
         )
         tmp_path.chmod(0o700)
         warnings.filterwarnings("ignore", "Observer .* has wild settings")  # as three of the studies have
     monkeypatch.chdir(tmp_path)
-    text, names = page.read_text(encoding="utf-8"), {}
-    for language, code in re.findall(r"(?ms)^```(python|sh)\n(.*?)^```", text):
+    names = {}
+    for language, code in own:
         if language == "python":
-            exec(compile(code, page.name, "exec"), names)
+            exec(compile(code, page, "exec"), names)
         for line in code.replace("\\\n", "").splitlines() if language == "sh" else []:
             if line.startswith("cuewise "):
                 assert main(shlex.split(line, comments=True)[1:]) == 0, line
     plt.close("all")
-    for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+
+
+def test_links_resolve():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / link).exists(), (page.name, link)
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)

@@ -4,30 +4,29 @@ import inspect
 import io
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from release import X, Y, one_of_each, public_objects, readings
+from release import RUNS, WARNINGS_OF_SHORT_FITS, X, Y, one_of_each, public_objects, readings, rows_for
 from sklearn.base import BaseEstimator, clone
 
 import cuewise
 from cuewise import BayesianLogisticClassifier
 from cuewise._core.storage import Stored
-from cuewise.cli import main
+from cuewise.cli import _record, main
 from cuewise.logistic import _cases
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 PICKLES, RECORDS = sorted(FIXTURES.glob("*/objects.pickle")), sorted(FIXTURES.rglob("record.json"))
+FIRST = FIXTURES / "9d0cb4c/objects.pickle"
 MODULES = "cues", "learning", "logistic", "priors", "psychometric", "reliability"
 PUBLIC = {"cuewise", *(f"cuewise.{name}" for name in MODULES)}
 CLASSES = {value for _, value in public_objects() if isinstance(value, type)}
 
-# The stored fits have 30 draws a chain, to keep them small.
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Pareto k", "ignore:The Laplace"
-)
+pytestmark = pytest.mark.filterwarnings(*WARNINGS_OF_SHORT_FITS)
 
 
 def folder_name(path):
@@ -66,33 +65,57 @@ def test_stored_objects_open_predict_and_print(path):
         assert not hasattr(one, "methods") or "Methods." in one.summary()
 
 
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/methods.json")), ids=folder_name)
+def test_stored_results_still_describe_the_priors_that_they_had(path):
+    stored = opened(path.with_name("objects.pickle"))
+    for name, text in json.loads(path.read_text()).items():
+        for sentence in re.split(r"(?<=\.) (?=[A-Z])", text):
+            assert "prior" not in sentence or sentence in stored[name].methods(), name
+
+
 @pytest.mark.parametrize("path", PICKLES, ids=folder_name)
 def test_stored_estimators_and_priors_clone_and_refit(path):
     stored, fresh = opened(path), one_of_each()
-    for name, one in stored.items():
+    for name in stored.keys() & fresh.keys():
+        one = stored[name]
         if isinstance(one, BaseEstimator):
             assert repr(clone(one)) == repr(fresh[name])
         if hasattr(one, "fit"):
             y = X.a / 3 + 0.5 if "combiner" in name else np.arange(30) % 3 if name == "softmax" else Y
-            found, expected = (model.fit(X, y) for model in (one, fresh[name]))
+            rows = rows_for(name)
+            found, expected = (model.fit(rows, y) for model in (one, fresh[name]))
             if name != "unfitted":  # which has no seed
-                np.testing.assert_array_equal(*(getattr(m, "predict_proba", m.predict)(X) for m in (found, expected)))
+                predictions = (getattr(model, "predict_proba", model.predict)(rows) for model in (found, expected))
+                np.testing.assert_array_equal(*predictions)
     assert clone(stored["blocks"].model).fit(X, Y).coef_.shape == (1, 2)
 
 
-@pytest.mark.parametrize("record", RECORDS, ids=folder_name)
-def test_stored_records_repeat(record, tmp_path):
+@pytest.mark.parametrize("record", RECORDS, ids=lambda path: "-".join(path.parts[-3:-1]))
+def test_stored_records_repeat_and_say_that_another_release_wrote_them(record, tmp_path, capsys):
+    if folder_name(record) == "demo":  # which takes long, and has no option to misread
+        with pytest.warns(UserWarning, match="written by cuewise 0.1.0"):
+            assert _record.load(record) == ("demo", {"random_state": 0})
+        return
     assert main(["repeat", str(record), "--out", str(tmp_path)]) == 0
-    if (name := record.with_name("conditions.csv")).exists():
-        np.testing.assert_allclose(pd.read_csv(tmp_path / name.name).sigma, pd.read_csv(name).sigma, rtol=1e-3)
-    elif (name := record.with_name("weights.csv")).exists():
-        found, expected = pd.read_csv(tmp_path / name.name), pd.read_csv(name)
+    assert f"written by cuewise 0.1.0, and this is {cuewise.__version__}" in capsys.readouterr().err
+    for name, column in {"conditions": "sigma", "thresholds": "threshold", "fits": "log_likelihood"}.items():
+        if (stored := record.with_name(f"{name}.csv")).exists():
+            found, expected = pd.read_csv(tmp_path / stored.name), pd.read_csv(stored)
+            np.testing.assert_allclose(found[column], expected[column], rtol=1e-3)
+    if json.loads(record.read_text())["command"] == "weights":
+        found, expected = pd.read_csv(tmp_path / "weights.csv"), pd.read_csv(record.with_name("weights.csv"))
         error = np.hypot(*(table["sd"] / np.sqrt(table["ess_bulk"]) for table in (found, expected)))
         assert (np.abs(found["mean"] - expected["mean"]) < 4.5 * error).all()
 
 
+def test_a_record_of_this_release_repeats_without_a_word(tmp_path, capsys):
+    assert main([*RUNS["power"].split(), "--out", str(tmp_path)]) == 0
+    assert main(["repeat", str(tmp_path)]) == 0
+    assert capsys.readouterr().err == ""
+
+
 def test_methods_name_the_release_that_ran_the_analysis():
-    stored = opened(PICKLES[0])
+    stored = opened(FIRST)
     for name in ("blocks", "cues", "power"):
         stored[name].options["version"] = "0.0.1"
         assert "cuewise 0.0.1" in stored[name].methods()
@@ -110,7 +133,7 @@ def test_an_option_that_a_pickle_lacks_takes_its_default(monkeypatch):
         init.__signature__ = signature.replace(parameters=[*signature.parameters.values(), added])
         if cls is not cuewise.priors.Normal:  # which the library itself calls by position
             monkeypatch.setattr(cls, "__init__", init)
-    stored = opened(PICKLES[0])
+    stored = opened(FIRST)
     for name in ("classifier", "combiner", "student", "smooth"):
         assert clone(stored[name]).novelty == 7
         assert "novelty" not in repr(stored[name])
@@ -122,12 +145,12 @@ def test_migrations_run_in_order_from_the_stored_format(monkeypatch):
     monkeypatch.setattr(BayesianLogisticClassifier, "_migrations", steps[:1])
     second = pickle.dumps(BayesianLogisticClassifier())
     monkeypatch.setattr(BayesianLogisticClassifier, "_migrations", steps)
-    assert opened(PICKLES[0])["classifier"].history == [2, 3]
+    assert opened(FIRST)["classifier"].history == [2, 3]
     assert pickle.loads(second).history == [3]
 
 
 def test_a_newer_format_is_refused_with_both_versions(monkeypatch, tmp_path, capsys):
-    for one in opened(PICKLES[0]).values():
+    for one in opened(FIRST).values():
         known = one._format()
         with monkeypatch.context() as later:
             later.setattr(type(one), "_migrations", [None] * known)

@@ -20,7 +20,6 @@ from hypothesis import strategies as st
 from cuewise import cues, learning, plot, psychometric
 from cuewise.report import _page, _references, _tables
 
-
 LABELS = ["<b>", "$1$", "=1+1", "Zoë"]
 COLUMNS = {"response": "response", "observer": "observer", "random_state": 0}
 SIGMAS, DESIGN = {"A": 1, "V": 1.5}, {"n_observers": 4, "random_state": 0}

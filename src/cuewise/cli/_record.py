@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import cuewise
+from cuewise._core.errors import warn
 from cuewise._core.storage import refuse_newer
 from cuewise.cli import _parser
 from cuewise.trials._files import find_files
@@ -62,6 +63,11 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
         if not file.is_file() or _digest(file) != digest:
             fault = "has changed since the run" if file.is_file() else "is missing"
             raise ValueError(f"{file} {fault}. Restore it, or run the command afresh.")
+    if (writer := record.get("cuewise", "unknown")) != cuewise.__version__:
+        warn(
+            f"{path} was written by cuewise {writer}, and this is {cuewise.__version__}. The options and the seed are "
+            f"the same, but defaults and methods may have changed. For the very same numbers, install {writer}."
+        )
     if files:
         options |= {"pilot": str(*files)} if command == "power" else {"files": list(map(str, files))}
     return command, options
