@@ -221,6 +221,22 @@ def test_a_column_called_true_is_not_the_number_one(run, trials):
     assert output.startswith(expected.summary())
 
 
+@pytest.mark.slow
+def test_no_page_table_or_figure_names_a_folder_above_the_inputs(run, trials, tmp_path):
+    (study := tmp_path / "some_login/study").mkdir(parents=True)
+    (study / "t.csv").write_text(trials.to_csv(index=False) + "Mean" + "," * (trials.shape[1] - 1) + "\n")
+    runs = {
+        "far": f"settings {(study / 't.csv').as_posix()} {COLUMNS} --n-simulations 100",
+        "some_login/near": f"repeat {(tmp_path / 'far').as_posix()}",
+        "planned": f"power --pilot {tmp_path.as_posix()}/some_login/near/record.json --n-trials 20 --n-experiments 3",
+    }
+    for out, line in runs.items():
+        assert run(f"{line} --out {out}")[0] == 0
+        assert "t.csv: the last 1 row" in Path(out, "report.html").read_text(encoding="utf-8")
+        for path in Path(out).iterdir():
+            assert path.name == "record.json" or b"some_login" not in path.read_bytes(), path
+
+
 def test_pooling_files_is_announced(run, trials):
     trials.to_csv("u.csv", index=False)
     assert "2 files were pooled" in run("settings t.csv u.csv --response response --condition condition")[2]
@@ -303,7 +319,10 @@ def test_models_of_two_tasks_give_the_librarys_fits_and_the_reports_command_repe
         r"(?m)^cuewise (.*?)(?:</pre>)?$", html.unescape(Path("report.html").read_text(encoding="utf-8"))
     )
     assert len(commands) == 2
-    assert all(run(line)[1].startswith(Path("summary.txt").read_text(encoding="utf-8")) for line in commands)
+    summary = Path("summary.txt").read_text(encoding="utf-8")
+    assert run(commands[0])[1].startswith(summary)
+    os.chdir("..")  # to the inputs
+    assert run(commands[1])[1].startswith(summary)
 
 
 def test_drift_with_its_typed_options(run, trials):

@@ -100,6 +100,28 @@ def test_a_filter_that_misses_rows_warns(write):
         read_trials(write(CSV + "a,1,2\n"), where={"cue": "A"})
 
 
+@pytest.mark.parametrize("label", ["A×V", "ÄÖÜ", "5°", "é", "µs", "±½", "Zoë €"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("n_rows", [1, 40])
+def test_unicode_and_windows_1252_need_no_option(label, encoding, n_rows, write):
+    text = "cue,level\r\n" + "".join(f"{label},{row}\r\n" for row in range(n_rows))
+    assert set(read_trials(write(text.encode(encoding))).cue) == {label}
+
+
+def test_big_endian_text_with_a_byte_order_mark(write):
+    assert read_trials(write("\ufeffcue,x\nA×V,1\n".encode("utf-16-be"))).cue[0] == "A×V"
+
+
+def test_files_far_apart_are_not_named_through_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home/login"))
+    paths = [tmp_path / "home/login/pilot/trials.csv", tmp_path / "disk/main/trials.csv"]
+    for path in paths:
+        path.parent.mkdir(parents=True)
+        path.write_text(CSV)
+    assert set(read_trials(paths).file) == {"pilot/trials.csv", "main/trials.csv"}
+
+
 def test_a_named_encoding(write):
     for encoding in ("utf-8-sig", "cp1251", "UTF-16"):
         assert read_trials(write("cue,x\nж,1\n".encode(encoding)), encoding=encoding).cue[0] == "ж"

@@ -47,10 +47,11 @@ def run(options: dict[str, Any], warned: list[str], say_warnings: Callable[[], N
 
     # Files come first, so that a reader who closes the pipe early does not lose them.
     if folder is not None:
-        with _output.staged(folder, force, _record.inputs(options)) as stage:
+        inputs = _record.inputs(options)
+        with _output.staged(folder, force, inputs) as stage:
             for name, table in trials.items():
                 _output.write_table(table, stage / name)
-            call = _record.call(record) | ({} if command == "demo" else {"warnings": [*warned]})
+            call = _record.call(record, inputs) | ({} if command == "demo" else {"warnings": [*warned]})
             _output.write_studies([study._replace(call=call) for study in studies], stage)
             (stage / "record.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
         say_warnings()

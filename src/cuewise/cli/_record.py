@@ -10,7 +10,7 @@ import cuewise
 from cuewise._core.errors import warn
 from cuewise._core.storage import refuse_newer
 from cuewise.cli import _parser
-from cuewise.trials._files import find_files
+from cuewise.trials._files import find_files, shown_names
 
 FORMAT = 1
 
@@ -33,11 +33,11 @@ def describe(command: str, options: dict[str, Any], folder: Path) -> dict[str, A
     }
 
 
-def call(record: dict[str, Any]) -> dict[str, Any]:
-    """Say for a report how its run is repeated."""
-    inputs = {entry["path"]: entry["sha256"] for entry in record["inputs"]}
+def call(record: dict[str, Any], files: list[Path]) -> dict[str, Any]:
+    """Say for a report how its run is repeated. The record's own paths may lead through the user's home folder."""
+    inputs = {name: entry["sha256"] for name, entry in zip(shown_names(files), record["inputs"], strict=True)}
     line = _parser.as_command(record["command"], list(inputs), record["options"] | {"seed": record["random_state"]})
-    code = f"# In the folder of this report:\ncuewise repeat record.json\n\n# That runs:\n{line}"
+    code = f"# In the folder of this report:\ncuewise repeat record.json\n\n# That runs, in the inputs' folder:\n{line}"
     return {"code": code, "seed": record["random_state"], "inputs": inputs}
 
 
@@ -65,8 +65,8 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
             raise ValueError(f"{file} {fault}. Restore it, or run the command afresh.")
     if (writer := record.get("cuewise", "unknown")) != cuewise.__version__:
         warn(
-            f"{path} was written by cuewise {writer}, and this is {cuewise.__version__}. The options and the seed are "
-            f"the same, but defaults and methods may have changed. For the very same numbers, install {writer}."
+            f"The record was written by cuewise {writer}, and this is {cuewise.__version__}. The options and the seed "
+            f"are the same, but defaults and methods may have changed. For the very same numbers, install {writer}."
         )
     if files:
         options |= {"pilot": str(*files)} if command == "power" else {"files": list(map(str, files))}

@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count, takewhile
 from pathlib import Path
 from typing import TypeAlias
 
@@ -39,6 +40,19 @@ def find_files(source: Source) -> list[Path]:
             f"The files hold {total / 1e6:,.0f} MB, and the limit is {MAX_TOTAL_BYTES / 1e6:.0f} MB. Read fewer."
         )
     return paths
+
+
+def shown_names(paths: list[Path]) -> list[str]:
+    """Name files from the folder that they share, since the folders above it often hold the user's name."""
+    places = [Path(os.path.abspath(path)).parts for path in paths]
+    folders = zip(*(place[:-1] for place in places), strict=False)
+    n_shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
+    names = [place[n_shared:] for place in places]
+    if n_shared < len(Path(os.path.expanduser("~")).parts):
+        # Files this far apart may be reached through the home folder, so only as much is kept as tells them apart.
+        depth = next(n for n in count(1) if len({name[-n:] for name in names}) == len(set(names)))
+        names = [name[-depth:] for name in names]
+    return ["/".join(name) for name in names]
 
 
 def refuse_large(path: Path, n_bytes: int) -> None:

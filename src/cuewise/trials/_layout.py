@@ -142,12 +142,14 @@ def require_header(path: Path, lines: list[Line], options: Options) -> Header:
     return header
 
 
-def tabulate(path: Path, header: Header, body: pd.DataFrame, lengths: Ints | None = None) -> pd.DataFrame:
+def tabulate(
+    path: Path, header: Header, body: pd.DataFrame, options: Options, lengths: Ints | None = None
+) -> pd.DataFrame:
     """Take the cells below the header, indexed by row number, and for text how many cells each row was written with."""
     width, filled = len(header.names), np.column_stack([~is_blank(values) for _, values in body.items()])
     is_trial = filled.any(axis=1) & ~_matching(body, header.names)  # files joined end to end repeat their header
     is_trial &= ~(_matching(body, ["END OF FILE"]) & ~filled[:, 1:].any(axis=1))  # as Gorilla's exports end
-    is_trial[_summary_rows(path, body, filled, np.flatnonzero(is_trial))] = False
+    is_trial[_summary_rows(options.shown_as, body, filled, np.flatnonzero(is_trial))] = False
     if not is_trial.any():
         raise ValueError(f"{path} has column names, {listing(header.names, 6)}, but no trials.")
 
@@ -179,7 +181,7 @@ def _matching(body: pd.DataFrame, cells: Sequence[Any]) -> np.ndarray:
     return found
 
 
-def _summary_rows(path: Path, body: pd.DataFrame, filled: np.ndarray, trials: Ints) -> Ints:
+def _summary_rows(file: str, body: pd.DataFrame, filled: np.ndarray, trials: Ints) -> Ints:
     """Find the last rows if each has a word such as "Mean" in a column where no trial has it."""
     found, words, is_certain = [], [], True
     for count, row in enumerate(trials[::-1][: min(_MOST_SUMMARY_ROWS, len(trials) - 1)], 1):
@@ -199,11 +201,11 @@ def _summary_rows(path: Path, body: pd.DataFrame, filled: np.ndarray, trials: In
         is_certain &= stands_out
     if found and not (is_certain and len(trials) - len(found) >= _FEWEST_TRIALS_TO_SUM_UP):
         raise ValueError(
-            f"{path}, row {body.index[found[-1]]} sums up the others ({words[-1]!r}), and would count as a "
+            f"{file}, row {body.index[found[-1]]} sums up the others ({words[-1]!r}), and would count as a "
             "trial. Remove it."
         )
     if found:
-        warn(f"{path}: the last {len(found)} row(s), with {listing(words[::-1])}, sum up the trials and were left out.")
+        warn(f"{file}: the last {len(found)} row(s), with {listing(words[::-1])}, sum up the trials and were left out.")
     return np.array(found, np.intp)
 
 

@@ -1,6 +1,5 @@
 """Stack the tables of several files."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from cuewise._core import checks
 from cuewise._core.errors import OptionError, named, warn
 from cuewise._table import as_list, listing, lookalikes, unknown
 from cuewise.trials import _formats, _values
-from cuewise.trials._files import Source, find_files
+from cuewise.trials._files import Source, find_files, shown_names
 from cuewise.trials._sheet import Options, Sheet, distinct, name_key, tidy
 
 
@@ -74,7 +73,10 @@ def read_trials(
     options = Options(in_files, list(map(str, as_list(text))), given, decimal, encoding, sheet, variable)
 
     spellings: dict[str, str] = {}
-    sheets = [_formats.read(path, options).respelt(asked, spellings) for path in paths]
+    sheets = [
+        _formats.read(path, options._replace(shown_as=name)).respelt(asked, spellings)
+        for path, name in zip(paths, shown_names(paths), strict=True)
+    ]
     file_column = "source_file" if "file" in spellings else "file"
     for one, name in zip(sheets, _short_names(paths), strict=True):
         one.cells[file_column] = pd.Categorical.from_codes(np.zeros(len(one.cells), np.int8), [name])
@@ -103,8 +105,7 @@ def _short_names(paths: list[Path]) -> list[str]:
     """Tell files apart by as little as will do: the name alone, or with its folders and extension."""
     if len({path.stem for path in paths}) == len(paths):
         return [path.stem for path in paths]
-    root = os.path.commonpath([os.path.abspath(path) for path in paths])
-    return [Path(os.path.relpath(path, root)).as_posix() for path in paths]
+    return shown_names(paths)
 
 
 def _keep(sheets: list[Sheet], name: str, wanted: list[Any]) -> list[Sheet]:

@@ -25,6 +25,7 @@ class Options(NamedTuple):
     encoding: str | None
     sheet: str | None
     variable: str | None
+    shown_as: str = ""  # the file's name in a warning, which a report may pass on to others
 
 
 class Sheet(NamedTuple):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Ints
@@ -19,7 +20,6 @@ from cuewise.trials import _layout
 from cuewise.trials._layout import Header, Line
 from cuewise.trials._sheet import MAX_CELLS, Options, Sheet, as_cells, distinct, is_numbers, name_key, refuse_too_many
 
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _BLANKS = sorted({spelling for word in BLANK_NUMBER for spelling in (word, word.upper(), word.title(), "NaN")})
 _MANY_VALUES = 20  # in the first rows: with fewer, a column is as quick to read as text
 # Before pandas 3.1, the default parser could be off in the last digit.
@@ -27,16 +27,23 @@ _EXACT_FLOATS = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__ve
 
 
 def decode(path: Path, encoding: str | None) -> str:
-    data = path.read_bytes()
+    if not (data := path.read_bytes()):
+        raise ValueError(f"{path} is empty.")
     try:
-        text = data.decode(encoding) if encoding else from_bytes(data, cp_isolation=ENCODINGS, threshold=1).best()
+        text = data.decode(encoding) if encoding else _unicode_or_windows(data)
     except (UnicodeError, LookupError):
         text = None
-    if text is None or "\0" in (content := str(text)):
+    if text is None or "\0" in text:
         raise OptionError(
             f"{path} is not text in {encoding or 'Unicode or Windows-1252'}. Name its ", Option("encoding"), "."
         )
-    return content.lstrip("\ufeff")
+    return text.lstrip("\ufeff")
+
+
+def _unicode_or_windows(data: bytes) -> str | None:
+    # JSON's rule tells the kinds of Unicode apart, with or without a byte-order mark.
+    found = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"])
+    return None if found.contains_replacement_characters else found.unicode_markup
 
 
 def read(path: Path, content: str, options: Options) -> Sheet:
@@ -55,7 +62,7 @@ def read(path: Path, content: str, options: Options) -> Sheet:
     data, mark = content[start:].encode(), options.decimal or decimal_mark(samples, separator)
     for numeric in (_plainly_numeric(header, samples, mark, options), []):
         body = _parse(path, data, separator, lengths, header, mark or ".", numeric)
-        cells = _layout.tabulate(path, header, body, lengths)
+        cells = _layout.tabulate(path, header, body, options, lengths)
         texts = [distinct(values)[1] for _, values in cells.items() if not is_numbers(values)]
         final = options.decimal or decimal_mark([*texts, *(samples[j] for j in numeric)], separator)
         if final == mark or not numeric:  # or else later rows have shown another mark than the parser was given

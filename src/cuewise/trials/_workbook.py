@@ -62,11 +62,12 @@ def read(path: Path, options: Options) -> Sheet:
 
     rows = rows_of(candidates[0])
     header = _layout.require_header(path, _layout.first_lines(rows, path), options)
-    _report_uncomputed(path, markups.get(candidates[0], Markup()), header, options)
+    _report_uncomputed(markups.get(candidates[0], Markup()), header, options)
     grid = pd.DataFrame(rows[header.last_row :], dtype=object)
     grid = grid.reindex(columns=range(max(grid.shape[1], len(header.names))))
     body = pd.DataFrame({j: as_cells(pd.Series(map(_value, values), dtype=object)) for j, values in grid.items()})
-    return with_mark(path, _layout.tabulate(path, header, body.set_axis(body.index + header.last_row + 1)), options)
+    body = body.set_axis(body.index + header.last_row + 1)
+    return with_mark(path, _layout.tabulate(path, header, body, options), options)
 
 
 def _put(rows: list[list[Any]], row: int, column: int, value: Any) -> None:
@@ -79,7 +80,7 @@ def _value(cell: Any) -> Any:
     return cell.total_seconds() if isinstance(cell, timedelta) else str(cell) if isinstance(cell, bool) else cell
 
 
-def _report_uncomputed(path: Path, markup: Markup, header: _layout.Header, options: Options) -> None:
+def _report_uncomputed(markup: Markup, header: _layout.Header, options: Options) -> None:
     places = [
         (row + 1, header.names[column])
         for (row, column), text in markup.faults.items()
@@ -89,8 +90,8 @@ def _report_uncomputed(path: Path, markup: Markup, header: _layout.Header, optio
     if places:
         row, name = (needed or places)[0]
         problem = (
-            f"{path}, row {row}: column {name!r} has a formula that was never computed, and so has no value. Open the "
-            "file in a spreadsheet, recalculate it, and save it again."
+            f"{options.shown_as}, row {row}: column {name!r} has a formula that was never computed, and so has no "
+            "value. Open the file in a spreadsheet, recalculate it, and save it again."
         )
         if needed:
             raise ValueError(problem)
