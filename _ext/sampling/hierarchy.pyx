@@ -25,7 +25,8 @@ cdef class Scales:
     """
 
     def __cinit__(self, layout, unit):
-        self.kernels, self.unit, self.prior = cw_kernels(), unit, layout.prior
+        self.kernels, self.unit = cw_kernels(), unit
+        self.prior, self.inverse_df, self.ceiling = layout.prior, layout.inverse_df, layout.ceiling
         self.at, self.slot, self.n_before, self.n_terms = layout.sds
         self.heavy, self.local_at, self.local_slot = layout.heavy, layout.local_at, layout.n_head_slots
         self.table, self.by_table = np.zeros((2, layout.n_head_slots + layout.n_local + 1, CHAINS))
@@ -53,13 +54,18 @@ cdef class Scales:
         cdef double t = theta[0], below = erfc(-t * M_SQRT1_2) / 2, density = exp(-t * t / 2) / sqrt(2 * M_PI)
         cdef double rise = expm1((density + t * below) / KNEE)
         cdef double sinh = rise * (rise + 2) / (2 * rise + 2), cosh = rise + 1 - sinh
-        cdef double sd = self.unit[i] * KNEE * sinh, square = (sd / self.prior[i]) ** 2, energy = 0
+        cdef double sd = self.unit[i] * KNEE * sinh, energy = 0
+        # The prior is a half-t, which at 1 / df = 0 is a half-normal, times a half-normal of scale `ceiling`.
+        cdef double square = (sd / self.prior[i]) ** 2, inverse_df = self.inverse_df[i]
+        cdef double cut = (sd / self.ceiling[i]) ** 2
         cdef double y, partial, tail, power
         self.lever[last, c] = cosh * below / (KNEE * sinh)
-        self.bend[last, c] = (2 * square / (1 + square) if i == self.heavy else square) * self.lever[last, c]
+        self.bend[last, c] = ((1 + inverse_df) * square / (1 + inverse_df * square) + cut) * self.lever[last, c]
         self.bend[last, c] -= sinh / cosh * below / KNEE + density / below
         if with_energy:
-            energy = (log1p(square) if i == self.heavy else square / 2) - log(cosh * below)
+            if inverse_df:
+                square = (1 + 1 / inverse_df) * log1p(inverse_df * square)
+            energy = (square + cut) / 2 - log(cosh * below)
         for k in range(self.n_before[i]):
             y, power = theta[(k + 1) * CHAINS], 2 * LKJ + self.n_terms[i] - 2 - k  # of sech y, in the LKJ density
             partial, tail = tanh(y), exp(-fabs(y))
@@ -157,12 +163,63 @@ cdef class Spreader:
                     gradient[j * CHAINS + c] += self.read[t, j] * self.moves[t, c]
 
 
+cdef class Growth:
+    """Multiplies the first `n_entries` of x by g = √(1 + (τ / `knee`)²), where τ is the first scale. The transport then
+    works on entries that are g times smaller, and so sees the scale τ / g. `_sampling/growth.py` says why."""
+
+    cdef Scales scales
+    cdef Py_ssize_t n_entries, n_free
+    cdef double knee
+    cdef double factor[CHAINS]
+    cdef double by_log_factor[CHAINS]
+
+    def __cinit__(self, Scales scales not None, growth):
+        self.scales = scales
+        self.knee, self.n_entries, self.n_free = growth
+
+    cdef void start(self, double *energy) noexcept nogil:
+        cdef Py_ssize_t c
+        for c in range(CHAINS):
+            self.factor[c] = sqrt(1 + (self.scales.table[0, c] / self.knee) ** 2)
+            self.scales.table[0, c] /= self.factor[c]
+            if energy:  # for the effects, the Jacobian is in their smaller scale
+                energy[c] -= self.n_free * log(self.factor[c])
+
+    cdef void multiply(self, double *x, bint is_inverse) noexcept nogil:
+        cdef Py_ssize_t c, j
+        cdef double by[CHAINS]
+        for c in range(CHAINS):
+            by[c] = 1 / self.factor[c] if is_inverse else self.factor[c]
+        for j in range(self.n_entries):
+            for c in range(CHAINS):
+                x[j * CHAINS + c] *= by[c]
+
+    cdef void pull_back(self, const double *x, double *by_x) noexcept nogil:
+        cdef Py_ssize_t c, j
+        for c in range(CHAINS):
+            self.by_log_factor[c] = -self.n_free
+        for j in range(self.n_entries):
+            for c in range(CHAINS):
+                self.by_log_factor[c] += by_x[j * CHAINS + c] * x[j * CHAINS + c]
+        self.multiply(by_x, False)
+
+    cdef void add_slopes(self) noexcept nogil:
+        """Leave in `by_table` what, times the smaller scale, is the slope by log τ."""
+        cdef Py_ssize_t c
+        cdef double kept
+        for c in range(CHAINS):
+            kept = 1 / self.factor[c] ** 2  # d log(τ / g) / d log τ
+            self.scales.by_table[0, c] *= kept
+            self.scales.by_table[0, c] += (1 - kept) * self.by_log_factor[c] / self.scales.table[0, c]
+
+
 cdef class HierarchyDensity(Density):
     """`layout` says where everything is, `unit` scales the SDs' maps, and `stand_in` approximates the likelihood."""
 
     cdef Density inner
     cdef Scales scales
     cdef Spreader spreader
+    cdef Growth growth
     cdef const Kernels *kernels
     cdef Transport map
     cdef Py_ssize_t u_at
@@ -174,9 +231,10 @@ cdef class HierarchyDensity(Density):
     cdef const double *evaluated
     cdef double inner_energy[MAX_POINTS * CHAINS]
 
-    def __cinit__(self, Density inner not None, layout, unit, stand_in, spread=None):
+    def __cinit__(self, Density inner not None, layout, unit, stand_in, spread=None, growth=None):
         self.inner, self.scales, self.kernels = inner, Scales(layout, unit), cw_kernels()
         self.spreader = None if spread is None else Spreader(self.scales, spread)
+        self.growth = None if growth is None else Growth(self.scales, growth)
         self.size, self.u_at, self.free, self.effects = layout.size, layout.u_at, layout.free, layout.effects
         cdef Py_ssize_t n = self.effects.shape[1]
         self.precision, self.pull, coupling = stand_in
@@ -193,15 +251,21 @@ cdef class HierarchyDensity(Density):
 
     cdef void _locate(self, const double *theta, double *x, bint is_inverse, double *energy) noexcept nogil:
         cdef Py_ssize_t c, j
+        self.scales.fill(theta, energy)
+        if self.growth is not None:
+            self.growth.start(energy)
+            if is_inverse:
+                self.growth.multiply(x, True)
         for j in range(self.free.shape[1]):
             for c in range(CHAINS):
                 x[self.free[0, j] * CHAINS + c] = theta[self.free[1, j] * CHAINS + c]
-        self.scales.fill(theta, energy)
         if self.spreader is not None:
             self.spreader.move(theta, &self.free[0, 0], x, energy)
         self.kernels.transport(
             &self.map, &self.scales.table[0, 0], <double *>theta + self.u_at * CHAINS, x, is_inverse, energy
         )
+        if self.growth is not None:
+            self.growth.multiply(x, False)
 
     cdef int evaluate(
         self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out
@@ -222,6 +286,8 @@ cdef class HierarchyDensity(Density):
             energy_out[j] += self.inner_energy[j]
         if gradient_out:
             memset(&self.scales.by_table[0, 0], 0, self.scales.by_table.shape[0] * CHAINS * sizeof(double))
+            if self.growth is not None:
+                self.growth.pull_back(&self.x[0, 0, 0], &self.by_x[0, 0])
             self.kernels.transport_slopes(
                 &self.map, &self.scales.table[0, 0], theta + self.u_at * CHAINS, &self.by_x[0, 0],
                 gradient_out + self.u_at * CHAINS, &self.scales.by_table[0, 0],
@@ -231,6 +297,8 @@ cdef class HierarchyDensity(Density):
                     gradient_out[self.free[1, j] * CHAINS + c] = self.by_x[self.free[0, j], c]
             if self.spreader is not None:
                 self.spreader.add_slopes(gradient_out)
+            if self.growth is not None:
+                self.growth.add_slopes()
             self.scales.add_slopes(gradient_out)
         return 0
 
@@ -242,7 +310,7 @@ cdef class HierarchyDensity(Density):
     def convert(self, double[:, ::1] theta, double[:, ::1] x, double[:, ::1] scales_out, bint is_inverse=False):
         """Write each draw's x and its first scales or, if `is_inverse`, the u's in θ that would give this x."""
         cdef double[:, ::1] point = np.empty((self.size, CHAINS)), own = self.x[0]
-        cdef Py_ssize_t first = 0
+        cdef Py_ssize_t c, first = 0
         with nogil:
             while first < theta.shape[0]:
                 _to_lanes(theta, first, point)
@@ -253,6 +321,8 @@ cdef class HierarchyDensity(Density):
                     _from_lanes(point, theta, first)
                 else:
                     _from_lanes(own, x, first)
+                for c in range(CHAINS if self.growth is not None else 0):
+                    self.scales.table[0, c] *= self.growth.factor[c]
                 _from_lanes(self.scales.table, scales_out, first)
                 first += CHAINS
 

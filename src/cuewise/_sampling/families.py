@@ -12,10 +12,12 @@ class Family(NamedTuple):
     """Entries of x whose prior is N(0, diag(SD) R diag(SD)) along their last axis, with R ~ LKJ(2) or the identity."""
 
     entries: Ints  # [level, copy, term]. The likelihood may tie a level's entries, but is taken not to tie levels
-    prior: Floats  # the scale of each term's half-normal SD
+    prior: Floats  # the scale of the prior on each term's SD
     correlated: bool = False
-    slab: float = 0.0  # if above 0, the one term has a regularised horseshoe, and `prior` is its half-Cauchy scale
+    slab: float = 0.0  # if above 0, the one term has a regularised horseshoe, whose global scale is the SD
     may_be_scale_free: bool = False  # whether the likelihood may be more like a set of walls than like a Gaussian
+    df: float = np.inf  # of the SDs' half-t prior, which by default is a half-normal
+    ceiling: float = np.inf  # the scale of a half-normal that multiplies that prior, and so cuts off its tail
 
     @property
     def n_terms(self) -> int:
@@ -47,6 +49,9 @@ class Places:
         n_terms = np.concatenate([[family.n_terms] * family.n_terms for family in families])
         self.sds = np.array([n_dense + slot - n_before, slot, n_before, n_terms], np.int32)
         self.prior = np.concatenate([family.prior for family in families]).astype(float)
+        terms_each = [family.n_terms for family in families]
+        self.inverse_df = np.repeat([1 / family.df for family in families], terms_each)
+        self.ceiling = np.repeat([float(family.ceiling) for family in families], terms_each)
         self.n_head_slots = int(slot[-1] + 1)
         self.n_head = n_dense + self.n_head_slots
         self.u_at = self.n_head + n_loose

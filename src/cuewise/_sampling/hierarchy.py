@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import ndtr
 
 from cuewise._core.threads import Workers
@@ -13,6 +14,8 @@ from cuewise._ext.density import CHAINS
 from cuewise._ext.hierarchy import KNEE, HierarchyDensity
 from cuewise._sampling import spread
 from cuewise._sampling.families import Family, Places
+from cuewise._sampling.gaussian import Gaussian
+from cuewise._sampling.growth import Growth
 from cuewise._sampling.mode import climb
 from cuewise._sampling.stand_in import StandIn, eliminate
 from cuewise._sampling.target import Head, Target
@@ -20,6 +23,7 @@ from cuewise._sampling.target import Head, Target
 # The likelihood is expanded and climbed in turn until the mode moves by few SDs. From a poor expansion chains stick.
 _FIRST_CLIMBS, _SETTLED = 7, 3
 _TEMPERINGS = (1.0, 0.3, 0.0)  # the shares of a stand-in that are tried, where the likelihood may be scale-free
+_KNEE_OF_GROWTH, _TEMPERINGS_WITH_GROWTH = 0.7, (1.0, 0.3)  # the knee is in medians of the scale
 _MOST_DRAWS, _CURVATURE_DRAWS = 128, 8
 
 _T = np.linspace(-12, 150, 1621)
@@ -34,18 +38,25 @@ class Hierarchy(Target):
     is_adjustable = True
     _start: Floats
     _spread: spread.Spread | None = None
+    _growth: Growth | None = None
 
     def __init__(
-        self, model: Target, hessian: Callable[[Floats], Any], families: Sequence[Family], n_loose: int = 0
+        self,
+        model: Target,
+        hessian: Callable[[Floats], Any],
+        families: Sequence[Family],
+        n_loose: int = 0,
+        n_growing: int = 0,
     ) -> None:
-        self.model, self._hessian, self.families = model, hessian, families
+        """The first `n_growing` entries of x may all grow with the first family's scale."""
+        self.model, self._hessian, self.families, self._n_growing = model, hessian, families, n_growing
         self.layout = layout = Places(model.size, families, n_loose)
         self._order = np.concatenate([layout.free[0], layout.effects[0]])
         self.watched = np.r_[: layout.n_head, layout.local_at : layout.size]
         x = model.starts()[0][None]
         curvature = hessian(x)
         theta, scales = self._first_guess(x, curvature.diagonal())
-        self._adopt(self._stand_in(curvature, x.repeat(CHAINS, axis=0), scales))
+        self._expand_at(x, curvature, scales)
         self._settle(theta)
 
     def _first_guess(self, x: Floats, diagonal: Floats) -> tuple[Floats, Floats]:
@@ -71,10 +82,20 @@ class Hierarchy(Target):
                 mode = climb(self.head(), self._start, 1).gaussian
                 theta[0, :n_head], moved = mode.centre, np.abs(mode.whiten(self._start[:, None])).max()
             x, scales = self.natural(theta, with_local=True)
-            self._adopt(self._stand_in(self._hessian(x), x.repeat(CHAINS, axis=0), scales))
+            self._expand_at(x, self._hessian(x), scales)
             self._start = theta[0, :n_head].copy()
             if moved < _SETTLED:
                 break
+
+    def _expand_at(self, x: Floats, hessian: Any, scales: Floats) -> None:
+        self._adopt(self._stand_in(hessian, x, self.model.gradients(x.repeat(CHAINS, axis=0)), scales))
+
+    def head_mode(self) -> Gaussian:
+        """Give Laplace's posterior of the head, for the model as it now is."""
+        theta = np.zeros((1, self.layout.size))
+        theta[0, : self.layout.n_head] = self._start
+        self._settle(theta)
+        return climb(self.head(), self._start, 0.3).gaussian
 
     def natural(self, theta: Floats, *, with_local: bool = False) -> tuple[Floats, Floats]:
         """Give each draw's x, and its scales by slot."""
@@ -101,23 +122,46 @@ class Hierarchy(Target):
         self._unit = np.minimum(np.maximum(sds.std(axis=0), self._unit / 2), np.median(sds, axis=0))
         draws[:, self.layout.sds[0]] = self._position_of(sds)
         few, some = (np.linspace(0, len(x) - 1, min(n, len(x))).astype(int) for n in (_CURVATURE_DRAWS, _MOST_DRAWS))
-        stand_in = self._stand_in(hessian := self._hessian(x[few]), x[some], scales)
+        hessian, gradients = self._hessian(x[few]), self.model.gradients(x[some])
+        stand_in = self._stand_in(hessian, x[some], gradients, scales)
         self._fit_spread(hessian, stand_in, x, scales, draws)
 
-        def roughness(share: float) -> float:
+        def move(theta: Floats, own: Any, stand_in: StandIn, growth: Growth | None) -> Floats:
+            """Adopt new coordinates, and put some of the draws in them."""
+            self._growth = growth
+            self._adopt(stand_in)
+            if self._n_growing:
+                smaller = x[own] if growth is None else x[own] / growth.factors(scales[own, 0], x.shape[1])
+                theta[:, self.layout.free[1]] = smaller[:, self.layout.free[0]]
+            self.density.convert(theta, x[own], scales[own], True)
+            return theta
+
+        def roughness(option: tuple[StandIn, Growth | None]) -> float:
             """The less the scales feel the effects' u, the less of a funnel is left."""
-            self._adopt(stand_in.tempered(np.where(is_doubtful, share, 1)))
-            theta = draws[some]
-            self.density.convert(theta, x[some], scales[some], True)
+            theta = move(draws[some], some, *option)
             scale_at = np.r_[self.layout.sds[0], self.layout.local_at : self.size]
             return float(self.gradients(theta)[:, scale_at].var(axis=0) @ theta[:, scale_at].var(axis=0))
 
+        options = [(one, None) for one in self._temperings(stand_in, _TEMPERINGS)]
+        if self._n_growing:
+            n_free = self._n_growing - self.families[0].entries.size
+            growth = Growth(_KNEE_OF_GROWTH * np.median(scales[:, 0]), self._n_growing, n_free)
+            smaller = self._smaller_stand_in(growth, hessian, x[some], gradients, scales[some])
+            options += [(one, growth) for one in self._temperings(smaller, _TEMPERINGS_WITH_GROWTH)]
+        best = options[0] if len(options) == 1 else min(options, key=roughness)
+        return move(draws, slice(None), *best)
+
+    def _temperings(self, stand_in: StandIn, shares: Sequence[float]) -> list[StandIn]:
         is_doubtful = np.concatenate([np.full(one.entries.size, one.may_be_scale_free) for one in self.families])
-        if is_doubtful.any():
-            stand_in = stand_in.tempered(np.where(is_doubtful, min(_TEMPERINGS, key=roughness), 1))
-        self._adopt(stand_in)
-        self.density.convert(draws, x, scales, True)
-        return draws
+        if not is_doubtful.any():
+            return [stand_in]
+        return [stand_in.tempered(np.where(is_doubtful, share, 1)) for share in shares]
+
+    def _smaller_stand_in(self, growth: Growth, hessian: Any, x: Floats, gradients: Floats, scales: Floats) -> StandIn:
+        """Give the stand-in for the entries before they have grown."""
+        factors = growth.factors(scales[:, 0], x.shape[1])
+        typical = sparse.diags_array(np.median(factors, axis=0))
+        return self._stand_in(typical @ hessian @ typical, x / factors, gradients * factors, scales / factors[:, :1])
 
     def _fit_spread(self, hessian: Any, stand_in: StandIn, x: Floats, scales: Floats, theta_out: Floats) -> None:
         columns, families = self.layout.free[0, : self.layout.sds[0, 0]], self.families
@@ -136,9 +180,9 @@ class Hierarchy(Target):
         return np.interp(np.log(sds / self._unit), _LOG_SD, _T)
 
     def _adopt(self, stand_in: StandIn) -> None:
-        super().__init__(HierarchyDensity(self.model.density, self.layout, self._unit, stand_in, self._spread))
+        super().__init__(HierarchyDensity(self.model.density, self.layout, self._unit, stand_in, self._spread, self._growth))
 
-    def _stand_in(self, hessian: Any, x: Floats, scales: Floats) -> StandIn:
+    def _stand_in(self, hessian: Any, x: Floats, gradients: Floats, scales: Floats) -> StandIn:
         priors = []
         for family, roots in zip(self.families, self.roots(scales), strict=True):
             n_levels, n_copies, _ = family.entries.shape
@@ -148,4 +192,4 @@ class Hierarchy(Target):
             else:
                 root = np.linalg.cholesky((roots @ roots.swapaxes(1, 2)).mean(axis=0))
                 priors.append((n_levels, np.kron(np.eye(n_copies), np.tril(np.linalg.inv(root)))[None]))
-        return eliminate(hessian, self.model.gradients(x).mean(axis=0), x.mean(axis=0), self._order, priors)
+        return eliminate(hessian, gradients.mean(axis=0), x.mean(axis=0), self._order, priors)

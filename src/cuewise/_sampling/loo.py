@@ -1,20 +1,24 @@
 """Leave-one-out cross-validation by Pareto-smoothed importance sampling (Vehtari, Gelman & Gabry, 2017)."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from cuewise._core.storage import Stored
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Floats, Ints
 from cuewise._ext.tails import gather_below
 from cuewise._sampling.diagnostics import MAX_PARETO_K
 
 _SAMPLE_EVERY = 16
+
+
+def _mark_none_refitted(values: dict[str, Any]) -> None:
+    """Format 1 never refitted a row."""
+    values["pointwise"]["refitted"] = False
 
 
 @dataclass(eq=False)
@@ -28,7 +32,8 @@ class LooResult(Stored, home="cuewise.logistic"):
     p_loo : float
         The effective number of parameters.
     pointwise : DataFrame
-        `elpd`, `p_loo` and `pareto_k` for one trial of each row, and the row's `weight`.
+        `elpd`, `p_loo` and `pareto_k` for one trial of each row, the row's `weight`, and whether it was `refitted`
+        because importance sampling failed.
     note : str
         For a model with varying effects, a reminder of what was left out.
     """
@@ -39,6 +44,8 @@ class LooResult(Stored, home="cuewise.logistic"):
     pointwise: pd.DataFrame = field(repr=False)
     note: str = ""
 
+    _migrations = (_mark_none_refitted,)
+
 
 class Pointwise(NamedTuple):
     """Some rows' likelihoods, as [row, draw]. Where none underflows, it is quicker to take no logarithms."""
@@ -47,25 +54,27 @@ class Pointwise(NamedTuple):
     is_log: bool = True
 
 
-def leave_one_out(blocks: Iterable[Pointwise], weights: Floats, efficiency: float) -> LooResult:
-    """A row of weight w is w trials, of which one is left out at a time.
+def smoothed_scores(blocks: Iterable[Pointwise], efficiency: float) -> Floats:
+    """Give each row's elpd, log mean likelihood and Pareto k.
 
     `efficiency` is the effective share of the draws, which only sets the length of the smoothed tail.
     """
-    rows = np.vstack([(_from_logs if is_log else _smoothed)(values, efficiency) for values, is_log in blocks])
-    rows[:, 1] -= rows[:, 0]
-    pointwise = pd.DataFrame(rows, columns=["elpd", "p_loo", "pareto_k"]).assign(weight=weights)
+    return np.vstack([(_from_logs if is_log else _smoothed)(values, efficiency) for values, is_log in blocks])
 
+
+def unreliable_rows(scores: Floats, weights: Floats) -> Ints:
+    elpd, log_mean, pareto_k = scores.T
     # A trial predicted almost surely by every draw has ratios too close to 1 for their tail to matter.
-    is_doubtful = ~(pointwise.pareto_k <= MAX_PARETO_K) & (pointwise.p_loo > 1e-3) & (weights > 0)
-    if is_doubtful.any():
-        warnings.warn(
-            f"Pareto k exceeds {MAX_PARETO_K} for {is_doubtful.sum()} of {len(pointwise)} rows, so the estimate is "
-            "unreliable and probably too high. See .pointwise, and use K-fold cross-validation instead.",
-            stacklevel=3,
-        )
-    elpd, n = weights @ pointwise.elpd, weights.sum()
-    se = np.sqrt(weights @ (pointwise.elpd - elpd / n) ** 2)
+    return np.flatnonzero(~(pareto_k <= MAX_PARETO_K) & (log_mean - elpd > 1e-3) & (weights > 0))
+
+
+def total(scores: Floats, weights: Floats, refitted: Ints) -> LooResult:
+    """A row of weight w is w trials, of which one is left out at a time."""
+    by_row, log_mean, pareto_k = scores.T
+    pointwise = pd.DataFrame({"elpd": by_row, "p_loo": log_mean - by_row, "pareto_k": pareto_k, "weight": weights})
+    pointwise["refitted"] = np.isin(np.arange(len(weights)), refitted)
+    elpd = weights @ by_row
+    se = np.sqrt(weights @ (by_row - elpd / weights.sum()) ** 2)
     return LooResult(float(elpd), float(se), float(weights @ pointwise.p_loo), pointwise)
 
 

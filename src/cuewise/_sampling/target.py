@@ -26,6 +26,12 @@ class Target:
         self.density.energy(np.ascontiguousarray(theta), energy, gradient_out)
         return energy
 
+    def gradient_at(self, theta: Floats) -> Floats:
+        """Give the exact gradient at one point."""
+        gradients = np.empty((self.size, CHAINS))
+        self.energy(np.repeat(theta[:, None], CHAINS, axis=1), gradients)
+        return gradients[:, 0]
+
     def gradients(self, draws: Floats) -> Floats:
         """Give the rough gradient at each row of `draws`, whose number is a multiple of CHAINS."""
         points = draws.reshape(-1, CHAINS, self.size).transpose(0, 2, 1).copy()

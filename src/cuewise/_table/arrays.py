@@ -53,16 +53,23 @@ def features(X: Any) -> Any:
 
 def per_row(name: str, values: Any, X: Any) -> Any:
     """Ready labels or weights that go with the rows of X, which scikit-learn pairs by position."""
-    is_labelled = isinstance(values, pd.Series) and isinstance(X, pd.DataFrame) and len(values) == len(X)
-    if is_labelled and not values.index.equals(X.index) and values.index.is_unique and values.index.isin(X.index).all():
-        warn(
-            f"{name} has the index of X in another order, but rows are paired by position. To pair them by label, "
-            f"pass {name}.loc[X.index]."
+    if _is_shuffled(values, X):
+        raise ValueError(
+            f"{name} has the index of X in another order, so its rows could be paired in two ways. To pair them by "
+            f"label, pass {name}.loc[X.index]. To pair them by position, pass {name}.to_numpy()."
         )
     values = as_pandas(values)
     if np.ma.is_masked(values) or (isinstance(values, pd.Series) and values.isna().any()):
         raise ValueError(f"{name} has blanks (masked or NaN values). Remove those rows.")
     return values
+
+
+def _is_shuffled(values: Any, X: Any) -> bool:
+    if not (isinstance(values, pd.Series | pd.DataFrame) and isinstance(X, pd.Series | pd.DataFrame)):
+        return False
+    if len(values) != len(X) or values.index.equals(X.index):
+        return False
+    return bool(values.index.isin(X.index).all() and X.index.isin(values.index).all())
 
 
 def labels_of(values: Any) -> list[Any] | None:
@@ -81,6 +88,8 @@ def by_label(name: str, values: Any, wanted: Sequence[Any] | None, *, square: bo
     A table's columns are its entries, and so are its rows if it is `square`.
     """
     values = as_pandas(values)
+    if square and isinstance(values, Mapping):  # of columns
+        values = pd.DataFrame(values)
     if isinstance(values, Mapping):
         order = _positions(name, list(values), wanted)
         return [list(values.values())[index] for index in order]

@@ -120,15 +120,18 @@ def contrasts(result: Any, pairs: list[list[str]], options: Typed) -> pd.DataFra
 
 
 def _prior(family: str, scale: float | None, shape: list[int], n_nonzero: float | None) -> Any:
-    """Without a scale, a prior is per SD of each feature. None is the classifier's default."""
+    """Without a scale, a prior does not depend on the features' units. None is the classifier's default."""
     if n_nonzero is not None and family != "horseshoe":
         raise ValueError("--n-nonzero goes with --prior horseshoe.")
     if family == "smooth":
         return priors.Smooth(shape, scale=scale)
     if family == "horseshoe":
-        return priors.Horseshoe(n_nonzero, slab_scale=2.0 if scale is None else scale, autoscale=scale is None)
-    kind: Any = {"normal": priors.Normal, "student-t": priors.StudentT, "ridge": priors.Ridge}[family]
-    return kind(scale) if scale is not None else None if family == "normal" else kind(autoscale=True)
+        return priors.Horseshoe(n_nonzero, slab_scale=scale)
+    if family == "ridge":
+        return priors.Ridge(scale)
+    if family == "student-t":
+        return priors.StudentT(autoscale=True) if scale is None else priors.StudentT(scale)
+    return None if scale is None else priors.Normal(scale)
 
 
 def power(options: Typed) -> Any:

@@ -189,7 +189,12 @@ def weights(command: argparse.ArgumentParser) -> None:
     add("--prior", choices=["normal", "student-t", "smooth", "ridge", "horseshoe"], help="default normal")
     add("--n-nonzero", type=float, metavar="N", help="for horseshoe: the weights expected to matter")
     add("--pool", action=argparse.BooleanOptionalAction, help="share strength, and give the population's template")
-    add("--scale", type=float, metavar="SD", help="the prior's scale, in the features' units (default 2.5 per SD)")
+    add(
+        "--scale",
+        type=float,
+        metavar="SD",
+        help="the prior's scale, in the features' units (default automatic)",
+    )
     add("--shape", nargs="+", type=int, metavar="N", help="rows and columns, if the template is an image")
     add("--fit-intercept", action=argparse.BooleanOptionalAction, help="add an intercept (default)")
     add("--link", choices=["logit", "probit"], help="default logit")

@@ -18,11 +18,11 @@ from cuewise._core.tables import Row
 from cuewise._core.typing import RandomState
 from cuewise._table import Columns, as_list
 from cuewise.learning._fit import BlockFit, Plan, fit_block
-from cuewise.learning._pooled import FEWEST_OBSERVERS, fit_together
+from cuewise.learning._pooled import FEWEST_OBSERVERS, OBSERVER_SD_PRIOR, fit_together
 from cuewise.learning._result import BlockResult, collect, ideal_of
 from cuewise.learning._trials import Block, FeatureChoices, FeatureColumns
 from cuewise.logistic import BayesianLogisticClassifier
-from cuewise.priors._independent import default_prior
+from cuewise.priors._learned import DESCRIPTION as LEARNED
 from cuewise.priors._prior import checked_prior
 
 
@@ -159,6 +159,8 @@ def analyze_blocks(
         "two_intervals": choices.two_intervals,
         "paired_rows": interval is not None,
         "pool": pool,
+        "prior": LEARNED if plan.model.prior is None else plan.model.prior._description(),
+        "observer_sd_prior": OBSERVER_SD_PRIOR,
     }
     return collect(fits, population, choices.exclusions(), plan, options)
 
@@ -205,6 +207,6 @@ def _model(model: BayesianLogisticClassifier | None, features: list[str]) -> Bay
     copy = BayesianLogisticClassifier() if model is None else clone(model).set_params(random_state=None)
     if copy.varying or copy.formula is not None:
         raise OptionError(named("model"), " takes no varying effects or formula here. Use ", Option("pool", True), ".")
-    if copy.prior is not None:
-        copy.prior = checked_prior(named("prior"), copy.prior, default_prior())._for_template(features)
+    if (prior := checked_prior(named("prior"), copy.prior)) is not None:
+        copy.prior = prior._for_template(features)
     return copy

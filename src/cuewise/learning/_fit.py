@@ -14,9 +14,11 @@ from cuewise._core.typing import Bools, Floats
 from cuewise.learning import _measures
 from cuewise.learning._trials import Block
 from cuewise.logistic import BayesianLogisticClassifier
+from cuewise.priors import Normal
 from cuewise.priors._prior import Terms
 
 REFERENCE_DRAWS = 200  # a chain: 800 in all give an SD to 2.5%
+WEAK_PRIOR_SD = 2.5  # per SD of a feature
 
 
 class Plan(NamedTuple):
@@ -57,7 +59,7 @@ class BlockAnalysis:
         self.X = np.column_stack([np.nan_to_num(block.features), block.covariates])
         fit: Any = pooled or self._fit(plan.model, block.response)
         self.model, (self.complaint, self.caution) = fit
-        self._has_fixed_prior = pooled is None and self.model.prior_scale_draws_ is None
+        self._is_pooled = pooled is not None
         self.chains = self.model.coef_draws_[:, :, 0, : self.size]
         self.draws = self.chains.reshape(-1, self.size)
         # The weight of a constant feature is only its prior, unless it stands in for the intercept.
@@ -98,9 +100,10 @@ class BlockAnalysis:
     def _named(self, X: Floats) -> pd.DataFrame:
         return pd.DataFrame(X, columns=[*self.plan.features, *self.plan.covariates])
 
-    def _references(self, responses: list[Bools]) -> list[Floats]:
+    def _references(self, responses: list[Bools], prior: Any, intercept_prior: Any) -> list[Floats]:
         """Fit other responses to the same stimuli, briefly, since only an average over the fits is wanted."""
-        options = {"prior": self.model.prior_, "n_chains": 4, "n_draws": REFERENCE_DRAWS, "n_warmup": None, "thin": 1}
+        options = {"prior": prior, "intercept_prior": intercept_prior}
+        options |= {"n_chains": 4, "n_draws": REFERENCE_DRAWS, "n_warmup": None, "thin": 1}
         options["sampler"] = "laplace" if self.model.sampler == "laplace" else "hmc"
         fits = (self._fit(self.plan.model, y, **options)[0] for y in responses if y.any() and not y.all())
         return [fit.coef_draws_[:, :, 0, : self.size].reshape(-1, self.size) for fit in fits]
@@ -108,7 +111,8 @@ class BlockAnalysis:
     def _weights(self, table: pd.DataFrame, ideal: Floats | None) -> pd.DataFrame:
         features, response = self.block.features, self.block.response
         spread = np.sqrt(_measures.shown_mean((features - _measures.shown_mean(features)) ** 2))
-        shuffled = self._references([self.rng.permutation(response) for _ in range(self.plan.n_references)])
+        shuffles = [self.rng.permutation(response) for _ in range(self.plan.n_references)]
+        shuffled = self._references(shuffles, self.model.prior_, self.model.intercept_prior_)
         band_low, band_high = _measures.simultaneous_band(self.draws, self.plan.confidence)
         return table.reset_index(names="feature").assign(
             band_low=band_low,
@@ -127,22 +131,39 @@ class BlockAnalysis:
         levels, cosines = (0.5, self.low, self.high), _measures.dot_products(draws, template)
         found = _with_interval("dot_product", np.quantile(cosines, levels))
         found |= _with_interval("efficiency", np.quantile(cosines**2, levels))
-        if self._has_fixed_prior and self._prior_is_weak():
-            found |= _with_interval("corrected_efficiency", _measures.corrected_efficiency(draws, template, levels))
-        perfect = self._references(self._perfect_responses(ideal))
+        if (unshrunk := self._unshrunk_draws()) is not None:
+            corrected = _measures.corrected_efficiency(unshrunk[:, self.measured], template, levels)
+            found |= _with_interval("corrected_efficiency", corrected)
+        # The default prior is shaped to this observer's template, and a perfect observer would have had their own.
+        priors = self.model.prior_, self.model.intercept_prior_
+        if self.plan.model.prior is None:
+            priors = None, self.plan.model.intercept_prior
+        perfect = self._references(self._perfect_responses(ideal), *priors)
         if perfect:
             found["perfect_dot_product"] = float(
                 np.mean([np.median(_measures.dot_products(d[:, self.measured], template)) for d in perfect])
             )
         return found
 
-    def _prior_is_weak(self) -> bool:
-        """Say whether the data at least halve each weight's prior SD. A prior that ties weights is never weak."""
+    def _unshrunk_draws(self) -> Floats | None:
+        """Give draws under a prior so weak that the data at least halve each weight's SD, if there is one.
+
+        The correction takes the posterior's spread for the sampling error, which holds only without shrinkage.
+        """
+        if self._is_pooled or self.model.prior_scale_draws_ is not None:
+            return None
         spread = self.X.std(axis=0)
-        scale = self.model.prior_._standardise(
-            Terms(np.where(spread > 0, spread, 1), self.model.feature_names_in_)
-        ).factor
-        return scale.ndim == 1 and bool((self.draws.std(axis=0) < scale[: self.size] / 2)[self.measured].all())
+        terms = Terms(np.where(spread > 0, spread, 1), self.model.feature_names_in_)
+        prior_sds, draws = self.model.prior_._standardise(terms).factor, self.draws
+        if self.plan.model.prior is None:
+            learned = prior_sds if prior_sds.ndim == 1 else np.linalg.norm(prior_sds, axis=1)
+            prior_sds = np.maximum(2 * learned, WEAK_PRIOR_SD / terms.spread)
+            options = {"prior": Normal(prior_sds), "intercept_prior": self.model.intercept_prior_}
+            weak, _ = self._fit(self.plan.model, self.block.response, **options)
+            draws = weak.coef_draws_[:, :, 0, : self.size].reshape(-1, self.size)
+        # A prior that ties the weights together is never weak.
+        is_weak = prior_sds.ndim == 1 and (draws.std(axis=0) < prior_sds[: self.size] / 2)[self.measured].all()
+        return draws if is_weak else None
 
     def _perfect_responses(self, ideal: Floats) -> list[Bools]:
         """Simulate an observer with the ideal template, who is as consistent and as biased as this one."""

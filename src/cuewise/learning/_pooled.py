@@ -16,9 +16,11 @@ from cuewise.learning import _measures
 from cuewise.learning._fit import BlockAnalysis, BlockFit, Plan, first_columns
 from cuewise.learning._trials import Block
 from cuewise.logistic import BayesianLogisticClassifier
+from cuewise.logistic._groupings import SD_DF, USUAL_SD
 from cuewise.priors import Varying
 
 FEWEST_OBSERVERS = 3  # two say next to nothing of how observers vary
+OBSERVER_SD_PRIOR = f"half-t({SD_DF:g}, {USUAL_SD:g})"
 
 
 def fit_together(
@@ -38,7 +40,7 @@ def fit_together(
     while group in names:
         group += "_"
     table[group] = np.repeat(np.arange(len(present)), [len(blocks[i].response) for i in present])
-    varying = Varying(group, slopes=names, correlated=False, autoscale=True)
+    varying = Varying(group, slopes=names, correlated=False)
     joint = clone(plan.model).set_params(varying=[varying], random_state=rng, verbose=False)
     with single_threaded_blas():
         warnings = joint._fit(table, response, None)

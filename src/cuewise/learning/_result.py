@@ -17,6 +17,7 @@ from cuewise._core.typing import Floats
 from cuewise.learning import _measures, _summary
 from cuewise.learning._fit import BlockFit, Plan
 from cuewise.learning._tables import COLUMNS, BlockTables, no_population
+from cuewise.priors import Normal
 
 
 def _mark_unmeasured(values: dict[str, Any]) -> None:
@@ -27,6 +28,13 @@ def _mark_unmeasured(values: dict[str, Any]) -> None:
 def _add_population(values: dict[str, Any]) -> None:
     """Format 2 could not pool."""
     values["population"] = no_population()
+
+
+def _describe_priors(values: dict[str, Any]) -> None:
+    """Format 3 had fixed default priors, and held a smooth prior's scale and length at their most probable values."""
+    prior = values["model"].prior or Normal(autoscale=True)
+    described = prior._description().replace("averaged over by the evidence", "chosen by the evidence")
+    values["options"] = values["options"] | {"prior": described, "observer_sd_prior": "half-normal(1)"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,7 +65,7 @@ class BlockResult(Stored, Reportable, BlockTables, home="cuewise.learning"):
     """
 
     _draws: dict[tuple[Any, Any], Floats]
-    _migrations = (_mark_unmeasured, _add_population)
+    _migrations = (_mark_unmeasured, _add_population, _describe_priors)
 
     def draws(self, *, observer: Any = None, block: Any = None) -> Floats:
         """Give one block's draws, (n_chains, n_draws, n_features). A label can be left out if there is only one."""

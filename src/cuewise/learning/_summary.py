@@ -12,7 +12,6 @@ from cuewise._core.text import label_text, plural
 from cuewise._table import ONLY
 from cuewise.learning._tables import BlockTables
 from cuewise.logistic._links import LINKS
-from cuewise.priors._independent import default_prior
 
 SAMPLERS = {
     "auto": "Hamiltonian Monte Carlo",
@@ -113,11 +112,12 @@ def methods(result: BlockTables) -> str:
         f"We fitted a Bayesian {LINKS[model.link].adjective} regression of the responses on "
         f"{predictors}{f' (further terms: {terms})' * bool(terms)}, {apart}, "
         f"after Orhan et al. (2010), with cuewise {result.options['version']}.",
-        f"The weights had {(model.prior or default_prior())._description()}.",
+        f"The weights had {result.options['prior']}.",
     ]
     if is_pooled:
+        law = result.options["observer_sd_prior"]
         sentences.append(
-            "Each weight was Gaussian between observers, with a half-normal(1) prior on its SD per SD of the feature."
+            f"Each weight was Gaussian between observers, with a {law} prior on its SD per SD of the feature."
         )
     for name, value in (("lapse", model.lapse), ("guess", model.guess)):
         if value == "fit":

@@ -64,6 +64,11 @@ def distinct_cases(X: Any, labels: Ints, weights: Floats) -> Cases:
     return Cases(rows, labels[rows], totals, int(digest))
 
 
+def row_kinds(X: Any, labels: Ints) -> Ints:
+    """Number the distinct pairs of a row and a label, in an order that is as good as random."""
+    return np.unique(_hash_rows(X, labels), return_inverse=True)[1]
+
+
 def _hash_rows(X: Any, labels: Ints) -> NDArray[np.uint64]:
     multipliers = _mix(np.arange(1, X.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
     keys = labels.astype(np.uint64)

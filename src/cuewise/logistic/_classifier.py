@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
@@ -13,54 +14,22 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 
 from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Message, Option, OptionError, named, warn
+from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.progress import Progress, Verbose
 from cuewise._core.storage import Stored, all_or_nothing
 from cuewise._core.threads import Workers, single_threaded_blas
 from cuewise._core.typing import RandomState
 from cuewise._sampling.run import Run
 from cuewise._table import listing
-from cuewise.logistic import _design, _fitting, _formula, _responses
+from cuewise.logistic import _design, _fitting, _grammar, _migrations, _responses
 from cuewise.logistic._cases import checked_weights
 from cuewise.logistic._complaints import complaint
-from cuewise.logistic._effects import Effects, scale_draws
+from cuewise.logistic._effects import scale_draws
 from cuewise.logistic._inference import ACCEPTED_X, InferenceMixin
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._links import LINKS
 from cuewise.priors import Horseshoe, Normal, Ridge, Smooth, StudentT, Varying
-from cuewise.priors._independent import default_prior
 from cuewise.priors._prior import checked_prior
-
-INTERCEPT_SCALE = 5.0  # two SDs reach base rates of 1 in 20,000
-
-
-def _add_sampler_draws(values: dict[str, Any]) -> None:
-    """Format 1 kept no statistics of each draw."""
-    if "_fitted" in values:
-        values["_fitted"] = values["_fitted"] | {"per_draw": {}}
-
-
-def _add_groupings(values: dict[str, Any]) -> None:
-    """Format 2 had no varying effects, formulas or learned scales."""
-    if "_fitted" in values:
-        values["_fitted"] = values["_fitted"] | {"coding": None, "has_class_weights": False}
-        values["terms_"] = _term_names(values.get("feature_names_in_"), values["n_features_in_"])
-        values |= _by_grouping([]) | {"prior_scale_draws_": None}
-
-
-def _term_names(names: NDArray | None, count: int) -> list[str]:
-    return [f"x{j}" for j in range(count)] if names is None else list(names)
-
-
-def _by_grouping(effects: Sequence[Effects]) -> dict[str, dict[Any, Any]]:
-    fields = {
-        "draws": "draws",
-        "sd_draws": "sd",
-        "correlation_draws": "correlation",
-        "levels": "levels",
-        "terms": "terms",
-    }
-    return {f"varying_{name}_": {one.name: getattr(one, field) for one in effects} for name, field in fields.items()}
 
 
 class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEstimator, home="cuewise"):
@@ -69,12 +38,13 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
     Parameters
     ----------
     prior : one of cuewise.priors, optional
-        The prior of the coefficients. The default, ``Normal(autoscale=True)``, has SD 2.5 per SD of each feature.
-        With many features use ``Ridge`` or ``Horseshoe``, which learn their scale.
+        The prior of the coefficients. The default learns its scales from the data, so it suits a few steep weights,
+        many faint ones, or a mixture, in any units.
     fit_intercept : bool, default True
         Whether to add an intercept.
     intercept_prior : priors.Normal or priors.StudentT, optional
-        The prior of the linear predictor at the features' mean. The default is ``Normal(5)``.
+        The prior of the linear predictor at the features' mean. The default is ``Normal(5)``, which a
+        learned prior widens to suit the weights.
     link : {"logit", "probit"}, default "logit"
         With more than two classes, "logit" is the softmax.
     lapse : float or "fit", default 0
@@ -82,7 +52,8 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
     lapse_prior : (float, float), default (1, 10)
         The parameters of the Beta prior of a fitted lapse rate.
     guess : float, default 0
-        In a forced choice where the positive class means "correct", the chance rate, such as 0.5.
+        In a forced choice scored as correct or not, the chance rate, such as 0.5. Of two numbers, the larger means
+        correct. Words are read for their meaning.
     sampler : {"auto", "hmc", "gibbs", "laplace"}, default "auto"
         "auto" is Hamiltonian Monte Carlo. "gibbs" is the sampler of Holmes & Held (2006), for the plain
         two-class model. "laplace" is a Gaussian approximation for very large data.
@@ -131,16 +102,16 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         The levels, sorted, and the terms, with the intercept first.
     prior_scale_draws_ : ndarray of shape (n_chains, n_draws), or None
         The draws of τ, under ``Ridge`` or ``Horseshoe``.
-    prior_ : prior
-        The prior that was used, with any scale or length that the evidence chose.
+    prior_, intercept_prior_ : prior
+        The priors, with whatever the data chose at its most typical value. The default gives a ``Normal``.
     converged_ : bool
         False if `fit` gave a `ConvergenceWarning`.
     sampler_stats_ : dict
         The sampler's own figures, such as `n_warmup`, `acceptance` and `n_divergent`.
     n_features_in_ : int
-        The number of columns of X.
+        The number of columns of X or, with a formula, of those that it reads.
     feature_names_in_ : ndarray
-        Their names, if X had them.
+        Their names, if X had them. A formula's are in the order of its terms.
 
     Examples
     --------
@@ -150,7 +121,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
     ['yes']
     """
 
-    _migrations = (_add_sampler_draws, _add_groupings)
+    _migrations = (_migrations.add_sampler_draws, _migrations.add_groupings, _migrations.add_refit_options)
 
     def __init__(
         self,
@@ -231,31 +202,17 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None, n_trials: Any = None
     ) -> tuple[str | None, str]:
         """Give what is wrong with the draws, and what is doubtful in the data."""
-        is_coded = self.formula is not None or not (self.varying is None or self.varying in ([], ()))
-        if is_coded:
-            table = _design.as_frame(X)
-            if y is None and self.formula is not None and (name := _formula.parse(self.formula)[0]) is not None:
-                y = _table.column(table, name)
-            y = validate_data(self, y=_table.per_row("y", y, X))
-            check_consistent_length(validate_data(self, table, y, skip_check_array=True)[0], y)
-        else:
-            rows, y = validate_data(self, _table.features(X), _table.per_row("y", y, X), **ACCEPTED_X)
+        rows, y = self._validated(X, y)
         weights = checked_weights(_table.per_row("sample_weight", sample_weight, X), len(y))
         responses, self.classes_ = _responses.read(y, weights, _table.per_row("n_trials", n_trials, X))
-
-        model, coding, names = self._model(), None, getattr(self, "feature_names_in_", None)
-        if is_coded:
-            is_used = responses.trials > 0
-            coding = _design.learn(table, self.varying, self.formula, model.intercept_prior is not None, is_used)
-            design, names = _design.read(table, coding), np.array(coding["names"], object)
+        model, coding, design = self._model(), None, _design.Inputs(rows)
+        names = getattr(self, "feature_names_in_", None)
+        if self._is_coded:
+            coding = self._coding(rows, responses.trials > 0)
+            design, names = _design.read(rows, coding), np.array(coding["names"], object)
             _design.require_repeats(coding, design, responses.trials)
-            intercept = model.intercept_prior if coding["has_intercept"] else None
-            model = model._replace(groupings=coding["groupings"], intercept_prior=intercept)
-            if intercept is None and not len(names):
-                raise ValueError("The model needs an intercept or a feature, for the groups to vary about.")
-        else:
-            design = _design.Inputs(rows)
-        sampler = checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace")).replace("auto", "hmc")
+            model = model.with_coding(coding)
+
         with (
             single_threaded_blas(),
             Progress(0, "Sampling", self.verbose) as progress,
@@ -272,35 +229,83 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             )
             cases = _responses.with_class_weights(responses.cases(design.keys()), self.class_weight, self.classes_)
             _responses.warn_if_counts(design.features, cases, self.classes_)
-            found = _fitting.fit(design, names, cases, model, sampler, run)
-
-            draws, self.prior_, self.sampler_stats_ = found.draws, found.prior, found.stats
-            self.coef_draws_, self.intercept_draws_, self.lapse_draws_ = draws.coef, draws.intercept, draws.lapse
-            self.terms_, self.prior_scale_draws_ = _term_names(names, draws.coef.shape[3]), found.prior_scale
-            self.__dict__.update(_by_grouping(found.effects))
-            self.coef_, self.intercept_ = draws.coef.mean(axis=(0, 1)), draws.intercept.mean(axis=(0, 1))
-            self.lapse_ = float(draws.lapse.mean()) if model.likelihood.fits_lapse else model.likelihood.lapse
-            problem = complaint(found.sampled, sampler, found.stats, scale_draws(found.prior_scale, found.effects))
-        self.converged_ = problem is None
+            model = _fitting.with_guessed_class(design, cases, self.classes_, model, run)
+            found = _fitting.fit(design, names, cases, model, run)
+            problem = self._keep(found, model, names)
         self._fitted = {
             "likelihood": asdict(model.likelihood),
-            "has_intercept": model.intercept_prior is not None,
+            "has_intercept": model.has_intercept,
+            "model": {"prior": model.prior, "intercept_prior": model.intercept_prior, "sampler": model.sampler},
+            "n_warmup": run.n_warmup,
+            "thin": run.thin,
+            "n_learned": found.n_learned,
             "coding": coding,
+            "counts": _responses.kind_of_counts(n_trials),
             "has_class_weights": self.class_weight is not None,
             "digest": cases.digest,
-            "per_draw": found.per_draw,
+            "per_draw": found.posterior.per_draw,
         }
         far = "" if coding is None else _design.far_slopes(coding, design)
-        return problem, Message(far, " " * bool(far and found.caution), found.caution)
+        return problem, " ".join(filter(None, [far, found.caution]))
+
+    @property
+    def _is_coded(self) -> bool:
+        return self.formula is not None or not (self.varying is None or self.varying in ([], ()))
+
+    def _validated(self, X: ArrayLike, y: Any) -> tuple[Any, NDArray]:
+        """Give X as a table if it has groups or a formula, and otherwise as a matrix."""
+        if not self._is_coded:
+            return validate_data(self, _table.features(X), _table.per_row("y", y, X), **ACCEPTED_X)
+        table = _design.as_frame(X)
+        if y is None and self.formula is not None and (name := _grammar.parse(self.formula)[0]) is not None:
+            y = _table.column(table, name)
+        y = validate_data(self, y=_table.per_row("y", y, X))
+        check_consistent_length(validate_data(self, table, y, skip_check_array=True)[0], y)
+        return table, y
+
+    def _coding(self, table: pd.DataFrame, is_used: NDArray) -> _design.Coding:
+        coding = _design.learn(table, self.varying, self.formula, self.fit_intercept, is_used)
+        if not (coding["has_intercept"] or coding["names"]):
+            raise ValueError("The model needs an intercept or a feature, for the groups to vary about.")
+        if self.formula is not None and hasattr(self, "feature_names_in_"):
+            # Tools such as SelectFromModel pair these names with coef_ by position.
+            self.feature_names_in_ = np.array(_design.columns_read(coding), object)
+            self.n_features_in_ = len(self.feature_names_in_)
+        return coding
+
+    def _keep(self, found: _fitting.Fit, model: _fitting.Model, names: NDArray | None) -> str | None:
+        """Set the public attributes, and say what is wrong with the draws."""
+        posterior, effects, likelihood = found.posterior, found.effects(model), model.likelihood
+        self.coef_draws_, self.intercept_draws_, self.lapse_draws_ = (
+            posterior.coef,
+            posterior.intercept,
+            posterior.lapse,
+        )
+        self.coef_, self.intercept_ = posterior.coef.mean(axis=(0, 1)), posterior.intercept.mean(axis=(0, 1))
+        self.lapse_ = float(posterior.lapse.mean()) if likelihood.fits_lapse else likelihood.lapse
+        self.terms_ = [f"x{j}" for j in range(self.coef_.shape[1])] if names is None else list(names)
+        self.prior_, self.prior_scale_draws_ = clone(found.prior), posterior.tau
+        self.intercept_prior_ = clone(found.intercept_prior) if model.has_intercept else None
+        self.varying_draws_ = {one.name: one.draws for one in effects}
+        self.varying_sd_draws_ = {one.name: one.sd for one in effects}
+        self.varying_correlation_draws_ = {one.name: one.correlation for one in effects}
+        self.varying_levels_ = {one.name: one.levels for one in effects}
+        self.varying_terms_ = {one.name: one.terms for one in effects}
+        self.sampler_stats_ = posterior.stats
+        problem = complaint(posterior.sampled, model.sampler, posterior.stats, scale_draws(posterior.tau, effects))
+        self.converged_ = problem is None
+        return problem
 
     def _model(self) -> _fitting.Model:
-        prior = checked_prior(named("prior"), self.prior, default_prior())
-        intercept = checked_prior(
-            named("intercept_prior"), self.intercept_prior, Normal(INTERCEPT_SCALE), for_any_terms=True
-        )
-        has_intercept = checks.one_of("fit_intercept", self.fit_intercept, (True, False))
+        prior = checked_prior(named("prior"), self.prior)
+        intercept_prior = checked_prior(named("intercept_prior"), self.intercept_prior, for_any_terms=True)
+        sampler = checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace"))
         return _fitting.Model(
-            self._likelihood(), clone(prior), intercept if has_intercept else None, (), self.prior is None
+            self._likelihood(),
+            clone(prior, safe=False),
+            clone(intercept_prior, safe=False),
+            bool(checks.one_of("fit_intercept", self.fit_intercept, (True, False))),
+            sampler.replace("auto", "hmc"),
         )
 
     def _likelihood(self) -> Likelihood:

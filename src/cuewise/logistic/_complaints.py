@@ -7,7 +7,6 @@ import numpy as np
 from cuewise._core.errors import Message, Option, named
 from cuewise._core.typing import Floats
 from cuewise._sampling import diagnostics, laplace
-from cuewise.priors._evidence import MIN_TEMPLATE_EVIDENCE
 
 MAX_OTHER_MODE = 0.01  # of the mass: less hardly moves the ends of a 95% interval
 
@@ -35,10 +34,5 @@ def complaint(
         found.append(
             f"The posterior has a second mode, with about {stats['other_mode_share']:.0%} of the mass, which the draws "
             "may miss. The data conflict with the StudentT prior: widen its scale."
-        )
-    if stats.get("template_evidence", MIN_TEMPLATE_EVIDENCE) < MIN_TEMPLATE_EVIDENCE:
-        found.append(
-            "The data show too little of a template to choose Smooth's scale and length, so its intervals may be too "
-            "narrow. Give both yourself, or use a Normal prior."
         )
     return Message(found[0], *(part for text in found[1:] for part in (" ", text))) if found else None

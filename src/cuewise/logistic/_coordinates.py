@@ -26,6 +26,7 @@ from cuewise.priors._prior import Standardised
 SMALLEST, LARGEST = 1e-100, 1e100
 # A sparse matrix that is fuller or smaller than this is quicker as a dense one.
 _MOST_FILL, _FEWEST_ENTRIES = 0.1, 1e5
+_RARE_DUMMY = 0.5 / np.sqrt(2)  # the robust unit of a column that is 0, and seldom 1
 
 
 class Features:
@@ -60,10 +61,25 @@ class Features:
                 f"Column {extreme[0]} of X has a scale of about {size[extreme[0]]:.0e}, outside "
                 f"{SMALLEST:g} to {LARGEST:g}. Change its units."
             )
-        self.mean = origin + shift
+        self.mean, self._varies, self._workers = origin + shift, reach > 0, workers
         # A constant column is scaled by its size, so that a column of ones can serve as an intercept.
         self.spread = np.where(reach > 0, np.sqrt(np.maximum(square - shift**2, 0)), size)
         self._lopsided = np.flatnonzero((reach > 0) & (self.spread > 2.5 * reach)).tolist()  # a Gaussian has 1
+
+    def units_and_mean_squares(self, *, is_centred: bool) -> tuple[Floats, Floats]:
+        """Give the units in which a learned prior compares weights, and the columns' mean squares."""
+        share = self.cases.weights / self.cases.weights.sum()
+        if self.is_thin:
+            mean_gap = _sparse_moments(self.compressed, share, self.mean)[1]
+        else:
+            by_part = self._workers.map(lambda part: share[part] @ np.abs(self.rows(part) - self.mean), self.parts)
+            mean_gap = sum(by_part, np.zeros(len(self.mean)))
+        variance = np.where(self._varies, self.spread**2, 0)
+        # A column of zeros is most likely a category that no row has.
+        units = np.where(self._varies, robust_units(self.spread, mean_gap), np.where(self.mean, 0, _RARE_DUMMY))
+        if is_centred:
+            return np.where(units > 0, units, self.spread), variance
+        return np.hypot(units, self.mean), variance + self.mean**2
 
     def column(self, j: int) -> Floats:
         return dense_rows(self.X[:, [j]], self.cases.rows)[:, 0]
@@ -86,6 +102,15 @@ class Features:
         n_rows, n_columns = len(self.cases.rows), len(self.mean)
         what = f"A dense copy of {n_rows:,} distinct rows × {n_columns:,} features"
         checks.fits_in_memory(what, n_rows * n_columns, "Use fewer rows or features.")
+
+
+def robust_units(sd: Floats, mean_gap: Floats) -> Floats:
+    """Give each column's SD or, if it is nearly always at one value, about a third of its usual step from that.
+
+    A rare category has a tiny SD, and a prior per SD would let one trial give it a weight in the hundreds.
+    `mean_gap` is the mean absolute deviation. The SD is the larger for tails no heavier than Laplace's.
+    """
+    return np.maximum(sd, sd**2 / np.maximum(np.sqrt(2) * mean_gap, 1e-300))
 
 
 def _sparse_moments(matrix: Any, share: Floats, origin: Floats) -> list[Floats]:
@@ -132,9 +157,12 @@ class Coordinates:
         """Give some of the rows. They are made when asked for, since each sampler stores them in its own way."""
         return (self._span.reduced[part] if self.is_wide else self._centred(part)) @ self._whitening
 
-    def standard_rows(self) -> Floats:
-        """Give all the rows, in coordinates whose prior is standard."""
-        return self._span.reduced if self.is_wide else self._standardise(slice(None))
+    def standard_moments(self, mean: Floats, factor: Floats) -> tuple[Floats, Floats]:
+        """Turn a Gaussian in φ into each weight's mean and variance, in coordinates whose prior is standard."""
+        mean, factor = self.prior_rows @ mean, self.prior_rows @ factor
+        if self.is_wide:
+            return self._span.moments(mean, factor @ factor.T)
+        return mean, np.square(factor).sum(axis=1)
 
     def _centred(self, part: slice) -> Floats:
         rows = self._features.rows(part)

@@ -16,7 +16,8 @@ from cuewise._core.errors import OptionError, named
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, Ints
 from cuewise._ext.regression import MAX_GROUPINGS
-from cuewise.logistic import _formula
+from cuewise.logistic import _formula, _grammar
+from cuewise.logistic._basis import constant_among
 from cuewise.logistic._formula import INTERCEPT
 from cuewise.priors import Varying
 
@@ -36,6 +37,10 @@ class GroupRows(NamedTuple):
 class Inputs(NamedTuple):
     features: Any
     groups: Sequence[GroupRows] = ()
+
+    def subset(self, rows: Ints) -> "Inputs":
+        groups = [one._replace(level=one.level[rows], values=one.values[rows]) for one in self.groups]
+        return Inputs(self.features[rows], groups)
 
     def keys(self) -> Any:
         """Give a matrix whose rows are equal only where the model cannot tell them apart."""
@@ -58,7 +63,7 @@ def learn(table: pd.DataFrame, varying: Any, formula: Any, has_intercept: bool, 
     options = [varying] if isinstance(varying, Varying) else [] if varying is None else varying
     if not isinstance(options, list | tuple) or not all(isinstance(one, Varying) for one in options):
         raise OptionError(named("varying"), f' must be a list such as [priors.Varying("observer")]; got {varying!r}.')
-    coding: Coding = {"formula": None, "groupings": [_from_option(table, one) for one in options]}
+    coding: Coding = {"formula": None, "response": None, "groupings": [_from_option(table, one) for one in options]}
     if formula is None:
         grouped = [column for grouping in coding["groupings"] for column in grouping["columns"]]
         coding["columns"] = [_table.built_in(name) for name in table]
@@ -67,7 +72,8 @@ def learn(table: pd.DataFrame, varying: Any, formula: Any, has_intercept: bool, 
         if both := [name for grouping in coding["groupings"] for name in grouping["slopes"] if name in grouped]:
             raise ValueError(f"Column {both[0]!r} names groups, so it cannot be a slope too.")
     else:
-        _, fixed, groups = _formula.parse(formula)
+        response, fixed, groups = _grammar.parse(formula)
+        coding["response"] = response
         coding["formula"] = _formula.learn(fixed if has_intercept else f"{fixed} - 1", table)
         coding["names"] = [name for name in coding["formula"]["names"] if name != INTERCEPT]
         has_intercept = INTERCEPT in coding["formula"]["names"]
@@ -75,8 +81,10 @@ def learn(table: pd.DataFrame, varying: Any, formula: Any, has_intercept: bool, 
             own = _formula.learn(terms, table)
             coding["groupings"].append(
                 {"columns": [_locate(table, name) for name in columns], "formula": own, "terms": own["names"]}
-                | {"correlated": correlated, "scale": [1.0] * len(own["names"]), "autoscale": True}
+                | {"correlated": correlated, "scale": None, "autoscale": True, "contained": own["contained"]}
             )
+        if response is not None and response in map(str, columns_read(coding)):
+            raise OptionError(named("formula"), f" has the response, {response!r}, on both sides. Keep it on the left.")
     checks.whole("The number of groupings", len(coding["groupings"]), low=0, high=MAX_GROUPINGS)
     names = []
     for grouping in coding["groupings"]:
@@ -100,13 +108,39 @@ def _from_option(table: pd.DataFrame, option: Varying) -> dict[str, Any]:
     if len(set(slopes)) < len(slopes):
         raise OptionError(named("slopes"), f" names a column twice: {_table.listing(slopes)}.")
     terms = [INTERCEPT, *map(_name, slopes)]
-    scale = _table.finite("Varying's scale", _table.by_label("Varying's scale", option.scale, terms))
-    if scale.shape not in ((), (len(terms),)) or not np.all((scale > 1e-30) & (scale < 1e30)):
-        raise ValueError(f"Varying's scale must be a positive number, or one for each of {_table.listing(terms)}.")
-    flags = {
-        name: bool(checks.one_of(name, getattr(option, name), (True, False))) for name in ("correlated", "autoscale")
+    scale = None
+    if option.scale is not None:
+        given = _table.finite("Varying's scale", _table.by_label("Varying's scale", option.scale, terms))
+        if given.shape not in ((), (len(terms),)) or not np.all((given > 1e-30) & (given < 1e30)):
+            raise ValueError(f"Varying's scale must be a positive number, or one for each of {_table.listing(terms)}.")
+        scale = np.full(len(terms), given).tolist()
+    autoscale = checks.one_of("autoscale", option.autoscale, (None, True, False))
+    return {
+        "columns": columns,
+        "slopes": slopes,
+        "terms": terms,
+        "contained": [[] for _ in terms],
+        "scale": scale,
+        "correlated": bool(checks.one_of("correlated", option.correlated, (True, False))),
+        "autoscale": scale is None if autoscale is None else bool(autoscale),
     }
-    return {"columns": columns, "slopes": slopes, "terms": terms, "scale": np.full(len(terms), scale).tolist()} | flags
+
+
+def columns_read(coding: Coding) -> list[Any]:
+    """Give the columns that a formula reads, in the order of its terms."""
+    found = _formula.columns_read(coding["formula"])
+    for grouping in coding["groupings"]:
+        found += _formula.columns_read(grouping["formula"]) if "formula" in grouping else grouping["slopes"]
+        found += grouping["columns"]
+    return list(dict.fromkeys(found))
+
+
+def contained(coding: Coding | None) -> list[list[int]]:
+    """Give for each feature those of the terms that it contains. The intercept, which comes first, is no feature."""
+    if coding is None or coding["formula"] is None:
+        return []
+    first = int(coding["has_intercept"])
+    return [[index - first for index in own] for own in coding["formula"]["contained"][first:]]
 
 
 def _locate(table: pd.DataFrame, column: Any, kind: str = "group") -> Any:
@@ -166,16 +200,18 @@ def _numbers(table: pd.DataFrame, columns: Any) -> Floats:
 
 
 def far_slopes(coding: Coding, design: Inputs) -> str:
-    """Groups' intercepts vary where the features are zero. Far from the data, their prior pins the slopes too."""
+    """Find a slope that the user's own model has turn about a zero that is far from the data."""
     for grouping, rows in zip(coding["groupings"], design.groups, strict=True):
+        is_centred = grouping["correlated"] and grouping["autoscale"] and grouping["scale"] is None
+        if is_centred and constant_among(rows.values) is not None:
+            continue
         mean, sd = np.abs(rows.values.mean(axis=0)), rows.values.std(axis=0)
-        if (
-            is_far := (mean > _MOST_OFFSET * sd) & (sd > 1e-12 * mean) & ~np.isin(rows.values, (0, 1)).all(axis=0)
-        ).any():
+        is_far = (mean > _MOST_OFFSET * sd) & (sd > 1e-12 * mean) & ~np.isin(rows.values, (0, 1)).all(axis=0)
+        if is_far.any():
             term, size = grouping["terms"][is_far.argmax()], (mean[is_far] / sd[is_far])[0]
             return (
-                f"{term!r} has a mean {size:.0f} SDs from zero, and its slope varies by {grouping['name']!r}. The "
-                "groups are compared where it is zero, which hides how their slopes differ. Subtract its mean first."
+                f"{term!r} has a mean {size:.0f} SDs from zero, and this model has the slopes of each "
+                f"{grouping['name']!r} turn about that zero. If they should turn within the data, subtract its mean."
             )
     return ""
 

@@ -1,181 +1,225 @@
-"""From checked data and options to draws of the coefficients."""
+"""From checked data and options to draws of the coefficients: settle the prior, then sample."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from sklearn.base import clone
 
 from cuewise._core import checks
-from cuewise._core.errors import Message, Option, OptionError, named
-from cuewise._core.typing import Floats
+from cuewise._core.errors import Option, OptionError, named
 from cuewise._ext.density import CHAINS
-from cuewise._sampling import hmc, laplace
-from cuewise._sampling.hierarchy import Hierarchy
 from cuewise._sampling.run import Run
 from cuewise._table import listing
-from cuewise.logistic import _gibbs, _large_templates, _too_wide
+from cuewise.logistic import _basis, _default_prior, _design, _guessing, _large_templates, _posterior
 from cuewise.logistic._cases import Cases
-from cuewise.logistic._coordinates import Coordinates, Features
-from cuewise.logistic._design import Inputs
+from cuewise.logistic._coordinates import Features
+from cuewise.logistic._design import Coding, Inputs
 from cuewise.logistic._effects import Effects
+from cuewise.logistic._groupings import Grouping
 from cuewise.logistic._likelihood import Likelihood
-from cuewise.logistic._margins import Margins
-from cuewise.logistic._multilevel import Grouping, MultilevelRegression
+from cuewise.logistic._posterior import Posterior
 from cuewise.logistic._predictive import Predictive
-from cuewise.logistic._regression import Regression
-from cuewise.logistic._scaled import ScaledCoordinates
-from cuewise.logistic._sparse import SparseCoordinates
+from cuewise.logistic._problem import Problem
+from cuewise.priors import Horseshoe, Normal, Smooth
 from cuewise.priors._prior import Prior, Standardised, Terms
-from cuewise.priors._shrinkage import Shrinkage
+from cuewise.priors._shrinkage import USUAL_SLAB, Shrinkage
+
+_N_SMOOTH_PRIORS = 8  # over which a smooth template's posterior is averaged
+_MOST_DENSE_ENTRIES = 5e7  # of a sparse X that is made dense so that the default prior's scale can be sampled
+_WIDENING = 2  # of SDs that were learned without the template beside them, which flattens their weights
 
 
 class Model(NamedTuple):
+    """A prior of None is the default one."""
+
     likelihood: Likelihood
-    prior: Prior
-    intercept_prior: Prior | None  # None without an intercept
+    prior: Prior | None
+    intercept_prior: Prior | None
+    has_intercept: bool
+    sampler: str
     groupings: Sequence[dict[str, Any]] = ()  # as in a coding
-    has_default_prior: bool = False
+    contained: Sequence[Sequence[int]] = ()  # for each feature, those of the terms that it contains
+
+    def with_coding(self, coding: Coding) -> "Model":
+        return self._replace(
+            has_intercept=coding["has_intercept"], groupings=coding["groupings"], contained=_design.contained(coding)
+        )
 
 
 class Fit(NamedTuple):
-    draws: Predictive
+    posterior: Posterior
     prior: Prior  # with nothing left to choose
-    stats: dict[str, float]
-    sampled: list[Floats]  # what the diagnostics judge, each as [chain, draw, parameter]
-    per_draw: dict[str, NDArray]
-    caution: str  # about the data, or empty
-    effects: Sequence[Effects] = ()
-    prior_scale: Floats | None = None  # [chain, draw]
+    intercept_prior: Prior
+    n_learned: float = 0.0  # how many parameters the choice of the prior is worth
+    caution: str = ""  # about the data
+
+    def predictive(self, model: Model) -> Predictive:
+        return Predictive(model.likelihood, self.posterior.coef, self.posterior.intercept, self.posterior.lapse)
+
+    def effects(self, model: Model) -> list[Effects]:
+        pairs = zip(model.groupings, self.posterior.groups, strict=True)
+        return [Effects(one["name"], one["levels"], one["terms"], one["correlated"], *draws) for one, draws in pairs]
 
 
-def fit(design: Inputs, names: NDArray | None, cases: Cases, model: Model, sampler: str, run: Run) -> Fit:
-    likelihood, prior = model.likelihood, model.prior
-    is_multilevel = bool(model.groupings) or isinstance(prior, Shrinkage)
-    if is_multilevel and sampler != "hmc":
+def fit(
+    design: Inputs, names: NDArray | None, cases: Cases, model: Model, run: Run, learning: Cases | None = None
+) -> Fit:
+    """The default prior's scales are learned from the `learning` cases, if those are given."""
+    prior = model.prior
+    if (model.groupings or isinstance(prior, Shrinkage)) and model.sampler != "hmc":
         raise OptionError(
-            *(Option("sampler", sampler), " cannot sample the SDs of varying effects, or the scale of Ridge or "),
+            *(Option("sampler", model.sampler), " cannot sample the SDs of varying effects, or the scale of Ridge or "),
             *("Horseshoe. Use ", Option("sampler", "hmc"), "."),
         )
     _require_room(design.features.shape[1], model, run)
+    problem = problem_of(design, cases, model, run)
+    terms = Terms(problem.features.spread, names)
+    if prior is None or (isinstance(prior, Shrinkage) and prior._is_automatic and len(terms.spread)):
+        found = _with_learned_scales(_learn_scales(design, problem, model, run, learning), model, run)
+    elif isinstance(prior, Shrinkage) and len(terms.spread):
+        found = _with_shrinkage(problem, prior, terms, model, run)
+    elif isinstance(prior, Smooth):
+        found = _with_smooth_template(problem, prior, terms, model, run)
+    else:
+        posterior = _posterior.under_fixed_prior(problem, prior._standardise(terms), model.sampler, run)
+        found = Fit(posterior, prior, _intercept_prior(model))
+    return found._replace(caution=_caution(problem.features, names))
+
+
+def problem_of(design: Inputs, cases: Cases, model: Model, run: Run) -> Problem:
     if design.groups:  # the kernel is quickest on runs of rows from one group
         by_terms = sorted(design.groups, key=lambda group: (group.values.shape[1], -group.level.max()))
         order = np.lexsort([group.level[cases.rows] for group in by_terms])
         cases = Cases(cases.rows[order], cases.labels[order], cases.weights[order], cases.digest)
     features = Features(design.features, cases, run.workers)
-    terms = Terms(features.spread, names)
-    intercept = None if model.intercept_prior is None else model.intercept_prior._standardise(Terms(np.ones(1)))
+    groupings = [Grouping.of(*pair, cases) for pair in zip(model.groupings, design.groups, strict=True)]
+    intercept = _standardised(_intercept_prior(model)) if model.has_intercept else None
+    return Problem(features, model.likelihood, intercept, groupings, run.workers, model.sampler != "gibbs")
 
-    def standardised(prior: Prior) -> Standardised:
-        standard = prior._standardise(terms)
-        if likelihood.n_outputs > 1 and any(part is not None and part.mean.any() for part in (standard, intercept)):
-            raise ValueError("With more than two classes a prior mean cancels between the classes. Leave it at 0.")
-        return standard
 
-    def coordinates_under(prior: Prior) -> Coordinates:
-        standard = standardised(prior)
-        is_compiled = likelihood.is_compiled and sampler != "gibbs"
-        kind = SparseCoordinates if features.is_thin and standard.factor.ndim == 1 and is_compiled else Coordinates
-        return kind(features, standard, intercept, likelihood.n_outputs, run.workers)
+def with_guessed_class(design: Inputs, cases: Cases, classes: NDArray, model: Model, run: Run) -> Model:
+    if not model.likelihood.guess:
+        return model
+    problem = problem_of(design, cases, model._replace(has_intercept=True, intercept_prior=None), run)
+    weak = Normal(autoscale=True)._standardise(Terms(problem.features.spread))
 
-    def log_evidence(prior: Prior) -> float:
-        return Regression(coordinates_under(prior), likelihood, run.workers).log_evidence()
+    def log_evidence(likelihood: Likelihood) -> float:
+        return problem._replace(likelihood=likelihood).log_evidence(weak)
 
-    quick = _large_templates.tuned(prior, terms, features, intercept, likelihood, run.workers.pulse)
-    prior, evidence = quick or prior._tuned(terms, log_evidence)
-    coordinates: Coordinates | ScaledCoordinates
-    shrinkage, cautions = None, [_caution(features, names)]
-    if isinstance(prior, Shrinkage) and len(terms.spread):
-        shrinkage = prior._scale_and_slab(len(terms.spread), cases.weights.sum())
-        units = standardised(prior).factor
-        coordinates = ScaledCoordinates(features, units, intercept, likelihood.n_outputs, rotate=not shrinkage[1])
+    return model._replace(likelihood=_guessing.with_guessed_class(model.likelihood, classes, cases, log_evidence))
+
+
+def _intercept_prior(model: Model, sd: float = _default_prior.INTERCEPT_SD) -> Prior:
+    return Normal(sd) if model.intercept_prior is None else model.intercept_prior
+
+
+def _standardised(intercept_prior: Prior) -> Standardised:
+    return intercept_prior._standardise(Terms(np.ones(1)))
+
+
+class _Scales(NamedTuple):
+    """What was learned, and the problem in the basis that it was learned in."""
+
+    learned: _default_prior.Learned
+    basis: _basis.Basis
+    problem: Problem
+    intercept_prior: Prior
+
+
+def _learn_scales(design: Inputs, problem: Problem, model: Model, run: Run, learning: Cases | None) -> _Scales:
+    basis, columns = _basis.find(problem.features, model.contained, model.has_intercept)
+    if basis.constant is not None:  # the conditions' intercepts are fitted as one intercept and their departures
+        model = model._replace(has_intercept=True, intercept_prior=None)
+    if columns is not None or basis.constant is not None:
+        design = design if columns is None else design._replace(features=columns)
+        problem = problem_of(design, problem.features.cases, model, run)
+    learned = _default_prior.learn(
+        problem if learning is None else problem_of(design, learning, model, run),
+        learns_intercept=model.intercept_prior is None,
+    )
+    intercept_prior = _intercept_prior(model, learned.intercept_sd)
+    if model.has_intercept:
+        problem = problem._replace(intercept=_standardised(intercept_prior))
+    return _Scales(learned, basis, problem, intercept_prior)
+
+
+def _with_learned_scales(scales: _Scales, model: Model, run: Run) -> Fit:
+    learned, basis, problem, intercept_prior = scales
+    prior, n_learned = model.prior, 0.0
+    if isinstance(prior, Shrinkage):
+        if isinstance(prior, Horseshoe):
+            slab = max(USUAL_SLAB, float(np.max(learned.sds * learned.units)))
+            prior = clone(prior).set_params(slab_scale=slab, autoscale=True)
+        sds = 1 / learned.units
+        scale_prior = prior._scale_prior(len(sds), problem.features.cases.weights.sum()) or learned.scale_prior(sds)
+        posterior = _posterior.under_sampled_scale(problem, sds, scale_prior, run)
     else:
-        coordinates = coordinates_under(prior)
-        cautions += [_too_wide.caution(coordinates, len(terms.spread))] if model.has_default_prior else []
-    sampling = _Sampling(coordinates, model._replace(prior=prior), run)
-    found = sampling.multilevel(design, shrinkage) if model.groupings or shrinkage else sampling.plain(sampler)
-    said = [part for text in cautions if text for part in (" ", text)]
-    return found._replace(stats=found.stats | evidence, caution=Message(*said[1:]))
-
-
-class _Sampling:
-    def __init__(self, coordinates: Coordinates | ScaledCoordinates, model: Model, run: Run) -> None:
-        for_chains, self.for_unspanned = run.seed.spawn(2)
-        self.coordinates, self.model, self.run = coordinates, model, run._replace(seed=for_chains)
-
-    def plain(self, sampler: str) -> Fit:
-        coordinates, likelihood, run = self.coordinates, self.model.likelihood, self.run
-        if sampler == "gibbs":
-            theta, stats, per_draw = _gibbs.sample(cast(Coordinates, coordinates), likelihood, run)
+        sds, n_learned = learned.sds, learned.n_learned
+        if learned.is_scale_in_doubt and _can_sample_scale(problem, model):
+            posterior = _posterior.under_sampled_scale(problem, sds, learned.scale_prior(sds), run)
+            posterior, factor = _with_scale_set_aside(posterior)
+            sds = sds * factor
         else:
-            target = Regression(coordinates, likelihood, run.workers)
-            theta, stats, per_draw = (hmc if sampler == "hmc" else laplace).sample(target, run)
-        return self._with_weights(theta, stats, per_draw)
-
-    def multilevel(self, design: Inputs, shrinkage: tuple[float, float] | None) -> Fit:
-        cases, options = self.coordinates.cases, self.model.groupings
-        if (
-            shrinkage
-            and not options
-            and Margins.suits(cast(ScaledCoordinates, self.coordinates), self.model.likelihood)
-        ):
-            return self._through_margins(shrinkage[0])
-        groupings = [Grouping.of(*pair, cases.rows, cases.weights) for pair in zip(options, design.groups, strict=True)]
-        model = MultilevelRegression(self.coordinates, self.model.likelihood, self.run.workers, groupings, shrinkage)
-        target = Hierarchy(model, model.mean_curvature, model.families)
-        theta, stats, per_draw = hmc.sample(target, self.run)
-        shape = theta.shape[:2]
-        x, scales = target.natural(theta.reshape(-1, target.size))
-        del theta
-        roots = {id(family): own for family, own in zip(target.families, target.roots(scales), strict=True)}
-        tau = roots[id(model.shrunk[0])].reshape(shape) if shrinkage else None
-        found = self._with_weights(x.reshape(*shape, -1), stats, per_draw, tau)
-
-        effects = []
-        for own, grouping, family in zip(options, groupings, model.effects, strict=True):
-            draws = x[:, family.entries.min() : family.entries.max() + 1].reshape(*shape, *family.entries.shape)
-            draws /= grouping.units
-            found.sampled.append(draws.reshape(*shape, -1))
-            draws = draws[:, :, :, 0] if draws.shape[3] == 1 else draws - draws.mean(axis=3, keepdims=True)
-            root = roots[id(family)].reshape(*shape, family.n_terms, -1)
-            sd = np.linalg.norm(root, axis=3)
-            root /= sd[..., None]
-            correlation = root @ root.swapaxes(2, 3) if grouping.correlated else np.eye(family.n_terms)
-            correlation = np.broadcast_to(correlation, root.shape)
-            names = own["name"], own["levels"], own["terms"], own["correlated"]
-            effects.append(Effects(*names, draws, sd / grouping.units, correlation))
-        return found._replace(effects=effects, prior_scale=tau)
-
-    def _through_margins(self, scale: float) -> Fit:
-        target = Margins(cast(ScaledCoordinates, self.coordinates), self.model.likelihood, scale)
-        theta, stats, per_draw = hmc.sample(target, self.run)
-        phi, tau = target.natural(theta.reshape(-1, target.size))
-        tau = tau.reshape(theta.shape[:2])
-        return self._with_weights(phi.reshape(*tau.shape, -1), stats, per_draw, tau)._replace(prior_scale=tau)
-
-    def _with_weights(self, theta: Floats, stats: dict[str, float], per_draw: Any, tau: Floats | None = None) -> Fit:
-        coordinates, likelihood, shape = self.coordinates, self.model.likelihood, theta.shape[:2]
-        size = likelihood.n_outputs * coordinates.prior_rows.shape[1]
-        phi = theta.reshape(-1, theta.shape[2])[:, :size]
-        if isinstance(coordinates, ScaledCoordinates):
-            coef, intercepts = coordinates.coefficients(
-                phi, self.for_unspanned, self.run.workers, cast(Floats, tau).ravel()
-            )
+            posterior = _posterior.under_fixed_prior(problem, Standardised.normal(sds), model.sampler, run)
+        if basis.mixing is None and basis.constant is None:
+            prior = Normal(sds)
         else:
-            coef, intercepts = coordinates.coefficients(phi, self.for_unspanned, self.run.workers)
-        lapse = special.expit(theta[..., -1]) if likelihood.fits_lapse else np.full(shape, likelihood.lapse)
-        draws = Predictive(likelihood, coef.reshape(*shape, *coef.shape[1:]), intercepts.reshape(*shape, -1), lapse)
-        # The coefficients of wide data are mostly fresh draws from the prior, which would hide a stuck chain.
-        sampled = [theta[..., :size] if coordinates.is_wide else coef.reshape(*shape, coef[0].size)]
-        sampled += [draws.intercept] * (self.model.intercept_prior is not None)
-        sampled += [lapse[..., None]] * likelihood.fits_lapse
-        return Fit(draws, self.model.prior, stats, sampled, per_draw or {}, "")
+            prior = Normal(covariance=basis.covariance(sds, learned.intercept_sd, problem.features.mean))
+    coef, intercept = basis.user_terms(posterior.coef, posterior.intercept)
+    return Fit(posterior._replace(coef=coef, intercept=intercept), prior, intercept_prior, n_learned)
+
+
+def _can_sample_scale(problem: Problem, model: Model) -> bool:
+    features = problem.features
+    is_too_large = features.is_thin and len(features.cases.rows) * len(features.mean) > _MOST_DENSE_ENTRIES
+    return model.sampler == "hmc" and not is_too_large
+
+
+def _with_scale_set_aside(posterior: Posterior) -> tuple[Posterior, float]:
+    """The default prior's τ is no parameter of the user's, so it is only judged. Give its median too."""
+    log_tau = np.log(np.asarray(posterior.tau))
+    stats = posterior.stats | {"scale_uncertainty": float(log_tau.std())}
+    posterior = posterior._replace(tau=None, sampled=[*posterior.sampled, log_tau[..., None]], stats=stats)
+    return posterior, float(np.exp(np.median(log_tau)))
+
+
+def _with_shrinkage(problem: Problem, prior: Shrinkage, terms: Terms, model: Model, run: Run) -> Fit:
+    sds = prior._standardise(terms).factor
+    scale_prior = prior._scale_prior(len(sds), problem.features.cases.weights.sum())
+    if scale_prior is None:
+        scale_prior = _default_prior.learn(problem, learns_intercept=False).scale_prior(sds)
+    return Fit(_posterior.under_sampled_scale(problem, sds, scale_prior, run), prior, _intercept_prior(model))
+
+
+def _with_smooth_template(problem: Problem, prior: Smooth, terms: Terms, model: Model, run: Run) -> Fit:
+    features, rest = problem.features, prior._other_columns(terms)
+    intercept_prior = _intercept_prior(model)
+    if prior.others is None and rest.size:
+        beside = problem._replace(features=Features(features.X[:, rest], features.cases, run.workers))
+        learned = _default_prior.learn(beside, learns_intercept=model.intercept_prior is None)
+        prior = clone(prior).set_params(others=Normal(_WIDENING * learned.sds))
+        intercept_prior = _intercept_prior(model, learned.intercept_sd)
+        if model.has_intercept:
+            problem = problem._replace(intercept=_standardised(intercept_prior))
+
+    def log_evidence(candidate: Smooth) -> float:
+        return problem.log_evidence(candidate._standardise(terms))
+
+    found = _large_templates.left_to_data(prior, terms, problem) or prior._left_to_data(terms, log_evidence)
+    if found is None:
+        posterior = _posterior.under_fixed_prior(problem, prior._standardise(terms), model.sampler, run)
+        return Fit(posterior, prior, intercept_prior)
+    priors = [prior._with(found.options(point)) for point in found.representatives(_N_SMOOTH_PRIORS)]
+    posterior = _posterior.under_mixture(problem, priors, terms, model.sampler, run)
+    posterior = posterior._replace(stats=posterior.stats | found.stats())
+    return Fit(posterior, prior._with(found.options(found.mode)), intercept_prior)
 
 
 def _require_room(n_features: int, model: Model, run: Run) -> None:
     n_effects = sum(len(one["levels"]) * len(one["terms"]) for one in model.groupings)
-    n_outputs, copies = model.likelihood.n_outputs, 3 if isinstance(model.prior, Shrinkage) else 1
+    n_outputs, copies = model.likelihood.n_outputs, 3 if isinstance(model.prior, Shrinkage | Smooth | None) else 1
     checks.fits_in_memory(
         f"{run.n_chains * run.n_draws:,} draws of {n_outputs * (n_features + n_effects):,} coefficients",
         (run.n_chains * run.n_draws + CHAINS * run.n_chains) * n_outputs * (copies * n_features + 2 * n_effects + 2),

@@ -1,10 +1,12 @@
-"""Formulas. formulaic codes the terms, and what it learned from the training data is kept as plain values."""
+"""A formula's terms as columns. formulaic codes them, and what it learned from the data is kept as plain values."""
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,129 +14,168 @@ import pandas as pd
 from cuewise import _table
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats
+from cuewise.logistic import _expressions, _grammar, _variables
+from cuewise.logistic._expressions import Factor
 
 INTERCEPT = "intercept"
 
 
-class GroupTerm(NamedTuple):
-    columns: list[str]
-    terms: str
-    correlated: bool
+class _Rewritten:
+    """Terms in the code that is run, with the columns that it reads, and the way back to the user's words."""
 
+    def __init__(self, terms: str, table: pd.DataFrame) -> None:
+        from formulaic import Formula
 
-def parse(formula: Any) -> tuple[str | None, str, list[GroupTerm]]:
-    """Give the response's name if there is one, the population's terms, and those such as (1 + x | observer)."""
-    if not isinstance(formula, str) or len(sides := list(_split(formula, "~"))) > 2 or not sides[-1]:
-        raise OptionError(named("formula"), f' must be text such as "y ~ x + (1 + x | observer)"; got {formula!r}.')
-    fixed, groups = [], []
-    if "." in (terms := list(_split(re.sub(r"\)\s*-\s*1\s*$", ") + 0", sides[-1]), "+"))):
-        raise OptionError(named("formula"), ' needs each term by name, and cannot take "." for all the others.')
-    for term in terms:
-        parts = list(_split(term[1:-1], "|")) if term.startswith("(") and term.endswith(")") else []
-        if len(parts) < 2:
-            fixed.append(term)
-        elif len(parts) > 3 or any(parts[1:-1]) or not (parts[0] and parts[-1]):
-            raise OptionError(named("formula"), f" has {term}. Write a grouping as (1 + x | group) or (x || group).")
-        else:
-            columns: list[str] = []
-            for level in _split(parts[-1], "/"):
-                columns = columns + [name.strip("`") for name in _split(level, ":")]
-                groups.append(GroupTerm(columns, parts[0], len(parts) == 2))
-    if any("|" in _outside_quotes(term, nested=True) for term in fixed if term.startswith("(") or "(" not in term):
-        raise OptionError(named("formula"), " needs each grouping in brackets, between plus signs: x + (1 | group).")
-    return (sides[0].strip("`") or None) if len(sides) == 2 else None, " + ".join(fixed) or "1", groups
+        self._table, self._columns = table, {str(name): name for name in table.columns}
+        text, self._stand_ins = _grammar.with_plain_names(terms, self._columns)
+        self.inputs: dict[str, dict[str, Any]] = {}
+        self.factors: dict[str, Factor] = {}
+        self._spellings: dict[str, str] = {}
+        with _refusing(terms, table, self.shown):
+            if reason := _grammar.lost_term(text):
+                raise SyntaxError(reason)
+            coded = [":".join(map(self._code_of, term.factors)) for term in Formula(text)]
+        self.code = " + ".join(["0", *coded])
 
+    def _code_of(self, factor: Any) -> str:
+        if factor.eval_method.value == "literal":
+            return factor.expr
+        if factor.eval_method.value == "python":
+            found = _expressions.of_python(factor.expr, self._alias)
+            self.factors[found.code], self._spellings[found.code] = found, factor.expr
+            return f"{{{found.code}}}"
+        if (alias := self._alias(factor.expr, "term")) is None:
+            raise SyntaxError(f"there is no column `{self._column(factor.expr)}`.")
+        self.factors[alias] = _expressions.of_column(factor.expr, alias)
+        name = self._column(factor.expr)
+        self._spellings[alias] = f"`{name}`" if name == INTERCEPT else name
+        return alias
 
-def _outside_quotes(text: str, *, nested: bool = False) -> str:
-    """Blank out what is quoted and, unless `nested`, what is in brackets."""
-    kept, depth, quote = [], 0, ""
-    for mark in text:
-        if quote:
-            quote = "" if mark == quote else quote
-        elif mark in "`'\"":
-            quote = mark
-        else:
-            depth += (mark in "([{") - (mark in ")]}")
-        kept.append(" " if quote or (depth and not nested) else mark)
-    return "".join(kept)
+    def _column(self, name: str) -> str:
+        return self._stand_ins[name][0] if name in self._stand_ins else name
 
+    def _alias(self, name: str, use: str) -> str | None:
+        if (column := self._column(name)) not in self._columns:
+            return None
+        # A column may be read in several ways, as in x + C(x), and each has an alias.
+        found = _variables.describe(self._table, self._columns[column], use)
+        alias = next((alias for alias, known in self.inputs.items() if known == found), f"_input{len(self.inputs)}_")
+        self.inputs[alias] = found
+        self._spellings.setdefault(alias, name)
+        return alias
 
-def _split(text: str, separator: str) -> Iterator[str]:
-    start = 0
-    for piece in _outside_quotes(text).split(separator):
-        yield text[start : start + len(piece)].strip()
-        start += len(piece) + 1
+    def shown(self, text: str) -> str:
+        """Put a column's name or an error's text in the user's words."""
+        for alias, found in self.inputs.items():
+            if found["kind"] == "logical":  # beside its reference level, it is plainly the column
+                text = text.replace(f"{alias}[T.True]", alias)
+        codes = sorted(self._spellings, key=len, reverse=True)
+        text = re.sub("|".join(map(re.escape, codes)) or "(?!)", lambda match: self._spellings[match[0]], text)
+        return re.sub(r"_name\d+_", lambda match: self._stand_ins.get(match[0], ["", match[0]])[1], text)
 
 
 def learn(terms: str, table: pd.DataFrame) -> dict[str, Any]:
-    """Give the coding of these terms: their columns' names, their categories, and the state of any transforms."""
-    spec = (matrix := _evaluate({"terms": terms, "transforms": {}, "categories": {}}, table)).model_spec
-    categories = {
+    """Give the coding of these terms.
+
+    `terms` is the code, and `inputs` says how each of its aliases is read. `names` are the columns' names, and
+    `contained` lists for each column those of the terms that it contains, as x:c contains x and c.
+    """
+    rewritten = _Rewritten(terms, table)
+    coding: dict[str, Any] = {"terms": rewritten.code, "inputs": rewritten.inputs, "transforms": {}, "categories": {}}
+    with _refusing(terms, table, rewritten.shown):
+        matrix = _evaluate(coding, table)
+    spec = matrix.model_spec
+    coding["transforms"] = dict(spec.transform_state)
+    coding["categories"] = {
         factor: [_table.built_in(label) for label in state["categories"]]
         for factor, (_, state) in spec.encoder_state.items()
         if "categories" in state
     }
-    names = [INTERCEPT if name == "Intercept" else name for name in spec.column_names]
-    coding = {"terms": terms, "transforms": dict(spec.transform_state), "categories": categories, "names": names}
-    few, whole = _evaluate(coding, table.iloc[-3:]), np.asarray(matrix[-3:], dtype=float)
-    if few.shape != whole.shape or not np.allclose(np.asarray(few, dtype=float), whole, rtol=1e-9, atol=1e-9):
-        cause = " has a term that depends on the other rows, so a prediction would too. "
-        raise OptionError(named("formula"), cause, "Use center(x) or scale(x), or make the column beforehand.")
+    coding["names"] = [INTERCEPT if name == "Intercept" else rewritten.shown(name) for name in spec.column_names]
+    single = {factor for factor, labels in coding["categories"].items() if len(labels) < 2}
+    for term, columns in spec.term_indices.items():
+        if not columns and (lost := [factor.expr for factor in term.factors if factor.expr in single]):
+            raise ValueError(f"{rewritten.shown(lost[0])} has only one level, so it can have no weight. Leave it out.")
+    coding["contained"] = _contained(spec, rewritten.factors)
+    if not all(factor.is_row_wise for factor in rewritten.factors.values()):
+        _require_row_wise(coding, table, np.asarray(matrix, dtype=float))
     return coding
 
 
+def _contained(spec: Any, factors: dict[str, Factor]) -> list[list[int]]:
+    parts = {term: [factors[f.expr] for f in term.factors if f.expr in factors] for term in spec.term_indices}
+    degrees = {term: sum((factor.degrees for factor in own), Counter[str]()) for term, own in parts.items()}
+    found: list[list[int]] = [[] for _ in spec.column_names]
+    for term, columns in spec.term_indices.items():
+        lesser = [other for other in degrees if degrees[other] and degrees[other] < degrees[term]]
+        for position, column in enumerate(columns):
+            found[column] = [index for other in lesser for index in spec.term_indices[other]]
+            if any(factor.is_raw_polynomial for factor in parts[term]):
+                found[column] += columns[:position]
+    return found
+
+
+def _require_row_wise(coding: dict[str, Any], table: pd.DataFrame, whole: Floats) -> None:
+    """Code some rows by themselves. A maximum or a quantile may show only in the rows where a term is extreme."""
+    spaced = np.linspace(0, len(table) - 1, 5).astype(int)
+    sizes = np.abs(whole).max(axis=0)
+    for row in np.unique(np.r_[spaced, whole.argmin(axis=0), whole.argmax(axis=0)]):
+        try:
+            is_same = np.all(np.abs(apply(coding, table.iloc[[row]])[0] - whole[row]) <= 1e-9 * sizes)
+        except ValueError:  # as the SD of one row is undefined
+            is_same = not np.isfinite(whole).all()  # which has a message of its own
+        if not is_same:
+            cause = " has a term that depends on the other rows, so a prediction would too. "
+            raise OptionError(named("formula"), cause, "Use center(x) or scale(x), or make the column beforehand.")
+
+
 def apply(coding: dict[str, Any], table: pd.DataFrame) -> Floats:
-    matrix = _evaluate(coding, table)
-    if [INTERCEPT if name == "Intercept" else name for name in matrix.model_spec.column_names] != coding["names"]:
+    def shown(text: str) -> str:
+        return re.sub(r"_input\d+_", lambda alias: str(coding["inputs"][alias[0]]["column"]), text)
+
+    with _refusing(" + ".join(coding["names"]), table, shown):
+        matrix = np.asarray(_evaluate(coding, table), dtype=float)
+    if matrix.shape[1] != len(coding["names"]):
         raise ValueError(
-            f"In these data the formula gives the terms {_table.listing(matrix.model_spec.column_names, 8)}, and in "
-            f"the fit it gave {_table.listing(coding['names'], 8)}. Give each column the type that it had then."
+            f"In these data the formula gives {matrix.shape[1]} terms, and in the fit it gave "
+            f"{_table.listing(coding['names'], 8)}. Give each column the type that it had then."
         )
-    return _table.finite("Each term of the formula", np.asarray(matrix, dtype=float))
+    return _table.finite("Each term of the formula", matrix)
+
+
+def columns_read(coding: dict[str, Any]) -> list[Any]:
+    return [found["column"] for found in coding["inputs"].values()]
 
 
 def _evaluate(coding: dict[str, Any], table: pd.DataFrame) -> Any:
     from formulaic import Formula, ModelSpec
-    from formulaic.errors import DataMismatchWarning, FormulaicError
     from formulaic.parser.types import Factor
 
     known = {name: (Factor.Kind.CATEGORICAL, {"categories": found}) for name, found in coding["categories"].items()}
+    spec = ModelSpec(
+        Formula(coding["terms"]), na_action="raise", transform_state=deepcopy(coding["transforms"]), encoder_state=known
+    )
+    inputs = pd.DataFrame(_variables.read(table, coding["inputs"]), pd.RangeIndex(len(table)))
+    return spec.get_model_matrix(inputs, context={"_as_number": _expressions.as_number})
+
+
+@contextmanager
+def _refusing(terms: str, table: pd.DataFrame, shown: Callable[[str], str]) -> Iterator[None]:
+    """Turn formulaic's errors into ours."""
+    from formulaic.errors import DataMismatchWarning, FormulaicError
+
     try:
         with warnings.catch_warnings(action="error", category=DataMismatchWarning), np.errstate(all="ignore"):
-            formula = Formula(coding["terms"])
-            used = {name: _tidy(table, name, coding["categories"].get(name)) for name in table if _is_in(name, formula)}
-            spec = ModelSpec(
-                formula, na_action="raise", transform_state=deepcopy(coding["transforms"]), encoder_state=known
-            )
-            return spec.get_model_matrix(pd.DataFrame(used, pd.RangeIndex(len(table))), context={})
+            yield
     except DataMismatchWarning as error:
         raise ValueError(f"X has a category that the fit never saw, so it has no weight. {error}") from None
     except (FormulaicError, SyntaxError) as error:
-        reason = str(error).splitlines()[0]
-        reason += " Write a power as x**2." * ("xor" in reason)
+        reason = shown(str(error).splitlines()[0])
         columns = f" The columns are {_table.listing(table.columns)}."
-        raise OptionError(named("formula"), f" cannot be used with {coding['terms']!r}: {reason}{columns}") from None
-
-
-def _is_in(name: Any, formula: Any) -> bool:
-    return any(re.search(rf"(?<![\w.]){re.escape(str(name))}(?!\w)", f.expr) for term in formula for f in term.factors)
-
-
-def _tidy(table: pd.DataFrame, name: str, known: list[Any] | None) -> Any:
-    """Pass a column through the door for tables, as numbers or as labels."""
-    values = _table.column(table, name)
-    if values.isna().any():
-        raise ValueError(f"Column {name!r} is blank in {values.isna().sum():,} row(s). Fill them, or drop those rows.")
-    if values.dtype.kind in "biufm":
-        return values.to_numpy() if values.dtype.kind in "iu" else _table.numeric(table, name)
-    codes, labels = _table.labels(table, name)
-    if (codes < 0).any():
-        raise ValueError(f"Column {name!r} is blank in {np.sum(codes < 0):,} row(s). Fill them, or drop those rows.")
-    if not isinstance(values.dtype, pd.CategoricalDtype) and known is None and len(labels) > 20:
-        numbers = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce")
-        if numbers.notna().mean() > 0.9:
-            return _table.numeric(table, name)  # which names the stray text that would have made these categories
-    order = values.cat.categories.map(_table.built_in) if isinstance(values.dtype, pd.CategoricalDtype) else []
-    ranked = [label for label in order if label in labels]
-    ranked += [labels[i] for i in _table.fixed_order(labels) if labels[i] not in ranked]
-    return pd.Categorical.from_codes(codes, pd.Index(labels, dtype=object)).reorder_categories(ranked)
+        raise OptionError(named("formula"), f" cannot be used with {terms!r}: {reason}{columns}") from None
+    except ValueError as error:
+        if not (term := re.search("`(.*?)` contains null", str(error))):
+            raise
+        raise ValueError(
+            f"The term {shown(term[1])} is not finite in every row. Change it, or drop the rows where it is undefined."
+        ) from None

@@ -1,25 +1,32 @@
 """What a fitted classifier can tell: predictions, summaries and model checks."""
 
+import zlib
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.extras import require
+from cuewise._core.progress import Progress
 from cuewise._core.text import label_text
+from cuewise._core.threads import Workers, single_threaded_blas
 from cuewise._core.typing import Floats, RandomState
-from cuewise._sampling import diagnostics
-from cuewise._sampling.loo import LooResult, leave_one_out
+from cuewise._sampling import diagnostics, loo
+from cuewise._sampling.loo import LooResult
+from cuewise._sampling.run import Run
 from cuewise.logistic import _design
 from cuewise.logistic._cases import checked_weights
 from cuewise.logistic._design import Inputs
 from cuewise.logistic._effects import Effects, scale_draws
+from cuewise.logistic._fitting import Model
+from cuewise.logistic._leave_out import Refitter
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._predictive import Predictive
 from cuewise.logistic._responses import Responses
@@ -36,6 +43,7 @@ class InferenceMixin:
     intercept_draws_: Floats
     lapse_draws_: Floats
     n_features_in_: int
+    n_jobs: int | None
     sampler_stats_: dict[str, float]
     terms_: list[str]
     prior_scale_draws_: Floats | None
@@ -44,7 +52,7 @@ class InferenceMixin:
     varying_correlation_draws_: dict[Any, Floats]
     varying_levels_: dict[Any, list[Any]]
     varying_terms_: dict[Any, list[str]]
-    _fitted: dict[str, Any]  # the likelihood, has_intercept, X's coding and digest, and the sampler's per_draw figures
+    _fitted: dict[str, Any]  # what the fit was, in plain values, whatever options have been set since
 
     def predict_proba(self, X: ArrayLike, return_std: bool = False) -> Any:
         """Give each class's probability, averaged over the posterior.
@@ -127,19 +135,64 @@ class InferenceMixin:
         )
         return predictive.by_draw(rows.shape[0], blocks, dtype=self.classes_.dtype)
 
-    def log_likelihood(self, X: ArrayLike, y: ArrayLike, *, n_trials: ArrayLike | None = None) -> Floats:
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        n_trials: ArrayLike | None = None,
+    ) -> float:
+        """Give the share of trials whose response is the predicted one.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        n_trials : int or array_like, optional
+            For counts. It can be left out if `fit` had one number for all rows.
+
+        Returns
+        -------
+        float
+        """
+        predicted, y = self.predict(X), self._labels(X, y)
+        if n_trials is None and self._fitted["counts"] is None:
+            return float(accuracy_score(y, predicted, sample_weight=_table.per_row("sample_weight", sample_weight, X)))
+        if n_trials is None:
+            n_trials = self._fitted["counts"]
+            if isinstance(n_trials, str) or (n_trials > 1 and np.isin(y, (0, 1)).all()):
+                raise OptionError(
+                    "The fit was to counts, so y needs its ",
+                    named("n_trials"),
+                    ": pass those of these rows, or 1 for single trials. In cross-validation, enable scikit-learn's "
+                    "metadata routing, and request n_trials for fit and for score.",
+                )
+        responses = self._responses(X, y, sample_weight, n_trials)
+        successes, trials = responses.weights * responses.labels, responses.trials
+        return float(np.where(predicted == self.classes_[1], successes, trials - successes).sum() / trials.sum())
+
+    def log_likelihood(self, X: ArrayLike, y: ArrayLike | None = None, *, n_trials: ArrayLike | None = None) -> Floats:
         """Give the log probability of each row's label or count, with shape (n_chains, n_draws, n_samples)."""
         predictive, rows = self._predictive_for(self._read(X))
-        responses = self._responses(rows, y, None, n_trials)
+        responses = self._responses(X, y, None, n_trials)
         blocks = ((part, responses.log_likelihood(log_p, part)) for part, log_p in predictive.log_probabilities(rows))
         return predictive.by_draw(rows.shape[0], blocks)
 
     def loo(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, n_trials: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        n_trials: ArrayLike | None = None,
+        max_refits: int = 100,
     ) -> LooResult:
-        """Estimate leave-one-out performance by Pareto-smoothed importance sampling.
+        """Estimate leave-one-out performance by Pareto-smoothed importance sampling, and refit where that fails.
 
-        With varying effects, this is for a new trial from a known group. For new groups, use `GroupKFold`.
+        Where the default prior learned much from the data, each row is scored under a prior that was learned without
+        it, which takes ten more fits. With varying effects, the estimate is for a new trial from a known group. For
+        new groups, use `GroupKFold`.
 
         Parameters
         ----------
@@ -147,14 +200,17 @@ class InferenceMixin:
             The data given to `fit`. Other data are refused, since the estimate would mean nothing.
         n_trials : int or array_like, optional
             Likewise. A whole row is then left out at a time, where a sample weight leaves out one trial.
+        max_refits : int, default 100
+            If more rows than this need a fit of their own, the estimate is refused.
 
         Returns
         -------
         LooResult
-            `elpd`, its `se`, `p_loo` and a `pointwise` table. A warning says when these are unreliable.
+            `elpd`, its `se`, `p_loo` and a `pointwise` table.
         """
         predictive, rows = self._predictive_for(design := self._read(X))
-        responses = self._responses(rows, y, sample_weight, n_trials)
+        responses = self._responses(X, y, sample_weight, n_trials)
+        checks.whole("max_refits", max_refits, low=0)
         if self._fitted["has_class_weights"]:
             raise OptionError(
                 "With ", named("class_weight"), " the draws are not the data's posterior. Cross-validate."
@@ -166,10 +222,22 @@ class InferenceMixin:
             )
         if self.lapse_draws_.size < 100 or self.lapse_draws_.shape[1] < 4:
             raise ValueError("loo needs at least 100 draws, and 4 in each chain. Fit again with a larger n_draws.")
-        blocks = predictive.pointwise(rows, responses)
         efficiency = diagnostics.typical_efficiency(self._named_draws()[1])
-        found = leave_one_out(blocks, responses.weights, efficiency)
+        scores = loo.smoothed_scores(predictive.pointwise(rows, responses), efficiency)
+        with single_threaded_blas(), Workers(self.n_jobs) as workers:
+            refitter = self._refitter(design, responses, workers)
+            found = refitter.honest_total(scores, efficiency, self._fitted["n_learned"], max_refits)
         return replace(found, note=_KNOWN_GROUPS) if design.groups else found
+
+    def _refitter(self, design: Inputs, responses: Responses, workers: Workers) -> Refitter:
+        """Its options are those of the fit, whatever has been set since. So is its seed, in effect."""
+        fitted = self._fitted
+        model = Model(self._predictive().likelihood, has_intercept=fitted["has_intercept"], **fitted["model"])
+        model = model if fitted["coding"] is None else model.with_coding(fitted["coding"])
+        seed = np.random.SeedSequence(zlib.crc32(self.coef_draws_[0, 0].tobytes() + self.intercept_draws_[0].tobytes()))
+        run = Run(*self.lapse_draws_.shape, fitted["n_warmup"], fitted["thin"], seed, workers, Progress(0, "", False))
+        is_named = fitted["coding"] is not None or hasattr(self, "feature_names_in_")
+        return Refitter(design, np.array(self.terms_, object) if is_named else None, responses, model, run)
 
     def summary(self, *, confidence: float = 0.95, levels: bool = False) -> pd.DataFrame:
         """Tabulate the posterior and its diagnostics, by feature name.
@@ -263,8 +331,8 @@ class InferenceMixin:
         return data
 
     def _by_trial(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, n_trials: Any) -> Floats:
-        rows = (design := self._read(X)).features
-        weights = (responses := self._responses(rows, y, sample_weight, n_trials)).weights
+        design, responses = self._read(X), self._responses(X, y, sample_weight, n_trials)
+        weights = responses.weights
         if (weights % 1).any():
             raise OptionError(named("sample_weight"), " has fractions, and ArviZ can take only whole trials. Use loo.")
         if self._fitted["has_class_weights"] or not self._was_fitted_to(design, responses):
@@ -308,14 +376,22 @@ class InferenceMixin:
             table = table.set_axis(coding["columns"], axis=1)
         return _design.read(table, coding)
 
-    def _responses(self, X: Any, y: ArrayLike, sample_weight: Any, n_trials: Any = None) -> Responses:
-        values, weights = column_or_1d(_table.per_row("y", y, None)), checked_weights(sample_weight, X.shape[0])
-        check_consistent_length(X, values)
+    def _labels(self, X: Any, y: ArrayLike | None) -> NDArray:
+        if y is None:
+            if (name := (self._fitted["coding"] or {}).get("response")) is None:
+                raise ValueError("y is needed, unless the formula names its column.")
+            y = _table.column(_design.as_frame(X), name)
+        return column_or_1d(_table.per_row("y", y, X))
+
+    def _responses(self, X: Any, y: ArrayLike | None, sample_weight: Any, n_trials: Any = None) -> Responses:
+        values = self._labels(X, y)
+        check_consistent_length(_design.as_frame(X) if self._fitted["coding"] else X, values)
+        weights = checked_weights(_table.per_row("sample_weight", sample_weight, X), len(values))
         if n_trials is None:
             return Responses.of_labels(values, weights, self.classes_)
         if len(self.classes_) > 2:
             raise OptionError(named("n_trials"), f" is for two classes, and this fit has {len(self.classes_)}.")
-        return Responses.of_counts(values, weights, n_trials)
+        return Responses.of_counts(values, weights, _table.per_row("n_trials", n_trials, X))
 
     def _named_draws(self, *, levels: bool = False) -> tuple[pd.Index, Floats]:
         """Give every fitted parameter's name, and the draws as [chain, draw, parameter]."""

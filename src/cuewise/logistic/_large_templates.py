@@ -5,30 +5,25 @@ the prior is chosen under that expansion, and the two are renewed in turn.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import linalg
 
 from cuewise._core.typing import Floats
-from cuewise.logistic._coordinates import Features
-from cuewise.logistic._likelihood import Likelihood
-from cuewise.priors._evidence import MIN_TEMPLATE_EVIDENCE
-from cuewise.priors._prior import Prior, Standardised, Terms
+from cuewise.logistic._problem import Problem
+from cuewise.priors import Smooth
+from cuewise.priors._evidence import ScaleAndLength
+from cuewise.priors._prior import Standardised, Terms
 
 _LEAST_WORK = 2e10  # rows × features², under which the exact search is quick enough
 _MOST_ROUNDS, _SETTLED = 8, 0.03  # the predictor's change, as a share of its SD
+_LEAST_EVIDENCE = 3.0  # for a template at all: a Bayes factor of 20
 
 
-def tuned(
-    prior: Prior,
-    terms: Terms,
-    features: Features,
-    intercept: Standardised | None,
-    likelihood: Likelihood,
-    pulse: Callable[[], None],
-) -> tuple[Prior, dict[str, float]] | None:
+def left_to_data(prior: Smooth, terms: Terms, problem: Problem) -> ScaleAndLength | None:
     """Give None where this way does not apply, or where the template may be finer than it can see."""
+    features, likelihood, intercept = problem.features, problem.likelihood, problem.intercept
     _, labels, weights, _ = features.cases
     is_large = len(labels) * len(terms.spread) ** 2 > _LEAST_WORK
     is_plain = likelihood.n_outputs == 1 and not likelihood.fits_lapse and (intercept is None or _is_plain(intercept))
@@ -40,12 +35,12 @@ def tuned(
     if intercept is not None:
         rows = np.column_stack([rows - project(features.mean[None]), np.full(len(rows), intercept.factor.item())])
 
-    def factor_of(candidate: Prior) -> Floats:
+    def factor_of(candidate: Smooth) -> Floats:
         factor = reduced_factor(candidate)
         return factor if intercept is None else linalg.block_diag(factor, 1)
 
     def log_evidence(candidate: Any) -> float:
-        pulse()
+        problem.workers.pulse()
         return solve(factor_of(candidate))[0] if candidate.length >= shortest else -np.inf
 
     eta, chosen = np.zeros(len(rows)), (np.arange(len(rows)), labels)
@@ -55,12 +50,13 @@ def tuned(
         bend = weights * likelihood.curvature(eta[:, None], labels, likelihood.lapse)[:, 0, 0]
         scaled = rows * np.sqrt(bend)[:, None]
         solve = _solver(scaled.T @ scaled, (score + bend * eta) @ rows)
-        found, stats = prior._tuned(terms, log_evidence)
-        if found.get_params()["length"] < 1.1 * shortest or not _is_plain(found._standardise(terms)):
+        found = cast(ScaleAndLength, prior._left_to_data(terms, log_evidence))
+        best = prior._with(found.options(found.mode))
+        if best.get_params()["length"] < 1.1 * shortest or not _is_plain(best._standardise_others(terms)):
             return None
-        eta, before = rows @ solve(factor_of(found))[1], eta
+        eta, before = rows @ solve(factor_of(best))[1], eta
         if np.std(eta - before) < _SETTLED * eta.std():
-            return (found, stats) if stats.get("template_evidence", np.inf) > MIN_TEMPLATE_EVIDENCE else None
+            return found if found.stats().get("template_evidence", np.inf) > _LEAST_EVIDENCE else None
     return None
 
 

@@ -22,6 +22,7 @@ class Likelihood:
     lapse: float = 0.0  # when it is fixed
     lapse_prior: tuple[float, float] | None = None  # Beta parameters, when it is fitted
     guess: float = 0.0
+    guessed: int = 1  # the class that a guess hits at that rate, which is the one that means "correct"
 
     @property
     def n_outputs(self) -> int:
@@ -46,7 +47,8 @@ class Likelihood:
 
     @property
     def chance(self) -> Chance:
-        return Chance.of_classes(self.n_classes, self.guess)
+        base, rate, span = Chance.of_classes(self.n_classes, self.guess)
+        return Chance(base, rate, span) if self.guessed else Chance(base[::-1], rate[::-1], span)
 
     def log_probabilities(self, eta: Floats, lapse: Floats | float) -> Floats:
         """Give log P for each class. `lapse` broadcasts against all but the last axis of `eta`."""

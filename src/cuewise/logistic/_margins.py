@@ -10,11 +10,13 @@ from cuewise._core.typing import Floats
 from cuewise._ext.density import CHAINS
 from cuewise._ext.margins import MarginsDensity
 from cuewise._ext.metric import DenseMetric
-from cuewise._sampling.families import Family, Places
+from cuewise._sampling.families import Places
 from cuewise._sampling.gaussian import inverse_root
 from cuewise._sampling.target import Head, Target
 from cuewise.logistic._likelihood import Likelihood
+from cuewise.logistic._multilevel import shrunk_family
 from cuewise.logistic._scaled import ScaledCoordinates
+from cuewise.priors._shrinkage import ScalePrior
 
 _WIDTH = 1.36  # of the logistic's wall, fitted with the kernel's shift
 _MOST_STIFFNESS = 400  # the mean variance of the rows' axes over the least. A trajectory's steps grow with its root
@@ -23,7 +25,7 @@ _MOST_STIFFNESS = 400  # the mean variance of the rows' axes over the least. A t
 class Margins(Target):
     density: MarginsDensity
 
-    def __init__(self, coordinates: ScaledCoordinates, likelihood: Likelihood, scale: float) -> None:
+    def __init__(self, coordinates: ScaledCoordinates, likelihood: Likelihood, shrinkage: ScalePrior) -> None:
         _, labels, weights, _ = coordinates.cases
         self._coordinates, self._shares = coordinates, weights / weights.sum()
         self._rows = coordinates.rows(slice(None))[:, : coordinates.n_shrunk]
@@ -32,8 +34,8 @@ class Margins(Target):
         kernel = self._rows @ self._rows.T + has_intercept * np.square(self._rows).sum() / n**2
         self._root = inverse_root(kernel[::-1, ::-1])[::-1, ::-1].T.copy()
         steepness = 4 * likelihood.function.slopes(np.zeros((1, 1)))[0, 1, 0]
-        layout = Places(n + has_intercept, [Family(has_intercept + np.arange(n).reshape(-1, 1, 1), np.array([scale]))])
-        unit = (scale**-2 + np.linalg.norm(kernel * weights) / 4) ** -0.5
+        layout = Places(n + has_intercept, [shrunk_family(has_intercept + np.arange(n).reshape(-1, 1, 1), shrinkage)])
+        unit = (shrinkage.scale**-2 + np.linalg.norm(kernel * weights) / 4) ** -0.5
         prior, rate = coordinates.intercept, (weights @ labels + 0.5) / (weights.sum() + 1)
         square, rarity = kernel.diagonal().mean(), 4 * rate * (1 - rate)
         intercept = {

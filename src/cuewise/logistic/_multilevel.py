@@ -5,7 +5,7 @@ Its entries x are φ for each output, each grouping's effects as [level, output,
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse, special
@@ -16,38 +16,20 @@ from cuewise._core.threads import Workers
 from cuewise._core.typing import Floats, Ints
 from cuewise._sampling.families import Family
 from cuewise.logistic._coordinates import Coordinates
-from cuewise.logistic._design import GroupRows
+from cuewise.logistic._groupings import Grouping
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._regression import Regression
 from cuewise.logistic._scaled import ScaledCoordinates
 from cuewise.logistic._tiles import TiledGroups
+from cuewise.priors._shrinkage import ScalePrior
 
-_ROWS_PER_COUPLED_WEIGHT = (
-    4  # with fewer, tying the shrunk weights together would cost more than the pass over the rows
-)
+# With fewer, tying the shrunk weights together would cost more than the pass over the rows.
+_ROWS_PER_COUPLED_WEIGHT = 4
 
 
-class Grouping(NamedTuple):
-    """A grouping as it is fitted. Its values are divided by `units`, which the effects are then per."""
-
-    level: Ints
-    values: Floats
-    units: Floats
-    n_levels: int
-    prior: Floats
-    correlated: bool
-
-    @classmethod
-    def of(cls, options: dict[str, Any], rows: GroupRows, kept: Ints, weights: Floats) -> "Grouping":
-        values = rows.values[kept]
-        mean = np.average(values, axis=0, weights=weights)
-        spread = np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weights))
-        size = np.hypot(mean, spread)
-        units = np.where(spread > 1e-12 * size, spread, np.where(size > 0, size, 1))
-        prior = np.array(options["scale"]) * (1 if options["autoscale"] else units)
-        if not np.all((prior > 1e-12) & (prior < 1e12)):
-            raise ValueError(f"The slopes that vary by {options['name']!r} have extreme units. Use autoscale=True.")
-        return cls(rows.level[kept], values / units, units, len(options["levels"]), prior, options["correlated"])
+def shrunk_family(entries: Ints, prior: ScalePrior) -> Family:
+    scale = np.array([prior.scale])
+    return Family(entries, scale, slab=prior.slab, may_be_scale_free=True, df=prior.df, ceiling=prior.ceiling)
 
 
 class MultilevelRegression(Regression):
@@ -57,7 +39,7 @@ class MultilevelRegression(Regression):
         likelihood: Likelihood,
         workers: Workers,
         groupings: Sequence[Grouping],
-        shrinkage: tuple[float, float] | None,
+        shrinkage: ScalePrior | None,
     ) -> None:
         weights, n_outputs = coordinates.cases.weights, likelihood.n_outputs
         tiled = [TiledGroups(one.level, one.values, weights, one.n_levels) for one in groupings]
@@ -65,8 +47,8 @@ class MultilevelRegression(Regression):
         self.columns = np.arange(n_outputs * coordinates.prior_rows.shape[1]).reshape(n_outputs, -1)
         self.effects, first = list[Family](), self.columns.size
         for one in groupings:
-            entries = first + np.arange(one.n_levels * n_outputs * len(one.units)).reshape(one.n_levels, n_outputs, -1)
-            self.effects.append(Family(entries, one.prior, one.correlated))
+            entries = first + np.arange(one.n_levels * n_outputs * len(one.prior)).reshape(one.n_levels, n_outputs, -1)
+            self.effects.append(Family(entries, one.prior, one.correlated, df=one.df))
             first += entries.size
         checks.fits_in_memory(
             f"Tying {first - self.columns.size:,} effects to {self.columns.size:,} weights",
@@ -78,10 +60,8 @@ class MultilevelRegression(Regression):
         self._n_shrunk = coordinates.n_shrunk if isinstance(coordinates, ScaledCoordinates) else 0
         shrunk = self.columns[:, : self._n_shrunk].T[..., None]
         self._is_coupled = _ROWS_PER_COUPLED_WEIGHT * shrunk.size <= coordinates.n_rows
-        self.shrunk = [
-            Family(shrunk.reshape(1, -1, 1) if self._is_coupled else shrunk, np.array([scale]), False, slab, True)
-            for scale, slab in filter(None, [shrinkage])
-        ]
+        entries = shrunk.reshape(1, -1, 1) if self._is_coupled else shrunk
+        self.shrunk = [] if shrinkage is None else [shrunk_family(entries, shrinkage)]
 
     @property
     def families(self) -> list[Family]:
@@ -89,7 +69,7 @@ class MultilevelRegression(Regression):
         return self.shrunk + sorted(self.effects, key=lambda family: len(family.entries))
 
     def starts(self) -> list[Floats]:
-        return [self._origin()]
+        return [self.origin()]
 
     def _effect_rows(self, groupings: Sequence[Grouping], output: int) -> Any:
         pairs = list(zip(groupings, self.effects, strict=True))

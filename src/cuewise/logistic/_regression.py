@@ -51,20 +51,25 @@ class Regression(Target):
             else TiledRows(prior_rows.__getitem__, n, *of_prior, workers)
         )
         self._prior_weight = prior.weight[:m]  # the kernel's own, in double precision
+        self._rough_prior_weight = prior.in_float[2, :m]
         super().__init__(
             RegressionDensity(likelihood, self._data, prior, groupings)
             if likelihood.is_compiled or groupings
             else PythonDensity(self._log_density, n * likelihood.n_outputs + likelihood.fits_lapse)
         )
 
-    def _origin(self) -> Floats:
+    def reweigh_prior(self, weights: Floats) -> None:
+        """Multiply each prior row's precision by its weight, with no new copy of the data."""
+        self._prior_weight[:] = self._rough_prior_weight[:] = weights
+
+    def origin(self) -> Floats:
         start = np.zeros(self.size)
         if self.likelihood.lapse_prior:
             start[-1] = np.log(self.likelihood.lapse_prior[0] / self.likelihood.lapse_prior[1])
         return start
 
     def starts(self) -> list[Floats]:
-        start, is_heavy = self._origin(), self.coordinates.inverse_df > 0
+        start, is_heavy = self.origin(), self.coordinates.inverse_df > 0
         if not is_heavy.any():
             return [start]
         # A narrow t prior can make one mode at its own peak and another near the likelihood's.
@@ -75,7 +80,8 @@ class Regression(Target):
 
     def first_factor(self, start: Floats) -> Floats:
         # The coordinates are whitened at zero, so a first step from there needs no Hessian of its own.
-        return super().first_factor(start) if start.any() or self.likelihood.is_mixed else np.eye(self.size)
+        is_whitened = not (start.any() or self.likelihood.is_mixed) and (self._prior_weight == 1).all()
+        return np.eye(self.size) if is_whitened else super().first_factor(start)
 
     def log_evidence(self) -> float:
         """Give Laplace's log marginal likelihood, up to a constant that no Gaussian prior's parameters change."""

@@ -51,6 +51,9 @@ class Responses(NamedTuple):
     def trials(self) -> Floats:
         return self.weights if self.n_trials is None else self.weights * self.n_trials
 
+    def subset(self, rows: Ints) -> "Responses":
+        return Responses(self.labels[rows], self.weights[rows], None if self.n_trials is None else self.n_trials[rows])
+
     def cases(self, keys: Any) -> Cases:
         if self.n_trials is None:
             return distinct_cases(keys, self.labels, self.weights)
@@ -70,8 +73,8 @@ def read(y: NDArray, weights: Floats, n_trials: Any) -> tuple[Responses, NDArray
     """Give the responses of a fit, and their classes."""
     if n_trials is not None:
         counts = Responses.of_counts(y, weights, n_trials)
-        if not 0 < weights @ counts.labels < counts.trials.sum():
-            raise ValueError("y has no successes, or no failures. A fit needs examples of both.")
+        if not counts.trials.any():
+            raise OptionError(named("n_trials"), " is zero in every row, so there is nothing to fit.")
         return counts, np.arange(2)
     if y.dtype.kind not in "biu":
         try:
@@ -90,6 +93,13 @@ def read(y: NDArray, weights: Floats, n_trials: Any) -> tuple[Responses, NDArray
     if len(classes) > 2 and (slip := lookalikes("y", classes)):
         warn(slip)
     return Responses(np.searchsorted(classes, y), weights), classes
+
+
+def kind_of_counts(n_trials: Any) -> float | str | None:
+    """Give what a fit keeps of `n_trials`: the one number for all rows, "by row", or None if `y` holds labels."""
+    if n_trials is None:
+        return None
+    return "by row" if np.ndim(n_trials) else float(n_trials)
 
 
 def warn_if_counts(X: Any, cases: Cases, classes: NDArray) -> None:
@@ -123,6 +133,8 @@ def with_class_weights(cases: Cases, class_weight: Any, classes: NDArray) -> Cas
         factors = np.array([checks.number("Each class_weight", factor, low=0, high=1e12) for factor in given])
     else:
         checks.one_of(checks.unless("class_weight", "a mapping"), class_weight, ("balanced", None))
-        totals = np.bincount(cases.labels, cases.weights)
+        totals = np.bincount(cases.labels, cases.weights, len(classes))
+        if not totals.all():
+            raise OptionError("y has no successes, or no failures, so ", named("class_weight"), " cannot balance them.")
         factors = totals.mean() / totals
     return cases._replace(weights=cases.weights * factors[cases.labels])

@@ -39,6 +39,19 @@ class Span:
         sd = np.sqrt(np.maximum(variance[kept], 1e-300))
         self.reduced, self._to_axes = mixing[:, kept] * sd, mixing[:, kept] / sd
 
+    def moments(self, mean: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+        """Turn a Gaussian on the axes into each whole weight's mean and variance."""
+        removed, directions = np.linalg.eigh(np.eye(len(mean)) - covariance)  # what the data took from the prior
+        by_row = self._to_axes @ np.column_stack([mean, directions * np.sqrt(np.maximum(removed, 0))])
+        found = np.empty((2, self._matrix.shape[1]))
+        matrix = self._matrix.tocsc() if sparse.issparse(self._matrix) else self._matrix
+        for part in chunks(found.shape[1], len(by_row), at_least=1024):
+            by_weight = matrix[:, part].T @ by_row
+            if self._shared is not None:
+                by_weight += np.outer(self._shared[part], by_row.sum(axis=0))
+            found[:, part] = by_weight[:, 0], 1 - np.square(by_weight[:, 1:]).sum(axis=1)
+        return found[0], np.maximum(found[1], 1e-12)
+
     def completed(self, spanned: Floats, seed: np.random.SeedSequence) -> Floats:
         """Give whole weights for each row of weights on the axes. In the other directions they come from the prior."""
         free = np.empty((len(spanned), self._matrix.shape[1]))

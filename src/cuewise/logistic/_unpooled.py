@@ -7,7 +7,7 @@ import numpy as np
 from cuewise._core.typing import Floats
 from cuewise.logistic._inference import InferenceMixin
 
-_PRIOR_SD = 2.5  # per SD of the term: the default prior, which keeps a separable group finite
+_PRIOR_SD = 2.5  # per SD of the term: a weak prior, which keeps a separable group finite
 
 
 def pooled_and_alone(
@@ -18,7 +18,7 @@ def pooled_and_alone(
     For that peak, everything but the level's own effects is held at its posterior mean.
     """
     design, everything = model._read(X), model._effects()
-    responses = model._responses(design.features, y, sample_weight, n_trials)
+    responses = model._responses(X, y, sample_weight, n_trials)
     used, labels, weights, digest = responses.cases(design.keys())
     if digest != model._fitted["digest"]:
         raise ValueError("This figure needs the X, y, sample_weight and n_trials that were given to fit.")

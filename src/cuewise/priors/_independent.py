@@ -125,7 +125,3 @@ def _describe(prior: Normal | StudentT, family: str) -> str:
         format(value, "g") if np.isscalar(value) else "set by feature" for value in (prior.mean, prior.scale)
     )
     return f"independent {family} with mean {mean} and scale {scale}{' per SD of the feature' * bool(prior.autoscale)}"
-
-
-def default_prior() -> Prior:
-    return Normal(autoscale=True)

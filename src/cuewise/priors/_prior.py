@@ -1,9 +1,10 @@
 """What the classifier and the analyses ask of a prior. Its methods are private, since users only set options."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
@@ -36,14 +37,33 @@ class Standardised(NamedTuple):
     factor: Floats  # one-dimensional when it is diagonal
     inverse_df: Floats  # 0 for a normal
 
-
-class CoarseBasis(NamedTuple):
-    project: Callable[[Floats], Floats]  # rows, onto the fewer columns
-    factor: Callable[[Any], Floats]  # a candidate prior's, in those columns
-    shortest: float  # the length below which the projection loses some of the prior
+    @classmethod
+    def normal(cls, sds: Floats) -> Self:
+        return cls(np.zeros(len(sds)), sds, np.zeros(len(sds)))
 
 
-class Prior(Stored, BaseEstimator, ABC):
+class Options(Stored, BaseEstimator):
+    """An object that holds only what a user gave it, which may be labelled by pandas."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return state | {"values": {name: _without_pandas(value) for name, value in state["values"].items()}}
+
+
+def _without_pandas(value: Any) -> Any:
+    """A pickle of pandas' own objects may not open under another version of it."""
+    if isinstance(value, pd.Index):
+        return value.tolist()
+    if not isinstance(value, pd.Series | pd.DataFrame):
+        return value
+    if (labels := _table.labels_of(value)) is None:
+        return value.to_numpy()
+    if isinstance(value, pd.Series):
+        return dict(zip(labels, value.tolist(), strict=True))
+    return {label: _without_pandas(values) for label, values in value.items()}
+
+
+class Prior(Options, ABC):
     _suits_any_terms = True  # and so can be the intercept's, or that of the columns beside a template
 
     @abstractmethod
@@ -54,14 +74,6 @@ class Prior(Stored, BaseEstimator, ABC):
     def _description(self) -> str:
         """Complete "The weights had ...", for a methods paragraph."""
 
-    def _tuned(self, terms: Terms, log_evidence: Callable[[Self], float]) -> tuple[Self, dict[str, float]]:
-        """Choose whatever the user left to the data, and give any figures about that choice."""
-        return self, {}
-
-    def _coarse_basis(self, terms: Terms) -> CoarseBasis | None:
-        """Give fewer columns in which to choose what is left to the data, if there are such."""
-        return None
-
     def _for_template(self, features: list[str]) -> Self:
         """Learn which columns form a template, from an analysis that knows."""
         return self
@@ -71,10 +83,8 @@ class Prior(Stored, BaseEstimator, ABC):
         return None
 
 
-def checked_prior(subject: str | Option, prior: Any, default: Prior, *, for_any_terms: bool = False) -> Prior:
-    if prior is None:
-        return default
-    if isinstance(prior, Prior) and (prior._suits_any_terms or not for_any_terms):
+def checked_prior(subject: str | Option, prior: Any, *, for_any_terms: bool = False) -> Prior | None:
+    if prior is None or (isinstance(prior, Prior) and (prior._suits_any_terms or not for_any_terms)):
         return prior
     kinds = (
         "be priors.Normal or priors.StudentT"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,19 +13,25 @@ from sklearn.base import clone
 from cuewise._core import checks
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import as_list
-from cuewise.priors._evidence import choose_scale_and_length
-from cuewise.priors._independent import Normal, StudentT, default_prior
-from cuewise.priors._prior import CoarseBasis, Prior, Standardised, Terms, checked_prior
+from cuewise.priors._evidence import ScaleAndLength
+from cuewise.priors._independent import Normal, StudentT
+from cuewise.priors._prior import Prior, Standardised, Terms, checked_prior
 
 _COARSE_LENGTH = 2.5  # from which the rougher half of a side's directions have under 2% of the largest SD
+
+
+class CoarseBasis(NamedTuple):
+    project: Callable[[Floats], Floats]  # rows, onto the fewer columns
+    factor: Callable[[Any], Floats]  # a candidate prior's, in those columns
+    shortest: float  # the length below which the projection loses some of the prior
 
 
 class Smooth(Prior, home="cuewise.priors"):
     """A Gaussian prior for a template whose neighbouring weights are alike, such as a classification image.
 
     Weights a distance d apart have covariance ``scale**2 * exp(-d**2 / (2 * length**2))``. Whichever of `scale`
-    and `length` is not given is chosen by the Laplace approximation of the evidence, and is then held fixed, so
-    intervals leave out its uncertainty. The fitted classifier's `prior_` has both.
+    and `length` is not given is learned, and the posterior is averaged over its uncertainty. The fitted classifier's
+    `prior_` has the most probable values.
 
     Parameters
     ----------
@@ -38,7 +44,7 @@ class Smooth(Prior, home="cuewise.priors"):
     columns : sequence of int or str, or slice, optional
         The template's columns, by position or by name. Needed when there are other columns too.
     others : Normal or StudentT, optional
-        The prior of the other columns. The default is ``Normal(autoscale=True)``.
+        The prior of the other columns. By default their scales are learned.
     """
 
     _suits_any_terms = False
@@ -85,15 +91,21 @@ class Smooth(Prior, home="cuewise.priors"):
             )
         return positions
 
+    def _other_columns(self, terms: Terms) -> Ints:
+        return np.setdiff1d(np.arange(len(terms.spread)), self._locate(len(terms.spread), terms.names))
+
+    def _standardise_others(self, terms: Terms) -> Standardised:
+        """By now `others` is None only if there are no other columns."""
+        beside = checked_prior("Smooth's others", self.others, for_any_terms=True) or Normal()
+        return beside._standardise(terms.subset(self._other_columns(terms)))
+
     def _standardise(self, terms: Terms) -> Standardised:
         spread, names = terms
         scale = checks.number("Smooth's scale", self.scale, low=0)
         length = checks.number("Smooth's length", self.length, low=1e-100)
-        beside = checked_prior("Smooth's others", self.others, default_prior(), for_any_terms=True)
-        template = self._locate(len(spread), names)
-        rest = np.setdiff1d(np.arange(len(spread)), template)
+        template, rest = self._locate(len(spread), names), self._other_columns(terms)
         checks.fits_in_memory("The smooth prior", 2 * len(spread) ** 2, "Use a coarser template.")
-        others = beside._standardise(terms.subset(rest))
+        others = self._standardise_others(terms)
         basis = _kronecker([_side_root(side, length) for side in self._sides()], 1e-4)
 
         mean, factor = np.zeros(len(spread)), np.zeros((len(spread), basis.shape[1] + len(rest)))
@@ -102,29 +114,29 @@ class Smooth(Prior, home="cuewise.priors"):
         factor[rest, basis.shape[1] :] = np.diag(others.factor) if others.factor.ndim == 1 else others.factor
         return Standardised(mean, factor, np.r_[np.zeros(basis.shape[1]), others.inverse_df])
 
-    def _tuned(self, terms: Terms, log_evidence: Callable[[Self], float]) -> tuple[Self, dict[str, float]]:
-        spread = terms.spread[self._locate(len(terms.spread), terms.names)]
+    def _left_to_data(self, terms: Terms, log_evidence: Callable[[Self], float]) -> ScaleAndLength | None:
         free = [name for name in ("scale", "length") if getattr(self, name) is None]
         if not free:
-            return self, {}
-        chosen, stats = choose_scale_and_length(
-            free, spread, max(self._sides()), lambda values: log_evidence(clone(self).set_params(**values))
-        )
-        return clone(self).set_params(**chosen), stats
+            return None
+        spread = terms.spread[self._locate(len(terms.spread), terms.names)]
+        return ScaleAndLength(free, spread, max(self._sides()), lambda options: log_evidence(self._with(options)))
+
+    def _with(self, options: dict[str, float]) -> Self:
+        return clone(self).set_params(**options)
 
     def _coarse_basis(self, terms: Terms) -> CoarseBasis | None:
+        """Give fewer columns in which to learn the scale and length, if there are such."""
         if self.scale is not None and self.length is not None:
             return None
         sides, template = self._sides(), self._locate(len(terms.spread), terms.names)
-        rest = np.setdiff1d(np.arange(len(terms.spread)), template)
+        rest = self._other_columns(terms)
         bases = [
             np.linalg.eigh(_correlation(side, _COARSE_LENGTH))[1][:, -max(side // 2, min(side, 16)) :] for side in sides
         ]
         if self.length is not None and checks.number("Smooth's length", self.length, low=1e-100) < _COARSE_LENGTH:
             return None
 
-        beside = checked_prior("Smooth's others", self.others, default_prior(), for_any_terms=True)
-        others = beside._standardise(terms.subset(rest)).factor
+        others = self._standardise_others(terms).factor
         others = np.diag(others) if others.ndim == 1 else others
 
         def project(rows: Floats) -> Floats:
@@ -144,7 +156,7 @@ class Smooth(Prior, home="cuewise.priors"):
 
     def _description(self) -> str:
         parts = (
-            f"{name} {'chosen by the evidence' if value is None else format(value, 'g')}"
+            f"{name} {'averaged over by the evidence' if value is None else format(value, 'g')}"
             for name, value in (("scale", self.scale), ("length", self.length))
         )
         return f"a Gaussian prior with a squared-exponential covariance ({', '.join(parts)})"

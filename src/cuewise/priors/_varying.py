@@ -3,12 +3,11 @@
 from collections.abc import Hashable, Sequence
 
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 
-from cuewise._core.storage import Stored
+from cuewise.priors._prior import Options
 
 
-class Varying(Stored, BaseEstimator, home="cuewise.priors"):
+class Varying(Options, home="cuewise.priors"):
     """An intercept, and any slopes, that vary between groups about the population's.
 
     The effects are Gaussian with mean zero. Each term's SD is learned, and so are their correlations.
@@ -22,10 +21,12 @@ class Varying(Stored, BaseEstimator, home="cuewise.priors"):
         The features whose weights vary too.
     correlated : bool, default True
         Whether the terms may correlate, under an LKJ(2) prior. With many slopes, False is much faster.
-    scale : float or array_like, default 1
-        The scale of each SD's half-normal prior: one number, or one for the intercept and then for each slope.
-    autoscale : bool, default False
-        If true, a slope's scale is per standard deviation of its feature.
+    scale : float or array_like, optional
+        The scale of a half-normal prior on each SD: one number, or one for the intercept and then for each slope.
+        By default each SD is half-t(3, 2.5), which lets it be large. Correlated slopes then turn about their features'
+        means, so that no offset matters.
+    autoscale : bool, optional
+        If true, a slope's scale is per standard deviation of its feature. That is the default unless `scale` is given.
     """
 
     def __init__(
@@ -34,8 +35,8 @@ class Varying(Stored, BaseEstimator, home="cuewise.priors"):
         *,
         slopes: Sequence[Hashable] = (),
         correlated: bool = True,
-        scale: ArrayLike = 1.0,
-        autoscale: bool = False,
+        scale: ArrayLike | None = None,
+        autoscale: bool | None = None,
     ) -> None:
         self.group = group
         self.slopes = slopes
