@@ -53,11 +53,26 @@ class Hierarchy(Target):
         self.layout = layout = Places(model.size, families, n_loose)
         self._order = np.concatenate([layout.free[0], layout.effects[0]])
         self.watched = np.r_[: layout.n_head, layout.local_at : layout.size]
+        self._tails = self._typical_tails()
         x = model.starts()[0][None]
         curvature = hessian(x)
         theta, scales = self._first_guess(x, curvature.diagonal())
         self._expand_at(x, curvature, scales)
         self._settle(theta)
+
+    def _typical_tails(self) -> Floats | None:
+        """Give a mirrored pair of θ whose u's have unit size.
+
+        The stand-in holds at one set of scales. At u = 0 the density misses how an effect's uncertainty changes with
+        the other terms' scales, an error that grows with the groups until it drives a correlation to ±1.
+        """
+        layout = self.layout
+        is_tied = np.concatenate([np.full(one.entries.size, one.n_terms > 1) for one in self.families])
+        if not is_tied.any():
+            return None
+        tail = np.zeros(layout.size)
+        tail[layout.u_at : layout.local_at] = is_tied * np.random.default_rng(0).choice([-1.0, 1.0], is_tied.size)
+        return np.array([tail, -tail])
 
     def _first_guess(self, x: Floats, diagonal: Floats) -> tuple[Floats, Floats]:
         """The SDs start about as wide as the data can tell from zero, and no wider than their priors."""
@@ -109,7 +124,7 @@ class Hierarchy(Target):
         return [family.roots(scales[:, own]) for family, own in zip(self.families, self.layout.slots, strict=True)]
 
     def head(self) -> Target:
-        return Head(self, self._start)
+        return Head(self, self._start, self._tails)
 
     @contextmanager
     def assisted(self, workers: Workers) -> Iterator[None]:

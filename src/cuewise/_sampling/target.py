@@ -83,18 +83,27 @@ class Target:
 
 
 class Head(Target):
-    """With every u at zero, the density is Laplace's approximation to that of the head. The joint mode has no SD."""
+    """The density of the leading entries, averaged over a few `tails`. The joint mode would have no SD.
 
-    def __init__(self, whole: Target, start: Floats) -> None:
+    With one tail of zeros, it is Laplace's approximation. With a mirrored pair of typical ones it is a variational
+    bound, which cannot flatter a region where the coordinates are poor.
+    """
+
+    def __init__(self, whole: Target, start: Floats, tails: Floats | None = None) -> None:
+        """`tails` is [tail, entry of θ]. Their leading entries are not read."""
         self._whole, self._start, self.size = whole, start, start.size
-        self._theta, self._gradient = np.zeros((2, whole.size, CHAINS))
+        tails = np.zeros((1, whole.size)) if tails is None else tails
+        self._points, self._gradient = tails[..., None].repeat(CHAINS, axis=2), np.zeros((whole.size, CHAINS))
 
     def energy(self, theta: Floats, gradient_out: Floats | None = None) -> Floats:
-        self._theta[: self.size] = theta
-        energy = self._whole.energy(self._theta, None if gradient_out is None else self._gradient)
+        self._points[:, : self.size] = theta
+        energy, gradient = np.zeros(CHAINS), np.zeros((self.size, CHAINS))
+        for point in self._points:
+            energy += self._whole.energy(point, None if gradient_out is None else self._gradient)
+            gradient += self._gradient[: self.size]
         if gradient_out is not None:
-            gradient_out[:] = self._gradient[: self.size]
-        return energy
+            gradient_out[:] = gradient / len(self._points)
+        return energy / len(self._points)
 
     def starts(self) -> list[Floats]:
         return [self._start]
