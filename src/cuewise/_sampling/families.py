@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from cuewise._core.typing import Floats, Ints
 
@@ -26,6 +27,15 @@ class Family(NamedTuple):
     @property
     def n_before(self) -> Ints:
         return np.arange(self.n_terms) * self.correlated
+
+    def largest_first(self, root: Floats) -> Ints:
+        """Order correlated terms as a pivoted Cholesky factor would: each has the most variance that is left."""
+        if not self.correlated:
+            return np.arange(self.n_terms)
+        return linalg.qr((root / self.prior[:, None]).T, mode="r", pivoting=True)[1]
+
+    def reordered(self, order: Ints) -> "Family":
+        return self._replace(entries=self.entries[..., order], prior=self.prior[order])
 
     def roots(self, slots: Floats) -> Floats:
         """Give the covariance's Cholesky factors from the family's own scales, [draw, slot]."""

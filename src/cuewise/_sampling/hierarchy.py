@@ -49,13 +49,24 @@ class Hierarchy(Target):
         n_growing: int = 0,
     ) -> None:
         """The first `n_growing` entries of x may all grow with the first family's scale."""
-        self.model, self._hessian, self.families, self._n_growing = model, hessian, families, n_growing
-        self.layout = layout = Places(model.size, families, n_loose)
+        self.model, self._hessian, self._n_loose, self._n_growing = model, hessian, n_loose, n_growing
+        self._term_orders = [np.arange(family.n_terms) for family in families]
+        self._lay_out(families)
+        # A correlation with a term that hardly varies is poorly known, and would unsettle every term that came after.
+        _, scales = self.natural(np.pad(self._start, (0, self.size - self._start.size))[None])
+        orders = [one.largest_first(roots[0]) for one, roots in zip(families, self._roots(scales), strict=True)]
+        if any(np.any(np.diff(order) < 0) for order in orders):
+            self._term_orders = orders
+            self._lay_out([family.reordered(order) for family, order in zip(families, orders, strict=True)])
+
+    def _lay_out(self, families: Sequence[Family]) -> None:
+        self.families = families
+        self.layout = layout = Places(self.model.size, families, self._n_loose)
         self._order = np.concatenate([layout.free[0], layout.effects[0]])
         self.watched = np.r_[: layout.n_head, layout.local_at : layout.size]
         self._tails = self._typical_tails()
-        x = model.starts()[0][None]
-        curvature = hessian(x)
+        x = self.model.starts()[0][None]
+        curvature = self._hessian(x)
         theta, scales = self._first_guess(x, curvature.diagonal())
         self._expand_at(x, curvature, scales)
         self._settle(theta)
@@ -120,7 +131,11 @@ class Hierarchy(Target):
         return x, scales
 
     def roots(self, scales: Floats) -> list[Floats]:
-        """Give each family's Cholesky factors, [draw, term, term]."""
+        """Give a root of each family's covariance, [draw, term, term], with its terms in the order that was given."""
+        pairs = zip(self._roots(scales), self._term_orders, strict=True)
+        return [roots[:, np.argsort(order)] for roots, order in pairs]
+
+    def _roots(self, scales: Floats) -> list[Floats]:
         return [family.roots(scales[:, own]) for family, own in zip(self.families, self.layout.slots, strict=True)]
 
     def head(self) -> Target:
@@ -133,7 +148,7 @@ class Hierarchy(Target):
 
     def adjust(self, draws: Floats) -> Floats:
         x, scales = self.natural(draws, with_local=True)
-        sds = np.hstack([np.linalg.norm(roots, axis=2) for roots in self.roots(scales)])
+        sds = np.hstack([np.linalg.norm(roots, axis=2) for roots in self._roots(scales)])
         self._unit = np.minimum(np.maximum(sds.std(axis=0), self._unit / 2), np.median(sds, axis=0))
         draws[:, self.layout.sds[0]] = self._position_of(sds)
         few, some = (np.linspace(0, len(x) - 1, min(n, len(x))).astype(int) for n in (_CURVATURE_DRAWS, _MOST_DRAWS))
@@ -185,7 +200,7 @@ class Hierarchy(Target):
         if not (few and columns.size):
             return
         index = min(few, key=lambda i: (len(families[i].entries), -families[i].n_terms))
-        family, free, roots = families[index], x[:, columns], self.roots(scales)[index]
+        family, free, roots = families[index], x[:, columns], self._roots(scales)[index]
         first, first_sd = sum(one.entries.size for one in families[:index]), sum(f.n_terms for f in families[:index])
         precision = stand_in.precision[first : first + family.entries.size].reshape(-1, family.n_terms)
         self._spread = spread.find(family, first_sd, hessian, columns, free, roots, precision)
@@ -199,7 +214,7 @@ class Hierarchy(Target):
 
     def _stand_in(self, hessian: Any, x: Floats, gradients: Floats, scales: Floats) -> StandIn:
         priors = []
-        for family, roots in zip(self.families, self.roots(scales), strict=True):
+        for family, roots in zip(self.families, self._roots(scales), strict=True):
             n_levels, n_copies, _ = family.entries.shape
             if family.slab:
                 local = np.sqrt(np.square(scales[:, self.layout.n_head_slots :]).mean(axis=0))

@@ -112,7 +112,7 @@ class _Sampling:
         x, scales = target.natural(theta.reshape(-1, target.size))
         del theta
         x = x.reshape(*shape, -1)
-        roots = {id(family): own for family, own in zip(target.families, target.roots(scales), strict=True)}
+        roots = {id(family): own for family, own in zip(model.families, target.roots(scales), strict=True)}
         tau = roots[id(model.shrunk[0])].reshape(shape) if scale_prior else None
         found = self._with_weights(Draws(x, stats, per_draw), tau)
         for grouping, family in zip(problem.groupings, model.effects, strict=True):
