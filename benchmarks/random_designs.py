@@ -75,7 +75,9 @@ def noise(rng, n):
 
 
 def dense(rng, n, low=0.5, high=4, **options):
-    return spread_over_all(rng, gaussian(rng, n, int(log_uniform(rng, 10, 301))), log_uniform(rng, low, high), **options)
+    return spread_over_all(
+        rng, gaussian(rng, n, int(log_uniform(rng, 10, 301))), log_uniform(rng, low, high), **options
+    )
 
 
 def correlated(rng, n):

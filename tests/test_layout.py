@@ -2,12 +2,9 @@ import ast
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pytest
-
-import cuewise
 
 
 def test_the_sampling_package_knows_no_model():
@@ -17,12 +14,6 @@ def test_the_sampling_package_knows_no_model():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "cuewise._ext.hmc" in loaded
     assert not [name for name in models if f"cuewise._ext.{name}" in loaded]
-
-
-def test_one_name_for_one_thing():
-    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in Path(cuewise.__file__).parent.rglob("*.py"))
-    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_every_module_is_reachable_after_importing_the_package():

@@ -210,7 +210,9 @@ class Hierarchy(Target):
         return np.interp(np.log(sds / self._unit), _LOG_SD, _T)
 
     def _adopt(self, stand_in: StandIn) -> None:
-        super().__init__(HierarchyDensity(self.model.density, self.layout, self._unit, stand_in, self._spread, self._growth))
+        super().__init__(
+            HierarchyDensity(self.model.density, self.layout, self._unit, stand_in, self._spread, self._growth)
+        )
 
     def _stand_in(self, hessian: Any, x: Floats, gradients: Floats, scales: Floats) -> StandIn:
         priors = []

@@ -1,6 +1,6 @@
 """The one door through which users' data come in."""
 
-from cuewise._table.arrays import by_label, features, finite, labels_of, per_row, with_nan
+from cuewise._table.arrays import by_label, features, finite, labels_of, per_row, row_weights, with_nan
 from cuewise._table.columns import Columns, as_list, as_pandas, as_table, column, has_code, numeric
 from cuewise._table.labelling import (
     ONLY,
@@ -43,6 +43,7 @@ __all__ = [
     "per_row",
     "positions_among",
     "recorded",
+    "row_weights",
     "seeds_for",
     "snapped",
     "span_of",

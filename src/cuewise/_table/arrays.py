@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise._core.checks import subject
-from cuewise._core.errors import OptionError, warn
+from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.typing import Floats
 from cuewise._table.columns import as_pandas, numeric, to_floats
 from cuewise._table.wording import listing
@@ -62,6 +62,22 @@ def per_row(name: str, values: Any, X: Any) -> Any:
     if np.ma.is_masked(values) or (isinstance(values, pd.Series) and values.isna().any()):
         raise ValueError(f"{name} has blanks (masked or NaN values). Remove those rows.")
     return values
+
+
+def row_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """Check an estimator's `sample_weight`, which counts how many times each row occurred."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = finite("sample_weight", sample_weight)
+    if weights.shape not in ((), (n_rows,)):
+        raise OptionError(
+            named("sample_weight"), f" has shape {weights.shape}, but X has {n_rows} rows. Give one weight for each."
+        )
+    if weights.min() < 0 or weights.max() > 1e12:
+        raise OptionError(named("sample_weight"), " counts rows, so each weight must be from 0 to 1e12.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. Some must be above zero.")
+    return np.full(n_rows, weights)
 
 
 def _is_shuffled(values: Any, X: Any) -> bool:

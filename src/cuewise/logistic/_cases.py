@@ -7,12 +7,10 @@ repeats came as copies or as weights.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import sparse
 
-from cuewise import _table
 from cuewise._core.chunks import chunks
-from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats, Ints
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -23,21 +21,6 @@ class Cases(NamedTuple):
     labels: Ints
     weights: Floats
     digest: int  # recognises the same data later
-
-
-def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weights = _table.finite("sample_weight", sample_weight)
-    if weights.shape not in ((), (n_rows,)):
-        raise OptionError(
-            named("sample_weight"), f" has shape {weights.shape}, but X has {n_rows} rows. Give one weight for each."
-        )
-    if weights.min() < 0 or weights.max() > 1e12:
-        raise OptionError(named("sample_weight"), " counts trials, so each weight must be from 0 to 1e12.")
-    if not weights.any():
-        raise ValueError("Every sample_weight is zero. At least one weight in each class must be above zero.")
-    return np.full(n_rows, weights)
 
 
 def dense_rows(X: Any, rows: slice | Ints) -> Floats:

@@ -22,7 +22,6 @@ from cuewise._core.typing import RandomState
 from cuewise._sampling.run import Run
 from cuewise._table import listing
 from cuewise.logistic import _design, _fitting, _grammar, _migrations, _responses
-from cuewise.logistic._cases import checked_weights
 from cuewise.logistic._complaints import complaint
 from cuewise.logistic._effects import scale_draws
 from cuewise.logistic._inference import ACCEPTED_X, InferenceMixin
@@ -203,7 +202,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
     ) -> tuple[str | None, str]:
         """Give what is wrong with the draws, and what is doubtful in the data."""
         rows, y = self._validated(X, y)
-        weights = checked_weights(_table.per_row("sample_weight", sample_weight, X), len(y))
+        weights = _table.row_weights(_table.per_row("sample_weight", sample_weight, X), len(y))
         responses, self.classes_ = _responses.read(y, weights, _table.per_row("n_trials", n_trials, X))
         model, coding, design = self._model(), None, _design.Inputs(rows)
         names = getattr(self, "feature_names_in_", None)

@@ -219,7 +219,7 @@ def _with_smooth_template(problem: Problem, prior: Smooth, terms: Terms, model: 
 
 def _require_room(n_features: int, model: Model, run: Run) -> None:
     n_effects = sum(len(one["levels"]) * len(one["terms"]) for one in model.groupings)
-    n_outputs, copies = model.likelihood.n_outputs, 3 if isinstance(model.prior, Shrinkage | Smooth | None) else 1
+    n_outputs, copies = model.likelihood.n_outputs, 3 if isinstance(model.prior, Shrinkage | Smooth) else 1
     checks.fits_in_memory(
         f"{run.n_chains * run.n_draws:,} draws of {n_outputs * (n_features + n_effects):,} coefficients",
         (run.n_chains * run.n_draws + CHAINS * run.n_chains) * n_outputs * (copies * n_features + 2 * n_effects + 2),

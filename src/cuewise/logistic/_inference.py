@@ -22,7 +22,6 @@ from cuewise._sampling import diagnostics, loo
 from cuewise._sampling.loo import LooResult
 from cuewise._sampling.run import Run
 from cuewise.logistic import _design
-from cuewise.logistic._cases import checked_weights
 from cuewise.logistic._design import Inputs
 from cuewise.logistic._effects import Effects, scale_draws
 from cuewise.logistic._fitting import Model
@@ -386,7 +385,7 @@ class InferenceMixin:
     def _responses(self, X: Any, y: ArrayLike | None, sample_weight: Any, n_trials: Any = None) -> Responses:
         values = self._labels(X, y)
         check_consistent_length(_design.as_frame(X) if self._fitted["coding"] else X, values)
-        weights = checked_weights(_table.per_row("sample_weight", sample_weight, X), len(values))
+        weights = _table.row_weights(_table.per_row("sample_weight", sample_weight, X), len(values))
         if n_trials is None:
             return Responses.of_labels(values, weights, self.classes_)
         if len(self.classes_) > 2:

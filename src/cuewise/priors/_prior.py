@@ -42,7 +42,7 @@ class Standardised(NamedTuple):
         return cls(np.zeros(len(sds)), sds, np.zeros(len(sds)))
 
 
-class Options(Stored, BaseEstimator):
+class Specification(Stored, BaseEstimator):
     """An object that holds only what a user gave it, which may be labelled by pandas."""
 
     def __getstate__(self) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def _without_pandas(value: Any) -> Any:
     return {label: _without_pandas(values) for label, values in value.items()}
 
 
-class Prior(Options, ABC):
+class Prior(Specification, ABC):
     _suits_any_terms = True  # and so can be the intercept's, or that of the columns beside a template
 
     @abstractmethod

@@ -4,10 +4,10 @@ from collections.abc import Hashable, Sequence
 
 from numpy.typing import ArrayLike
 
-from cuewise.priors._prior import Options
+from cuewise.priors._prior import Specification
 
 
-class Varying(Options, home="cuewise.priors"):
+class Varying(Specification, home="cuewise.priors"):
     """An intercept, and any slopes, that vary between groups about the population's.
 
     The effects are Gaussian with mean zero. Each term's SD is learned, and so are their correlations.

@@ -27,14 +27,14 @@ def patterns(present: Bools) -> Iterator[tuple[Ints, Ints]]:
         yield np.flatnonzero(cues), rows
 
 
-def gaussian_fit(scores: Floats, present: Bools, centred: bool) -> tuple[Floats, Floats]:
+def gaussian_fit(scores: Floats, present: Bools, counts: Floats, centred: bool) -> tuple[Floats, Floats]:
     """Maximise the likelihood by EM. Pairwise estimates could contradict each other, and these cannot."""
-    size, n_rows, batches = scores.shape[1], present.any(axis=1).sum(), _batches(scores, present)
+    size, n_rows, batches = scores.shape[1], counts @ present.any(axis=1), _batches(scores, present, counts)
     work = sum(len(rows) * (3 * size**2 + 10 * absent.shape[1] ** 3) for _, rows, absent in batches)
     if work * _FEWEST_STEPS > _MOST_WORK:
         raise OptionError(
-            f"{size} cues with blanks scattered over {n_rows:,} rows are {work * _FEWEST_STEPS / _MOST_WORK:.2g} times "
-            "the limit on fitting their correlations. Use fewer rows or cues, or pass ",
+            f"{size} cues with blanks scattered over {len(scores):,} rows are {work * _FEWEST_STEPS / _MOST_WORK:.2g} "
+            "times the limit on fitting their correlations. Use fewer rows or cues, or pass ",
             Option("correlated", False),
             ".",
         )
@@ -67,7 +67,7 @@ def gaussian_fit(scores: Floats, present: Bools, centred: bool) -> tuple[Floats,
     return mean, (directions * np.maximum(variances, 0)) @ directions.T * np.outer(varies, varies)
 
 
-def _batches(scores: Floats, present: Bools) -> list[tuple[Floats, Floats, Ints]]:
+def _batches(scores: Floats, present: Bools, counts: Floats) -> list[tuple[Floats, Floats, Ints]]:
     """Gather rows that lack equally many cues: each one's weight, its values, and which cues it lacks.
 
     Many rows of one pattern become a few, by QR, that have the same count, sums and products.
@@ -75,7 +75,7 @@ def _batches(scores: Floats, present: Bools) -> list[tuple[Floats, Floats, Ints]
     size, by_count = scores.shape[1], defaultdict(list)
     for cues, rows in patterns(present):
         if cues.size:
-            block = np.column_stack([np.ones(rows.size), scores[rows]])
+            block = np.column_stack([np.ones(rows.size), scores[rows]]) * np.sqrt(counts[rows, None])
             block = np.asarray(np.linalg.qr(block, mode="r")) if rows.size > size else block
             by_count[cues.size].append((block, np.tile(np.flatnonzero(~present[rows[0]]), (len(block), 1))))
     batches = []

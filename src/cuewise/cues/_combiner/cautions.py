@@ -6,33 +6,20 @@ import numpy as np
 import pandas as pd
 
 from cuewise._core.errors import Option, warn
-from cuewise._core.typing import Floats
-from cuewise.cues._combiner.covariance import wild_errors
+from cuewise._core.typing import Bools, Floats
 
-_FEW_ROWS = 10  # with fewer, a correlation's standard error passes a third
 _SUSPICIOUS_CORRELATION = 0.7  # half of the variance is then shared
 
 
-def warn_of_wild_errors(errors: Floats, names: list[Hashable], *, left_out: bool) -> None:
-    if len(places := np.argwhere(wild_errors(errors))):
+def warn_of_outliers(is_outlier: Bools, names: list[Hashable], *, left_out: bool) -> None:
+    if len(places := np.argwhere(is_outlier)):
         row, cue = places[0]
         found = f"{len(places):,} error(s) are wild, first that of cue {names[cue]!r} on row {row}. "
         if left_out:
-            warn(found, "They were left out.")
+            advice = "They were left out as slips. If such errors will happen again, keep them with "
+            warn(found, advice, Option("covariance", "empirical"), ".")
         else:
-            warn(found, "They can decide the weights. Correct them, or pass ", Option("covariance", "trimmed"), ".")
-
-
-def warn_of_unseen_pairs(errors: Floats, names: list[Hashable]) -> None:
-    together = rows_together(errors)
-    rare = np.argwhere(np.triu((together < _FEW_ROWS) & (together < len(errors)), 1))
-    if rare.size:
-        first, second = rare[0]
-        warn(
-            f"Cues {[names[first], names[second]]} are present together on only {together[first, second]:.0f} "
-            "rows, too few to show their correlation, so the weights and SDs may be far off. Add rows with "
-            "both, or pass correlated=False if they are independent.",
-        )
+            warn(found, "They were kept, and can decide the weights.")
 
 
 def warn_if_truth_varies(values: Floats, correlated: bool) -> None:
@@ -46,8 +33,3 @@ def warn_if_truth_varies(values: Floats, correlated: bool) -> None:
             "varied from row to row. If it does, pass it as y: without it the reliabilities, correlations and "
             "SDs are wrong.",
         )
-
-
-def rows_together(errors: Floats) -> Floats:
-    present = (~np.isnan(errors)).astype(float)
-    return present.T @ present

@@ -18,9 +18,11 @@ from cuewise._core.errors import OptionError, named
 from cuewise._core.storage import Stored, all_or_nothing
 from cuewise._core.typing import Floats, Ints, RandomState
 from cuewise.cues import _optimum
-from cuewise.cues._combiner import cautions
+from cuewise.cues._combiner import cautions, resampling, uncertainty
 from cuewise.cues._combiner.blanks import patterns
 from cuewise.cues._combiner.covariance import correlation_of, error_moments
+from cuewise.cues._combiner.sample import Sample
+from cuewise.cues._combiner.uncertainty import Estimated
 from cuewise.priors import Normal
 from cuewise.priors._prior import Prior
 
@@ -47,6 +49,12 @@ def _keep_fitted_options(values: dict[str, Any]) -> None:
         }
 
 
+def _take_covariance_as_known(values: dict[str, Any]) -> None:
+    """Format 2 did not keep how many rows it had seen, and its SDs stay as they were."""
+    if "weights_" in values:
+        values["_fitted"] = values["_fitted"] | {"estimated": None}
+
+
 class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
     """Combine noisy estimates of one quantity into the weighted average of least variance.
 
@@ -59,9 +67,10 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         Whether to allow for correlation between the cues' errors.
     nonnegative : bool, default True
         Whether to rule out negative weights.
-    covariance : {"empirical", "trimmed", "shrunk"}, default "empirical"
-        How to estimate the errors' covariance. "trimmed" resists outliers. "shrunk" pulls the correlations toward
-        zero by the Ledoit-Wolf amount, which helps when rows are few.
+    covariance : {"auto", "empirical", "trimmed", "shrunk"}, default "auto"
+        How to estimate the errors' covariance. "auto" leaves out errors so wild that they must be slips, and only
+        "empirical" keeps them. "trimmed" resists milder outliers too. "shrunk" pulls the correlations toward zero by
+        the Ledoit-Wolf amount, which helps when rows are few.
     fit_bias : bool, default False
         Whether to remove each cue's mean error. Otherwise a bias counts as error.
     prior : priors.Normal or (mean, sd), optional
@@ -78,7 +87,8 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
     correlation_ : ndarray of shape (n_cues, n_cues)
         Correlations between the cues' errors.
     combined_reliability_ : float
-        One over the variance of the combined estimate, the prior included.
+        One over the variance of the combined estimate under the fitted covariance, the prior included. For new rows,
+        use the SD that `predict` gives.
     bias_ : ndarray of shape (n_cues,)
         What is subtracted from each cue; zero unless `fit_bias` is set.
 
@@ -88,14 +98,14 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
     array([13.])
     """
 
-    _migrations = (_keep_fitted_options,)
+    _migrations = (_keep_fitted_options, _take_covariance_as_known)
 
     def __init__(
         self,
         *,
         correlated: bool = True,
         nonnegative: bool = True,
-        covariance: str = "empirical",
+        covariance: str = "auto",
         fit_bias: bool = False,
         prior: Normal | tuple[float, float] | None = None,
     ) -> None:
@@ -138,7 +148,14 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         combiner._set_weights(shares)
         return combiner
 
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Estimate the cues' errors and weigh them.
 
         Parameters
@@ -147,23 +164,28 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
             The cues' estimates, with NaN where one is missing.
         y : array_like of shape (n_rows,), optional
             The truth. Leave it out only if it is the same on every row: errors are then taken about each cue's mean.
+        sample_weight : array_like of shape (n_rows,), optional
+            Counts: a row of weight 3 is three rows.
+        groups : array_like of shape (n_rows,), optional
+            Labels of clusters, such as sessions, within which the errors are not independent. They widen the SDs.
 
         Returns
         -------
         self
         """
         with all_or_nothing(self):
-            errors = self._errors(X, y)
-            flawless = self._fit_errors(errors, truth_known=y is not None)
-        cautions.warn_of_wild_errors(errors, self._names(), left_out=self.covariance == "trimmed")
+            sample = self._sample(X, y, sample_weight, groups)
+            is_outlier, keeps_all = sample.outliers(), self.covariance == "empirical"
+            used = (sample if keeps_all else sample.without(is_outlier)).counted()
+            flawless = self._fit_sample(used, truth_known=y is not None)
+            self._fitted["estimated"] = self._how_estimated(used, truth_known=y is not None)._asdict()
+        cautions.warn_of_outliers(is_outlier, self._names(), left_out=not keeps_all)
         if y is None:
-            cautions.warn_if_truth_varies(errors, self.correlated)
-        if self.correlated:
-            cautions.warn_of_unseen_pairs(errors, self._names())
+            cautions.warn_if_truth_varies(used.errors, self.correlated)
         if flawless:
             cues = _optimum.involved(self.weights_ / np.sqrt(self.reliabilities_), self._names())
             warnings.warn(
-                f"Cues {cues} leave no error at all on these rows, so the combined reliability and SD mean nothing. "
+                f"Cues {cues} leave no error at all on these rows, so the combined reliability means nothing. "
                 "Add rows, remove cues that are computed from the truth or from each other, or pass "
                 "covariance='shrunk'.",
                 stacklevel=2,
@@ -178,7 +200,8 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         X : array_like of shape (n_rows, n_cues)
             The cues' estimates. A row with no cue gets the prior's mean, or else NaN and a warning.
         return_std : bool, default False
-            Whether to return the SD of each estimate's error too. It takes the fitted covariance as known.
+            Whether to return the SD of each estimate's error too. After `fit` it includes the uncertainty of the
+            weights and the variances, so that 1.96 SDs make a 95% interval.
 
         Returns
         -------
@@ -197,24 +220,32 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
                 warnings.warn(f"{rows.size:,} row(s) have no cue, first row {rows[0]}, and get NaN.", stacklevel=2)
                 continue
             estimate[rows] = values[np.ix_(rows, cues)] @ (shares / total) + prior_mean * (prior_reliability / total)
-            std[rows] = total**-0.5
+            if return_std:
+                variance = self._variance_of_cues(values[np.ix_(rows, cues)], cues, shares)
+                std[rows] = np.sqrt(variance * (shares.sum() / total) ** 2 + prior_reliability / total / total)
         return (estimate, std) if return_std else estimate
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give the share of the truth's variance that the estimates explain, R²."""
+        return super().score(X, _table.per_row("y", y, X), _table.per_row("sample_weight", sample_weight, X))
 
     def bootstrap(
         self,
         X: ArrayLike,
         y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
         *,
+        groups: ArrayLike | None = None,
         n_resamples: int = 2000,
         confidence: float = 0.95,
         random_state: RandomState = None,
     ) -> pd.DataFrame:
-        """Give percentile intervals by refitting to resampled rows. The combiner itself is left as it is.
+        """Give intervals by refitting to resampled rows. The combiner itself is left as it is.
 
         Parameters
         ----------
-        X, y
-            As in `fit`. Rows must be independent.
+        X, y, sample_weight, groups
+            As in `fit`. With `groups`, whole clusters are resampled.
         n_resamples : int, default 2000
             The number of refits.
         confidence : float, default 0.95
@@ -230,9 +261,9 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         """
         checks.whole("n_resamples", n_resamples, low=2, high=10**6)
         levels = checks.confidence(confidence)
-        model = clone(self).fit(X, y)
-        errors, names, rng = model._errors(X, y), model._names(), seeding.generator(random_state)
-        errors = errors[np.lexsort(errors.T)]  # so that the order of the rows changes no resample
+        model = clone(self).fit(X, y, sample_weight, groups=groups)
+        sample, names = model._sample(X, y, sample_weight, groups), model._names()
+        sample = (sample if self.covariance == "empirical" else sample.without(sample.outliers())).counted()
         labels = [
             *(("weight", name) for name in names),
             *(("reliability", name) for name in names),
@@ -248,14 +279,19 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
             )
 
         estimate, draws = quantities(), np.empty((n_resamples, len(labels)))
-        for draw in draws:
+        resamples = resampling.resamples(sample, n_resamples, seeding.generator(random_state))
+        for draw, resample in zip(draws, resamples, strict=True):
             try:
-                model._fit_errors(errors[rng.integers(len(errors), size=len(errors))], truth_known=y is not None)
+                model._fit_sample(resample, truth_known=y is not None)
             except ValueError as error:
                 raise ValueError(f"There are too few rows to bootstrap. In one resample: {error}") from None
             draw[:] = quantities()
-        low, high = np.quantile(draws, levels, axis=0)
-        unseen = 2 * len(names) + np.flatnonzero(cautions.rows_together(errors)[pairs] == 0)
+        low, high = np.quantile(draws, resampling.expanded_levels(levels, resampling.n_units(sample)), axis=0)
+        # A fitted reliability flatters, and a resample's flatters again. Reflecting its interval cancels the two.
+        is_ratio = np.array([quantity.endswith("reliability") for quantity, _ in labels])
+        fitted = estimate[is_ratio]
+        low[is_ratio], high[is_ratio] = fitted * (fitted / high[is_ratio]), fitted * (fitted / low[is_ratio])
+        unseen = 2 * len(names) + np.flatnonzero(sample.rows_together()[pairs] == 0)
         estimate[unseen], low[unseen], high[unseen] = np.nan, -1, 1
         table = pd.DataFrame(labels, columns=["quantity", "cue"], dtype=object)
         return table.assign(estimate=estimate, low=low, high=high)
@@ -274,13 +310,14 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         """Check the options, and keep those that predictions need, which `set_params` must not reach."""
         for name in ("correlated", "nonnegative", "fit_bias"):
             checks.one_of(name, getattr(self, name), (True, False))
-        checks.one_of("covariance", self.covariance, ("empirical", "trimmed", "shrunk"))
+        checks.one_of("covariance", self.covariance, ("auto", "empirical", "trimmed", "shrunk"))
         self._fitted: dict[str, Any] = {
             "prior": _prior_mean_and_reliability(self.prior),
             "nonnegative": self.nonnegative,
+            "estimated": None,
         }
 
-    def _errors(self, X: ArrayLike, y: ArrayLike | None) -> Floats:
+    def _sample(self, X: ArrayLike, y: ArrayLike | None, sample_weight: Any, groups: Any) -> Sample:
         self._adopt_options()
         if y is None:
             errors = validate_data(self, _table.with_nan(X), ensure_min_samples=2, **_INPUT)
@@ -297,16 +334,16 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         checks.whole("The number of cues (columns of X)", errors.shape[1], high=_optimum.MAX_CUES)
         if np.any(np.abs(errors) > 1e140):
             raise ValueError("The cues' errors are too large to square. Rescale X and y.")
-        return errors
+        return Sample.checked(errors, sample_weight, groups, X)
 
-    def _fit_errors(self, errors: Floats, truth_known: bool) -> bool:
+    def _fit_sample(self, sample: Sample, truth_known: bool) -> bool:
         """Set the fitted attributes, and say whether some cue or mixture has no error at all."""
-        rare = np.flatnonzero(np.sum(~np.isnan(errors), axis=0) < 2)
+        rare = np.flatnonzero(sample.counts @ ~np.isnan(sample.errors) < 2)
         if rare.size:
             names = [self._names()[cue] for cue in rare]
             raise ValueError(f"Cues {names} are present on fewer than two rows. Remove them, or add rows.")
         mean, covariance = error_moments(
-            errors, self.covariance, centred=self.fit_bias or not truth_known, correlated=self.correlated
+            sample, self.covariance, centred=self.fit_bias or not truth_known, correlated=self.correlated
         )
         variance = np.diag(covariance)
         noisy = variance > 1e-280
@@ -320,6 +357,28 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         self.bias_ = mean if self.fit_bias else np.zeros_like(mean)
         self._set_weights(shares)
         return not noisy.all() or _optimum.cancels_all_noise(shares, self.reliabilities_)
+
+    def _how_estimated(self, sample: Sample, truth_known: bool) -> Estimated:
+        centred = bool(self.fit_bias) or not truth_known
+        means = np.nansum(sample.errors.T * sample.counts, axis=1) / sample.rows_together().diagonal()
+        rows_for_one = uncertainty.design_effect(sample, self.weights_, means * centred, centred)
+        return Estimated(sample.rows_together() / rows_for_one, bool(self.correlated), centred)
+
+    def _variance_of_cues(self, values: Floats, cues: Ints, shares: Floats) -> Floats | float:
+        """Give the error variance of these cues' weighted average, without any prior."""
+        if not cues.size:
+            return 0.0
+        if self._fitted["estimated"] is None:
+            return 1 / shares.sum()
+        has_weight = shares != 0
+        used = cues[has_weight]
+        return uncertainty.predictive_variance(
+            values[:, has_weight],
+            shares[has_weight],
+            self.reliabilities_[used],
+            self.correlation_[np.ix_(used, used)],
+            Estimated(**self._fitted["estimated"]).of(used),
+        )
 
     def _shares(self, cues: Ints) -> Floats:
         return _optimum.precision_shares(
