@@ -67,9 +67,11 @@ def cuewise(problem, **options):
 
     X = pd.DataFrame(problem.features).add_prefix("x").assign(**problem.levels)
     slopes, normal = list(X.columns[: problem.n_varying - 1]), priors.Normal(PRIOR_SD)
-    shrinkage = {"ridge": priors.Ridge(), "horseshoe": priors.Horseshoe(global_scale=GLOBAL_SCALE, slab_scale=SLAB)}
+    shrinkage = {"ridge": priors.Ridge(1), "horseshoe": priors.Horseshoe(global_scale=GLOBAL_SCALE, slab_scale=SLAB)}
     options |= {"prior": shrinkage.get(problem.prior, normal), "intercept_prior": normal}
-    options["varying"] = [priors.Varying(name, slopes=slopes, correlated=problem.correlated) for name in problem.levels]
+    options["varying"] = [
+        priors.Varying(name, slopes=slopes, correlated=problem.correlated, scale=1) for name in problem.levels
+    ]
     options["fit_intercept"] = bool(problem.levels)
     return lambda seed: BayesianLogisticClassifier(**options, random_state=seed).fit(X, problem.y)
 

@@ -126,6 +126,7 @@ FAMILIES = {
     "A roving standard and its comparison": roving,
     "1–19 categories of about 4 trials": rare_categories,
     "An interaction and a square, offset up to 500 SDs": interactions,
+    "The same, as columns made by hand": lambda rng, n: interactions(rng, n, by_formula=False),
     "Probit, dense": lambda rng, n: dense(rng, n, link="probit"),
     "A fitted lapse rate, one steep weight": lambda rng, n: one_steep(rng, n, lapse="fit"),
 }

@@ -9,6 +9,7 @@ import numpy as np
 import validate_classifier
 import validate_cues
 import validate_curves
+import validate_defaults
 import validate_models
 import validate_multilevel
 import validate_studies
@@ -16,7 +17,7 @@ from joblib import Parallel, delayed
 from pages import DOCS, table, write_sections
 
 PAGES = {
-    "validation.md": validate_classifier.TABLES + validate_multilevel.TABLES,
+    "validation.md": validate_classifier.TABLES + validate_defaults.TABLES + validate_multilevel.TABLES,
     "validation-cues.md": validate_cues.TABLES,
     "validation-curves.md": validate_curves.TABLES,
     "validation-models.md": validate_models.TABLES,

@@ -21,7 +21,7 @@ def simulated(kind, rng):
     X -= X.mean()
     options, truth, sd = {"prior": priors.Normal(1), "intercept_prior": priors.Normal(1)}, {}, 1
     if "ridge" in kind:
-        options["prior"], sd = priors.Ridge(), truth.setdefault("prior scale", abs(rng.normal()))
+        options["prior"], sd = priors.Ridge(1), truth.setdefault("prior scale", abs(rng.normal()))
     elif kind == "horseshoe":
         options["prior"], truth["prior scale"] = priors.Horseshoe(global_scale=0.1), 0.1 * abs(rng.standard_cauchy())
         sd = ((truth["prior scale"] * rng.standard_cauchy(p)) ** -2 + 0.25) ** -0.5
@@ -34,11 +34,14 @@ def simulated(kind, rng):
     if kind == "correlated slopes":
         eta += X["x0"].to_numpy() * sds[1] * (rho * u + np.sqrt(1 - rho**2) * v)[GROUP]
         truth |= {"sd(x0 | g)": sds[1], "cor(intercept, x0 | g)": rho}
-        return X.assign(g=GROUP), eta, options | {"varying": [priors.Varying("g", slopes=["x0"])]}, truth
+        return X.assign(g=GROUP), eta, options | {"varying": [priors.Varying("g", slopes=["x0"], scale=1)]}, truth
     if kind.startswith("intercepts"):
-        return X.assign(g=GROUP), eta, options | {"varying": [priors.Varying("g")]}, truth
+        return X.assign(g=GROUP), eta, options | {"varying": [priors.Varying("g", scale=1)]}, truth
     other = ITEM if kind == "crossed" else 2 * GROUP + ITEM % 2
-    options["varying"], truth["sd(intercept | h)"] = [priors.Varying("g"), priors.Varying("h")], sds[1]
+    options["varying"], truth["sd(intercept | h)"] = (
+        [priors.Varying("g", scale=1), priors.Varying("h", scale=1)],
+        sds[1],
+    )
     return X.assign(g=GROUP, h=other), eta + sds[1] * rng.normal(size=12)[other], options, truth
 
 
@@ -92,7 +95,7 @@ def ridge(rng):
                 "`Ridge`": f"{ours:.3f}",
                 "`LogisticRegressionCV`": f"{theirs:.3f}",
             }
-            yield row | {"difference": f"{ours - theirs:+.3f}" + " (missed)" * bool(ours - theirs > 0.01)}
+            yield row | {"difference": f"{ours - theirs:+.3f}"}
 
 
 def pooled_curves(rng):

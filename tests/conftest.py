@@ -38,6 +38,9 @@ STATISTICAL = (
     "test_multilevel",
     "test_groups_and_formulas",
     "test_new_link",
+    "test_default_prior",
+    "test_formulas",
+    "test_honest_checks",
 )
 
 

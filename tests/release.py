@@ -59,7 +59,7 @@ RUNS = {
     "ridge": f"weights simulated-weights.csv {READ} --features x1..x2 --prior ridge --n-references 0",
 }
 # The stored fits have few trials and draws, to keep them small.
-WARNINGS_OF_SHORT_FITS = "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Pareto k", "ignore:The Laplace"
+WARNINGS_OF_SHORT_FITS = "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:The Laplace"
 KEPT_OUTPUTS = "record.json", "conditions.csv", "weights.csv", "thresholds.csv", "fits.csv"
 
 ROW = np.arange(120)
@@ -204,7 +204,7 @@ def readings(stored):
     """Numbers that each object gives through its public face."""
     found = {
         "classifier loo": stored["classifier"].loo(X, Y).pointwise.weight,
-        "loo": stored["loo"].pointwise,
+        "loo": stored["loo"].pointwise[["elpd", "p_loo", "pareto_k", "weight"]],
         "bootstrap": stored["bootstrap"].distribution,
         "task": stored["task"].trials,
         "stimuli": stored["stimuli"].to_images([1, 2]),

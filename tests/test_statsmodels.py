@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cuewise import BayesianLogisticClassifier, cues
+from cuewise import BayesianLogisticClassifier, cues, priors
 
 sm = pytest.importorskip("statsmodels.api")
 OPTIONS = {"observer": "observer", "n_simulations": 200, "random_state": 0}
@@ -14,7 +14,8 @@ def test_posteriors_under_a_weak_prior_are_near_the_likelihoods(data, link):
     trials = data("gabor")
     X = trials.filter(regex=r"^(signal|n\d+)$")
     theirs = getattr(sm, link.title())(trials.yes, sm.add_constant(X)).fit(disp=False)
-    ours = BayesianLogisticClassifier(link=link, n_draws=5000, random_state=0).fit(X, trials.yes).summary()
+    model = BayesianLogisticClassifier(priors.Normal(autoscale=True), link=link, n_draws=5000, random_state=0)
+    ours = model.fit(X, trials.yes).summary()
     # The mean lies further out than the peak, by about the share of parameters in trials: 1% of each estimate.
     assert (np.abs(ours["mean"].to_numpy() - theirs.params) < theirs.bse / 4).all()
     np.testing.assert_allclose(ours["sd"], theirs.bse, rtol=0.05)

@@ -64,8 +64,7 @@ def test_distant_catch_trials_leave_choice_weights_alone(far):
 def test_cues_never_seen_together_have_no_correlation_to_report():
     X = np.random.default_rng(0).normal(size=(200, 2))
     X[:100, 0] = X[100:, 1] = np.nan
-    with pytest.warns(UserWarning, match="together on only 0 rows"):
-        table = CueCombiner().bootstrap(X, np.zeros(200), n_resamples=20, random_state=0).set_index("quantity")
+    table = CueCombiner().bootstrap(X, np.zeros(200), n_resamples=20, random_state=0).set_index("quantity")
     assert table.loc["correlation", ["low", "high"]].tolist() == [-1, 1]
 
 

@@ -6,6 +6,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from monte_carlo import assert_rate
+from sklearn.base import clone
+from sklearn.covariance import LedoitWolf
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -24,6 +27,7 @@ def simulate(n, seed=0):
 
 
 @parametrize_with_checks([CueCombiner(), CueCombiner(covariance="trimmed", nonnegative=False, fit_bias=True)])
+@pytest.mark.filterwarnings("ignore:Cues .* leave no error")  # as 30 trimmed cues in 15 rows do
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -49,13 +53,127 @@ def test_bias_counts_as_error_unless_it_is_fitted():
     assert model.weights_ == pytest.approx(expected / expected.sum())
 
 
-def test_trimming_resists_outliers():
+@pytest.mark.parametrize("covariance", ["auto", "trimmed", "shrunk"])
+@pytest.mark.parametrize("place", ["cue", "truth"])
+@pytest.mark.parametrize("n", [15, 200])
+def test_a_typo_is_left_out(covariance, place, n):
+    X, y = simulate(n)
+    slipped, truth, blank = X + 70, y + 70, X + 70
+    if place == "cue":
+        slipped[3, 0], blank[3, 0] = 10 * slipped[3, 0], np.nan
+    else:
+        truth[3], blank[3] = 10 * truth[3], np.nan
+    with pytest.warns(UserWarning, match="wild, first that of cue 0 on row 3. They were left out"):
+        model = CueCombiner(covariance=covariance).fit(slipped, truth)
+    assert model.weights_ == pytest.approx(CueCombiner(covariance=covariance).fit(blank, y + 70).weights_)
+
+
+def test_a_slip_that_shared_error_hides_is_left_out():
+    X, y = simulate(100)
+    X += np.random.default_rng(1).normal(0, 30, (100, 1))
+    expected = CueCombiner(nonnegative=False).fit(X[1:], y[1:]).weights_
+    X[0, 0] += 60
+    with pytest.warns(UserWarning, match="on row 0. They were left out"):
+        assert CueCombiner(nonnegative=False).fit(X, y).weights_ == pytest.approx(expected)
+
+
+def test_gross_errors_that_will_recur_can_be_kept():
     X, y = simulate(2000)
     X[::100, 0] += 40
-    with pytest.warns(UserWarning, match="20 error.s. are wild"):
-        assert CueCombiner().fit(X, y).weights_[0] < 0.2
-    with pytest.warns(UserWarning, match="20 error.s. are wild"):
-        assert CueCombiner(covariance="trimmed").fit(X, y).weights_[0] > 0.55
+    with pytest.warns(UserWarning, match="are wild.*They were kept"):
+        assert CueCombiner(covariance="empirical").fit(X, y).weights_[0] < 0.2
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.* are wild")  # as a few among so many small samples seem
+@pytest.mark.parametrize(
+    ("n", "options", "missing"),
+    [
+        (10, {}, 0),
+        (8, {"nonnegative": False}, 0),
+        (10, {"fit_bias": True, "nonnegative": False}, 0),
+        (25, {}, 0.3),
+        (10, {"prior": (5, 3)}, 0),
+    ],
+)
+def test_the_sd_from_few_rows_makes_a_95_percent_interval(n, options, missing):
+    rng, covered = np.random.default_rng(0), []
+    for seed in range(600):
+        X, y = simulate(n + 1, seed)
+        X[2:n][rng.random((n - 2, 3)) < missing] = np.nan
+        estimate, sd = CueCombiner(**options).fit(X[:n], y[:n]).predict(X[n:], return_std=True)
+        covered.append(abs(estimate - y[n:]) < 1.96 * sd)
+    assert_rate(covered, 0.95)
+
+
+def test_the_sd_is_that_of_the_regression_on_the_cues_differences():
+    sm = pytest.importorskip("statsmodels.api")
+    X, y = simulate(17)
+    differences = X[:, 1:] - X[:, :1]
+    theirs = sm.OLS((y - X[:, 0])[:12], differences[:12]).fit().get_prediction(differences[12:]).conf_int(obs=True)
+    estimate, sd = CueCombiner(nonnegative=False).fit(X[:12], y[:12]).predict(X[12:], return_std=True)
+    assert np.column_stack([estimate - 1.959964 * sd, estimate + 1.959964 * sd]) == pytest.approx(theirs + X[12:, :1])
+
+
+def test_cues_that_were_never_seen_together_may_share_all_their_error():
+    X, y = simulate(400)
+    X[:200, 0], X[200:, 2] = np.nan, np.nan
+    model = CueCombiner().fit(X[:, ::2], y)
+    sd = model.predict([[1, 1]], return_std=True)[1]
+    assert sd == pytest.approx(model.weights_ @ model.reliabilities_**-0.5, rel=0.01)
+
+
+@pytest.mark.parametrize("covariance", ["auto", "trimmed", "shrunk"])
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_a_weight_counts_a_row(covariance, missing):
+    (X, y), counts = simulate(60), np.arange(60) % 4
+    X[np.random.default_rng(1).random(X.shape) < missing] = np.nan
+    weighted = CueCombiner(covariance=covariance, fit_bias=True).fit(X, y, counts)
+    repeated = clone(weighted).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    new = simulate(5, 1)[0]
+    np.testing.assert_allclose(
+        weighted.predict(new, return_std=True), repeated.predict(new, return_std=True), rtol=1e-6
+    )
+
+
+def test_the_shrinkage_is_scikit_learns():
+    X, y = simulate(20)
+    errors = X - y[:, None]
+    scores = errors / np.sqrt(np.mean(errors**2, axis=0))
+    expected = LedoitWolf(assume_centered=True).fit(scores).covariance_
+    assert CueCombiner(covariance="shrunk").fit(X, y).correlation_ == pytest.approx(expected)
+
+
+def test_copies_of_a_row_in_one_group_count_once():
+    X, y = simulate(30)
+    copies = X.repeat(10, axis=0), y.repeat(10)
+    groups, new = np.arange(30).repeat(10), simulate(5, 1)[0]
+    once, grouped = CueCombiner().fit(X, y), CueCombiner().fit(*copies, groups=groups)
+    np.testing.assert_allclose(grouped.predict(new, return_std=True), once.predict(new, return_std=True))
+    tables = [
+        CueCombiner().bootstrap(X, y, random_state=0),
+        CueCombiner().bootstrap(*copies, groups=groups, random_state=0),
+        CueCombiner().bootstrap(*copies, random_state=0),
+    ]
+    of_rows, of_groups, too_short = ((table["high"] - table["low"]).to_numpy() for table in tables)
+    assert of_groups == pytest.approx(of_rows, rel=0.2)  # each width has a Monte Carlo error of about 3%
+    assert (too_short < 0.6 * of_rows).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sample_weight": np.full(30, 1 / 30)}, "must add up to 2"),
+        ({"sample_weight": -np.ones(30)}, "from 0 to"),
+        ({"groups": np.zeros(30)}, "only one label"),
+        ({"groups": np.arange(30) % 3}, "at least 5"),
+        ({"groups": np.arange(29)}, "each of 30 rows"),
+        ({"groups": [" ", *"ab" * 14, "a"]}, "blank in row 0"),
+    ],
+)
+def test_bad_weights_and_groups_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        CueCombiner().bootstrap(*simulate(30), **options)
 
 
 def test_the_predicted_sd_is_the_real_one_with_missing_cues_and_a_prior():
@@ -102,6 +220,12 @@ def test_degenerate_cues_are_named():
         CueCombiner.from_reliabilities({"a": 1, "b": 1, "c": 1}, -0.8)
 
 
+def test_more_cues_than_rows_do_not_seem_to_cancel_all_noise():
+    errors = np.random.default_rng(0).normal(size=(2010, 40))
+    model = CueCombiner(nonnegative=False).fit(errors[:10], np.zeros(10))
+    assert model.predict(errors[10:]).std() < 2 / np.sqrt(40)
+
+
 def test_without_y_the_truth_must_be_constant():
     X, y = simulate(500)
     with pytest.warns(UserWarning, match="truth varied"):
@@ -133,7 +257,7 @@ def test_pipeline_search_and_pickle():
 
 
 @given(st.integers(2, 30), st.integers(-12, 12), st.sampled_from(["empirical", "trimmed", "shrunk"]), st.booleans())
-@pytest.mark.filterwarnings("ignore:Cues .* (are present together|leave no error)", "ignore:.* are wild")
+@pytest.mark.filterwarnings("ignore:Cues .* leave no error", "ignore:.* are wild")
 def test_any_size_and_scale_gives_proper_weights(n, power, covariance, fit_bias):
     X, y = simulate(n, seed=n)
     X[2::3, 0] = np.nan

@@ -134,6 +134,13 @@ def test_constant_and_duplicate_columns_keep_their_prior_where_the_data_are_sile
     assert_expectation(np.dstack([(draws[..., 0] - draws[..., 1]) ** 2, draws[..., 2] ** 2]), [8, 4])
 
 
+def test_a_run_that_mixes_too_slowly_is_made_again_for_longer(monkeypatch):
+    monkeypatch.setattr(diagnostics, "MIN_ESS", 2500)
+    model = fit(prior=priors.Normal(), lapse="fit")
+    assert model.sampler_stats_["thin"] == 4
+    assert model.summary()[["ess_bulk", "ess_tail"]].min(axis=None) > 2500
+
+
 def test_separable_classes_fit_without_a_warning():
     model = fit(X, X[:, 0] > 0)
     assert model.converged_

@@ -57,7 +57,7 @@ def test_a_row_of_counts_can_have_its_own_effect(counts):
         (lambda k, n: (k / n, n), "not their share"),
         (lambda k, n: (n, k), "of .* trials"),
         (lambda k, n: (k, n[:5]), "shape"),
-        (lambda k, n: (n, n), "no failures"),
+        (lambda k, n: (0 * k, 0 * n), "nothing to fit"),
     ],
 )
 def test_bad_counts_are_named(counts, spoil, message):
@@ -98,7 +98,7 @@ def test_class_weights_multiply_the_sample_weights(counts):
 @pytest.mark.parametrize("units", [1e-60, 1, 1e60])
 def test_a_large_prediction_is_within_a_millionth(counts, units, monkeypatch):
     rng = np.random.default_rng(0)
-    model = classifier(n_draws=251).fit(counts[0] * units, counts[1] > 8)
+    model = classifier(n_draws=1001).fit(counts[0] * units, counts[1] > 8)
     X = rng.normal(size=(700, 2)) * 10 ** rng.uniform(-1, 2, (700, 1)) * units
     exact = model.predict_log_proba(X)
     monkeypatch.setattr(_predictive, "LARGE_JOB", 0)

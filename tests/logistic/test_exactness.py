@@ -51,12 +51,12 @@ def test_two_dimensions_with_a_full_covariance_and_counts(sampler):
 
 
 @BOTH
-def test_the_default_prior_is_per_sd_with_the_intercept_at_the_mean(sampler):
+def test_an_autoscaled_prior_is_per_sd_with_the_intercept_at_the_mean(sampler):
     x, y = simulate(25, [1.5])
     X, points = 40 + 7 * x, grid((-5, 5), (-4, 12))
     design = np.column_stack([np.ones(25), (X - X.mean()) / X.std()])
     log_density = special.log_expit(margins(points, design, y)).sum(1) + stats.norm.logpdf(points, 0, [5, 2.5]).sum(1)
-    model = fit(X, y, fit_intercept=True, sampler=sampler)
+    model = fit(X, y, prior=priors.Normal(autoscale=True), fit_intercept=True, sampler=sampler)
     draws = np.dstack(
         [model.intercept_draws_ + model.coef_draws_[..., 0] * X.mean(), model.coef_draws_[..., 0] * X.std()]
     )

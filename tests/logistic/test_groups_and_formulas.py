@@ -1,11 +1,11 @@
 """What users do with a multilevel fit, and what they are told when they cannot have one."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import assert_expectation
 from scipy import special
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
@@ -115,8 +115,8 @@ def test_a_formula_is_the_same_model_as_its_columns(trials):
     X = trials[["x"]].assign(
         a=light, b=sound, c=light * trials["x"], d=sound * trials["x"], observer=trials["observer"]
     )
-    by_hand = classifier(varying=[priors.Varying("observer", slopes=["x"], autoscale=True)]).fit(X, trials["y"])
-    np.testing.assert_array_equal(model.predict_proba(trials), by_hand.predict_proba(X))
+    by_hand = classifier(varying=VARYING, random_state=1).fit(X, trials["y"])
+    assert_expectation(model.predict_proba_draws(trials[:9]) - by_hand.predict_proba_draws(X[:9]), 0)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_a_stored_formula_codes_a_few_rows_as_it_coded_all(trials, terms):
         ({}, {"intercept_prior": priors.Ridge()}, "must be priors.Normal"),
         ({}, {"varying": None, "formula": "z + (1 | observer)"}, "formula cannot be used.*`z`"),
         ({}, {"varying": None, "formula": "I(x - x.mean())"}, "depends on the other rows"),
-        ({}, {"varying": None, "formula": "I(x^2)"}, r"x\*\*2"),
+        ({}, {"varying": None, "formula": "x^2"}, r"I\(x\*\*2\)"),
         ({}, {"varying": None, "formula": "y ~ ."}, "each term by name"),
         ({}, {"varying": None, "formula": "x + 1 | observer"}, "in brackets"),
         ({}, {"varying": None, "formula": "np.log(x)"}, "null|finite"),
@@ -173,22 +173,10 @@ def test_an_sd_that_mixes_poorly_is_named(X, trials, monkeypatch):
         assert not classifier(varying=VARYING).fit(X, trials["y"]).converged_
 
 
-@pytest.mark.parametrize(
-    ("shape", "size", "is_too_wide"), [((300, 200), 1.5, True), ((300, 10), 1.5, False), ((150, 20), 12, False)]
-)
-def test_the_default_prior_says_when_it_is_too_wide(shape, size, is_too_wide):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=shape)
-    y = X.sum(axis=1) * size / shape[1] ** 0.5 + rng.logistic(size=len(X)) > 0
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        classifier(n_draws=20, n_warmup=20).fit(X, y)
-        classifier(priors.Normal(autoscale=True), n_draws=20, n_warmup=20).fit(X, y)
-    assert sum("priors.Ridge" in str(warning.message) for warning in caught) == is_too_wide
-
-
-def test_a_varying_slope_far_from_zero_is_named(X, trials):
-    with pytest.warns(UserWarning, match="'x' has a mean 1. SDs from zero.*Subtract its mean"):
-        classifier(varying=VARYING).fit(X.assign(x=X["x"] + 15), trials["y"])
+@pytest.mark.parametrize("options", [{"formula": "x + (x || observer)"}, {"formula": "x + (0 + x | observer)"}])
+def test_a_slope_that_the_model_turns_about_a_distant_zero_is_named(X, trials, options):
+    with pytest.warns(UserWarning, match="'x' has a mean 1. SDs from zero.*subtract its mean"):
+        classifier(**options).fit(X.assign(x=X["x"] + 15), trials["y"])
 
 
 def test_a_date_is_one_group_however_it_is_typed(X, trials):

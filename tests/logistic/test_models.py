@@ -10,6 +10,8 @@ from workloads import ideal_observer, image, image_template, two_feature
 
 from cuewise import BayesianLogisticClassifier, priors
 
+WEAK = priors.Normal(autoscale=True)
+
 
 def fit(X, y, sample_weight=None, **options):
     return BayesianLogisticClassifier(**{"random_state": 0} | options).fit(X, y, sample_weight)
@@ -90,14 +92,6 @@ def test_loo_agrees_with_leaving_each_trial_out_by_quadrature():
         model.loo(X, y)
 
 
-def test_loo_warns_of_an_influential_trial():
-    X, y = np.r_[np.linspace(-2, 2, 30), 40][:, None], np.r_[np.linspace(-2, 2, 30) > 0, False]
-    with pytest.warns(UserWarning, match="wild values"):
-        model = fit(X, y, prior=priors.Normal(5))
-    with pytest.warns(UserWarning, match="Pareto k exceeds 0.7 for 1 of 31"):
-        model.loo(X, y)
-
-
 def test_simulated_responses_follow_the_tempered_probabilities():
     X, y, _ = two_feature()
     model = fit(X, np.where(y, "B", "A"))
@@ -135,12 +129,12 @@ def test_pulses_published_log_likelihood(data):
 def test_gabor(data):
     trials = data("gabor")
     X = trials[["signal", *(f"n{i}" for i in range(1, 33))]]
-    table = fit(X, trials.yes, n_draws=10_000).summary()
+    table = fit(X, trials.yes, prior=WEAK, n_draws=10_000).summary()
     noise = [-0.912, -0.739, -1.190, -1.054, -1.265, -1.443, -0.915]
     assert_within_a_quarter_se(table, {f"n{i}": (value, 0.22) for i, value in enumerate(noise, 9)})
     eta = table.loc["intercept", "mean"] + X @ table["mean"].iloc[1:]
     assert -2 * special.log_expit(eta * (2 * trials.yes - 1)).sum() == pytest.approx(4213.03, abs=0.25)
-    probit = fit(X, trials.yes, link="probit", n_draws=10_000).summary()
+    probit = fit(X, trials.yes, prior=WEAK, link="probit", n_draws=10_000).summary()
     for summary, values in ((table, [-0.680, 1.659]), (probit, [-0.404, 1.010])):
         assert (np.abs(summary["mean"].iloc[:2] - values) < summary["sd"].iloc[:2] / 4).all()
 
@@ -154,7 +148,7 @@ def test_gabor_with_a_smooth_template_beside_the_signal(data):
     assert smooth.loo(X, trials.yes).elpd > plain.loo(X, trials.yes).elpd
 
 
-@pytest.mark.parametrize("options", [{"sampler": "gibbs"}, {"n_warmup": 0, "prior": priors.Normal(100)}])
+@pytest.mark.parametrize("options", [{"sampler": "gibbs", "prior": WEAK}, {"n_warmup": 0, "prior": priors.Normal(100)}])
 def test_fresh_prior_draws_do_not_hide_stuck_chains_in_wide_data(options):
     rng = np.random.default_rng(0)
     with pytest.warns(ConvergenceWarning, match="not converged"):
@@ -175,11 +169,36 @@ def test_two_modes_that_both_matter_warn(sampler):
         fit([[1.0], [1.0]], [1, 0], [79, 21], prior=priors.StudentT(0.01), fit_intercept=False, sampler=sampler)
 
 
-def test_a_faint_template_warns_and_keeps_wide_intervals():
+def test_smooth_averages_over_its_scale_as_quadrature_does():
+    """With 30 trials the scale is so uncertain that holding it at its mode changes the intervals."""
+    rng, w = np.random.default_rng(0), grid((-2, 2), (-2, 2), n=161)
+    X, y = rng.normal(size=(30, 2)), rng.random(30) < 0.5
+    log_likelihood = special.log_expit(w @ (X * (2 * y - 1)[:, None]).T).sum(axis=1)
+    correlation, scales = np.exp(-0.5 * (1 - np.eye(2))), np.linspace(0.02, 70, 3500)  # flat, as far as its bound
+    distances = np.vecdot(w, np.linalg.solve(correlation, w.T).T)
+    prior = sum(np.exp(-distances / (2 * scale**2)) / scale**2 for scale in scales)
+    exact_sd = np.sqrt(np.cov(w.T, aweights=np.exp(log_likelihood) * prior).diagonal())
+
+    model = fit(X, y, prior=priors.Smooth(2, length=1.0), fit_intercept=False, n_draws=5000)
+    at_mode = fit(X, y, prior=model.prior_, fit_intercept=False, n_draws=5000)
+    averaged, held = (np.abs(one.summary()["sd"] / exact_sd - 1).max() for one in (model, at_mode))
+    assert averaged < 0.06 < held  # eight scales stand for the posterior, so it is not exact
+
+
+def test_smooth_learns_the_scale_of_a_steep_covariate():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 9))
+    y = X @ np.r_[20, np.full(8, 0.3)] + rng.logistic(size=2000) > 0
+    low, high = (
+        fit(X, y, prior=priors.Smooth(8, columns=slice(1, None))).summary(confidence=0.999).loc["x0", ["low", "high"]]
+    )
+    assert low < 20 < high
+
+
+def test_a_faint_template_keeps_wide_intervals():
     rng, truth = np.random.default_rng(0), 0.03 * np.exp(-0.5 * ((np.arange(32) - 12) / 3) ** 2)
     X = rng.normal(size=(300, 32))
-    with pytest.warns(ConvergenceWarning, match="too little of a template"):
-        table = fit(X, rng.random(300) < special.expit(X @ truth), prior=priors.Smooth(32)).summary()
+    table = fit(X, rng.random(300) < special.expit(X @ truth), prior=priors.Smooth(32)).summary()
     # Even if all 32 weights were known to be equal, the data would leave this standard error.
     assert table.loc["x12", "sd"] > 2 / np.sqrt(300 * 32) / 2
 

@@ -25,6 +25,7 @@ MODELS = {
     "ridge and groups": {"prior": priors.Ridge(), "varying": [SLOPES], "intercept_prior": priors.StudentT(2)},
     "horseshoe": {"prior": priors.Horseshoe(1), "formula": "a * b"},
     "softmax": {"varying": [SLOPES], "n_classes": 3},
+    "ridge with lapses": {"prior": priors.Ridge(1), "lapse": "fit"},
     "softmax ridge": {"prior": priors.Ridge(), "n_classes": 3},
     "wide ridge": {"prior": priors.Ridge(), "n_more": 200},
     "wide probit ridge": {"prior": priors.Ridge(), "n_more": 200, "link": "probit", "fit_intercept": False},
@@ -80,7 +81,7 @@ def test_correlated_and_crossed_effects_agree_with_sampling_from_the_prior(link)
     X = pd.DataFrame({"a": rng.normal(1, 1, n), "g": np.arange(n) % 3, "h": np.arange(n) % 2})
     y, varying = (
         (X["a"] + X["g"] > 2).to_numpy(),
-        [priors.Varying("g", slopes=["a"], scale=[1, 0.5]), priors.Varying("h")],
+        [priors.Varying("g", slopes=["a"], scale=[1, 0.5]), priors.Varying("h", scale=1)],
     )
     options = {"link": link, "lapse": "fit", "varying": varying, "intercept_prior": priors.Normal(1), "random_state": 0}
     model = BayesianLogisticClassifier(priors.Normal(1), **options).fit(X, y)
@@ -133,10 +134,86 @@ def test_learned_scales_agree_with_sampling_from_the_prior(prior, n_features, n_
     assert_moments(draws, np.column_stack([np.log(tau), *w[:2], special.softmax(eta[:, 0], axis=0)[1]]), log_weights)
 
 
+def test_the_default_sds_are_half_t_at_the_features_means():
+    rng, n, size = np.random.default_rng(0), 12, 600_000
+    X = pd.DataFrame({"a": rng.normal(50, 3, n), "g": np.arange(n) % 3})
+    y, z = np.array([0, 1, 1, 0, 1, 0, 0, 1, 1, 1, 1, 0]), stats.zscore(X[["a"]].to_numpy())
+    options = {"varying": [priors.Varying("g", slopes=["a"])], "intercept_prior": priors.Normal(1), "random_state": 0}
+    model = BayesianLogisticClassifier(priors.Normal(1, autoscale=True), **options).fit(X, y)
+
+    (middle, weight), (first, second) = rng.normal(size=(2, size)), 2.5 * np.abs(rng.standard_t(3, (2, size)))
+    rho, (u, v) = 2 * rng.beta(2, 2, size) - 1, rng.normal(size=(2, 3, size))
+    intercepts, slopes = first * u, second * (rho * u + np.sqrt(1 - rho**2) * v)
+    eta = middle + intercepts[X["g"]] + z * (weight + slopes[X["g"]])
+    zero = -X["a"].mean() / X["a"].std(ddof=0)  # in z, where the user's intercepts are
+    at_zero = np.sqrt(first**2 + 2 * rho * first * second * zero + (second * zero) ** 2)
+    values = np.column_stack([np.log(at_zero), np.log(second / X["a"].std(ddof=0)), special.expit(eta[0])])
+    draws = np.dstack([np.log(model.varying_sd_draws_["g"]), model.predict_proba_draws(X[:1])[..., 0, 1]])
+    assert_moments(draws, values, special.log_expit(np.where(y[:, None], eta, -eta)).sum(axis=0))
+
+
+def people(n_people, n_trials, sds, seed=0):
+    """Simulate a design with two factors, whose effects vary between people without correlation."""
+    rng, who = np.random.default_rng(seed), np.arange(n_people).repeat(n_trials)
+    X = np.column_stack([np.ones(len(who)), rng.integers(2, size=(len(who), 2))])
+    weights = rng.normal([1.5, -1, -1], sds, (n_people, 3))
+    y = np.vecdot(X, weights[who]) + rng.logistic(size=len(who)) > 0
+    return pd.DataFrame({"who": who, "a": X[:, 1], "b": X[:, 2], "y": y})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("n_people", "n_trials"), [(5, 1000), (50, 24), (200, 24), (300, 2), (700, 12)])
+def test_correlated_slopes_fit_for_any_number_of_groups(n_people, n_trials):
+    sds = np.array([1.3, 0.7, 0.7])
+    model = BayesianLogisticClassifier(formula="y ~ a + b + (1 + a + b | who)", random_state=0)
+    draws = model.fit(people(n_people, n_trials, sds)).varying_sd_draws_["who"]
+    assert np.abs((draws.mean(axis=(0, 1)) - sds) / draws.std(axis=(0, 1))).max() < 3.5
+
+
+def test_a_large_sd_between_groups_is_found():
+    model = BayesianLogisticClassifier(formula="y ~ a + b + (1 | who)", random_state=0).fit(people(200, 6, [6, 0, 0]))
+    draws = model.varying_sd_draws_["who"]
+    assert abs(draws.mean() - 6) < 3 * draws.std() < 3
+
+
+def test_steep_observers_are_found_though_their_thresholds_cancel_the_pooled_slope():
+    """A staircase keeps each observer's stimuli near their own threshold."""
+    rng, who = np.random.default_rng(0), np.arange(12).repeat(150)
+    thresholds, offsets = rng.normal(0, 1, 12), rng.normal(0, 0.15, len(who))
+    table = pd.DataFrame({"who": who, "x": thresholds[who] + offsets, "y": 10 * offsets > rng.logistic(size=len(who))})
+    draws = BayesianLogisticClassifier(formula="y ~ x + (1 | who)", random_state=0).fit(table).coef_draws_
+    assert abs(draws.mean() - 10) < 3.5 * draws.std() < 2.5
+
+
+LME4 = {
+    "verbagg": (
+        "r2 ~ Anger + Gender + btype + situ + (1 | item) + (btype | id)",
+        [0.175, 0.0653, 0.320, -1.151, -2.391, -1.199],
+        [0.449, 0.0184, 0.214, 0.298, 0.312, 0.239],
+        ("id", [1.546, 1.077, 1.744]),
+    ),
+    "contraception": (
+        "use ~ age + I(age^2) + urban + livch + (urban | district)",
+        [-1.065, 0.0031, -0.0045, 0.774, 0.833, 0.914, 0.930],
+        [0.187, 0.0094, 0.0007, 0.164, 0.165, 0.189, 0.190],
+        ("district", [0.620, 0.736]),
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", LME4)
+def test_the_default_call_matches_lme4(name, data):
+    formula, weights, errors, (group, sds) = LME4[name]
+    model = BayesianLogisticClassifier(formula=formula, random_state=0).fit(data(f"regression/{name}"))
+    assert (np.abs(np.r_[model.intercept_, model.coef_[0]] - weights) < 2 / 3 * np.array(errors)).all()
+    np.testing.assert_allclose(model.varying_sd_draws_[group].mean(axis=(0, 1)), sds, rtol=0.15)
+
+
 def test_effects_on_three_classes_agree_with_sampling_from_the_prior():
     rng, size = np.random.default_rng(0), 200_000
     X, y = pd.DataFrame({"g": [0, 0, 0, 1, 1, 1, 2]}), np.array([0, 0, 0, 1, 1, 2, 2])
-    options = {"varying": [priors.Varying("g")], "intercept_prior": priors.Normal(1), "random_state": 0}
+    options = {"varying": [priors.Varying("g", scale=1)], "intercept_prior": priors.Normal(1), "random_state": 0}
     model = BayesianLogisticClassifier(**options).fit(X, y)
     sd = np.abs(rng.normal(size=size))
     effects = sd * rng.normal(size=(3, 3, size))

@@ -10,12 +10,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import assert_expectation
 from release import RUNS, WARNINGS_OF_SHORT_FITS, X, Y, one_of_each, public_objects, readings, rows_for
 from sklearn.base import BaseEstimator, clone
 
 import cuewise
-from cuewise import BayesianLogisticClassifier
+from cuewise import BayesianLogisticClassifier, priors
 from cuewise._core.storage import Stored
+from cuewise._core.threads import Workers
 from cuewise.cli import _record, main
 from cuewise.logistic import _cases
 
@@ -75,18 +77,17 @@ def test_stored_results_still_describe_the_priors_that_they_had(path):
 
 @pytest.mark.parametrize("path", PICKLES, ids=folder_name)
 def test_stored_estimators_and_priors_clone_and_refit(path):
-    stored, fresh = opened(path), one_of_each()
-    for name in stored.keys() & fresh.keys():
-        one = stored[name]
+    stored = opened(path)
+    for name, one in stored.items():
         if isinstance(one, BaseEstimator):
-            assert repr(clone(one)) == repr(fresh[name])
-        if hasattr(one, "fit"):
-            y = X.a / 3 + 0.5 if "combiner" in name else np.arange(30) % 3 if name == "softmax" else Y
-            rows = rows_for(name)
-            found, expected = (model.fit(rows, y) for model in (one, fresh[name]))
-            if name != "unfitted":  # which has no seed
-                predictions = (getattr(model, "predict_proba", model.predict)(rows) for model in (found, expected))
-                np.testing.assert_array_equal(*predictions)
+            # An object that is built today from the stored options is the same model.
+            fresh = type(one)(**one.get_params(deep=False))
+            assert repr(clone(one)) == repr(fresh)
+        if hasattr(one, "fit") and name in ("classifier", "probit", "multilevel", "gibbs", "combiner"):
+            y, rows = X.a / 3 + 0.5 if name == "combiner" else Y, rows_for(name)
+            found, expected = (model.fit(rows, y) for model in (one, fresh))
+            predictions = (getattr(model, "predict_proba", model.predict)(rows) for model in (found, expected))
+            np.testing.assert_array_equal(*predictions)
     assert clone(stored["blocks"].model).fit(X, Y).coef_.shape == (1, 2)
 
 
@@ -103,15 +104,52 @@ def test_stored_records_repeat_and_say_that_another_release_wrote_them(record, t
             found, expected = pd.read_csv(tmp_path / stored.name), pd.read_csv(stored)
             np.testing.assert_allclose(found[column], expected[column], rtol=1e-3)
     if json.loads(record.read_text())["command"] == "weights":
+        # The default prior has changed, as the message allows, but the same data are fitted to the same model.
         found, expected = pd.read_csv(tmp_path / "weights.csv"), pd.read_csv(record.with_name("weights.csv"))
-        error = np.hypot(*(table["sd"] / np.sqrt(table["ess_bulk"]) for table in (found, expected)))
-        assert (np.abs(found["mean"] - expected["mean"]) < 4.5 * error).all()
+        np.testing.assert_allclose(found["classic"], expected["classic"])
+        assert ((expected["low"] < found["high"]) & (found["low"] < expected["high"])).all()
 
 
 def test_a_record_of_this_release_repeats_without_a_word(tmp_path, capsys):
     assert main([*RUNS["power"].split(), "--out", str(tmp_path)]) == 0
     assert main(["repeat", str(tmp_path)]) == 0
     assert capsys.readouterr().err == ""
+
+
+def test_stored_priors_keep_the_scales_that_were_their_defaults():
+    stored = opened(FIXTURES / "8f4d5bd/objects.pickle")
+    assert repr(stored["varying"]) == repr(priors.Varying("g", slopes=["a"], scale=1.0, autoscale=False))
+    assert repr(stored["multilevel"].prior) == repr(priors.Ridge(1.0, autoscale=False))
+    assert repr(stored["horseshoe"]) == repr(priors.Horseshoe(1, slab_scale=2.0, autoscale=False))
+    assert stored["combiner"].covariance == "empirical"
+
+
+def test_a_stored_fit_is_refitted_for_loo_under_the_priors_that_it_had():
+    stored = opened(FIXTURES / "8f4d5bd/objects.pickle")
+    rows = X.assign(g=X.index % 3)
+    for name, table in (("multilevel", rows), ("probit", X), ("default", X)):
+        model = stored[name]
+        refitter = model._refitter(model._read(table), model._responses(table, Y, None), Workers(1))
+        refitter = refitter._replace(run=refitter.run._replace(n_chains=4, n_draws=1000))
+        again = refitter._fit(refitter._cases_without(np.empty(0, int))).posterior.coef
+        prior = model.prior or priors.Normal(autoscale=True)
+        fresh = clone(model).set_params(prior=prior, n_chains=4, n_draws=1000).fit(table, Y).coef_draws_
+        assert_expectation(again[..., 0] - fresh[..., 0], 0)
+
+
+def test_labelled_priors_are_stored_without_pandas():
+    scales = pd.Series({"b": 2.0, "a": 1.0})
+    options = [
+        {"prior": priors.Normal(scales, mean=pd.Series([0.0, 1.0]))},
+        {"prior": priors.Normal(covariance=X.cov().iloc[::-1])},
+        {"prior": priors.Smooth(2, columns=X.columns, scale=1, length=1)},
+        {"varying": [priors.Varying("g", slopes=X.columns, scale=pd.Series({"intercept": 1.0} | dict(scales)))]},
+    ]
+    for own in options:
+        rows = X.assign(g=X.index % 3) if "varying" in own else X
+        model = BayesianLogisticClassifier(n_draws=30, random_state=0, **own).fit(rows, Y)
+        restored = PublicOnly(io.BytesIO(pickle.dumps(model))).load()
+        np.testing.assert_array_equal(restored.fit(rows, Y).coef_, model.coef_)
 
 
 def test_methods_name_the_release_that_ran_the_analysis():

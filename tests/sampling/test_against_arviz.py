@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import signal, special
 
 from cuewise._sampling.diagnostics import summarise
-from cuewise._sampling.loo import Pointwise, _least_likely, leave_one_out
+from cuewise._sampling.loo import Pointwise, _least_likely, smoothed_scores
 
 
 @given(
@@ -30,17 +30,16 @@ def test_rank_diagnostics(n_chains, n, memory, seed):
     np.testing.assert_allclose(found["ess_tail"], tail, rtol=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:Pareto k")
 @given(
     n=st.sampled_from([100, 1000, 4000]), sd=st.floats(0.01, 5), efficiency=st.floats(0.1, 1), seed=st.integers(0, 99)
 )
 def test_smoothed_importance_sampling(n, sd, efficiency, seed):
     rng = np.random.default_rng(seed)
     log_likelihood = special.log_expit(rng.normal(0, 3, (5, 1)) + rng.normal(0, sd, (5, n)))
-    found = leave_one_out([Pointwise(log_likelihood)], np.ones(5), efficiency).pointwise
+    elpd, _, pareto_k = smoothed_scores([Pointwise(log_likelihood)], efficiency).T
     log_weights, k = array_stats.psislw(log_likelihood, r_eff=efficiency)
-    np.testing.assert_allclose(found["elpd"], special.logsumexp(log_weights + log_likelihood, axis=1), atol=1e-9)
-    np.testing.assert_allclose(found["pareto_k"], k, atol=1e-6)
+    np.testing.assert_allclose(elpd, special.logsumexp(log_weights + log_likelihood, axis=1), atol=1e-9)
+    np.testing.assert_allclose(pareto_k, k, atol=1e-6)
 
 
 @pytest.mark.parametrize("n", [100, 4001])

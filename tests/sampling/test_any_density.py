@@ -13,7 +13,7 @@ from cuewise._core.progress import Progress
 from cuewise._core.threads import Workers
 from cuewise._ext.density import PythonDensity
 from cuewise._sampling import diagnostics, hmc, laplace
-from cuewise._sampling.loo import Pointwise, leave_one_out
+from cuewise._sampling.loo import Pointwise, smoothed_scores
 from cuewise._sampling.run import Run
 from cuewise._sampling.target import Target
 
@@ -48,7 +48,7 @@ def test_a_mean_and_an_sd_are_sampled_judged_and_cross_validated():
     )
     ess = diagnostics.summarise(theta, 0.95).ess_tail.min()
     error = np.exp(exact[:, None] - pointwise).std(axis=1) / np.sqrt(ess)
-    assert (np.abs(leave_one_out([Pointwise(pointwise)], np.ones(N), 1).pointwise.elpd - exact) < 4.5 * error).all()
+    assert (np.abs(smoothed_scores([Pointwise(pointwise)], 1)[:, 0] - exact) < 4.5 * error).all()
 
 
 def test_the_warm_up_learns_skewed_and_correlated_parameters():
@@ -91,5 +91,5 @@ def test_ctrl_c_stops_it():
 
 def test_a_row_whose_likelihood_rounds_to_one_in_its_tail_has_a_finite_elpd():
     log_likelihood = -np.exp(np.random.default_rng(0).normal(-90, 22, (40, 4000)).clip(max=-3))
-    found = leave_one_out([Pointwise(log_likelihood)], np.ones(40), 1)
-    np.testing.assert_allclose(found.pointwise.elpd, -np.log(np.exp(-log_likelihood).mean(axis=1)), atol=1e-4)
+    found = smoothed_scores([Pointwise(log_likelihood)], 1)
+    np.testing.assert_allclose(found[:, 0], -np.log(np.exp(-log_likelihood).mean(axis=1)), atol=1e-4)

@@ -49,8 +49,29 @@ def test_labelled_values_are_matched_by_label(call):
 def test_labels_that_cannot_be_checked_warn():
     with pytest.warns(UserWarning, match="taken in this order"):
         fit(priors.Normal(SCALES), X.to_numpy())
-    with pytest.warns(UserWarning, match="y has the index of X in another order"):
-        fit(y=Y[::-1])
+
+
+def test_rows_whose_index_is_in_another_order_are_refused_everywhere():
+    model, ones, truth = fit(), pd.Series(1, X.index), pd.Series(0.0, X.index)
+    combiner, twice = CueCombiner().fit(X, truth), X.set_axis(X.index // 2)
+    for call in (
+        lambda: fit(y=Y[::-1]),
+        lambda: fit(y=Y[::-1].to_frame()),
+        lambda: fit(X=twice, y=Y.set_axis(twice.index)[::-1]),
+        lambda: model.fit(X, Y, ones[::-1]),
+        lambda: model.fit(X, Y, n_trials=ones[::-1]),
+        lambda: model.score(X, Y[::-1]),
+        lambda: model.score(X, Y, ones[::-1]),
+        lambda: model.log_likelihood(X, Y[::-1]),
+        lambda: model.loo(X, Y[::-1]),
+        lambda: combiner.fit(X, truth[::-1]),
+        lambda: combiner.fit(X, truth, groups=ones.cumsum()[::-1]),
+        lambda: combiner.score(X, truth[::-1]),
+        lambda: combiner.bootstrap(X, truth, ones[::-1]),
+    ):
+        with pytest.raises(ValueError, match=r"index of X in another order.*\.loc\[X.index\]"):
+            call()
+    np.testing.assert_array_equal(fit(X=X.set_axis(X.index + 1000), y=Y).coef_, model.coef_)
 
 
 def test_blanks_of_every_kind_are_missing_cues():
@@ -88,7 +109,7 @@ def test_wild_values_warn():
     slipped = X.assign(b=X.b.mask(X.index == 5, 750))
     with pytest.warns(UserWarning, match=r"Feature 'b' has wild values.*750"):
         fit(X=slipped)
-    with pytest.warns(UserWarning, match=r"cue 'b' on row 5.*trimmed"):
+    with pytest.warns(UserWarning, match=r"cue 'b' on row 5.*left out"):
         CueCombiner().fit(slipped, np.zeros(200))
     with pytest.warns(UserWarning, match="left out"):
         found = CueCombiner(covariance="trimmed").fit(slipped, np.zeros(200))

@@ -23,7 +23,8 @@ from cuewise._sampling.target import Head, Target
 # The likelihood is expanded and climbed in turn until the mode moves by few SDs. From a poor expansion chains stick.
 _FIRST_CLIMBS, _SETTLED = 7, 3
 _TEMPERINGS = (1.0, 0.3, 0.0)  # the shares of a stand-in that are tried, where the likelihood may be scale-free
-_KNEE_OF_GROWTH, _TEMPERINGS_WITH_GROWTH = 0.7, (1.0, 0.3)  # the knee is in medians of the scale
+# In medians of the scale. The first changes little, but serves a long tail that the warm-up may not have seen.
+_KNEES_OF_GROWTH = (3.0, 0.7)
 _MOST_DRAWS, _CURVATURE_DRAWS = 128, 8
 
 _T = np.linspace(-12, 150, 1621)
@@ -172,12 +173,14 @@ class Hierarchy(Target):
             scale_at = np.r_[self.layout.sds[0], self.layout.local_at : self.size]
             return float(self.gradients(theta)[:, scale_at].var(axis=0) @ theta[:, scale_at].var(axis=0))
 
-        options = [(one, None) for one in self._temperings(stand_in, _TEMPERINGS)]
-        if self._n_growing:
+        options: list[tuple[StandIn, Growth | None]] = []
+        if not self._n_growing:
+            options += [(one, None) for one in self._temperings(stand_in, _TEMPERINGS)]
+        for knee in _KNEES_OF_GROWTH if self._n_growing else ():
             n_free = self._n_growing - self.families[0].entries.size
-            growth = Growth(_KNEE_OF_GROWTH * np.median(scales[:, 0]), self._n_growing, n_free)
+            growth = Growth(knee * np.median(scales[:, 0]), self._n_growing, n_free)
             smaller = self._smaller_stand_in(growth, hessian, x[some], gradients, scales[some])
-            options += [(one, growth) for one in self._temperings(smaller, _TEMPERINGS_WITH_GROWTH)]
+            options += [(one, growth) for one in self._temperings(smaller, _TEMPERINGS)]
         best = options[0] if len(options) == 1 else min(options, key=roughness)
         return move(draws, slice(None), *best)
 

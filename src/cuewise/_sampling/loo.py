@@ -11,7 +11,6 @@ from scipy import special
 from cuewise._core.storage import Stored
 from cuewise._core.typing import Floats, Ints
 from cuewise._ext.tails import gather_below
-from cuewise._sampling.diagnostics import MAX_PARETO_K
 
 _SAMPLE_EVERY = 16
 
@@ -62,10 +61,10 @@ def smoothed_scores(blocks: Iterable[Pointwise], efficiency: float) -> Floats:
     return np.vstack([(_from_logs if is_log else _smoothed)(values, efficiency) for values, is_log in blocks])
 
 
-def unreliable_rows(scores: Floats, weights: Floats) -> Ints:
+def unreliable_rows(scores: Floats, weights: Floats, max_pareto_k: float) -> Ints:
     elpd, log_mean, pareto_k = scores.T
     # A trial predicted almost surely by every draw has ratios too close to 1 for their tail to matter.
-    return np.flatnonzero(~(pareto_k <= MAX_PARETO_K) & (log_mean - elpd > 1e-3) & (weights > 0))
+    return np.flatnonzero(~(pareto_k <= max_pareto_k) & (log_mean - elpd > 1e-3) & (weights > 0))
 
 
 def total(scores: Floats, weights: Floats, refitted: Ints) -> LooResult:

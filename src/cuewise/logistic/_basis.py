@@ -27,7 +27,7 @@ class Basis(NamedTuple):
 
     def user_terms(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
         """Take draws of the fit's own weights, [..., feature], and intercepts."""
-        if self.mixing is not None:
+        if self.mixing is not None and self.mean is not None:
             coef = coef @ self.mixing.T
             intercept = intercept - coef @ self.mean
         if self.constant is not None:
@@ -54,7 +54,7 @@ def find(features: Features, contained: Sequence[Sequence[int]], has_intercept: 
     cases, is_centred = features.cases, has_intercept or constant is not None
     mean = features.mean * is_centred
     mixing, residuals = residualised(dense_rows(features.X, cases.rows), cases.weights, contained, mean)
-    columns = (features.X - mean) @ mixing
+    columns = (dense_rows(features.X, slice(None)) - mean) @ mixing
     columns[cases.rows] = residuals  # whose rounding does not depend on the order of the rows
     return Basis(mixing, mean, constant), columns
 

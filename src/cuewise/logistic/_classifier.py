@@ -22,7 +22,7 @@ from cuewise._core.typing import RandomState
 from cuewise._sampling.run import Run
 from cuewise._table import listing
 from cuewise.logistic import _design, _fitting, _grammar, _migrations, _responses
-from cuewise.logistic._complaints import complaint
+from cuewise.logistic._complaints import LONGER, complaint, needs_only_time
 from cuewise.logistic._effects import scale_draws
 from cuewise.logistic._inference import ACCEPTED_X, InferenceMixin
 from cuewise.logistic._likelihood import Likelihood
@@ -231,6 +231,11 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             model = _fitting.with_guessed_class(design, cases, self.classes_, model, run)
             found = _fitting.fit(design, names, cases, model, run)
             problem = self._keep(found, model, names)
+            if problem and needs_only_time(run, model.sampler, self.sampler_stats_):
+                run = run._replace(thin=LONGER * run.thin)
+                found = _fitting.fit(design, names, cases, model, run)
+                found.posterior.stats.setdefault("thin", run.thin)
+                problem = self._keep(found, model, names)
         self._fitted = {
             "likelihood": asdict(model.likelihood),
             "has_intercept": model.has_intercept,

@@ -6,9 +6,12 @@ import numpy as np
 
 from cuewise._core.errors import Message, Option, named
 from cuewise._core.typing import Floats
-from cuewise._sampling import diagnostics, laplace
+from cuewise._sampling import diagnostics, laplace, tuning
+from cuewise._sampling.run import Run
 
 MAX_OTHER_MODE = 0.01  # of the mass: less hardly moves the ends of a 95% interval
+LONGER = 4  # how many times as long a run is, when it is made again
+_FEWEST_DRAWS = 2000  # with fewer, the user wants a quick fit
 
 _USE_HMC = Message("Use ", Option("sampler", "hmc"))
 _SEPARABLE = ". If the classes are separable or nearly so, a narrower prior helps most."
@@ -18,6 +21,14 @@ _ADVICE = {
     "laplace": Message(_USE_HMC, "."),
 }
 _WITH_SCALES = Message("Raise ", named("n_warmup"), " and ", named("thin"), ", or narrow the priors of the SDs.")
+
+
+def needs_only_time(run: Run, sampler: str, stats: dict[str, float]) -> bool:
+    """Say whether a fit that has not converged is worth making again, for longer."""
+    if sampler != "hmc" or run.n_warmup is not None or run.n_chains * run.n_draws < _FEWEST_DRAWS:
+        return False
+    is_hopeless = stats["n_divergent"] or stats["n_steps"] * stats.get("thin", 1) >= tuning.MAX_STEPS
+    return not is_hopeless and stats["other_mode_share"] <= MAX_OTHER_MODE
 
 
 def complaint(

@@ -118,12 +118,12 @@ def _contained(spec: Any, factors: dict[str, Factor]) -> list[list[int]]:
 def _require_row_wise(coding: dict[str, Any], table: pd.DataFrame, whole: Floats) -> None:
     """Code some rows by themselves. A maximum or a quantile may show only in the rows where a term is extreme."""
     spaced = np.linspace(0, len(table) - 1, 5).astype(int)
-    sizes = np.abs(whole).max(axis=0)
+    sizes = np.abs(_table.finite("Each term of the formula", whole)).max(axis=0, initial=1e-300)
     for row in np.unique(np.r_[spaced, whole.argmin(axis=0), whole.argmax(axis=0)]):
         try:
-            is_same = np.all(np.abs(apply(coding, table.iloc[[row]])[0] - whole[row]) <= 1e-9 * sizes)
+            is_same = np.allclose(apply(coding, table.iloc[[row]])[0] / sizes, whole[row] / sizes, rtol=0, atol=1e-9)
         except ValueError:  # as the SD of one row is undefined
-            is_same = not np.isfinite(whole).all()  # which has a message of its own
+            is_same = False
         if not is_same:
             cause = " has a term that depends on the other rows, so a prediction would too. "
             raise OptionError(named("formula"), cause, "Use center(x) or scale(x), or make the column beforehand.")

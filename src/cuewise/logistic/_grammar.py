@@ -107,7 +107,5 @@ def lost_term(terms: str) -> str | None:
         if symbol in "*:" and len(left) == 1 and left == right:
             return f"a term crossed with itself is that term. For the square of {min(left)}, write I({min(left)}**2)."
         if symbol == "-" and (absent := right - left - {"0", "1"}):
-            return (
-                f"a minus removes a term, and {min(absent)} is not there to remove. For a difference, write I(a - b)."
-            )
+            return f"a minus removes a term, and there is no {min(absent)} to remove. For a difference, write I(a - b)."
     return None

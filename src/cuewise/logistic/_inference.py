@@ -234,7 +234,8 @@ class InferenceMixin:
         model = Model(self._predictive().likelihood, has_intercept=fitted["has_intercept"], **fitted["model"])
         model = model if fitted["coding"] is None else model.with_coding(fitted["coding"])
         seed = np.random.SeedSequence(zlib.crc32(self.coef_draws_[0, 0].tobytes() + self.intercept_draws_[0].tobytes()))
-        run = Run(*self.lapse_draws_.shape, fitted["n_warmup"], fitted["thin"], seed, workers, Progress(0, "", False))
+        n_chains, n_draws = self.lapse_draws_.shape
+        run = Run(n_chains, n_draws, fitted["n_warmup"], fitted["thin"], seed, workers, Progress(0, "", False))
         is_named = fitted["coding"] is not None or hasattr(self, "feature_names_in_")
         return Refitter(design, np.array(self.terms_, object) if is_named else None, responses, model, run)
 

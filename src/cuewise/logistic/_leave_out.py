@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from cuewise._core.errors import Option, OptionError
+from cuewise._core.errors import OptionError, named
 from cuewise._core.progress import tracked
 from cuewise._core.typing import Floats, Ints
 from cuewise._sampling import loo
+from cuewise._sampling.diagnostics import MAX_PARETO_K
 from cuewise._sampling.run import Run
 from cuewise.logistic import _fitting
 from cuewise.logistic._cases import Cases, row_kinds
@@ -20,6 +21,9 @@ from cuewise.logistic._responses import Responses
 # A learned prior has seen the row that is left out, which flatters the total by about its number of parameters.
 _MOST_LEARNED = 0.5
 _N_FOLDS = 10
+# With two trials a weight or fewer, the data are separable. No draw then shows a row misclassified under large weights,
+# as it may be once it is left out. Against real refits, that flatters each row whose k is above this by 0.05 to 0.15.
+_MAX_PARETO_K_IF_WIDE = 0.4
 
 
 class Refitter(NamedTuple):
@@ -32,13 +36,27 @@ class Refitter(NamedTuple):
     def honest_total(self, scores: Floats, efficiency: float, n_learned: float, max_refits: int) -> loo.LooResult:
         """`scores` are from the fit's own draws, as `loo.smoothed_scores` gives them."""
         log_mean = scores[:, 1].copy()
+        unreliable = self._unreliable_rows(scores, max_refits)  # so that a refusal comes before any fit
         if n_learned > _MOST_LEARNED:
             scores = self._with_unseen_priors(efficiency)
-        unreliable = loo.unreliable_rows(scores, self.responses.weights)
+            unreliable = self._unreliable_rows(scores, max_refits)
         if unreliable.size:
-            scores[unreliable, 0] = self._exact_scores(unreliable, max_refits)
+            scores[unreliable, 0] = self._exact_scores(unreliable)
         scores[:, 1] = log_mean
         return loo.total(scores, self.responses.weights, unreliable)
+
+    def _unreliable_rows(self, scores: Floats, max_refits: int) -> Ints:
+        n_weights = self.design.features.shape[1] * max(self.model.likelihood.n_classes - 1, 1)
+        is_wide = 2 * n_weights >= self.responses.trials.sum()
+        rows = loo.unreliable_rows(scores, self.responses.weights, _MAX_PARETO_K_IF_WIDE if is_wide else MAX_PARETO_K)
+        if rows.size and (count := len(self._one_of_each(rows, self._kinds()))) > max_refits:
+            raise OptionError(
+                f"Importance sampling fails for {count:,} distinct rows, whose Pareto k is too high, and each would "
+                "need a fit of its own. Allow that with a larger ",
+                named("max_refits"),
+                ", or use K-fold cross-validation.",
+            )
+        return rows
 
     def _with_unseen_priors(self, efficiency: float) -> Floats:
         """Score each tenth of the rows by a fit to all of them, under a prior that was learned from the rest."""
@@ -53,18 +71,10 @@ class Refitter(NamedTuple):
             scores[rows] = loo.smoothed_scores(predictive.pointwise(features, self.responses.subset(rows)), efficiency)
         return scores
 
-    def _exact_scores(self, rows: Ints, most: int) -> Floats:
+    def _exact_scores(self, rows: Ints) -> Floats:
         """Fit again without each of these rows. Rows that are alike share a fit."""
         kinds, scores = self._kinds(), np.empty(len(rows))
-        distinct = self._one_of_each(rows, kinds)
-        if len(distinct) > most:
-            raise OptionError(
-                f"Importance sampling fails for {len(distinct):,} distinct rows, whose Pareto k is too high, and each "
-                "would need a fit of its own. Allow that with ",
-                Option("max_refits", len(distinct)),
-                ", or use K-fold cross-validation.",
-            )
-        for row in tracked(distinct.tolist(), "Refitting"):
+        for row in tracked(self._one_of_each(rows, kinds).tolist(), "Refitting"):
             left_out = np.array([row])
             predictive, features = self._on(self._fit(self._cases_without(left_out)), left_out)
             ((part, log_p),) = predictive.log_probabilities(features)

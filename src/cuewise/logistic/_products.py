@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 import numpy as np
-from scipy import sparse
 
 from cuewise._core.typing import Floats
 from cuewise.logistic._cases import dense_rows
@@ -16,7 +15,7 @@ _TOLERANCE = 1e-6  # which allows for products in single precision
 def factors_of(features: Features) -> list[list[int]]:
     """Give for each column those that it is a product of."""
     n_features = features.X.shape[1]
-    if not 1 < n_features <= _MOST_FEATURES or sparse.issparse(features.X):
+    if not 1 < n_features <= _MOST_FEATURES or features.is_thin:
         return []
     rows = dense_rows(features.X, features.cases.rows[:_MOST_ROWS])
     found: dict[int, set[int]] = defaultdict(set)

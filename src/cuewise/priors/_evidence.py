@@ -103,7 +103,7 @@ class ScaleAndLength:
     def _step_along(self, axis: Floats, top: float) -> float:
         probe = 0.2
         drops = [top - self._log_density(self.mode + sign * probe * axis) for sign in (-1, 1)]
-        drop = np.mean([one for one in drops if np.isfinite(one)] or [0])  # the mode may be at a bound
+        drop = float(np.mean([one for one in drops if np.isfinite(one)] or [0]))  # the mode may be at a bound
         sd = probe / np.sqrt(2 * max(drop, 1e-6))
         return float(np.clip(_STEP_IN_SDS * sd, *_STEP_LIMITS))
 

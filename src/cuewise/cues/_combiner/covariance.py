@@ -24,7 +24,8 @@ def error_moments(sample: Sample, method: str, *, centred: bool, correlated: boo
         mean, covariance = _empirical(errors, counts, centred, correlated)
     if not correlated:
         return mean, np.diag(np.diag(covariance))
-    if method == "shrunk":
+    # With no more rows than cues, some mixture of the cues would seem to have no error at all.
+    if method == "shrunk" or (method == "auto" and len(errors) - centred <= errors.shape[1]):
         # Shrinking correlations, not covariances, leaves each cue its own reliability.
         scores = np.nan_to_num((errors - mean) / scales(covariance))
         shrinkage = _ledoit_wolf(scores, counts)

@@ -70,7 +70,7 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
     covariance : {"auto", "empirical", "trimmed", "shrunk"}, default "auto"
         How to estimate the errors' covariance. "auto" leaves out errors so wild that they must be slips, and only
         "empirical" keeps them. "trimmed" resists milder outliers too. "shrunk" pulls the correlations toward zero by
-        the Ledoit-Wolf amount, which helps when rows are few.
+        the Ledoit-Wolf amount, as "auto" does with no more rows than cues.
     fit_bias : bool, default False
         Whether to remove each cue's mean error. Otherwise a bias counts as error.
     prior : priors.Normal or (mean, sd), optional
@@ -176,12 +176,12 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         with all_or_nothing(self):
             sample = self._sample(X, y, sample_weight, groups)
             is_outlier, keeps_all = sample.outliers(), self.covariance == "empirical"
-            used = (sample if keeps_all else sample.without(is_outlier)).counted()
+            used = (sample if keeps_all else sample.without(is_outlier)).merged()
             flawless = self._fit_sample(used, truth_known=y is not None)
             self._fitted["estimated"] = self._how_estimated(used, truth_known=y is not None)._asdict()
         cautions.warn_of_outliers(is_outlier, self._names(), left_out=not keeps_all)
         if y is None:
-            cautions.warn_if_truth_varies(used.errors, self.correlated)
+            cautions.warn_if_truth_varies(sample.without(is_outlier).counted().errors, self.correlated)
         if flawless:
             cues = _optimum.involved(self.weights_ / np.sqrt(self.reliabilities_), self._names())
             warnings.warn(
@@ -263,7 +263,7 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         levels = checks.confidence(confidence)
         model = clone(self).fit(X, y, sample_weight, groups=groups)
         sample, names = model._sample(X, y, sample_weight, groups), model._names()
-        sample = (sample if self.covariance == "empirical" else sample.without(sample.outliers())).counted()
+        sample = (sample if self.covariance == "empirical" else sample.without(sample.outliers())).merged()
         labels = [
             *(("weight", name) for name in names),
             *(("reliability", name) for name in names),

@@ -22,7 +22,7 @@ def n_units(sample: Sample) -> int:
 
 
 def resamples(sample: Sample, n_resamples: int, rng: np.random.Generator) -> Iterator[Sample]:
-    sample, size = sample.subset(np.lexsort([sample.counts, *sample.errors.T])), n_units(sample)  # in any row order
+    size = n_units(sample)
     cluster = None if sample.clusters is None else np.unique(sample.clusters, return_inverse=True)[1]
     for _ in range(n_resamples):
         if cluster is None:

@@ -42,6 +42,13 @@ class Sample(NamedTuple):
         """Leave out the rows that count for nothing."""
         return self.subset(self.counts > 0)
 
+    def merged(self) -> "Sample":
+        """Sort the rows and merge repeats, so that neither their order nor their form changes anything."""
+        sample = self.counted()
+        keys = sample.errors if sample.clusters is None else np.column_stack([sample.errors, sample.clusters])
+        first, kind = _distinct(keys)
+        return sample.subset(first)._replace(counts=np.bincount(kind, sample.counts))
+
     def rows_together(self) -> Floats:
         """Count the rows on which each pair of cues is present."""
         present = ~np.isnan(self.errors)
@@ -50,13 +57,22 @@ class Sample(NamedTuple):
     def outliers(self) -> Bools:
         """Find errors such as a typo makes. Repeats of a row are judged once, as a weight on it would be."""
         found, is_counted = np.zeros(self.errors.shape, bool), self.counts > 0
-        filled = np.nan_to_num(self.errors[is_counted], nan=np.inf)  # NaN would equal nothing
-        distinct, kind = np.unique(filled, axis=0, return_inverse=True)
-        found[is_counted] = _outliers(np.where(np.isinf(distinct), np.nan, distinct))[kind.ravel()]
+        first, kind = _distinct(errors := self.errors[is_counted])
+        found[is_counted] = _outliers(errors[first])[kind]
         return found
 
     def without(self, is_outlier: Bools) -> "Sample":
         return self._replace(errors=np.where(is_outlier, np.nan, self.errors))
+
+
+def _distinct(rows: Floats) -> tuple[Ints, Ints]:
+    """Give one row of each kind, in sorted order, and each row's kind."""
+    rows = np.where(np.isnan(rows), np.inf, rows)  # NaN would equal nothing
+    order = np.lexsort(rows.T)
+    is_new = np.r_[True, (rows[order[1:]] != rows[order[:-1]]).any(axis=1)]
+    kind = np.empty(len(rows), np.intp)
+    kind[order] = np.cumsum(is_new) - 1
+    return order[is_new], kind
 
 
 def _outliers(errors: Floats) -> Bools:
