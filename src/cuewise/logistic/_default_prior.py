@@ -52,7 +52,7 @@ class Learned(NamedTuple):
     def scale_prior(self, sds: Floats) -> ScalePrior:
         """Give the prior of τ, for weights whose SDs are τ times these."""
         # Rare categories hardly move the predictor's SD, so it counts as no less than a typical weight per unit.
-        per_tau = np.sqrt(np.maximum(sds**2 @ self.mean_squares, np.mean((sds * self.units) ** 2)))
+        per_tau = max(float(sds**2 @ self.mean_squares), float(np.mean((sds * self.units) ** 2))) ** 0.5
         scale = max(_USUAL_PREDICTOR_SD, self.predictor_sd / 4)
         ceiling = max(_LARGEST_PREDICTOR_SD, 3 * self.predictor_sd)
         return ScalePrior(scale / per_tau, df=1, ceiling=ceiling / per_tau)

@@ -33,5 +33,5 @@ def resamples(sample: Sample, n_resamples: int, rng: np.random.Generator) -> Ite
 
 
 def expanded_levels(levels: tuple[float, float], size: int) -> Floats:
-    """Percentile intervals are too narrow for few units. These levels widen them as a t would (Hesterberg, 2015)."""
+    """Percentile intervals are too narrow for few units. These levels widen them as a t would."""
     return special.ndtr(np.sqrt(size / (size - 1)) * special.stdtrit(size - 1, levels))

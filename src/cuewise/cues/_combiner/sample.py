@@ -47,7 +47,7 @@ class Sample(NamedTuple):
         sample = self.counted()
         keys = sample.errors if sample.clusters is None else np.column_stack([sample.errors, sample.clusters])
         first, kind = _distinct(keys)
-        return sample.subset(first)._replace(counts=np.bincount(kind, sample.counts))
+        return sample.subset(first)._replace(counts=np.bincount(kind, sample.counts).astype(float))
 
     def rows_together(self) -> Floats:
         """Count the rows on which each pair of cues is present."""

@@ -44,7 +44,7 @@ def predictive_variance(
         distances = np.vecdot(scores, np.linalg.solve(correlation + RIDGE * np.eye(len(sds)), scores.T).T)
         leverage = n_means / n + distances / (n - n_means)
         variance = (n - n_means) / df * (1 + leverage) / shares.sum()
-    else:  # each reliability's logarithm has a variance of 2 / df, as in Meier (1953)
+    else:  # each reliability's logarithm has a variance of 2 / df
         noise = 2 / np.maximum(own_rows - n_means, 1)
         df = 2 / (weights**2 @ noise)
         optimism = noise @ (weights * (1 - weights))
