@@ -100,6 +100,19 @@ def rare_categories(rng, n):
     return with_responses(rng, X, np.r_[rng.normal(0, 0.7, 3), rng.normal(0, log_uniform(rng, 0.5, 2), n_rare)])
 
 
+def one_level_differs(rng, n):
+    """The reference level, such as a control, differs from all the others."""
+    n_levels = rng.integers(3, min(21, (n - N_HELD_OUT) // 10))
+    X = np.eye(n_levels)[np.arange(n) % n_levels, 1:]
+    return with_responses(rng, X, np.full(n_levels - 1, rng.uniform(0.5, 2.5)))
+
+
+def opposing_pair(rng, n):
+    X = gaussian(rng, n, 2, rng.uniform(0.8, 0.95))
+    X = np.column_stack([X, gaussian(rng, n, rng.integers(1, 11))])
+    return per_sd(rng, X, rng.uniform(0.7, 1.5) * np.r_[1, -1, np.zeros(X.shape[1] - 2)])
+
+
 def interactions(rng, n, *, by_formula=True):
     """A slope that differs between two conditions, and a curvature, in a feature far from zero."""
     offset, x, is_b = log_uniform(rng, 1, 500), rng.normal(size=n), rng.random(n) < 0.5
@@ -124,6 +137,8 @@ FAMILIES = {
     "10–300, sparse: 1–5 of 3–20 per SD": lambda rng, n: among_zeros(rng, n, 3, 20),
     "2–300, neighbours correlated 0.5–0.98": correlated,
     "A roving standard and its comparison": roving,
+    "A correlated pair that oppose, among 1–10 zeros": opposing_pair,
+    "A reference level unlike its 2–19 others": one_level_differs,
     "1–19 categories of about 4 trials": rare_categories,
     "An interaction and a square, offset up to 500 SDs": interactions,
     "The same, as columns made by hand": lambda rng, n: interactions(rng, n, by_formula=False),

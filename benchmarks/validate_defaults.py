@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import random_designs
+from joblib import Parallel, delayed
 from random_designs import N_HELD_OUT
 from scipy import stats
 from sklearn.linear_model import LogisticRegressionCV
@@ -27,6 +28,7 @@ def percent(shares):
 
 
 def one_design(family, rng):
+    warnings.simplefilter("ignore")  # the fits that warn are counted
     columns, weights, y, table, options = random_designs.plain(family, rng)
     fitted, held_out = slice(-N_HELD_OUT), slice(-N_HELD_OUT, None)
     model = BayesianLogisticClassifier(**options, random_state=rng).fit(table[fitted], y[fitted])
@@ -39,9 +41,9 @@ def one_design(family, rng):
 
 
 def default_prior(rng):
-    warnings.simplefilter("ignore")  # the fits that warn are counted
     for family in random_designs.FAMILIES:
-        of_all, of_large, ours, theirs, converged = np.array([one_design(family, rng) for _ in range(N_DESIGNS)]).T
+        found = Parallel(-1)(delayed(one_design)(family, own) for own in rng.spawn(N_DESIGNS))
+        of_all, of_large, ours, theirs, converged = np.array(found).T
         yield {
             "designs": family,
             "covered, %": percent(of_all),

@@ -6,7 +6,7 @@ from cuewise._ext.kernels cimport Kernels, LocalScales
 cdef class Scales:
     cdef const Kernels *kernels
     cdef const int32_t[::1] at, slot, n_before, n_terms
-    cdef const double[::1] prior, inverse_df, ceiling, unit
+    cdef const double[::1] prior, inverse_df, ceiling, wall, unit
     cdef Py_ssize_t heavy, local_at, local_slot
     cdef LocalScales local
     cdef double[:, ::1] table, by_table, lever, bend, work

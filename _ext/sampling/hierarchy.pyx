@@ -26,7 +26,8 @@ cdef class Scales:
 
     def __cinit__(self, layout, unit):
         self.kernels, self.unit = cw_kernels(), unit
-        self.prior, self.inverse_df, self.ceiling = layout.prior, layout.inverse_df, layout.ceiling
+        self.prior, self.inverse_df = layout.prior, layout.inverse_df
+        self.ceiling, self.wall = layout.ceiling, layout.wall
         self.at, self.slot, self.n_before, self.n_terms = layout.sds
         self.heavy, self.local_at, self.local_slot = layout.heavy, layout.local_at, layout.n_head_slots
         self.table, self.by_table = np.zeros((2, layout.n_head_slots + layout.n_local + 1, CHAINS))
@@ -55,17 +56,18 @@ cdef class Scales:
         cdef double rise = expm1((density + t * below) / KNEE)
         cdef double sinh = rise * (rise + 2) / (2 * rise + 2), cosh = rise + 1 - sinh
         cdef double sd = self.unit[i] * KNEE * sinh, energy = 0
-        # The prior is a half-t, which at 1 / df = 0 is a half-normal, times a half-normal of scale `ceiling`.
+        # The prior is a half-t, which at 1 / df = 0 is a half-normal, cut off above a `ceiling` and below a `wall`.
         cdef double square = (sd / self.prior[i]) ** 2, inverse_df = self.inverse_df[i]
-        cdef double cut = (sd / self.ceiling[i]) ** 2
+        cdef double above = (sd / self.ceiling[i]) ** 2, below_wall = (self.wall[i] / sd) ** 2 if self.wall[i] else 0
+        cdef double by_log_sd = (1 + inverse_df) * square / (1 + inverse_df * square) + above - below_wall
         cdef double y, partial, tail, power
         self.lever[last, c] = cosh * below / (KNEE * sinh)
-        self.bend[last, c] = ((1 + inverse_df) * square / (1 + inverse_df * square) + cut) * self.lever[last, c]
+        self.bend[last, c] = by_log_sd * self.lever[last, c]
         self.bend[last, c] -= sinh / cosh * below / KNEE + density / below
         if with_energy:
             if inverse_df:
                 square = (1 + 1 / inverse_df) * log1p(inverse_df * square)
-            energy = (square + cut) / 2 - log(cosh * below)
+            energy = (square + above + below_wall) / 2 - log(cosh * below)
         for k in range(self.n_before[i]):
             y, power = theta[(k + 1) * CHAINS], 2 * LKJ + self.n_terms[i] - 2 - k  # of sech y, in the LKJ density
             partial, tail = tanh(y), exp(-fabs(y))

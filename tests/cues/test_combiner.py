@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from monte_carlo import assert_rate
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.covariance import LedoitWolf
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -77,11 +78,28 @@ def test_a_slip_that_shared_error_hides_is_left_out():
         assert CueCombiner(nonnegative=False).fit(X, y).weights_ == pytest.approx(expected)
 
 
+def test_a_typo_in_a_new_row_is_named():
+    model = CueCombiner().fit(*simulate(200))
+    with pytest.warns(UserWarning, match="disagree wildly on 1 row.s., first row 1"):
+        model.predict([[7.5, 7, 8], [75, 7, np.nan]])
+
+
+def test_routed_groups_go_to_the_splitter():
+    with config_context(enable_metadata_routing=True):
+        scores = cross_val_score(CueCombiner(), *simulate(60), params={"groups": np.arange(60) % 6}, cv=GroupKFold(3))
+    assert scores.min() > 0.5
+
+
 def test_gross_errors_that_will_recur_can_be_kept():
     X, y = simulate(2000)
     X[::100, 0] += 40
     with pytest.warns(UserWarning, match="are wild.*They were kept"):
         assert CueCombiner(covariance="empirical").fit(X, y).weights_[0] < 0.2
+    X[::10, 0] += np.random.default_rng(0).normal(0, 40, 200)
+    with pytest.warns(UserWarning, match="are wild") as said:
+        assert CueCombiner().fit(X, y).weights_[0] < 0.05
+    assert "first that of cue 0" in str(said[-1].message)
+    assert "They were kept" in str(said[-1].message)
 
 
 @pytest.mark.slow
@@ -264,7 +282,7 @@ def test_any_size_and_scale_gives_proper_weights(n, power, covariance, fit_bias)
     model = CueCombiner(covariance=covariance, fit_bias=fit_bias).fit(X * 10.0**power, y * 10.0**power)
     assert model.weights_.sum() == pytest.approx(1)
     assert model.weights_.min() >= 0
-    assert np.isfinite(model.predict(X, return_std=True)).all()
+    assert np.isfinite(model.predict(X * 10.0**power, return_std=True)).all()
 
 
 def test_electricity(data):

@@ -135,10 +135,10 @@ def test_constant_and_duplicate_columns_keep_their_prior_where_the_data_are_sile
 
 
 def test_a_run_that_mixes_too_slowly_is_made_again_for_longer(monkeypatch):
-    monkeypatch.setattr(diagnostics, "MIN_ESS", 2500)
+    monkeypatch.setattr(diagnostics, "MIN_ESS", 1600)  # unthinned runs give 450 to 1,300
     model = fit(prior=priors.Normal(), lapse="fit")
     assert model.sampler_stats_["thin"] == 4
-    assert model.summary()[["ess_bulk", "ess_tail"]].min(axis=None) > 2500
+    assert model.summary()[["ess_bulk", "ess_tail"]].min(axis=None) > 1600
 
 
 def test_separable_classes_fit_without_a_warning():

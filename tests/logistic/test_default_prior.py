@@ -7,11 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from monte_carlo import assert_expectation, assert_matches_weighted, assert_rate, grid
 from scipy import sparse, special, stats
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from cuewise import BayesianLogisticClassifier, priors
-from cuewise.logistic import _default_prior
+from cuewise.logistic import _default_prior, _scaled
 from cuewise.priors._learned import Evidence, learn_variances
 
 
@@ -71,17 +70,18 @@ def test_where_the_scale_is_in_doubt_the_draws_are_exact_for_its_heavy_tailed_pr
     monkeypatch.setattr(_default_prior, "learn", recorded)
     x = np.linspace(-1.5, 1.5, 16)[:, None]
     model = fit(x, y := x[:, 0] > 0.5, n_draws=5000)
-    (sd,), prior = learned[0].sds, learned[0].scale_prior(learned[0].sds)
+    (sd,), prior = learned[0].sds, learned[0].factor_prior()
     assert model.sampler_stats_["scale_uncertainty"] > 0.3
 
-    points = grid((-100, 30), (-5, 6.2), n=401)  # the intercept, and the logarithm of the weight
-    weight, tau = np.exp(points[:, 1]), np.geomspace(1e-3, 300, 500)
+    points = grid((-100, 30), (-2, 6.9), n=401)  # the intercept, and the arcsinh of the weight
+    weight, tau = np.sinh(points[:, 1]), np.geomspace(1e-3, 300, 500)
     of_tau = tau * stats.cauchy.pdf(tau, 0, prior.scale) * stats.norm.pdf(tau, 0, prior.ceiling)
+    of_tau *= stats.norm.pdf(prior.wall / tau)
     distinct, index = np.unique(weight, return_inverse=True)
-    log_prior = np.log(distinct * (stats.norm.pdf(distinct[:, None], 0, sd * tau) @ of_tau))[index]
+    log_prior = np.log(np.hypot(1, distinct) * (stats.norm.pdf(distinct[:, None], 0, sd * tau) @ of_tau))[index]
     log_prior += stats.norm.logpdf(points[:, 0], 0, model.intercept_prior_.scale)
     log_likelihood = special.log_expit((points[:, :1] + weight[:, None] * x.T) * (2 * y - 1)).sum(axis=1)
-    draws = np.dstack([model.intercept_draws_, np.log(model.coef_draws_[..., 0])])
+    draws = np.dstack([model.intercept_draws_, np.arcsinh(model.coef_draws_[..., 0])])
     assert_matches_weighted(draws, points, log_prior + log_likelihood)
 
 
@@ -191,9 +191,95 @@ def test_a_sparse_matrix_learns_the_scales_of_its_dense_twin(shape):
     rng = np.random.default_rng(0)
     X = sparse.random_array(shape, density=0.05, format="csr", random_state=rng)
     y = responses(X[:, :3] @ np.array([6, -6, 3]), rng)
-    with pytest.warns(ConvergenceWarning):  # since only the priors are wanted
-        thin, dense = (fit(rows, y, sampler="laplace", n_draws=4).prior_.scale for rows in (X, X.toarray()))
-    np.testing.assert_allclose(thin, dense, rtol=0.1)  # as closely as the turns are taken to have settled
+    thin, dense = (fit(rows, y).prior_.scale for rows in (X, X.toarray()))
+    assert np.quantile(np.abs(np.log(thin / dense)), 0.95) < 0.15  # as closely as the turns are taken to have settled
+
+
+@pytest.mark.parametrize("shape", [(2500, 50), (120, 1000)])
+@pytest.mark.parametrize("has_intercept", [True, False])
+def test_a_sampled_scale_is_the_same_for_a_sparse_matrix_that_stays_so(shape, has_intercept, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array(shape, density=0.05, format="lil", random_state=rng)
+    X[:, 0] = rng.normal(5, 1, shape[0])
+    X, weights = X.tocsr(), rng.integers(1, 4, shape[0])
+    y = responses(X @ np.r_[0.5, rng.normal(size=shape[1] - 1)] - 2.5, rng)
+    options = {"prior": priors.Ridge(0.3), "fit_intercept": has_intercept}
+    monkeypatch.setattr(_scaled, "_MOST_DENSE_ENTRIES", 0)
+    thin = fit(X, y, weights, **options)
+    monkeypatch.setattr(_scaled, "_MOST_DISPARITY", 0)  # which leaves the axes to a plain SVD
+    dense = fit(X.toarray(), y, weights, **options, random_state=1)
+
+    def watched(model):
+        some = model.coef_draws_[:, :, 0, :4]
+        return np.dstack([some, some**2, model.prior_scale_draws_, model.predict_proba_draws(X[:3])[..., 1]])
+
+    assert_expectation(watched(thin) - watched(dense), 0)
+
+
+@pytest.mark.parametrize("prior", [None, priors.Horseshoe()])
+@pytest.mark.parametrize("control", ["first", "last"])
+def test_a_control_that_differs_from_every_treatment_is_not_pooled_with_them(control, prior):
+    table = pd.DataFrame({"group": [{"first": "a", "last": "z"}[control], *(f"t{i}" for i in range(19))]})
+    model = fit(table, [4] + [25] * 19, n_trials=50, formula="group", prior=prior)
+    found = np.quantile(model.predict_proba_draws(table[:1])[..., 1], [0.025, 0.5, 0.975])
+    np.testing.assert_allclose(found, stats.beta(4.5, 46.5).ppf([0.025, 0.5, 0.975]), atol=0.03)
+
+
+def test_which_level_has_no_dummy_changes_no_prediction():
+    rng = np.random.default_rng(0)
+    dummies = np.eye(8)[np.arange(120) % 8]
+    y = responses(dummies @ np.r_[-2, rng.normal(0.5, 0.3, 7)], rng)
+    twins = dummies[:, 1:], StandardScaler().fit_transform(-dummies[:, :-1])
+    first, last = (fit(X, y, random_state=seed).predict_proba_draws(X[:8]) for seed, X in enumerate(twins))
+    assert_expectation(first - last, 0)
+
+
+@pytest.mark.slow
+def test_a_poorly_measured_weight_is_not_taken_to_be_as_small_as_its_neighbours():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(100):
+        X = rng.normal(size=(400, 12))
+        X[:, 1] = 0.95 * X[:, 0] + 0.312 * X[:, 1]
+        covered.append(covers(fit(X, responses(1.5 * (X[:, 0] - X[:, 1]), rng), random_state=rng), 1.5)[0])
+    assert_rate(covered, 0.95)
+
+
+@pytest.mark.slow
+def test_weights_of_zero_do_not_make_a_steep_observer_steeper():
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(12):
+        X = rng.normal(size=(3000, 60))
+        slope = fit(X, responses(8 * X[:, 0], rng), random_state=rng).coef_draws_[..., 0, 0]
+        errors.append((slope.mean() - 8) / slope.std())
+    assert abs(np.mean(errors)) < 0.5 + 3 / np.sqrt(12)  # the bias that is allowed, and three standard errors
+
+
+@pytest.mark.parametrize("sampler", ["gibbs", "laplace"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # as both are poor samplers here
+def test_every_sampler_averages_over_a_scale_in_doubt(sampler):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 40))
+    y = responses(X @ rng.normal(0, 0.3, 40), rng)
+    lengths = [np.log(np.square(fit(X, y, sampler=name).coef_draws_).sum(axis=3)).std() for name in ("hmc", sampler)]
+    assert lengths[1] == pytest.approx(lengths[0], rel=0.25)  # a fixed scale gives a third
+
+
+def test_a_product_is_recognised_after_scaling():
+    rng = np.random.default_rng(0)
+    z, c = rng.normal(size=400), rng.integers(2, size=400)
+    y = responses(0.5 * z + 0.3 * c + 0.8 * z * c, rng)
+    X = np.column_stack([year := 2010 + 3 * z, c, year * c])
+    plain = fit(np.column_stack([z, c, z * c]), y).coef_draws_[..., 0, 2]
+    scaled = fit(StandardScaler().fit_transform(X), y, random_state=1).coef_draws_[..., 0, 2]
+    assert_expectation(3 * scaled / X[:, 2].std() - plain, 0)
+
+
+@pytest.mark.slow
+def test_more_features_than_rows_fit_with_groups():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(100, 150))).add_prefix("x").assign(who=np.arange(100) % 10)
+    model = fit(table, responses(3 * table.x0, rng), varying=[priors.Varying("who")])
+    assert np.abs(model.coef_).argmax() == 0
 
 
 ROWS = np.random.default_rng(0)

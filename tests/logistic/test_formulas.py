@@ -20,6 +20,7 @@ TABLE = pd.DataFrame(
         "cued": RNG.random(300) < 0.5,
         "word": RNG.choice(["a", "b"], 300),
         "same": "one",
+        "day": pd.date_range("2020-01-01", periods=300),
         "who": np.arange(300) % 6,
     }
 )
@@ -49,6 +50,10 @@ def classifier(formula):
         ("x + intercept", {"x": X, "`intercept`": Z}),
         ("np.where(x > 0, x, 0)", {"np.where(x > 0, x, 0)": np.maximum(X, 0)}),
         ("I(word == 'a^b')", {"I(word == 'a^b')": 0 * X}),
+        ("x * z - z:x", {"x": X, "z": Z}),
+        ("I(~cued & (x > 0))", {"I(~cued & (x > 0))": (1 - CUED) * (X > 0)}),
+        ("I(level.astype(str) == '2')", {"I(level.astype(str) == '2')": LEVEL == 2}),
+        ("C(grey // 128)", {"C(grey // 128)[T.1]": GREY // 128}),
         ("x * z - z", {"x": X, "x:z": X * Z}),
     ],
 )
@@ -67,6 +72,10 @@ def test_terms_are_what_they_say(terms, expected):
         ("x + x**2", r"write I\(x\*\*2\)"),
         ("x + stim.level^2", r"write I\(stim.level\*\*2\)"),
         ("x * x", "crossed with itself"),
+        ("word * x * x", "crossed with itself"),
+        ("x:word:x", "crossed with itself"),
+        ("np.where(x > 0, 'p', 'q')", "inside C"),
+        ("day", "300 dates"),
         ("x + (z:z | who)", "crossed with itself"),
         ("x - z", r"no z to remove.*I\(a - b\)"),
         ("x + same", "same has only one level"),
@@ -78,7 +87,7 @@ def test_terms_are_what_they_say(terms, expected):
         ("z.rank()", "depends on the other rows"),
         ("I(z / z.std())", "depends on the other rows"),
         ("x + (np.cumsum(z) | who)", "depends on the other rows"),
-        ("log(stim.level)", r"log\(stim.level\) is not finite"),
+        ("log(stim.level)", r"The term log\(stim.level\) is not finite"),
     ],
 )
 def test_a_term_that_would_be_lost_or_would_depend_on_other_rows_is_refused(formula, message):
@@ -114,8 +123,11 @@ def test_a_declared_level_that_a_fold_lacks_has_its_prior_and_is_never_the_refer
         assert classifier(term).fit(table[1:], Y[1:]).terms_ == [f"{term}[T.c]", f"{term}[T.a]"]
 
 
-def test_feature_selection_names_the_feature_that_matters():
-    selector = SelectFromModel(classifier("x + ms + z"), max_features=1).fit(table := TABLE[["z", "ms", "x"]], Y)
+@pytest.mark.parametrize(
+    ("formula", "columns"), [("x + ms + z", ["z", "ms", "x"]), ("z * x + (1 | who)", ["z", "x", "who"])]
+)
+def test_feature_selection_names_the_term_that_matters_and_picks_no_other_column(formula, columns):
+    selector = SelectFromModel(classifier(formula), max_features=1).fit(TABLE[columns], Y)
     assert selector.get_feature_names_out().tolist() == ["x"]
-    with pytest.raises(ValueError, match="same order"):
-        selector.transform(table)
+    with pytest.raises(ValueError, match="feature names should match"):
+        selector.transform(TABLE[columns])

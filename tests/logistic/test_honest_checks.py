@@ -50,6 +50,9 @@ def test_counts_with_groups_are_refitted_a_row_at_a_time(data):
     model = classifier(formula="incidence ~ C(period) + (1 | herd)").fit(table, n_trials=table["size"])
     found = model.loo(table, n_trials=table["size"])
     assert found.pointwise["refitted"].any()
+    for method in (model.loo, model.log_likelihood, model.score):
+        with pytest.raises(ValueError, match="fit was to counts"):
+            method(table[table["incidence"] < 2])
     assert found.elpd == pytest.approx(-99.6, abs=2)  # rstanarm's, which does not refit
 
 

@@ -19,6 +19,7 @@ class Family(NamedTuple):
     may_be_scale_free: bool = False  # whether the likelihood may be more like a set of walls than like a Gaussian
     df: float = np.inf  # of the SDs' half-t prior, which by default is a half-normal
     ceiling: float = np.inf  # the scale of a half-normal that multiplies that prior, and so cuts off its tail
+    wall: float = 0.0  # the prior is also multiplied by exp(−(wall / SD)² / 2), which keeps the SD from zero
 
     @property
     def n_terms(self) -> int:
@@ -62,6 +63,7 @@ class Places:
         terms_each = [family.n_terms for family in families]
         self.inverse_df = np.repeat([1 / family.df for family in families], terms_each)
         self.ceiling = np.repeat([float(family.ceiling) for family in families], terms_each)
+        self.wall = np.repeat([float(family.wall) for family in families], terms_each)
         self.n_head_slots = int(slot[-1] + 1)
         self.n_head = n_dense + self.n_head_slots
         self.u_at = self.n_head + n_loose

@@ -13,7 +13,7 @@ from scipy import sparse
 from cuewise._core.typing import Floats, Ints
 
 _MOST_FILL = 3e7  # multiplications in one elimination, past which the earlier families do without it
-_SOLVER_STEPS = 8
+_SOLVER_STEPS, _LEAST_BEND = 8, 1e-3
 _NEGLIGIBLE = 1e-12  # a coupling, beside the precision
 
 
@@ -86,7 +86,11 @@ def _with_levels_tied(between: Any, pushed: Floats, cross: Any, n_free: int) -> 
     solved, direction, squares = np.zeros_like(left), left.copy(), np.sum(left**2, axis=0) + 1e-300
     for _ in range(_SOLVER_STEPS):
         product = direction + between @ direction
-        length = squares / np.maximum(np.sum(direction * product, axis=0), 1e-6 * squares)
+        bend = np.sum(direction * product, axis=0)
+        if np.any(bend < _LEAST_BEND * np.sum(direction**2, axis=0)):
+            # What was eliminated before ignored its own ties, and can leave these levels less than no curvature.
+            return pushed, cross
+        length = squares / np.maximum(bend, 1e-300)
         solved, left = solved + length * direction, left - length * product
         squares, before = np.sum(left**2, axis=0) + 1e-300, squares
         direction = left + squares / before * direction

@@ -19,6 +19,7 @@ from cuewise.priors._prior import Terms
 
 REFERENCE_DRAWS = 200  # a chain: 800 in all give an SD to 2.5%
 WEAK_PRIOR_SD = 2.5  # per SD of a feature
+TRIALS_PER_WEIGHT = 10  # with fewer, an unshrunk posterior is narrower than its own sampling error
 
 
 class Plan(NamedTuple):
@@ -150,7 +151,8 @@ class BlockAnalysis:
 
         The correction takes the posterior's spread for the sampling error, which holds only without shrinkage.
         """
-        if self._is_pooled or self.model.prior_scale_draws_ is not None:
+        has_enough_trials = len(self.X) >= TRIALS_PER_WEIGHT * self.X.shape[1]
+        if self._is_pooled or self.model.prior_scale_draws_ is not None or not has_enough_trials:
             return None
         spread = self.X.std(axis=0)
         terms = Terms(np.where(spread > 0, spread, 1), self.model.feature_names_in_)

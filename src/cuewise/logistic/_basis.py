@@ -2,6 +2,9 @@
 
 With 500 added to x, the column x:c is mostly 500 c, and a prior on it would say more of c than of the interaction. So
 each column is replaced by what is left of it after the terms that it contains. That changes the prior, never the model.
+
+Likewise, a factor's dummies all measure from one level, and independent priors on them would say that this level is
+typical. So it gets a column of its own.
 """
 
 from collections.abc import Sequence
@@ -10,26 +13,36 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cuewise._core.typing import Floats
-from cuewise.logistic import _products
+from cuewise.logistic import _factors, _products
 from cuewise.logistic._cases import dense_rows
 from cuewise.logistic._coordinates import Features
+from cuewise.logistic._factors import References
 
 _ROUNDING = 1e-13  # of a column's size: with less than this left of it, it is a copy of the terms that it contains
-_MOST_FEATURES = 2000  # among which conditions' intercepts are sought. The prior then has a square matrix of them
 
 
 class Basis(NamedTuple):
-    """The fit's columns are `(X − mean) @ mixing`. If there is a `constant`, then `X @ constant` is 1 in every row."""
+    """The fit's columns are `(X − mean) @ mixing`, then the `references`. `X @ constant` is 1 in every row."""
 
     mixing: Floats | None = None
     mean: Floats | None = None
     constant: Floats | None = None
+    references: References | None = None
+
+    @property
+    def is_users_own(self) -> bool:
+        return all(part is None for part in self)
 
     def user_terms(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
         """Take draws of the fit's own weights, [..., feature], and intercepts."""
+        n_features = coef.shape[-1] - (0 if self.references is None else len(self.references.offsets))
+        coef, of_references = coef[..., :n_features], coef[..., n_features:]
         if self.mixing is not None and self.mean is not None:
             coef = coef @ self.mixing.T
             intercept = intercept - coef @ self.mean
+        if self.references is not None:
+            coef = coef + of_references @ self.references.slopes.T
+            intercept = intercept + of_references @ self.references.offsets
         if self.constant is not None:
             coef, intercept = coef + intercept[..., None] * self.constant, np.zeros_like(intercept)
         return coef, intercept
@@ -49,14 +62,20 @@ def find(features: Features, contained: Sequence[Sequence[int]], has_intercept: 
     """
     constant = None if has_intercept else _constant_among(features)
     contained = contained or _products.factors_of(features)
-    if not any(contained):
-        return Basis(constant=constant), None
     cases, is_centred = features.cases, has_intercept or constant is not None
-    mean = features.mean * is_centred
-    mixing, residuals = residualised(dense_rows(features.X, cases.rows), cases.weights, contained, mean)
-    columns = (dense_rows(features.X, slice(None)) - mean) @ mixing
-    columns[cases.rows] = residuals  # whose rounding does not depend on the order of the rows
-    return Basis(mixing, mean, constant), columns
+    basis, columns = Basis(constant=constant), None
+    if any(contained):
+        mean = features.mean * is_centred
+        mixing, residuals = residualised(dense_rows(features.X, cases.rows), cases.weights, contained, mean)
+        columns = (dense_rows(features.X, slice(None)) - mean) @ mixing
+        columns[cases.rows] = residuals  # whose rounding does not depend on the order of the rows
+        basis = Basis(mixing, mean, constant)
+    products = [column for column, parts in enumerate(contained) if parts]
+    if is_centred and (found := _factors.references(features, products)):
+        references, indicators = found
+        columns = np.hstack([dense_rows(features.X, slice(None)) if columns is None else columns, indicators])
+        basis = basis._replace(references=references)
+    return basis, columns
 
 
 def residualised(
@@ -88,12 +107,7 @@ def constant_among(rows: Floats) -> Floats | None:
 
 
 def _constant_among(features: Features) -> Floats | None:
-    cases = features.cases
-    if features.is_thin or not 0 < features.X.shape[1] <= _MOST_FEATURES:
-        return None
-    # A few rows rule out nearly all columns of measurements, which spares a copy of them.
-    some = np.sort(dense_rows(features.X, cases.rows[:32]), axis=0)
-    candidates = np.flatnonzero(np.count_nonzero(np.diff(some, axis=0), axis=0) < 2)
+    cases, candidates = features.cases, _factors.two_valued(features)
     if not candidates.size or (found := constant_among(dense_rows(features.X[:, candidates], cases.rows))) is None:
         return None
     constant = np.zeros(features.X.shape[1])

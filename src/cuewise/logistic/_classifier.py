@@ -110,7 +110,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
     n_features_in_ : int
         The number of columns of X or, with a formula, of those that it reads.
     feature_names_in_ : ndarray
-        Their names, if X had them. A formula's are in the order of its terms.
+        Their names, if X had them. If a formula has as many terms, these are the terms' names.
 
     Examples
     --------
@@ -272,9 +272,10 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         if not (coding["has_intercept"] or coding["names"]):
             raise ValueError("The model needs an intercept or a feature, for the groups to vary about.")
         if self.formula is not None and hasattr(self, "feature_names_in_"):
-            # Tools such as SelectFromModel pair these names with coef_ by position.
-            self.feature_names_in_ = np.array(_design.columns_read(coding), object)
-            self.n_features_in_ = len(self.feature_names_in_)
+            # Tools such as SelectFromModel pair these names with coef_ by position, and refuse only another length.
+            names = _design.columns_read(coding)
+            self.feature_names_in_ = np.array(coding["names"] if len(names) == len(coding["names"]) else names, object)
+            self.n_features_in_ = len(names)
         return coding
 
     def _keep(self, found: _fitting.Fit, model: _fitting.Model, names: NDArray | None) -> str | None:

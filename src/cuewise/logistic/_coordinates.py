@@ -81,6 +81,16 @@ class Features:
             return np.where(units > 0, units, self.spread), variance
         return np.hypot(units, self.mean), variance + self.mean**2
 
+    def predictor_sd(self, weights: Floats) -> float:
+        """Give the SD over the trials of the linear predictor with these weights, [output, feature]."""
+        if self.is_thin:
+            predictor = self.compressed @ weights.T - self.mean @ weights.T
+        else:
+            predictor = np.vstack(
+                [*self._workers.map(lambda part: (self.rows(part) - self.mean) @ weights.T, self.parts)]
+            )
+        return float(np.sqrt(np.average(np.square(predictor).mean(axis=1), weights=self.cases.weights)))
+
     def column(self, j: int) -> Floats:
         return dense_rows(self.X[:, [j]], self.cases.rows)[:, 0]
 
@@ -97,6 +107,12 @@ class Features:
 
     def rows(self, part: slice) -> Floats:
         return dense_rows(self.X, self.cases.rows[part])
+
+    def partly_centred(self, centre: Floats) -> tuple[Any, Floats]:
+        """Give the sparse rows less a centre, and that centre, which is zero but for the well filled columns."""
+        matrix = self.compressed
+        centre = centre * (2 * np.bincount(matrix.indices, minlength=len(centre)) > matrix.shape[0])
+        return matrix - sparse.csr_array(np.ones((matrix.shape[0], 1))) @ sparse.csr_array(centre[None]), centre
 
     def require_room_when_dense(self) -> None:
         n_rows, n_columns = len(self.cases.rows), len(self.mean)
@@ -146,6 +162,7 @@ class Coordinates:
         refuse_large((self.n_rows if self.is_wide else n_directions) * n_outputs)
 
         self._features, self.offset = features, np.empty(self.n_rows)
+        self.matrix: Any = None  # all the rows, if they stay sparse
         self.prior_rows: Any
         self._whitening: Any
         if self.is_wide:
@@ -182,10 +199,9 @@ class Coordinates:
         matrix, (mean, factor, _) = self._features.compressed, self._prior
         shared = np.zeros(matrix.shape[1])
         if self._centre is not None:
-            is_filled = 2 * np.bincount(matrix.indices, minlength=len(shared)) > self.n_rows
-            centres = sparse.csr_array(np.ones((self.n_rows, 1))) @ sparse.csr_array((self._centre * is_filled)[None])
-            matrix = sparse.hstack([matrix - centres, sparse.csr_array((self.n_rows, 1))], "csr")
-            shared = np.append(-self._centre * ~is_filled, 1)
+            matrix, centre = self._features.partly_centred(self._centre)
+            matrix = sparse.hstack([matrix, sparse.csr_array((self.n_rows, 1))], "csr")
+            shared = np.append(centre - self._centre, 1)
         with np.errstate(over="ignore", invalid="ignore"):
             self.offset[:] = matrix @ mean + shared @ mean
             matrix, shared = sparse.csr_array(matrix * factor), shared * factor

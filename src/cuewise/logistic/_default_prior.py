@@ -14,7 +14,14 @@ from cuewise._sampling.mode import climb
 from cuewise.logistic._multilevel import MultilevelRegression
 from cuewise.logistic._problem import Problem
 from cuewise.logistic._regression import Regression
-from cuewise.priors._learned import Evidence, learn_variances
+from cuewise.priors._learned import (
+    WEAK_VARIANCE,
+    Evidence,
+    affordable_height,
+    floors,
+    freedom_of_floors,
+    learn_variances,
+)
 from cuewise.priors._prior import Standardised
 from cuewise.priors._shrinkage import ScalePrior
 
@@ -24,8 +31,10 @@ _THRESHOLD_REACH = 3  # a steep observer's intercept is large if the threshold i
 _FLAT_VARIANCE = 1e6  # per unit. Under it, even weights that nearly cancel show themselves
 _MOST_ROUNDS, _SETTLED = 30, 0.1  # a weight's move, in its posterior SDs
 _MODE_TOLERANCE = 0.3
-# If the prior decides less of the weights' length than this, their common scale's uncertainty changes no interval.
-_MOST_SHRINKAGE = 0.1
+_FEWEST_TRIALS_EACH = 3  # with fewer for each weight, the data say nothing of one unless the others are shrunk
+# The weights' common scale is as good as known if the prior decides little of their length. It is also known if many
+# weights show it, unless the trials are so few or the predictor so wide that the classes may be separable.
+_MOST_SHRINKAGE, _MANY_WEIGHTS, _AMPLE_TRIALS_EACH, _SEPARABLE_SD = 0.1, 50, 6, 3.0
 # The prior of the linear predictor's SD is half-Cauchy, cut off where every response would be all but certain.
 _USUAL_PREDICTOR_SD, _LARGEST_PREDICTOR_SD = 2.5, 30.0
 
@@ -34,8 +43,10 @@ class Learned(NamedTuple):
     sds: Floats  # of the weights, in their features' own units
     units: Floats
     mean_squares: Floats  # of the features, about their means if there is an intercept
-    shrinkage: float  # the prior's share in the weights' length, from 0 to 1
-    n_learned: float  # how many parameters the choice of the SDs is worth
+    n_learned: float = 0.0  # how many parameters the choice of the SDs is worth
+    shrinkage: float = 0.0  # the prior's share in the weights' length, from 0 to 1
+    is_scale_shown: bool = False  # by many weights that the data decide
+    n_widened: float = 0.0  # how hard the weights that are under their floors would pull a common scale down
 
     @property
     def predictor_sd(self) -> float:
@@ -47,7 +58,12 @@ class Learned(NamedTuple):
 
     @property
     def is_scale_in_doubt(self) -> bool:
-        return self.shrinkage > _MOST_SHRINKAGE
+        is_shown = self.is_scale_shown and self.predictor_sd < _SEPARABLE_SD
+        return self.shrinkage > _MOST_SHRINKAGE and not is_shown
+
+    def factor_prior(self) -> ScalePrior:
+        """Give the prior of a factor on the learned SDs. Its wall keeps the factor from undoing their floors."""
+        return self.scale_prior(self.sds)._replace(wall=self.n_widened**0.5)
 
     def scale_prior(self, sds: Floats) -> ScalePrior:
         """Give the prior of τ, for weights whose SDs are τ times these."""
@@ -70,31 +86,51 @@ def learn(problem: Problem, learns_intercept: bool) -> Learned:
     features = problem.features
     units, mean_squares = features.units_and_mean_squares(is_centred=problem.intercept is not None)
     if not units.size:
-        return Learned(units, units, mean_squares, 0.0, 0.0)
+        return Learned(units, units, mean_squares)
     sizes = mean_squares / units**2
     t0 = 1 / max(sizes.sum(), 1)  # under which the linear predictor has an SD of about 1
     laplace = _Laplace(problem, units, sizes, learns_intercept)
+    n_contrasts = problem.likelihood.n_classes - 1
+    n_trials, n_weights = features.cases.weights.sum(), units.size * n_contrasts
 
-    variances = np.full(units.size, 2 * t0)
+    variances, least = np.full(units.size, 2 * t0), np.zeros(units.size)
     if not laplace.is_wide:
         flat = np.full(units.size, _FLAT_VARIANCE)
         variances = learn_variances(_without_prior(laplace.first_step(), flat), t0).values
-    if problem.groupings:  # pooling the groups flattens the weights, and can even cancel them
-        trials_each = features.cases.weights.sum() / units.size
-        variances = np.maximum(variances, t0 * min(trials_each, 100))
+    n_spare_trials = n_trials - _FEWEST_TRIALS_EACH * n_weights
+    has_floors = n_spare_trials > 0
+    if has_floors:
+        variances = np.maximum(variances, WEAK_VARIANCE)
 
     stride, last_change = np.ones(units.size), np.zeros(units.size)
-    for _ in range(_MOST_ROUNDS):
+    for turn in range(_MOST_ROUNDS):
         marginals = laplace.marginals(variances)
         evidence = _without_prior(marginals, variances)
-        wanted, n_learned = learn_variances(evidence, t0)
-        change = np.log(wanted / variances)
+        if turn == 0 and has_floors:
+            predictor_sd = features.predictor_sd(marginals.mean / units)
+            least = floors(evidence, affordable_height(n_spare_trials, n_weights, predictor_sd))
+        wanted, freedoms = learn_variances(evidence, t0)
+        change = np.log(np.maximum(wanted, least) / variances)
         # Weights that can stand in for each other all answer the same evidence, and so overshoot together.
         stride[change * last_change < 0] /= 2
         variances, last_change = variances * np.exp(stride * change), change
         if _largest_move(marginals, evidence, variances) < _SETTLED:
             break
-    return Learned(np.sqrt(variances) / units, units, mean_squares, marginals.shrinkage, n_learned)
+
+    is_floored = least > wanted
+    measured = evidence.precision * variances / (1 + evidence.precision * variances)  # the data's share, 1 − V / s
+    expected_squares = (1 - measured) * (1 + evidence.pull**2 * variances * (1 - measured))  # of w / √s
+    freedoms = np.where(is_floored, freedom_of_floors(evidence, measured) * (least < WEAK_VARIANCE), freedoms)
+    n_measured = n_contrasts * np.square(measured).mean(axis=0).sum()
+    return Learned(
+        np.sqrt(variances) / units,
+        units,
+        mean_squares,
+        n_learned=float(freedoms.sum()),
+        shrinkage=marginals.shrinkage,
+        is_scale_shown=bool(n_measured > _MANY_WEIGHTS and n_trials >= _AMPLE_TRIALS_EACH * n_weights),
+        n_widened=n_contrasts * max(float((1 - expected_squares).mean(axis=0) @ is_floored), 0),
+    )
 
 
 def _without_prior(marginals: _Marginals, variances: Floats) -> Evidence:

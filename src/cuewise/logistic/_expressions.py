@@ -46,14 +46,25 @@ def as_number(values: Any) -> Any:
 
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, alias: Alias) -> None:
-        self._alias = alias
+        self._alias, self._use = alias, "value"
 
-    def visit_Name(self, node: ast.Name, use: str = "value") -> ast.Name:
-        return ast.Name(self._alias(node.id, use) or node.id)
+    def _visit_as(self, use: str, node: ast.expr) -> ast.expr:
+        outer, self._use = self._use, use
+        found = self.visit(node)
+        self._use = outer
+        return found
+
+    def _visit_unconverted(self, node: ast.expr) -> ast.expr:
+        """As a label or in logic, a column's 2 must not become 2.0, nor its True 1.0."""
+        return self._visit_as("unconverted", node) if isinstance(node, ast.Name) else self.visit(node)
+
+    def visit_Name(self, node: ast.Name) -> ast.Name:
+        return ast.Name(self._alias(node.id, self._use) or node.id)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        is_of_module = isinstance(node.value, ast.Name) and node.value.id in _MODULES
-        return node if is_of_module else self.generic_visit(node)
+        if not (isinstance(node.value, ast.Name) and node.value.id in _MODULES):
+            node.value = self._visit_unconverted(node.value) if node.attr == "astype" else self.visit(node.value)
+        return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         function, first = _function(node), node.args[0] if node.args else None
@@ -62,27 +73,25 @@ class _Rewriter(ast.NodeTransformer):
         arguments = [self.visit(argument) for argument in node.args[1:]]
         if function == "C" and isinstance(first, ast.Name):
             has_contrasts = bool(arguments or node.keywords)
-            arguments.insert(0, self.visit_Name(first, "contrasted" if has_contrasts else "category"))
+            arguments.insert(0, self._visit_as("contrasted" if has_contrasts else "category", first))
         elif first is not None:
-            arguments.insert(0, self.visit(first))
+            arguments.insert(0, self._visit_as("unconverted", first) if function == "C" else self.visit(first))
         callee = node.func if isinstance(node.func, ast.Name) else self.visit(node.func)
         return ast.Call(callee, arguments, [self.visit(keyword) for keyword in node.keywords])
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        self.generic_visit(node)
         if isinstance(node.op, _ARITHMETIC):
-            node.left, node.right = _counted(node.left), _counted(node.right)
-        return node
+            return ast.BinOp(_counted(self.visit(node.left)), node.op, _counted(self.visit(node.right)))
+        return ast.BinOp(self._visit_unconverted(node.left), node.op, self._visit_unconverted(node.right))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        self.generic_visit(node)
         if isinstance(node.op, ast.USub):
-            node.operand = _counted(node.operand)
-        return node
+            return ast.UnaryOp(node.op, _counted(self.visit(node.operand)))
+        return ast.UnaryOp(node.op, self._visit_unconverted(node.operand))
 
 
 def _counted(node: ast.expr) -> ast.expr:
-    return node if isinstance(node, ast.Name | ast.Constant) else ast.Call(ast.Name("_as_number"), [node], [])
+    return node if isinstance(node, ast.Constant) else ast.Call(ast.Name("_as_number"), [node], [])
 
 
 def _function(node: ast.AST) -> str | None:

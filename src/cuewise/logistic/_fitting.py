@@ -26,8 +26,8 @@ from cuewise.priors import Horseshoe, Normal, Smooth
 from cuewise.priors._prior import Prior, Standardised, Terms
 from cuewise.priors._shrinkage import USUAL_SLAB, Shrinkage
 
-_N_SMOOTH_PRIORS = 8  # over which a smooth template's posterior is averaged
-_MOST_DENSE_ENTRIES = 5e7  # of a sparse X that is made dense so that the default prior's scale can be sampled
+_N_PRIORS = 8  # that stand for the posterior of a scale or a length, where that is not sampled with the weights
+_PILOT_DRAWS = 250
 _WIDENING = 2  # of SDs that were learned without the template beside them, which flattens their weights
 
 
@@ -157,13 +157,12 @@ def _with_learned_scales(scales: _Scales, model: Model, run: Run) -> Fit:
         posterior = _posterior.under_sampled_scale(problem, sds, scale_prior, run)
     else:
         sds, n_learned = learned.sds, learned.n_learned
-        if learned.is_scale_in_doubt and _can_sample_scale(problem, model):
-            posterior = _posterior.under_sampled_scale(problem, sds, learned.scale_prior(sds), run)
-            posterior, factor = _with_scale_set_aside(posterior)
+        if learned.is_scale_in_doubt:
+            posterior, factor = _with_sampled_factor(problem, learned, model.sampler, run)
             sds = sds * factor
         else:
             posterior = _posterior.under_fixed_prior(problem, Standardised.normal(sds), model.sampler, run)
-        if basis.mixing is None and basis.constant is None:
+        if basis.is_users_own:
             prior = Normal(sds)
         else:
             prior = Normal(covariance=basis.covariance(sds, learned.intercept_sd, problem.features.mean))
@@ -171,18 +170,23 @@ def _with_learned_scales(scales: _Scales, model: Model, run: Run) -> Fit:
     return Fit(posterior._replace(coef=coef, intercept=intercept), prior, intercept_prior, n_learned)
 
 
-def _can_sample_scale(problem: Problem, model: Model) -> bool:
-    features = problem.features
-    is_too_large = features.is_thin and len(features.cases.rows) * len(features.mean) > _MOST_DENSE_ENTRIES
-    return model.sampler == "hmc" and not is_too_large
-
-
-def _with_scale_set_aside(posterior: Posterior) -> tuple[Posterior, float]:
-    """The default prior's τ is no parameter of the user's, so it is only judged. Give its median too."""
-    log_tau = np.log(np.asarray(posterior.tau))
-    stats = posterior.stats | {"scale_uncertainty": float(log_tau.std())}
-    posterior = posterior._replace(tau=None, sampled=[*posterior.sampled, log_tau[..., None]], stats=stats)
-    return posterior, float(np.exp(np.median(log_tau)))
+def _with_sampled_factor(
+    problem: Problem, learned: _default_prior.Learned, sampler: str, run: Run
+) -> tuple[Posterior, float]:
+    """Average over a factor on all the learned SDs, and give its median. It is no parameter of the user's."""
+    if sampler == "hmc":
+        posterior = _posterior.under_sampled_scale(problem, learned.sds, learned.factor_prior(), run)
+        log_factor = np.log(np.asarray(posterior.tau))
+        posterior = posterior._replace(tau=None, sampled=[*posterior.sampled, log_factor[..., None]])
+    else:  # which cannot sample it, and so takes turns under factors that a short run of HMC finds
+        pilot = run._replace(n_chains=CHAINS, n_draws=_PILOT_DRAWS, n_warmup=None, thin=1, seed=run.seed.spawn(1)[0])
+        found = _posterior.under_sampled_scale(problem, learned.sds, learned.factor_prior(), pilot)
+        log_factor = np.log(np.asarray(found.tau))
+        factors = np.exp(np.quantile(log_factor, (np.arange(_N_PRIORS) + 0.5) / _N_PRIORS))
+        priors = [Normal(factor * learned.sds) for factor in factors]
+        posterior = _posterior.under_mixture(problem, priors, Terms(problem.features.spread), sampler, run)
+    stats = posterior.stats | {"scale_uncertainty": float(log_factor.std())}
+    return posterior._replace(stats=stats), float(np.exp(np.median(log_factor)))
 
 
 def _with_shrinkage(problem: Problem, prior: Shrinkage, terms: Terms, model: Model, run: Run) -> Fit:
@@ -211,7 +215,7 @@ def _with_smooth_template(problem: Problem, prior: Smooth, terms: Terms, model: 
     if found is None:
         posterior = _posterior.under_fixed_prior(problem, prior._standardise(terms), model.sampler, run)
         return Fit(posterior, prior, intercept_prior)
-    priors = [prior._with(found.options(point)) for point in found.representatives(_N_SMOOTH_PRIORS)]
+    priors = [prior._with(found.options(point)) for point in found.representatives(_N_PRIORS)]
     posterior = _posterior.under_mixture(problem, priors, terms, model.sampler, run)
     posterior = posterior._replace(stats=posterior.stats | found.stats())
     return Fit(posterior, prior._with(found.options(found.mode)), intercept_prior)

@@ -77,11 +77,12 @@ class _Rewritten:
 def learn(terms: str, table: pd.DataFrame) -> dict[str, Any]:
     """Give the coding of these terms.
 
-    `terms` is the code, and `inputs` says how each of its aliases is read. `names` are the columns' names, and
-    `contained` lists for each column those of the terms that it contains, as x:c contains x and c.
+    `terms` is the code for what was `typed`, and `inputs` says how each of its aliases is read. `names` are the
+    columns' names, and `contained` lists for each column those of the terms that it contains, as x:c contains x.
     """
     rewritten = _Rewritten(terms, table)
-    coding: dict[str, Any] = {"terms": rewritten.code, "inputs": rewritten.inputs, "transforms": {}, "categories": {}}
+    coding: dict[str, Any] = {"typed": terms, "terms": rewritten.code, "inputs": rewritten.inputs}
+    coding |= {"transforms": {}, "categories": {}}
     with _refusing(terms, table, rewritten.shown):
         matrix = _evaluate(coding, table)
     spec = matrix.model_spec
@@ -133,7 +134,7 @@ def apply(coding: dict[str, Any], table: pd.DataFrame) -> Floats:
     def shown(text: str) -> str:
         return re.sub(r"_input\d+_", lambda alias: str(coding["inputs"][alias[0]]["column"]), text)
 
-    with _refusing(" + ".join(coding["names"]), table, shown):
+    with _refusing(coding["typed"], table, shown):
         matrix = np.asarray(_evaluate(coding, table), dtype=float)
     if matrix.shape[1] != len(coding["names"]):
         raise ValueError(
@@ -169,12 +170,14 @@ def _refusing(terms: str, table: pd.DataFrame, shown: Callable[[str], str]) -> I
             yield
     except DataMismatchWarning as error:
         raise ValueError(f"X has a category that the fit never saw, so it has no weight. {error}") from None
-    except (FormulaicError, SyntaxError) as error:
+    except (FormulaicError, SyntaxError, TypeError) as error:
         reason = shown(str(error).splitlines()[0])
+        if "isnan" in reason:
+            reason = "a term gives words, and not numbers. Put it inside C()."
         columns = f" The columns are {_table.listing(table.columns)}."
         raise OptionError(named("formula"), f" cannot be used with {terms!r}: {reason}{columns}") from None
     except ValueError as error:
-        if not (term := re.search("`(.*?)` contains null", str(error))):
+        if not (term := re.search("nulls in `(.*?)`: ", str(error))):
             raise
         raise ValueError(
             f"The term {shown(term[1])} is not finite in every row. Change it, or drop the rows where it is undefined."

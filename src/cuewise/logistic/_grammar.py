@@ -100,12 +100,27 @@ def lost_term(terms: str) -> str | None:
         symbol = node.operator.symbol
         if symbol not in ("**", "*", ":", "-"):
             continue
-        *others, right = ({str(term) for term in operand.to_terms()} for operand in operands)
+        *others, right = ({_factors(term) for term in operand.to_terms()} for operand in operands)
         left = others[0] if others else set()
         if symbol == "**" and len(left) == 1:
-            return f"a power of one term is that term. For the square of {min(left)}, write I({min(left)}**2)."
-        if symbol in "*:" and len(left) == 1 and left == right:
-            return f"a term crossed with itself is that term. For the square of {min(left)}, write I({min(left)}**2)."
-        if symbol == "-" and (absent := right - left - {"0", "1"}):
-            return f"a minus removes a term, and there is no {min(absent)} to remove. For a difference, write I(a - b)."
+            return f"a power of one term is that term. {_for_square(*left)}"
+        if symbol in ("*", ":") and (repeated := _repeated(left, right) or _repeated(right, left)):
+            return f"a term crossed with itself is that term. {_for_square(repeated)}"
+        if symbol == "-" and (absent := right - left - {("0",), ("1",)}):
+            name = ":".join(min(absent))
+            return f"a minus removes a term, and there is no {name} to remove. For a difference, write I(a - b)."
     return None
+
+
+def _factors(term: Any) -> tuple[str, ...]:
+    return tuple(sorted(factor.expr for factor in term.factors))
+
+
+def _repeated(one: set[tuple[str, ...]], other: set[tuple[str, ...]]) -> tuple[str, ...] | None:
+    """Give the lone term of one side, if the other side has it already."""
+    term = min(one)
+    return term if len(one) == 1 and any(set(term) <= set(theirs) for theirs in other) else None
+
+
+def _for_square(term: tuple[str, ...]) -> str:
+    return f"For the square of {term[0]}, write I({term[0]}**2)."

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import OptionError, named, warn
+from cuewise._core.errors import Message, OptionError, named, warn
 from cuewise._core.extras import require
 from cuewise._core.progress import Progress
 from cuewise._core.text import label_text
@@ -31,6 +31,12 @@ from cuewise.logistic._predictive import Predictive
 from cuewise.logistic._responses import Responses
 
 _KNOWN_GROUPS = "This is for new trials from known groups. For new groups, cross-validate with GroupKFold."
+_NEEDS_TRIALS = Message(
+    "The fit was to counts, so y needs its ",
+    named("n_trials"),
+    ": pass those of these rows, or 1 for single trials. In cross-validation, enable scikit-learn's metadata routing, "
+    "and request n_trials for fit and for score.",
+)
 ACCEPTED_X: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
@@ -158,15 +164,8 @@ class InferenceMixin:
         predicted, y = self.predict(X), self._labels(X, y)
         if n_trials is None and self._fitted["counts"] is None:
             return float(accuracy_score(y, predicted, sample_weight=_table.per_row("sample_weight", sample_weight, X)))
-        if n_trials is None:
-            n_trials = self._fitted["counts"]
-            if isinstance(n_trials, str) or (n_trials > 1 and np.isin(y, (0, 1)).all()):
-                raise OptionError(
-                    "The fit was to counts, so y needs its ",
-                    named("n_trials"),
-                    ": pass those of these rows, or 1 for single trials. In cross-validation, enable scikit-learn's "
-                    "metadata routing, and request n_trials for fit and for score.",
-                )
+        if n_trials is None and np.isin(y, (0, 1)).all() and self._fitted["counts"] != 1:
+            raise OptionError(_NEEDS_TRIALS)  # a fold of rare events cannot be told from single trials
         responses = self._responses(X, y, sample_weight, n_trials)
         successes, trials = responses.weights * responses.labels, responses.trials
         return float(np.where(predicted == self.classes_[1], successes, trials - successes).sum() / trials.sum())
@@ -290,7 +289,7 @@ class InferenceMixin:
             `sample_stats` has `diverging` and `acceptance_rate`. `sampler_stats_` is among the posterior's attributes.
         """
         likelihood = self._predictive().likelihood
-        if (X is None) != (y is None):
+        if X is None and y is not None:
             raise ValueError("Give both X and y, or neither.")
         arviz = require("arviz", "to_arviz")
 
@@ -321,7 +320,7 @@ class InferenceMixin:
             groups["sample_stats"] = self._fitted["per_draw"]
         elif "n_divergent" in self.sampler_stats_:
             warn("This fit was stored without each draw's divergences, so there is no sample_stats group. Fit again.")
-        if X is not None and y is not None:
+        if X is not None:
             groups["log_likelihood"] = {"y": self._by_trial(X, y, sample_weight, n_trials)}
         axes = {"coords": coords, "dims": dims}
         data = (
@@ -330,7 +329,7 @@ class InferenceMixin:
         data.posterior.attrs.update(self.sampler_stats_)
         return data
 
-    def _by_trial(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, n_trials: Any) -> Floats:
+    def _by_trial(self, X: ArrayLike, y: ArrayLike | None, sample_weight: ArrayLike | None, n_trials: Any) -> Floats:
         design, responses = self._read(X), self._responses(X, y, sample_weight, n_trials)
         weights = responses.weights
         if (weights % 1).any():
@@ -387,6 +386,10 @@ class InferenceMixin:
         values = self._labels(X, y)
         check_consistent_length(_design.as_frame(X) if self._fitted["coding"] else X, values)
         weights = _table.row_weights(_table.per_row("sample_weight", sample_weight, X), len(values))
+        if n_trials is None and self._fitted["counts"] is not None and (y is None or not np.isin(values, (0, 1)).all()):
+            n_trials = self._fitted["counts"]
+            if isinstance(n_trials, str):
+                raise OptionError(_NEEDS_TRIALS)
         if n_trials is None:
             return Responses.of_labels(values, weights, self.classes_)
         if len(self.classes_) > 2:

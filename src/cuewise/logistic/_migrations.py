@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from cuewise.logistic import _grammar
 from cuewise.priors import Normal, Smooth
 
 
@@ -38,7 +39,7 @@ def add_refit_options(values: dict[str, Any]) -> None:
     fitted["model"] = {"prior": values["prior_"], "intercept_prior": intercept_prior, "sampler": sampler}
     fitted |= {"n_warmup": values["n_warmup"], "thin": values["thin"], "n_learned": 0.0, "counts": None}
     if (coding := fitted["coding"]) is not None:
-        coding["response"] = None
+        coding["response"] = _grammar.parse(values["formula"])[0] if values["formula"] else None
         formulas = [coding["formula"], *(grouping.get("formula") for grouping in coding["groupings"])]
         for formula in filter(None, formulas):
             _add_inputs(formula, list(values.get("feature_names_in_", [])))
@@ -47,4 +48,5 @@ def add_refit_options(values: dict[str, Any]) -> None:
 def _add_inputs(formula: dict[str, Any], columns: list[str]) -> None:
     used = [name for name in columns if re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", formula["terms"])]
     formula["inputs"] = {name: {"column": name, "kind": "as typed"} for name in used}
+    formula["typed"] = formula["terms"]
     formula["contained"] = [[] for _ in formula["names"]]

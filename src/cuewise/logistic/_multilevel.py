@@ -18,7 +18,7 @@ from cuewise._sampling.families import Family
 from cuewise.logistic._coordinates import Coordinates
 from cuewise.logistic._groupings import Grouping
 from cuewise.logistic._likelihood import Likelihood
-from cuewise.logistic._regression import Regression
+from cuewise.logistic._regression import Regression, dense
 from cuewise.logistic._scaled import ScaledCoordinates
 from cuewise.logistic._tiles import TiledGroups
 from cuewise.priors._shrinkage import ScalePrior
@@ -28,8 +28,8 @@ _ROWS_PER_COUPLED_WEIGHT = 4
 
 
 def shrunk_family(entries: Ints, prior: ScalePrior) -> Family:
-    scale = np.array([prior.scale])
-    return Family(entries, scale, slab=prior.slab, may_be_scale_free=True, df=prior.df, ceiling=prior.ceiling)
+    scale, df, ceiling, wall, slab = prior
+    return Family(entries, np.array([scale]), slab=slab, may_be_scale_free=True, df=df, ceiling=ceiling, wall=wall)
 
 
 class MultilevelRegression(Regression):
@@ -59,7 +59,7 @@ class MultilevelRegression(Regression):
 
         self._n_shrunk = coordinates.n_shrunk if isinstance(coordinates, ScaledCoordinates) else 0
         shrunk = self.columns[:, : self._n_shrunk].T[..., None]
-        self._is_coupled = _ROWS_PER_COUPLED_WEIGHT * shrunk.size <= coordinates.n_rows
+        self._is_coupled = _ROWS_PER_COUPLED_WEIGHT * shrunk.size <= coordinates.n_rows and coordinates.matrix is None
         entries = shrunk.reshape(1, -1, 1) if self._is_coupled else shrunk
         self.shrunk = [] if shrinkage is None else [shrunk_family(entries, shrinkage)]
 
@@ -94,13 +94,13 @@ class MultilevelRegression(Regression):
                     blocks.append((own.row, own.col, own.data))
             tied = slice(0 if self._is_coupled or b == n_outputs else n, None)
             of_effects, of_shrunk, diagonal = list[Any]([0.0] * 3)
-            for part in (parts := chunks(len(w), 1 + self.columns.shape[1] // 8)):
+            for part in (parts := chunks(len(w), 1 + int(self._data.work_per_row) // 8)):
                 columns = self._data.columns(part)
                 other = columns if b < n_outputs else np.ones((1, columns.shape[1]))
                 if self._by_output:
                     of_effects += (weighted if len(parts) == 1 else weighted[part]).T @ other.T
-                of_shrunk += (columns[:n] * w[part]) @ other[tied].T
-                diagonal += np.square(columns[:n]) @ w[part]
+                of_shrunk += dense((columns[:n] * w[part]) @ other[tied].T)
+                diagonal += columns[:n] ** 2 @ w[part]
             if self._by_output:
                 blocks.append((np.arange(first, end)[:, None], sides[b], np.asarray(of_effects)[first:end]))
             blocks.append((sides[a][:n, None], sides[b][tied], of_shrunk))
@@ -113,8 +113,9 @@ class MultilevelRegression(Regression):
     def _second_derivatives(self, x: Floats) -> Floats:
         likelihood, (_, labels, weights, _) = self.likelihood, self.coordinates.cases
         eta = np.empty((len(x), likelihood.n_outputs, len(labels)))
-        for part in chunks(len(labels), self.columns.shape[1]):
-            eta[..., part] = x[:, self.columns] @ self._data.columns(part) + self.coordinates.offset[part]
+        for part in chunks(len(labels), 1 + int(self._data.work_per_row)):
+            by_output = x[:, self.columns].reshape(-1, self.columns.shape[1]) @ self._data.columns(part)
+            eta[..., part] = by_output.reshape(*eta.shape[:2], -1) + self.coordinates.offset[part]
         for output, rows in enumerate(self._by_output):
             eta[:, output] += (rows @ x.T).T
         lapses = special.expit(x[:, -1]) if likelihood.fits_lapse else np.full(len(x), likelihood.lapse)

@@ -23,8 +23,6 @@ from cuewise.logistic._scaled import ScaledCoordinates
 from cuewise.priors._prior import Prior, Standardised, Terms
 from cuewise.priors._shrinkage import ScalePrior
 
-_COUNTS = ("n_warmup", "n_divergent")  # the statistics that add up over the parts of a mixture
-
 
 class GroupDraws(NamedTuple):
     effects: Floats  # [chain, draw, level, term], with a class before the term if there are more than two
@@ -54,7 +52,15 @@ def under_sampled_scale(problem: Problem, sds: Floats, scale_prior: ScalePrior, 
     """The weights' SDs are τ times `sds`."""
     problem.refuse_means(Standardised.normal(sds))
     features, likelihood = problem.features, problem.likelihood
-    coordinates = ScaledCoordinates(features, sds, problem.intercept, likelihood.n_outputs, rotate=not scale_prior.slab)
+    coordinates = ScaledCoordinates(
+        features,
+        sds,
+        problem.intercept,
+        likelihood.n_outputs,
+        problem.workers,
+        rotate=not scale_prior.slab,
+        may_stay_sparse=likelihood.is_compiled,
+    )
     sampling = _Sampling(problem, coordinates, run)
     if not problem.groupings and Margins.suits(coordinates, likelihood):
         return sampling.through_margins(scale_prior)
@@ -83,7 +89,7 @@ def under_mixture(problem: Problem, priors: Sequence[Prior], terms: Terms, sampl
     stats = {}
     for name in parts[0].stats:
         values = [part.stats[name] for part in parts]
-        stats[name] = sum(values) if name in _COUNTS else float(np.mean(values))
+        stats[name] = sum(values) if name == "n_divergent" else sorted(values)[len(values) // 2]
     return Posterior(coef, intercept, lapse, groups, None, sampled, per_draw, stats)
 
 

@@ -19,11 +19,10 @@ from cuewise._sampling.target import Target
 from cuewise.logistic._coordinates import Coordinates
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._scaled import ScaledCoordinates
-from cuewise.logistic._sparse import SparseCoordinates
 from cuewise.logistic._tiles import CompressedRows, TiledGroups, TiledRows
 
 
-def _dense(matrix: Any) -> Floats:
+def dense(matrix: Any) -> Floats:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
@@ -39,7 +38,7 @@ class Regression(Target):
         cases, prior_rows, (m, n) = coordinates.cases, coordinates.prior_rows, coordinates.prior_rows.shape
         labels = cases.labels if likelihood.n_outputs > 1 else 2 * cases.labels - 1
         self._data: TiledRows | CompressedRows
-        if isinstance(coordinates, SparseCoordinates) and not coordinates.is_wide:
+        if coordinates.matrix is not None:
             self._data = CompressedRows(coordinates.matrix, coordinates.offset, labels, cases.weights)
         else:
             self._data = TiledRows(coordinates.rows, n, coordinates.offset, labels, cases.weights, workers)
@@ -103,11 +102,11 @@ class Regression(Target):
             second *= weights[:, None, None] / len(draws)
             if self.size == n:
                 columns = columns * np.sqrt(second[:, 0, 0])
-                return _dense(columns @ columns.T)
+                return dense(columns @ columns.T)
             slopes = [columns] * likelihood.n_outputs + [np.ones((1, len(labels)))] * likelihood.fits_lapse
             total = np.empty((self.size, self.size))
             for i, j in zip(*np.triu_indices(len(slopes)), strict=True):
-                total[blocks[i], blocks[j]] = _dense((slopes[i] * second[:, i, j]) @ slopes[j].T)
+                total[blocks[i], blocks[j]] = dense((slopes[i] * second[:, i, j]) @ slopes[j].T)
                 total[blocks[j], blocks[i]] = total[blocks[i], blocks[j]].T
             return total
 
@@ -122,7 +121,7 @@ class Regression(Target):
             # For a t prior this is the curvature of the Gaussian that touches it here.
             bend = np.mean((1 + inverse_df) / (1 + inverse_df * (coef @ prior_rows.T) ** 2), axis=0)
             scaled = prior_rows * np.sqrt(bend * self._prior_weight)[:, None]
-            total[block, block] += _dense(scaled.T @ scaled)
+            total[block, block] += dense(scaled.T @ scaled)
         if likelihood.lapse_prior:
             total[-1, -1] += sum(likelihood.lapse_prior) * np.mean(np.multiply(lapses, np.subtract(1, lapses)))
         return total

@@ -39,6 +39,10 @@ class Span:
         sd = np.sqrt(np.maximum(variance[kept], 1e-300))
         self.reduced, self._to_axes = mixing[:, kept] * sd, mixing[:, kept] / sd
 
+    def turn(self, rotation: Floats) -> None:
+        """Take other axes in the same span."""
+        self.reduced, self._to_axes = self.reduced @ rotation, self._to_axes @ rotation
+
     def moments(self, mean: Floats, covariance: Floats) -> tuple[Floats, Floats]:
         """Turn a Gaussian on the axes into each whole weight's mean and variance."""
         removed, directions = np.linalg.eigh(np.eye(len(mean)) - covariance)  # what the data took from the prior

@@ -8,19 +8,27 @@ import pandas as pd
 from cuewise import _table
 from cuewise._core.errors import warn
 
-_MANY_LABELS = 20  # that are nearly all numbers, and so show stray text in a column of measurements
+_MANY_LABELS = 20  # past which dates, or text that is nearly all numbers, are measurements
 
 
 def describe(table: pd.DataFrame, name: Any, use: str) -> dict[str, Any]:
-    """Say how to read a column. It is used as a "term", as a "category" or a "contrasted" one, or as a "value"."""
+    """Say how to read a column.
+
+    It is used as a "term", a "category", a "contrasted" category, a "value" in arithmetic, or an "unconverted" one.
+    """
     values = _filled(table, name)
     found: dict[str, Any] = {"column": _table.built_in(name), "kind": "number"}
-    is_category = use in ("category", "contrasted")
+    is_category, dtype = use in ("category", "contrasted"), values.infer_objects().dtype
     if pd.api.types.infer_dtype(values) == "boolean" and not is_category:
-        return found | {"kind": "logical" if use == "term" else "number"}
-    if values.infer_objects().dtype.kind in "iufm" and not is_category:
-        return found
+        return found | {"kind": {"term": "logical", "unconverted": "truth"}.get(use, "number")}
+    if dtype.kind in "iufm" and not is_category:
+        return found | {"kind": "whole"} if use == "unconverted" and dtype.kind in "iu" else found
     _, labels = _labels(table, name)
+    if dtype.kind == "M" and use == "term" and len(labels) > _MANY_LABELS:
+        raise ValueError(
+            f"Column {name!r} holds {len(labels):,} dates. For a slope, make a column of days since the first. For a "
+            f"term each, write C({name})."
+        )
     is_declared = isinstance(values.dtype, pd.CategoricalDtype)
     if not (is_declared or is_category) and len(labels) > _MANY_LABELS:
         numbers = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce")
@@ -58,11 +66,20 @@ def _as_numbers(table: pd.DataFrame, found: dict[str, Any]) -> Any:
     return _table.numeric(table, found["column"])
 
 
-def _as_logical(table: pd.DataFrame, found: dict[str, Any]) -> Any:
+def _as_whole(table: pd.DataFrame, found: dict[str, Any]) -> Any:
+    numbers = _as_numbers(table, found)
+    return numbers if (numbers % 1).any() else numbers.astype(np.int64)
+
+
+def _as_truth(table: pd.DataFrame, found: dict[str, Any]) -> Any:
     numbers = _as_numbers(table, found)
     if not np.isin(numbers, (0, 1)).all():
         raise ValueError(f"Column {found['column']!r} was True or False in the fit, and must be so here too.")
-    return pd.Categorical.from_codes(numbers.astype(int), pd.Index([False, True], dtype=object))
+    return numbers == 1
+
+
+def _as_logical(table: pd.DataFrame, found: dict[str, Any]) -> Any:
+    return pd.Categorical.from_codes(_as_truth(table, found).astype(int), pd.Index([False, True], dtype=object))
 
 
 def _as_labels(table: pd.DataFrame, found: dict[str, Any]) -> Any:
@@ -83,7 +100,14 @@ def _as_typed(table: pd.DataFrame, found: dict[str, Any]) -> Any:
     return _as_numbers(table, found) if values.dtype.kind in "bfm" else _as_labels(table, found | {"labels": []})
 
 
-_READERS = {"number": _as_numbers, "logical": _as_logical, "label": _as_labels, "as typed": _as_typed}
+_READERS = {
+    "number": _as_numbers,
+    "whole": _as_whole,
+    "truth": _as_truth,
+    "logical": _as_logical,
+    "label": _as_labels,
+    "as typed": _as_typed,
+}
 
 
 def _filled(table: pd.DataFrame, name: Any) -> pd.Series:

@@ -14,11 +14,12 @@ USUAL_SLAB = 2.0
 
 
 class ScalePrior(NamedTuple):
-    """The prior of τ: a half-t, which by default is a half-normal, times a half-normal of scale `ceiling`."""
+    """The prior of τ: a half-t, which by default is a half-normal, cut off above a `ceiling` and below a `wall`."""
 
     scale: float
     df: float = math.inf
     ceiling: float = math.inf
+    wall: float = 0.0
     slab: float = 0.0  # of a horseshoe. It is 0 for a prior that has no local scales
 
 

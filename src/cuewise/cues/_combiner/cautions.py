@@ -7,6 +7,7 @@ import pandas as pd
 
 from cuewise._core.errors import Option, warn
 from cuewise._core.typing import Bools, Floats
+from cuewise._table.suspects import wild_limit
 
 _SUSPICIOUS_CORRELATION = 0.7  # half of the variance is then shared
 
@@ -19,7 +20,18 @@ def warn_of_outliers(is_outlier: Bools, names: list[Hashable], *, left_out: bool
             advice = "They were left out as slips. If such errors will happen again, keep them with "
             warn(found, advice, Option("covariance", "empirical"), ".")
         else:
-            warn(found, "They were kept, and can decide the weights.")
+            warn(found, "They were kept, as errors that will happen again. If they are slips, correct them.")
+
+
+def warn_of_disagreement(values: Floats, reliabilities: Floats, n_rows: float) -> None:
+    """Find new rows on which two cues are further apart than their errors could put them, however those correlate."""
+    reach = wild_limit(int(n_rows) - 1) * reliabilities**-0.5
+    is_wild = np.fmax.reduce(values - reach, axis=1) > np.fmin.reduce(values + reach, axis=1)
+    if is_wild.any():
+        warn(
+            f"The cues disagree wildly on {is_wild.sum():,} row(s), first row {is_wild.argmax()}, so one is probably a "
+            "slip, and the estimate and its SD are not to be trusted. Correct it, or set it to NaN."
+        )
 
 
 def warn_if_truth_varies(values: Floats, correlated: bool) -> None:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Hashable, Mapping
 from itertools import combinations
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
 from cuewise._core.storage import Stored, all_or_nothing
-from cuewise._core.typing import Floats, Ints, RandomState
+from cuewise._core.typing import Bools, Floats, Ints, RandomState
 from cuewise.cues import _optimum
 from cuewise.cues._combiner import cautions, resampling, uncertainty
 from cuewise.cues._combiner.blanks import patterns
@@ -68,7 +68,7 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
     nonnegative : bool, default True
         Whether to rule out negative weights.
     covariance : {"auto", "empirical", "trimmed", "shrunk"}, default "auto"
-        How to estimate the errors' covariance. "auto" leaves out errors so wild that they must be slips, and only
+        How to estimate the errors' covariance. "auto" leaves out a few errors so wild that they must be slips, and
         "empirical" keeps them. "trimmed" resists milder outliers too. "shrunk" pulls the correlations toward zero by
         the Ledoit-Wolf amount, as "auto" does with no more rows than cues.
     fit_bias : bool, default False
@@ -99,6 +99,8 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
     """
 
     _migrations = (_keep_fitted_options, _take_covariance_as_known)
+    # Groups that are routed in cross-validation are meant for the splitter, unless the user asks.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
     def __init__(
         self,
@@ -175,11 +177,13 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         """
         with all_or_nothing(self):
             sample = self._sample(X, y, sample_weight, groups)
-            is_outlier, keeps_all = sample.outliers(), self.covariance == "empirical"
-            used = (sample if keeps_all else sample.without(is_outlier)).merged()
+            is_outlier = sample.outliers()
+            is_left_out = self._left_out(sample, is_outlier)
+            used = sample.without(is_left_out).merged()
             flawless = self._fit_sample(used, truth_known=y is not None)
             self._fitted["estimated"] = self._how_estimated(used, truth_known=y is not None)._asdict()
-        cautions.warn_of_outliers(is_outlier, self._names(), left_out=not keeps_all)
+        cautions.warn_of_outliers(is_left_out, self._names(), left_out=True)
+        cautions.warn_of_outliers(is_outlier & ~is_left_out, self._names(), left_out=False)
         if y is None:
             cautions.warn_if_truth_varies(sample.without(is_outlier).counted().errors, self.correlated)
         if flawless:
@@ -223,6 +227,9 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
             if return_std:
                 variance = self._variance_of_cues(values[np.ix_(rows, cues)], cues, shares)
                 std[rows] = np.sqrt(variance * (shares.sum() / total) ** 2 + prior_reliability / total / total)
+        if self._fitted["estimated"] is not None:
+            n_rows = self._fitted["estimated"]["n_rows"].diagonal().min()
+            cautions.warn_of_disagreement(values, self.reliabilities_, n_rows)
         return (estimate, std) if return_std else estimate
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -263,7 +270,7 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         levels = checks.confidence(confidence)
         model = clone(self).fit(X, y, sample_weight, groups=groups)
         sample, names = model._sample(X, y, sample_weight, groups), model._names()
-        sample = (sample if self.covariance == "empirical" else sample.without(sample.outliers())).merged()
+        sample = sample.without(self._left_out(sample, sample.outliers())).merged()
         labels = [
             *(("weight", name) for name in names),
             *(("reliability", name) for name in names),
@@ -335,6 +342,11 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         if np.any(np.abs(errors) > 1e140):
             raise ValueError("The cues' errors are too large to square. Rescale X and y.")
         return Sample.checked(errors, sample_weight, groups, X)
+
+    def _left_out(self, sample: Sample, is_outlier: Bools) -> Bools:
+        if self.covariance == "empirical":
+            return np.zeros_like(is_outlier)
+        return is_outlier if self.covariance == "trimmed" else sample.slips(is_outlier)
 
     def _fit_sample(self, sample: Sample, truth_known: bool) -> bool:
         """Set the fitted attributes, and say whether some cue or mixture has no error at all."""

@@ -10,6 +10,8 @@ from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._combiner.blanks import patterns
 
+_FEW_SLIPS = 2  # besides one in a hundred rows
+
 
 class Sample(NamedTuple):
     errors: Floats  # [row, cue], with NaN where a cue is missing
@@ -60,6 +62,11 @@ class Sample(NamedTuple):
         first, kind = _distinct(errors := self.errors[is_counted])
         found[is_counted] = _outliers(errors[first])[kind]
         return found
+
+    def slips(self, is_outlier: Bools) -> Bools:
+        """Keep the outliers of each cue that has only a few. More are part of how it errs, and will happen again."""
+        n_rows = self.counts @ ~np.isnan(self.errors)
+        return is_outlier & (self.counts @ is_outlier <= _FEW_SLIPS + n_rows // 100)
 
     def without(self, is_outlier: Bools) -> "Sample":
         return self._replace(errors=np.where(is_outlier, np.nan, self.errors))
