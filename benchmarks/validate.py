@@ -37,7 +37,9 @@ def write(page, name, rows):
 
 if __name__ == "__main__":
     names = sys.argv[1:] or [*JOBS, "studies"]
-    for name, rows in Parallel(-1, return_as="generator_unordered")(delayed(run)(x) for x in names if x != "studies"):
+    tables = [name for name in names if name != "studies"]
+    n_jobs = 1 if len(tables) == 1 else -1  # a table that runs alone may share the cores out itself
+    for name, rows in Parallel(n_jobs, return_as="generator_unordered")(map(delayed(run), tables)):
         write(JOBS[name][0], name, rows)
     if "studies" in names:
         cells = Parallel(-1)(map(delayed(validate_studies.cell), range(len(validate_studies.CELLS))))

@@ -25,8 +25,10 @@ _WITH_SCALES = Message("Raise ", named("n_warmup"), " and ", named("thin"), ", o
 
 def needs_only_time(run: Run, sampler: str, stats: dict[str, float]) -> bool:
     """Say whether a fit that has not converged is worth making again, for longer."""
-    if sampler != "hmc" or run.n_warmup is not None or run.n_chains * run.n_draws < _FEWEST_DRAWS:
+    if sampler == "laplace" or run.n_warmup is not None or run.n_chains * run.n_draws < _FEWEST_DRAWS:
         return False
+    if sampler == "gibbs":
+        return True
     is_hopeless = stats["n_divergent"] or stats["n_steps"] * stats.get("thin", 1) >= tuning.MAX_STEPS
     return not is_hopeless and stats["other_mode_share"] <= MAX_OTHER_MODE
 
