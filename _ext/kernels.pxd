@@ -54,6 +54,19 @@ cdef extern from "rows.h":
         bint with_gradient, high_only
 
 
+cdef extern from "rows.h":
+    bint has_floor(const Term *, double lapse) nogil
+
+
+cdef extern from "logit.h":
+    ctypedef struct Normal:
+        const float *mean
+        const float *root
+        const float *nodes
+        const float *weights
+        int n_nodes
+
+
 cdef extern from "lapses.h" nogil:
     double LAPSE_FLOOR(double base, double rate, double lapse)
     double LAPSE_SCALE(double span, double lapse)
@@ -187,6 +200,17 @@ cdef extern from "kernels.h" nogil:
         void kolmogorov_smirnov(Stream *, ptrdiff_t n, double *out) nogil
         void pass_float(const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
         void pass_double(const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
+        void logit_expectations(
+            const Term *, ptrdiff_t begin, ptrdiff_t end, const Normal *, double *gradient, double *hessian
+        ) nogil
+        void logit_series(
+            const Term *, ptrdiff_t begin, ptrdiff_t end, const float *centre, ptrdiff_t n_groups, const float *steps,
+            double *sums,
+        ) nogil
+        void logit_likelihoods(ptrdiff_t n, double sign, double *eta) nogil
+        ptrdiff_t gather_below(ptrdiff_t n, const double *values, double limit, double *low, double *sums) nogil
+        double smooth_tail(ptrdiff_t n, const double *depths, double *excess, double *scratch) nogil
+        void predictors(const Term *, const double *coef, float *out) nogil
         void transport(const Transport *, const double *scales, double *u, double *x, bint invert, double *energy) nogil
         void transport_slopes(
             const Transport *, const double *scales, const double *u, double *by_x, double *by_u, double *by_scale

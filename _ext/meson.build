@@ -15,6 +15,7 @@ modules = [
   'sampling/density',
   'sampling/metric',
   'sampling/hmc',
+  'sampling/pairs',
   'sampling/hierarchy',
   'sampling/tails',
   'models/regression',

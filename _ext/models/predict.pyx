@@ -63,3 +63,12 @@ def logistic_tails(const float[:, ::1] gaps, const double[::1] middle, double[::
     with nogil:
         for row in range(gaps.shape[0]):
             mean_out[row] = kernels.logistic_tail(gaps.shape[1], &gaps[row, 0], middle[row])
+
+
+def logit_likelihoods(double[:, ::1] eta, const Py_ssize_t[::1] labels):
+    """Replace each row's η by the probability of its label, under the plain logistic model."""
+    cdef const Kernels *kernels = cw_kernels()
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(eta.shape[0]):
+            kernels.logit_likelihoods(eta.shape[1], 2 * labels[row] - 1, &eta[row, 0])

@@ -13,8 +13,8 @@ from libc.string cimport memcpy, memset
 
 from cuewise._ext.density cimport CHAINS, CLOSE, EXACT, MAX_POINTS, ROUGH, Density, Precision
 from cuewise._ext.kernels cimport (
-    BLOCK, ENERGY, EXTRA_SUMS, LAPSE_SLOPE, TERM_logit, TERM_normal, TERM_student, TILE, Grouping, Kernels, PerRow,
-    Point, Request, Term, TermKind, cw_kernels, term_named,
+    BLOCK, ENERGY, EXTRA_SUMS, LAPSE_SLOPE, TERM_logit, TERM_normal, TERM_student, TILE, Normal, Grouping, Kernels,
+    PerRow, Point, Request, Term, TermKind, cw_kernels, has_floor, term_named,
 )
 
 globals()["TILE"] = TILE
@@ -29,6 +29,8 @@ cdef enum:
 globals()["MAX_GROUPINGS"] = MAX_GROUPINGS
 
 cdef double ROUNDING = 6e-8  # the largest relative error of one operation in single precision
+
+globals()["ROUNDING"] = ROUNDING
 
 
 cdef const void *_address(array) except NULL:
@@ -54,6 +56,36 @@ cdef int _describe(Term *out, rows, Py_ssize_t n_outputs) except -1:
 
 def is_compiled(link):
     return term_named(link.encode()) >= 0
+
+
+cdef class LogitRows:
+    """The kernels of `simd/logit.c` on tiled rows. A `part` of the rows starts on a tile. Threads may share this."""
+
+    cdef const Kernels *kernels
+    cdef Term term
+    cdef object rows
+
+    def __cinit__(self, rows):
+        self.kernels, self.rows = cw_kernels(), rows
+        _describe(&self.term, rows, 1)
+
+    def predictors(self, const double[:, ::1] coef, float[::1] eta_out):
+        with nogil:
+            self.kernels.predictors(&self.term, &coef[0, 0], &eta_out[0])
+
+    def add_expectations(
+        self, part, const float[:, ::1] mean, const float[:, :, ::1] root, const float[:, ::1] rule, double[:, :, ::1] out
+    ):
+        """`rule` is the nodes and their weights. `out` gets the Hessian, and then the gradient."""
+        cdef Py_ssize_t begin = part.start, end = (part.stop + TILE - 1) // TILE * TILE
+        cdef Normal normal = Normal(&mean[0, 0], &root[0, 0, 0], &rule[0, 0], &rule[1, 0], rule.shape[1])
+        with nogil:
+            self.kernels.logit_expectations(&self.term, begin, end, &normal, &out[out.shape[0] - 1, 0, 0], &out[0, 0, 0])
+
+    def add_series(self, part, const float[::1] centre, const float[:, :, ::1] steps, double[:, :, ::1] out):
+        cdef Py_ssize_t begin = part.start, end = (part.stop + TILE - 1) // TILE * TILE
+        with nogil:
+            self.kernels.logit_series(&self.term, begin, end, &centre[0], steps.shape[0], &steps[0, 0, 0], &out[0, 0, 0])
 
 
 cdef class RegressionDensity(Density):
@@ -150,19 +182,21 @@ cdef class RegressionDensity(Density):
         return 0
 
     cdef double slack(self, const double *theta, Py_ssize_t chain, double energy, Precision precision) noexcept nogil:
-        """Bound the error of an energy, in the worst case of rounding. Only the plain logistic model has estimates.
+        """Bound the error of an energy, in the worst case of rounding. Only the logit link has estimates.
 
         Each η is off by some roundings of the sum of its terms' sizes: one if close, and three more than its terms if
         rough. Over the weighted rows, the norm of those sums is at most the sum of the terms' norms. The root of a
-        row's loss has a slope under 0.32, so the root of the energy moves by less than 0.32 times the norm of η's
-        errors. A rough energy also has the error of exp, log and a block's sums: in part relative, in part some
-        roundings a trial. Underflow is left out, as too small to change a decision.
+        row's loss has a slope under 0.32, with lapses too, so the root of the energy moves by less than 0.32 times the
+        norm of η's errors. A rough energy also has the error of exp, log and a block's sums: in part relative, in part
+        some roundings a trial. Underflow is left out, as too small to change a decision.
         """
         cdef double shift, reach = 0, rest = 0, squares = 0
         cdef Py_ssize_t j
         if precision == EXACT:
             return 0
-        if self.likelihood.kind != TERM_logit or self.likelihood.mixed:
+        if self.likelihood.kind != TERM_logit:
+            return INFINITY
+        if self.likelihood.mixed and not has_floor(&self.likelihood, self._lapse(theta, chain)):
             return INFINITY
         for j in range(self.likelihood.n_columns):
             reach += self.column_norms[j] * fabs(theta[j * CHAINS + chain])
@@ -172,9 +206,12 @@ cdef class RegressionDensity(Density):
         reach += sqrt(self.n_effect_terms * squares)
         if precision == ROUGH:
             reach = (self.n_terms + self.n_effect_terms + 3) * (reach + self.offset_norm)
-            rest = 1e-5 * energy + 4 * ROUNDING * self.total_weight
+            rest = 1e-5 * energy + (10 if self.likelihood.mixed else 4) * ROUNDING * self.total_weight
         shift = 0.32 * ROUNDING * reach
         return shift * (2 * sqrt(energy) + shift) + rest
+
+    cdef double _lapse(self, const double *theta, Py_ssize_t chain) noexcept nogil:
+        return 1 / (1 + exp(-theta[self.n_coef * CHAINS + chain])) if self.size > self.n_coef else self.fixed_lapse
 
     cdef void _request(self, const double *theta, int n_points, bint with_gradient) noexcept nogil:
         cdef Py_ssize_t c, i, p, n_values = self.n_coef * CHAINS
@@ -182,9 +219,7 @@ cdef class RegressionDensity(Density):
         for p in range(n_points):
             self.exact_points[p].coef = theta
             for c in range(CHAINS):
-                self.exact_points[p].lapse[c] = (
-                    1 / (1 + exp(-theta[n_values + c])) if self.size > self.n_coef else self.fixed_lapse
-                )
+                self.exact_points[p].lapse[c] = self._lapse(theta, c)
             if self.precision == ROUGH:
                 self.rough_points[p] = self.exact_points[p]
                 self.rough_points[p].coef = rough_coef = &self.rough_coef[p, 0]

@@ -29,6 +29,15 @@ cdef class Density:
         with nogil:
             self.evaluate(&theta[0, 0], 1, EXACT, &energy_out[0], NULL if gradient_out is None else &gradient_out[0, 0])
 
+    def energies(self, const double[:, :, ::1] theta, double[:, ::1] energy_out):
+        """Evaluate many points exactly, with few passes over the data."""
+        cdef Py_ssize_t first = 0, count
+        with nogil:
+            while first < theta.shape[0]:
+                count = min(theta.shape[0] - first, MAX_POINTS)
+                self.evaluate(&theta[first, 0, 0], count, EXACT, &energy_out[first, 0], NULL)
+                first += count
+
     def gradient(self, const double[:, ::1] theta, double[:, ::1] gradient_out):
         """Evaluate the gradient roughly."""
         with nogil:

@@ -2,27 +2,61 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, log
+
+from cuewise._ext.kernels cimport Kernels, cw_kernels
 
 
-def gather_below(const double[:, ::1] values, const double[::1] limits, double[:, ::1] low_out, double[::1] rest_out):
-    """Copy each row's values below its limit, then infinities, and sum the reciprocals of the others.
+def gather_below(
+    const double[:, ::1] values, const double[::1] limits, double[:, ::1] low_out, double[:, ::1] sums_out
+):
+    """Copy each row's values below its limit, then infinities. Give the most values that any row had below it.
 
-    `low_out` has one column more than `values`. Give the most values that any row had below its limit.
+    `low_out` has one column more than `values`. `sums_out` gets each row's total, and the sum of the reciprocals of the
+    values that were not copied.
     """
-    cdef Py_ssize_t row, i, count, most = 0, n = values.shape[1]
-    cdef double total, limit, value
+    cdef const Kernels *kernels = cw_kernels()
+    cdef Py_ssize_t row, i, most = 0
     cdef Py_ssize_t[::1] counts = np.empty(values.shape[0], np.intp)
     with nogil:
         for row in range(values.shape[0]):
-            count, total, limit = 0, 0, limits[row]
-            for i in range(n):
-                value = values[row, i]
-                low_out[row, count] = value
-                count += value < limit
-                total += (value >= limit) / value
-            counts[row], rest_out[row], most = count, total, max(most, count)
+            counts[row] = kernels.gather_below(
+                values.shape[1], &values[row, 0], limits[row], &low_out[row, 0], &sums_out[row, 0]
+            )
+            most = max(most, counts[row])
         for row in range(values.shape[0]):
             for i in range(counts[row], most):
                 low_out[row, i] = INFINITY
     return most
+
+
+def smooth(const double[:, ::1] low, const double[::1] rest, Py_ssize_t n_draws, Py_ssize_t n_tail):
+    """Give each row's elpd and Pareto k, which is infinite where ties leave no tail to fit.
+
+    `low` holds more than `n_tail` of its lowest likelihoods in order, and `rest` the sum of the others' reciprocals.
+    """
+    cdef const Kernels *kernels = cw_kernels()
+    cdef double[::1] depths = np.append(-np.log1p(-np.arange(0.5, n_tail) / n_tail), np.zeros(8))
+    cdef double[::1] excess = np.zeros(n_tail + 8), scratch = np.empty(2 * n_tail + 100)
+    cdef double[:, ::1] found = np.empty((2, low.shape[0]))
+    cdef const double *lowest
+    cdef double cutoff, ratio, total, weighted
+    cdef Py_ssize_t row, i
+    with nogil:
+        for row in range(low.shape[0]):
+            # The importance ratios are taken over the largest, which is that of the least likelihood.
+            lowest = &low[row, 0]
+            cutoff = lowest[0] / lowest[n_tail]
+            for i in range(n_tail):
+                excess[i] = lowest[0] / lowest[n_tail - 1 - i] - cutoff
+            found[1, row] = kernels.smooth_tail(n_tail, &depths[0], &excess[0], &scratch[0])
+            # Outside the tail, a draw's ratio times its likelihood is exactly the least likelihood.
+            total, weighted = lowest[0] * rest[row], (n_draws - n_tail) * lowest[0]
+            for i in range(n_tail, low.shape[1]):
+                total += lowest[0] / lowest[i]
+            for i in range(n_tail):
+                ratio = min(excess[i] + cutoff, 1)
+                total += ratio
+                weighted += ratio * lowest[n_tail - 1 - i]
+            found[0, row] = log(weighted / total)
+    return np.asarray(found)

@@ -49,6 +49,14 @@ INLINE vec vexp(vec x) {
     return (vec)((bits)polynomial(rest, c, sizeof c / sizeof *c) + ((bits)rounded << MANTISSA_BITS));
 }
 
+/* exp within 2e-7, for |x| ≤ 40. The coefficients are Taylor's, and ln 2 is in two parts. */
+INLINE vec close_exp(vec x) {
+    static const double c[] = {1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720};
+    vec rounded = x * (real)(1 / LN2) + ROUNDER, k = rounded - ROUNDER;
+    vec rest = (x - k * 0x1.62e4p-1f) - k * 0x1.7f7d1cp-20f;
+    return (vec)((bits)polynomial(rest, c, 7) + ((bits)rounded << MANTISSA_BITS));
+}
+
 /* log(x) = k ln 2 + 2 atanh((m − 1) / (m + 1)), where x = 2^k m and √½ ≤ m < √2. For positive, normal x. */
 INLINE vec vlog(vec x) {
     static const double atanh_series[] = {2.0,      2.0 / 3,  2.0 / 5,  2.0 / 7,  2.0 / 9,

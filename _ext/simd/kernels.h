@@ -6,6 +6,7 @@
 
 #include "curves.h"
 #include "drift.h"
+#include "logit.h"
 #include "margins.h"
 #include "observers.h"
 #include "rows.h"
@@ -38,6 +39,12 @@ typedef struct {
     /* rows.c */                                                                                                    \
     X(void, pass_float, (const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))       \
     X(void, pass_double, (const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))      \
+    /* logit.c. `hessian` is laid out as a Normal's root is. `sums` is [group][3][chain] */                         \
+    X(void, logit_expectations, (const Term *, ptrdiff_t begin, ptrdiff_t end, const Normal *, double *gradient,    \
+                                 double *hessian))                                                                  \
+    X(void, logit_series, (const Term *, ptrdiff_t begin, ptrdiff_t end, const float *centre, ptrdiff_t n_groups,   \
+                           const float *steps, double *sums))                                                       \
+    X(void, predictors, (const Term *, const double *coef, float *out))                                             \
     /* transport.c */                                                                                               \
     X(void, transport, (const Transport *, const double *scales, double *u, double *x, int inverse, double *energy)) \
     X(void, transport_slopes, (const Transport *, const double *scales, const double *u, double *by_x,              \
@@ -52,6 +59,11 @@ typedef struct {
     X(void, add_gram, (ptrdiff_t n, ptrdiff_t d, const double *x, const double *weight, double *out))               \
     /* predict.c */                                                                                                 \
     X(void, class_moments, (const Mixing *, double *values, double *mean, double *sd))                               \
+    /* pareto.c. `sums` gets the total of all values, and of the reciprocals of those that are not below the limit. \
+     * `smooth_tail` puts its fit's quantiles in place of the excesses, and gives k. Both end in eight zeros. */    \
+    X(void, logit_likelihoods, (ptrdiff_t n, double sign, double *eta))                                             \
+    X(ptrdiff_t, gather_below, (ptrdiff_t n, const double *values, double limit, double *low, double *sums))        \
+    X(double, smooth_tail, (ptrdiff_t n, const double *depths, double *excess, double *scratch))                    \
     /* tails.c */                                                                                                   \
     X(double, logistic_tail, (ptrdiff_t n, const float *gaps, double middle))                                       \
     /* curves.c */                                                                                                  \

@@ -23,8 +23,8 @@ sources = [
     'stream.c', 'variates.c', 'trimmed.c', 'transport.c', 'triangular.c', 'gram.c', 'predict.c', 'curves.c',
     'margins.c', 'observer_choices.c', 'observer_settings.c', 'drift.c', 'table.c',
   ]],
-  ['double', true, ['rows.c']],
-  ['float', true, ['rows.c', 'tails.c']],
+  ['double', true, ['rows.c', 'logit.c', 'pareto.c']],
+  ['float', true, ['rows.c', 'logit.c', 'tails.c']],
 ]
 
 builds = [static_library('dispatch', 'dispatch.c', gnu_symbol_visibility: 'hidden', pic: true)]

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "chains.h"
+#include "lapses.h"
 #include "links.h"
 
 enum {
@@ -57,6 +58,14 @@ typedef struct {
     const Grouping *groupings;
 } Term;
 
+#define LEAST_FLOOR 1e-9
+
+/* Whether lapses or guesses keep both responses' probabilities above that. */
+static inline int has_floor(const Term *term, double lapse) {
+    return LAPSE_FLOOR(term->base[0], term->rate[0], lapse) > LEAST_FLOOR &&
+           LAPSE_FLOOR(term->base[1], term->rate[1], lapse) > LEAST_FLOOR;
+}
+
 /* Where to evaluate. `coef` is [output][column][chain] and then the effects, in the precision of the pass. */
 typedef struct {
     const void *coef;
@@ -64,8 +73,8 @@ typedef struct {
 } Point;
 
 /* A pass adds to `sums`, which is [entry][chain]: the gradient by `coef`, if that is wanted, then these entries for
- * each point. A gradient is of one point. In single precision, a pass gives the gradient or, for the plain logistic
- * model alone, the energy. `scratch` holds n_outputs · CHAINS · BLOCK doubles. */
+ * each point. A gradient is of one point. In single precision, a pass gives the gradient or, for the logit link
+ * alone, the energy. `scratch` holds n_outputs · CHAINS · BLOCK doubles. */
 enum { LAPSE_SLOPE, ENERGY, EXTRA_SUMS };
 
 typedef struct {

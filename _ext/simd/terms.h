@@ -39,17 +39,17 @@ INLINE Value single_output(TermKind kind, vec eta, vec label) {
     __builtin_unreachable();
 }
 
+INLINE vec of_response(const double values[2], vec label) { return choose(label > 0, splat(values[1]), splat(values[0])); }
+
 typedef struct {
     vec log_p, share, lapse_slope; /* `share` is the link's part of the probability, which scales its slopes */
 } Mixed;
 
 INLINE Mixed mix(const Term *term, vec log_f, vec label, double lapse, double log_span) {
-    bits positive = (bits)(label > 0);
-    vec rate = choose(positive, splat(term->rate[1]), splat(term->rate[0]));
-    vec lowest = LAPSE_FLOOR(choose(positive, splat(term->base[1]), splat(term->base[0])), rate, (real)lapse);
+    vec rate = of_response(term->rate, label), lowest = LAPSE_FLOOR(of_response(term->base, label), rate, (real)lapse);
     const real scale = LAPSE_SCALE(term->span, lapse);
     vec f = vexp(log_f), p = WITH_LAPSES(lowest, scale, f);
-    bits has_floor = (bits)(lowest > 0); /* without one, stay in logarithms, where the far tail is exact */
-    return (Mixed){choose(has_floor, vlog(p), log_f + (real)log_span), scale * f / p,
+    bits is_floored = (bits)(lowest > 0); /* without one, stay in logarithms, where the far tail is exact */
+    return (Mixed){choose(is_floored, vlog(p), log_f + (real)log_span), scale * f / p,
                    -BY_LAPSE(rate, (real)term->span, f) / p};
 }

@@ -10,7 +10,7 @@ from cuewise._ext.hmc import Dynamics
 from cuewise._sampling import tuning
 from cuewise._sampling.diagnostics import batch_ess
 from cuewise._sampling.gaussian import Gaussian, inverse_root
-from cuewise._sampling.mode import find_mode
+from cuewise._sampling.mode import Mode, find_mode
 from cuewise._sampling.run import Draws, Run, blocks, keep_thinned
 from cuewise._sampling.target import Target
 from cuewise._sampling.tuning import Trajectory
@@ -35,12 +35,12 @@ LEAST_ACCEPTANCE, MOST_REFINEMENTS = 0.7, 3
 class Chains:
     """Chains in the groups that the kernels move together. Those beyond `n_chains` run too, and help to tune."""
 
-    def __init__(self, target: Target, run: Run) -> None:
+    def __init__(self, target: Target, run: Run, start: Mode | None = None) -> None:
         self.target, self.progress = target, run.progress
         for_starts, *for_groups = run.seed.spawn(1 + -(-run.n_chains // CHAINS))
         self.streams = [seeding.stream(seed) for seed in for_groups]
         self.count, self.n_iterations = CHAINS * len(self.streams), 0
-        at_mode, energy, self.other_mode_share = find_mode(target.head(), tolerance=0.3)
+        at_mode, energy, self.other_mode_share = start or find_mode(target.head(), tolerance=0.3)
         self.gaussian = at_mode.padded(target.size)
         self.dynamics = Dynamics(target.density, self.gaussian.metric())
         self.positions = np.random.default_rng(for_starts).standard_normal((len(self.streams), target.size, CHAINS))
@@ -203,8 +203,9 @@ class _Record:
         self.fill(half)
 
 
-def sample(target: Target, run: Run) -> Draws:
-    chains = Chains(target, run)
+def sample(target: Target, run: Run, start: Gaussian | None = None) -> Draws:
+    """`start` is a Gaussian near the posterior. Without it, the one at the mode is found."""
+    chains = Chains(target, run, None if start is None else Mode(start, target.energies(start.centre[None])[0]))
     run.progress.total = run.n_draws * run.thin
     with target.assisted(run.workers):
         trajectory = warm_up(chains, run.n_warmup)

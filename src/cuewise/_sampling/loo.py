@@ -10,7 +10,7 @@ from scipy import special
 
 from cuewise._core.storage import Stored
 from cuewise._core.typing import Floats, Ints
-from cuewise._ext.tails import gather_below
+from cuewise._ext.tails import gather_below, smooth
 
 _SAMPLE_EVERY = 16
 
@@ -88,51 +88,24 @@ def _smoothed(likelihood: Floats, efficiency: float) -> Floats:
     """Give each row's elpd, log mean likelihood and k."""
     n = likelihood.shape[1]
     n_tail = int(3 * np.sqrt(n / efficiency)) if n * efficiency > 225 else n // 5
-    mean, (low, rest) = likelihood.mean(axis=1), _least_likely(likelihood, n_tail + 1)
-    tail, least = low[:, n_tail - 1 :: -1], low[:, :1]
-    ratios, body = least / tail, least / low[:, n_tail:]  # the importance ratios, over the largest
-    cutoff = body[:, :1]
-    with np.errstate(all="ignore"):
-        k, sigma = _generalised_pareto(ratios - cutoff)
-        quantiles = sigma * np.expm1(-k * np.log1p(-np.arange(0.5, n_tail) / n_tail)) / k
-    # Ratios that are tied in rounding have no tail to fit, and need no smoothing.
-    is_fitted, is_flat = np.asarray(np.isfinite(quantiles).all(axis=1)), mean < least[:, 0] * (1 + 1e-9)
-    smooth = np.where(is_fitted[:, None], np.minimum(quantiles + cutoff, 1), ratios)
-    # Outside the tail, a draw's weight times its likelihood is exactly the least likelihood.
-    weighted = np.vecdot(smooth, tail) + (n - n_tail) * least[:, 0]
-    elpd = np.log(weighted) - np.log(least[:, 0] * rest + body.sum(axis=1) + smooth.sum(axis=1))
-    return np.column_stack([elpd, np.log(mean), np.where(is_flat, 0, np.where(is_fitted, k[:, 0], np.inf))])
+    low, total, rest = _least_likely(likelihood, n_tail + 1)
+    (elpd, pareto_k), mean = smooth(low, rest, n, n_tail), total / n
+    is_flat = mean < low[:, 0] * (1 + 1e-9)  # and so needs no smoothing
+    return np.column_stack([elpd, np.log(mean), np.where(is_flat, 0, pareto_k)])
 
 
-def _least_likely(likelihood: Floats, n_wanted: int) -> tuple[Floats, Floats]:
-    """Give at least each row's `n_wanted` lowest values in order, then infinities, and the others' summed reciprocals.
+def _least_likely(likelihood: Floats, n_wanted: int) -> tuple[Floats, Floats, Floats]:
+    """Give at least each row's `n_wanted` lowest values in order, its total, and the other values' summed reciprocals.
 
     A sample of the row sets a limit that nearly always leaves enough below it, which is quicker than partitioning.
     """
     sample = np.sort(likelihood[:, ::_SAMPLE_EVERY])
     expected = n_wanted / _SAMPLE_EVERY
     limits = sample[:, min(int(expected + 4 * np.sqrt(expected)) + 2, sample.shape[1] - 1)].copy()
-    low, rest = np.empty((len(likelihood), likelihood.shape[1] + 1)), np.empty(len(likelihood))
+    low, sums = np.empty((len(likelihood), likelihood.shape[1] + 1)), np.empty((len(likelihood), 2))
     while True:
-        n_low = gather_below(likelihood, limits, low, rest)
+        n_low = gather_below(likelihood, limits, low, sums)
         is_short = np.isinf(low[:, n_wanted - 1]) | (n_low < n_wanted)
         if not (is_short & np.isfinite(limits)).any():
-            return np.sort(low[:, :n_low]), rest
+            return np.sort(low[:, :n_low]), sums[:, 0], sums[:, 1].copy()
         limits[is_short] = np.inf
-
-
-def _generalised_pareto(x: Floats) -> tuple[Floats, Floats]:
-    """Fit each row of ascending excesses as Zhang & Stephens (2009) do, and draw k toward ½ as Vehtari et al. do."""
-    n = x.shape[1]
-    m = 30 + int(np.sqrt(n))
-    b = (1 - np.sqrt(m / np.arange(0.5, m))) / (3 * x[:, [int(n / 4 + 0.5) - 1]]) + 1 / x[:, -1:]
-    # Each k is a mean of log(1 − bx). Four such factors make a quartic in b, and so share one logarithm.
-    quartics = np.zeros((len(x), 5, -(-n // 4)))
-    quartics[:, 0] = 1
-    for roots in np.pad(x, [(0, 0), (0, -n % 4)]).reshape(len(x), 4, 1, -1).swapaxes(0, 1):
-        quartics[:, 1:] -= roots * quartics[:, :-1]
-    k = np.polynomial.polynomial.polyvander(b, 4) @ quartics
-    k = np.log(k, out=k).sum(axis=2) / n
-    b = np.vecdot(special.softmax(n * (np.log(-b / k) - k), axis=1), b)[:, None]
-    k = np.log1p(-b * x).mean(axis=1, keepdims=True)
-    return (n * k + 5) / (n + 10), -k / b

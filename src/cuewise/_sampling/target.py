@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,15 @@ from cuewise._core.threads import Workers
 from cuewise._core.typing import Floats, Ints
 from cuewise._ext.density import CHAINS, Density
 from cuewise._sampling.gaussian import inverse_root
+
+
+def in_fours(points: Floats, dtype: type = float) -> Any:
+    """Lay rows out as the kernels take them, [four, entry, chain], with zeros to fill the last four."""
+    padded = np.zeros((-(-len(points) // CHAINS), points.shape[1], CHAINS), dtype)
+    for chain in range(CHAINS):
+        own = points[chain::CHAINS]
+        padded[: len(own), :, chain] = own
+    return padded
 
 
 class Target:
@@ -25,6 +35,12 @@ class Target:
         energy = np.empty(CHAINS)
         self.density.energy(np.ascontiguousarray(theta), energy, gradient_out)
         return energy
+
+    def energies(self, points: Floats) -> Floats:
+        """Give the energy at each row."""
+        fours = in_fours(points)
+        self.density.energies(fours, found := np.empty((len(fours), CHAINS)))
+        return found.ravel()[: len(points)]
 
     def gradient_at(self, theta: Floats) -> Floats:
         """Give the exact gradient at one point."""

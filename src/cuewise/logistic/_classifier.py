@@ -236,6 +236,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
                 found = _fitting.fit(design, names, cases, model, run)
                 found.posterior.stats.setdefault("thin", run.thin)
                 problem = self._keep(found, model, names)
+            quadrature = found.quadrature(model, cases.weights.sum())
         self._fitted = {
             "likelihood": asdict(model.likelihood),
             "has_intercept": model.has_intercept,
@@ -248,6 +249,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             "has_class_weights": self.class_weight is not None,
             "digest": cases.digest,
             "per_draw": found.posterior.per_draw,
+            "quadrature": quadrature,
         }
         far = "" if coding is None else _design.far_slopes(coding, design)
         return problem, " ".join(filter(None, [far, found.caution]))

@@ -22,6 +22,7 @@ from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._posterior import Posterior
 from cuewise.logistic._predictive import Predictive
 from cuewise.logistic._problem import Problem
+from cuewise.logistic._quadrature import Quadrature
 from cuewise.priors import Horseshoe, Normal, Smooth
 from cuewise.priors._prior import Prior, Standardised, Terms
 from cuewise.priors._shrinkage import USUAL_SLAB, Shrinkage
@@ -57,6 +58,14 @@ class Fit(NamedTuple):
 
     def predictive(self, model: Model) -> Predictive:
         return Predictive(model.likelihood, self.posterior.coef, self.posterior.intercept, self.posterior.lapse)
+
+    def quadrature(self, model: Model, n_trials: float) -> dict[str, Any] | None:
+        """Give, in plain values, what lets most predictions skip the draws."""
+        coef, intercept = self.posterior.coef, self.posterior.intercept
+        is_plain = model.likelihood == Likelihood(2) and not model.groupings
+        if is_plain and Quadrature.pays(n_trials, coef.shape[3], intercept.size):
+            return Quadrature.of(coef, intercept)._asdict()
+        return None
 
     def effects(self, model: Model) -> list[Effects]:
         pairs = zip(model.groupings, self.posterior.groups, strict=True)

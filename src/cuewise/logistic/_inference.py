@@ -28,6 +28,7 @@ from cuewise.logistic._fitting import Model
 from cuewise.logistic._leave_out import Refitter
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._predictive import Predictive
+from cuewise.logistic._quadrature import Quadrature
 from cuewise.logistic._responses import Responses
 
 _KNOWN_GROUPS = "This is for new trials from known groups. For new groups, cross-validate with GroupKFold."
@@ -62,7 +63,9 @@ class InferenceMixin:
     def predict_proba(self, X: ArrayLike, return_std: bool = False) -> Any:
         """Give each class's probability, averaged over the posterior.
 
-        For a group that the fit never saw, it is averaged over the population of groups too.
+        For a group that the fit never saw, it is averaged over the population of groups too. After a plain logistic
+        fit to 2,000 trials or more, quadrature stands in for the draws where the two differ by under a fifth of the
+        draws' Monte Carlo error.
 
         Parameters
         ----------
@@ -351,7 +354,8 @@ class InferenceMixin:
     def _predictive(self) -> Predictive:
         check_is_fitted(self, "coef_draws_")
         likelihood = Likelihood(**self._fitted["likelihood"])
-        return Predictive(likelihood, self.coef_draws_, self.intercept_draws_, self.lapse_draws_)
+        quadrature = self._fitted["quadrature"] and Quadrature(**self._fitted["quadrature"])
+        return Predictive(likelihood, self.coef_draws_, self.intercept_draws_, self.lapse_draws_, (), quadrature)
 
     def _effects(self) -> list[Effects]:
         draws = self.varying_draws_, self.varying_sd_draws_, self.varying_correlation_draws_

@@ -38,6 +38,7 @@ def add_refit_options(values: dict[str, Any]) -> None:
     sampler = values["sampler"].replace("auto", "hmc")
     fitted["model"] = {"prior": values["prior_"], "intercept_prior": intercept_prior, "sampler": sampler}
     fitted |= {"n_warmup": values["n_warmup"], "thin": values["thin"], "n_learned": 0.0, "counts": None}
+    fitted["quadrature"] = None  # so that it predicts from the draws, as it did
     if (coding := fitted["coding"]) is not None:
         coding["response"] = _grammar.parse(values["formula"])[0] if values["formula"] else None
         formulas = [coding["formula"], *(grouping.get("formula") for grouping in coding["groupings"])]

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from scipy import special
 
 from cuewise._core.typing import Floats
-from cuewise._sampling import hmc, laplace
+from cuewise._sampling import hmc, laplace, pairs
 from cuewise._sampling.families import Family
 from cuewise._sampling.hierarchy import Hierarchy
 from cuewise._sampling.run import Draws, Run
 from cuewise.logistic import _gibbs
 from cuewise.logistic._coordinates import Coordinates
 from cuewise.logistic._groupings import Grouping
+from cuewise.logistic._logit import LogitRegression
 from cuewise.logistic._margins import Margins
 from cuewise.logistic._multilevel import MultilevelRegression
 from cuewise.logistic._problem import Problem
@@ -99,11 +100,16 @@ class _Sampling:
         self.problem, self.coordinates, self.run = problem, coordinates, run._replace(seed=for_chains)
 
     def plain(self, sampler: str) -> Posterior:
-        coordinates, likelihood, run = self.coordinates, self.problem.likelihood, self.run
+        coordinates, likelihood, run = cast(Coordinates, self.coordinates), self.problem.likelihood, self.run
         if sampler == "gibbs":
-            return self._with_weights(_gibbs.sample(cast(Coordinates, coordinates), likelihood, run))
-        target = Regression(coordinates, likelihood, run.workers)
-        return self._with_weights((hmc if sampler == "hmc" else laplace).sample(target, run))
+            return self._with_weights(_gibbs.sample(coordinates, likelihood, run))
+        if sampler == "laplace" or not LogitRegression.suits(coordinates, likelihood):
+            target = Regression(coordinates, likelihood, run.workers)
+            return self._with_weights((hmc if sampler == "hmc" else laplace).sample(target, run))
+        target = LogitRegression(coordinates, likelihood, run.workers)
+        gaussian = target.variational_gaussian()
+        draws = pairs.sample(target.mirror(gaussian.centre), gaussian, run) if run.n_warmup is None else None
+        return self._with_weights(draws or hmc.sample(target, run, gaussian))
 
     def multilevel(self, scale_prior: ScalePrior | None) -> Posterior:
         problem = self.problem

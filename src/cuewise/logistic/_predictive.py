@@ -10,14 +10,17 @@ from cuewise._core import checks
 from cuewise._core.chunks import ENTRIES, chunks
 from cuewise._core.progress import tracked
 from cuewise._core.typing import Floats
-from cuewise._ext.predict import Averager, logistic_tails
+from cuewise._ext.predict import Averager, logistic_tails, logit_likelihoods
 from cuewise._sampling.loo import Pointwise
 from cuewise.logistic._cases import dense_rows
 from cuewise.logistic._effects import RowEffects
 from cuewise.logistic._likelihood import Likelihood
+from cuewise.logistic._quadrature import Quadrature
 from cuewise.logistic._responses import Responses
 
 SMALLEST_MEAN = 1e-280  # below which the kernel's underflow could show, and logarithms take over
+_LARGEST_ETA = 1e150
+_SAFE_SQUARE = np.log(SMALLEST_MEAN) ** 2  # of an η whose probabilities are both above that
 LARGE_JOB = 1e8  # rows × draws, from which single precision saves a noticeable time
 _MOST_REACH = 10  # of the terms' summed posterior SDs: rounding then moves a probability by under 1e-6
 
@@ -28,6 +31,7 @@ class Predictive(NamedTuple):
     intercept: Floats  # [chain, draw, output]
     lapse: Floats  # [chain, draw]
     effects: Sequence[RowEffects] = ()  # on the rows that are to be predicted
+    quadrature: Quadrature | None = None  # if the fit may use it
 
     def thinned(self, about: int) -> "Predictive":
         step = max(self.lapse.size // about, 1)
@@ -36,15 +40,22 @@ class Predictive(NamedTuple):
     def linear_predictors(self, X: Any) -> Iterator[tuple[slice, Floats]]:
         """Yield ranges of rows, each with its [row, draw, output]."""
         coef = self.coef.reshape(self.intercept.size, -1)
+        is_narrow = not sparse.issparse(X) and coef.size < ENTRIES
         # Sparse products, and narrow dense ones, are quicker with the draws along the rows.
-        columns = np.ascontiguousarray(coef.T) if sparse.issparse(X) or coef.size < ENTRIES else coef.T
+        columns = np.ascontiguousarray(coef.T) if sparse.issparse(X) or is_narrow else coef.T
+        if is_narrow:  # a column of ones then costs less than a pass to add the intercepts
+            columns = np.vstack([columns, self.intercept.ravel()])
+            largest = np.abs(columns).max(axis=1)
         for part in tracked(chunks(X.shape[0], len(coef), at_least=32), "Predicting"):
             with np.errstate(over="ignore", invalid="ignore"):
-                eta = X[part] @ columns
-                eta += self.intercept.ravel()
+                rows = np.column_stack([X[part], np.ones(part.stop - part.start)]) if is_narrow else X[part]
+                eta = rows @ columns
+                if not is_narrow:
+                    eta += self.intercept.ravel()
                 for effects in self.effects:
                     effects.add_to(eta, part)
-            if not max(eta.max(), -eta.min()) < 1e150:
+                is_bounded = is_narrow and not self.effects and (np.abs(rows) @ largest).max() < _LARGEST_ETA
+            if not (is_bounded or max(eta.max(), -eta.min()) < _LARGEST_ETA):
                 raise ValueError(
                     "X is so large that the linear predictor overflows. Use the units of the training data."
                 )
@@ -61,6 +72,10 @@ class Predictive(NamedTuple):
         lapse, likelihood = self.lapse.ravel(), self.likelihood
         averager = Averager(likelihood, lapse) if likelihood.is_compiled and responses.n_trials is None else None
         for part, eta in self.linear_predictors(X):
+            if averager and likelihood == Likelihood(2) and np.vecdot(eta[..., 0], eta[..., 0]).max() < _SAFE_SQUARE:
+                logit_likelihoods(eta[..., 0], responses.labels[part])
+                yield Pointwise(eta[..., 0], is_log=False)
+                continue
             if averager:
                 averager.chosen(eta, responses.labels[part], p := np.empty(eta.shape[:2]))
             if averager and p.min() > SMALLEST_MEAN:
@@ -82,6 +97,20 @@ class Predictive(NamedTuple):
 
     def average(self, X: Any, with_sd: bool = False) -> tuple[Floats, Floats]:
         """Give the log of each class's mean probability and, if asked, the probability's SD."""
+        if self.quadrature is None:
+            return self._over_draws(X, with_sd)
+        log_mean, sd = np.empty((X.shape[0], 2)), np.empty(0)
+        for part in tracked(chunks(X.shape[0], max(X.shape[1], 16)), "Predicting"):
+            log_mean[part] = self.quadrature.log_means(dense_rows(X, part))
+        left = np.flatnonzero(np.isnan(log_mean[:, 0]))
+        if with_sd:
+            over_draws, sd = self._over_draws(X, True)
+            log_mean[left] = over_draws[left]
+        elif left.size:
+            log_mean[left] = self._over_draws(X[left], False)[0]
+        return log_mean, sd
+
+    def _over_draws(self, X: Any, with_sd: bool) -> tuple[Floats, Floats]:
         is_plain = self.likelihood == Likelihood(2) and not (self.effects or with_sd)
         if not (is_plain and X.shape[0] * self.lapse.size > LARGE_JOB):
             return self._average(X, with_sd)

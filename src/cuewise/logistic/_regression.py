@@ -42,6 +42,8 @@ class Regression(Target):
             self._data = CompressedRows(coordinates.matrix, coordinates.offset, labels, cases.weights)
         else:
             self._data = TiledRows(coordinates.rows, n, coordinates.offset, labels, cases.weights, workers)
+            if isinstance(coordinates, Coordinates):
+                self._data.note_whitening(prior_rows)
         of_prior = np.zeros(m), coordinates.inverse_df, np.ones(m)
         is_sparse = sparse.issparse(prior_rows)
         prior = (

@@ -24,6 +24,7 @@ class _Rows:
         self.in_float, self.in_double = (aligned_zeros(3 * n_padded, kind).reshape(3, -1) for kind in "fd")
         self.in_float[:, : len(weight)] = self.in_double[:, : len(weight)] = offset, label, weight
         self.offset, self.label, self.weight = self.in_double
+        self.spectral_norm = np.inf  # a bound on that of the weighted rows
 
 
 class CompressedRows(_Rows):
@@ -72,6 +73,12 @@ class TiledRows(_Rows):
             return squares
 
         self.column_norms = np.sqrt(sum(workers.map(fill, chunks(len(weight), n_columns))))
+        self.spectral_norm = float(np.linalg.norm(self.column_norms))
+
+    def note_whitening(self, prior_rows: Any) -> None:
+        """X'WX / 4 + P'P is the identity, unless rounding spoilt the whitening, which its diagonal then shows."""
+        if np.abs(self.column_norms**2 / 4 + (prior_rows**2).sum(axis=0) - 1).max() < 1e-6:
+            self.spectral_norm = min(self.spectral_norm, 2.01)
 
     def columns(self, part: slice) -> Floats:
         """Give the transpose of a range of rows that starts on a tile."""

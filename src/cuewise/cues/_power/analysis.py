@@ -17,6 +17,7 @@ from cuewise._core.typing import RandomState
 from cuewise._table import as_list
 from cuewise._table.trimming import Trimming
 from cuewise.cues._experiment.design import Combined
+from cuewise.cues._power import batch
 from cuewise.cues._power.pilot import pilot_plan
 from cuewise.cues._power.population import Population
 from cuewise.cues._power.result import PowerResult, tabulate
@@ -167,7 +168,9 @@ def power(
     checks.whole("The number of observers to simulate, over all designs,", total, high=_MAX_SIMULATED_OBSERVERS)
     _warn_if_hopeless(optimal, plan["task"], plan.get("dimensions", 1), protocol.alpha, wanted_power)
 
-    root, step = seeding.seed_sequence(random_state), max(1, _OBSERVERS_PER_JOB // group_sizes[-1])
+    is_batched = batch.suits(simulated_task, trial_counts[0])
+    root = seeding.seed_sequence(random_state)
+    step = batch.EXPERIMENTS_PER_JOB if is_batched else max(1, _OBSERVERS_PER_JOB // group_sizes[-1])
     jobs = list(product(cells, [min(step, n_experiments - start) for start in range(0, n_experiments, step)]))
     calls = (
         (populations[strategy], simulated_task, protocol, n, group_sizes, size, seed)
@@ -175,7 +178,7 @@ def power(
     )
     tallies = {cell: np.zeros((len(group_sizes), len(TALLIES)), np.intp) for cell in cells}
     with Progress(len(cells) * n_experiments, "Experiments", verbose) as progress:
-        finished = run_jobs(run_experiments, calls, n_jobs)
+        finished = run_jobs(batch.run_experiments if is_batched else run_experiments, calls, n_jobs)
         for (cell, size), counts in zip(jobs, finished, strict=True):
             tallies[cell] += counts
             progress.update(size)

@@ -242,13 +242,19 @@ def _selection_biases(design: Design, observed: Floats, simulated: Floats) -> Fl
 def calibrated_verdict(outcomes: Mapping[str, Outcome]) -> str:
     """Weigh the tests together, so that not combining cannot pass as optimal."""
     optimal = outcomes["optimal"]
-    if optimal.too_high:
+    too_low = optimal.rejected and not optimal.too_high
+    return verdict_from(too_low, optimal.too_high, outcomes["benefit"].rejected, outcomes["linear"].rejected)
+
+
+def verdict_from(too_low: bool, too_high: bool, has_benefit: bool, has_interference: bool) -> str:
+    """The first two are the ways in which the efficiency can be shown to differ from 100%."""
+    if too_high:
         return "super-optimal"
-    if outcomes["linear"].rejected:
+    if has_interference:
         return "interference"
-    if outcomes["benefit"].rejected:
-        return "sub-optimal" if optimal.rejected else "optimal"
-    return "no-benefit" if optimal.rejected else "inconclusive"
+    if has_benefit:
+        return "sub-optimal" if too_low else "optimal"
+    return "no-benefit" if too_low else "inconclusive"
 
 
 def published_verdict(outcomes: Mapping[str, Outcome]) -> str:

@@ -1,0 +1,124 @@
+/* The plain logistic model's tiled rows around a Gaussian: the curvature that it expects, and its proposals' energies. */
+#include "elementary.h"
+#include "kernels.h"
+#include "products.h"
+
+#define EACH_VECTOR for (int i = 0; i < size; i += LANES)
+
+INLINE int block_size(ptrdiff_t start, ptrdiff_t end) { return end - start < BLOCK ? end - start : BLOCK; }
+
+INLINE Entries block_at(const Term *term, ptrdiff_t start) {
+    return skip((Entries){term->high, term->low}, start * term->n_columns);
+}
+
+#if SINGLE
+/* Each row's SD of η. The root is triangular, so each four of its columns meet only the leading features. */
+static void spreads(Entries tiles, int size, ptrdiff_t n_columns, const float *root, float *eta, float *sd) {
+    memset(sd, 0, size * sizeof(float));
+    for (ptrdiff_t j = 0; j < n_columns; j += CHAINS) {
+        const ptrdiff_t n_used = j + CHAINS < n_columns ? j + CHAINS : n_columns;
+        forward(1, tiles, NULL, size, n_columns, n_used, root + j * n_columns, eta);
+        EACH_VECTOR {
+            vec sum = load(sd + i);
+            EACH_CHAIN sum += load(eta + c * BLOCK + i) * load(eta + c * BLOCK + i);
+            store(sd + i, sum);
+        }
+    }
+    EACH_VECTOR store(sd + i, vsqrt(load(sd + i)));
+}
+
+void PER_ISA(logit_expectations)(const Term *term, ptrdiff_t begin, ptrdiff_t end, const Normal *normal, double *gradient,
+                                 double *hessian) {
+    const ptrdiff_t n_columns = term->n_columns;
+    _Alignas(vec) float eta[CHAINS * BLOCK], sd[BLOCK] = {0}, bend[BLOCK];
+    for (ptrdiff_t start = begin; start < end; start += BLOCK) {
+        const int size = block_size(start, end);
+        const Entries tiles = block_at(term, start);
+        const float *sign = (const float *)term->in_float.label + start;
+        const float *weight = (const float *)term->in_float.weight + start;
+        if (normal->n_nodes > 1) spreads(tiles, size, n_columns, normal->root, eta, sd);
+        forward(1, tiles, (const float *)term->in_float.offset + start, size, n_columns, n_columns, normal->mean, eta);
+        EACH_VECTOR {
+            vec margin = load(sign + i) * load(eta + i), mean_miss = splat(0), mean_bend = splat(0);
+            for (int k = 0; k < normal->n_nodes; k++) {
+                vec odds = vexp(vmin(splat(EXP_LIMIT), margin + normal->nodes[k] * load(sd + i))), miss = 1 / (1 + odds);
+                mean_miss += normal->weights[k] * miss;
+                mean_bend += normal->weights[k] * miss * (odds * miss);
+            }
+            store(bend + i, load(weight + i) * mean_bend);
+            EACH_CHAIN store(eta + c * BLOCK + i, -load(sign + i) * load(weight + i) * mean_miss);
+        }
+        backward(tiles, size, n_columns, 0, eta, gradient);
+        for (ptrdiff_t j = 0; j < n_columns; j += CHAINS) {
+            EACH_CHAIN EACH_VECTOR {
+                const ptrdiff_t at = (i / TILE * n_columns + (j + c < n_columns ? j + c : j)) * TILE + i % TILE;
+                store(eta + c * BLOCK + i, load(bend + i) * load(tiles.high + at));
+            }
+            backward(tiles, size, n_columns, j, eta, hessian + j * n_columns);
+        }
+    }
+}
+
+enum { ORDERS = 5, BOUND = 2 * ORDERS };
+
+/* A row's loss at η + b is a series in b. Its terms of order 2 to 11 are v = σ(η) σ(−η) times polynomials in v, and the
+ * odd ones have a factor tanh(−η / 2) too. The loss is singular at η + b = ±iπ, ±3iπ, …, so for any real b the rest of
+ * the series is under b¹² / 6π (η² + π²)^5.5, times a factor for the farther poles. */
+INLINE void expand(vec eta, vec weight, vec terms[BOUND + 1]) {
+    static const double even[ORDERS][ORDERS] = {
+        {1}, {1, -6}, {1, -30, 120}, {1, -126, 1680, -5040}, {1, -510, 17640, -151200, 362880}};
+    static const double odd[ORDERS][ORDERS] = {
+        {1}, {1, -12}, {1, -60, 360}, {1, -252, 5040, -20160}, {1, -1020, 52920, -604800, 1814400}};
+    vec size = vmin(splat(40), vabs(eta)), tail = close_exp(-size), likelier = 1 / (1 + tail);
+    vec v = tail * likelier * likelier, lean = choose(eta > 0, tail - 1, 1 - tail) * likelier;
+    double factorial = 1;
+    UNROLLED(int k = 0; k < ORDERS; k++) {
+        terms[k] = weight * v * polynomial(v, even[k], ORDERS) * (real)(1 / (factorial *= 2 * k + 2));
+        terms[ORDERS + k] = weight * v * lean * polynomial(v, odd[k], ORDERS) * (real)(1 / (factorial *= 2 * k + 3));
+    }
+    vec square = size * size + (real)(PI * PI), fourth = square * square;
+    terms[BOUND] = weight * (1.02f + size / 20) / ((real)(6 * PI) * fourth * fourth * square * vsqrt(square));
+}
+
+INLINE vec series(const vec terms[ORDERS], vec square) {
+    vec sum = terms[ORDERS - 1];
+    UNROLLED(int k = ORDERS - 2; k >= 0; k--) sum = sum * square + terms[k];
+    return sum;
+}
+
+void PER_ISA(logit_series)(const Term *term, ptrdiff_t begin, ptrdiff_t end, const float *centre, ptrdiff_t n_groups,
+                           const float *steps, double *sums) {
+    const ptrdiff_t n_columns = term->n_columns;
+    _Alignas(vec) float gaps[CHAINS * BLOCK];
+    vec terms[BLOCK / LANES][BOUND + 1];
+    for (ptrdiff_t start = begin; start < end; start += BLOCK) {
+        const int size = block_size(start, end);
+        const float *weight = (const float *)term->in_float.weight + start;
+        EACH_VECTOR expand(load(centre + start + i), load(weight + i), terms[i / LANES]);
+        for (ptrdiff_t group = 0; group < n_groups; group++) {
+            vec even[CHAINS] = {0}, odd[CHAINS] = {0}, rest[CHAINS] = {0};
+            forward(1, block_at(term, start), NULL, size, n_columns, n_columns, steps + group * n_columns * CHAINS, gaps);
+            EACH_VECTOR EACH_CHAIN {
+                const vec *own = terms[i / LANES];
+                vec b = load(gaps + c * BLOCK + i), square = b * b, cube = square * b, sixth = cube * cube;
+                even[c] += square * series(own, square);
+                odd[c] += cube * series(own + ORDERS, square);
+                rest[c] += sixth * (sixth * own[BOUND]);
+            }
+            add_lane_sums(even, sums + (3 * group) * CHAINS);
+            add_lane_sums(odd, sums + (3 * group + 1) * CHAINS);
+            add_lane_sums(rest, sums + (3 * group + 2) * CHAINS);
+        }
+    }
+}
+#else
+void PER_ISA(predictors)(const Term *term, const double *coef, float *out) {
+    _Alignas(vec) double eta[CHAINS * BLOCK];
+    for (ptrdiff_t start = 0; start < term->n_rows; start += BLOCK) {
+        const int size = block_size(start, term->n_rows);
+        const double *offset = (const double *)term->in_double.offset + start;
+        forward(0, block_at(term, start), offset, size, term->n_columns, term->n_columns, coef, eta);
+        for (int i = 0; i < size; i++) out[start + i] = eta[i];
+    }
+}
+#endif

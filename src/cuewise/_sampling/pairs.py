@@ -1,0 +1,134 @@
+"""An independence sampler, for posteriors that are close to a Gaussian.
+
+A proposal is a pair of points, mirrored about the Gaussian's centre. It is accepted by the sum of their importance
+weights, in which the posterior's skew cancels, and one of the two is then kept in proportion to its own. The pair costs
+one product with the data, where an iteration of HMC costs three or more.
+
+As in HMC, an estimate of an energy decides a step only when every energy within its bound would decide alike.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cuewise._core import seeding
+from cuewise._core.chunks import ENTRIES
+from cuewise._core.typing import Bools, Floats, Ints
+from cuewise._ext import variates
+from cuewise._ext.pairs import walk
+from cuewise._sampling.gaussian import Gaussian
+from cuewise._sampling.run import Draws, Run, keep_thinned
+
+# A pilot, which is also the warm-up, measures the SD of the log weights that Gaussian proposals would have. Past this
+# limit, chains stick too often in the posterior's tails.
+_N_PILOT, _MOST_SPREAD, _FEWEST_WARMUP = 256, 0.17, 16
+_LONGEST_STAY = 40  # at one point. A longer one shows a tail that the pilot missed
+_LARGEST_ROUND = 8 * ENTRIES  # entries of the proposals that are held at once
+
+
+class Mirror(NamedTuple):
+    """A density about a centre. Steps are [pair, parameter], and energies are [side, pair], up to one constant."""
+
+    estimate: Callable[[Floats], tuple[Floats, Floats]]  # the energies, and a bound on each pair's errors
+    exact: Callable[[Floats], Floats]
+
+
+class _Proposals(NamedTuple):
+    """Arrays are [chain, iteration], but for the side in front of `log_weights`."""
+
+    steps: Floats
+    log_weights: Floats
+    slack: Floats
+    log_proposal: Floats
+    radius_squared: Floats
+
+
+class _Chains:
+    def __init__(self, mirror: Mirror, gaussian: Gaussian, run: Run) -> None:
+        self.mirror, self.gaussian, self.n_chains, self.size = mirror, gaussian, run.n_chains, len(gaussian.centre)
+        self.rng = np.random.Generator(np.random.SFC64(run.seed))
+        self.stream = seeding.stream(self.rng)
+        self.df = 4 * self.size + 10  # of the proposals' t distribution. With lighter tails, chains stick
+        self.held: _Proposals | None = None
+
+    def propose(self, n: int) -> _Proposals:
+        shape = self.n_chains, n
+        u = np.empty((self.n_chains * n, self.size))
+        variates.normal(self.stream, u.ravel())
+        u *= np.sqrt(self.df / self.rng.chisquare(self.df, (len(u), 1)))
+        radius_squared, steps = np.vecdot(u, u), u @ self.gaussian.factor.T
+        log_proposal = -(self.df + self.size) / 2 * np.log1p(radius_squared / self.df)
+        energies, slack = self.mirror.estimate(steps)
+        log_weights = (-energies - log_proposal).reshape(2, *shape)
+        per_pair = (part.reshape(shape) for part in (slack, log_proposal, radius_squared))
+        proposals = _Proposals(steps.reshape(*shape, -1), log_weights, *per_pair)
+        self._make_exact(proposals, ~(proposals.slack < 1))
+        return proposals
+
+    def advance(self, fresh: _Proposals) -> tuple[Floats, Floats, int]:
+        """Give the draws, their steps' chances of acceptance, and the longest stay at one point."""
+        start = self.held or _picked(fresh, np.zeros((self.n_chains, 1), np.intp))
+        proposals = _joined(start, fresh)
+        limits, held = self.rng.standard_exponential(proposals.slack.shape), np.empty(proposals.slack.shape, np.intp)
+        side_limits = self.rng.logistic(size=limits.shape)
+        chain = np.arange(self.n_chains)[:, None]
+        while True:
+            of_pairs, is_doubtful = np.logaddexp(*proposals.log_weights), np.zeros(held.shape, bool)
+            walk(of_pairs, proposals.slack, limits, held, is_doubtful.view(np.uint8))
+            # The side is drawn afresh at every step, also after a rejection.
+            side_margins = np.subtract(*proposals.log_weights)[chain, held] - side_limits
+            in_doubt = np.nonzero(np.abs(side_margins) < 2 * proposals.slack[chain, held])
+            is_doubtful[in_doubt[0], held[in_doubt]] = True
+            if not is_doubtful.any():
+                break
+            self._make_exact(proposals, is_doubtful)
+        self.held = _picked(proposals, held[:, -1:])
+        draws = proposals.steps[chain, held[:, 1:]]
+        draws *= np.where(side_margins[:, 1:, None] > 0, 1.0, -1.0)
+        draws += self.gaussian.centre
+        acceptance = np.exp(np.minimum(of_pairs[:, 1:] - of_pairs[chain, held[:, :-1]], 0))
+        return draws, acceptance, int((np.arange(held.shape[1]) - held).max())
+
+    def _make_exact(self, proposals: _Proposals, which: Bools) -> None:
+        if which.any():
+            proposals.log_weights[:, which] = -self.mirror.exact(proposals.steps[which]) - proposals.log_proposal[which]
+            proposals.slack[which] = 0
+
+
+def _picked(proposals: _Proposals, iterations: Ints) -> _Proposals:
+    at = np.arange(len(iterations))[:, None], iterations
+    steps, log_weights, *per_pair = proposals
+    return _Proposals(steps[at], log_weights[:, *at], *(part[at] for part in per_pair))
+
+
+def _joined(first: _Proposals, second: _Proposals) -> _Proposals:
+    axes = 1, 2, 1, 1, 1
+    return _Proposals(*(np.concatenate([a, b], axis) for a, b, axis in zip(first, second, axes, strict=True)))
+
+
+def sample(mirror: Mirror, gaussian: Gaussian, run: Run) -> Draws | None:
+    """Give None if the Gaussian is not close enough."""
+    chains, n_warmup = _Chains(mirror, gaussian, run), max(-(-_N_PILOT // run.n_chains), _FEWEST_WARMUP)
+    pilot = chains.propose(n_warmup)
+    if_gaussian = np.logaddexp(*pilot.log_weights) + pilot.log_proposal + pilot.radius_squared / 2
+    if not if_gaussian.std() < _MOST_SPREAD:
+        return None
+    chains.advance(pilot)
+
+    draws, rates = np.empty((run.n_chains, run.n_draws, chains.size)), np.empty((run.n_chains, run.n_draws, 1))
+    total, total_acceptance = run.n_draws * run.thin, 0.0
+    length = max(_LARGEST_ROUND // (run.n_chains * max(chains.size, 16)), 2 * _LONGEST_STAY)
+    run.progress.total = total
+    for start in range(0, total, length):
+        span = slice(start, min(start + length, total))
+        found, acceptance, longest_stay = chains.advance(chains.propose(span.stop - start))
+        if longest_stay > _LONGEST_STAY:
+            return None
+        keep_thinned(found, span, run.thin, draws)
+        keep_thinned(acceptance[..., None], span, run.thin, rates)
+        total_acceptance += float(acceptance.mean(axis=0).sum())
+        run.progress.update(span.stop - start)
+    stats = {"n_warmup": n_warmup, "n_steps": 0, "acceptance": total_acceptance / total}
+    stats |= {"n_divergent": 0, "other_mode_share": 0.0}
+    return Draws(draws, stats, {"diverging": np.zeros(rates.shape[:2], bool), "acceptance_rate": rates[..., 0]})
