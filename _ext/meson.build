@@ -16,6 +16,7 @@ modules = [
   'sampling/metric',
   'sampling/hmc',
   'sampling/pairs',
+  'sampling/mapped',
   'sampling/hierarchy',
   'sampling/tails',
   'models/regression',

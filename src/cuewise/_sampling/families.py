@@ -20,6 +20,7 @@ class Family(NamedTuple):
     df: float = np.inf  # of the SDs' half-t prior, which by default is a half-normal
     ceiling: float = np.inf  # the scale of a half-normal that multiplies that prior, and so cuts off its tail
     wall: float = 0.0  # the prior is also multiplied by exp(−(wall / SD)² / 2), which keeps the SD from zero
+    shifts_intercept: bool = True  # whether raising every level's effect can be offset by the free entries
 
     @property
     def n_terms(self) -> int:

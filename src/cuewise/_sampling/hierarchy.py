@@ -199,7 +199,7 @@ class Hierarchy(Target):
     def _fit_spread(self, hessian: Any, stand_in: StandIn, x: Floats, scales: Floats, theta_out: Floats) -> None:
         columns, families = self.layout.free[0, : self.layout.sds[0, 0]], self.families
         few = [i for i, one in enumerate(families) if not one.may_be_scale_free and one.entries.shape[1] == 1]
-        few = [i for i in few if len(families[i].entries) <= spread.MOST_LEVELS]
+        few = [i for i in few if families[i].shifts_intercept and len(families[i].entries) <= spread.MOST_LEVELS]
         if not (few and columns.size):
             return
         index = min(few, key=lambda i: (len(families[i].entries), -families[i].n_terms))

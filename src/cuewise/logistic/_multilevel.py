@@ -71,6 +71,24 @@ class MultilevelRegression(Regression):
     def starts(self) -> list[Floats]:
         return [self.origin()]
 
+    def counterparts(self, values: Floats) -> Floats | None:
+        """Give the φ whose predictor is each column of `values`, if the weights with a fixed prior can make them all."""
+        n, weights = self._n_shrunk, self.coordinates.cases.weights
+        gram, crossed = list[Any]([0.0] * 2)
+        for part in chunks(len(weights), 1 + int(self._data.work_per_row)):
+            columns = self._data.columns(part)[n:]
+            gram += dense((columns * weights[part]) @ columns.T)
+            crossed += (columns * weights[part]) @ values[part]
+        found = np.linalg.lstsq(gram, crossed)[0] if len(gram) else crossed
+        explained = np.sum(found * crossed, axis=0) / (weights @ values**2 + 1e-300)
+        return np.pad(found, [(n, 0), (0, 0)]) if explained.min() > 1 - 1e-6 else None
+
+    def prior_rows(self) -> Any:
+        """Give the rows of the weights' fixed prior, over all entries."""
+        rows = sparse.block_diag([sparse.csr_array(self.coordinates.prior_rows)] * self.likelihood.n_outputs, "csr")
+        rows.resize((rows.shape[0], self.size))
+        return rows
+
     def _effect_rows(self, groupings: Sequence[Grouping], output: int) -> Any:
         pairs = list(zip(groupings, self.effects, strict=True))
         entries = np.hstack([family.entries[one.level, output] for one, family in pairs])

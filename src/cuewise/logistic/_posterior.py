@@ -21,6 +21,7 @@ from cuewise.logistic._multilevel import MultilevelRegression
 from cuewise.logistic._problem import Problem
 from cuewise.logistic._regression import Regression
 from cuewise.logistic._scaled import ScaledCoordinates
+from cuewise.logistic._small_groupings import Contrasted
 from cuewise.priors._prior import Prior, Standardised, Terms
 from cuewise.priors._shrinkage import ScalePrior
 
@@ -118,11 +119,15 @@ class _Sampling:
         )
         may_grow = scale_prior is not None and not (scale_prior.slab or problem.groupings)
         n_growing = model.columns.size if may_grow else 0
-        target = Hierarchy(model, model.mean_curvature, model.families, n_growing=n_growing)
+        contrasted = Contrasted.of(model, problem.groupings)
+        inner = contrasted or model
+        target = Hierarchy(inner, inner.mean_curvature, inner.families, n_growing=n_growing)
         theta, stats, per_draw = hmc.sample(target, self.run)
         shape = theta.shape[:2]
         x, scales = target.natural(theta.reshape(-1, target.size))
         del theta
+        if contrasted:
+            contrasted.restore(x)
         x = x.reshape(*shape, -1)
         roots = {id(family): own for family, own in zip(model.families, target.roots(scales), strict=True)}
         tau = roots[id(model.shrunk[0])].reshape(shape) if scale_prior else None
