@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # The editable install recompiles on import, and needs ninja and Cython on PATH for that.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint docs wheel test-wheel wheels test-wheels sanitize peers bench bench-curves bench-release validate reseed setup
+.PHONY: demo test lint docs wheel test-wheel wheels test-wheels sanitize peers bench bench-quick bench-release validate reseed setup
 
 demo: $(VENV)/installed
 	$(BIN)/cuewise demo --out build/demo --force
@@ -73,24 +73,19 @@ reseed: setup
 	status=0; for seed in $$(seq 20); do $(BIN)/pytest -q -n 2 --reseed $$seed || status=1; done; exit $$status
 
 peers:
-	$(PYTHON) -m venv .venv-bench
+	test -x .venv-bench/bin/python || $(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install -q -r benchmarks/requirements.txt .
 
-bench: peers bench-release bench-curves
-	$(BIN)/python benchmarks/limits.py
-	.venv-bench/bin/python benchmarks/compare.py
-	.venv-bench/bin/python benchmarks/compare_multilevel.py
-	.venv-bench/bin/python benchmarks/compare_observers.py
-	.venv-bench/bin/python benchmarks/reports.py
+bench: peers
+	.venv-bench/bin/python benchmarks/bench.py $(TABLES)
 
-bench-curves: peers
-	.venv-bench/bin/python benchmarks/compare_psignifit.py $(CUEWISE_DATA:%=%/heading-choices.csv)
+bench-quick: setup
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/bench_fits.py
 
 bench-release: $(VENV)/installed
 	$(PYTHON) -m venv .venv-release
 	.venv-release/bin/pip install -q 'git+file://localhost$(CURDIR)@$(RELEASE)'
 	$(BIN)/python benchmarks/against_release.py .venv-release/bin/python
-	$(BIN)/python benchmarks/after_fitting.py .venv-release/bin/python
 
 setup: $(VENV)/tools
 

@@ -54,7 +54,8 @@ cdef extern from "rows.h":
         bint with_gradient, high_only
 
 
-cdef extern from "rows.h":
+cdef extern from "kernels.h":
+    enum: ROUGH_PANEL
     bint has_floor(const Term *, double lapse) nogil
 
 
@@ -210,6 +211,7 @@ cdef extern from "kernels.h" nogil:
         void logit_likelihoods(ptrdiff_t n, double sign, double *eta) nogil
         ptrdiff_t gather_below(ptrdiff_t n, const double *values, double limit, double *low, double *sums) nogil
         double smooth_tail(ptrdiff_t n, const double *depths, double *excess, double *scratch) nogil
+        void rough_product(ptrdiff_t n, const float *tiles, bint is_upper, const float *x, double *out) nogil
         void predictors(const Term *, const double *coef, float *out) nogil
         void transport(const Transport *, const double *scales, double *u, double *x, bint invert, double *energy) nogil
         void transport_slopes(

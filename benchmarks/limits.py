@@ -12,6 +12,7 @@ import tempfile
 import time
 import timeit
 import warnings
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -113,7 +114,7 @@ def study():
         )
         yield (
             f"`heading-conflicts.csv`, read and analysed with `max_conflict={limit}`",
-            f"{once:.2f} s (limit 3); {tenfold / once:.1f}× as long with ten times the observers (limit 12×)",
+            f"{once:.2f} s; {tenfold / once:.1f}× as long with ten times the observers",
         )
 
 
@@ -127,8 +128,8 @@ def scaling():
         *(best_time(read_trials, f"{n}.csv") for n in ("small", "large")),
     )
     sizes = [f"{os.path.getsize(f'{name}.csv') / 1e6:.0f} MB" for name in ("small", "large")]
-    yield f"`read_trials` on a CSV of {sizes[0]}", f"{small:.2f} s, {small / theirs:.1f}× `pandas.read_csv` (limit 4×)"
-    yield f"The same on {sizes[1]}", f"{large:.2f} s, {large / small:.1f}× as long (limit 12×)"
+    yield f"`read_trials` on a CSV of {sizes[0]}", f"{small:.2f} s, {small / theirs:.1f}× `pandas.read_csv`"
+    yield f"The same on {sizes[1]}", f"{large:.2f} s, {large / small:.1f}× as long"
 
     times = []
     for n in (10_000, 100_000):
@@ -142,27 +143,16 @@ def scaling():
     )
 
 
+def limits():
+    script = Path(__file__).resolve()
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        rows = [*scaling(), *(study() if "CUEWISE_DATA" in os.environ else ())]
+        for name, case in CASES.items():
+            outcome = subprocess.check_output([sys.executable, script, name], text=True, timeout=CAP_SECONDS)
+            rows.append((case.__doc__, outcome.strip()))
+    return [{"Input": given, "Outcome": outcome} for given, outcome in rows]
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    with tempfile.TemporaryDirectory() as folder:
-        script = Path(__file__).resolve()
-        os.chdir(folder)
-        if sys.argv[1:]:
-            sys.exit(run_capped(sys.argv[1]))
-        from pages import DOCS, table, write_sections
-
-        def capped(name):
-            return subprocess.check_output([sys.executable, script, name], text=True, timeout=CAP_SECONDS).strip()
-
-        print(
-            text := table(
-                [
-                    *scaling(),
-                    *(study() if "CUEWISE_DATA" in os.environ else ()),
-                    *((case.__doc__, capped(name)) for name, case in CASES.items()),
-                ],
-                "Input",
-                "Outcome",
-            )
-        )
-        write_sections(DOCS / "performance.md", {"limits": text})
+    run_capped(sys.argv[1])

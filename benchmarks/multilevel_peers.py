@@ -1,4 +1,4 @@
-"""NumPyro and nutpie on the multilevel problems. Each compiles off the clock, and gives a function from seed to draws.
+"""NumPyro on the multilevel problems. It compiles off the clock, and gives a function from seed to draws.
 
 Run as a script, this writes the long runs that tests/logistic/test_multilevel.py holds cuewise to.
 """
@@ -71,48 +71,6 @@ def numpyro(problem, centred, n_draws=4000, n_warmup=500, **options):
         for name, draws in compiled(jax.random.key(seed)).items()
         if name[0] != "_"
     }
-
-
-def nutpie(problem, centred, n_draws=4000):
-    import nutpie
-    import pymc as pm
-
-    X, q, p = problem.features, problem.n_varying, problem.features.shape[1]
-    with pm.Model() as model:
-        if problem.prior == "normal":
-            weights = pm.Normal("weights", 0, PRIOR_SD, shape=p)
-            eta = pm.Deterministic("intercept", pm.Normal("_middle", 0, PRIOR_SD) - X.mean(axis=0) @ weights)
-        else:
-            eta, sd = 0, pm.HalfNormal("tau") if problem.prior == "ridge" else pm.HalfCauchy("tau", GLOBAL_SCALE)
-            if problem.prior == "horseshoe":
-                sd = ((sd * pm.HalfCauchy("_lambda", 1, shape=p)) ** -2 + SLAB**-2) ** -0.5
-            weights = pm.Deterministic("weights", sd * pm.Normal("_v", shape=p))
-        for name, level in problem.levels.items():
-            shape = int(level.max()) + 1, q
-            if problem.correlated:
-                options = {"n": q, "eta": 2, "sd_dist": pm.HalfNormal.dist(shape=q), "store_in_trace": False}
-                root, correlation, sd = pm.LKJCholeskyCov(f"_root_{name}", **options)
-                pm.Deterministic(f"correlation_{name}", correlation[np.tril_indices(q, -1)])
-                pm.Deterministic(f"sd_{name}", sd)
-            else:
-                sd = pm.HalfNormal(f"sd_{name}", shape=q)
-            if centred and problem.correlated:
-                effects = pm.MvNormal(f"effects_{name}", np.zeros(q), chol=root, shape=shape)
-            elif centred:
-                effects = pm.Normal(f"effects_{name}", 0, sd, shape=shape)
-            else:
-                v = pm.Normal(f"_v_{name}", shape=shape)
-                effects = pm.Deterministic(f"effects_{name}", v @ root.T if problem.correlated else v * sd)
-            eta += effects[level, 0] if q == 1 else (effects[level] * varying_terms(problem)).sum(axis=1)
-        pm.Potential("_fit", -pm.math.log1pexp((1 - 2 * problem.y) * (eta + X @ weights)).sum())
-    compiled = nutpie.compile_pymc_model(model)
-
-    def run(seed):
-        options = {"draws": n_draws, "tune": 400, "chains": 1, "cores": 1, "progress_bar": False, "save_warmup": False}
-        draws = nutpie.sample(compiled, seed=seed + 1, **options).posterior
-        return {name: draws[name].to_numpy() for name in draws if "_" not in (name[0], name[-1])}
-
-    return run
 
 
 def write_reference(name):

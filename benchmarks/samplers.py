@@ -9,14 +9,15 @@ from functools import partial
 
 import numpy as np
 
-N_DRAWS, N_WARMUP = 4000, 300
+N_DRAWS, N_WARMUP, N_CHEES_WARMUP = 4000, 300, 100
 
 
 def cuewise(X, y, scale, **options):
     from cuewise import BayesianLogisticClassifier, priors
 
     def run(seed):
-        model = BayesianLogisticClassifier(priors.Normal(scale), fit_intercept=False, random_state=seed, **options)
+        prior = None if scale is None else priors.Normal(scale)
+        model = BayesianLogisticClassifier(prior, fit_intercept=False, random_state=seed, **options)
         return model.fit(X, y).coef_draws_[:, :, 0]
 
     return run
@@ -53,6 +54,36 @@ def numpyro(X, y, scale, **settings):
     return nuts(energy, X * (2 * y - 1)[:, None], X.shape[1], **settings)
 
 
+def chees(X, y, scale, *, n_chains):
+    """BlackJAX's ChEES-HMC (Hoffman, Radul & Sountsov 2021), with all its chains in one compiled program, in float32."""
+    import blackjax
+    import jax
+    import optax
+
+    def program(signed, key):
+        def log_posterior(w):
+            return jax.nn.log_sigmoid(signed @ w).sum() - w @ w / (2 * scale**2)
+
+        keys = jax.random.split(key, 3)
+        adaptation = blackjax.chees_adaptation(
+            log_posterior, n_chains, target_acceptance_rate=0.75, mass_matrix_estimation="diagonal"
+        )
+        near_zero = jax.random.normal(keys[0], (n_chains, X.shape[1])) / 100
+        optimiser = optax.adam(learning_rate=0.1, b1=0, b2=0.95)
+        (warm, tuned), _ = adaptation.run(keys[1], near_zero, 0.01, optimiser, N_CHEES_WARMUP)
+        transition = jax.vmap(blackjax.dynamic_hmc(log_posterior, **tuned).step)
+
+        def iteration(chains, own_keys):
+            moved = transition(own_keys, chains)[0]
+            return moved, moved.position
+
+        return jax.lax.scan(iteration, warm, jax.random.split(keys[2], (N_DRAWS // n_chains, n_chains)))[1]
+
+    signed = jax.numpy.asarray(X * (2 * y - 1)[:, None])
+    compiled = jax.jit(program).lower(signed, jax.random.key(0)).compile()
+    return lambda seed: np.asarray(compiled(signed, jax.random.key(seed)), dtype=float).swapaxes(0, 1)
+
+
 def nutpie(X, y, scale):
     import nutpie
     import pymc
@@ -87,14 +118,13 @@ def polyagamma(X, y, scale):
     return run
 
 
-# Each peer with the settings to choose among.
-PEERS = {
-    "NumPyro dense": [partial(numpyro, dense=True, n_chains=n) for n in (1, 4)],
-    "NumPyro diagonal": [partial(numpyro, dense=False, n_chains=n) for n in (1, 4)],
-    "nutpie": [nutpie],
-    "polyagamma": [polyagamma],
+COLD_STARTS = {
+    "cuewise": cuewise,
+    "BlackJAX ChEES": partial(chees, n_chains=16),
+    "NumPyro": partial(numpyro, dense=True, n_chains=1),
+    "nutpie": nutpie,
 }
 
 if __name__ == "__main__":
     name, path = sys.argv[1:]
-    (cuewise if name == "cuewise" else PEERS[name][0])(*np.load(path).values())(0)
+    COLD_STARTS[name](*np.load(path).values())(0)

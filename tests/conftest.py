@@ -41,6 +41,8 @@ STATISTICAL = (
     "test_default_prior",
     "test_formulas",
     "test_honest_checks",
+    "test_pairs",
+    "test_quadrature",
 )
 
 

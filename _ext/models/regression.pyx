@@ -93,9 +93,9 @@ cdef class RegressionDensity(Density):
 
     cdef Py_ssize_t n_coef, n_terms, n_effect_terms, n_sums, n_data_shares
     cdef const Kernels *kernels
-    cdef Term likelihood, prior
+    cdef Term likelihood, steering, prior
     cdef Grouping groupings[MAX_GROUPINGS]
-    cdef object arrays
+    cdef object arrays, steering_rows
     cdef double fixed_lapse, lapse_a, lapse_b
     cdef const double[::1] column_norms, effect_squares
     cdef double offset_norm, total_weight
@@ -140,6 +140,12 @@ cdef class RegressionDensity(Density):
 
         self.rough_coef = np.empty((MAX_POINTS, self.n_coef * CHAINS), np.float32)
         self.sums = np.empty((self.n_data_shares + 1, (self.n_coef + MAX_POINTS * EXTRA_SUMS) * CHAINS))
+        self.steer_by(data)
+
+    def steer_by(self, rows):
+        """Take rough gradients from these rows alone. With groupings, they must be all the rows."""
+        self.steering, self.steering_rows = self.likelihood, rows
+        _describe(&self.steering, rows, self.likelihood.n_outputs)
 
     cdef int _add_groupings(self, groupings) except -1:
         self.likelihood.groupings = self.groupings
@@ -244,11 +250,13 @@ cdef class RegressionDensity(Density):
                 total[i] += part[i]
 
     cdef void compute_share(self, int share, double *scratch) noexcept nogil:
-        cdef Py_ssize_t begin = 0, end = self.prior.n_rows, n_tiles = self.likelihood.n_rows // TILE
+        cdef Py_ssize_t begin = 0, end = self.prior.n_rows, n_tiles
         cdef const Term *term = &self.prior
         cdef Request request = self.of_prior
         if share < self.n_data_shares:
-            term, request = &self.likelihood, self.of_likelihood
+            request = self.of_likelihood
+            term = &self.steering if request.with_gradient and self.precision == ROUGH else &self.likelihood
+            n_tiles = term.n_rows // TILE
             begin = n_tiles * share // self.n_data_shares * TILE
             end = n_tiles * (share + 1) // self.n_data_shares * TILE
         memset(&self.sums[share, 0], 0, self.n_sums * sizeof(double))

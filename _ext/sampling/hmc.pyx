@@ -177,9 +177,9 @@ cdef class Dynamics:
         return 0
 
     cdef int _gradient(self, const double *u) except -1 nogil:
-        self.metric.locate(u, &self.theta[0, 0])
+        self.metric.locate_roughly(u, &self.theta[0, 0])
         self.density.evaluate(&self.theta[0, 0], 1, ROUGH, NULL, &self.gradient[0, 0])
-        self.metric.pull_back(&self.gradient[0, 0], &self.force[0, 0])
+        self.metric.pull_back_roughly(&self.gradient[0, 0], &self.force[0, 0])
         return 0
 
 

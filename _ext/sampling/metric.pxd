@@ -3,3 +3,5 @@ cdef class Metric:
 
     cdef void locate(self, const double *u, double *theta_out) noexcept nogil
     cdef void pull_back(self, const double *gradient, double *force_out) noexcept nogil
+    cdef void locate_roughly(self, const double *u, double *theta_out) noexcept nogil
+    cdef void pull_back_roughly(self, const double *gradient, double *force_out) noexcept nogil

@@ -3,7 +3,12 @@
 import numpy as np
 
 from cuewise._ext.density cimport CHAINS
-from cuewise._ext.kernels cimport PANEL, Kernels, cw_kernels
+from cuewise._ext.kernels cimport PANEL, ROUGH_PANEL, TILE, Kernels, cw_kernels
+
+from cuewise._ext.memory import aligned_zeros
+
+cdef enum:
+    FEWEST_ROUGH = 48  # entries, from which single precision repays the conversions
 
 
 cdef class Metric:
@@ -15,6 +20,13 @@ cdef class Metric:
     cdef void pull_back(self, const double *gradient, double *force_out) noexcept nogil:
         """Turn a gradient by θ into one by u."""
 
+    cdef void locate_roughly(self, const double *u, double *theta_out) noexcept nogil:
+        """This and the next serve only the kicks, whose errors the accept step corrects."""
+        self.locate(u, theta_out)
+
+    cdef void pull_back_roughly(self, const double *gradient, double *force_out) noexcept nogil:
+        self.pull_back(gradient, force_out)
+
 
 cdef class DenseMetric(Metric):
     """θ = centre + factor · u, for an upper triangular factor. Entries past its size have only their `scales`."""
@@ -23,24 +35,58 @@ cdef class DenseMetric(Metric):
     cdef Py_ssize_t size, n_scaled
     cdef const double[::1] centre, scales
     cdef const double[:, :, ::1] factor
+    cdef bint has_tiles
+    cdef const float[:, ::1] tiles  # of the factor's transpose, and of the factor
+    cdef float[::1] rounded
 
     def __cinit__(self, centre, factor, scales=()):
         self.kernels, self.size, self.padding = cw_kernels(), len(factor), PANEL
         self.n_scaled, self.scales = len(scales), np.append(scales, 0.0)
-        self.centre, self.factor = centre, _panels(factor)
+        self.centre, self.factor = centre, _panels(factor, PANEL, PANEL).copy()
+        self.has_tiles = self.size >= FEWEST_ROUGH and _survives_rounding(factor)
+        if self.has_tiles:
+            sides = [_panels(side, TILE, ROUGH_PANEL) for side in (factor.T, factor)]
+            tiles = aligned_zeros(2 * sides[0].size, np.float32)
+            np.stack(sides, out=tiles.reshape(2, *sides[0].shape))
+            tiles[np.abs(tiles) < 1e-20] = 0  # whose products would be subnormal, and slow
+            self.tiles, self.rounded = tiles.reshape(2, -1), np.empty(self.size * CHAINS, np.float32)
 
     cdef void locate(self, const double *u, double *theta_out) noexcept nogil:
-        cdef const double *centre = &self.centre[0]
-        cdef Py_ssize_t c, j
         self.kernels.triangular_product(self.size, &self.factor[0, 0, 0], u, theta_out)
         self._scale(u, theta_out)
-        for j in range(self.size + self.n_scaled):
-            for c in range(CHAINS):
-                theta_out[j * CHAINS + c] += centre[j]
+        self._add_centre(theta_out)
 
     cdef void pull_back(self, const double *gradient, double *force_out) noexcept nogil:
         self.kernels.transposed_product(self.size, &self.factor[0, 0, 0], gradient, force_out)
         self._scale(gradient, force_out)
+
+    cdef void locate_roughly(self, const double *u, double *theta_out) noexcept nogil:
+        if not self.has_tiles:
+            self.locate(u, theta_out)
+            return
+        self._rough_product(True, u, theta_out)
+        self._add_centre(theta_out)
+
+    cdef void pull_back_roughly(self, const double *gradient, double *force_out) noexcept nogil:
+        if self.has_tiles:
+            self._rough_product(False, gradient, force_out)
+        else:
+            self.pull_back(gradient, force_out)
+
+    cdef void _rough_product(self, bint is_upper, const double *values, double *out) noexcept nogil:
+        cdef float *rounded = &self.rounded[0]
+        cdef Py_ssize_t i
+        for i in range(self.size * CHAINS):
+            rounded[i] = <float>values[i]
+        self.kernels.rough_product(self.size, &self.tiles[is_upper, 0], is_upper, rounded, out)
+        self._scale(values, out)
+
+    cdef void _add_centre(self, double *theta) noexcept nogil:
+        cdef const double *centre = &self.centre[0]
+        cdef Py_ssize_t c, j
+        for j in range(self.size + self.n_scaled):
+            for c in range(CHAINS):
+                theta[j * CHAINS + c] += centre[j]
 
     cdef void _scale(self, const double *values, double *out) noexcept nogil:
         cdef const double *scales = &self.scales[0]
@@ -51,7 +97,14 @@ cdef class DenseMetric(Metric):
                 out[j * CHAINS + c] = scales[j] * values[j * CHAINS + c]
 
 
-cdef _panels(matrix):
+cdef bint _survives_rounding(factor):
+    """An entry's SD must not dwarf its SD given the later ones, nor leave the range of single precision."""
+    sizes, conditional = np.linalg.norm(factor, axis=1), np.abs(factor.diagonal())
+    return (sizes < 1e3 * conditional).all() and 1e-10 < conditional.min() and sizes.max() < 1e10
+
+
+cdef _panels(matrix, n_rows, multiple):
+    """Give [panel][column][row of the panel], with zeros up to a multiple of rows."""
     size = matrix.shape[0]
-    padded = np.concatenate([matrix, np.zeros((-size % PANEL, size))])
-    return padded.reshape(-1, PANEL, size).transpose(0, 2, 1).copy()
+    padded = np.concatenate([matrix, np.zeros((-size % multiple, size))])
+    return padded.reshape(-1, n_rows, size).transpose(0, 2, 1)

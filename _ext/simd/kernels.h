@@ -18,6 +18,7 @@ typedef uint64_t Stream;
 enum { SAMPLES = 4, MAX_SAMPLES = 128 }; /* that trimmed_variances takes side by side, and in all */
 
 enum { PANEL = 8 }; /* rows of a triangular matrix that are multiplied together: eight sums hide an FMA's latency */
+enum { ROUGH_PANEL = 64 }; /* the same in single precision */
 enum { MOST_DOUBLES = 4 }; /* in a vector of any kernel but the wide ones */
 
 /* Each draw's floor and scale, as in lapses.h. `floor` is [class][draw]. The padding has weight 0. */
@@ -55,6 +56,8 @@ typedef struct {
     /* triangular.c */                                                                                              \
     X(void, triangular_product, (ptrdiff_t n, const double *panels, const double *x, double *out))                  \
     X(void, transposed_product, (ptrdiff_t n, const double *panels, const double *x, double *out))                  \
+    /* rough_triangular.c */                                                                                        \
+    X(void, rough_product, (ptrdiff_t n, const float *tiles, int is_upper, const float *x, double *out))            \
     /* gram.c */                                                                                                    \
     X(void, add_gram, (ptrdiff_t n, ptrdiff_t d, const double *x, const double *weight, double *out))               \
     /* predict.c */                                                                                                 \

@@ -24,7 +24,7 @@ sources = [
     'margins.c', 'observer_choices.c', 'observer_settings.c', 'drift.c', 'table.c',
   ]],
   ['double', true, ['rows.c', 'logit.c', 'pareto.c']],
-  ['float', true, ['rows.c', 'logit.c', 'tails.c']],
+  ['float', true, ['rows.c', 'logit.c', 'rough_triangular.c', 'tails.c']],
 ]
 
 builds = [static_library('dispatch', 'dispatch.c', gnu_symbol_visibility: 'hidden', pic: true)]

@@ -28,6 +28,7 @@ LIKELIHOODS = [
     Likelihood(2, "probit", lapse_prior=(1.5, 9.0)),
     Likelihood(2, lapse_prior=(1.0, 10.0), guess=0.5),
     Likelihood(3, lapse_prior=(1.0, 10.0)),
+    Likelihood(2, guess=0.25),
 ]
 PRIORS = [
     priors.Normal(1.5, mean=0.2),
@@ -144,9 +145,9 @@ def test_curvature_is_the_derivative_of_the_gradient(likelihood):
     np.testing.assert_allclose(problem.target.curvature(theta[:, 0]), np.array(columns) / 2e-5, atol=1e-7)
 
 
-@pytest.mark.parametrize("d", [3, 8, 19])
+@pytest.mark.parametrize("d", [3, 8, 19, 64, 131])
 def test_a_trajectory_equals_its_twin(d, instruction_set):
-    problem = Problem(Likelihood(2), priors.Normal(), d=d)
+    problem = Problem(Likelihood(2), priors.Normal(), max(300, 30 * d), d)
     centre, factor, _ = find_mode(problem.target, 0.1).gaussian
     momentum, start = np.empty((d, 4)), problem.theta
     variates.normal(seeding.stream(1), momentum.reshape(-1))
@@ -196,14 +197,20 @@ def test_fresh_proposals_equal_their_twin(instruction_set):
     log_size=st.floats(-6, 9),
     aligned=st.booleans(),
 )
-def test_estimates_of_the_energy_stay_within_their_slack(n, d, weighted, mean, log_size, aligned, instruction_set):
-    problem = Problem(Likelihood(2), priors.Normal(1e3, mean=mean), n, d, weighted)
+@pytest.mark.parametrize("likelihood", [LIKELIHOODS[k] for k in (0, 3, 6)] + [Likelihood(2, lapse=1e-8)], ids=str)
+def test_estimates_of_the_energy_stay_within_their_slack(
+    likelihood, n, d, weighted, mean, log_size, aligned, instruction_set
+):
+    problem = Problem(likelihood, priors.Normal(1e3, mean=mean), n, d, weighted)
     theta = 10**log_size * (np.abs(problem.theta) if aligned else problem.theta)
+    if likelihood.fits_lapse:
+        theta[-1] = np.clip(theta[-1], -25, 5)
     exact = problem.target.energy(theta)
     for close in (False, True):
         estimate, slack = np.empty((2, 4))
         problem.target.density.estimate(theta, close, estimate, slack)
-        assert (np.abs(estimate - exact) <= slack + 1e-13 * exact).all()
+        assert (np.isinf(slack) | (np.abs(estimate - exact) <= slack + 1e-13 * exact)).all()
+        assert likelihood.fits_lapse or np.isfinite(slack).all()
 
 
 @pytest.mark.parametrize("weighted", [False, True])

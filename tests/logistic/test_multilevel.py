@@ -21,6 +21,7 @@ MODELS = {
         "varying": [priors.Varying("g", slopes=["a"], correlated=False), priors.Varying("h")],
         "link": "probit",
     },
+    "two small groupings": {"formula": "a + b + (1 + a | g) + (1 | h)", "n_classes": 3},
     "nested lapses": {"formula": "a + b + (1 | g/h)", "lapse": "fit"},
     "ridge and groups": {"prior": priors.Ridge(), "varying": [SLOPES], "intercept_prior": priors.StudentT(2)},
     "horseshoe": {"prior": priors.Horseshoe(1), "formula": "a * b"},

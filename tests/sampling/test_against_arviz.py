@@ -46,6 +46,7 @@ def test_smoothed_importance_sampling(n, sd, efficiency, seed):
 def test_the_least_likely_draws_are_those_of_a_whole_sort(n):
     rng, n_wanted = np.random.default_rng(0), n // 12
     values = np.vstack([rng.random((5, n)), np.ones(n), rng.integers(1, 4, n), 1 + np.arange(n) % 16 + rng.random(n)])
-    low, rest = _least_likely(values, n_wanted)
+    low, total, rest = _least_likely(values, n_wanted)
+    np.testing.assert_allclose(total, values.sum(axis=1))
     np.testing.assert_array_equal(low[:, :n_wanted], np.sort(values)[:, :n_wanted])
     np.testing.assert_allclose(rest + (1 / low).sum(axis=1), (1 / values).sum(axis=1), rtol=1e-12)

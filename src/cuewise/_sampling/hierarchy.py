@@ -147,6 +147,9 @@ class Hierarchy(Target):
         with self.model.assisted(workers):
             yield
 
+    def lighten(self, draws: Floats | None) -> bool:
+        return self.model.lighten(None if draws is None else self.natural(draws)[0])
+
     def adjust(self, draws: Floats) -> Floats:
         x, scales = self.natural(draws, with_local=True)
         sds = np.hstack([np.linalg.norm(roots, axis=2) for roots in self._roots(scales)])

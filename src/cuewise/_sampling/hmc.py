@@ -25,7 +25,8 @@ ITERATIONS_PER_LESSON = 10  # over four chains, 40 proposals for each estimate o
 GOOD_FIT = 0.08  # the misfit under which the warm-up ends early: a scale that is off by about 15%
 FEW_STEPS, SHORT_LAST_WINDOW = 8, 30  # with no more steps, the longest window would not repay its cost
 MANY_STEPS = 12  # in a trajectory, which show walls, and beside which a further window is cheap
-CURVATURE_DRAWS = 32
+CURVATURE_DRAWS, LIGHTENING_DRAWS = 32, 256
+FEWEST_STEPS_TO_LIGHTEN = 3
 FEW_PARAMETERS = 40  # whose covariance the later windows have draws enough for
 # Where a target's watched entries have fewer effective draws for each one kept, the run is doubled and thinned.
 WANTED_EFFICIENCY, MOST_DOUBLINGS = 0.17, 4
@@ -40,6 +41,7 @@ class Chains:
         for_starts, *for_groups = run.seed.spawn(1 + -(-run.n_chains // CHAINS))
         self.streams = [seeding.stream(seed) for seed in for_groups]
         self.count, self.n_iterations = CHAINS * len(self.streams), 0
+        self.is_light = False  # whether the target's gradient takes a short cut
         at_mode, energy, self.other_mode_share = start or find_mode(target.head(), tolerance=0.3)
         self.gaussian = at_mode.padded(target.size)
         self.dynamics = Dynamics(target.density, self.gaussian.metric())
@@ -69,6 +71,10 @@ class Chains:
         self.n_iterations += n
         self.progress.update(n)
         return draws, errors
+
+    def lighten_target(self, draws: Floats) -> None:
+        self.gaussian.locate(some := draws[:: -(-len(draws) // LIGHTENING_DRAWS)].copy())
+        self.is_light = self.target.lighten(some)
 
     def adjust_target(self, draws: Floats) -> tuple[Floats, Floats]:
         """Let the target change its coordinates. Give the draws in those, with their gradients, whitened as before."""
@@ -110,6 +116,8 @@ def warm_up(chains: Chains, n_warmup: int | None) -> Trajectory:
         has_walls = step.trajectory().n_steps > MANY_STEPS
         if n_warmup is None and index == len(WINDOWS) - 1 and has_walls:
             windows.append(EXTRA_WINDOW)
+        if index and (chains.is_light or step.trajectory().n_steps >= FEWEST_STEPS_TO_LIGHTEN):
+            chains.lighten_target(draws)
         if chains.target.is_adjustable:
             draws, gradients = chains.adjust_target(draws)
         elif n_head > FEW_PARAMETERS and not tuning.suffices(len(draws), n_head) and not has_walls:
@@ -131,7 +139,7 @@ def warm_up(chains: Chains, n_warmup: int | None) -> Trajectory:
 
 def _explore(chains: Chains, step: tuning.StepSize, length: int) -> tuple[Floats, Floats]:
     """Run one window, tuning the step on the way. Give its later draws and their gradients, as [draw, parameter]."""
-    size = chains.target.size
+    size, most_steps = chains.target.size, 2 * step.trajectory().n_steps
     checks.fits_in_memory(
         "The warm-up's draws",
         4 * chains.count * length * size,
@@ -149,6 +157,8 @@ def _explore(chains: Chains, step: tuning.StepSize, length: int) -> tuple[Floats
         if start <= ITERATIONS_PER_LESSON:  # the first lesson is only a way to reach a sensible step
             step.forget()
         step.learn(trajectory, errors)
+        if chains.is_light and step.trajectory().n_steps > most_steps:  # no step is fine enough to mend a short cut
+            chains.is_light = chains.target.lighten(None)
     return draws[:, length // 4 :].reshape(-1, size), gradients[:, length // 4 :].reshape(-1, size)
 
 
@@ -176,17 +186,26 @@ class _Record:
             self.n_divergent += len(chain)
         self.n_iterations += n_chains * total
 
+    @property
+    def is_rough(self) -> bool:
+        return bool(self.n_divergent or self.accepted.mean(axis=1).min() < LEAST_ACCEPTANCE)
+
+    def start_again(self) -> None:
+        """The whole gradient is used from now on."""
+        self.chains.is_light = self.chains.target.lighten(None)
+        self.n_iterations = self.n_divergent = 0
+        self.total_acceptance, self.diverging[:] = 0.0, False
+        self.fill()
+
     def persist(self) -> None:
         """Start again with finer steps if the warm-up missed a rough region, and run on while the mixing is slow."""
         n_refinements, n_doublings, watched = 0, 0, self.chains.target.watched
         wanted = WANTED_EFFICIENCY * self.diverging.size
         while True:
-            is_rough = self.n_divergent or self.accepted.mean(axis=1).min() < LEAST_ACCEPTANCE
-            if is_rough and n_refinements < MOST_REFINEMENTS and self.trajectory.n_steps < tuning.MAX_STEPS / 2:
+            if self.is_rough and n_refinements < MOST_REFINEMENTS and self.trajectory.n_steps < tuning.MAX_STEPS / 2:
                 self.trajectory = self.trajectory._replace(n_steps=2 * self.trajectory.n_steps + 1)
-                self.n_iterations = self.n_divergent = 0
-                self.total_acceptance, self.diverging[:], n_refinements = 0.0, False, n_refinements + 1
-                self.fill()
+                n_refinements += 1
+                self.start_again()
             elif n_doublings < MOST_DOUBLINGS and batch_ess(self.draws[..., watched]).min() < wanted:
                 n_doublings += 1
                 self._double()
@@ -213,6 +232,8 @@ def sample(target: Target, run: Run, start: Gaussian | None = None) -> Draws:
         run.progress.total -= run.n_draws * run.thin  # which the record counts again
         record = _Record(chains, trajectory, run)
         record.fill()
+        if chains.is_light and record.is_rough:
+            record.start_again()
         if len(target.watched) and run.n_draws >= 100:
             record.persist()
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from cuewise._core import seeding
 from cuewise._core.chunks import ENTRIES
@@ -107,12 +108,20 @@ def _joined(first: _Proposals, second: _Proposals) -> _Proposals:
     return _Proposals(*(np.concatenate([a, b], axis) for a, b, axis in zip(first, second, axes, strict=True)))
 
 
+def _spread_if_gaussian(pilot: _Proposals) -> float:
+    """Give the SD that the pairs' log weights would have, had the Gaussian itself proposed them."""
+    log_ratios = -pilot.radius_squared / 2 - pilot.log_proposal
+    shares = special.softmax(log_ratios)
+    log_weights = np.logaddexp(*pilot.log_weights) - log_ratios
+    gaps = log_weights - np.sum(shares * log_weights)
+    return float(np.sqrt(np.sum(shares * gaps**2)))
+
+
 def sample(mirror: Mirror, gaussian: Gaussian, run: Run) -> Draws | None:
     """Give None if the Gaussian is not close enough."""
     chains, n_warmup = _Chains(mirror, gaussian, run), max(-(-_N_PILOT // run.n_chains), _FEWEST_WARMUP)
     pilot = chains.propose(n_warmup)
-    if_gaussian = np.logaddexp(*pilot.log_weights) + pilot.log_proposal + pilot.radius_squared / 2
-    if not if_gaussian.std() < _MOST_SPREAD:
+    if not _spread_if_gaussian(pilot) < _MOST_SPREAD:
         return None
     chains.advance(pilot)
 

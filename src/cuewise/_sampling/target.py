@@ -74,6 +74,10 @@ class Target:
         """Change coordinates to suit these draws, [draw, parameter], and give them in the new ones."""
         raise NotImplementedError
 
+    def lighten(self, draws: Floats | None) -> bool:
+        """Make the rough gradient cheaper, in a way that suits these draws, and say if it is. None undoes that."""
+        return False
+
     def typical_curvature(self, draws: Floats) -> Floats | None:
         """Give the mean Hessian over these draws, if that is cheap. It needs far fewer than their covariance does."""
         return None

@@ -61,7 +61,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
     n_draws : int, default 1000
         The draws that each chain keeps.
     n_warmup : int, optional
-        Iterations dropped from the start of each chain. By default HMC takes as many as the posterior needs.
+        Iterations dropped from the start of each chain. By default there are as many as the posterior needs.
     thin : int, default 1
         Iterations for each draw that is kept.
     n_jobs : int, optional

@@ -16,6 +16,7 @@ from cuewise._ext.density import PythonDensity
 from cuewise._ext.regression import RegressionDensity
 from cuewise._sampling.mode import climb, find_mode
 from cuewise._sampling.target import Target
+from cuewise.logistic import _quiet_rows
 from cuewise.logistic._coordinates import Coordinates
 from cuewise.logistic._likelihood import Likelihood
 from cuewise.logistic._scaled import ScaledCoordinates
@@ -62,6 +63,17 @@ class Regression(Target):
     def reweigh_prior(self, weights: Floats) -> None:
         """Multiply each prior row's precision by its weight, with no new copy of the data."""
         self._prior_weight[:] = self._rough_prior_weight[:] = weights
+
+    def lighten(self, draws: Floats | None) -> bool:
+        data, density, n_outputs = self._data, self.density, self.likelihood.n_outputs
+        has_only_weights = self.size == n_outputs * data.n_columns and not self.likelihood.is_mixed
+        if not (has_only_weights and isinstance(data, TiledRows) and isinstance(density, RegressionDensity)):
+            return False
+        loud = None
+        if draws is not None and data.n_rows * max(data.n_columns, len(draws) * n_outputs) < _quiet_rows.LARGEST:
+            loud = _quiet_rows.loud_rows(data, draws.reshape(len(draws), n_outputs, -1))
+        density.steer_by(loud or data)
+        return loud is not None
 
     def origin(self) -> Floats:
         start = np.zeros(self.size)

@@ -110,7 +110,8 @@ class ScaledCoordinates:
         """As for `Coordinates`. Outside the rows' span, a draw's weights come from the prior at its own `tau`."""
         phi = phi.reshape(len(phi), self.n_outputs, -1)
         coef, intercept = np.empty((*phi.shape[:2], len(self._units))), np.zeros(phi.shape[:2])
-        parts = chunks(len(phi), coef[0].size, at_least=64)
+        # Each part of wide data reads all of X twice, so it takes many draws.
+        parts = chunks(len(phi), coef[0].size, at_least=64 * (1 + self.is_wide * (7 // self.n_outputs)))
         seeds = seed.spawn(len(parts))
 
         def convert(index: int) -> None:

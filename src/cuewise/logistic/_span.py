@@ -1,5 +1,6 @@
 """With more features than rows and a Gaussian prior, the data say nothing about directions outside the rows' span."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,10 @@ from cuewise._core.chunks import chunks
 from cuewise._core.threads import Workers
 from cuewise._core.typing import Floats
 from cuewise._ext import variates
+
+# Rows up to this long, whose axes' SDs differ by up to this factor, can have their draws completed in single precision.
+# Rounding then moves a weight by under 1e-5 of its prior SD, and a row's predictor by under 1e-4.
+_LONGEST_ROW, _MOST_DISPARITY = 30, 300
 
 
 class Span:
@@ -38,6 +43,7 @@ class Span:
         kept[-1] = True
         sd = np.sqrt(np.maximum(variance[kept], 1e-300))
         self.reduced, self._to_axes = mixing[:, kept] * sd, mixing[:, kept] / sd
+        self._is_benign = gram.diagonal().max() < _LONGEST_ROW**2 and sd[-1] < _MOST_DISPARITY * sd[0]
 
     def turn(self, rotation: Floats) -> None:
         """Take other axes in the same span."""
@@ -56,15 +62,20 @@ class Span:
             found[:, part] = by_weight[:, 0], 1 - np.square(by_weight[:, 1:]).sum(axis=1)
         return found[0], np.maximum(found[1], 1e-12)
 
+    @cached_property
+    def _for_completing(self) -> Any:
+        return self._matrix.astype(np.float32) if self._is_benign and not sparse.issparse(self._matrix) else self._matrix
+
     def completed(self, spanned: Floats, seed: np.random.SeedSequence) -> Floats:
         """Give whole weights for each row of weights on the axes. In the other directions they come from the prior."""
         free = np.empty((len(spanned), self._matrix.shape[1]))
         variates.normal(seeding.stream(seed), free.ravel())
-        predicted = free @ self._matrix.T
+        matrix = self._for_completing
+        predicted = (free.astype(matrix.dtype, copy=False) @ matrix.T).astype(float, copy=False)
         if self._shared is not None:
             predicted += (free @ self._shared)[:, None]
         by_row = (spanned - predicted @ self._to_axes) @ self._to_axes.T
-        free += by_row @ self._matrix
+        free += by_row.astype(matrix.dtype, copy=False) @ matrix
         if self._shared is not None:
             free += np.outer(by_row.sum(axis=1), self._shared)
         return free

@@ -80,6 +80,11 @@ class TiledRows(_Rows):
         if np.abs(self.column_norms**2 / 4 + (prior_rows**2).sum(axis=0) - 1).max() < 1e-6:
             self.spectral_norm = min(self.spectral_norm, 2.01)
 
+    def subset(self, rows: Ints) -> "TiledRows":
+        """Give some rows, in single precision."""
+        kept = self.high[rows // TILE, :, rows % TILE]
+        return TiledRows(kept.__getitem__, self.n_columns, *self.in_double[:, rows], Workers(1))
+
     def columns(self, part: slice) -> Floats:
         """Give the transpose of a range of rows that starts on a tile."""
         high, low = (half[_tiles_of(part)].transpose(1, 0, 2) for half in (self.high, self.low))

@@ -1,42 +1,17 @@
-"""Observer models beside bcitoolbox, and drifting weights beside psytrack. `make bench` runs this.
+"""Observer models beside bcitoolbox, and drifting weights beside psytrack. These need CUEWISE_DATA."""
 
-It needs CUEWISE_DATA. Each job runs in a process of its own, on one core unless it says otherwise.
-"""
-
-import json
 import multiprocessing
-import os
-import resource
-import subprocess
-import sys
-import time
-import warnings
 from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
-from pages import DOCS, table, write_sections
+from timing import in_new_process, median, peak_gigabytes, timed
 from validate_models import HEADING, public
 
 from cuewise import cues, learning
 
 
-def timed(function):
-    start = time.perf_counter()
-    result = function()
-    return time.perf_counter() - start, result
-
-
 def median_time(function, n=5):
-    return float(np.median([timed(function)[0] for _ in range(n)]))
-
-
-def gigabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-
-
-def verdict(value, target, unit, *, at_most=False):
-    return f"{'under ' * at_most}{target}{unit}" + " (missed)" * bool(value > target if at_most else value < target)
+    return median(timed(function)[0] for _ in range(n))
 
 
 def localisation():
@@ -65,33 +40,19 @@ def localisation():
     heights = [cues.compare_models(trials, **options, fixed=x).fits["log_likelihood"][0] for x in (at_theirs, known)]
     work, peer = f"`averaging` on {len(trials)} simulated settings", f"bcitoolbox {version('bcitoolbox')}"
     return [
-        [work, peer, f"{theirs:.3g} s", f"{ours:.3g} s", f"**{theirs / ours:.0f}×**", verdict(theirs / ours, 20, "×")],
-        ["The same from one start, as theirs is", "", "", f"{once:.3g} s", f"{theirs / once:.0f}×", ""],
-        [
-            "Its exact log-likelihood",
-            "",
-            *(f"{x:.2f}" for x in heights),
-            "",
-            "as high" + " (missed)" * bool(heights[1] < heights[0]),
-        ],
+        [work, peer, f"{theirs:.3g} s", f"{ours:.3g} s", theirs / ours],
+        ["The same from one start, as theirs is", "", "", f"{once:.3g} s", theirs / once],
+        ["Its exact log-likelihood", "", *(f"{x:.2f}" for x in heights), ""],
     ]
 
 
 def heading():
     trials = public("heading-conflicts")
     seconds, _ = timed(lambda: cues.compare_models(trials, **HEADING, n_jobs=2, random_state=0))
-    peaks = [Path(f"/proc/{child.pid}/status").read_text() for child in multiprocessing.active_children()]
-    size = gigabytes() + sum(int(text.split("VmHWM:")[1].split()[0]) for text in peaks) * 1024 / 1e9
+    size = peak_gigabytes() + sum(peak_gigabytes(child.pid) for child in multiprocessing.active_children())
     return [
-        [
-            "Seven models of `heading-conflicts.csv`, on two cores",
-            "",
-            "",
-            f"{seconds:.1f} s",
-            "",
-            verdict(seconds, 60, " s", at_most=True),
-        ],
-        ["Its memory, workers included", "", "", f"{size:.2f} GB", "", verdict(size, 1, " GB", at_most=True)],
+        ["Seven models of `heading-conflicts.csv`, on two cores", "", "", f"{seconds:.1f} s", ""],
+        ["Its memory, workers included", "", "", f"{size:.2f} GB", ""],
     ]
 
 
@@ -108,23 +69,10 @@ def rat():
         trials, **options, step_sd=dict(zip(["intercept", "s1", "s2"], peak["sigma"], strict=True))
     ).weights
     gap, ratio = np.abs(found["mean"] - modes.ravel()).max(), np.abs(found["sd"] / spread["W_std"].ravel() - 1).max()
+    peer = f"psytrack {version('psytrack')}"
     return [
-        [
-            "`rat.csv`, step SDs learned",
-            f"psytrack {version('psytrack')}",
-            f"{theirs:.3g} s",
-            f"{ours:.3g} s",
-            f"**{theirs / ours:.0f}×**",
-            verdict(theirs / ours, 200, "×"),
-        ],
-        [
-            "At its step SDs, the largest gap in any weight, and in any SD",
-            "",
-            "",
-            f"{gap:.4f}, {ratio:.2%}",
-            "",
-            "0.01, 3%",
-        ],
+        ["`rat.csv`, step SDs learned", peer, f"{theirs:.3g} s", f"{ours:.3g} s", theirs / ours],
+        ["At its step SDs, the largest gap in any weight, and in any SD", "", "", f"{gap:.4f}, {ratio:.2%}", ""],
     ]
 
 
@@ -135,30 +83,20 @@ def long_walk():
         trials = learning.simulate_drift(first, step_sd=0.002, n_trials=n_trials, n_sessions=1, random_state=0)
         options = {"features": features, "response": "response", "random_state": 0}
         seconds.append(median_time(lambda t=trials, o=options: learning.track_weights(t, **o), 3))
-    growth = seconds[1] / seconds[0]
+    times = [f"{x:.3g} s" for x in seconds]
     return [
-        [
-            "100,000 simulated trials × 20 weights",
-            "10,000 of them",
-            *(f"{x:.3g} s" for x in seconds),
-            f"{growth:.1f}×",
-            verdict(growth, 12, "×", at_most=True),
-        ],
-        ["Its memory", "", "", f"{gigabytes():.2f} GB", "", verdict(gigabytes(), 1, " GB", at_most=True)],
+        ["100,000 simulated trials × 20 weights", "10,000 of them", *times, seconds[1] / seconds[0]],
+        ["Its memory", "", "", f"{peak_gigabytes():.2f} GB", ""],
     ]
 
 
-JOBS = {"models": [localisation, heading], "drift": [rat, long_walk]}
+def _titled(rows):
+    return [dict(zip(("Work", "Against", "Theirs", "Ours", "Ratio"), row, strict=True)) for row in rows]
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    if sys.argv[1:] and sys.argv[1] not in JOBS:
-        sys.exit(print(json.dumps(globals()[sys.argv[1]]())))
-    cores = sorted(os.sched_getaffinity(0))
-    for name in sys.argv[1:] or JOBS:
-        rows = []
-        for job in JOBS[name]:
-            os.sched_setaffinity(0, cores[: 2 if job is heading else 1])
-            rows += json.loads(subprocess.check_output([sys.executable, __file__, job.__name__]).splitlines()[-1])
-        print(text := table(rows, "Work", "Against", "Theirs", "Ours", "Ratio", "Target"))
-        write_sections(DOCS / "performance.md", {name: text})
+
+def models():
+    return _titled(in_new_process(localisation) + in_new_process(heading, n_cores=2))
+
+
+def drift():
+    return _titled(in_new_process(rat) + in_new_process(long_walk))

@@ -1,12 +1,8 @@
-"""Time the reports of 20 and 200 simulated observers, on one core. `make bench` runs this."""
+"""The reports of 20 and 200 simulated observers."""
 
-import os
 import tempfile
 import time
-import warnings
 from pathlib import Path
-
-from pages import DOCS, table, write_sections
 
 from cuewise import cues, learning, plot  # noqa: F401  (Matplotlib loads off the clock)
 
@@ -35,17 +31,9 @@ def measured(result, folder):
     return time.perf_counter() - start, size
 
 
-if __name__ == "__main__":
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:1])
-    warnings.simplefilter("ignore")
-    rows = []
+def reports():
     with tempfile.TemporaryDirectory() as folder:
         for make in (settings, choices, drift):
             (seconds, size), (longer, larger) = (measured(make(n), folder) for n in (20, 200))
-            small = f"{seconds:.1f} s, {size:.1f} MB" + " (missed)" * (seconds > 10 or size > 5)
-            growth = f"{longer / seconds:.1f}×, {larger / size:.1f}×" + " (missed)" * (
-                max(longer / seconds, larger / size) > 10
-            )
-            rows.append([make.__name__.title(), small, growth])
-    print(text := table(rows, "Analysis", "20 observers (limits 10 s, 5 MB)", "200 observers (limit 10×)"))
-    write_sections(DOCS / "performance.md", {"reports": text})
+            small = {"20 observers, s": seconds, "Size, MB": size}
+            yield {"Analysis": make.__name__.title()} | small | {"Growth to 200": longer / seconds, "Growth in size": larger / size}

@@ -1,17 +1,15 @@
-"""Set fit_curves beside psignifit, and write the tables into docs/performance.md. `make bench-curves` runs this."""
+"""`fit_curves` beside psignifit."""
 
-import resource
-import sys
+import os
 import timeit
-import warnings
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import psignifit
-from pages import DOCS, table, write_sections
 from scipy import stats
 from scipy.integrate import cumulative_trapezoid
+from timing import peak_gigabytes
 
 from cuewise import psychometric
 
@@ -58,7 +56,7 @@ def gaps(counts, shape="normal", guess=0):
     return 100 * np.abs(np.array(ours) - with_our_priors(counts, shape, guess)) / np.ptp(ours, axis=1, keepdims=True)
 
 
-def agreement(real):
+def curve_agreement():
     designs = [(list(SIGMOIDS)[i % 3], list(TASKS)[i % 2], (120, 240, 600, 1200)[i // 5]) for i in range(20)]
     found = {
         "Simulated": [
@@ -70,23 +68,20 @@ def agreement(real):
             for i, (shape, guess, n) in enumerate(designs)
         ]
     }
-    if real:
-        trials = pd.read_csv(real).rename(columns={"heading": "stimulus", "right": "response"})
+    if folder := os.environ.get("CUEWISE_DATA"):
+        trials = pd.read_csv(f"{folder}/heading-choices.csv").rename(columns={"heading": "stimulus", "right": "response"})
         curves = trials.groupby(["observer", "condition", "coherence"])
         found["heading-choices.csv"] = [gaps(counted(own)) for _, own in curves]
-    rows = [
-        [name, len(own), *(f"{np.median(x):.1f} ({x.max():.1f})" for x in np.max(own, axis=2).T)]
-        for name, own in found.items()
-    ]
-    return table(rows, "Data", "Curves", "Threshold", "Width")
+    for name, own in found.items():
+        threshold, width = (f"{np.median(x):.1f} ({x.max():.1f})" for x in np.max(own, axis=2).T)
+        yield {"Data": name, "Curves": len(own), "Threshold": threshold, "Width": width}
 
 
 def seconds(function, repeat):
     return min(timeit.repeat(function, number=1, repeat=repeat))
 
 
-def speed():
-    rows = []
+def curve_speed():
     for task, guess, truth in (("yes/no", "shared", 0.05), ("2AFC", 0.5, 0.5), ("equal asymptote", 0, 0)):
         counts = counted(psychometric.simulate_curves(guess=truth, n_trials=360, random_state=0))
         ours = partial(psychometric.fit_curves, counts, **COUNTS, guess=guess)
@@ -97,25 +92,13 @@ def speed():
             "both overdispersed": (seconds(partial(ours, overdispersion=True), 10), default),
             "both binomial": (plain, seconds(partial(theirs, fixed_parameters={"eta": 0}), 3)),
         }
-        rows += [[task, name, f"{1e3 * a:.1f}", f"{1e3 * b:,.0f}", f"{b / a:.0f}×"] for name, (a, b) in pairs.items()]
-    return table(rows, "Task", "Models", "cuewise, ms", "psignifit, ms", "Ratio")
+        for name, (a, b) in pairs.items():
+            yield {"Task": task, "Models": name, "cuewise, ms": 1e3 * a, "psignifit, ms": 1e3 * b, "Ratio": b / a}
 
 
-def many():
-    """This runs first, so that the process's peak memory is its own."""
+def many_curves():
     trials = psychometric.simulate_curves({"a": 0, "b": 0.5}, guess=0.5, n_observers=5000, spread=0.2, random_state=0)
     columns = {name: name for name in ("response", "stimulus", "condition", "observer")}
     took = seconds(lambda: psychometric.fit_curves(trials, **columns, guess=0.5).thresholds(), 1)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return f"10,000 two-alternative curves of 120 trials, with their thresholds, take {took:.0f} s and {peak:.2f} GB."
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    sections = {
-        "many-curves": many(),
-        "curve-speed": speed(),
-        "curve-agreement": agreement(next(iter(sys.argv[1:]), None)),
-    }
-    print(*sections.values(), sep="\n\n")
-    write_sections(DOCS / "performance.md", sections)
+    work = "10,000 two-alternative curves of 120 trials, with their thresholds"
+    yield {"Work": work, "Seconds": took, "Peak memory, GB": peak_gigabytes()}
