@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 cdef extern from "rows.h":
     enum:
         TILE
-        BLOCK
+        OUTPUT_STRIDE
         LAPSE_SLOPE
         ENERGY
         EXTRA_SUMS

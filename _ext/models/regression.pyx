@@ -13,8 +13,8 @@ from libc.string cimport memcpy, memset
 
 from cuewise._ext.density cimport CHAINS, CLOSE, EXACT, MAX_POINTS, ROUGH, Density, Precision
 from cuewise._ext.kernels cimport (
-    BLOCK, ENERGY, EXTRA_SUMS, LAPSE_SLOPE, TERM_logit, TERM_normal, TERM_student, TILE, Normal, Grouping, Kernels,
-    PerRow, Point, Request, Term, TermKind, cw_kernels, has_floor, term_named,
+    ENERGY, EXTRA_SUMS, LAPSE_SLOPE, OUTPUT_STRIDE, TERM_logit, TERM_normal, TERM_student, TILE, Grouping, Kernels,
+    Normal, PerRow, Point, Request, Term, TermKind, cw_kernels, has_floor, term_named,
 )
 
 globals()["TILE"] = TILE
@@ -23,6 +23,7 @@ globals()["TILE"] = TILE
 cdef enum:
     ROW_WORK = 8  # a row's exponential costs about as much as this many
     SHARE_WORK = 100_000  # some tens of microseconds, beside which claiming a share costs nothing
+    SHARE_ROWS = 100  # with fewer, adding up the lanes of the gradient would rival the products
     MAX_GROUPINGS = 16
     MAX_SHARES = 64  # more than a workstation has cores, and few enough to add up quickly
 
@@ -91,7 +92,7 @@ cdef class LogitRows:
 cdef class RegressionDensity(Density):
     """`data` and `prior` are tiled or compressed rows, and each of `groupings` has the same rows as `data`."""
 
-    cdef Py_ssize_t n_coef, n_terms, n_effect_terms, n_sums, n_data_shares
+    cdef Py_ssize_t n_coef, n_terms, n_effect_terms, n_sums, n_data_shares, n_steering_shares
     cdef const Kernels *kernels
     cdef Term likelihood, steering, prior
     cdef Grouping groupings[MAX_GROUPINGS]
@@ -132,11 +133,12 @@ cdef class RegressionDensity(Density):
         self.work *= (data.work_per_row + 2 * self.n_effect_terms + ROW_WORK) * likelihood.n_outputs
         # Every share has sums of its own for all the entries.
         cdef double share_work = max(SHARE_WORK, 200 * (self.n_coef if data.is_sparse else self.likelihood.n_effects))
+        cdef double most_shares = min(MAX_SHARES, self.work / share_work, self.likelihood.n_rows // SHARE_ROWS)
         self.n_data_shares = 1
-        while self.n_data_shares < MAX_SHARES and 2 * self.n_data_shares * share_work <= self.work:
+        while 2 * self.n_data_shares <= most_shares:
             self.n_data_shares *= 2
         # The prior is one more share, too small to be worth a thread.
-        self.divide(self.n_data_shares + 1, self.n_data_shares, likelihood.n_outputs * CHAINS * BLOCK)
+        self.divide(self.n_data_shares + 1, self.n_data_shares, likelihood.n_outputs * OUTPUT_STRIDE)
 
         self.rough_coef = np.empty((MAX_POINTS, self.n_coef * CHAINS), np.float32)
         self.sums = np.empty((self.n_data_shares + 1, (self.n_coef + MAX_POINTS * EXTRA_SUMS) * CHAINS))
@@ -146,6 +148,7 @@ cdef class RegressionDensity(Density):
         """Take rough gradients from these rows alone. With groupings, they must be all the rows."""
         self.steering, self.steering_rows = self.likelihood, rows
         _describe(&self.steering, rows, self.likelihood.n_outputs)
+        self.n_steering_shares = max(self.n_data_shares * self.steering.n_rows // self.likelihood.n_rows, 1)
 
     cdef int _add_groupings(self, groupings) except -1:
         self.likelihood.groupings = self.groupings
@@ -250,15 +253,16 @@ cdef class RegressionDensity(Density):
                 total[i] += part[i]
 
     cdef void compute_share(self, int share, double *scratch) noexcept nogil:
-        cdef Py_ssize_t begin = 0, end = self.prior.n_rows, n_tiles
+        cdef Py_ssize_t begin = 0, end = self.prior.n_rows, n_tiles, n_shares
         cdef const Term *term = &self.prior
         cdef Request request = self.of_prior
         if share < self.n_data_shares:
-            request = self.of_likelihood
-            term = &self.steering if request.with_gradient and self.precision == ROUGH else &self.likelihood
+            request, term, n_shares = self.of_likelihood, &self.likelihood, self.n_data_shares
+            if request.with_gradient and self.precision == ROUGH:
+                term, n_shares = &self.steering, self.n_steering_shares
             n_tiles = term.n_rows // TILE
-            begin = n_tiles * share // self.n_data_shares * TILE
-            end = n_tiles * (share + 1) // self.n_data_shares * TILE
+            begin = min(n_tiles * share // n_shares, n_tiles) * TILE
+            end = min(n_tiles * (share + 1) // n_shares, n_tiles) * TILE
         memset(&self.sums[share, 0], 0, self.n_sums * sizeof(double))
         if request.points == &self.rough_points[0]:
             self.kernels.pass_float(term, begin, end, request, scratch, &self.sums[share, 0])

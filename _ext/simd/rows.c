@@ -80,7 +80,7 @@ static void lapsing_energy(const Term *term, const real *sign, const real *weigh
 /* Any term, for one chain: replaces η by the weighted slopes, and adds the energy and its slope by the lapse rate. */
 static void any_term(const Term *term, const real *label, const real *weight, int size, double lapse, real *eta,
                      vec *lapse_slope, vec *energy) {
-    const ptrdiff_t stride = CHAINS * BLOCK;
+    const ptrdiff_t stride = OUTPUT_STRIDE;
     const double log_span = term->mixed ? log(LAPSE_SCALE(term->span, lapse)) : 0;
     for (int i = 0; i < size; i += LANES) {
         vec y = load(label + i), w = load(weight + i), scale = w, log_p = splat(0);
@@ -140,7 +140,7 @@ void PER_PRECISION(pass)(const Term *term, ptrdiff_t begin, ptrdiff_t end, Reque
         for (int p = 0; p < request.n_points; p++) {
             const real *coef = request.points[p].coef;
             for (ptrdiff_t k = 0; k < term->n_outputs; k++) {
-                real *own = eta + k * CHAINS * BLOCK;
+                real *own = eta + k * OUTPUT_STRIDE;
                 const real *own_coef = coef + k * per_output;
                 if (term->starts) sparse_forward(term, start, size, offset + start, own_coef, own);
                 else forward(request.high_only, tiles, offset + start, size, n_columns, n_columns, own_coef, own);
@@ -150,7 +150,7 @@ void PER_PRECISION(pass)(const Term *term, ptrdiff_t begin, ptrdiff_t end, Reque
                        extra + p * EXTRA_SUMS * CHAINS);
         }
         for (ptrdiff_t k = 0; request.with_gradient && k < term->n_outputs; k++) {
-            const real *slope = eta + k * CHAINS * BLOCK;
+            const real *slope = eta + k * OUTPUT_STRIDE;
             if (term->starts) sparse_backward(term, start, size, slope, sums + k * per_output);
             else backward(tiles, size, n_columns, 0, slope, sums + k * per_output);
             if (term->n_groupings) add_effect_slopes(term, start, size, k, slope, sums);

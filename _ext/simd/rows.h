@@ -15,6 +15,10 @@ enum {
     BLOCK = 256, /* rows that stay in cache while every product with them is made: 256 KiB of floats at 256 columns */
 };
 
+/* From one output's η, [chain][BLOCK], to the next's. At a power of two, a softmax's classes would share a set of the
+ * cache, and evict each other. */
+enum { OUTPUT_STRIDE = CHAINS * BLOCK + TILE };
+
 #define TERMS(X) LINKS(X) X(softmax) X(normal) X(student)
 #define TERM_KIND(name) TERM_##name,
 typedef enum { TERMS(TERM_KIND) } TermKind;
@@ -74,7 +78,7 @@ typedef struct {
 
 /* A pass adds to `sums`, which is [entry][chain]: the gradient by `coef`, if that is wanted, then these entries for
  * each point. A gradient is of one point. In single precision, a pass gives the gradient or, for the logit link
- * alone, the energy. `scratch` holds n_outputs · CHAINS · BLOCK doubles. */
+ * alone, the energy. `scratch` holds n_outputs · OUTPUT_STRIDE doubles. */
 enum { LAPSE_SLOPE, ENERGY, EXTRA_SUMS };
 
 typedef struct {

@@ -4,9 +4,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from cuewise._core.typing import Floats, Ints
+from cuewise._ext.hierarchy import KNEE
+
+# The map from an SD's parameter to the SD, in its own unit, as `Scales` in `_ext/sampling/hierarchy.pyx` has it.
+_T = np.linspace(-12, 150, 1621)
+_LOG_SD = np.log(KNEE * np.sinh((np.exp(-(_T**2) / 2) / np.sqrt(2 * np.pi) + _T * special.ndtr(_T)) / KNEE))
+
+
+def position_of_sd(sds: Floats) -> Floats:
+    return np.interp(np.log(sds), _LOG_SD, _T)
 
 
 class Family(NamedTuple):

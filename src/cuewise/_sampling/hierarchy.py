@@ -1,19 +1,18 @@
 """A posterior with sampled scales, in coordinates that have no funnel. `_ext/simd/transport.h` has the map."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr
 
 from cuewise._core.threads import Workers
 from cuewise._core.typing import Floats
 from cuewise._ext.density import CHAINS
-from cuewise._ext.hierarchy import KNEE, HierarchyDensity
+from cuewise._ext.hierarchy import HierarchyDensity
 from cuewise._sampling import spread
-from cuewise._sampling.families import Family, Places
+from cuewise._sampling.families import Family, Places, position_of_sd
 from cuewise._sampling.gaussian import Gaussian
 from cuewise._sampling.growth import Growth
 from cuewise._sampling.mode import climb
@@ -26,9 +25,6 @@ _TEMPERINGS = (1.0, 0.3, 0.0)  # the shares of a stand-in that are tried, where 
 # In medians of the scale. The first changes little, but serves a long tail that the warm-up may not have seen.
 _KNEES_OF_GROWTH = (3.0, 0.7)
 _MOST_DRAWS, _CURVATURE_DRAWS = 128, 8
-
-_T = np.linspace(-12, 150, 1621)
-_LOG_SD = np.log(KNEE * np.sinh((np.exp(-(_T**2) / 2) / np.sqrt(2 * np.pi) + _T * ndtr(_T)) / KNEE))  # in units
 
 
 class Hierarchy(Target):
@@ -95,7 +91,7 @@ class Hierarchy(Target):
         scales = np.zeros((1, layout.n_head_slots + layout.n_local))
         scales[0, layout.sds[1]] = sds = np.minimum(3 * self._unit, layout.prior / 2)
         scales[0, layout.n_head_slots :] = sds[layout.heavy]
-        theta[:, layout.sds[0]] = self._position_of(sds)
+        theta[:, layout.sds[0]] = position_of_sd(sds / self._unit)
         return theta, scales
 
     def _settle(self, theta: Floats) -> None:
@@ -142,10 +138,8 @@ class Hierarchy(Target):
     def head(self) -> Target:
         return Head(self, self._start, self._tails)
 
-    @contextmanager
-    def assisted(self, workers: Workers) -> Iterator[None]:
-        with self.model.assisted(workers):
-            yield
+    def assisted(self, workers: Workers) -> AbstractContextManager[None]:
+        return self.model.assisted(workers)
 
     def lighten(self, draws: Floats | None) -> bool:
         return self.model.lighten(None if draws is None else self.natural(draws)[0])
@@ -154,7 +148,7 @@ class Hierarchy(Target):
         x, scales = self.natural(draws, with_local=True)
         sds = np.hstack([np.linalg.norm(roots, axis=2) for roots in self._roots(scales)])
         self._unit = np.minimum(np.maximum(sds.std(axis=0), self._unit / 2), np.median(sds, axis=0))
-        draws[:, self.layout.sds[0]] = self._position_of(sds)
+        draws[:, self.layout.sds[0]] = position_of_sd(sds / self._unit)
         few, some = (np.linspace(0, len(x) - 1, min(n, len(x))).astype(int) for n in (_CURVATURE_DRAWS, _MOST_DRAWS))
         hessian, gradients = self._hessian(x[few]), self.model.gradients(x[some])
         stand_in = self._stand_in(hessian, x[some], gradients, scales)
@@ -211,9 +205,6 @@ class Hierarchy(Target):
         precision = stand_in.precision[first : first + family.entries.size].reshape(-1, family.n_terms)
         self._spread = spread.find(family, first_sd, hessian, columns, free, roots, precision)
         theta_out[:, : columns.size] = free if self._spread is None else self._spread.undone(free, roots)
-
-    def _position_of(self, sds: Floats) -> Floats:
-        return np.interp(np.log(sds / self._unit), _LOG_SD, _T)
 
     def _adopt(self, stand_in: StandIn) -> None:
         super().__init__(

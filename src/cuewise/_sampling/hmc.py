@@ -26,6 +26,7 @@ GOOD_FIT = 0.08  # the misfit under which the warm-up ends early: a scale that i
 FEW_STEPS, SHORT_LAST_WINDOW = 8, 30  # with no more steps, the longest window would not repay its cost
 MANY_STEPS = 12  # in a trajectory, which show walls, and beside which a further window is cheap
 CURVATURE_DRAWS, LIGHTENING_DRAWS = 32, 256
+WALLED_CURVATURE_DRAWS = 256  # with fewer, one at a wall would rule the mean, and chains would creep on the open side
 FEWEST_STEPS_TO_LIGHTEN = 3
 FEW_PARAMETERS = 40  # whose covariance the later windows have draws enough for
 # Where a target's watched entries have fewer effective draws for each one kept, the run is doubled and thinned.
@@ -41,6 +42,7 @@ class Chains:
         for_starts, *for_groups = run.seed.spawn(1 + -(-run.n_chains // CHAINS))
         self.streams = [seeding.stream(seed) for seed in for_groups]
         self.count, self.n_iterations = CHAINS * len(self.streams), 0
+        self.starts_close = start is not None and not len(target.watched)  # a sampled scale is only guessed at
         self.is_light = False  # whether the target's gradient takes a short cut
         at_mode, energy, self.other_mode_share = start or find_mode(target.head(), tolerance=0.3)
         self.gaussian = at_mode.padded(target.size)
@@ -85,9 +87,9 @@ class Chains:
         self.positions = moved[: self.count].reshape(-1, CHAINS, self.target.size).swapaxes(1, 2)
         return moved[self.count :], self.gaussian.pull_back(self.target.gradients(theta[self.count :]))
 
-    def adopt_curvature(self, draws: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+    def adopt_curvature(self, draws: Floats, gradients: Floats, n_draws: int) -> tuple[Floats, Floats]:
         """Whiten by the target's mean curvature, if it has one. Give the draws and gradients as they then are."""
-        self.gaussian.locate(some := draws[:: -(-len(draws) // CURVATURE_DRAWS)].copy())
+        self.gaussian.locate(some := draws[:: -(-len(draws) // n_draws)].copy())
         if (hessian := self.target.typical_curvature(some)) is None:
             return draws, gradients
         factor = self.gaussian.factor
@@ -114,23 +116,21 @@ def warm_up(chains: Chains, n_warmup: int | None) -> Trajectory:
         if n_warmup is None and index and tuning.misfit(draws, gradients, n_head) < GOOD_FIT:
             return step.trajectory()
         has_walls = step.trajectory().n_steps > MANY_STEPS
-        if n_warmup is None and index == len(WINDOWS) - 1 and has_walls:
+        # Among walls the draws are a better guide than the curvature, if there can ever be enough of them.
+        waits_for_draws = has_walls and tuning.suffices(chains.count * EXTRA_WINDOW, n_head)
+        if n_warmup is None and index == len(WINDOWS) - 1 and waits_for_draws:
             windows.append(EXTRA_WINDOW)
         if index and (chains.is_light or step.trajectory().n_steps >= FEWEST_STEPS_TO_LIGHTEN):
             chains.lighten_target(draws)
         if chains.target.is_adjustable:
             draws, gradients = chains.adjust_target(draws)
-        elif n_head > FEW_PARAMETERS and not tuning.suffices(len(draws), n_head) and not has_walls:
-            # A few draws at a wall would rule the mean, and leave the chains to creep along the open side.
-            draws, gradients = chains.adopt_curvature(draws, gradients)
+        elif n_head > FEW_PARAMETERS and not tuning.suffices(len(draws), n_head) and not waits_for_draws:
+            n_draws = WALLED_CURVATURE_DRAWS if has_walls else CURVATURE_DRAWS
+            draws, gradients = chains.adopt_curvature(draws, gradients, n_draws)
         within, step.duration = tuning.better_gaussian(draws, gradients, n_head, isotropic=index == 0)
         chains.rewhiten(within)
-        if (
-            n_warmup is None
-            and index == 2
-            and step.trajectory().n_steps <= FEW_STEPS
-            and not chains.target.is_adjustable
-        ):
+        is_easy = step.trajectory().n_steps <= FEW_STEPS and not chains.target.is_adjustable
+        if n_warmup is None and is_easy and index in ((1, 2) if chains.starts_close else (2,)):
             last = SHORT_LAST_WINDOW
             break
     _explore(chains, step, last)

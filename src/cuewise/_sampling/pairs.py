@@ -67,10 +67,15 @@ class _Chains:
         self._make_exact(proposals, ~(proposals.slack < 1))
         return proposals
 
-    def advance(self, fresh: _Proposals) -> tuple[Floats, Floats, int]:
-        """Give the draws, their steps' chances of acceptance, and the longest stay at one point."""
-        start = self.held or _picked(fresh, np.zeros((self.n_chains, 1), np.intp))
-        proposals = _joined(start, fresh)
+    def advance(self, proposals: _Proposals) -> tuple[Floats, Floats, int]:
+        """Give the draws, their steps' chances of acceptance, and the longest stay at one point.
+
+        The first of each chain's proposals gives up its place to the one that the chain holds.
+        """
+        if self.held is not None:
+            proposals.steps[:, :1], proposals.log_weights[..., :1] = self.held[:2]
+            for part, held_part in zip(proposals[2:], self.held[2:], strict=True):
+                part[:, :1] = held_part
         limits, held = self.rng.standard_exponential(proposals.slack.shape), np.empty(proposals.slack.shape, np.intp)
         side_limits = self.rng.logistic(size=limits.shape)
         chain = np.arange(self.n_chains)[:, None]
@@ -85,7 +90,7 @@ class _Chains:
                 break
             self._make_exact(proposals, is_doubtful)
         self.held = _picked(proposals, held[:, -1:])
-        draws = proposals.steps[chain, held[:, 1:]]
+        draws = proposals.steps.reshape(-1, self.size).take(chain * held.shape[1] + held[:, 1:], axis=0)
         draws *= np.where(side_margins[:, 1:, None] > 0, 1.0, -1.0)
         draws += self.gaussian.centre
         acceptance = np.exp(np.minimum(of_pairs[:, 1:] - of_pairs[chain, held[:, :-1]], 0))
@@ -103,11 +108,6 @@ def _picked(proposals: _Proposals, iterations: Ints) -> _Proposals:
     return _Proposals(steps[at], log_weights[:, *at], *(part[at] for part in per_pair))
 
 
-def _joined(first: _Proposals, second: _Proposals) -> _Proposals:
-    axes = 1, 2, 1, 1, 1
-    return _Proposals(*(np.concatenate([a, b], axis) for a, b, axis in zip(first, second, axes, strict=True)))
-
-
 def _spread_if_gaussian(pilot: _Proposals) -> float:
     """Give the SD that the pairs' log weights would have, had the Gaussian itself proposed them."""
     log_ratios = -pilot.radius_squared / 2 - pilot.log_proposal
@@ -120,7 +120,7 @@ def _spread_if_gaussian(pilot: _Proposals) -> float:
 def sample(mirror: Mirror, gaussian: Gaussian, run: Run) -> Draws | None:
     """Give None if the Gaussian is not close enough."""
     chains, n_warmup = _Chains(mirror, gaussian, run), max(-(-_N_PILOT // run.n_chains), _FEWEST_WARMUP)
-    pilot = chains.propose(n_warmup)
+    pilot = chains.propose(1 + n_warmup)
     if not _spread_if_gaussian(pilot) < _MOST_SPREAD:
         return None
     chains.advance(pilot)
@@ -131,7 +131,7 @@ def sample(mirror: Mirror, gaussian: Gaussian, run: Run) -> Draws | None:
     run.progress.total = total
     for start in range(0, total, length):
         span = slice(start, min(start + length, total))
-        found, acceptance, longest_stay = chains.advance(chains.propose(span.stop - start))
+        found, acceptance, longest_stay = chains.advance(chains.propose(1 + span.stop - start))
         if longest_stay > _LONGEST_STAY:
             return None
         keep_thinned(found, span, run.thin, draws)

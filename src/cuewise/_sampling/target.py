@@ -1,7 +1,7 @@
 """What a model gives the samplers."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,16 @@ def in_fours(points: Floats, dtype: type = float) -> Any:
         own = points[chain::CHAINS]
         padded[: len(own), :, chain] = own
     return padded
+
+
+@contextmanager
+def _assisting(density: Density, workers: Workers) -> Iterator[None]:
+    try:
+        for _ in range(min(workers.count, density.max_threads) - 1):
+            workers.pool.submit(density.assist)
+        yield
+    finally:
+        density.dismiss()
 
 
 class Target:
@@ -56,15 +66,9 @@ class Target:
             self.density.gradient(point, out)
         return found.transpose(0, 2, 1).reshape(draws.shape)
 
-    @contextmanager
-    def assisted(self, workers: Workers) -> Iterator[None]:
+    def assisted(self, workers: Workers) -> AbstractContextManager[None]:
         """Let the other threads share each evaluation. They are not free for anything else meanwhile."""
-        try:
-            for _ in range(min(workers.count, self.density.max_threads) - 1):
-                workers.pool.submit(self.density.assist)
-            yield
-        finally:
-            self.density.dismiss()
+        return _assisting(self.density, workers)
 
     def head(self) -> "Target":
         """Give the density of the leading entries, which get a dense metric. The rest are near standard normals."""

@@ -117,7 +117,8 @@ class LogitRegression(Regression):
         """Bound what single precision in the rows' products b adds to the terms, whose slopes are under |b| / 4.
 
         Each addition rounds a partial sum, whose norm over the rows is at most the rows' spectral norm times the step's.
+        The terms' own roundings add up to no more than √size times that.
         """
         reach = self._data.spectral_norm * np.sqrt(np.vecdot(steps, steps))
-        error = ROUNDING * ((self.size + 1) * reach + np.abs(steps) @ self._data.column_norms)
+        error = ROUNDING * (self.size + 1 + np.sqrt(self.size)) * reach
         return error * (reach + error) / 4

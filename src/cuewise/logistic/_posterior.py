@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from cuewise._core.typing import Floats
-from cuewise._sampling import hmc, laplace, pairs
+from cuewise._sampling import common_scale, hmc, laplace, pairs
 from cuewise._sampling.families import Family
 from cuewise._sampling.hierarchy import Hierarchy
 from cuewise._sampling.run import Draws, Run
@@ -50,8 +50,8 @@ def under_fixed_prior(problem: Problem, prior: Standardised, sampler: str, run: 
     return sampling.multilevel(None) if problem.groupings else sampling.plain(sampler)
 
 
-def under_sampled_scale(problem: Problem, sds: Floats, scale_prior: ScalePrior, run: Run) -> Posterior:
-    """The weights' SDs are τ times `sds`."""
+def under_sampled_scale(problem: Problem, sds: Floats, scale_prior: ScalePrior, run: Run, guess: float | None = None) -> Posterior:
+    """The weights' SDs are τ times `sds`. A `guess` at τ saves the search for it."""
     problem.refuse_means(Standardised.normal(sds))
     features, likelihood = problem.features, problem.likelihood
     coordinates = ScaledCoordinates(
@@ -66,6 +66,9 @@ def under_sampled_scale(problem: Problem, sds: Floats, scale_prior: ScalePrior, 
     sampling = _Sampling(problem, coordinates, run)
     if not problem.groupings and Margins.suits(coordinates, likelihood):
         return sampling.through_margins(scale_prior)
+    is_modest = likelihood.n_outputs * coordinates.n_shrunk <= common_scale.MOST_ENTRIES and coordinates.matrix is None
+    if guess and is_modest and not (problem.groupings or coordinates.is_wide):
+        return sampling.with_common_scale(scale_prior, guess)
     return sampling.multilevel(scale_prior)
 
 
@@ -137,9 +140,17 @@ class _Sampling:
             found.sampled.append(found.groups[-1].effects.reshape(*shape, -1))
         return found
 
+    def with_common_scale(self, scale_prior: ScalePrior, guess: float) -> Posterior:
+        model = MultilevelRegression(self.coordinates, self.problem.likelihood, self.problem.workers, (), scale_prior)
+        target = common_scale.CommonScale(model, model.shrunk[0], model.columns.size, guess)
+        return self._with_scale(target, hmc.sample(target, self.run, target.start))
+
     def through_margins(self, scale_prior: ScalePrior) -> Posterior:
         target = Margins(cast(ScaledCoordinates, self.coordinates), self.problem.likelihood, scale_prior)
-        theta, stats, per_draw = hmc.sample(target, self.run)
+        return self._with_scale(target, hmc.sample(target, self.run))
+
+    def _with_scale(self, target: Margins | common_scale.CommonScale, draws: Draws) -> Posterior:
+        theta, stats, per_draw = draws
         phi, tau = target.natural(theta.reshape(-1, target.size))
         shape = theta.shape[:2]
         return self._with_weights(Draws(phi.reshape(*shape, -1), stats, per_draw), tau.reshape(shape))

@@ -38,7 +38,7 @@ class Predictive(NamedTuple):
         return Predictive(self.likelihood, self.coef[:, ::step], self.intercept[:, ::step], self.lapse[:, ::step])
 
     def linear_predictors(self, X: Any) -> Iterator[tuple[slice, Floats]]:
-        """Yield ranges of rows, each with its [row, draw, output]."""
+        """Yield ranges of rows, each with its [row, draw, output], which the next range overwrites."""
         coef = self.coef.reshape(self.intercept.size, -1)
         is_narrow = not sparse.issparse(X) and coef.size < ENTRIES
         # Sparse products, and narrow dense ones, are quicker with the draws along the rows.
@@ -46,10 +46,12 @@ class Predictive(NamedTuple):
         if is_narrow:  # a column of ones then costs less than a pass to add the intercepts
             columns = np.vstack([columns, self.intercept.ravel()])
             largest = np.abs(columns).max(axis=1)
-        for part in tracked(chunks(X.shape[0], len(coef), at_least=32), "Predicting"):
+        parts = chunks(X.shape[0], len(coef), at_least=32)
+        buffer = np.empty((max((part.stop - part.start for part in parts), default=0), len(coef)))
+        for part in tracked(parts, "Predicting"):
             with np.errstate(over="ignore", invalid="ignore"):
                 rows = np.column_stack([X[part], np.ones(part.stop - part.start)]) if is_narrow else X[part]
-                eta = rows @ columns
+                eta = rows @ columns if sparse.issparse(X) else np.matmul(rows, columns, out=buffer[: len(rows)])
                 if not is_narrow:
                     eta += self.intercept.ravel()
                 for effects in self.effects:

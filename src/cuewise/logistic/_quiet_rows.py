@@ -4,13 +4,15 @@ The kicks can do without them. Every accept step still has all the rows, so the 
 """
 
 import numpy as np
+from scipy import special
 
 from cuewise._core.typing import Floats
 from cuewise.logistic._tiles import TiledRows
-import os
+
 LARGEST = 2e7  # entries of the rows, or of their predictors under all those draws
-_QUIET_LOSS = float(os.environ.get("QL",0.006))  # of all the rows that are left out, on average. Errors in the energy grow by about this
+_QUIET_LOSS = 0.006  # of all the rows that are left out, on average. Errors in the energy grow by about this
 _MOST_KEPT = 0.75
+_SHARE_OF_TAIL = 0.3  # margins lean away from their walls, so a Gaussian overstates the visits
 
 
 def loud_rows(data: TiledRows, phi: Floats) -> TiledRows | None:
@@ -27,9 +29,13 @@ def loud_rows(data: TiledRows, phi: Floats) -> TiledRows | None:
         margins -= eta.max(axis=1)
 
     # A row's loss is about exp(−margin). Its mean rests on the rare draws near its wall, so a root of it ranks the rows.
-    nearness = np.exp(-np.clip(margins[:, :n], 0, 40) / 2)
-    order = np.argsort(weight[:n] * nearness.mean(axis=0) ** 2)
-    losses = weight[:n] * np.square(nearness).mean(axis=0)
+    margins = margins[:, :n]
+    nearness = np.exp(-np.clip(margins, 0, 40) / 2)
+    # With hard walls a few hundred draws may show no such visit. A Gaussian gives its chance, once each draw's overall
+    # length is taken out.
+    relative = margins / (np.abs(margins).mean(axis=1, keepdims=True) + 1e-30)
+    unseen = _SHARE_OF_TAIL * special.ndtr(-relative.mean(axis=0) / (relative.std(axis=0) + 1e-30))
+    order = np.argsort(weight[:n] * (nearness.mean(axis=0) ** 2 + unseen))
+    losses = weight[:n] * (np.square(nearness).mean(axis=0) + unseen)
     loud = np.sort(order[np.cumsum(losses[order]) > _QUIET_LOSS])
-    if os.environ.get("V"): print("kept", loud.size/n)
     return data.subset(loud) if 0 < loud.size < _MOST_KEPT * n else None

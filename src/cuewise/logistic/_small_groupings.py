@@ -19,8 +19,7 @@ from cuewise._ext.mapped import MappedDensity
 from cuewise._sampling.target import Target
 from cuewise.logistic._groupings import Grouping
 from cuewise.logistic._multilevel import MultilevelRegression
-import os
-_MOST_LEVELS = int(os.environ.get("ML",20))
+_MOST_LEVELS = 20
 
 
 class Contrasted(Target):
