@@ -69,7 +69,9 @@ def curve_agreement():
         ]
     }
     if folder := os.environ.get("CUEWISE_DATA"):
-        trials = pd.read_csv(f"{folder}/heading-choices.csv").rename(columns={"heading": "stimulus", "right": "response"})
+        trials = pd.read_csv(f"{folder}/heading-choices.csv").rename(
+            columns={"heading": "stimulus", "right": "response"}
+        )
         curves = trials.groupby(["observer", "condition", "coherence"])
         found["heading-choices.csv"] = [gaps(counted(own)) for _, own in curves]
     for name, own in found.items():

@@ -36,4 +36,8 @@ def reports():
         for make in (settings, choices, drift):
             (seconds, size), (longer, larger) = (measured(make(n), folder) for n in (20, 200))
             small = {"20 observers, s": seconds, "Size, MB": size}
-            yield {"Analysis": make.__name__.title()} | small | {"Growth to 200": longer / seconds, "Growth in size": larger / size}
+            yield (
+                {"Analysis": make.__name__.title()}
+                | small
+                | {"Growth to 200": longer / seconds, "Growth in size": larger / size}
+            )

@@ -1,6 +1,6 @@
 """Run oversized inputs under a cap of 2 GB and 20 s, and time the reading of large files (Linux only).
 
-Each case must give its result, or a refusal that names the limit. ``python benchmarks/limits.py`` writes the table in
+Each case must give its result, or a refusal that names the limit. ``make bench TABLES=limits`` writes the table in
 the performance page. Data are simulated, but for one public study that is timed if CUEWISE_DATA names its folder.
 """
 

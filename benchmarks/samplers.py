@@ -55,7 +55,7 @@ def numpyro(X, y, scale, **settings):
 
 
 def chees(X, y, scale, *, n_chains):
-    """BlackJAX's ChEES-HMC (Hoffman, Radul & Sountsov 2021), with all its chains in one compiled program, in float32."""
+    """BlackJAX's ChEES-HMC (Hoffman, Radul & Sountsov 2021), with all chains in one compiled program, in float32."""
     import blackjax
     import jax
     import optax

@@ -75,18 +75,21 @@ cdef class LogitRows:
             self.kernels.predictors(&self.term, &coef[0, 0], &eta_out[0])
 
     def add_expectations(
-        self, part, const float[:, ::1] mean, const float[:, :, ::1] root, const float[:, ::1] rule, double[:, :, ::1] out
+        self, part, const float[:, ::1] mean, const float[:, :, ::1] root, const float[:, ::1] rule,
+        double[:, :, ::1] out,
     ):
         """`rule` is the nodes and their weights. `out` gets the Hessian, and then the gradient."""
         cdef Py_ssize_t begin = part.start, end = (part.stop + TILE - 1) // TILE * TILE
         cdef Normal normal = Normal(&mean[0, 0], &root[0, 0, 0], &rule[0, 0], &rule[1, 0], rule.shape[1])
+        cdef double *gradient = &out[out.shape[0] - 1, 0, 0]
         with nogil:
-            self.kernels.logit_expectations(&self.term, begin, end, &normal, &out[out.shape[0] - 1, 0, 0], &out[0, 0, 0])
+            self.kernels.logit_expectations(&self.term, begin, end, &normal, gradient, &out[0, 0, 0])
 
     def add_series(self, part, const float[::1] centre, const float[:, :, ::1] steps, double[:, :, ::1] out):
         cdef Py_ssize_t begin = part.start, end = (part.stop + TILE - 1) // TILE * TILE
+        cdef Py_ssize_t n_fours = steps.shape[0]
         with nogil:
-            self.kernels.logit_series(&self.term, begin, end, &centre[0], steps.shape[0], &steps[0, 0, 0], &out[0, 0, 0])
+            self.kernels.logit_series(&self.term, begin, end, &centre[0], n_fours, &steps[0, 0, 0], &out[0, 0, 0])
 
 
 cdef class RegressionDensity(Density):

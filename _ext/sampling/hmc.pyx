@@ -29,6 +29,11 @@ cdef struct State:
     double drift[CHAINS]  # what the kicks that led here added to (|u|² + |momentum|²) / 2
 
 
+cdef struct Turn:
+    double sine[CHAINS]
+    double cosine[CHAINS]
+
+
 cdef class Dynamics:
     """With more slack than `max_slack`, so many decisions need exact energies too that rough ones no longer pay."""
 
@@ -115,27 +120,25 @@ cdef class Dynamics:
         cdef double *p = &self.momentum[0, 0]
         cdef const double *force = &self.force[0, 0]
         cdef double uniform[CHAINS]
-        cdef double sine[CHAINS]
-        cdef double cosine[CHAINS]
         cdef double kick[CHAINS]
+        cdef Turn half, whole
         cdef double step
-        cdef Py_ssize_t _, c, j
+        cdef Py_ssize_t c, index
 
         memcpy(u, self.current.u, self.size * CHAINS * sizeof(double))
         self.kernels.normal(stream, self.size * CHAINS, p)
         self.kernels.uniform(stream, CHAINS, uniform)
         for c in range(CHAINS):
             step = (shortest + (longest - shortest) * uniform[c]) / n_steps
-            sine[c], cosine[c] = sin(step / 2), cos(step / 2)
+            half.sine[c], half.cosine[c] = sin(step / 2), cos(step / 2)
+            whole.sine[c], whole.cosine[c] = 2 * half.sine[c] * half.cosine[c], 1 - 2 * half.sine[c] * half.sine[c]
             kick[c] = 2 * sin(FREQUENCY * step / 2) / FREQUENCY
             end.drift[c] = -_half_square(self.size, u, c) - _half_square(self.size, p, c)
-        for _ in range(n_steps):
-            _rotate(self.size, sine, cosine, u, p)
+        _rotate(self.size, half, u, p)
+        for index in range(n_steps):
             self._gradient(u)
-            for j in range(self.size):
-                for c in range(CHAINS):
-                    p[j * CHAINS + c] -= kick[c] * (force[j * CHAINS + c] - u[j * CHAINS + c])
-            _rotate(self.size, sine, cosine, u, p)
+            _kick(self.size, kick, force, u, p)
+            _rotate(self.size, whole if index + 1 < n_steps else half, u, p)
         for c in range(CHAINS):
             end.drift[c] += _half_square(self.size, u, c) + _half_square(self.size, p, c)
         return 0
@@ -211,14 +214,30 @@ cdef inline void _record(const double *lanes, double[:, :, :] out, Py_ssize_t it
             out[c, iteration, j] = lanes[j * CHAINS + c]
 
 
-cdef inline void _rotate(
-    Py_ssize_t size, const double *sine, const double *cosine, double *u, double *p
-) noexcept nogil:
-    cdef Py_ssize_t c, i, j
+# These two read all of an entry's chains before they write any, which lets the compiler take them as a vector.
+cdef inline void _rotate(Py_ssize_t size, Turn turn, double *u, double *p) noexcept nogil:
+    cdef double old_u[CHAINS]
+    cdef double old_p[CHAINS]
+    cdef Py_ssize_t c, j
     for j in range(size):
         for c in range(CHAINS):
-            i = j * CHAINS + c
-            u[i], p[i] = cosine[c] * u[i] + sine[c] * p[i], cosine[c] * p[i] - sine[c] * u[i]
+            old_u[c], old_p[c] = u[j * CHAINS + c], p[j * CHAINS + c]
+        for c in range(CHAINS):
+            u[j * CHAINS + c] = turn.cosine[c] * old_u[c] + turn.sine[c] * old_p[c]
+        for c in range(CHAINS):
+            p[j * CHAINS + c] = turn.cosine[c] * old_p[c] - turn.sine[c] * old_u[c]
+
+
+cdef inline void _kick(
+    Py_ssize_t size, const double *kick, const double *force, const double *u, double *p
+) noexcept nogil:
+    cdef double change[CHAINS]
+    cdef Py_ssize_t c, j
+    for j in range(size):
+        for c in range(CHAINS):
+            change[c] = kick[c] * (force[j * CHAINS + c] - u[j * CHAINS + c])
+        for c in range(CHAINS):
+            p[j * CHAINS + c] -= change[c]
 
 
 cdef inline double _half_square(Py_ssize_t size, const double *lanes, Py_ssize_t chain) noexcept nogil:

@@ -29,7 +29,8 @@ cdef class MappedDensity(Density):
         self.evaluated = theta
         for p in range(n_points):
             self._multiply(&self.rows[0], &self.columns[0], theta + p * self.size * CHAINS, &self.x[p, 0, 0])
-        self.inner.evaluate(&self.x[0, 0, 0], n_points, precision, energy_out, &self.by_x[0, 0] if gradient_out else NULL)
+        cdef double *by_x = &self.by_x[0, 0] if gradient_out else NULL
+        self.inner.evaluate(&self.x[0, 0, 0], n_points, precision, energy_out, by_x)
         if gradient_out:
             self._multiply(&self.columns[0], &self.rows[0], &self.by_x[0, 0], gradient_out)
         return 0

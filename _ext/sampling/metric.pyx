@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from libc.string cimport memcpy
+
 from cuewise._ext.density cimport CHAINS
 from cuewise._ext.kernels cimport PANEL, ROUGH_PANEL, TILE, Kernels, cw_kernels
 
@@ -84,17 +86,21 @@ cdef class DenseMetric(Metric):
     cdef void _add_centre(self, double *theta) noexcept nogil:
         cdef const double *centre = &self.centre[0]
         cdef Py_ssize_t c, j
+        cdef double shift
         for j in range(self.size + self.n_scaled):
+            shift = centre[j]  # read once, so that the compiler can take the chains as a vector
             for c in range(CHAINS):
-                theta[j * CHAINS + c] += centre[j]
+                theta[j * CHAINS + c] += shift
 
     cdef void _scale(self, const double *values, double *out) noexcept nogil:
         cdef const double *scales = &self.scales[0]
+        cdef double scaled[CHAINS]
         cdef Py_ssize_t c, j
         values, out = values + self.size * CHAINS, out + self.size * CHAINS
         for j in range(self.n_scaled):
             for c in range(CHAINS):
-                out[j * CHAINS + c] = scales[j] * values[j * CHAINS + c]
+                scaled[c] = scales[j] * values[j * CHAINS + c]
+            memcpy(out + j * CHAINS, scaled, sizeof(scaled))
 
 
 cdef bint _survives_rounding(factor):

@@ -1,4 +1,4 @@
-/* The plain logistic model's tiled rows around a Gaussian: the curvature that it expects, and its proposals' energies. */
+/* The plain logistic model's tiled rows around a Gaussian: its expected curvature, and its proposals' energies. */
 #include "elementary.h"
 #include "kernels.h"
 #include "products.h"
@@ -27,8 +27,8 @@ static void spreads(Entries tiles, int size, ptrdiff_t n_columns, const float *r
     EACH_VECTOR store(sd + i, vsqrt(load(sd + i)));
 }
 
-void PER_ISA(logit_expectations)(const Term *term, ptrdiff_t begin, ptrdiff_t end, const Normal *normal, double *gradient,
-                                 double *hessian) {
+void PER_ISA(logit_expectations)(const Term *term, ptrdiff_t begin, ptrdiff_t end, const Normal *normal,
+                                 double *gradient, double *hessian) {
     const ptrdiff_t n_columns = term->n_columns;
     _Alignas(vec) float eta[CHAINS * BLOCK], sd[BLOCK] = {0}, bend[BLOCK];
     for (ptrdiff_t start = begin; start < end; start += BLOCK) {
@@ -41,7 +41,8 @@ void PER_ISA(logit_expectations)(const Term *term, ptrdiff_t begin, ptrdiff_t en
         EACH_VECTOR {
             vec margin = load(sign + i) * load(eta + i), mean_miss = splat(0), mean_bend = splat(0);
             for (int k = 0; k < normal->n_nodes; k++) {
-                vec odds = vexp(vmin(splat(EXP_LIMIT), margin + normal->nodes[k] * load(sd + i))), miss = 1 / (1 + odds);
+                vec odds = vexp(vmin(splat(EXP_LIMIT), margin + normal->nodes[k] * load(sd + i)));
+                vec miss = 1 / (1 + odds);
                 mean_miss += normal->weights[k] * miss;
                 mean_bend += normal->weights[k] * miss * (odds * miss);
             }
@@ -97,7 +98,8 @@ void PER_ISA(logit_series)(const Term *term, ptrdiff_t begin, ptrdiff_t end, con
         EACH_VECTOR expand(load(centre + start + i), load(weight + i), terms[i / LANES]);
         for (ptrdiff_t group = 0; group < n_groups; group++) {
             vec even[CHAINS] = {0}, odd[CHAINS] = {0}, rest[CHAINS] = {0};
-            forward(1, block_at(term, start), NULL, size, n_columns, n_columns, steps + group * n_columns * CHAINS, gaps);
+            const float *own_steps = steps + group * n_columns * CHAINS;
+            forward(1, block_at(term, start), NULL, size, n_columns, n_columns, own_steps, gaps);
             EACH_VECTOR EACH_CHAIN {
                 const vec *own = terms[i / LANES];
                 vec b = load(gaps + c * BLOCK + i), square = b * b, cube = square * b, sixth = cube * cube;

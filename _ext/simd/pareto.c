@@ -1,4 +1,4 @@
-/* Pareto-smoothed importance sampling of one row (Vehtari, Gelman & Gabry 2017), from its likelihood under each draw. */
+/* Pareto-smoothed importance sampling of one row (Vehtari, Gelman & Gabry 2017), from its likelihood at each draw. */
 #include "kernels.h"
 #include "links.h"
 

@@ -44,7 +44,8 @@ static void lapsing_slopes(const Term *term, const real *sign, const real *weigh
                            real *eta, double *lapse_slope) {
     vec sum[CHAINS] = {0};
     for (int i = 0; i < size; i += LANES) {
-        vec s = load(sign + i), w = load(weight + i), base = of_response(term->base, s), rate = of_response(term->rate, s);
+        vec s = load(sign + i), w = load(weight + i);
+        vec base = of_response(term->base, s), rate = of_response(term->rate, s);
         EACH_CHAIN {
             const real scale = LAPSE_SCALE(term->span, lapse[c]);
             vec e = vexp(vmin(splat(EXP_LIMIT), -s * load(eta + c * BLOCK + i))), total = 1 + e;
@@ -68,7 +69,8 @@ static void lapsing_energy(const Term *term, const real *sign, const real *weigh
             vec s = load(sign + i), base = of_response(term->base, s), rate = of_response(term->rate, s);
             EACH_CHAIN {
                 vec f = logit_shares(s * load(eta + c * BLOCK + i)).positive;
-                vec p = WITH_LAPSES(LAPSE_FLOOR(base, rate, (real)lapse[c]), (real)LAPSE_SCALE(term->span, lapse[c]), f);
+                vec least = LAPSE_FLOOR(base, rate, (real)lapse[c]);
+                vec p = WITH_LAPSES(least, (real)LAPSE_SCALE(term->span, lapse[c]), f);
                 product[c] *= choose(load(weight + i) > 0, p, splat(1));
             }
         }

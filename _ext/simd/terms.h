@@ -39,7 +39,9 @@ INLINE Value single_output(TermKind kind, vec eta, vec label) {
     __builtin_unreachable();
 }
 
-INLINE vec of_response(const double values[2], vec label) { return choose(label > 0, splat(values[1]), splat(values[0])); }
+INLINE vec of_response(const double values[2], vec label) {
+    return choose(label > 0, splat(values[1]), splat(values[0]));
+}
 
 typedef struct {
     vec log_p, share, lapse_slope; /* `share` is the link's part of the probability, which scales its slopes */

@@ -33,7 +33,9 @@ def test_the_same_numbers_give_the_same_tests():
 
     groups = [group_tests([one.excess for one in singly[first::100]], PROTOCOL.alpha) for first in range(100)]
     found = batch.group_tails(excesses.reshape(3, 3, 100).swapaxes(0, 1), PROTOCOL.alpha)
-    np.testing.assert_array_equal(found.transpose(2, 0, 1), [[sides(g[test].outcome) for test in TAILS] for g in groups])
+    np.testing.assert_array_equal(
+        found.transpose(2, 0, 1), [[sides(g[test].outcome) for test in TAILS] for g in groups]
+    )
 
 
 @pytest.mark.slow

@@ -10,7 +10,8 @@ from scipy import sparse, special, stats
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from cuewise import BayesianLogisticClassifier, priors
-from cuewise.logistic import _default_prior, _scaled
+from cuewise._sampling import common_scale
+from cuewise.logistic import _default_prior, _quiet_rows, _scaled
 from cuewise.priors._learned import Evidence, learn_variances
 
 
@@ -83,6 +84,38 @@ def test_where_the_scale_is_in_doubt_the_draws_are_exact_for_its_heavy_tailed_pr
     log_likelihood = special.log_expit((points[:, :1] + weight[:, None] * x.T) * (2 * y - 1)).sum(axis=1)
     draws = np.dstack([model.intercept_draws_, np.arcsinh(model.coef_draws_[..., 0])])
     assert_matches_weighted(draws, points, log_prior + log_likelihood)
+
+
+@pytest.mark.parametrize(("n_classes", "options"), [(2, {}), (2, {"lapse": "fit"}), (3, {"fit_intercept": False})])
+def test_a_sampled_scale_has_one_posterior_under_either_metric(n_classes, options, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 12))
+    y = (X @ rng.normal(size=(12, n_classes)) + rng.gumbel(size=(80, n_classes))).argmax(axis=1)
+    dense = fit(X, y, **options)
+    monkeypatch.setattr(common_scale, "MOST_ENTRIES", 0)
+    diagonal = fit(X, y, **options, random_state=1)
+    assert "scale_uncertainty" in dense.sampler_stats_
+    for power in (1, 2):
+        assert_expectation(np.arcsinh(dense.coef_draws_) ** power - np.arcsinh(diagonal.coef_draws_) ** power, 0)
+
+
+def test_kicks_that_leave_out_too_many_rows_change_no_posterior(monkeypatch):
+    n_kept, loud_rows = [], _quiet_rows.loud_rows
+
+    def recorded(*arguments):
+        rows = loud_rows(*arguments)
+        n_kept.append(rows.n_rows)
+        return rows
+
+    monkeypatch.setattr(_quiet_rows, "loud_rows", recorded)
+    monkeypatch.setattr(_quiet_rows, "_QUIET_LOSS", 0.1)
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = X @ [1, 1] > 0
+    model = fit(X, y, prior=priors.Normal(30), fit_intercept=False, n_draws=4000, n_warmup=300)
+    assert max(n_kept) < 100
+    points = grid((0, 140), (0, 140))
+    log_density = special.log_expit(points @ X.T * (2 * y - 1)).sum(axis=1) - np.square(points / 30).sum(axis=1) / 2
+    assert_matches_weighted(model.coef_draws_[:, :, 0], points, log_density)
 
 
 @pytest.mark.slow

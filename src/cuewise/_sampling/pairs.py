@@ -76,7 +76,8 @@ class _Chains:
             proposals.steps[:, :1], proposals.log_weights[..., :1] = self.held[:2]
             for part, held_part in zip(proposals[2:], self.held[2:], strict=True):
                 part[:, :1] = held_part
-        limits, held = self.rng.standard_exponential(proposals.slack.shape), np.empty(proposals.slack.shape, np.intp)
+        limits: Floats = self.rng.standard_exponential(proposals.slack.shape)
+        held: Ints = np.empty(limits.shape, np.intp)
         side_limits = self.rng.logistic(size=limits.shape)
         chain = np.arange(self.n_chains)[:, None]
         while True:
@@ -90,7 +91,8 @@ class _Chains:
                 break
             self._make_exact(proposals, is_doubtful)
         self.held = _picked(proposals, held[:, -1:])
-        draws = proposals.steps.reshape(-1, self.size).take(chain * held.shape[1] + held[:, 1:], axis=0)
+        rows: Ints = chain * held.shape[1] + held[:, 1:]
+        draws: Floats = proposals.steps.reshape(-1, self.size).take(rows, axis=0)
         draws *= np.where(side_margins[:, 1:, None] > 0, 1.0, -1.0)
         draws += self.gaussian.centre
         acceptance = np.exp(np.minimum(of_pairs[:, 1:] - of_pairs[chain, held[:, :-1]], 0))

@@ -14,7 +14,7 @@ from cuewise._sampling.gaussian import inverse_root
 
 def in_fours(points: Floats, dtype: type = float) -> Any:
     """Lay rows out as the kernels take them, [four, entry, chain], with zeros to fill the last four."""
-    padded = np.zeros((-(-len(points) // CHAINS), points.shape[1], CHAINS), dtype)
+    padded: Any = np.zeros((-(-len(points) // CHAINS), points.shape[1], CHAINS), dtype)
     for chain in range(CHAINS):
         own = points[chain::CHAINS]
         padded[: len(own), :, chain] = own

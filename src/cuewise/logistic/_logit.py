@@ -48,18 +48,18 @@ class LogitRegression(Regression):
     def variational_gaussian(self) -> Gaussian:
         """Give the Gaussian under which the mean gradient is zero, and the mean Hessian is its own precision.
 
-        That is the nearest in Kullback-Leibler divergence (Opper & Archambeau 2009). Unlike the mode's, it allows for skew.
+        That is the nearest in Kullback-Leibler divergence (Opper & Archambeau 2009), and it allows for skew.
         """
         found = at_mode = climb(self, self.origin(), tolerance=np.sqrt(self.size)).gaussian
-        precision, last_move = None, np.inf
+        precision, last_move = np.empty(0), np.inf
         for _ in range(_MOST_TURNS):
             gradient, hessian = self._expectations(found, _HERMITE)
             # Where the curvature changes much, the turns would overshoot.
-            is_rough = precision is not None and last_move > 1
+            is_rough = 1 < last_move < np.inf
             precision = _DAMPING * hessian + (1 - _DAMPING) * precision if is_rough else hessian
             factor = inverse_root(precision)
             step = gradient @ factor
-            found, last_move = Gaussian(found.centre - factor @ step, factor), step @ step
+            found, last_move = Gaussian(found.centre - factor @ step, factor), float(step @ step)
             if last_move < _SETTLED:
                 break
         return found if last_move < self.size else at_mode
@@ -116,7 +116,7 @@ class LogitRegression(Regression):
     def _rounding_of_products(self, steps: Floats) -> Floats:
         """Bound what single precision in the rows' products b adds to the terms, whose slopes are under |b| / 4.
 
-        Each addition rounds a partial sum, whose norm over the rows is at most the rows' spectral norm times the step's.
+        Each addition rounds a partial sum, whose norm over the rows is at most X's spectral norm times the step's.
         The terms' own roundings add up to no more than √size times that.
         """
         reach = self._data.spectral_norm * np.sqrt(np.vecdot(steps, steps))

@@ -72,7 +72,7 @@ class MultilevelRegression(Regression):
         return [self.origin()]
 
     def counterparts(self, values: Floats) -> Floats | None:
-        """Give the φ whose predictor is each column of `values`, if the weights with a fixed prior can make them all."""
+        """Give the φ whose predictor is each column of `values`, if the weights with fixed priors can make them."""
         n, weights = self._n_shrunk, self.coordinates.cases.weights
         gram, crossed = list[Any]([0.0] * 2)
         for part in chunks(len(weights), 1 + int(self._data.work_per_row)):

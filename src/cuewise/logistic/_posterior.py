@@ -50,7 +50,9 @@ def under_fixed_prior(problem: Problem, prior: Standardised, sampler: str, run: 
     return sampling.multilevel(None) if problem.groupings else sampling.plain(sampler)
 
 
-def under_sampled_scale(problem: Problem, sds: Floats, scale_prior: ScalePrior, run: Run, guess: float | None = None) -> Posterior:
+def under_sampled_scale(
+    problem: Problem, sds: Floats, scale_prior: ScalePrior, run: Run, guess: float | None = None
+) -> Posterior:
     """The weights' SDs are τ times `sds`. A `guess` at τ saves the search for it."""
     problem.refuse_means(Standardised.normal(sds))
     features, likelihood = problem.features, problem.likelihood

@@ -28,7 +28,7 @@ def loud_rows(data: TiledRows, phi: Floats) -> TiledRows | None:
         eta[chosen] = -np.inf
         margins -= eta.max(axis=1)
 
-    # A row's loss is about exp(−margin). Its mean rests on the rare draws near its wall, so a root of it ranks the rows.
+    # A row's loss is about exp(−margin). Its mean rests on rare draws near its wall, so a root of it ranks the rows.
     margins = margins[:, :n]
     nearness = np.exp(-np.clip(margins, 0, 40) / 2)
     # With hard walls a few hundred draws may show no such visit. A Gaussian gives its chance, once each draw's overall

@@ -1,7 +1,7 @@
 """Several groupings of few levels, each taken as its mean and the contrasts between its levels.
 
-The data tell only the sum of the intercept and every grouping's mean. Those means have uncertain SDs, so sampled as they
-are they make a funnel. Here the sum takes the intercept's place, and the means leave the likelihood. The levels share
+The data tell only the sum of the intercept and every grouping's mean. Those means have uncertain SDs, so as they
+stand they make a funnel. Here the sum takes the intercept's place, and the means leave the likelihood. The levels share
 one Gaussian prior, which a rotation does not change.
 """
 
@@ -14,11 +14,12 @@ from scipy import linalg, sparse
 
 from cuewise._core.chunks import chunks
 from cuewise._core.threads import Workers
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Floats, Ints
 from cuewise._ext.mapped import MappedDensity
 from cuewise._sampling.target import Target
 from cuewise.logistic._groupings import Grouping
 from cuewise.logistic._multilevel import MultilevelRegression
+
 _MOST_LEVELS = 20
 
 
@@ -69,7 +70,7 @@ class Contrasted(Target):
             yield
 
 
-def _rotation(trials: Floats) -> Floats:
+def _rotation(trials: Floats | Ints) -> Floats:
     """Give the constant, and then contrasts that these trials measure independently, as orthonormal columns."""
     contrasts = linalg.helmert(len(trials)).T
     information = np.diag(trials) - np.outer(trials, trials) / trials.sum()

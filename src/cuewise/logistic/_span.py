@@ -64,7 +64,9 @@ class Span:
 
     @cached_property
     def _for_completing(self) -> Any:
-        return self._matrix.astype(np.float32) if self._is_benign and not sparse.issparse(self._matrix) else self._matrix
+        return (
+            self._matrix.astype(np.float32) if self._is_benign and not sparse.issparse(self._matrix) else self._matrix
+        )
 
     def completed(self, spanned: Floats, seed: np.random.SeedSequence) -> Floats:
         """Give whole weights for each row of weights on the axes. In the other directions they come from the prior."""

@@ -83,7 +83,8 @@ class TiledRows(_Rows):
     def subset(self, rows: Ints) -> "TiledRows":
         """Give some rows, in single precision."""
         kept = self.high[rows // TILE, :, rows % TILE]
-        return TiledRows(kept.__getitem__, self.n_columns, *self.in_double[:, rows], Workers(1))
+        offset, label, weight = self.in_double[:, rows]
+        return TiledRows(kept.__getitem__, self.n_columns, offset, label, weight, Workers(1))
 
     def columns(self, part: slice) -> Floats:
         """Give the transpose of a range of rows that starts on a tile."""

@@ -98,7 +98,7 @@ def _excesses(design: Design, observed: Floats, errors: Floats) -> Floats:
 
 
 class SharedNull:
-    """Observers' reliabilities, [condition, observer], and one null's ratios of estimate to truth, [condition, simulation].
+    """Reliabilities, [condition, observer], and one null's ratios of estimate to truth, [condition, simulation].
 
     Results have the tests of `TAILS` along their first axis. All ratios are logarithms, pooled over the combinations.
     """
