@@ -4,10 +4,20 @@
 
 void PER_ISA(logit_likelihoods)(ptrdiff_t n, double sign, double *eta) {
     ptrdiff_t i = 0;
-#pragma GCC unroll 4
-    for (; i + LANES <= n; i += LANES) store(eta + i, 1 / (1 + vexp(vmin(splat(EXP_LIMIT), -sign * load(eta + i)))));
+    for (; i + 4 * LANES <= n; i += 4 * LANES) { /* four at once hide the exponential's latency */
+        vec odds[4];
+        UNROLLED(int k = 0; k < 4; k++) odds[k] = vexp(vmin(splat(EXP_LIMIT), -sign * load(eta + i + k * LANES)));
+        UNROLLED(int k = 0; k < 4; k++) store(eta + i + k * LANES, 1 / (1 + odds[k]));
+    }
     for (; i < n; i++) eta[i] = 1 / (1 + exp(-sign * eta[i]));
 }
+
+#if VECTOR_BYTES == 32
+/* For each mask of four lanes, the chosen lanes' two halves in order, a byte each. */
+static const int64_t TO_FRONT[16] = {
+    0x0, 0x100, 0x302, 0x3020100, 0x504, 0x5040100, 0x5040302, 0x50403020100, 0x706,
+    0x7060100, 0x7060302, 0x70603020100, 0x7060504, 0x70605040100, 0x70605040302, 0x706050403020100};
+#endif
 
 ptrdiff_t PER_ISA(gather_below)(ptrdiff_t n, const double *values, double limit, double *low, double *sums) {
     vec total = splat(0), reciprocals = splat(0);
@@ -19,6 +29,11 @@ ptrdiff_t PER_ISA(gather_below)(ptrdiff_t n, const double *values, double limit,
 #if VECTOR_BYTES == 64
         const __mmask8 is_low = _mm512_cmp_pd_mask(x, splat(limit), _CMP_LT_OQ);
         store(low + count, _mm512_mask_compress_pd(x, is_low, x));
+        count += __builtin_popcount(is_low);
+#elif VECTOR_BYTES == 32
+        const int is_low = _mm256_movemask_pd((vec)(x < limit));
+        const __m256i order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(TO_FRONT[is_low]));
+        store(low + count, (vec)_mm256_permutevar8x32_epi32((__m256i)x, order));
         count += __builtin_popcount(is_low);
 #else
         UNROLLED(int k = 0; k < LANES; k++) low[count] = values[i + k], count += values[i + k] < limit;
