@@ -29,3 +29,24 @@ def walk(
                 if margin > 0:
                     held = step
                 held_out[chain, step] = held
+
+
+def place(
+    const double[:, :, ::1] steps,
+    const Py_ssize_t[:, :] held,
+    const double[:, :] side_margins,
+    const double[::1] centre,
+    double[:, :, ::1] draws_out,
+):
+    """Write each draw: the centre plus the held proposal's step, or less it where the side's margin is not positive."""
+    cdef Py_ssize_t chain, draw, j
+    cdef const double *step
+    cdef double *out
+    cdef double sign
+    with nogil:
+        for chain in range(held.shape[0]):
+            for draw in range(held.shape[1]):
+                step, out = &steps[chain, held[chain, draw], 0], &draws_out[chain, draw, 0]
+                sign = 1 if side_margins[chain, draw] > 0 else -1
+                for j in range(centre.shape[0]):
+                    out[j] = centre[j] + sign * step[j]

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special
+from scipy.linalg import blas
 
 from cuewise._core import seeding
 from cuewise._core.chunks import ENTRIES
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._ext import variates
-from cuewise._ext.pairs import walk
+from cuewise._ext.pairs import place, walk
 from cuewise._sampling.gaussian import Gaussian
 from cuewise._sampling.run import Draws, Run, keep_thinned
 
@@ -58,14 +59,17 @@ class _Chains:
         u = np.empty((self.n_chains * n, self.size))
         variates.normal(self.stream, u.ravel())
         u *= np.sqrt(self.df / self.rng.chisquare(self.df, (len(u), 1)))
-        radius_squared, steps = np.vecdot(u, u), u @ self.gaussian.factor.T
+        radius_squared = np.vecdot(u, u)
+        steps = blas.dtrmm(1.0, self.gaussian.factor, u.T, overwrite_b=True).T
         log_proposal = -(self.df + self.size) / 2 * np.log1p(radius_squared / self.df)
         energies, slack = self.mirror.estimate(steps)
         log_weights = (-energies - log_proposal).reshape(2, *shape)
         per_pair = (part.reshape(shape) for part in (slack, log_proposal, radius_squared))
-        proposals = _Proposals(steps.reshape(*shape, -1), log_weights, *per_pair)
+        return _Proposals(steps.reshape(*shape, -1), log_weights, *per_pair)
+
+    def mend(self, proposals: _Proposals) -> None:
+        """Replace the estimates that are too rough to be of any use."""
         self._make_exact(proposals, ~(proposals.slack < 1))
-        return proposals
 
     def advance(self, proposals: _Proposals) -> tuple[Floats, Floats, int]:
         """Give the draws, their steps' chances of acceptance, and the longest stay at one point.
@@ -76,6 +80,7 @@ class _Chains:
             proposals.steps[:, :1], proposals.log_weights[..., :1] = self.held[:2]
             for part, held_part in zip(proposals[2:], self.held[2:], strict=True):
                 part[:, :1] = held_part
+        self.mend(proposals)
         limits: Floats = self.rng.standard_exponential(proposals.slack.shape)
         held: Ints = np.empty(limits.shape, np.intp)
         side_limits = self.rng.logistic(size=limits.shape)
@@ -91,10 +96,8 @@ class _Chains:
                 break
             self._make_exact(proposals, is_doubtful)
         self.held = _picked(proposals, held[:, -1:])
-        rows: Ints = chain * held.shape[1] + held[:, 1:]
-        draws: Floats = proposals.steps.reshape(-1, self.size).take(rows, axis=0)
-        draws *= np.where(side_margins[:, 1:, None] > 0, 1.0, -1.0)
-        draws += self.gaussian.centre
+        draws = np.empty((self.n_chains, held.shape[1] - 1, self.size))
+        place(proposals.steps, held[:, 1:], side_margins[:, 1:], self.gaussian.centre, draws)
         acceptance = np.exp(np.minimum(of_pairs[:, 1:] - of_pairs[chain, held[:, :-1]], 0))
         return draws, acceptance, int((np.arange(held.shape[1]) - held).max())
 
@@ -123,6 +126,9 @@ def sample(mirror: Mirror, gaussian: Gaussian, run: Run) -> Draws | None:
     """Give None if the Gaussian is not close enough."""
     chains, n_warmup = _Chains(mirror, gaussian, run), max(-(-_N_PILOT // run.n_chains), _FEWEST_WARMUP)
     pilot = chains.propose(1 + n_warmup)
+    if np.mean(pilot.slack < 1) < 0.5:  # exact energies would cost more than HMC's gradients
+        return None
+    chains.mend(pilot)
     if not _spread_if_gaussian(pilot) < _MOST_SPREAD:
         return None
     chains.advance(pilot)
@@ -136,7 +142,10 @@ def sample(mirror: Mirror, gaussian: Gaussian, run: Run) -> Draws | None:
         found, acceptance, longest_stay = chains.advance(chains.propose(1 + span.stop - start))
         if longest_stay > _LONGEST_STAY:
             return None
-        keep_thinned(found, span, run.thin, draws)
+        if found.shape == draws.shape and run.thin == 1:  # in a small fit, a copy into fresh pages would be felt
+            draws = found
+        else:
+            keep_thinned(found, span, run.thin, draws)
         keep_thinned(acceptance[..., None], span, run.thin, rates)
         total_acceptance += float(acceptance.mean(axis=0).sum())
         run.progress.update(span.stop - start)

@@ -21,6 +21,9 @@ _FINENESS = np.maximum(_STEPS, 0.5)
 _ACCEPT_COST, _FIXED_WORK = 1.6, 30_000
 # How quickly the log of the worst effective sample size falls as the rejection rate rises.
 _LOSS_PER_REJECTION = 2.6
+# A posterior that needs this many steps is skewed, and longer trajectories repay their cost in its long tail. With
+# sampled scales they do not.
+_SKEWED_STEPS, _SKEWED_OVERSHOOT = 3, 1.17
 _PRIOR_DRAWS = 5  # of a standard normal, which steady the fit to an entry of the tail
 
 
@@ -28,11 +31,12 @@ class Trajectory(NamedTuple):
     n_steps: int
     duration: float
     fine_every: int
+    overshoot: float = 1.0
 
     @property
     def durations(self) -> tuple[float, float]:
         """Give the range to jitter over. Overshooting a little offsets the correlation that rejections bring."""
-        return 0.9 * self.duration, 1.2 * self.duration
+        return 0.9 * self.overshoot * self.duration, 1.2 * self.overshoot * self.duration
 
     def steps(self, first: int, n: int) -> NDArray[np.intc]:
         """Give each iteration's steps. Some take more, which frees a chain stuck where the walls are steep."""
@@ -47,7 +51,8 @@ def acceptance(errors: Floats) -> Floats:
 class StepSize:
     """Rejections grow with the square of the step. This learns the constant, and picks the cheapest trajectory."""
 
-    def __init__(self, work_per_step: float) -> None:
+    def __init__(self, work_per_step: float, *, has_scales: bool) -> None:
+        self._overshoot = 1.0 if has_scales else _SKEWED_OVERSHOOT
         self._log_cost = np.log(_STEPS + _ACCEPT_COST + min(_FIXED_WORK / work_per_step, 20))
         self.duration = QUARTER_TURN
         self._roughness = 0.5
@@ -58,7 +63,8 @@ class StepSize:
         best = int((self._log_cost + _LOSS_PER_REJECTION * rejection).argmin())
         # Where even the most steps are too coarse, the trajectory is shortened instead.
         duration = self.duration * min(1.0, np.sqrt(0.3 / rejection[best]))
-        return Trajectory(best, duration, int(min(max(0.6 / rejection[best], 4), 32)))
+        fine_every = int(min(max(0.6 / rejection[best], 4), 32))
+        return Trajectory(best, duration, fine_every, self._overshoot if best >= _SKEWED_STEPS else 1.0)
 
     def forget(self) -> None:
         self._count = 0

@@ -13,15 +13,14 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import Message, OptionError, named, warn
-from cuewise._core.extras import require
 from cuewise._core.progress import Progress
-from cuewise._core.text import label_text
 from cuewise._core.threads import Workers, single_threaded_blas
 from cuewise._core.typing import Floats, RandomState
 from cuewise._sampling import diagnostics, loo
 from cuewise._sampling.loo import LooResult
 from cuewise._sampling.run import Run
 from cuewise.logistic import _design
+from cuewise.logistic._arviz import ArvizExport
 from cuewise.logistic._design import Inputs
 from cuewise.logistic._effects import Effects, scale_draws
 from cuewise.logistic._fitting import Model
@@ -291,46 +290,21 @@ class InferenceMixin:
             such as "observer" adds `observer_effect`, `observer_sd` and `observer_correlation`. From HMC,
             `sample_stats` has `diverging` and `acceptance_rate`. `sampler_stats_` is among the posterior's attributes.
         """
-        likelihood = self._predictive().likelihood
+        predictive = self._predictive()
         if X is None and y is not None:
             raise ValueError("Give both X and y, or neither.")
-        arviz = require("arviz", "to_arviz")
-
-        outputs, by_class = (0, []) if likelihood.n_outputs == 1 else (slice(None), ["class"])
-        posterior: dict[str, Floats] = {"coef": self.coef_draws_[:, :, outputs]}
-        if self._fitted["has_intercept"]:
-            posterior["intercept"] = self.intercept_draws_[:, :, outputs]
-        if likelihood.fits_lapse:
-            posterior["lapse"] = self.lapse_draws_
+        export = ArvizExport(predictive, self.terms_, self.classes_, self._fitted["has_intercept"])
         if self.prior_scale_draws_ is not None:
-            posterior["prior_scale"] = self.prior_scale_draws_
-        coords: dict[str, Any] = {"feature": self.terms_, "class": self.classes_}
-        dims = {"coef": [*by_class, "feature"], "intercept": by_class, "y": ["row"]}
-        for one in self._effects():
-            name = (
-                f"{one.name} level" if str(one.name) in {"chain", "draw", "row", *coords, *posterior} else str(one.name)
-            )
-            term, other = f"{name}_term", f"{name}_other_term"
-            labels = [label_text(level) if isinstance(level, tuple) else level for level in one.levels]
-            coords |= {name: labels, term: one.terms, other: one.terms}
-            parts = {"effect": (one.draws, [name, *by_class, term]), "sd": (one.sd, [term])}
-            if one.correlated and len(one.terms) > 1:
-                parts["correlation"] = one.correlation, [term, other]
-            for kind, part in parts.items():
-                posterior[f"{one.name}_{kind}"], dims[f"{one.name}_{kind}"] = part
-        groups = {"posterior": posterior}
+            export.posterior["prior_scale"] = self.prior_scale_draws_
+        for effects in self._effects():
+            export.add_grouping(effects)
         if self._fitted["per_draw"]:
-            groups["sample_stats"] = self._fitted["per_draw"]
+            export.groups["sample_stats"] = self._fitted["per_draw"]
         elif "n_divergent" in self.sampler_stats_:
             warn("This fit was stored without each draw's divergences, so there is no sample_stats group. Fit again.")
         if X is not None:
-            groups["log_likelihood"] = {"y": self._by_trial(X, y, sample_weight, n_trials)}
-        axes = {"coords": coords, "dims": dims}
-        data = (
-            arviz.from_dict(**groups, **axes) if arviz.__version__.startswith("0.") else arviz.from_dict(groups, **axes)
-        )
-        data.posterior.attrs.update(self.sampler_stats_)
-        return data
+            export.groups["log_likelihood"] = {"y": self._by_trial(X, y, sample_weight, n_trials)}
+        return export.finish(self.sampler_stats_)
 
     def _by_trial(self, X: ArrayLike, y: ArrayLike | None, sample_weight: ArrayLike | None, n_trials: Any) -> Floats:
         design, responses = self._read(X), self._responses(X, y, sample_weight, n_trials)

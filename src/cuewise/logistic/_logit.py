@@ -87,7 +87,8 @@ class LogitRegression(Regression):
         def estimate(steps: Floats) -> tuple[Floats, Floats]:
             even, odd, truncation = self._series(eta, steps)
             slack = truncation + 2e-5 * np.abs(even) + self._rounding_of_products(steps)
-            even += np.vecdot(steps @ self._prior_curvature, steps) / 2
+            for part in chunks(len(steps), 16 * self.size):  # a small temporary needs no fresh pages
+                even[part] += np.vecdot(steps[part] @ self._prior_curvature, steps[part]) / 2
             odd += steps @ gradients[:, 0]
             with np.errstate(invalid="ignore"):  # where the series overflows, so does its bound
                 return np.array([even + odd, even - odd]), slack

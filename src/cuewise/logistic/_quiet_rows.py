@@ -10,7 +10,7 @@ from cuewise._core.typing import Floats
 from cuewise.logistic._tiles import TiledRows
 
 LARGEST = 2e7  # entries of the rows, or of their predictors under all those draws
-_QUIET_LOSS = 0.006  # of all the rows that are left out, on average. Errors in the energy grow by about this
+_QUIET_LOSS = 0.02  # of all the rows that are left out, on average. Errors in the energy grow by about this
 _MOST_KEPT = 0.75
 _SHARE_OF_TAIL = 0.3  # margins lean away from their walls, so a Gaussian overstates the visits
 
