@@ -16,7 +16,7 @@ def classifier(prior=None, **options):
 
 
 def test_an_influential_trial_is_refitted_and_agrees_with_quadrature():
-    x = np.r_[np.linspace(-2, 2, 30), 3][:, None]
+    x = np.r_[np.linspace(-2, 2, 30), 5][:, None]
     y, w = np.r_[x[:30, 0] > 0, False], grid((-5, 12), n=2001)
     model = classifier(priors.Normal(2), fit_intercept=False).fit(x, y)
     model.set_params(prior=priors.Normal(1e-3), link="probit")  # which are not the fit's

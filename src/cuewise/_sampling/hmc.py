@@ -106,7 +106,7 @@ class Chains:
 
 def warm_up(chains: Chains, n_warmup: int | None) -> Trajectory:
     """Without `n_warmup`, stop early if the posterior is nearly Gaussian, and go on longer if it is hard."""
-    step = tuning.StepSize(chains.target.work, has_scales=len(chains.target.watched) > 0)
+    step = tuning.StepSize(chains.target.work, is_log_concave=chains.target.is_log_concave)
     windows, last = list(WINDOWS), LAST_WINDOW
     if n_warmup is not None:
         windows = [n_warmup * length // (sum(WINDOWS) + LAST_WINDOW) for length in WINDOWS]

@@ -34,6 +34,7 @@ def _assisting(density: Density, workers: Workers) -> Iterator[None]:
 class Target:
     """A density on unconstrained parameters θ. That is enough: a model that knows more overrides the hints below."""
 
+    is_log_concave = False  # whether that is known
     is_adjustable = False  # whether the warm-up should call `adjust`
     watched: Ints = np.empty(0, np.intp)  # entries that may mix slowly, for which the sampler would run on
 

@@ -21,8 +21,8 @@ _FINENESS = np.maximum(_STEPS, 0.5)
 _ACCEPT_COST, _FIXED_WORK = 1.6, 30_000
 # How quickly the log of the worst effective sample size falls as the rejection rate rises.
 _LOSS_PER_REJECTION = 2.6
-# A posterior that needs this many steps is skewed, and longer trajectories repay their cost in its long tail. With
-# sampled scales they do not.
+# A posterior that needs this many steps is skewed, and longer trajectories repay their cost in its long tail. In the
+# funnels of lapse rates and sampled scales they do not.
 _SKEWED_STEPS, _SKEWED_OVERSHOOT = 3, 1.17
 _PRIOR_DRAWS = 5  # of a standard normal, which steady the fit to an entry of the tail
 
@@ -51,8 +51,8 @@ def acceptance(errors: Floats) -> Floats:
 class StepSize:
     """Rejections grow with the square of the step. This learns the constant, and picks the cheapest trajectory."""
 
-    def __init__(self, work_per_step: float, *, has_scales: bool) -> None:
-        self._overshoot = 1.0 if has_scales else _SKEWED_OVERSHOOT
+    def __init__(self, work_per_step: float, *, is_log_concave: bool) -> None:
+        self._overshoot = _SKEWED_OVERSHOOT if is_log_concave else 1.0
         self._log_cost = np.log(_STEPS + _ACCEPT_COST + min(_FIXED_WORK / work_per_step, 20))
         self.duration = QUARTER_TURN
         self._roughness = 0.5

@@ -103,7 +103,7 @@ class Predictive(NamedTuple):
             return self._over_draws(X, with_sd)
         log_mean, sd = np.empty((X.shape[0], 2)), np.empty(0)
         for part in tracked(chunks(X.shape[0], max(X.shape[1], 16)), "Predicting"):
-            log_mean[part] = self.quadrature.log_means(dense_rows(X, part))
+            log_mean[part] = self.quadrature.log_means(X[part].astype(float, copy=False))
         left = np.flatnonzero(np.isnan(log_mean[:, 0]))
         if with_sd:
             over_draws, sd = self._over_draws(X, True)

@@ -4,10 +4,10 @@ That takes the predictor's draws for Gaussian. Their skew and kurtosis then make
 that is under a fifth of the Monte Carlo error of the mean over the draws.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from cuewise._core.typing import Floats
 
@@ -56,13 +56,17 @@ class Quadrature(NamedTuple):
         skew, kurtosis = np.maximum(np.abs(suspects).max(axis=1), _REACH * typical).tolist()
         return cls(mean, covariance, skew, kurtosis, len(draws))
 
-    def log_means(self, rows: Floats) -> Floats:
+    def log_means(self, rows: Any) -> Floats:
         """Give the log of both classes' mean probabilities, or NaN for a row that needs the draws."""
         mean, covariance, skew, kurtosis, n_draws = self
         with np.errstate(all="ignore"):
             middle = rows @ mean[:-1] + mean[-1]
-            variance = np.vecdot(rows @ covariance[:-1, :-1], rows) + 2 * (rows @ covariance[-1, :-1])
-            sd = np.sqrt(variance + covariance[-1, -1])
+            crossed = rows @ covariance[:-1, :-1]
+            if sparse.issparse(rows):
+                variance = sparse.csr_array(rows).multiply(crossed).sum(axis=1)
+            else:
+                variance = np.vecdot(crossed, rows)
+            sd = np.sqrt(variance + 2 * (rows @ covariance[-1, :-1]) + covariance[-1, -1])
             rarer = _WEIGHTS @ special.expit(_NODES[:, None] * sd - np.abs(middle))
 
             # Over the logistic's slope p (1 − p), its third derivative is 1 − 6 p (1 − p), and its fourth is under 1.

@@ -59,6 +59,9 @@ class Regression(Target):
             if likelihood.is_compiled or groupings
             else PythonDensity(self._log_density, n * likelihood.n_outputs + likelihood.fits_lapse)
         )
+        self.is_log_concave = not (likelihood.is_mixed or coordinates.inverse_df.any())
+        if likelihood.fits_lapse:  # which can trade off against the weights' size
+            self.watched = np.array([self.size - 1])
 
     def reweigh_prior(self, weights: Floats) -> None:
         """Multiply each prior row's precision by its weight, with no new copy of the data."""
