@@ -84,10 +84,10 @@ def tall(n_rows):
 
 
 def _measured(job, *arguments):
-    """A job of under a second gets the median of five runs."""
+    """A job of under three seconds gets the median of five runs."""
     run = job(*arguments)
     times = [timed(run)[0]]
-    times += [timed(run)[0] for _ in range(4 if times[0] < 1 else 0)]
+    times += [timed(run)[0] for _ in range(4 if times[0] < 3 else 0)]
     return {"Seconds": median(times), "Peak memory, GB": peak_gigabytes()}
 
 

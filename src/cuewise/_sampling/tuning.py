@@ -24,6 +24,8 @@ _LOSS_PER_REJECTION = 2.6
 # A posterior that needs this many steps is skewed, and longer trajectories repay their cost in its long tail. In the
 # funnels of lapse rates and sampled scales they do not.
 _SKEWED_STEPS, _SKEWED_OVERSHOOT = 3, 1.17
+# Between hard walls, a weight that only the prior bounds on one side is far wider than its curvature says.
+_WALLED_STEPS, _WALLED_OVERSHOOT = 32, 1.3
 _PRIOR_DRAWS = 5  # of a standard normal, which steady the fit to an entry of the tail
 
 
@@ -64,6 +66,8 @@ class StepSize:
         # Where even the most steps are too coarse, the trajectory is shortened instead.
         duration = self.duration * min(1.0, np.sqrt(0.3 / rejection[best]))
         fine_every = int(min(max(0.6 / rejection[best], 4), 32))
+        if best >= _WALLED_STEPS:
+            return Trajectory(best, duration, 2 * fine_every, _WALLED_OVERSHOOT)
         return Trajectory(best, duration, fine_every, self._overshoot if best >= _SKEWED_STEPS else 1.0)
 
     def forget(self) -> None:
