@@ -240,7 +240,7 @@ cdef class HierarchyDensity(Density):
         self.size, self.u_at, self.free, self.effects = layout.size, layout.u_at, layout.free, layout.effects
         cdef Py_ssize_t n = self.effects.shape[1]
         self.precision, self.pull, coupling = stand_in
-        self.starts, self.columns = coupling.indptr.astype(np.int32), np.append(coupling.indices, 0).astype(np.int32)
+        self.starts, self.columns = coupling.indptr.astype(np.int32), np.pad(coupling.indices, (0, 1)).astype(np.int32)
         self.coupling = np.append(coupling.data, 0)
         self.x, self.kept = np.zeros((MAX_POINTS, inner.size, CHAINS)), np.empty((4, n, CHAINS))
         self.by_x = np.empty((inner.size, CHAINS))

@@ -35,7 +35,7 @@ class CompressedRows(_Rows):
         self.matrix, self.column_norms = matrix, np.sqrt(weight @ matrix.power(2))
         self.starts = np.pad(matrix.indptr, (0, len(self.weight) - len(weight)), "edge").astype(np.int64)
         # One entry more gives even a matrix of zeros an address.
-        self.indices, self.values = np.append(matrix.indices, 0).astype(np.int32), np.append(matrix.data, 0.0)
+        self.indices, self.values = np.pad(matrix.indices, (0, 1)).astype(np.int32), np.append(matrix.data, 0.0)
         self.high, self.longest_row = self.values.astype(np.float32), int(np.diff(self.starts).max())
         self.work_per_row = _SPARSE_ENTRY_WORK * matrix.nnz / len(weight)
 
