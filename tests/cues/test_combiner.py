@@ -84,6 +84,18 @@ def test_a_typo_in_a_new_row_is_named():
         model.predict([[7.5, 7, 8], [75, 7, np.nan]])
 
 
+@pytest.mark.parametrize("slipped", range(3))
+def test_the_interval_of_a_row_with_a_typo_holds_the_truth(slipped):
+    X, y = simulate(400)
+    model, new = CueCombiner().fit(X[:200], y[:200]), X[200:].copy()
+    clean_std = model.predict(new, return_std=True)[1]
+    new[:100, slipped] += 500
+    with pytest.warns(UserWarning, match="disagree wildly on 100 row"):
+        estimate, std = model.predict(new, return_std=True)
+    assert np.mean(np.abs(estimate - y[200:])[:100] < 1.96 * std[:100]) >= 0.95
+    np.testing.assert_allclose(std[100:], clean_std[100:])
+
+
 def test_routed_groups_go_to_the_splitter():
     with config_context(enable_metadata_routing=True):
         scores = cross_val_score(CueCombiner(), *simulate(60), params={"groups": np.arange(60) % 6}, cv=GroupKFold(3))

@@ -23,15 +23,16 @@ def warn_of_outliers(is_outlier: Bools, names: list[Hashable], *, left_out: bool
             warn(found, "They were kept, as errors that will happen again. If they are slips, correct them.")
 
 
-def warn_of_disagreement(values: Floats, reliabilities: Floats, n_rows: float) -> None:
+def warn_of_disagreement(values: Floats, reliabilities: Floats, n_rows: float) -> Bools:
     """Find new rows on which two cues are further apart than their errors could put them, however those correlate."""
     reach = wild_limit(int(n_rows) - 1) * reliabilities**-0.5
     is_wild = np.fmax.reduce(values - reach, axis=1) > np.fmin.reduce(values + reach, axis=1)
     if is_wild.any():
         warn(
             f"The cues disagree wildly on {is_wild.sum():,} row(s), first row {is_wild.argmax()}, so one is probably a "
-            "slip, and the estimate and its SD are not to be trusted. Correct it, or set it to NaN."
+            "slip. The SD there allows for any of them being right. Correct the slip, or set it to NaN."
         )
+    return is_wild
 
 
 def warn_if_truth_varies(values: Floats, correlated: bool) -> None:

@@ -229,7 +229,10 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
                 std[rows] = np.sqrt(variance * (shares.sum() / total) ** 2 + prior_reliability / total / total)
         if self._fitted["estimated"] is not None:
             n_rows = self._fitted["estimated"]["n_rows"].diagonal().min()
-            cautions.warn_of_disagreement(values, self.reliabilities_, n_rows)
+            has_slip = cautions.warn_of_disagreement(values, self.reliabilities_, n_rows)
+            # Any cue may be the slip, so the 95% interval has to hold each one's own.
+            gaps = np.abs(values[has_slip] - estimate[has_slip, None])
+            std[has_slip] = np.fmax(std[has_slip], np.fmax.reduce(gaps / 1.96 + self.reliabilities_**-0.5, axis=1))
         return (estimate, std) if return_std else estimate
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
