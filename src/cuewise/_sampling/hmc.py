@@ -74,9 +74,14 @@ class Chains:
         self.progress.update(n)
         return draws, errors
 
+    def _some_in_theta(self, draws: Floats, most: int) -> Floats:
+        """Give evenly spaced whitened draws in the target's own coordinates."""
+        some = draws[:: -(-len(draws) // most)].copy()
+        self.gaussian.locate(some)
+        return some
+
     def lighten_target(self, draws: Floats) -> None:
-        self.gaussian.locate(some := draws[:: -(-len(draws) // LIGHTENING_DRAWS)].copy())
-        self.is_light = self.target.lighten(some)
+        self.is_light = self.target.lighten(self._some_in_theta(draws, LIGHTENING_DRAWS))
 
     def adjust_target(self, draws: Floats) -> tuple[Floats, Floats]:
         """Let the target change its coordinates. Give the draws in those, with their gradients, whitened as before."""
@@ -89,8 +94,8 @@ class Chains:
 
     def adopt_curvature(self, draws: Floats, gradients: Floats, n_draws: int) -> tuple[Floats, Floats]:
         """Whiten by the target's mean curvature, if it has one. Give the draws and gradients as they then are."""
-        self.gaussian.locate(some := draws[:: -(-len(draws) // n_draws)].copy())
-        if (hessian := self.target.typical_curvature(some)) is None:
+        hessian = self.target.typical_curvature(self._some_in_theta(draws, n_draws))
+        if hessian is None:
             return draws, gradients
         factor = self.gaussian.factor
         within = Gaussian(np.zeros(len(factor)), inverse_root(factor.T @ hessian @ factor))

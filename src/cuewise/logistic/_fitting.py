@@ -184,12 +184,12 @@ def _with_sampled_factor(
 ) -> tuple[Posterior, float]:
     """Average over a factor on all the learned SDs, and give its median. It is no parameter of the user's."""
     if sampler == "hmc":
-        posterior = _posterior.under_sampled_scale(problem, learned.sds, learned.factor_prior(), run, guess=1.0)
+        posterior = _posterior.under_sampled_scale(problem, learned.sds, learned.factor_prior(), run, first_tau=1.0)
         log_factor = np.log(np.asarray(posterior.tau))
         posterior = posterior._replace(tau=None, sampled=[*posterior.sampled, log_factor[..., None]])
     else:  # which cannot sample it, and so takes turns under factors that a short run of HMC finds
         pilot = run._replace(n_chains=CHAINS, n_draws=_PILOT_DRAWS, n_warmup=None, thin=1, seed=run.seed.spawn(1)[0])
-        found = _posterior.under_sampled_scale(problem, learned.sds, learned.factor_prior(), pilot, guess=1.0)
+        found = _posterior.under_sampled_scale(problem, learned.sds, learned.factor_prior(), pilot, first_tau=1.0)
         log_factor = np.log(np.asarray(found.tau))
         factors = np.exp(np.quantile(log_factor, (np.arange(_N_PRIORS) + 0.5) / _N_PRIORS))
         priors = [Normal(factor * learned.sds) for factor in factors]

@@ -51,9 +51,9 @@ def under_fixed_prior(problem: Problem, prior: Standardised, sampler: str, run: 
 
 
 def under_sampled_scale(
-    problem: Problem, sds: Floats, scale_prior: ScalePrior, run: Run, guess: float | None = None
+    problem: Problem, sds: Floats, scale_prior: ScalePrior, run: Run, first_tau: float | None = None
 ) -> Posterior:
-    """The weights' SDs are τ times `sds`. A `guess` at τ saves the search for it."""
+    """The weights' SDs are τ times `sds`. A rough `first_tau` saves the search for it."""
     problem.refuse_means(Standardised.normal(sds))
     features, likelihood = problem.features, problem.likelihood
     coordinates = ScaledCoordinates(
@@ -69,8 +69,8 @@ def under_sampled_scale(
     if not problem.groupings and Margins.suits(coordinates, likelihood):
         return sampling.through_margins(scale_prior)
     is_modest = likelihood.n_outputs * coordinates.n_shrunk <= common_scale.MOST_ENTRIES and coordinates.matrix is None
-    if guess and is_modest and not (problem.groupings or coordinates.is_wide):
-        return sampling.with_common_scale(scale_prior, guess)
+    if first_tau and is_modest and not (problem.groupings or coordinates.is_wide):
+        return sampling.with_common_scale(scale_prior, first_tau)
     return sampling.multilevel(scale_prior)
 
 
@@ -142,9 +142,9 @@ class _Sampling:
             found.sampled.append(found.groups[-1].effects.reshape(*shape, -1))
         return found
 
-    def with_common_scale(self, scale_prior: ScalePrior, guess: float) -> Posterior:
+    def with_common_scale(self, scale_prior: ScalePrior, first_tau: float) -> Posterior:
         model = MultilevelRegression(self.coordinates, self.problem.likelihood, self.problem.workers, (), scale_prior)
-        target = common_scale.CommonScale(model, model.shrunk[0], model.columns.size, guess)
+        target = common_scale.CommonScale(model, model.shrunk[0], model.columns.size, first_tau)
         return self._with_scale(target, hmc.sample(target, self.run, target.start))
 
     def through_margins(self, scale_prior: ScalePrior) -> Posterior:

@@ -5,8 +5,8 @@ stand they make a funnel. Here the sum takes the intercept's place, and the mean
 one Gaussian prior, which a rotation does not change.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import numpy as np
@@ -64,10 +64,8 @@ class Contrasted(Target):
     def starts(self) -> list[Floats]:
         return self._model.starts()  # whose effects are zero
 
-    @contextmanager
-    def assisted(self, workers: Workers) -> Iterator[None]:
-        with self._model.assisted(workers):
-            yield
+    def assisted(self, workers: Workers) -> AbstractContextManager[None]:
+        return self._model.assisted(workers)
 
 
 def _rotation(trials: Floats | Ints) -> Floats:
