@@ -60,6 +60,12 @@ cdef extern from "kernels.h":
 
 
 cdef extern from "logit.h":
+    ctypedef struct Frames:
+        const float *tiles
+        const float *directions
+        const float *scales
+        ptrdiff_t n_groups
+
     ctypedef struct Normal:
         const float *mean
         const float *root
@@ -203,6 +209,9 @@ cdef extern from "kernels.h" nogil:
         void pass_double(const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums) nogil
         void logit_expectations(
             const Term *, ptrdiff_t begin, ptrdiff_t end, const Normal *, double *gradient, double *hessian
+        ) nogil
+        void logit_frames(
+            const Term *, ptrdiff_t begin, ptrdiff_t end, const float *centre, const Frames *, double *sums
         ) nogil
         void logit_series(
             const Term *, ptrdiff_t begin, ptrdiff_t end, const float *centre, ptrdiff_t n_groups, const float *steps,

@@ -9,7 +9,7 @@ import numpy as np
 from libc.math cimport log, sqrt
 from libc.string cimport memset
 
-from cuewise._ext.density cimport CHAINS, Density, Precision
+from cuewise._ext.density cimport CHAINS, ROUGH, Density, Precision
 from cuewise._ext.hierarchy cimport Scales
 from cuewise._ext.kernels cimport PANEL, Kernels, Margins, TermKind, cw_kernels, term_named
 from cuewise._ext.metric cimport Metric
@@ -56,10 +56,12 @@ cdef class MarginsDensity(Density):
         self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out
     ) except -1 nogil:
         cdef Py_ssize_t p
+        cdef double *energy
         if energy_out:
             memset(energy_out, 0, n_points * CHAINS * sizeof(double))
         for p in range(n_points):
-            self._at(theta + p * self.size * CHAINS, energy_out + p * CHAINS if energy_out else NULL, gradient_out)
+            energy = energy_out + p * CHAINS if energy_out else NULL
+            self._at(theta + p * self.size * CHAINS, energy, gradient_out, precision == ROUGH and not energy_out)
         return 0
 
     cdef void _locate(self, const double *theta, double *energy) noexcept nogil:
@@ -81,7 +83,7 @@ cdef class MarginsDensity(Density):
                 energy[c] -= log(self.centre_sd[c])
         self.kernels.margins(&self.map, &self.scales.table[0, 0], self.centre, theta + self.u_at * CHAINS, energy)
 
-    cdef void _at(self, const double *theta, double *energy, double *gradient) noexcept nogil:
+    cdef void _at(self, const double *theta, double *energy, double *gradient, bint is_rough) noexcept nogil:
         cdef const Margins *m = &self.map
         cdef const double *centre = self.centre
         cdef const double *tau = &self.scales.table[0, 0]
@@ -101,7 +103,10 @@ cdef class MarginsDensity(Density):
             for c in range(CHAINS):
                 gaps[i * CHAINS + c] = m.eta[i * CHAINS + c] - centre[c]
                 excess[c] += m.weight[i] * m.eta[i * CHAINS + c]
-        self.root.locate(gaps, whitened)
+        if is_rough:
+            self.root.locate_roughly(gaps, whitened)
+        else:
+            self.root.locate(gaps, whitened)
         for i in range(m.n_rows):
             for c in range(CHAINS):
                 squares[c] += whitened[i * CHAINS + c] * whitened[i * CHAINS + c] * inverse[c]
@@ -114,7 +119,10 @@ cdef class MarginsDensity(Density):
         if not gradient:
             return
 
-        self.root.pull_back(whitened, gaps)
+        if is_rough:
+            self.root.pull_back_roughly(whitened, gaps)
+        else:
+            self.root.pull_back(whitened, gaps)
         for i in range(m.n_rows):
             for c in range(CHAINS):
                 at = i * CHAINS + c

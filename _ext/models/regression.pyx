@@ -13,8 +13,8 @@ from libc.string cimport memcpy, memset
 
 from cuewise._ext.density cimport CHAINS, CLOSE, EXACT, MAX_POINTS, ROUGH, Density, Precision
 from cuewise._ext.kernels cimport (
-    ENERGY, EXTRA_SUMS, LAPSE_SLOPE, OUTPUT_STRIDE, TERM_logit, TERM_normal, TERM_student, TILE, Grouping, Kernels,
-    Normal, PerRow, Point, Request, Term, TermKind, cw_kernels, has_floor, term_named,
+    ENERGY, EXTRA_SUMS, LAPSE_SLOPE, OUTPUT_STRIDE, TERM_logit, TERM_normal, TERM_student, TILE, Frames, Grouping,
+    Kernels, Normal, PerRow, Point, Request, Term, TermKind, cw_kernels, has_floor, term_named,
 )
 
 globals()["TILE"] = TILE
@@ -90,6 +90,16 @@ cdef class LogitRows:
         cdef Py_ssize_t n_fours = steps.shape[0]
         with nogil:
             self.kernels.logit_series(&self.term, begin, end, &centre[0], n_fours, &steps[0, 0, 0], &out[0, 0, 0])
+
+    def add_series_of_frames(
+        self, Py_ssize_t begin, const float[:, :, ::1] tiles, const float[::1] centre,
+        const float[:, :, ::1] directions, const float[:, ::1] scales, double[:, :, ::1] out,
+    ):
+        """`tiles` holds the rows from `begin` on, rotated to the frames' axes."""
+        cdef Py_ssize_t end = begin + tiles.shape[0] * TILE
+        cdef Frames frames = Frames(&tiles[0, 0, 0], &directions[0, 0, 0], &scales[0, 0], directions.shape[0])
+        with nogil:
+            self.kernels.logit_frames(&self.term, begin, end, &centre[0], &frames, &out[0, 0, 0])
 
 
 cdef class RegressionDensity(Density):

@@ -45,6 +45,8 @@ typedef struct {
                                  double *hessian))                                                                  \
     X(void, logit_series, (const Term *, ptrdiff_t begin, ptrdiff_t end, const float *centre, ptrdiff_t n_groups,   \
                            const float *steps, double *sums))                                                       \
+    X(void, logit_frames, (const Term *, ptrdiff_t begin, ptrdiff_t end, const float *centre, const Frames *,       \
+                           double *sums))                                                                           \
     X(void, predictors, (const Term *, const double *coef, float *out))                                             \
     /* transport.c */                                                                                               \
     X(void, transport, (const Transport *, const double *scales, double *u, double *x, int inverse, double *energy)) \

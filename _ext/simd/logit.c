@@ -87,8 +87,27 @@ INLINE vec series(const vec terms[ORDERS], vec square) {
     return sum;
 }
 
+/* Running sums over rows, for four proposals. */
+typedef struct {
+    vec even[CHAINS], odd[CHAINS], rest[CHAINS];
+} SeriesSums;
+
+INLINE void add_terms(SeriesSums *sums, int c, const vec terms[BOUND + 1], vec b) {
+    const vec square = b * b, cube = square * b, sixth = cube * cube;
+    sums->even[c] += square * series(terms, square);
+    sums->odd[c] += cube * series(terms + ORDERS, square);
+    sums->rest[c] += sixth * (sixth * terms[BOUND]);
+}
+
+/* `out` is [3][proposal]. */
+INLINE void add_to_totals(const SeriesSums *sums, double *out) {
+    add_lane_sums(sums->even, out);
+    add_lane_sums(sums->odd, out + CHAINS);
+    add_lane_sums(sums->rest, out + 2 * CHAINS);
+}
+
 void PER_ISA(logit_series)(const Term *term, ptrdiff_t begin, ptrdiff_t end, const float *centre, ptrdiff_t n_groups,
-                           const float *steps, double *sums) {
+                           const float *steps, double *totals) {
     const ptrdiff_t n_columns = term->n_columns;
     _Alignas(vec) float gaps[CHAINS * BLOCK];
     vec terms[BLOCK / LANES][BOUND + 1];
@@ -97,19 +116,48 @@ void PER_ISA(logit_series)(const Term *term, ptrdiff_t begin, ptrdiff_t end, con
         const float *weight = (const float *)term->in_float.weight + start;
         EACH_VECTOR expand(load(centre + start + i), load(weight + i), terms[i / LANES]);
         for (ptrdiff_t group = 0; group < n_groups; group++) {
-            vec even[CHAINS] = {0}, odd[CHAINS] = {0}, rest[CHAINS] = {0};
             const float *own_steps = steps + group * n_columns * CHAINS;
             forward(1, block_at(term, start), NULL, size, n_columns, n_columns, own_steps, gaps);
-            EACH_VECTOR EACH_CHAIN {
-                const vec *own = terms[i / LANES];
-                vec b = load(gaps + c * BLOCK + i), square = b * b, cube = square * b, sixth = cube * cube;
-                even[c] += square * series(own, square);
-                odd[c] += cube * series(own + ORDERS, square);
-                rest[c] += sixth * (sixth * own[BOUND]);
+            SeriesSums sums = {0};
+            EACH_VECTOR EACH_CHAIN add_terms(&sums, c, terms[i / LANES], load(gaps + c * BLOCK + i));
+            add_to_totals(&sums, totals + 3 * CHAINS * group);
+        }
+    }
+}
+
+/* The same for the frames of `_sampling/frames.py`, four at a time. Each quarter of the columns gives its part of b,
+ * and the members of a frame add those parts with the signs of a Hadamard matrix. */
+void PER_ISA(logit_frames)(const Term *term, ptrdiff_t begin, ptrdiff_t end, const float *centre, const Frames *frames,
+                           double *totals) {
+    const ptrdiff_t n_columns = term->n_columns;
+    _Alignas(vec) float parts[4][OUTPUT_STRIDE];
+    vec terms[BLOCK / LANES][BOUND + 1];
+    for (ptrdiff_t start = begin; start < end; start += BLOCK) {
+        const int size = block_size(start, end);
+        const float *weight = (const float *)term->in_float.weight + start;
+        const Entries tiles = skip((Entries){frames->tiles, frames->tiles}, (start - begin) * n_columns);
+        EACH_VECTOR expand(load(centre + start + i), load(weight + i), terms[i / LANES]);
+        for (ptrdiff_t group = 0; group < frames->n_groups; group++) {
+            for (int quarter = 0; quarter < 4; quarter++) {
+                const ptrdiff_t first = n_columns * quarter / 4, width = n_columns * (quarter + 1) / 4 - first;
+                const float *directions = frames->directions + (group * n_columns + first) * CHAINS;
+                forward(1, skip(tiles, first * TILE), NULL, size, n_columns, width, directions, parts[quarter]);
             }
-            add_lane_sums(even, sums + (3 * group) * CHAINS);
-            add_lane_sums(odd, sums + (3 * group + 1) * CHAINS);
-            add_lane_sums(rest, sums + (3 * group + 2) * CHAINS);
+            for (int k = 0; k < CHAINS; k++) {
+                const ptrdiff_t frame = group * CHAINS + k;
+                const float *scale = frames->scales + 4 * frame;
+                EACH_VECTOR {
+                    const int at = k * BLOCK + i;
+                    const vec p0 = load(parts[0] + at), p1 = load(parts[1] + at);
+                    const vec p2 = load(parts[2] + at), p3 = load(parts[3] + at);
+                    const vec members[] = {(p0 + p1) + (p2 + p3), (p0 - p1) + (p2 - p3), (p0 + p1) - (p2 + p3),
+                                           (p0 - p1) - (p2 - p3)};
+                    EACH_CHAIN store(parts[c] + at, scale[c] * members[c]);
+                }
+                SeriesSums sums = {0};
+                EACH_VECTOR EACH_CHAIN add_terms(&sums, c, terms[i / LANES], load(parts[c] + k * BLOCK + i));
+                add_to_totals(&sums, totals + 3 * CHAINS * frame);
+            }
         }
     }
 }

@@ -42,19 +42,25 @@ static void weighted_logit_energy(const real *sign, const real *weight, int size
  * slopes take one exponential and one division. */
 static void lapsing_slopes(const Term *term, const real *sign, const real *weight, int size, const double *lapse,
                            real *eta, double *lapse_slope) {
-    vec sum[CHAINS] = {0};
-    for (int i = 0; i < size; i += LANES) {
-        vec s = load(sign + i), w = load(weight + i);
-        vec base = of_response(term->base, s), rate = of_response(term->rate, s);
-        EACH_CHAIN {
-            const real scale = LAPSE_SCALE(term->span, lapse[c]);
-            vec e = vexp(vmin(splat(EXP_LIMIT), -s * load(eta + c * BLOCK + i))), total = 1 + e;
-            vec share = w / (total * (LAPSE_FLOOR(base, rate, (real)lapse[c]) * total + scale));
-            store(eta + c * BLOCK + i, -s * scale * e * share);
-            sum[c] -= (rate * total - (real)term->span) * total * share;
+    /* A store could alias the term, so its constants are read once, here. */
+    const real span = term->span, base[] = {term->base[0], term->base[1]}, rate[] = {term->rate[0], term->rate[1]};
+    EACH_CHAIN {
+        const real own_lapse = lapse[c], scale = LAPSE_SCALE(span, own_lapse);
+        const vec floor_of_no = splat(LAPSE_FLOOR(base[0], rate[0], own_lapse));
+        const vec floor_of_yes = splat(LAPSE_FLOOR(base[1], rate[1], own_lapse));
+        real *own = eta + c * BLOCK;
+        vec sum = splat(0);
+        /* In two short loops, more rows are under way at once than in one long one. */
+        for (int i = 0; i < size; i += LANES)
+            store(own + i, vexp(vmin(splat(EXP_LIMIT), -load(sign + i) * load(own + i))));
+        for (int i = 0; i < size; i += LANES) {
+            const vec s = load(sign + i), e = load(own + i), total = 1 + e;
+            const vec share = load(weight + i) / (total * (choose(s > 0, floor_of_yes, floor_of_no) * total + scale));
+            store(own + i, -s * scale * e * share);
+            sum -= (choose(s > 0, splat(rate[1]), splat(rate[0])) * total - span) * total * share;
         }
+        lapse_slope[c] += sum_lanes(sum);
     }
-    add_lane_sums(sum, lapse_slope);
 }
 
 /* No probability is under LEAST_FLOOR, so four of them multiply without underflow, and share a logarithm. */

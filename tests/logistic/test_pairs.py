@@ -11,7 +11,7 @@ from scipy import special, stats
 from cuewise import BayesianLogisticClassifier, priors
 from cuewise._core.progress import Progress
 from cuewise._core.threads import Workers
-from cuewise._sampling import pairs
+from cuewise._sampling import frames, pairs
 from cuewise._sampling.gaussian import Gaussian
 from cuewise._sampling.run import Run
 from cuewise.logistic._cases import distinct_cases
@@ -51,10 +51,39 @@ def test_the_series_stays_within_its_slack(n, d, weighted, mean, log_centre, log
     target = target_of(*simulated(n, np.ones(d)), priors.Normal(3, mean=mean), counts)
     centre, steps = 10**log_centre * rng.normal(size=target.size), 10**log_step * rng.normal(size=(9, target.size))
     mirror = target.mirror(centre)
-    (estimates, slack), exact = mirror.estimate(steps), mirror.exact(steps)
+    (estimates, slack), exact = mirror.estimate(steps, None), mirror.exact(steps)
     rounding = 1e-13 * target.energies(centre[None])[0] + 1e-12
     assert not (np.abs(estimates - exact) > slack + rounding).any()
     assert np.isfinite(estimates[:, slack < 1]).all()
+
+
+@given(n=st.integers(2, 3000), d=st.integers(4, 90), n_frames=st.integers(1, 9), log_step=st.floats(-4, 1))
+def test_the_series_of_frames_stays_within_its_slack(n, d, n_frames, log_step, instruction_set):
+    rng = np.random.default_rng(n)
+    target = target_of(*simulated(n, np.ones(d)), priors.Normal(3), rng.uniform(0.2, 30, n))
+    basis = 10**log_step * rng.normal(size=(target.size, target.size)) / np.sqrt(target.size)
+    source = frames.Frames(basis, rng.normal(size=(n_frames, target.size)), rng.uniform(0.5, 2, (4, n_frames)))
+    centre, steps = rng.normal(size=target.size), source.steps()
+    mirror = target.mirror(centre)
+    (estimates, slack), exact = mirror.estimate(steps, source), mirror.exact(steps)
+    rounding = 1e-13 * target.energies(centre[None])[0] + 1e-12
+    assert not (np.abs(estimates - exact) > slack + rounding).any()
+    assert np.isfinite(estimates[:, slack < 1]).all()
+
+
+def test_frames_sample_what_hmc_does_and_their_chains_hardly_agree():
+    X, y = simulated(1500, np.full(50, 0.15))
+    options = {"prior": priors.Normal(1), "n_draws": 10_000, "random_state": 0}
+    framed, by_hmc = (BayesianLogisticClassifier(n_warmup=n, **options).fit(X, y) for n in (None, 200))
+    assert framed.sampler_stats_["n_steps"] == 0
+    draws, reference = (fit.coef_draws_[:, :, 0] - by_hmc.coef_[0] for fit in (framed, by_hmc))
+    for power in (1, 2, 3):
+        errors = [array_stats.mcse(own**power, chain_axis=0, draw_axis=1, method="mean") for own in (draws, reference)]
+        gaps = np.mean(draws**power - reference**power, axis=(0, 1))
+        assert np.abs(gaps / np.hypot(*errors)).max() < 4.5
+    # Without the rotation, a weight's squares in two chains would correlate by nearly 1.
+    agreement = [np.corrcoef(draws[0, :, j] ** 2, draws[1, :, j] ** 2)[0, 1] for j in range(50)]
+    assert np.mean(agreement) < 3 / 50
 
 
 @pytest.mark.parametrize(("n", "d"), [(40, 1), (300, 6), (1500, 41)])
@@ -88,7 +117,7 @@ def test_estimates_decide_as_exact_energies_do(noise):
     exact, run = target.mirror(gaussian.centre).exact, run_of(3000)
 
     def draws(size):
-        def estimate(steps):
+        def estimate(steps, _):
             return exact(steps) + size * rng.uniform(-1, 1, (2, len(steps))), np.full(len(steps), size)
 
         chains = pairs._Chains(pairs.Mirror(estimate, exact), gaussian, run)

@@ -8,6 +8,7 @@ As in HMC, an estimate of an energy decides a step only when every energy within
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from cuewise._core.chunks import ENTRIES
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._ext import variates
 from cuewise._ext.pairs import place, walk
+from cuewise._sampling import frames
 from cuewise._sampling.gaussian import Gaussian
 from cuewise._sampling.run import Draws, Run, keep_thinned
 
@@ -32,7 +34,8 @@ _LARGEST_ROUND = 8 * ENTRIES  # entries of the proposals that are held at once
 class Mirror(NamedTuple):
     """A density about a centre. Steps are [pair, parameter], and energies are [side, pair], up to one constant."""
 
-    estimate: Callable[[Floats], tuple[Floats, Floats]]  # the energies, and a bound on each pair's errors
+    # The energies, and a bound on each pair's errors. It is also given the frames that made the steps, if any did.
+    estimate: Callable[[Floats, frames.Frames | None], tuple[Floats, Floats]]
     exact: Callable[[Floats], Floats]
 
 
@@ -56,16 +59,40 @@ class _Chains:
 
     def propose(self, n: int) -> _Proposals:
         shape = self.n_chains, n
-        u = np.empty((self.n_chains * n, self.size))
-        variates.normal(self.stream, u.ravel())
-        u *= np.sqrt(self.df / self.rng.chisquare(self.df, (len(u), 1)))
-        radius_squared = np.vecdot(u, u)
-        steps = blas.dtrmm(1.0, self.gaussian.factor, u.T, overwrite_b=True).T
+        if frames.are_worthwhile(self.n_chains, n, self.size):
+            source, radius_squared = self._draw_frames(self.n_chains * n)
+            steps = source.steps()
+        else:
+            source = None
+            steps, radius_squared = self._draw_steps(self.n_chains * n)
         log_proposal = -(self.df + self.size) / 2 * np.log1p(radius_squared / self.df)
-        energies, slack = self.mirror.estimate(steps)
+        energies, slack = self.mirror.estimate(steps, source)
         log_weights = (-energies - log_proposal).reshape(2, *shape)
         per_pair = (part.reshape(shape) for part in (slack, log_proposal, radius_squared))
         return _Proposals(steps.reshape(*shape, -1), log_weights, *per_pair)
+
+    def _draw_steps(self, n_proposals: int) -> tuple[Floats, Floats]:
+        """Give steps from the t distribution, and their squared lengths in the Gaussian's SDs."""
+        u = self._standard_normals(n_proposals)
+        u *= np.sqrt(self.df / self.rng.chisquare(self.df, (n_proposals, 1)))
+        radius_squared = np.vecdot(u, u)
+        return blas.dtrmm(1.0, self.gaussian.factor, u.T, overwrite_b=True).T, radius_squared
+
+    def _draw_frames(self, n_proposals: int) -> tuple[frames.Frames, Floats]:
+        """Give frames whose members have the same t distribution, and the members' squared lengths."""
+        directions = self._standard_normals(n_proposals // frames.N_MEMBERS)
+        radius_squared = self.size * self.rng.f(self.size, self.df, (frames.N_MEMBERS, len(directions)))
+        scales = np.sqrt(radius_squared / np.vecdot(directions, directions))
+        return frames.Frames(self._basis, directions, scales), radius_squared.ravel()
+
+    @cached_property
+    def _basis(self) -> Floats:
+        return frames.random_basis(self.gaussian.factor, self.rng)
+
+    def _standard_normals(self, n_rows: int) -> Floats:
+        values = np.empty((n_rows, self.size))
+        variates.normal(self.stream, values.ravel())
+        return values
 
     def mend(self, proposals: _Proposals) -> None:
         """Replace the estimates that are too rough to be of any use."""

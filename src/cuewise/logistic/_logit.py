@@ -4,12 +4,15 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import linalg
 
 from cuewise._core.chunks import chunks
 from cuewise._core.threads import Workers
 from cuewise._core.typing import Floats
 from cuewise._ext.density import CHAINS
-from cuewise._ext.regression import ROUNDING, LogitRows
+from cuewise._ext.memory import aligned_zeros
+from cuewise._ext.regression import ROUNDING, TILE, LogitRows
+from cuewise._sampling.frames import Frames
 from cuewise._sampling.gaussian import Gaussian, inverse_root
 from cuewise._sampling.mode import climb
 from cuewise._sampling.pairs import Mirror
@@ -84,9 +87,15 @@ class LogitRegression(Regression):
         energy, eta = self.energy(in_every_chain, gradients)[0], np.empty(len(self._data.weight), np.float32)
         self._rows.predictors(in_every_chain, eta)
 
-        def estimate(steps: Floats) -> tuple[Floats, Floats]:
-            even, odd, truncation = self._series(eta, steps)
-            slack = truncation + 2e-5 * np.abs(even) + self._rounding_of_products(steps)
+        def estimate(steps: Floats, frames: Frames | None) -> tuple[Floats, Floats]:
+            if frames is None:
+                even, odd, truncation = self._series(eta, steps)
+                rounding = self._rounding_of_products(np.sqrt(np.vecdot(steps, steps)), self.size + 1)
+            else:
+                even, odd, truncation = self._series_of_frames(eta, frames)
+                # Each block's sums are a quarter as long, and the four blocks' norms add up to twice the whole's.
+                rounding = self._rounding_of_products(_longest_steps(frames), self.size / 2 + 8)
+            slack = truncation + 2e-5 * np.abs(even) + rounding
             for part in chunks(len(steps), 16 * self.size):  # a small temporary needs no fresh pages
                 even[part] += np.vecdot(steps[part] @ self._prior_curvature, steps[part]) / 2
             odd += steps @ gradients[:, 0]
@@ -114,12 +123,38 @@ class LogitRegression(Regression):
             total[first : first + n_each] += sums
         return total.transpose(1, 0, 2).reshape(3, -1)[:, : len(steps)]
 
-    def _rounding_of_products(self, steps: Floats) -> Floats:
+    def _series_of_frames(self, eta: NDArray[np.float32], frames: Frames) -> Floats:
+        """Give the same sums. Each part of the rows is rotated in double precision, used, and dropped."""
+        directions = in_fours(frames.directions, np.float32)
+        scales = np.zeros((len(directions) * CHAINS, len(frames.scales)), np.float32)
+        scales[: len(frames.directions)] = frames.scales.T
+
+        def of_rows(part: slice) -> Floats:
+            whole_tiles = slice(part.start, -(-part.stop // TILE) * TILE)
+            rotated = frames.basis.T @ self._data.columns(whole_tiles)
+            tiles = aligned_zeros(rotated.size, np.float32).reshape(-1, self.size, TILE)
+            tiles[:] = rotated.reshape(self.size, -1, TILE).swapaxes(0, 1)
+            sums = np.zeros((len(scales), 3, len(frames.scales)))
+            self._rows.add_series_of_frames(part.start, tiles, eta, directions, scales, sums)
+            return sums
+
+        total = np.asarray(sum(self.workers.map(of_rows, chunks(self._data.n_rows, self.size))))
+        return total[: len(frames.directions)].transpose(1, 2, 0).reshape(3, -1)
+
+    def _rounding_of_products(self, step_lengths: Floats, n_roundings: float) -> Floats:
         """Bound what single precision in the rows' products b adds to the terms, whose slopes are under |b| / 4.
 
         Each addition rounds a partial sum, whose norm over the rows is at most X's spectral norm times the step's.
-        The terms' own roundings add up to no more than √size times that.
+        The entries' own roundings add up to no more than √size times that.
         """
-        reach = self._data.spectral_norm * np.sqrt(np.vecdot(steps, steps))
-        error = ROUNDING * (self.size + 1 + np.sqrt(self.size)) * reach
+        reach = self._data.spectral_norm * step_lengths
+        error = ROUNDING * (n_roundings + np.sqrt(self.size)) * reach
         return error * (reach + error) / 4
+
+
+def _longest_steps(frames: Frames) -> Floats:
+    """Bound the length of each member's step, and of any part of it."""
+    size = len(frames.basis)
+    (largest_variance,) = linalg.eigvalsh(frames.basis @ frames.basis.T, subset_by_index=[size - 1, size - 1])
+    radii = frames.scales * np.linalg.norm(frames.directions, axis=1)
+    return np.sqrt(largest_variance) * radii.ravel()

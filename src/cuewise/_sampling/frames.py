@@ -1,0 +1,49 @@
+"""Four proposals for the price of one product with the data.
+
+A random direction is cut into four blocks, and the blocks are added up under four patterns of signs. Each sum is itself
+a random direction, and gets a radius of its own. The four members of such a *frame* go to four different chains, so
+every chain sees independent proposals and is exact. Offering several members to one chain would bias it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from cuewise._core.typing import Floats
+
+N_MEMBERS = 4
+_SIGNS = linalg.hadamard(N_MEMBERS).astype(float)  # [member, block], as `logit_frames` in `simd/logit.c` has them
+# The members' squares correlate by about 2 / size, so with fewer parameters the chains would be too much alike.
+_FEWEST_PARAMETERS = 48
+_PROPOSALS_PER_PARAMETER = 8  # with fewer, rotating the data's rows would cost more than the frames save
+
+
+class Frames(NamedTuple):
+    """A member's step is `basis` times its signed direction, times its scale."""
+
+    basis: Floats  # [parameter, axis]
+    directions: Floats  # [frame, axis]
+    scales: Floats  # [member, frame]
+
+    def steps(self) -> Floats:
+        """Give [proposal, parameter], with every frame's first member in front."""
+        size = len(self.basis)
+        by_block = np.empty((N_MEMBERS, len(self.directions), size))
+        for block in range(N_MEMBERS):
+            axes = slice(size * block // N_MEMBERS, size * (block + 1) // N_MEMBERS)
+            np.matmul(self.directions[:, axes], self.basis[:, axes].T, out=by_block[block])
+        steps = (_SIGNS @ by_block.reshape(N_MEMBERS, -1)).reshape(-1, size)
+        steps *= self.scales.reshape(-1, 1)
+        return steps
+
+
+def are_worthwhile(n_chains: int, n_iterations: int, size: int) -> bool:
+    has_enough_proposals = n_chains * n_iterations >= _PROPOSALS_PER_PARAMETER * size
+    return n_chains % N_MEMBERS == 0 and size >= _FEWEST_PARAMETERS and has_enough_proposals
+
+
+def random_basis(factor: Floats, rng: np.random.Generator) -> Floats:
+    """Rotate a covariance's root. Otherwise a parameter would lie mostly in one block, which all members share."""
+    rotation, _ = np.linalg.qr(rng.standard_normal(factor.shape))
+    return factor @ rotation
