@@ -33,7 +33,7 @@ def gather_below(
 def smooth(const double[:, ::1] low, const double[::1] rest, Py_ssize_t n_draws, Py_ssize_t n_tail):
     """Give each row's elpd and Pareto k, which is infinite where ties leave no tail to fit.
 
-    `low` holds more than `n_tail` of its lowest likelihoods in order, and `rest` the sum of the others' reciprocals.
+    `low` holds its lowest likelihoods, the first `n_tail` + 1 in order, and `rest` the sum of the others' reciprocals.
     """
     cdef const Kernels *kernels = cw_kernels()
     cdef double[::1] depths = np.append(-np.log1p(-np.arange(0.5, n_tail) / n_tail), np.zeros(8))

@@ -48,15 +48,21 @@ ptrdiff_t PER_ISA(gather_below)(ptrdiff_t n, const double *values, double limit,
     return count;
 }
 
-/* The mean of log(1 − bx) over the excesses, for a vector of b. Eight factors share a logarithm. */
+/* The mean of log(1 − bx) over the excesses, for a vector of b. The factors are multiplied, with the product's
+ * exponent set aside after every eight, so that one logarithm serves them all. */
 INLINE vec mean_log(vec b, ptrdiff_t n, const double *x) {
-    vec sum = splat(0);
+    const bits one = (bits)splat(1), rounder = (bits)splat(ROUNDER);
+    vec product = splat(1);
+    bits exponents = {0};
     for (ptrdiff_t i = 0; i < n; i += 8) {
         vec factors[2] = {splat(1), splat(1)};
         UNROLLED(int k = 0; k < 8; k++) factors[k % 2] *= 1 - b * x[i + k];
-        sum += vlog(factors[0] * factors[1]);
+        product *= factors[0] * factors[1];
+        const bits exponent = ((bits)product >> MANTISSA_BITS) - (one >> MANTISSA_BITS);
+        exponents += exponent;
+        product = (vec)((bits)product - (exponent << MANTISSA_BITS));
     }
-    return sum / (double)n;
+    return (vlog(product) + ((vec)(rounder + exponents) - ROUNDER) * LN2) / (double)n;
 }
 
 /* Zhang & Stephens (2009) average b = −k / σ over a grid, by its profile likelihood. The excesses ascend. */

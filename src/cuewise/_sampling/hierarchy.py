@@ -151,8 +151,6 @@ class Hierarchy(Target):
         draws[:, self.layout.sds[0]] = position_of_sd(sds / self._unit)
         few, some = (np.linspace(0, len(x) - 1, min(n, len(x))).astype(int) for n in (_CURVATURE_DRAWS, _MOST_DRAWS))
         hessian, gradients = self._hessian(x[few]), self.model.gradients(x[some])
-        stand_in = self._stand_in(hessian, x[some], gradients, scales)
-        self._fit_spread(hessian, stand_in, x, scales, draws)
 
         def move(theta: Floats, own: Any, stand_in: StandIn, growth: Growth | None) -> Floats:
             """Adopt new coordinates, and put some of the draws in them."""
@@ -171,13 +169,16 @@ class Hierarchy(Target):
             return float(self.gradients(theta)[:, scale_at].var(axis=0) @ theta[:, scale_at].var(axis=0))
 
         options: list[tuple[StandIn, Growth | None]] = []
-        if not self._n_growing:
-            options += [(one, None) for one in self._temperings(stand_in, _TEMPERINGS)]
-        for knee in _KNEES_OF_GROWTH if self._n_growing else ():
+        if self._n_growing:
             n_free = self._n_growing - self.families[0].entries.size
-            growth = Growth(knee * np.median(scales[:, 0]), self._n_growing, n_free)
-            smaller = self._smaller_stand_in(growth, hessian, x[some], gradients, scales[some])
-            options += [(one, growth) for one in self._temperings(smaller, _TEMPERINGS)]
+            for knee in _KNEES_OF_GROWTH:
+                growth = Growth(knee * np.median(scales[:, 0]), self._n_growing, n_free)
+                smaller = self._smaller_stand_in(growth, hessian, x[some], gradients, scales[some])
+                options += [(one, growth) for one in self._temperings(smaller, _TEMPERINGS)]
+        else:
+            stand_in = self._stand_in(hessian, x[some], gradients, scales)
+            self._fit_spread(hessian, stand_in, x, scales, draws)
+            options += [(one, None) for one in self._temperings(stand_in, _TEMPERINGS)]
         best = options[0] if len(options) == 1 else min(options, key=roughness)
         return move(draws, slice(None), *best)
 

@@ -110,37 +110,66 @@ class Chains:
 
 
 def warm_up(chains: Chains, n_warmup: int | None) -> Trajectory:
-    """Without `n_warmup`, stop early if the posterior is nearly Gaussian, and go on longer if it is hard."""
+    """Tune the step and the whitening, for `n_warmup` iterations or for as long as the posterior needs."""
     step = tuning.StepSize(chains.target.work, is_log_concave=chains.target.is_log_concave)
-    windows, last = list(WINDOWS), LAST_WINDOW
-    if n_warmup is not None:
-        windows = [n_warmup * length // (sum(WINDOWS) + LAST_WINDOW) for length in WINDOWS]
-        windows = [length for length in windows if length >= ITERATIONS_PER_LESSON]
-        last = n_warmup - sum(windows)
-    for index, length in enumerate(windows):
-        (draws, gradients), n_head = _explore(chains, step, length), len(chains.gaussian.factor)
-        if n_warmup is None and index and tuning.misfit(draws, gradients, n_head) < GOOD_FIT:
-            return step.trajectory()
-        has_walls = step.trajectory().n_steps > MANY_STEPS
-        # Among walls the draws are a better guide than the curvature, if there can ever be enough of them.
-        waits_for_draws = has_walls and tuning.suffices(chains.count * EXTRA_WINDOW, n_head)
-        if n_warmup is None and index == len(WINDOWS) - 1 and waits_for_draws:
-            windows.append(EXTRA_WINDOW)
-        if index and (chains.is_light or step.trajectory().n_steps >= FEWEST_STEPS_TO_LIGHTEN):
-            chains.lighten_target(draws)
-        if chains.target.is_adjustable:
-            draws, gradients = chains.adjust_target(draws)
-        elif n_head > FEW_PARAMETERS and not tuning.suffices(len(draws), n_head) and not waits_for_draws:
-            n_draws = WALLED_CURVATURE_DRAWS if has_walls else CURVATURE_DRAWS
-            draws, gradients = chains.adopt_curvature(draws, gradients, n_draws)
-        within, step.duration = tuning.better_gaussian(draws, gradients, n_head, isotropic=index == 0)
-        chains.rewhiten(within)
-        is_easy = step.trajectory().n_steps <= FEW_STEPS and not chains.target.is_adjustable
-        if n_warmup is None and is_easy and index in ((1, 2) if chains.starts_close else (2,)):
-            last = SHORT_LAST_WINDOW
-            break
-    _explore(chains, step, last)
+    if n_warmup is None:
+        n_left = _run_windows_as_needed(chains, step)
+    else:
+        n_left = _run_windows_within(chains, step, n_warmup)
+    if n_left:
+        _explore(chains, step, n_left)
     return step.trajectory()
+
+
+def _run_windows_within(chains: Chains, step: tuning.StepSize, n_warmup: int) -> int:
+    """Scale the usual windows to a given length. Give the iterations that are left for tuning the step alone."""
+    lengths = [n_warmup * usual // (sum(WINDOWS) + LAST_WINDOW) for usual in WINDOWS]
+    lengths = [length for length in lengths if length >= ITERATIONS_PER_LESSON]
+    for index, length in enumerate(lengths):
+        _learn_from_window(chains, step, *_explore(chains, step, length), is_first=index == 0)
+    return n_warmup - sum(lengths)
+
+
+def _run_windows_as_needed(chains: Chains, step: tuning.StepSize) -> int:
+    """Stop early if the posterior is nearly Gaussian, and go on longer if it is hard. Give the iterations left."""
+    places_to_stop = (1, 2) if chains.starts_close else (2,)
+    for index, length in enumerate((*WINDOWS, EXTRA_WINDOW)):
+        draws, gradients = _explore(chains, step, length)
+        if index and tuning.misfit(draws, gradients, len(chains.gaussian.factor)) < GOOD_FIT:
+            return 0
+        wants_extra_window = _waits_for_draws(chains, step)
+        _learn_from_window(chains, step, draws, gradients, is_first=index == 0)
+        is_easy = step.trajectory().n_steps <= FEW_STEPS and not chains.target.is_adjustable
+        if is_easy and index in places_to_stop:
+            return SHORT_LAST_WINDOW
+        if index == len(WINDOWS) - 1 and not wants_extra_window:
+            break
+    return LAST_WINDOW
+
+
+def _waits_for_draws(chains: Chains, step: tuning.StepSize) -> bool:
+    """Among walls the draws are a better guide than the curvature, if there can ever be enough of them."""
+    has_walls = step.trajectory().n_steps > MANY_STEPS
+    return has_walls and tuning.suffices(chains.count * EXTRA_WINDOW, len(chains.gaussian.factor))
+
+
+def _learn_from_window(
+    chains: Chains, step: tuning.StepSize, draws: Floats, gradients: Floats, *, is_first: bool
+) -> None:
+    """Fit the target's short cuts, its coordinates and the whitening to one window's draws."""
+    n_head, n_steps = len(chains.gaussian.factor), step.trajectory().n_steps
+    if not is_first and (chains.is_light or n_steps >= FEWEST_STEPS_TO_LIGHTEN):
+        chains.lighten_target(draws)
+
+    lacks_draws = n_head > FEW_PARAMETERS and not tuning.suffices(len(draws), n_head)
+    if chains.target.is_adjustable:
+        draws, gradients = chains.adjust_target(draws)
+    elif lacks_draws and not _waits_for_draws(chains, step):
+        n_draws = WALLED_CURVATURE_DRAWS if n_steps > MANY_STEPS else CURVATURE_DRAWS
+        draws, gradients = chains.adopt_curvature(draws, gradients, n_draws)
+
+    within, step.duration = tuning.better_gaussian(draws, gradients, n_head, isotropic=is_first)
+    chains.rewhiten(within)
 
 
 def _explore(chains: Chains, step: tuning.StepSize, length: int) -> tuple[Floats, Floats]:

@@ -95,17 +95,21 @@ def _smoothed(likelihood: Floats, efficiency: float) -> Floats:
 
 
 def _least_likely(likelihood: Floats, n_wanted: int) -> tuple[Floats, Floats, Floats]:
-    """Give at least each row's `n_wanted` lowest values in order, its total, and the other values' summed reciprocals.
+    """Give each row's lowest values, the first `n_wanted` in order, its total, and the others' summed reciprocals.
 
     A sample of the row sets a limit that nearly always leaves enough below it, which is quicker than partitioning.
     """
-    sample = np.sort(likelihood[:, ::_SAMPLE_EVERY])
+    sample = likelihood[:, ::_SAMPLE_EVERY]
     expected = n_wanted / _SAMPLE_EVERY
-    limits = sample[:, min(int(expected + 4 * np.sqrt(expected)) + 2, sample.shape[1] - 1)].copy()
+    rank = min(int(expected + 4 * np.sqrt(expected)) + 2, sample.shape[1] - 1)
+    limits = np.partition(sample, rank)[:, rank].copy()
     low, sums = np.empty((len(likelihood), likelihood.shape[1] + 1)), np.empty((len(likelihood), 2))
     while True:
         n_low = gather_below(likelihood, limits, low, sums)
         is_short = np.isinf(low[:, n_wanted - 1]) | (n_low < n_wanted)
         if not (is_short & np.isfinite(limits)).any():
-            return np.sort(low[:, :n_low]), sums[:, 0], sums[:, 1].copy()
+            break
         limits[is_short] = np.inf
+    low = np.partition(low[:, :n_low], n_wanted - 1)
+    low[:, :n_wanted].sort()
+    return low, sums[:, 0], sums[:, 1].copy()

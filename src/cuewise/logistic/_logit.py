@@ -40,10 +40,6 @@ class LogitRegression(Regression):
     def suits(coordinates: Coordinates, likelihood: Likelihood) -> bool:
         return likelihood == Likelihood(2) and coordinates.matrix is None and not coordinates.inverse_df.any()
 
-    def reweigh_prior(self, weights: Floats) -> None:
-        super().reweigh_prior(weights)
-        self._prior_curvature = self._prior_rows.T * weights @ self._prior_rows
-
     def curvature(self, theta: Floats) -> Floats:
         """Single precision is enough to climb by."""
         return self._expectations(Gaussian(theta, np.zeros((1, 1))), _AT_MEAN)[1]

@@ -71,6 +71,7 @@ class ScaledCoordinates:
 
     def _keep_spanned_axes(self, size: float, workers: Workers) -> None:
         refuse_large(self.n_rows)
+        self._size = size
         if self._features.is_thin:
             matrix, centre = self._sparse_rows()
             self._span = Span(matrix / size, (centre - self._centre) * self._units / size, workers)
@@ -119,13 +120,14 @@ class ScaledCoordinates:
             w = phi[part, :, : self.n_shrunk].reshape(-1, self.n_shrunk)
             scales = tau[part].repeat(self.n_outputs)[:, None]
             if self._span is not None:
-                w = scales * self._span.completed(w / scales, seeds[index])
+                w = self._span.completed(w / scales, seeds[index], self._size * scales.max())
+                w *= scales
             elif self._axes is not None and self.is_wide:
                 free = scales * np.random.default_rng(seeds[index]).standard_normal((len(w), len(self._units)))
                 w = free + (w - free @ self._axes.T) @ self._axes
             elif self._axes is not None:
                 w = w @ self._axes
-            coef[part] = (w * self._units).reshape(coef[part].shape)
+            np.multiply(w, self._units, out=coef[part].reshape(w.shape))
             if self.intercept is not None:
                 intercept[part] = self.intercept.mean + self.step * phi[part, :, -1] - coef[part] @ self._centre
             if self.n_outputs > 1:

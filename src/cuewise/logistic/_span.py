@@ -13,8 +13,8 @@ from cuewise._core.typing import Floats
 from cuewise._ext import variates
 
 # Rows up to this long, whose axes' SDs differ by up to this factor, can have their draws completed in single precision.
-# Rounding then moves a weight by under 1e-5 of its prior SD, and a row's predictor by under 1e-4.
-_LONGEST_ROW, _MOST_DISPARITY = 30, 300
+# Rounding then moves a weight by under 1e-5 of its prior SD, and a row's predictor by under 2e-4.
+_LONGEST_ROW, _MOST_DISPARITY = 50, 300
 
 
 class Span:
@@ -43,7 +43,8 @@ class Span:
         kept[-1] = True
         sd = np.sqrt(np.maximum(variance[kept], 1e-300))
         self.reduced, self._to_axes = mixing[:, kept] * sd, mixing[:, kept] / sd
-        self._is_benign = gram.diagonal().max() < _LONGEST_ROW**2 and sd[-1] < _MOST_DISPARITY * sd[0]
+        self._longest_row = np.sqrt(gram.diagonal().max())
+        self._is_well_conditioned = sd[-1] < _MOST_DISPARITY * sd[0]
 
     def turn(self, rotation: Floats) -> None:
         """Take other axes in the same span."""
@@ -63,21 +64,29 @@ class Span:
         return found[0], np.maximum(found[1], 1e-12)
 
     @cached_property
-    def _for_completing(self) -> Any:
-        return (
-            self._matrix.astype(np.float32) if self._is_benign and not sparse.issparse(self._matrix) else self._matrix
-        )
+    def _in_single_precision(self) -> Any:
+        return self._matrix.astype(np.float32)
 
-    def completed(self, spanned: Floats, seed: np.random.SeedSequence) -> Floats:
-        """Give whole weights for each row of weights on the axes. In the other directions they come from the prior."""
-        free = np.empty((len(spanned), self._matrix.shape[1]))
-        variates.normal(seeding.stream(seed), free.ravel())
-        matrix = self._for_completing
-        predicted = (free.astype(matrix.dtype, copy=False) @ matrix.T).astype(float, copy=False)
+    def completed(self, spanned: Floats, seed: np.random.SeedSequence, scale: float = 1.0) -> Floats:
+        """Give whole weights for each row of weights on the axes. In the other directions they come from the prior.
+
+        `scale` is the most that the caller will multiply them by.
+        """
+        weights = np.empty((len(spanned), self._matrix.shape[1]))
+        variates.normal(seeding.stream(seed), weights.ravel())
+        is_benign = self._is_well_conditioned and scale * self._longest_row < _LONGEST_ROW
+        matrix = self._in_single_precision if is_benign and not sparse.issparse(self._matrix) else self._matrix
+        rounded = weights.astype(matrix.dtype, copy=False)
+
+        # A draw from the prior has its own part in the span, which gives way to the posterior's.
+        predicted = (rounded @ matrix.T).astype(float, copy=False)
         if self._shared is not None:
-            predicted += (free @ self._shared)[:, None]
+            predicted += (weights @ self._shared)[:, None]
         by_row = (spanned - predicted @ self._to_axes) @ self._to_axes.T
-        free += by_row.astype(matrix.dtype, copy=False) @ matrix
+        if rounded is weights:
+            weights += by_row @ matrix
+        else:  # fresh pages would cost a tenth of the product
+            weights += np.matmul(by_row.astype(np.float32), matrix, out=rounded)
         if self._shared is not None:
-            free += np.outer(by_row.sum(axis=1), self._shared)
-        return free
+            weights += np.outer(by_row.sum(axis=1), self._shared)
+        return weights
