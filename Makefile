@@ -5,6 +5,9 @@ BIN := $(VENV)/bin
 # The editable install recompiles on import, and needs ninja and Cython on PATH for that.
 export PATH := $(abspath $(BIN)):$(PATH)
 
+# The benchmarks' folders are packages, as in `python -m speed.fits`.
+export PYTHONPATH := $(CURDIR)/benchmarks
+
 .PHONY: demo test lint docs wheel test-wheel wheels test-wheels sanitize peers bench bench-quick bench-release validate reseed setup
 
 demo: $(VENV)/installed
@@ -63,7 +66,7 @@ sanitize: setup
 		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc .venv-sanitize/bin/pytest -q -n 2 -m 'not slow' \
 		tests/test_random.py tests/test_reliability.py tests/test_stress.py tests/logistic tests/sampling tests/cues \
 		tests/psychometric tests/learning/test_drift.py
-	$(BIN)/python benchmarks/leak_check.py
+	$(BIN)/python -m robustness.leak_check
 
 validate: setup
 	$(BIN)/python benchmarks/validate.py $(TABLES)
@@ -74,18 +77,18 @@ reseed: setup
 
 peers:
 	test -x .venv-bench/bin/python || $(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install -q -r benchmarks/requirements.txt .
+	.venv-bench/bin/pip install -q -r benchmarks/peers/requirements.txt .
 
 bench: peers
 	.venv-bench/bin/python benchmarks/bench.py $(TABLES)
 
 bench-quick: setup
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/bench_fits.py
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m speed.fits
 
 bench-release: $(VENV)/installed
 	$(PYTHON) -m venv .venv-release
 	.venv-release/bin/pip install -q 'git+file://localhost$(CURDIR)@$(RELEASE)'
-	$(BIN)/python benchmarks/against_release.py .venv-release/bin/python
+	$(BIN)/python -m speed.against_release $(CURDIR)/.venv-release/bin/python
 
 setup: $(VENV)/tools
 

@@ -2,7 +2,7 @@ from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
-cdef extern from "rows.h":
+cdef extern from "regression/rows.h":
     enum:
         TILE
         OUTPUT_STRIDE
@@ -59,7 +59,7 @@ cdef extern from "kernels.h":
     bint has_floor(const Term *, double lapse) nogil
 
 
-cdef extern from "logit.h":
+cdef extern from "regression/logit.h":
     ctypedef struct Frames:
         const float *tiles
         const float *directions
@@ -81,7 +81,7 @@ cdef extern from "lapses.h" nogil:
     double BY_LAPSE(double rate, double span, double f)
 
 
-cdef extern from "curves.h":
+cdef extern from "models/curves.h":
     ctypedef enum CurveShape:
         SHAPE_normal
         SHAPE_logistic
@@ -97,7 +97,7 @@ cdef extern from "curves.h":
         double floor, other_floor, scale, concentration
 
 
-cdef extern from "transport.h":
+cdef extern from "sampling/transport.h":
     ctypedef struct Transport:
         ptrdiff_t n_effects
         const int32_t *entry
@@ -120,7 +120,7 @@ cdef extern from "transport.h":
         double *prior_slope
 
 
-cdef extern from "margins.h":
+cdef extern from "regression/margins.h":
     ctypedef struct Margins:
         TermKind link
         ptrdiff_t n_rows
@@ -137,7 +137,7 @@ cdef extern from "margins.h":
         double *volume_by_tau
 
 
-cdef extern from "observers.h":
+cdef extern from "models/observers.h":
     ctypedef enum Strategy:
         SEGREGATION
         CRITERION
@@ -155,7 +155,7 @@ cdef extern from "observers.h":
         const double *response
 
 
-cdef extern from "drift.h":
+cdef extern from "models/drift.h":
     enum: STEP_KINDS
     ptrdiff_t WALK_STATE(ptrdiff_t n_trials, ptrdiff_t n_weights)
 

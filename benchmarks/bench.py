@@ -6,25 +6,25 @@ Each takes under ten minutes, in a process of its own. Nothing else should run m
 import importlib
 import sys
 
-from timing import in_new_process, pin
+from speed.timing import in_new_process, pin
 
 # Each table's module, whose function of the table's name gives its rows.
 MODULES = {
-    "bench_fits": ["fits", "other_samplers", "default_prior", "variants"],
-    "bench_multilevel": ["groups", "shrinkage", "small_groupings", "many_groups"],
-    "bench_calls": ["calls", "scale"],
-    "bench_kernels": ["cold_start", "inner_loops", "threads", "gradient"],
-    "bench_curves": ["curve_speed", "many_curves", "curve_agreement"],
-    "bench_observers": ["models", "drift"],
-    "bench_reports": ["reports"],
-    "limits": ["limits"],
+    "speed.fits": ["fits", "other_samplers", "default_prior", "variants"],
+    "speed.multilevel": ["groups", "shrinkage", "small_groupings", "many_groups"],
+    "speed.calls": ["calls", "scale"],
+    "speed.kernels": ["cold_start", "inner_loops", "threads", "gradient"],
+    "speed.curves": ["curve_speed", "many_curves", "curve_agreement"],
+    "speed.observers": ["models", "drift"],
+    "speed.reports": ["reports"],
+    "robustness.limits": ["limits"],
 }
 TABLES = {table: module for module, tables in MODULES.items() for table in tables}
 ON_TWO_CORES = ["threads"]
 
 
 def measure(table):
-    import performance_page
+    from speed import performance_page
 
     rows = []
     for row in getattr(importlib.import_module(TABLES[table]), table)():

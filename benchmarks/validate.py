@@ -6,21 +6,15 @@
 import sys
 
 import numpy as np
-import validate_classifier
-import validate_cues
-import validate_curves
-import validate_defaults
-import validate_models
-import validate_multilevel
-import validate_studies
 from joblib import Parallel, delayed
 from pages import DOCS, table, write_sections
+from validation import classifier, cues, curves, defaults, models, multilevel, studies
 
 PAGES = {
-    "validation.md": validate_classifier.TABLES + validate_defaults.TABLES + validate_multilevel.TABLES,
-    "validation-cues.md": validate_cues.TABLES,
-    "validation-curves.md": validate_curves.TABLES,
-    "validation-models.md": validate_models.TABLES,
+    "validation.md": classifier.TABLES + defaults.TABLES + multilevel.TABLES,
+    "validation-cues.md": cues.TABLES,
+    "validation-curves.md": curves.TABLES,
+    "validation-models.md": models.TABLES,
 }
 JOBS = {function.__name__: (page, function) for page, functions in PAGES.items() for function in functions}
 
@@ -42,6 +36,6 @@ if __name__ == "__main__":
     for name, rows in Parallel(n_jobs, return_as="generator_unordered")(map(delayed(run), tables)):
         write(JOBS[name][0], name, rows)
     if "studies" in names:
-        cells = Parallel(-1)(map(delayed(validate_studies.cell), range(len(validate_studies.CELLS))))
+        cells = Parallel(-1)(map(delayed(studies.cell), range(len(studies.CELLS))))
         for name in cells[0]:
             write("validation-studies.md", name, [row for cell in cells for row in cell[name]])

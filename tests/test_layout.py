@@ -23,11 +23,11 @@ def test_every_module_is_reachable_after_importing_the_package():
 
 @pytest.mark.parametrize(("width", "compiles"), [(16, True), (8, False), (64, False)])
 def test_an_unsupported_vector_width_fails_to_compile(width, compiles):
-    source = Path(__file__).parents[1] / "_ext" / "simd" / "triangular.c"
+    source = Path(__file__).parents[1] / "_ext" / "simd" / "sampling" / "triangular.c"
     if not (source.exists() and shutil.which("cc")):
         pytest.skip("needs the sources and a compiler")
     flags = ["-fsyntax-only", "-DISA=test", "-DREAL=double", "-DSINGLE=0", f"-DVECTOR_BYTES={width}"]
-    done = subprocess.run(["cc", *flags, source], capture_output=True, text=True)
+    done = subprocess.run(["cc", *flags, "-I", source.parents[1], source], capture_output=True, text=True)
     assert (done.returncode == 0, "unsupported vector width" not in done.stderr) == (compiles, compiles)
 
 

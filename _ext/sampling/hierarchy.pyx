@@ -1,4 +1,4 @@
-"""Any density, with Gaussian priors of sampled scale on some of its entries x. `simd/transport.h` has the map.
+"""Any density, with Gaussian priors of sampled scale on some of its entries x. `simd/sampling/transport.h` has the map.
 
 θ holds the other entries of x as they are, the parameters of the scales, and a u for each effect.
 """

@@ -4,13 +4,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "curves.h"
-#include "drift.h"
-#include "logit.h"
-#include "margins.h"
-#include "observers.h"
-#include "rows.h"
-#include "transport.h"
+#include "models/curves.h"
+#include "models/drift.h"
+#include "regression/logit.h"
+#include "regression/margins.h"
+#include "models/observers.h"
+#include "regression/rows.h"
+#include "sampling/transport.h"
 
 /* Four interleaved xoshiro256++ generators: 16 words, not all zero. */
 typedef uint64_t Stream;

@@ -20,11 +20,14 @@ endif
 # Each precision, whether its loops take the widest vectors, and its files.
 sources = [
   ['double', false, [
-    'stream.c', 'variates.c', 'trimmed.c', 'transport.c', 'triangular.c', 'gram.c', 'predict.c', 'curves.c',
-    'margins.c', 'observer_choices.c', 'observer_settings.c', 'drift.c', 'table.c',
+    'table.c',
+    'random/stream.c', 'random/variates.c', 'random/trimmed.c',
+    'sampling/gram.c', 'sampling/transport.c', 'sampling/triangular.c',
+    'regression/margins.c', 'regression/predict.c',
+    'models/curves.c', 'models/drift.c', 'models/observer_choices.c', 'models/observer_settings.c',
   ]],
-  ['double', true, ['rows.c', 'logit.c', 'pareto.c']],
-  ['float', true, ['rows.c', 'logit.c', 'rough_triangular.c', 'tails.c']],
+  ['double', true, ['regression/rows.c', 'regression/logit.c', 'sampling/pareto.c']],
+  ['float', true, ['regression/rows.c', 'regression/logit.c', 'regression/tails.c', 'sampling/rough_triangular.c']],
 ]
 
 builds = [static_library('dispatch', 'dispatch.c', gnu_symbol_visibility: 'hidden', pic: true)]

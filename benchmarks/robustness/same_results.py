@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from seeded_calls import GROUPS
+
+from robustness.seeded_calls import GROUPS
 
 
 def record(path, groups):

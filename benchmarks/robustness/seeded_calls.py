@@ -201,7 +201,9 @@ def choices():
 
 
 def models():
-    made = partial(numbered, cues.simulate_model, sigmas={"A": 6, "V": 3}, levels=[-10, 0, 10], n_repeats=6, random_state=0)
+    made = partial(
+        numbered, cues.simulate_model, sigmas={"A": 6, "V": 3}, levels=[-10, 0, 10], n_repeats=6, random_state=0
+    )
     columns = NAMED | {"task": "task", "target": {"A": "A", "V": "V"}, "n_starts": 4, "n_folds": 2}
     fit = partial(analysed, cues.compare_models, **columns)
     group = made("averaging", n_observers=3)
@@ -263,7 +265,9 @@ def blocks():
 
 
 def drift():
-    trials = numbered(learning.simulate_drift, {"a": 1, "b": -1}, n_trials=100, n_sessions=2, n_observers=3, random_state=0)
+    trials = numbered(
+        learning.simulate_drift, {"a": 1, "b": -1}, n_trials=100, n_sessions=2, n_observers=3, random_state=0
+    )
     columns = {"features": ["a", "b"], "response": "response", "observer": "observer", "session": "session"}
     fit = partial(analysed, learning.track_weights)
     flawed = trials.assign(response=trials["response"].mask(trials["observer"] == 2, 1), a=trials["a"] + 9)

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import logit
 
 from cuewise._ext import observers
-from cuewise.cues._models.strategies import STRATEGIES, TASKS
+from cuewise.cues._models.fitting.strategies import STRATEGIES, TASKS
 
 CASES = [(model, task) for model in STRATEGIES for task in TASKS if task != "unity" or model in list(STRATEGIES)[4:]]
 

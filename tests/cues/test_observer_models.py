@@ -7,9 +7,9 @@ from joblib import parallel_config
 from scipy import stats
 
 from cuewise import cues
-from cuewise.cues._models import fitting
+from cuewise.cues._models.fitting import fit
+from cuewise.cues._models.fitting.strategies import STRATEGIES
 from cuewise.cues._models.frequencies import N_PARTICLES, frequencies
-from cuewise.cues._models.strategies import STRATEGIES
 
 SIGMAS, CLOSED = {"A": 6.0, "V": 3.0}, ["fusion", "segregation", "switching"]
 COLUMNS = {name: name for name in ("task", "response", "condition", "observer", "reported")}
@@ -129,14 +129,14 @@ def test_order_counts_labels_and_workers_change_nothing():
 def test_one_observers_failure_loses_nobody_else(monkeypatch):
     trials = simulated(n_observers=3, n_repeats=3)
     trials.loc[trials.observer == "sim1", "response"] = 1
-    trials, search = trials[:-1], fitting.search
+    trials, search = trials[:-1], fit.search
 
     def failing(likelihood, *arguments):
         if likelihood.cells.n_trials % 3 and likelihood.model == "switching":
             raise FloatingPointError("overflow")
         return search(likelihood, *arguments)
 
-    monkeypatch.setattr(fitting, "search", failing)
+    monkeypatch.setattr(fit, "search", failing)
     with pytest.warns(UserWarning, match="sim1 .* never varies|sim3 .*overflow"):
         result = cues.compare_models(trials, **COLUMNS, models=CLOSED)
     assert likelihoods(result).notna().sum(axis=1).tolist() == [0, 3, 2]

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from cuewise import BayesianLogisticClassifier, learning, priors
-from cuewise.learning import _measures
+from cuewise.learning._blocks import measures
 
 VAGUE = BayesianLogisticClassifier(priors.Normal(100), fit_intercept=False)
 SMALL = learning.simulate_observer(learning.two_feature_task(n_trials=240, random_state=0), random_state=0)
@@ -67,7 +67,7 @@ def test_template_efficiency_is_recovered(efficiency):
             .fit(rows, rng.random(400) < special.expit(rows @ template))
             .coef_draws_
         )
-        estimates.append(_measures.corrected_efficiency(draws.reshape(-1, 12), ideal, (0.5, 0.05, 0.95)))
+        estimates.append(measures.corrected_efficiency(draws.reshape(-1, 12), ideal, (0.5, 0.05, 0.95)))
     middle, low, high = np.transpose(estimates)
     assert_rate(middle > efficiency, 0.5)
     assert_rate((low < efficiency) & (efficiency < high), 0.9)
@@ -89,11 +89,11 @@ def test_lost_accuracy_splits_into_size_and_direction():
 
 def test_bands_and_gelman_rubin():
     draws = np.random.default_rng(0).normal(size=(4, 5000, 10))
-    low, high = _measures.simultaneous_band(draws.reshape(-1, 10), 0.95)
+    low, high = measures.simultaneous_band(draws.reshape(-1, 10), 0.95)
     np.testing.assert_allclose((high - low) / 2, stats.norm.ppf((1 + 0.95**0.1) / 2), rtol=0.03)
     draws[0] += 1
     ratio = draws.mean(axis=1).var(axis=0, ddof=1) / draws.var(axis=1, ddof=1).mean(axis=0)
-    np.testing.assert_allclose(_measures.gelman_rubin(draws), np.sqrt(1 - 1 / 5000 + ratio))
+    np.testing.assert_allclose(measures.gelman_rubin(draws), np.sqrt(1 - 1 / 5000 + ratio))
 
 
 def two_interval_trials(n=3000):

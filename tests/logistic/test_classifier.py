@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from monte_carlo import assert_expectation
+from problems.workloads import ideal_observer
 from scipy import sparse, special
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from workloads import ideal_observer
 
 from cuewise import BayesianLogisticClassifier, priors
 from cuewise._core import chunks
 from cuewise._sampling import diagnostics
-from cuewise.logistic._complaints import complaint
+from cuewise.logistic._fitting.convergence import complaint
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 3)).astype(np.float32).astype(float)
@@ -111,10 +111,10 @@ def test_the_size_of_chunks_changes_only_rounding(shape, n_classes, monkeypatch)
 
 
 def test_rows_that_share_a_hash_stay_apart(monkeypatch):
-    from cuewise.logistic import _cases
+    from cuewise.logistic._data import cases
 
-    monkeypatch.setattr(_cases, "_hash_rows", lambda X, labels: np.zeros(len(labels), np.uint64))
-    assert len(_cases.distinct_cases(X, Y, np.ones(len(Y))).rows) == len(X)
+    monkeypatch.setattr(cases, "_hash_rows", lambda X, labels: np.zeros(len(labels), np.uint64))
+    assert len(cases.distinct_cases(X, Y, np.ones(len(Y))).rows) == len(X)
 
 
 def test_summary_names_features_and_the_positive_class():

@@ -7,7 +7,7 @@ from scipy import sparse, special, stats
 from sklearn import datasets
 
 from cuewise import BayesianLogisticClassifier, priors
-from cuewise.logistic import _predictive
+from cuewise.logistic._prediction import predictive
 
 
 def classifier(**options):
@@ -101,7 +101,7 @@ def test_a_large_prediction_is_within_a_millionth(counts, units, monkeypatch):
     model = classifier(n_draws=1001).fit(counts[0] * units, counts[1] > 8)
     X = rng.normal(size=(700, 2)) * 10 ** rng.uniform(-1, 2, (700, 1)) * units
     exact = model.predict_log_proba(X)
-    monkeypatch.setattr(_predictive, "LARGE_JOB", 0)
+    monkeypatch.setattr(predictive, "LARGE_JOB", 0)
     quick = model.predict_log_proba(X)
     assert 0.5 < np.mean(quick != exact) < 1  # the far rows are left to double precision
     np.testing.assert_allclose(np.exp(quick), np.exp(exact), atol=1e-7, rtol=0)

@@ -11,7 +11,9 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from cuewise import BayesianLogisticClassifier, priors
 from cuewise._sampling import common_scale
-from cuewise.logistic import _default_prior, _quiet_rows, _scaled
+from cuewise.logistic._coordinates import scaled as _scaled
+from cuewise.logistic._fitting import default_prior
+from cuewise.logistic._model import quiet_rows
 from cuewise.priors._learned import Evidence, learn_variances
 
 
@@ -62,13 +64,13 @@ def test_the_learned_priors_can_be_passed_back(sampler, formula):
 
 
 def test_where_the_scale_is_in_doubt_the_draws_are_exact_for_its_heavy_tailed_prior(monkeypatch):
-    learned, learn = [], _default_prior.learn
+    learned, learn = [], default_prior.learn
 
     def recorded(*arguments, **options):
         learned.append(learn(*arguments, **options))
         return learned[-1]
 
-    monkeypatch.setattr(_default_prior, "learn", recorded)
+    monkeypatch.setattr(default_prior, "learn", recorded)
     x = np.linspace(-1.5, 1.5, 16)[:, None]
     model = fit(x, y := x[:, 0] > 0.5, n_draws=5000)
     (sd,), prior = learned[0].sds, learned[0].factor_prior()
@@ -100,15 +102,15 @@ def test_a_sampled_scale_has_one_posterior_under_either_metric(n_classes, option
 
 
 def test_kicks_that_leave_out_too_many_rows_change_no_posterior(monkeypatch):
-    n_kept, loud_rows = [], _quiet_rows.loud_rows
+    n_kept, loud_rows = [], quiet_rows.loud_rows
 
     def recorded(*arguments):
         rows = loud_rows(*arguments)
         n_kept.append(rows.n_rows)
         return rows
 
-    monkeypatch.setattr(_quiet_rows, "loud_rows", recorded)
-    monkeypatch.setattr(_quiet_rows, "_QUIET_LOSS", 0.1)
+    monkeypatch.setattr(quiet_rows, "loud_rows", recorded)
+    monkeypatch.setattr(quiet_rows, "_QUIET_LOSS", 0.1)
     X = np.random.default_rng(0).normal(size=(200, 2))
     y = X @ [1, 1] > 0
     model = fit(X, y, prior=priors.Normal(30), fit_intercept=False, n_draws=4000, n_warmup=300)

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from monte_carlo import assert_expectation, assert_matches_weighted, assert_rate, grid
+from problems.workloads import WORKLOADS
 from scipy import special, stats
-from workloads import WORKLOADS
 
 from cuewise import BayesianLogisticClassifier, priors
 

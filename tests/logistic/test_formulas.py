@@ -7,7 +7,7 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import KFold, cross_val_score
 
 from cuewise import BayesianLogisticClassifier
-from cuewise.logistic import _formula
+from cuewise.logistic._data import formula as _formula
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(

@@ -12,11 +12,12 @@ from cuewise._core.threads import Workers
 from cuewise._ext import gibbs, hmc, variates
 from cuewise._ext.metric import DenseMetric
 from cuewise._sampling.mode import find_mode
-from cuewise.logistic._cases import distinct_cases
-from cuewise.logistic._coordinates import Coordinates, Features
-from cuewise.logistic._likelihood import Likelihood
-from cuewise.logistic._predictive import Predictive
-from cuewise.logistic._regression import Regression
+from cuewise.logistic._coordinates.whitened import Coordinates
+from cuewise.logistic._data.cases import distinct_cases
+from cuewise.logistic._data.features import Features
+from cuewise.logistic._model.likelihood import Likelihood
+from cuewise.logistic._model.regression import Regression
+from cuewise.logistic._prediction.predictive import Predictive
 from cuewise.priors._prior import Terms
 
 LIKELIHOODS = [

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cuewise import BayesianLogisticClassifier, priors
-from cuewise.logistic import _large_templates
+from cuewise.logistic._fitting import large_templates
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -15,7 +15,7 @@ def chosen(template, monkeypatch, **options):
     prior = priors.Smooth(template.shape, columns=slice(-1))
     model = BayesianLogisticClassifier(prior, sampler="laplace", n_draws=5, random_state=0, **options)
     exact = model.fit(X, y).prior_
-    monkeypatch.setattr(_large_templates, "_LEAST_WORK", 0)
+    monkeypatch.setattr(large_templates, "_LEAST_WORK", 0)
     return exact, model.fit(X, y).prior_
 
 

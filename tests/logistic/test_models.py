@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from monte_carlo import assert_expectation, assert_rate, grid
+from problems.workloads import ideal_observer, image, image_template, two_feature
 from scipy import optimize, special, stats
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
-from workloads import ideal_observer, image, image_template, two_feature
 
 from cuewise import BayesianLogisticClassifier, priors
 

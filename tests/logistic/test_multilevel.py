@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from arviz_stats.base import array_stats
-from multilevel_problems import PROBLEMS, cuewise, flattened, moments, named_draws
+from problems.multilevel import PROBLEMS, cuewise, flattened, moments, named_draws
 from scipy import special, stats
 
 from cuewise import BayesianLogisticClassifier, priors

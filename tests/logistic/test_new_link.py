@@ -8,7 +8,7 @@ from monte_carlo import assert_matches_weighted, grid
 from scipy import stats
 
 from cuewise import BayesianLogisticClassifier, priors
-from cuewise.logistic._links import LINKS, Link
+from cuewise.logistic._model.links import LINKS, Link
 
 
 class ComplementaryLogLog(Link):

@@ -14,10 +14,11 @@ from cuewise._core.threads import Workers
 from cuewise._sampling import frames, pairs
 from cuewise._sampling.gaussian import Gaussian
 from cuewise._sampling.run import Run
-from cuewise.logistic._cases import distinct_cases
-from cuewise.logistic._coordinates import Coordinates, Features
-from cuewise.logistic._likelihood import Likelihood
-from cuewise.logistic._logit import LogitRegression
+from cuewise.logistic._coordinates.whitened import Coordinates
+from cuewise.logistic._data.cases import distinct_cases
+from cuewise.logistic._data.features import Features
+from cuewise.logistic._model.likelihood import Likelihood
+from cuewise.logistic._model.logit import LogitRegression
 from cuewise.priors._prior import Terms
 
 

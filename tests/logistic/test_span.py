@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cuewise._core.threads import Workers
-from cuewise.logistic._span import Span
+from cuewise.logistic._coordinates.span import Span
 
 
 @pytest.mark.parametrize(("size", "tolerance"), [(0.02, 1e-4), (5.0, 1e-9)])

@@ -7,11 +7,11 @@ from scipy import sparse, special
 
 from cuewise import BayesianLogisticClassifier, priors
 from cuewise._core.threads import Workers
-from cuewise.logistic._cases import distinct_cases
-from cuewise.logistic._coordinates import Features
-from cuewise.logistic._likelihood import Likelihood
-from cuewise.logistic._regression import Regression
-from cuewise.logistic._sparse import SparseCoordinates
+from cuewise.logistic._coordinates.sparse_rows import SparseCoordinates
+from cuewise.logistic._data.cases import distinct_cases
+from cuewise.logistic._data.features import Features
+from cuewise.logistic._model.likelihood import Likelihood
+from cuewise.logistic._model.regression import Regression
 from cuewise.priors._prior import Terms
 
 

@@ -19,7 +19,7 @@ from cuewise import BayesianLogisticClassifier, priors
 from cuewise._core.storage import Stored
 from cuewise._core.threads import Workers
 from cuewise.cli import _record, main
-from cuewise.logistic import _cases
+from cuewise.logistic._data import cases
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 PICKLES, RECORDS = sorted(FIXTURES.glob("*/objects.pickle")), sorted(FIXTURES.rglob("record.json"))
@@ -211,5 +211,5 @@ def test_a_class_is_found_wherever_its_private_module_moves():
 def test_the_digest_that_fitted_classifiers_hold_never_changes():
     rows, labels = np.array([[0.0, 1.5], [-0.0, 1.5], [1e-300, -2.25], [3, 4e20]]), np.array([0, 0, 1, 1])
     keys = [10106297952979504355, 10106297952979504355, 9785834760891735992, 1525711432924179630]
-    assert _cases._hash_rows(rows, labels).tolist() == keys
-    assert _cases.distinct_cases(rows, labels, np.array([1, 2, 0.5, 1])).digest == 7699681759009806779
+    assert cases._hash_rows(rows, labels).tolist() == keys
+    assert cases.distinct_cases(rows, labels, np.array([1, 2, 0.5, 1])).digest == 7699681759009806779

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from cuewise._ext import psychometric as kernel
-from cuewise.psychometric import _posterior, fit_curves, simulate_curves
+from cuewise.psychometric import fit_curves, simulate_curves
+from cuewise.psychometric._engine import posterior
 
 F = {"normal": stats.norm, "logistic": stats.logistic, "gumbel": stats.gumbel_l}
 TRIALS = {"response": "response", "stimulus": "stimulus", "condition": "condition"}
@@ -85,7 +86,7 @@ def test_a_contrast_carries_the_shared_lapse_rate():
     with np.errstate(invalid="ignore"):
         gaps = a[1] - b[1]
     found = result.contrast("a", "b")[["low", "difference", "high"]]
-    assert_quantiles(found, gaps, a[0] + b[0], np.sqrt(LEVELS * (1 - LEVELS) / _posterior.N_DRAWS))
+    assert_quantiles(found, gaps, a[0] + b[0], np.sqrt(LEVELS * (1 - LEVELS) / posterior.N_DRAWS))
 
 
 @pytest.mark.parametrize("n_trials", [40, 600, 50_000])
@@ -101,8 +102,8 @@ def test_a_far_finer_grid_changes_nothing(n_trials, design, guess, monkeypatch):
     fit = lambda: fit_curves(counts, **COUNTS, guess=guess)._curve(0)  # noqa: E731
     with warnings.catch_warnings(action="ignore"):
         usual = fit()
-        monkeypatch.setattr(_posterior, "_FINE", (80, 96))
-        monkeypatch.setattr(_posterior, "_FINE_RATES", (0, 64, 32))
+        monkeypatch.setattr(posterior, "_FINE", (80, 96))
+        monkeypatch.setattr(posterior, "_FINE_RATES", (0, 64, 32))
         fine = fit()
     for name in ("threshold", "scale", "midpoint"):  # both fits are read from a lattice, so their errors add
         ends = np.quantile(usual.measure(name), LEVELS, method="nearest")

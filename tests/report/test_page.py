@@ -18,7 +18,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cuewise import cues, learning, plot, psychometric
-from cuewise.report import _page, _references, _tables
+from cuewise._analysis import references
+from cuewise._report import page as _page
+from cuewise._report import tables as _tables
 
 LABELS = ["<b>", "$1$", "=1+1", "Zoë"]
 COLUMNS = {"response": "response", "observer": "observer", "random_state": 0}
@@ -100,7 +102,7 @@ def test_the_page_has_every_table_and_labels_stay_text(made):
 
 def test_every_citation_has_its_reference(made):
     methods = made[0].methods()
-    assert len(_references.cited_in(methods)) == len(re.findall(r"\b(?:19|20)\d\d[);]", methods)) > 0
+    assert len(references.cited_in(methods)) == len(re.findall(r"\b(?:19|20)\d\d[);]", methods)) > 0
 
 
 def test_a_notebook_gets_the_top_of_the_page(made):

@@ -13,7 +13,7 @@ from scipy import linalg
 from cuewise._core.typing import Floats
 
 N_MEMBERS = 4
-_SIGNS = linalg.hadamard(N_MEMBERS).astype(float)  # [member, block], as `logit_frames` in `simd/logit.c` has them
+_SIGNS = linalg.hadamard(N_MEMBERS).astype(float)  # [member, block], as the kernel `logit_frames` has them
 # The members' squares correlate by about 2 / size, so with fewer parameters the chains would be too much alike.
 _FEWEST_PARAMETERS = 48
 _PROPOSALS_PER_PARAMETER = 8  # with fewer, rotating the data's rows would cost more than the frames save

@@ -1,4 +1,4 @@
-"""A posterior with sampled scales, in coordinates that have no funnel. `_ext/simd/transport.h` has the map."""
+"""A posterior with sampled scales, in coordinates that have no funnel. `_ext/simd/sampling/transport.h` has the map."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager

@@ -1,5 +1,6 @@
 """The one door through which users' data come in."""
 
+from cuewise._analysis.provenance import recorded
 from cuewise._table.arrays import by_label, features, finite, labels_of, per_row, row_weights, with_nan
 from cuewise._table.columns import Columns, as_list, as_pandas, as_table, column, has_code, numeric
 from cuewise._table.labelling import (
@@ -13,7 +14,6 @@ from cuewise._table.labelling import (
     positions_among,
     seeds_for,
 )
-from cuewise._table.provenance import recorded
 from cuewise._table.rounding import equal, is_constant, snapped, span_of
 from cuewise._table.suspects import step_of, warn_if_pooled, wild
 from cuewise._table.wording import listing, unknown

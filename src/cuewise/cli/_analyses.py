@@ -10,7 +10,7 @@ import cuewise
 from cuewise import _table, priors
 from cuewise._table.numerals import to_number
 from cuewise.cli import _arguments
-from cuewise.cues._models.strategies import TASKS
+from cuewise.cues._models.fitting.strategies import TASKS
 from cuewise.trials import read_trials
 from cuewise.trials._sheet import name_key
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cuewise._table import fixed_order, listing, unknown
 from cuewise._table.numerals import to_number
-from cuewise.cues._models.strategies import TASKS
+from cuewise.cues._models.fitting.strategies import TASKS
 
 MAX_RANGE = 100_000
 

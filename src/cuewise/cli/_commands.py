@@ -10,8 +10,8 @@ from typing import Any
 
 from cuewise._core.extras import require
 from cuewise._core.text import printable
+from cuewise._report.page import Study
 from cuewise.cli import _analyses, _output, _record
-from cuewise.report._page import Study
 
 DEMO_SEED = 0
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from cuewise._core.files import aside, move_in
-from cuewise.report._page import Study, render, tables_of
-from cuewise.report._tables import as_csv
+from cuewise._report.page import Study, render, tables_of
+from cuewise._report.tables import as_csv
 
 REPORT = "report.html"
 

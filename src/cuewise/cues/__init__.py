@@ -8,9 +8,9 @@ from cuewise.cues._models.simulation import simulate_model
 from cuewise.cues._power.analysis import power
 from cuewise.cues._power.result import PowerResult
 from cuewise.cues._power.simulators import simulate_choices, simulate_settings
+from cuewise.cues._result.result import CueResult
 from cuewise.cues._settings.analysis import analyze_settings
 from cuewise.cues._settings.reliabilities import analyze_reliabilities
-from cuewise.cues._verdicts.result import CueResult
 
 __all__ = [
     "CueResult",

@@ -12,8 +12,8 @@ from cuewise._core import checks
 from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Floats
 from cuewise._table import Columns
-from cuewise._table.rows import EITHER
-from cuewise.learning._trials import Choices
+from cuewise._table.trial_table import EITHER
+from cuewise.learning._features.trials import Choices
 
 MIN_PAIRS_PER_LEVEL = 15  # with fewer, each level's own mean absorbs the agreement
 

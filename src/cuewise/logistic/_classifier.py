@@ -21,12 +21,16 @@ from cuewise._core.threads import Workers, single_threaded_blas
 from cuewise._core.typing import RandomState
 from cuewise._sampling.run import Run
 from cuewise._table import listing
-from cuewise.logistic import _design, _fitting, _grammar, _migrations, _responses
-from cuewise.logistic._complaints import LONGER, complaint, needs_only_time
-from cuewise.logistic._effects import scale_draws
-from cuewise.logistic._inference import ACCEPTED_X, InferenceMixin
-from cuewise.logistic._likelihood import Likelihood
-from cuewise.logistic._links import LINKS
+from cuewise.logistic import _migrations
+from cuewise.logistic._data import design as _design
+from cuewise.logistic._data import grammar
+from cuewise.logistic._data import responses as _responses
+from cuewise.logistic._fitting import fit as _fitting
+from cuewise.logistic._fitting.convergence import LONGER, complaint, needs_only_time
+from cuewise.logistic._inference.fitted import ACCEPTED_X, InferenceMixin
+from cuewise.logistic._model.likelihood import Likelihood
+from cuewise.logistic._model.links import LINKS
+from cuewise.logistic._prediction.effects import scale_draws
 from cuewise.priors import Horseshoe, Normal, Ridge, Smooth, StudentT, Varying
 from cuewise.priors._prior import checked_prior
 
@@ -263,7 +267,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         if not self._is_coded:
             return validate_data(self, _table.features(X), _table.per_row("y", y, X), **ACCEPTED_X)
         table = _design.as_frame(X)
-        if y is None and self.formula is not None and (name := _grammar.parse(self.formula)[0]) is not None:
+        if y is None and self.formula is not None and (name := grammar.parse(self.formula)[0]) is not None:
             y = _table.column(table, name)
         y = validate_data(self, y=_table.per_row("y", y, X))
         check_consistent_length(validate_data(self, table, y, skip_check_array=True)[0], y)

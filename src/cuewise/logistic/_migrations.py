@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from cuewise.logistic import _grammar
+from cuewise.logistic._data import grammar
 from cuewise.priors import Normal, Smooth
 
 
@@ -40,7 +40,7 @@ def add_refit_options(values: dict[str, Any]) -> None:
     fitted |= {"n_warmup": values["n_warmup"], "thin": values["thin"], "n_learned": 0.0, "counts": None}
     fitted["quadrature"] = None  # so that it predicts from the draws, as it did
     if (coding := fitted["coding"]) is not None:
-        coding["response"] = _grammar.parse(values["formula"])[0] if values["formula"] else None
+        coding["response"] = grammar.parse(values["formula"])[0] if values["formula"] else None
         formulas = [coding["formula"], *(grouping.get("formula") for grouping in coding["groupings"])]
         for formula in filter(None, formulas):
             _add_inputs(formula, list(values.get("feature_names_in_", [])))

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from cuewise._core import checks
 from cuewise._core.errors import NothingToDrawError
+from cuewise._drawing.parts import checked, intervals, legend, name_ticks, text
+from cuewise._drawing.style import BLACK, BLUE, GREY, LIGHT_GREY, Axes, new_axes
 from cuewise._table import ONLY, unknown
 from cuewise.learning import BlockResult
 from cuewise.logistic import BayesianLogisticClassifier
-from cuewise.logistic._unpooled import pooled_and_alone
-from cuewise.plot._parts import checked, intervals, legend, name_ticks, text
-from cuewise.plot._style import BLACK, BLUE, GREY, LIGHT_GREY, Axes, new_axes
+from cuewise.logistic._inference.unpooled import pooled_and_alone
 
 _MOST_NAMED = 40
 

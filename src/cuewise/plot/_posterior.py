@@ -11,11 +11,11 @@ from cuewise import _table
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats
+from cuewise._drawing.parts import legend, text
+from cuewise._drawing.style import BLUE, GREY, PALETTE, VERMILION, Axes, new_axes, new_grid
 from cuewise._table import as_list, listing, unknown
 from cuewise.learning import BlockResult
 from cuewise.logistic import BayesianLogisticClassifier
-from cuewise.plot._parts import legend, text
-from cuewise.plot._style import BLUE, GREY, PALETTE, VERMILION, Axes, new_axes, new_grid
 
 Fitted = BayesianLogisticClassifier | BlockResult
 

@@ -8,9 +8,9 @@ from scipy import special
 from sklearn.linear_model import LogisticRegression
 
 from cuewise import _table
+from cuewise._drawing.parts import legend
+from cuewise._drawing.style import BLACK, BLUE, ORANGE, VERMILION, Axes, new_axes, new_grid
 from cuewise.learning import Stimuli, Task, log_likelihood
-from cuewise.plot._parts import legend
-from cuewise.plot._style import BLACK, BLUE, ORANGE, VERMILION, Axes, new_axes, new_grid
 
 
 def exemplars(task: Task, *, ax: Axes | None = None) -> Axes:

@@ -11,7 +11,7 @@ from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats, Ints, RandomState
-from cuewise.psychometric._model import CurveModel
+from cuewise.psychometric._engine.model import CurveModel
 
 
 def simulate_curves(

@@ -1,5 +1,5 @@
 """One HTML page for any result. Users reach it through ``result.report(path)``."""
 
-from cuewise.report._page import excerpt, write
+from cuewise._report.page import excerpt, write
 
 __all__ = ["excerpt", "write"]

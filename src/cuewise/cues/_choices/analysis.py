@@ -16,10 +16,10 @@ from cuewise.cues._choices.scores import fold
 from cuewise.cues._choices.shifts import MOST_PSES
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._experiment.trials import CueColumns, Trials
-from cuewise.cues._verdicts.assembly import report
+from cuewise.cues._result.assembly import report
+from cuewise.cues._result.result import CueResult
 from cuewise.cues._verdicts.inference import Protocol
-from cuewise.cues._verdicts.result import CueResult
-from cuewise.psychometric._scores import SCORED, warn_if_scored
+from cuewise.psychometric._engine.scores import SCORED, warn_if_scored
 
 
 @_table.recorded

@@ -10,8 +10,8 @@ from cuewise._core.errors import UnusableError
 from cuewise._core.typing import Floats
 from cuewise.cues._choices.scores import Scores
 from cuewise.cues._experiment.design import Measurement
-from cuewise.psychometric._counts import Counts
-from cuewise.psychometric._peak import Probits
+from cuewise.psychometric._engine.counts import Counts
+from cuewise.psychometric._engine.peak import Probits
 
 _MAX_LARGE_SAMPLE_ERROR = 0.35  # of log sigma
 

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
+from cuewise._analysis.tables import Row
 from cuewise._core.errors import UnusableError
-from cuewise._core.tables import Row
 from cuewise._core.typing import Floats, Ints
 from cuewise.cues._choices.curves import Curves, measure_choices
 from cuewise.cues._choices.scores import Scores, summation_test
@@ -17,9 +17,9 @@ from cuewise.cues._choices.shifts import probit_regression, pse_shifts
 from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights
 from cuewise.cues._experiment.growth import AtSize, Growth, growth
 from cuewise.cues._experiment.trials import Trials, indicators
+from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._verdicts.inference import Protocol
-from cuewise.cues._verdicts.observer_rows import Observer
-from cuewise.psychometric._counts import Counts
+from cuewise.psychometric._engine.counts import Counts
 
 _FIT_SIMULATIONS = 399
 _CURVE_POINTS = 61

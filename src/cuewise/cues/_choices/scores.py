@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from cuewise._analysis.tables import Row
 from cuewise._core.errors import Option, OptionError, UnusableError, warn
 from cuewise._core.lapses import EVEN_ODDS
-from cuewise._core.tables import Row
 from cuewise._core.typing import Floats, Ints
 from cuewise.cues._experiment.design import Measurement
 from cuewise.cues._experiment.trials import Trials
 from cuewise.cues._verdicts.inference import monte_carlo_test
-from cuewise.psychometric._counts import MIN_TREND, Counts
-from cuewise.psychometric._peak import Probits
+from cuewise.psychometric._engine.counts import MIN_TREND, Counts
+from cuewise.psychometric._engine.peak import Probits
 
 _MANY = 1e6  # times the trials, so that the penalty leaves a fit to expected counts alone
 _NUDGE = 0.05  # of a log reliability

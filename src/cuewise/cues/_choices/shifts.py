@@ -5,8 +5,8 @@ import numpy as np
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._experiment.conflicts import Coefficients
 from cuewise.cues._experiment.trials import indicators
-from cuewise.psychometric._counts import MIN_TRIALS, Counts
-from cuewise.psychometric._peak import Probits
+from cuewise.psychometric._engine.counts import MIN_TRIALS, Counts
+from cuewise.psychometric._engine.peak import Probits
 
 MOST_PSES = 12  # more different conflicts than this are a jitter, or a continuum
 _LARGE_SAMPLE_DF = 1e8

@@ -13,7 +13,7 @@ from cuewise._core import checks
 from cuewise._core.errors import OptionError, UnusableError, named
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import Columns
-from cuewise._table.rows import Rows
+from cuewise._table.trial_table import Rows
 from cuewise.cues._experiment.design import Combined, Design, cue_name
 from cuewise.cues._experiment.sizes import designed_sizes
 

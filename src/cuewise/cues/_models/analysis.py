@@ -8,24 +8,24 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from cuewise import _table
+from cuewise._analysis.tables import Row, table_of
 from cuewise._core import checks, seeding
 from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.progress import Progress, Verbose, run_jobs
 from cuewise._core.storage import version
-from cuewise._core.tables import Row, table_of
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._experiment.trials import Trials
-from cuewise.cues._models.cells import ObserverCells
-from cuewise.cues._models.fitting import SCORES, Effort, ModelFit, evidence, fit_models
+from cuewise.cues._models.fitting.cells import ObserverCells
+from cuewise.cues._models.fitting.fit import SCORES, Effort, ModelFit, evidence, fit_models
+from cuewise.cues._models.fitting.parameters import Parameters
+from cuewise.cues._models.fitting.strategies import CHOICES, SETTINGS, STRATEGIES, TASKS, UNITY, unfit_for_unity
 from cuewise.cues._models.frequencies import frequencies
-from cuewise.cues._models.parameters import Parameters
 from cuewise.cues._models.predictions import separations
 from cuewise.cues._models.reading import Answers, ModelTrials
 from cuewise.cues._models.result import RECOVERED, ModelResult
-from cuewise.cues._models.strategies import CHOICES, SETTINGS, STRATEGIES, TASKS, UNITY, unfit_for_unity
 
 MIN_TRIALS, MAX_CELLS, MAX_SIGMAS = 20, 20_000, 24
 _FITS = (

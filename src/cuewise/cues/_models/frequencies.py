@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import logsumexp
 
-from cuewise._core.tables import Row
+from cuewise._analysis.tables import Row
 from cuewise._core.typing import Floats
 
 N_PARTICLES = 40_000

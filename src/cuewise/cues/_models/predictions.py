@@ -7,11 +7,11 @@ import pandas as pd
 
 from cuewise import _table
 from cuewise._core.typing import Floats, Ints
-from cuewise.cues._models.cells import ObserverCells
-from cuewise.cues._models.likelihood import ObserverLikelihood
-from cuewise.cues._models.parameters import Parameters
+from cuewise.cues._models.fitting.cells import ObserverCells
+from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
+from cuewise.cues._models.fitting.parameters import Parameters
+from cuewise.cues._models.fitting.strategies import SETTINGS
 from cuewise.cues._models.simulation import respond
-from cuewise.cues._models.strategies import SETTINGS
 
 DATA = "data"
 _SIMULATED_SETTINGS = 100_000  # for each model, among all the observers that are pooled

@@ -10,11 +10,11 @@ from cuewise import _table
 from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, Ints
-from cuewise._table.rows import Rows
+from cuewise._table.trial_table import Rows
 from cuewise.cues._experiment.design import cue_name
 from cuewise.cues._experiment.trials import Trials, wrap
-from cuewise.cues._models.cells import ObserverCells
-from cuewise.cues._models.strategies import CHOICES, SETTINGS, TASKS, UNITY
+from cuewise.cues._models.fitting.cells import ObserverCells
+from cuewise.cues._models.fitting.strategies import CHOICES, SETTINGS, TASKS, UNITY
 
 
 class Answers(NamedTuple):

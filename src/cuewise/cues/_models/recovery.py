@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from cuewise._core.typing import Floats
-from cuewise.cues._models.cells import ObserverCells
-from cuewise.cues._models.fitting import Effort, evidence, fit_models
-from cuewise.cues._models.likelihood import ObserverLikelihood
-from cuewise.cues._models.parameters import Parameters
+from cuewise.cues._models.fitting.cells import ObserverCells
+from cuewise.cues._models.fitting.fit import Effort, evidence, fit_models
+from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
+from cuewise.cues._models.fitting.parameters import Parameters
 from cuewise.cues._models.simulation import replicate
 
 

@@ -8,20 +8,21 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _table
+from cuewise._analysis.result import Findings, Reportable, left_out
+from cuewise._analysis.tables import table_of
 from cuewise._core import checks, seeding
 from cuewise._core.errors import NothingToDrawError, OptionError, named
 from cuewise._core.progress import Progress, Verbose, run_jobs
-from cuewise._core.reporting import Findings, Reportable, left_out
 from cuewise._core.storage import Stored
-from cuewise._core.tables import table_of
 from cuewise._core.text import plural
 from cuewise._core.typing import Floats, RandomState
-from cuewise.cues._models import predictions, words
-from cuewise.cues._models.cells import ObserverCells
-from cuewise.cues._models.fitting import Effort
-from cuewise.cues._models.parameters import Parameters
+from cuewise.cues._models import predictions
+from cuewise.cues._models import text as words
+from cuewise.cues._models.fitting.cells import ObserverCells
+from cuewise.cues._models.fitting.fit import Effort
+from cuewise.cues._models.fitting.parameters import Parameters
+from cuewise.cues._models.fitting.strategies import SETTINGS, TASKS, UNITY
 from cuewise.cues._models.recovery import chosen_for_replica
-from cuewise.cues._models.strategies import SETTINGS, TASKS, UNITY
 
 RECOVERED = "model observer sits_on chosen"
 

@@ -14,10 +14,10 @@ from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats, RandomState
 from cuewise.cues._experiment.trials import wrap
-from cuewise.cues._models.cells import ObserverCells
-from cuewise.cues._models.likelihood import ObserverLikelihood
-from cuewise.cues._models.parameters import Parameters
-from cuewise.cues._models.strategies import CHOICES, SETTINGS, STRATEGIES, TASKS, UNITY
+from cuewise.cues._models.fitting.cells import ObserverCells
+from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
+from cuewise.cues._models.fitting.parameters import Parameters
+from cuewise.cues._models.fitting.strategies import CHOICES, SETTINGS, STRATEGIES, TASKS, UNITY
 
 
 def respond(likelihood: ObserverLikelihood, point: Floats, rng: np.random.Generator, repeats: int = 1) -> Floats:

@@ -23,9 +23,9 @@ from cuewise.cues._power.population import Population
 from cuewise.cues._power.result import PowerResult, tabulate
 from cuewise.cues._power.simulators import default_levels, number_list
 from cuewise.cues._power.study import TALLIES, ChoicesTask, SettingsTask, run_experiments
+from cuewise.cues._result.result import CueResult
 from cuewise.cues._verdicts.inference import Protocol
-from cuewise.cues._verdicts.result import CueResult
-from cuewise.psychometric._counts import MIN_TRIALS
+from cuewise.psychometric._engine.counts import MIN_TRIALS
 
 _DEFAULT_TRIALS = {"settings": (30, 60, 120, 240), "choices": (90, 180, 360, 720)}
 _OBSERVERS_PER_JOB = 400

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from cuewise._core.errors import Option, OptionError
 from cuewise.cues._experiment.design import Combined
-from cuewise.cues._verdicts.result import CueResult
+from cuewise.cues._result.result import CueResult
 
 
 def pilot_plan(pilot: CueResult, combined: Combined | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._core.reporting import Findings, Reportable
+from cuewise._analysis.result import Findings, Reportable
 from cuewise._core.storage import Stored
 from cuewise._core.text import label_text, plural
 from cuewise._core.typing import Ints

@@ -21,7 +21,7 @@ from cuewise.cues._settings.points import PointNull, cloud_about_bias
 from cuewise.cues._settings.scatter import Method, fixed_target_scatter, scatter_about_bias
 from cuewise.cues._verdicts.group import group_tests
 from cuewise.cues._verdicts.inference import FLAGGED, VERDICTS, ObserverTests, Protocol, calibrated_verdict
-from cuewise.psychometric._counts import Counts
+from cuewise.psychometric._engine.counts import Counts
 
 TALLIES = (*VERDICTS, "optimal_rejected", "failed_fits")
 

@@ -15,15 +15,15 @@ from cuewise._core.typing import RandomState
 from cuewise._table import Columns
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._experiment.trials import UNSHARED, CueColumns, Trials
+from cuewise.cues._result.assembly import report
+from cuewise.cues._result.result import CueResult
 from cuewise.cues._settings import targets
 from cuewise.cues._settings.bias import BIAS_MODELS
 from cuewise.cues._settings.blocks import learning_curve
 from cuewise.cues._settings.observer import LineAnalysis
 from cuewise.cues._settings.point_observer import PointAnalysis
 from cuewise.cues._settings.scatter import Method
-from cuewise.cues._verdicts.assembly import report
 from cuewise.cues._verdicts.inference import Protocol
-from cuewise.cues._verdicts.result import CueResult
 
 
 @_table.recorded

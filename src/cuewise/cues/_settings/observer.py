@@ -11,20 +11,20 @@ import numpy as np
 from scipy.special import digamma, zeta
 
 from cuewise import _table
+from cuewise._analysis.tables import Row
 from cuewise._core.errors import UnusableError
-from cuewise._core.tables import Row
 from cuewise._core.text import label_text
 from cuewise._core.typing import Bools, Floats, Ints, Stream
 from cuewise._table.trimming import gaussian_moments
 from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights, least_squares, unwrapped
 from cuewise.cues._experiment.growth import AtSize, Growth, growth
 from cuewise.cues._experiment.trials import Trials, indicators
+from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings import targets
 from cuewise.cues._settings.bias import Layout, along_arc
 from cuewise.cues._settings.null import measure_settings
 from cuewise.cues._settings.scatter import Method, Scatter, scatter_about_bias
 from cuewise.cues._verdicts.inference import Protocol
-from cuewise.cues._verdicts.observer_rows import Observer
 
 WILD = "wild values"
 _NOTICEABLE_STEP = 0.25  # in SDs: a finer step adds under half a percent to a variance

@@ -8,10 +8,10 @@ import numpy as np
 from cuewise._core.typing import Ints, Stream
 from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights, least_squares
 from cuewise.cues._experiment.trials import indicators
+from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings.bias import orthonormal
 from cuewise.cues._settings.observer import SettingsAnalysis
 from cuewise.cues._settings.points import Cloud, PointNull, cloud_about_bias, log_moments
-from cuewise.cues._verdicts.observer_rows import Observer
 
 
 class PointAnalysis(SettingsAnalysis):

@@ -14,14 +14,14 @@ from cuewise._core.progress import Verbose
 from cuewise._core.typing import RandomState
 from cuewise._table import ONLY, built_in
 from cuewise.cues._experiment.design import Combined, Design
+from cuewise.cues._result.assembly import report
+from cuewise.cues._result.observer_rows import Observer
+from cuewise.cues._result.result import CueResult
 from cuewise.cues._settings.null import measure_variances
 from cuewise.cues._settings.scatter import (
     MIN_TRIALS,
 )
-from cuewise.cues._verdicts.assembly import report
 from cuewise.cues._verdicts.inference import Protocol
-from cuewise.cues._verdicts.observer_rows import Observer
-from cuewise.cues._verdicts.result import CueResult
 
 _MAX_REPORTED_TRIALS = 100_000
 

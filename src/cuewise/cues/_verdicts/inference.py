@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from cuewise._analysis.contrasts import Tail
 from cuewise._core import checks
 from cuewise._core.errors import Message, Option, OptionError, named
-from cuewise._core.means import Tail
 from cuewise._core.typing import Floats
 from cuewise._table.trimming import PUBLISHED_CORRECTION, Trimming
 from cuewise.cues._experiment.design import Design, Measurement

@@ -8,19 +8,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cuewise import _table
+from cuewise._analysis.tables import table_of
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.progress import Progress, Verbose, run_jobs
 from cuewise._core.storage import version
-from cuewise._core.tables import table_of
 from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns
+from cuewise.learning._drift.fit import Request, Track, track
 from cuewise.learning._drift.measures import MEASURES
-from cuewise.learning._drift.observer import Request, Track, track
 from cuewise.learning._drift.reading import HISTORIES, Schedule, history_terms, timelines
 from cuewise.learning._drift.result import DriftResult
-from cuewise.learning._drift.words import cautions
-from cuewise.learning._trials import FeatureChoices, FeatureColumns
+from cuewise.learning._drift.text import cautions
+from cuewise.learning._features.trials import FeatureChoices, FeatureColumns
 
 MAX_WEIGHTS = 100
 _OBSERVERS = (

@@ -11,9 +11,9 @@ from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import Columns
+from cuewise.learning._blocks.result import ideal_of
 from cuewise.learning._drift.order import TrialNumbers, session_fault
-from cuewise.learning._result import ideal_of
-from cuewise.learning._trials import FeatureChoices
+from cuewise.learning._features.trials import FeatureChoices
 
 HISTORIES = ("choice", "stimulus", "reward")
 MIN_TRIALS = 20

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from cuewise._core.reporting import Findings, Reportable, left_out
+from cuewise._analysis.result import Findings, Reportable, left_out
 from cuewise._core.storage import Stored
 from cuewise._core.text import plural
-from cuewise.learning._drift import words
-from cuewise.learning._summary import favoured
+from cuewise.learning._blocks.text import favoured
+from cuewise.learning._drift import text as words
 
 
 @dataclass(frozen=True, eq=False, repr=False)

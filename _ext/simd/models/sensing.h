@@ -1,0 +1,75 @@
+/* What an observer of two cues senses and believes. docs/methods-models.md has the models.
+ *
+ * Everything is measured from the prior's mean. The first cue is the one reported: t is the estimate from it alone, and
+ * e = x₂ − t. The estimate is t + g e w, and L = odds + x₂² / 2V₂ − e² / 2Vₑ is the log odds of one cause. */
+#pragma once
+
+#include "kernels.h"
+#include "regression/links.h"
+
+#define REACH 6.5 /* SDs, beyond which a Gaussian holds under 1e-10 */
+
+/* The Gauss–Legendre rule on [0, 1]. */
+enum { NODES = 8, VECTORS = NODES / LANES };
+static const double NODE[NODES] = {
+    0.019855071751231912, 0.10166676129318664, 0.2372337950418355, 0.4082826787521751,
+    0.5917173212478248, 0.7627662049581645, 0.8983332387068134, 0.9801449282487681};
+static const double WEIGHT[NODES] = {
+    0.05061426814518853, 0.11119051722668721, 0.15685332293894344, 0.18134189168918083,
+    0.18134189168918083, 0.15685332293894344, 0.11119051722668721, 0.05061426814518853};
+
+typedef struct {
+    Traits traits;
+    Strategy strategy;
+    double k, other_k, g, rest, ve, v2, odds; /* rest = 1 − g */
+} Observer;
+
+/* The means and SDs of t and x₂ on one trial. */
+typedef struct {
+    double t, x2, t_sd, x2_sd;
+} Sensed;
+
+static inline Observer observer_of(const Traits *traits, Strategy strategy) {
+    double prior = traits->prior_sd * traits->prior_sd;
+    double first = traits->sd[0] * traits->sd[0], second = traits->sd[1] * traits->sd[1];
+    double k = prior / (prior + first), ve = k * first + second, v2 = prior + second, rule = traits->rule;
+    if (strategy >= AVERAGING && rule == INFINITY) strategy = FUSION;
+    if (strategy >= AVERAGING && rule == (strategy == CRITERION ? 0 : -INFINITY)) strategy = SEGREGATION;
+    return (Observer){*traits, strategy, k, prior / v2, k * first / ve, second / ve, ve, v2, rule + 0.5 * log(v2 / ve)};
+}
+
+static inline double noise_at(const Observer *o, int cue, double stimulus, double period) {
+    if (o->traits.growth[cue] == 0) return o->traits.sd[cue];
+    double growth = o->traits.growth[cue] * (period ? remainder(stimulus, period) : stimulus);
+    return o->traits.sd[cue] * sqrt(1 + growth * growth);
+}
+
+static inline Sensed sensed_on(const Observer *o, const Stimuli *s, ptrdiff_t i) {
+    return (Sensed){o->k * (s->first[i] - o->traits.prior_mean), s->second[i] - o->traits.prior_mean,
+                    o->k * noise_at(o, 0, s->first[i], s->period), noise_at(o, 1, s->second[i], s->period)};
+}
+
+/* Plain comparisons, which compile to one instruction where fmin and fmax are calls. */
+static inline double lesser(double a, double b) { return a < b ? a : b; }
+static inline double greater(double a, double b) { return a > b ? a : b; }
+static inline double norm(double a, double b) { return sqrt(a * a + b * b); }
+static inline double normal_cdf(double z) { return 0.5 * erfc(-z * (SQRT2 / 2)); }
+
+INLINE vec bell(vec z) { return vexp(-0.5 * z * z) * (1 / sqrt(2 * PI)); }
+
+INLINE double largest(vec x) {
+    double found = x[0];
+    for (int k = 1; k < LANES; k++) found = greater(found, x[k]);
+    return found;
+}
+
+INLINE vec lane_numbers(void) { return load((const double[]){0, 1, 2, 3}); }
+
+/* The real roots of a x² + 2 b x + c in rising order, without cancellation. Gives their number, 0 or 2. */
+static inline int quadratic_roots(double a, double b, double c, double *roots) {
+    double discriminant = b * b - a * c;
+    if (!(discriminant > 0)) return 0;
+    double q = -b - copysign(sqrt(discriminant), b);
+    roots[0] = lesser(q / a, c / q), roots[1] = greater(q / a, c / q);
+    return 2;
+}

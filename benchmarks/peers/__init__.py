@@ -1,0 +1,1 @@
+"""Other packages, doing the same work."""

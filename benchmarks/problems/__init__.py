@@ -1,0 +1,1 @@
+"""The simulated problems that benchmarks and tests share."""

@@ -1,0 +1,1 @@
+"""Limits, leaks, fuzzing, and the check that results are unchanged."""

@@ -1,0 +1,1 @@
+"""The tables of the performance page. `bench.py` runs them."""

@@ -1,0 +1,1 @@
+"""The tables of the validation pages. `validate.py` runs them."""

@@ -1,0 +1,1 @@
+"""What all figures share. Only code that is about to draw imports this, since it needs Matplotlib."""

@@ -1,0 +1,1 @@
+"""An HTML page from plain values. It knows no analysis."""

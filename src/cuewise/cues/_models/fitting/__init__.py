@@ -1,0 +1,1 @@
+"""Fitting one observer model to one observer."""

@@ -1,0 +1,1 @@
+"""`CueResult`: its tables, their rows, and its sentences and figures."""

@@ -1,0 +1,112 @@
+"""The one result type of every cue-combination analysis."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from cuewise._analysis.result import Findings, Reportable
+from cuewise._core.storage import Stored
+from cuewise.cues._result import contrasts, methods, summary
+from cuewise.cues._result.tables import COLUMNS, CueTables, widen
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CueResult(Stored, Reportable, CueTables, home="cuewise.cues"):
+    """What an experiment shows about cue combination. Tables that do not apply are empty.
+
+    Attributes
+    ----------
+    conditions : DataFrame
+        Each observer's ``sigma`` and ``reliability`` in each condition. ``low`` and ``high`` bound the reliability,
+        and ``n`` counts the trials before trimming.
+    tests : DataFrame
+        The five tests of each observer. The null is accepted from ``lower`` to ``upper``.
+    observers : DataFrame
+        Each observer's ``verdict``, and ``efficiency`` and ``correlation`` with intervals. An observer who could not
+        be tested has the verdict "flagged". ``flag`` names any condition that could not be used, and
+        ``agreement_p_value`` tests whether the combinations have one efficiency.
+    combinations : DataFrame
+        Each combined reliability beside the optimal, best-cue and worst-cue ones, its ``region``, A to D, and its
+        own ``verdict`` and ``efficiency``. Columns named ``log_…`` are corrected for bias, ready to average.
+    weights : DataFrame
+        Each cue's ``predicted`` weight, and the one ``observed`` on ``n`` conflict trials. ``conflict_p_value`` tests
+        whether it changes with the size of the conflict.
+    conflicts : DataFrame
+        The observed weights at each size of conflict.
+    conflict_sigmas, biases : DataFrame
+        The combined SD at each size of conflict, and the shift toward the first cue at each signed conflict.
+    group : DataFrame
+        Tests across two or more observers, pooled over combinations. Each ``statistic`` is 100 under its null.
+    group_conditions : DataFrame
+        Each condition's geometric mean ``sigma`` with its interval, and the plain mean and median.
+    group_combinations : DataFrame
+        Each combination's ``verdict``, with its ``efficiency`` against optimal and ``benefit`` against the best cue.
+    group_weights : DataFrame
+        Each cue's mean ``observed`` and ``predicted`` weight, and a paired test of their ``difference``.
+    group_checks : DataFrame
+        Whether efficiency and weights differ between combinations, and whether they or the SDs change with the
+        conflict or the target. ``statistic`` is F where there is a ``df_effect``, and otherwise t.
+    observer_groups : DataFrame
+        The columns of the trials that sort observers into groups, for `contrast`.
+    targets : DataFrame
+        For settings, the untrimmed SD at each target.
+    exclusions : DataFrame
+        Every trial that no reliability rests on, counted by observer, condition and reason.
+    blocks : DataFrame
+        For settings, the summed squared error in each block.
+    proportions, curves : DataFrame
+        For choices, the data and the fitted psychometric functions with their bands.
+    combined : dict
+        Each combined condition's single-cue conditions.
+    options : dict
+        How the analysis was run.
+    """
+
+    _migrations = (widen,)
+
+    def contrast(self, a: Hashable, b: Hashable | None = None, between: contrasts.Between = None) -> pd.DataFrame:
+        """Compare two conditions within observers, or groups of observers, by t tests.
+
+        Parameters
+        ----------
+        a, b : condition labels
+            The ratio of their SDs is tested. For two combinations, so are the ratio of their efficiencies and the
+            difference between the weights of `a`'s first cue and its counterpart in `b`. Without `b`, the groups are
+            compared in `a` itself.
+        between : str or mapping, optional
+            A column of the trials that sorts observers into groups, or each observer's group. Each ``group`` then has
+            its own rows, and each pair has rows that set ``group`` against ``versus`` by Welch's test.
+
+        Returns
+        -------
+        DataFrame
+            For each ``measure``, the ``estimate`` from ``low`` to ``high``, with ``t``, ``df`` and ``p_value``.
+        """
+        return contrasts.contrast(self, a, b, between)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Give the tables that have rows.
+
+        Returns
+        -------
+        dict of DataFrame
+            Keyed by attribute name.
+        """
+        return {name: getattr(self, name) for name in COLUMNS if len(getattr(self, name))}
+
+    def _findings(self) -> Findings:
+        return summary.findings(self)
+
+    def methods(self) -> str:
+        """Describe the analysis in a paragraph for a paper.
+
+        Returns
+        -------
+        str
+        """
+        return methods.describe(self)
+
+    def __repr__(self) -> str:
+        verdicts = ", ".join(f"{n} {verdict}" for verdict, n in self.observers["verdict"].value_counts().items())
+        return f"<CueResult of {self.options['analysis']}: {verdicts}. See .summary() and .tables()>"

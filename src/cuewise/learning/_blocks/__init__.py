@@ -1,0 +1,1 @@
+"""The analysis behind `analyze_blocks`."""

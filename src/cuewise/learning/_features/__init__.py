@@ -1,0 +1,1 @@
+"""Trials with features, and the templates that weigh them."""

@@ -1,0 +1,1 @@
+"""Simulated tasks, their stimuli and their observers."""

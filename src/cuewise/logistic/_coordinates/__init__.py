@@ -1,0 +1,1 @@
+"""Coordinates in which a posterior is easy to sample, and the rows as the kernels read them."""

@@ -1,0 +1,1 @@
+"""Settling the prior, choosing a sampler, and judging its draws."""

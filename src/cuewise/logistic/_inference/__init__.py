@@ -1,0 +1,1 @@
+"""What a fitted classifier can tell: summaries, predictions and model checks."""

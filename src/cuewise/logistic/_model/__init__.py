@@ -1,0 +1,1 @@
+"""Links, likelihoods, and the posterior densities that the samplers take."""
