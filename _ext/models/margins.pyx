@@ -1,7 +1,8 @@
 """The posterior of the linear predictors η, under a ridge prior with more weights than rows.
 
 θ is the standardised centre if there is an intercept, τ's parameter, and a u for each row, whose map is in
-`simd/regression/margins.h`. Given the centre, η is Gaussian with precision R'R / τ². The intercept is η's weighted mean.
+`simd/regression/margins.h`. Given the centre, η is Gaussian with precision R'R / τ². The intercept is η's weighted
+mean.
 """
 
 import numpy as np

@@ -60,7 +60,7 @@ def is_compiled(link):
 
 
 cdef class LogitRows:
-    """The kernels of `simd/regression/logit.c` on tiled rows. A `part` of the rows starts on a tile. Threads may share this."""
+    """The kernels of `logit.c` on tiled rows. A `part` of the rows starts on a tile. Threads may share this."""
 
     cdef const Kernels *kernels
     cdef Term term

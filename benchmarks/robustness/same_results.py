@@ -49,7 +49,9 @@ def difference(old, new):
         if not isinstance(old, pd.DataFrame):
             np.testing.assert_equal(new, old)
         elif list(old) != list(new):
-            return f"columns went {[*{*old} - {*new}]}, came {[*{*new} - {*old}]}, or moved"
+            shared = [name for name in old if name in new]
+            rest = difference(old[shared], new[shared]) or "the rest are equal"
+            return f"columns went {[*{*old} - {*new}]}, came {[*{*new} - {*old}]}, or moved; {rest}"
         else:
             pd.testing.assert_frame_equal(new, old, check_exact=True, check_dtype=len(old) > 0)
     except AssertionError as error:

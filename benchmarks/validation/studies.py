@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise import cues
-from cuewise._analysis.contrasts import Mean
+from cuewise._analysis.means import Mean
 from cuewise.cues._choices import observer as choices
 from cuewise.cues._verdicts import group_rows as group
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise._core import errors, seeding
-from cuewise._table.columns import as_table
+from cuewise._table import as_table
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -22,28 +22,23 @@ _CHANGE_NOTHING = ("n_jobs", "verbose")
 
 def recorded(analysis: Callable[P, R]) -> Callable[P, R]:
     """Keep the call, its seed, its warnings and a digest of its trials in the result's ``options["call"]``."""
-    signature, name = inspect.signature(analysis), f"{analysis.__module__.split('.')[1]}.{analysis.__name__}"
+    signature = inspect.signature(analysis)
+    package = analysis.__module__.removeprefix("cuewise.").partition(".")[0]
 
     @wraps(analysis)
     def run(*arguments: P.args, **options: P.kwargs) -> R:
-        options["random_state"] = seed = seeding.repeatable(options.get("random_state"))
+        seed = seeding.repeatable(options.get("random_state"))
+        options["random_state"] = seed
         with errors.noted() as warnings:
             result: Any = analysis(*arguments, **options)
-        given = {
-            key: x for key, x in signature.bind(*arguments, **options).arguments.items() if key not in _CHANGE_NOTHING
-        }
-        first = given.pop(subject := next(iter(signature.parameters)))
-        is_table = subject == "trials" or isinstance(first, pd.DataFrame)
-        pilot = getattr(first, "options", {}) if subject == "sigmas" else {}
-        words = [subject if is_table else "pilot" if pilot else _spelt(first)]
-        words += [f"{key}={_spelt(value)}" for key, value in given.items()]
-        earlier = pilot.get("call", {"code": "", "inputs": {}})
+
+        bound = signature.bind(*arguments, **options).arguments
+        given = {name: value for name, value in bound.items() if name not in _CHANGE_NOTHING}
+        code, inputs = _code_and_inputs(f"{package}.{analysis.__name__}", given)
         result.options["call"] = {
-            "code": f"{earlier['code'].replace('result =', 'pilot =', 1)}\nresult = {name}(\n    ".lstrip()
-            + "".join(f"{word},\n    " for word in words)[:-4]
-            + ")",
+            "code": code,
             "seed": _spelt(seed),
-            "inputs": _digest(subject, as_table(first), given) if is_table else earlier["inputs"],
+            "inputs": inputs,
             "versions": _versions(),
             "warnings": warnings,
         }
@@ -52,25 +47,54 @@ def recorded(analysis: Callable[P, R]) -> Callable[P, R]:
     return run
 
 
+def _code_and_inputs(function: str, arguments: dict[str, Any]) -> tuple[str, dict[str, str]]:
+    """The first argument is a table, a few numbers that can be written out, or a pilot's result."""
+    (data_name, data), *rest = arguments.items()
+    options = dict(rest)
+    earlier_code, inputs = "", {}
+    if data_name == "trials" or isinstance(data, pd.DataFrame):
+        data_code = data_name
+        inputs = _digest(data_name, as_table(data), options)
+    elif hasattr(data, "options"):
+        data_code = "pilot"
+        if pilot_call := data.options["call"]:
+            earlier_code = pilot_call["code"].replace("result =", "pilot =", 1) + "\n"
+            inputs = pilot_call["inputs"]
+    else:
+        data_code = _spelt(data)
+
+    words = [data_code, *(f"{name}={_spelt(value)}" for name, value in options.items())]
+    lines = "".join(f"    {word},\n" for word in words)
+    return f"{earlier_code}result = {function}(\n{lines})", inputs
+
+
 def _spelt(value: Any) -> str:
     return repr(_plain(value))
 
 
 def _plain(value: Any) -> Any:
+    """Give a value whose repr is code that makes it again."""
     if isinstance(value, np.random.SeedSequence):
         return _Code(f"np.random.SeedSequence({value.entropy}, spawn_key={value.spawn_key})")
     if isinstance(value, Mapping | pd.Series):
         return {_plain(key): _plain(own) for key, own in value.items()}
-    if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(_plain, value))
-    return value.tolist() if isinstance(value, np.ndarray | np.generic | pd.Index) else value
+    if isinstance(value, list):
+        return [_plain(own) for own in value]
+    if isinstance(value, tuple):
+        return tuple(_plain(own) for own in value)
+    if isinstance(value, np.ndarray | np.generic | pd.Index):
+        return value.tolist()
+    return value
 
 
 class _Code(str):
+    """Text whose repr has no quotes."""
+
     __repr__ = str.__str__
 
 
-def _names_in(value: Any) -> Iterator[Any]:
+def _names_in(value: Any) -> Iterator[str]:
+    """Yield everything within an option that could name a column, as its repr."""
     if isinstance(value, dict | list | tuple):
         for own in value.values() if isinstance(value, dict) else value:
             yield from _names_in(own)
@@ -78,18 +102,21 @@ def _names_in(value: Any) -> Iterator[Any]:
         yield repr(value)
 
 
-def _digest(subject: str, table: pd.DataFrame, options: dict[str, Any]) -> dict[str, str]:
-    """Cover the columns that the call names, so that others may be added."""
-    named, digest = set(_names_in(_plain(options))), hashlib.sha256()
-    places = [j for j, name in enumerate(table.columns) if repr(name) in named or subject != "trials"]
+def _digest(data_name: str, table: pd.DataFrame, options: dict[str, Any]) -> dict[str, str]:
+    """Of trials, cover only the columns that the call names, so that others may be added."""
+    named = set(_names_in(_plain(options)))
+    places = [place for place, name in enumerate(table.columns) if repr(name) in named or data_name != "trials"]
+    digest = hashlib.sha256()
     for place in places:
         values = table.iloc[:, place]
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
-            digest.update(np.nan_to_num(values.to_numpy(float), nan=np.inf, posinf=np.inf).astype("<f8").tobytes())
+            # NaN has many bit patterns, and infinity has one.
+            numbers = np.nan_to_num(values.to_numpy(float), nan=np.inf, posinf=np.inf)
+            digest.update(numbers.astype("<f8").tobytes())
         else:
             codes, labels = values.factorize()
-            digest.update(codes.astype("<i8").tobytes() + repr(list(map(str, labels))).encode())
-    return {f"{subject}: the {len(places)} columns used, in {len(table):,} rows": digest.hexdigest()}
+            digest.update(codes.astype("<i8").tobytes() + repr([str(label) for label in labels]).encode())
+    return {f"{data_name}: the {len(places)} columns used, in {len(table):,} rows": digest.hexdigest()}
 
 
 @cache

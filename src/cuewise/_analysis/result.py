@@ -1,44 +1,78 @@
-"""What every analysis's result offers its readers."""
+"""What every result offers its readers, made from what its analysis declares."""
 
 import os
+from collections.abc import Hashable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 import pandas as pd
 
-from cuewise._core.text import paragraphs
+from cuewise._analysis import contrasts, text
+from cuewise._analysis.contents import Contents
+from cuewise._analysis.figures import Figure
+from cuewise._analysis.layout import Layout
+from cuewise._analysis.measures import Cell, Measure
+from cuewise._analysis.tables import Table, View
+from cuewise._core import checks
+from cuewise._core.storage import Stored
+from cuewise._report import page
 
 
-class Findings(NamedTuple):
-    """A result in sentences. The summary and the report are two layouts of these."""
+class Result(Stored, Contents):
+    """A subclass sets the class's values below, and gives `_findings`, `_methods` and `_figures`."""
 
-    answer: list[str]
-    details: list[str]
-    by_observer: dict[Any, list[str]]
-    cautions: list[str]  # each says what to do
-    left_out: list[str]
+    _title: ClassVar[str]
+    _declared: ClassVar[tuple[Table, ...]]  # in the order of `tables()`
+    _group_views: ClassVar[tuple[View, ...]] = ()  # at the top of the report
+    _observer_views: ClassVar[tuple[View, ...]] = ()  # in each observer's section
 
-
-def left_out(exclusions: pd.DataFrame) -> list[str]:
-    counts = exclusions.groupby("reason")["n"].sum()
-    reasons = "; ".join(f"{n:,} ({reason})" for reason, n in counts.items())
-    return [f"Trials left out: {reasons}." if reasons else "No trial was left out."]
-
-
-class Reportable:
-    def _findings(self) -> Findings:
+    def _findings(self) -> text.Findings:
         raise NotImplementedError
+
+    def _methods(self) -> text.Methods:
+        raise NotImplementedError
+
+    def _figures(self) -> Iterable[Figure]:
+        """List the group's figures, and then each observer's. Import the code that draws them here."""
+        raise NotImplementedError
+
+    def _derived_tables(self) -> dict[str, pd.DataFrame]:
+        """Give the declared tables that are computed when they are asked for, and so are not fields."""
+        return {}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Give the tables that have rows.
+
+        Returns
+        -------
+        dict of DataFrame
+            Keyed by name. The manual's page of result tables explains each column.
+        """
+        derived, found = self._derived_tables(), {}
+        for declared in self._declared:
+            name = declared.name
+            table = derived[name] if name in derived else getattr(self, name)
+            if len(table):
+                found[name] = table
+        return found
 
     def methods(self) -> str:
-        """Describe the analysis in a paragraph for a paper."""
-        raise NotImplementedError
+        """Describe the analysis in a paragraph for a paper.
+
+        Returns
+        -------
+        str
+        """
+        return str(self._methods())
 
     def summary(self) -> str:
-        """Say in plain sentences what was found, ending with the methods paragraph."""
-        found = self._findings()
-        observers = [line for lines in found.by_observer.values() for line in lines]
-        methods = [f"Methods. {self.methods()}"]
-        return paragraphs(found.answer, found.details, observers, found.cautions + found.left_out, methods)
+        """Say in plain sentences what was found, ending with the methods paragraph.
+
+        Returns
+        -------
+        str
+        """
+        return text.summary(self._findings(), self._methods())
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the findings, figures, tables and methods as one HTML page that needs no network.
@@ -53,11 +87,69 @@ class Reportable:
         Path
             The file's full path.
         """
-        from cuewise import report  # which draws, and so comes after every analysis
-
-        return report.write(self, path)
+        return page.write(self._layout().page(), path)
 
     def _repr_html_(self) -> str:
-        from cuewise import report
+        return page.render_excerpt(self._layout().excerpt())
 
-        return report.excerpt(self)
+    def _layout(self) -> Layout:
+        exclusions = [table.whole_view("Trials left out") for table in self._declared if table.name == "exclusions"]
+        return Layout(
+            title=self._title,
+            findings=self._findings(),
+            methods=self._methods(),
+            tables=self.tables(),
+            group_views=self._group_views,
+            observer_views=self._observer_views,
+            exclusions_view=exclusions[0] if exclusions else None,
+            figures=self._figures,
+            observers=self._observer_labels(),
+            confidence=self.options["confidence"],
+            call=self.options["call"],
+        )
+
+
+class MeasuredResult(Result):
+    """A result whose conditions can be compared. A subclass also gives `_measures` and `_cells`."""
+
+    _contrast_table: ClassVar[Table] = contrasts.CONTRAST  # the columns that `contrast` gives
+
+    def _measures(self) -> list[Measure]:
+        raise NotImplementedError
+
+    def _cells(self, measure: str) -> list[Cell]:
+        raise NotImplementedError
+
+    def _conditions(self) -> list[Any]:
+        return list(dict.fromkeys(cell.levels["condition"] for cell in self._cells(self.measure_names[0])))
+
+    @property
+    def measure_names(self) -> list[str]:
+        """What was measured in each observer and condition."""
+        return [measure.name for measure in self._measures()]
+
+    def contrast(self, a: Hashable, b: Hashable, *, measure: str | None = None) -> pd.DataFrame:
+        """Compare two conditions, in each observer and in the group.
+
+        Parameters
+        ----------
+        a, b : condition labels
+            The difference is `a` less `b`. A measure of scale gives their ratio.
+        measure : str, optional
+            One of `measure_names`; by default the first.
+
+        Returns
+        -------
+        DataFrame
+            A row for each observer. The last, whose observer is blank, is the group's mean with its t test.
+        """
+        measures = {one.name: one for one in self._measures()}
+        name = checks.one_of("measure", self.measure_names[0] if measure is None else measure, measures)
+        contrasts.require_pair(a, b, self._conditions())
+        cells, observers, alpha = self._cells(name), self._observer_labels(), 1 - self.options["confidence"]
+
+        found = contrasts.differences(contrasts.evidence_in(cells, a), contrasts.evidence_in(cells, b))
+        rows = [contrasts.observer_row(observer, found.get(observer), alpha) for observer in observers]
+        if len(observers) > 1:
+            rows.append(contrasts.group_row([one.estimate for one in found.values()], len(observers), alpha))
+        return contrasts.as_table(rows, as_ratio=measures[name].scale == "log")

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from joblib import Parallel, delayed, parallel
@@ -42,11 +43,23 @@ class Progress:
             self._bar = Bar(total=self.total, initial=self.done, desc=self._description, leave=False)
 
     def __enter__(self) -> Self:
+        self._outer = _current.get()
+        _current.set(self)
         return self
 
     def __exit__(self, *exception: object) -> None:
+        _current.set(self._outer)
         if self._bar is not None:
             self._bar.close()
+
+
+_current: ContextVar[Progress | None] = ContextVar("progress", default=None)
+
+
+def show_signs_of_life() -> None:
+    """Let the present job's bar appear, or its clock move, in the middle of one long item."""
+    if (progress := _current.get()) is not None:
+        progress.update(0)
 
 
 def tracked(items: Sequence[T], description: str) -> Iterator[T]:

@@ -23,6 +23,11 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
+def capitalised(text: str) -> str:
+    """Start a sentence. Text that needs no change is given back itself, so a `Message` stays one."""
+    return text[0].upper() + text[1:] if text[0].islower() else text
+
+
 def plural(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 

@@ -3,32 +3,18 @@
 import textwrap
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import cycle
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cuewise._core.errors import NothingToDrawError
 from cuewise._core.text import label_text, printable
 from cuewise._core.typing import Floats
 from cuewise._drawing.style import PALETTE, Axes
-from cuewise._table import ONLY, unknown
-from cuewise.cues import CueResult, ModelResult, PowerResult
-from cuewise.learning import BlockResult, DriftResult
-from cuewise.psychometric import CurveResult
+from cuewise._table import ONLY
 
-T = TypeVar("T")
-
-_MADE_BY: dict[type, str] = {
-    CueResult: "an analysis in cuewise.cues",
-    ModelResult: "cues.compare_models",
-    PowerResult: "cues.power",
-    CurveResult: "psychometric.fit_curves",
-    BlockResult: "learning.analyze_blocks",
-    DriftResult: "learning.track_weights",
-}
-_EVERYONE = {CueResult: "observers", BlockResult: "blocks", CurveResult: "parameters", DriftResult: "observers"}
+MOST_LINES = 7  # that the palette tells apart. More features than this are drawn as a heat map
 _MARKERS = "osD^vP"
 _CHARACTERS_PER_INCH = 11
 
@@ -41,40 +27,6 @@ def text(label: Hashable) -> str:
 def styles() -> Iterator[tuple[str, str]]:
     """Pair colours with markers, so that series differ in print too. The pairs repeat only after 42."""
     return zip(cycle(PALETTE), cycle(_MARKERS))
-
-
-def checked(result: Any, kind: type[T]) -> T:
-    if not isinstance(result, kind):
-        raise ValueError(f"Pass the result of {_MADE_BY[kind]}, not a {type(result).__name__}.")
-    return result
-
-
-def rows_to_draw(
-    result: Any,
-    table: str,
-    needs: str,
-    *,
-    observer: Hashable | None = None,
-    column: str = "observer",
-    kind: type = CueResult,
-) -> pd.DataFrame:
-    """Give a table's rows that have a value in `column`, for one observer or all, or say what is missing."""
-    rows = getattr(checked(result, kind), table)
-    if observer is not None:
-        everyone = getattr(result, _EVERYONE[kind])
-        if observer not in (known := list(dict.fromkeys(everyone["observer"]))):
-            raise unknown("observer", observer, known)
-        rows = rows[rows["observer"] == observer if isinstance(observer, str) else rows["observer"].isin([observer])]
-    rows = rows.dropna(subset=column)
-    if rows.empty:
-        raise NothingToDrawError(f"There is nothing to draw: this figure needs {needs}.")
-    return rows
-
-
-def first_cue_only(result: CueResult, rows: pd.DataFrame) -> pd.DataFrame:
-    """Drop the second of two cues, whose weight is one minus the first's."""
-    cues = rows["condition"].map(result.combined.get)
-    return rows[[len(members) > 2 or cue == members[0] for cue, members in zip(rows["cue"], cues, strict=True)]]
 
 
 def title(ax: Axes, rows: pd.DataFrame, columns: Sequence[str] = ("observer",)) -> None:

@@ -10,36 +10,25 @@ import pandas as pd
 from cuewise._core.text import label_text
 from cuewise._table import ONLY
 
-MOST_SHOWN, _SHORT, MOST_EMBEDDED = 60, 1000, 50_000  # rows
-_ENDS = ("low", "high")
-_HEADINGS = {
-    "behind": "Nats behind",
-    "benefit_p_holm": "p, benefit (Holm)",
-    "benefit_p_value": "p, benefit",
-    "bic": "BIC",
-    "cv_log_likelihood": "Cross-validated",
-    "ess": "Effective draws",
-    "fit_p_value": "p, fit",
-    "jnd": "JND",
-    "log_bayes_factor": "Log Bayes factor",
-    "mean_per_sd": "Mean per SD",
-    "n": "Trials",
-    "n_agreeing": "Starts agreeing",
-    "n_best": "Best for",
-    "observer_sd": "SD between observers",
-    "optimal_p_holm": "p, optimal (Holm)",
-    "optimal_p_value": "p, optimal",
-    "p_value": "p",
-    "r_hat": "R-hat",
-    "sd": "SD",
-    "sigma": "SD",
-    "sigma_median": "Median SD",
-}
-_IN_NATS = ("behind", "bic", "cv_log_likelihood", "log_bayes_factor", "log_evidence", "log_likelihood")
-_DECIMALS = dict.fromkeys(_IN_NATS, 1) | {"r_hat": 3, "ess": 0, "change_trial": 0, "protected_exceedance": 2}
+# In rows.
+MOST_SHOWN = 60
+_SHORT = 1000
+MOST_EMBEDDED = 50_000
+
+
+class Look(NamedTuple):
+    """How one column is shown."""
+
+    name: str
+    heading: str
+    dtype: str
+    ends: tuple[str, ...]  # the columns of its interval, if it has one
+    error: str  # the column of its standard error, if it has one
+    decimals: int | None
 
 
 class Shown(NamedTuple):
+    name: str  # of the download that has the whole table
     caption: str
     headings: list[str]
     is_number: list[bool]
@@ -50,74 +39,101 @@ class Shown(NamedTuple):
 class Download(NamedTuple):
     name: str
     n_rows: int
-    source: str  # empty if the table is too long to embed
+    source: str  # a data URL, or empty if the table is too long to embed
 
 
-def shown(table: pd.DataFrame, caption: str, columns: str | None = None, most: int = MOST_SHOWN) -> Shown:
-    """Put each interval beside its estimate, and leave out the columns that say nothing."""
-    names = [name for name in table if not name.endswith(_ENDS)] if columns is None else columns.split()
+def shown(table: pd.DataFrame, name: str, caption: str, looks: list[Look], most: int) -> Shown:
+    """Write the first rows as text, and leave out the columns that say nothing."""
     head = table.head(most)
-    cells = {name: _cells(head, name) for name in names if name in head}
-    cells = {name: own for name, own in cells.items() if set(own) - {"", ONLY}}
-    headings = [_HEADINGS.get(name, name.removeprefix("n_").replace("_", " ").capitalize()) for name in cells]
-    is_number = [head[name].dtype.kind in "iuf" for name in cells]
-    return Shown(caption, headings, is_number, list(zip(*cells.values(), strict=True)), len(table) - len(head))
+    headings, is_number, columns = [], [], []
+    for look in looks:
+        cells = _cells(head, look)
+        if set(cells) - {"", ONLY}:
+            headings.append(look.heading)
+            is_number.append(head[look.name].dtype.kind in "iuf")
+            columns.append(cells)
+    rows = list(zip(*columns, strict=True))
+    return Shown(name, caption, headings, is_number, rows, len(table) - len(head))
 
 
-def _cells(table: pd.DataFrame, name: str) -> list[str]:
-    values, names = table[name], list(table)
-    is_label = name in ("observer", "condition", "versus", "block", "session", "cue")
-    if is_label or values.dtype.kind not in "iuf":
+def _cells(table: pd.DataFrame, look: Look) -> list[str]:
+    values = table[look.name]
+    if look.dtype in ("label", "text", "truth"):
         return [_word(value) for value in values]
-    # Plain `low` and `high` belong to the column before them, or to the mean before that.
-    following = [other for other in names[names.index(name) + 1 :][:2] if other != "sd" or name != "mean"]
-    ends = [f"{name}_{end}" for end in _ENDS] if f"{name}_low" in table else _ENDS * (following[:1] == ["low"])
-    if ends:
-        return [with_interval(*row) for row in zip(values, table[ends[0]], table[ends[1]], strict=True)]
-    if f"{name}_error" in table:
-        return [_with_error(*row) for row in zip(values, table[f"{name}_error"], strict=True)]
-    if "p_value" in name or "p_holm" in name:
-        return ["< 0.001" if p < 0.001 else _number(p, 2 + (p < 0.1)) for p in values]
-    return [_number(x, 0 if values.dtype.kind != "f" else _DECIMALS.get(name)) for x in values]
+    if look.ends:
+        low, high = (table[end] for end in look.ends)
+        return [with_interval(*row) for row in zip(values, low, high, strict=True)]
+    if look.error:
+        return [_with_error(*row) for row in zip(values, table[look.error], strict=True)]
+    if look.dtype == "p_value":
+        return [_p_value(p) for p in values]
+    return [_number(value, 0 if look.dtype == "count" else look.decimals) for value in values]
 
 
 def _word(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
-    return "" if not isinstance(value, tuple) and pd.isna(value) else label_text(value)
+    is_blank = not isinstance(value, tuple) and pd.isna(value)
+    return "" if is_blank else label_text(value)
+
+
+def _p_value(p: float) -> str:
+    if p < 0.001:
+        return "< 0.001"
+    return _number(p, 3 if p < 0.1 else 2)
 
 
 def _decimals(size: float, figures: int) -> int:
-    return figures - 1 - math.floor(math.log10(size)) if 0 < size < math.inf else 0
+    """Give the decimals that show this many figures of a number. They are negative for a large one."""
+    if not 0 < size < math.inf:
+        return 0
+    return figures - 1 - math.floor(math.log10(size))
 
 
 def _number(x: float, decimals: int | None = None) -> str:
-    if not math.isfinite(x):
-        return "" if math.isnan(x) else "∞" if x > 0 else "−∞"
+    """Write a number, by default to three figures or to a whole one."""
+    if math.isnan(x):
+        return ""
+    if math.isinf(x):
+        return "∞" if x > 0 else "−∞"
+    is_huge = abs(x) >= 1e9
     if decimals is None:
-        decimals = _decimals(abs(x), 3) if abs(x) >= 1e9 else max(_decimals(abs(x), 3), 0)
-    if decimals > 6 or abs(x) >= 1e9:
-        return f"{x:z.{max(decimals - _decimals(abs(x), 1), 0) if x else 0}e}".replace("-", "−")
-    return f"{round(x, decimals):z,.{max(decimals, 0)}f}".replace("-", "−")
+        decimals = _decimals(abs(x), 3) if is_huge else max(_decimals(abs(x), 3), 0)
+    if decimals > 6 or is_huge:
+        after_first_figure = max(decimals - _decimals(abs(x), 1), 0) if x else 0
+        text = f"{x:z.{after_first_figure}e}"
+    else:
+        text = f"{round(x, decimals):z,.{max(decimals, 0)}f}"
+    return text.replace("-", "−")
 
 
 def with_interval(estimate: float, low: float, high: float) -> str:
     """Keep two figures of the distance to the interval's farther end, and one of that to the nearer."""
-    reaches = [reach for end in (low, high) if 0 < (reach := abs(end - estimate)) < math.inf]
-    decimals = max(_decimals(max(reaches), 2), _decimals(max(min(reaches), max(reaches) / 1e3), 1)) if reaches else None
+    distances = [abs(end - estimate) for end in (low, high)]
+    distances = [distance for distance in distances if 0 < distance < math.inf]
+    decimals = None
+    if distances:
+        farther = max(distances)
+        nearer = max(min(distances), farther / 1e3)
+        decimals = max(_decimals(farther, 2), _decimals(nearer, 1))
     text = _number(estimate, decimals)
-    return text if not text or math.isnan(low) else f"{text} [{_number(low, decimals)}, {_number(high, decimals)}]"
+    if not text or math.isnan(low):
+        return text
+    return f"{text} [{_number(low, decimals)}, {_number(high, decimals)}]"
 
 
 def _with_error(estimate: float, error: float) -> str:
+    if math.isnan(estimate):
+        return ""
     decimals = _decimals(error, 1)
-    return "" if math.isnan(estimate) else f"{_number(estimate, decimals)} ± {_number(error, decimals)}"
+    return f"{_number(estimate, decimals)} ± {_number(error, decimals)}"
 
 
 def as_csv(table: pd.DataFrame, **options: Any) -> str:
     """The byte-order mark tells Excel that the file is UTF-8."""
     labels = {name: values.map(_inert) for name, values in table.items() if not pd.api.types.is_numeric_dtype(values)}
-    return "\ufeff" + table.assign(**labels).rename(columns=_inert).to_csv(index=False, lineterminator="\n", **options)
+    safe = table.assign(**labels).rename(columns=_inert)
+    return "\ufeff" + safe.to_csv(index=False, lineterminator="\n", **options)
 
 
 def _inert(value: Any) -> Any:
@@ -125,17 +141,19 @@ def _inert(value: Any) -> Any:
     if not isinstance(value, str | tuple):
         return value
     text = label_text(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text
+    looks_like_formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if looks_like_formula else text
 
 
 def downloads(tables: dict[str, pd.DataFrame]) -> dict[str, Download]:
     """Embed the short tables whole. Long ones keep six figures, and are embedded while there is room."""
     found, room = {}, MOST_EMBEDDED
-    for name, table in sorted(tables.items(), key=lambda item: len(item[1]) >= _SHORT):
-        has_room = len(table) <= max(room, _SHORT)
-        room -= len(table) * has_room
-        text = as_csv(table, float_format=None if len(table) < _SHORT else "%.6g") if has_room else ""
-        found[name] = Download(
-            name, len(table), text and "data:text/csv;charset=utf-8," + quote(text, ",+", errors="replace")
-        )
+    short_first = sorted(tables, key=lambda name: len(tables[name]) >= _SHORT)
+    for name in short_first:
+        table, source = tables[name], ""
+        if len(table) <= max(room, _SHORT):
+            room -= len(table)
+            text = as_csv(table, float_format=None if len(table) < _SHORT else "%.6g")
+            source = "data:text/csv;charset=utf-8," + quote(text, ",+", errors="replace")
+        found[name] = Download(name, len(table), source)
     return {name: found[name] for name in tables}

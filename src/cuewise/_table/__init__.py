@@ -1,6 +1,5 @@
 """The one door through which users' data come in."""
 
-from cuewise._analysis.provenance import recorded
 from cuewise._table.arrays import by_label, features, finite, labels_of, per_row, row_weights, with_nan
 from cuewise._table.columns import Columns, as_list, as_pandas, as_table, column, has_code, numeric
 from cuewise._table.labelling import (
@@ -15,12 +14,14 @@ from cuewise._table.labelling import (
     seeds_for,
 )
 from cuewise._table.rounding import equal, is_constant, snapped, span_of
-from cuewise._table.suspects import step_of, warn_if_pooled, wild
+from cuewise._table.suspects import step_of, wild
+from cuewise._table.trial_table import TrialTable
 from cuewise._table.wording import listing, unknown
 
 __all__ = [
     "ONLY",
     "Columns",
+    "TrialTable",
     "as_list",
     "as_pandas",
     "as_table",
@@ -42,14 +43,12 @@ __all__ = [
     "numeric",
     "per_row",
     "positions_among",
-    "recorded",
     "row_weights",
     "seeds_for",
     "snapped",
     "span_of",
     "step_of",
     "unknown",
-    "warn_if_pooled",
     "wild",
     "with_nan",
 ]

@@ -1,31 +1,51 @@
-"""The rows of a trial table: whose they are, and a reason for every one left out."""
+"""A table of trials as every analysis reads it: whose each row is, its condition, and why any is left out."""
 
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from cuewise._core import seeding
 from cuewise._core.errors import Message, Option, OptionError, named, warn
-from cuewise._core.typing import Bools, Floats, Ints
-from cuewise._table.columns import Columns, as_list, column, has_code, numeric
-from cuewise._table.labelling import groups, labels, lookalikes
+from cuewise._core.typing import Bools, Floats, Ints, RandomState
+from cuewise._table.columns import Columns, as_list, as_table, column, has_code, numeric
+from cuewise._table.labelling import groups, is_ordered, labels, lookalikes, seeds_for
+from cuewise._table.observers import constant_columns
+from cuewise._table.suspects import warn_if_pooled
 from cuewise._table.wording import listing
 
 EITHER = object()  # as `positive`: it does not matter which response counts as 1
 MAX_COUNT = 10**9
 
 
-class Rows:
-    """`observer` numbers each row's entry in `observers`, and `counts` says how many trials the row stands for."""
+class Response(NamedTuple):
+    successes: Floats  # each row's positive responses: 0 or 1, unless the rows are counts
+    answers: list[Any]  # the user's own codes, with the positive one first
 
-    def __init__(self, table: pd.DataFrame, observer: Columns | None) -> None:
-        self.table = table
-        self.counts = np.ones(len(table))
-        self.observer, self.observers = groups(table, observer)
-        self._reasons: dict[str, int] = {}
-        self._reason = np.full(len(table), -1)
+
+class TrialTable:
+    """Arrays have an entry for each row of `table`.
+
+    `observer` and `condition` hold places in the lists `observers` and `conditions`, or −1 for a blank. `counts` says
+    how many trials each row stands for. `kind` is what the user calls a condition here, such as "block".
+    """
+
+    def __init__(
+        self, trials: Any, *, observer: Columns | None = None, condition: Columns | None = None, kind: str = "condition"
+    ) -> None:
+        self.table, self.kind = as_table(trials), kind
+        self.counts = np.ones(len(self.table))
+        self.observer, self.observers = groups(self.table, observer)
+        self.condition, self.conditions = groups(self.table, condition)
+        self.has_ordered_conditions = is_ordered(self.table, condition)
+        self._observer_option = observer
+        self._reasons: dict[str, int] = {}  # each reason's code
+        self._reason = np.full(len(self.table), -1)
         self.exclude(self.observer < 0, "blank observer")
+        self.exclude(self.condition < 0, f"blank {kind}")
+
+    # Leaving rows out
 
     @property
     def kept(self) -> Bools:
@@ -33,25 +53,24 @@ class Rows:
 
     def exclude(self, rows: Bools, reason: str) -> None:
         """Leave rows out. A row keeps the first reason that it is given."""
-        self._reason[rows & self.kept] = self._reasons.setdefault(reason, len(self._reasons))
+        code = self._reasons.setdefault(reason, len(self._reasons))
+        self._reason[rows & self.kept] = code
 
-    def adopt(self, part: "Rows", rows: Bools) -> None:
+    def adopt(self, part: "TrialTable", rows: Bools) -> None:
         """Take over the counts and exclusions of some rows that were read as a table of their own."""
         self.counts[rows] = part.counts
         for reason, code in part._reasons.items():
-            has_it = np.zeros(rows.size, bool)
-            has_it[rows] = part._reason == code
-            self.exclude(has_it, reason)
+            has_reason = np.zeros(rows.size, bool)
+            has_reason[rows] = part._reason == code
+            self.exclude(has_reason, reason)
 
     def merge(self, rows: Ints, into: Ints) -> None:
         """Count each pair of rows as one trial, which is left out if either row is."""
         self._reason[into] = np.where(self.kept[into], self._reason[rows], self._reason[into])
         self.counts[rows] = 0
 
-    def count_excluded(
-        self, kind: str, codes: Ints, names: Sequence[Any], set_aside: dict[str, Bools] | None = None
-    ) -> list[dict[str, Any]]:
-        """Count the trials left out by observer, by a second label such as the condition, and by reason.
+    def exclusions(self, set_aside: dict[str, Bools] | None = None) -> list[dict[str, Any]]:
+        """Count the trials left out, by observer, condition and reason.
 
         Rows that are kept for another use, but `set_aside` from the main one, are counted too.
         """
@@ -59,36 +78,49 @@ class Rows:
         for text, rows in (set_aside or {}).items():
             reason[rows & (reason < 0)] = len(reasons)
             reasons.append(text)
-        if not (out := reason >= 0).any():
+        is_out = reason >= 0
+        if not is_out.any():
             return []
-        totals = pd.Series(self.counts[out]).groupby([self.observer[out], codes[out], reason[out]]).sum()
-        observers, names = [*self.observers, None], [*names, None]
+        keys = [self.observer[is_out], self.condition[is_out], reason[is_out]]
+        totals = pd.Series(self.counts[is_out]).groupby(keys).sum()
+        observers, conditions = [*self.observers, None], [*self.conditions, None]  # so that −1 gives None
         return [
-            {"observer": observers[who], kind: names[which], "reason": reasons[why], "n": int(n)}
+            {"observer": observers[who], self.kind: conditions[which], "reason": reasons[why], "n": int(n)}
             for (who, which, why), n in totals.items()
             if n
         ]
 
-    def require_safe_scale(self, what: str, values: Floats) -> None:
-        """Refuse values whose squares and reciprocals would overflow."""
-        size = np.abs(values[self.kept]).max(initial=0)
-        if size and not 1e-50 < size < 1e50:
-            raise ValueError(f"{what} has values of size {size:.1g}, outside 1e-50 to 1e50. Change its units.")
+    # Reading columns
 
     def read_numbers(self, name: Hashable, missed: Any) -> Floats:
-        """Exclude missed and blank responses, and give the rest as numbers."""
+        """Read responses that are numbers, such as settings. Missed and blank ones are left out."""
         is_missed = has_code(column(self.table, name), missed)
         numbers = numeric(self.table, name, skip=is_missed)
         self.exclude(np.isnan(numbers) & ~is_missed, "blank response")
         self.exclude(is_missed, "missed")
         return numbers
 
-    def read_choices(self, name: Hashable, positive: Any, missed: Any, hint: str = "") -> tuple[Floats, list[Any]]:
-        """Exclude missed trials, and code the positive response as 1. Give the responses too, that one first."""
+    def read_response(
+        self, name: Hashable, *, positive: Any = None, missed: Any = (), n_trials: Hashable | None = None
+    ) -> Response:
+        """Read binary choices or, with `n_trials`, counts of positive ones."""
+        if n_trials is None:
+            hint = Message(" If these are counts, name their totals in ", Option("n_trials"), ".")
+            return self.read_choices(name, positive=positive, missed=missed, hint=hint)
+        if positive is not None or as_list(missed):
+            raise OptionError(
+                Message("With ", named("n_trials"), ", the response is a count, so "),
+                Message(named("positive"), " and ", named("missed"), " do not apply."),
+            )
+        return Response(self._read_counts(name, n_trials), [1, 0])
+
+    def read_choices(self, name: Hashable, *, positive: Any, missed: Any, hint: str = "") -> Response:
+        """Read single choices, in any coding. Missed and blank ones are left out."""
         is_missed = has_code(column(self.table, name), missed)
         codes, values = labels(self.table, name, quiet=True)
         self.exclude(codes < 0, "blank response")
         self.exclude(is_missed, "missed")
+
         answers = sorted((values[code] for code in np.unique(codes[self.kept])), key=str)
         if slip := lookalikes(f"Column {name!r}", answers):
             if len(answers) > 2:
@@ -98,34 +130,20 @@ class Rows:
         if len(answers) > 2:
             advice = Message("List the codes of missed trials in ", Option("missed"), ".", hint)
             raise OptionError(f"{found}, but a choice has two responses. ", advice)
-        if positive is EITHER:
-            positive = next(iter(answers), None)
-        elif positive is None:
-            if not all(isinstance(answer, int | float) for answer in answers):
-                raise OptionError(
-                    f"{found}. Say with ", Option("positive"), " which one grows more likely as the stimulus rises."
-                )
-            positive = max(answers, default=None)
-        elif positive not in answers:
-            raise OptionError(f"{found}, and not ", named("positive"), f"={positive!r}.")
-        coded = np.array([*(value == positive for value in values), False], dtype=float)[codes]
-        return coded, sorted(answers, key=lambda answer: answer != positive) or [None]
 
-    def read_successes(self, name: Hashable, n_trials: Hashable | None, positive: Any, missed: Any) -> Floats:
-        """Give each row's positive responses, from single choices or, with `n_trials`, from counts."""
-        if n_trials is None:
-            hint = Message(" If these are counts, name their totals in ", Option("n_trials"), ".")
-            return self.read_choices(name, positive, missed, hint)[0]
-        if positive is not None or as_list(missed):
-            raise OptionError(
-                *("With ", named("n_trials"), ", the response is a count, so "),
-                *(named("positive"), " and ", named("missed"), " do not apply."),
-            )
+        positive = _positive_among(answers, positive, found)
+        is_positive = [value == positive for value in values]
+        successes = np.array([*is_positive, False], dtype=float)[codes]  # the last entry serves the blanks
+        positive_first = sorted(answers, key=lambda answer: answer != positive)
+        return Response(successes, positive_first or [None])
+
+    def _read_counts(self, name: Hashable, n_trials: Hashable) -> Floats:
         counts, successes = numeric(self.table, n_trials), numeric(self.table, name)
         known = np.nan_to_num(successes)
-        valid = (counts % 1 == 0) & (known % 1 == 0) & (known >= 0) & (known <= counts) & (counts <= MAX_COUNT)
-        if not valid.all():
-            row = np.argmin(valid)
+        are_whole = (counts % 1 == 0) & (known % 1 == 0)
+        is_valid = are_whole & (known >= 0) & (known <= counts) & (counts <= MAX_COUNT)
+        if not is_valid.all():
+            row = np.argmin(is_valid)
             raise ValueError(
                 f"Row {self.table.index[row]} has {successes[row]:g} of {counts[row]:g} trials. Columns {name!r} and "
                 f"{n_trials!r} must hold whole counts up to {MAX_COUNT:,}, the first no larger than the second."
@@ -133,3 +151,65 @@ class Rows:
         self.counts = counts.copy()
         self.exclude(np.isnan(successes) | (counts == 0), "blank response")
         return successes
+
+    def require_safe_scale(self, what: str, values: Floats) -> None:
+        """Refuse values whose squares and reciprocals would overflow."""
+        size = np.abs(values[self.kept]).max(initial=0)
+        if size and not 1e-50 < size < 1e50:
+            raise ValueError(f"{what} has values of size {size:.1g}, outside 1e-50 to 1e50. Change its units.")
+
+    # Observers
+
+    def warn_if_pooled(self, used: Iterable[Any]) -> None:
+        """If no observer was named, look for a column of them among those that the analysis has not `used`."""
+        if self._observer_option is None:
+            warn_if_pooled(self.table, used)
+
+    def seeds(self, random_state: RandomState) -> list[np.random.SeedSequence]:
+        """Give each observer a seed, which does not depend on the order of the rows."""
+        return seeds_for(self.observers, seeding.seed_sequence(random_state))
+
+    def observer_columns(self) -> dict[str, dict[Any, Any]]:
+        """Give the columns that describe observers, such as a group or an age, with each observer's value."""
+        return constant_columns(self.table, self.observer, self.observers, skip=as_list(self._observer_option))
+
+    def rows_by_observer(self, wanted: Bools) -> list[Ints]:
+        """Give each observer's wanted rows, in the order of the table."""
+        rows = np.flatnonzero(wanted & (self.observer >= 0))
+        rows = rows[np.argsort(self.observer[rows], kind="stable")]
+        ends = np.cumsum(np.bincount(self.observer[rows], minlength=len(self.observers)))
+        return np.split(rows, ends[:-1])
+
+    def cells(self, sort_by: Sequence[Any] = ()) -> list[dict[int, Ints]]:
+        """Give each observer's kept rows in each condition that they were shown, keyed by the condition's place.
+
+        A cell's rows are sorted by the arrays in `sort_by`, of which the first counts most. Simulations deal random
+        numbers to rows in turn, so this keeps the order of the user's table from changing a result.
+        """
+        cell = self.observer * len(self.conditions) + self.condition
+        shown = np.unique(cell[(self.observer >= 0) & (self.condition >= 0)])
+        rows = np.flatnonzero(self.kept & (self.counts > 0))
+        rows = rows[np.lexsort([key[rows] for key in reversed([cell, *sort_by])])]
+        starts = np.searchsorted(cell[rows], shown, side="left")
+        ends = np.searchsorted(cell[rows], shown, side="right")
+
+        found: list[dict[int, Ints]] = [{} for _ in self.observers]
+        for code, start, end in zip(shown.tolist(), starts, ends, strict=True):
+            observer, condition = divmod(code, len(self.conditions))
+            found[observer][condition] = rows[start:end]
+        return found
+
+
+def _positive_among(answers: list[Any], positive: Any, found: str) -> Any:
+    """`found` opens any message."""
+    if positive is EITHER:
+        return next(iter(answers), None)
+    if positive is None:
+        if not all(isinstance(answer, int | float) for answer in answers):
+            raise OptionError(
+                f"{found}. Say with ", Option("positive"), " which one grows more likely as the stimulus rises."
+            )
+        return max(answers, default=None)
+    if positive not in answers:
+        raise OptionError(f"{found}, and not ", named("positive"), f"={positive!r}.")
+    return positive

@@ -26,9 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The report lists the warnings, so no filter of the caller's may hide one.
         with warnings.catch_warnings(action="always", category=UserWarning):
             warnings.showwarning = lambda message, *details, **more: voice.hold(message)
-            from cuewise.cli import _commands
+            from cuewise.cli import _run
 
-            _commands.run(options, voice.warned, voice.say_warnings)
+            _run.run(options, voice.warned, voice.say_warnings)
         sys.stdout.flush()
     except BrokenPipeError:  # as when the output goes to `head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -14,6 +14,7 @@ class Step(NamedTuple):
     name: str = ""
     trials: pd.DataFrame | None = None
     result: Any = None
+    subtitle: str = ""  # where two studies would have one title
 
 
 def steps(seed: int) -> Iterator[Step]:
@@ -100,7 +101,7 @@ def _settings(rng: np.random.Generator) -> Step:
         trials, response="response", condition="condition", observer="observer", random_state=rng
     )
     heading = "4. Do observers combine cues (Oruc, Maloney & Landy, 2003)? An optimal one has efficiency 100."
-    return Step(_verdicts(heading, result), "settings", trials, result)
+    return Step(_verdicts(heading, result), "settings", trials, result, "settings")
 
 
 def _choices(rng: np.random.Generator) -> Step:
@@ -112,7 +113,9 @@ def _choices(rng: np.random.Generator) -> Step:
     )[["observer", "condition", "stimulus", "response"]].round(3)
     columns: dict[str, Any] = {name: name for name in trials}
     result = cues.analyze_choices(trials, **columns, intervals=1, random_state=rng)
-    return Step(_verdicts("5. The same question, from left/right choices.", result), "choices", trials, result)
+    return Step(
+        _verdicts("5. The same question, from left/right choices.", result), "choices", trials, result, "choices"
+    )
 
 
 def _models(rng: np.random.Generator) -> Step:

@@ -5,14 +5,38 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from cuewise._analysis.tables import Table
 from cuewise._core.files import aside, move_in
-from cuewise._report.page import Study, render, tables_of
+from cuewise._report.page import Page, render
 from cuewise._report.tables import as_csv
 
 REPORT = "report.html"
+
+
+class Study(NamedTuple):
+    """A result, with what the command line knows besides."""
+
+    result: Any
+    name: str = ""  # which starts the names of its files
+    subtitle: str = ""
+    is_simulated: bool = False
+    contrasts: tuple[Table, pd.DataFrame] | None = None  # those that were asked for
+
+    def page(self, call: dict[str, Any]) -> Page:
+        """`call` says how the command is repeated, which takes the place of the library's call."""
+        layout = self.result._layout()
+        layout = layout._replace(call=layout.call | call)
+        if self.subtitle:
+            layout = layout._replace(title=f"{layout.title} ({self.subtitle})")
+        if self.contrasts is not None:
+            declared, rows = self.contrasts
+            views = (*layout.group_views, declared.whole_view(declared.doc))
+            layout = layout._replace(tables=layout.tables | {declared.name: rows}, group_views=views)
+        return layout.page(prefix=f"{self.name}-" if self.name else "", is_simulated=self.is_simulated)
 
 
 def refuse_occupied(folder: Path, names: list[str], force: bool) -> None:
@@ -40,17 +64,17 @@ def staged(folder: Path, force: bool, inputs: list[Path]) -> Iterator[Path]:
         move_in(stage, names)
 
 
-def write_studies(studies: list[Study], stage: Path) -> None:
+def write_studies(studies: list[Study], call: dict[str, Any], stage: Path) -> None:
     import matplotlib
 
     matplotlib.use("agg")
-    for study in studies:
-        prefix = f"{study.name}-" * bool(study.name)
-        for name, table in tables_of(study).items():
-            write_table(table, stage / f"{prefix}{name}.csv")
-        (stage / f"{prefix}summary.txt").write_text(study.result.summary() + "\n", encoding="utf-8")
-        (stage / f"{prefix}methods.txt").write_text(study.result.methods() + "\n", encoding="utf-8")
-    (stage / REPORT).write_bytes(render(studies, stage))
+    pages = [study.page(call) for study in studies]
+    for study, page in zip(studies, pages, strict=True):
+        for name, table in page.downloads.items():
+            write_table(table, stage / f"{page.prefix}{name}.csv")
+        (stage / f"{page.prefix}summary.txt").write_text(study.result.summary() + "\n", encoding="utf-8")
+        (stage / f"{page.prefix}methods.txt").write_text(page.methods + "\n", encoding="utf-8")
+    (stage / REPORT).write_bytes(render(pages, stage))
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:

@@ -6,25 +6,10 @@ from importlib.metadata import version
 from typing import Any, NoReturn
 
 from cuewise._core.errors import Option
-from cuewise._core.text import printable
-from cuewise.cli import _flags
+from cuewise._core.text import capitalised, printable
+from cuewise.cli.commands import COMMANDS
 
-EXAMPLES = {
-    "settings": "settings demo/simulated-settings.csv --response response --target target --condition condition "
-    "--observer observer",
-    "choices": "choices demo/simulated-choices.csv --response response --stimulus stimulus --condition condition "
-    "--observer observer --intervals 1",
-    "curves": "curves demo/simulated-choices.csv --response response --stimulus stimulus --condition condition "
-    "--observer observer",
-    "weights": "weights demo/simulated-learning.csv --features x1..x20 --response response --block block "
-    "--category category",
-    "models": "models demo/simulated-models.csv --task choices --intervals 1 --response response --condition condition "
-    "--target A=A V=V --reported A --observer observer --models fusion segregation averaging",
-    "drift": "drift demo/simulated-learning.csv --features x1..x20 --response response --session block --changes 1201",
-    "power": "power --sigmas A=2 V=2.5 --n-trials 60 120 --n-observers 1 4 --n-experiments 100",
-    "repeat": "repeat demo/record.json",
-    "demo": "demo --out demo",
-}
+_DEMO_EXAMPLE = "cuewise demo --out demo"  # which writes the files that the other examples read
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,81 +26,93 @@ class _Parser(argparse.ArgumentParser):
 
 def as_flag(command: str, option: Option) -> str:
     """Spell an option of the library as it is typed here, if the command has it."""
-    if option.name not in {flag.dest for flag in _actions()[command]}:
+    if option.name not in {flag.dest for flag in _parser_of(command)._actions}:
         return str(option)
     flag, value = option.name.replace("_", "-"), option.value
-    if value is ... or isinstance(value, bool):
-        return f"--{'no-' * (value is False)}{flag}"
+    if value is False:
+        return f"--no-{flag}"
+    if value is ... or value is True:
+        return f"--{flag}"
     if isinstance(value, dict):
-        value = [f"{name}={cues if isinstance(cues, str) else ','.join(cues)}" for name, cues in value.items()] or [
-            "with no value"
-        ]
-    return " ".join([f"--{flag}", *(value if isinstance(value, list) else ["none" if value is None else str(value)])])
+        words = [f"{name}={cues if isinstance(cues, str) else ','.join(cues)}" for name, cues in value.items()]
+        return " ".join([f"--{flag}", *(words or ["with no value"])])
+    return " ".join([f"--{flag}", *_as_words(value)])
 
 
 def as_command(command: str, files: list[str], options: dict[str, Any]) -> str:
     """Write a run's options as they could be typed."""
-    words = ["cuewise", command, *["--pilot"] * (command == "power" and bool(files)), *files]
+    words = ["cuewise", command]
+    if files and COMMANDS[command].pilots:
+        words.append("--pilot")
+    words += files
     for name, value in options.items():
         flag = name.replace("_", "-")
         if isinstance(value, bool):
-            words.append(f"--{'no-' * (not value)}{flag}")
+            words.append(f"--{flag}" if value else f"--no-{flag}")
             continue
-        for values in value if name == "contrast" else [value if isinstance(value, list) else [value]]:
-            words += [f"--{flag}", *("none" if one is None else str(one) for one in values)]
+        each_use = value if name == "contrast" else [value]
+        for values in each_use:
+            words += [f"--{flag}", *_as_words(values)]
     return shlex.join(words)
+
+
+def _as_words(value: Any) -> list[str]:
+    values = value if isinstance(value, list) else [value]
+    return ["none" if one is None else str(one) for one in values]
 
 
 def check_options(command: str, names: set[str]) -> None:
     """Hold a record's options to the rules of the command line."""
-    flags = _actions()[command]
-    wrong = (names - {flag.dest for flag in flags}) | ({flag.dest for flag in flags if flag.required} - names)
-    if wrong or (command == "power" and not names & {"sigmas", "pilot"}):
-        raise ValueError(f"unknown or missing options: {', '.join(sorted(wrong)) or 'sigmas'}")
+    parser = _parser_of(command)
+    unknown = names - {flag.dest for flag in parser._actions}
+    missing = {flag.dest for flag in parser._actions if flag.required} - names
+    for group in parser._mutually_exclusive_groups:
+        alternatives = [flag.dest for flag in group._group_actions]
+        if group.required and names.isdisjoint(alternatives):
+            missing.add(alternatives[0])
+    if unknown or missing:
+        raise ValueError(f"unknown or missing options: {', '.join(sorted(unknown | missing))}")
 
 
-def _actions() -> dict[str, list[argparse.Action]]:
-    commands: Any = build()._actions[-1].choices
-    return {name: command._actions for name, command in commands.items()}
+def _parser_of(command: str) -> argparse.ArgumentParser:
+    parsers: Any = build()._actions[-1].choices
+    return parsers[command]
 
 
 def build() -> argparse.ArgumentParser:
     parser = _Parser(prog="cuewise", description="Bayesian logistic regression and cue combination, from trial files.")
-    parser.epilog = f"To start: cuewise {EXAMPLES['demo']}"
+    parser.epilog = f"To start: {_DEMO_EXAMPLE}"
     parser.add_argument("--version", action="version", version=f"cuewise {version('cuewise')}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, purpose, add_flags in (
-        ("settings", "cue combination from continuous settings", _flags.settings),
-        ("choices", "cue combination from binary choices", _flags.choices),
-        ("curves", "psychometric curves, their thresholds and contrasts", _flags.curves),
-        ("weights", "the features that drive binary choices, block by block", _flags.weights),
-        ("models", "rival models of what observers do with cues in conflict", _flags.models),
-        ("drift", "the features that drive binary choices, trial by trial", _flags.drift),
-        ("power", "the power of a cue-combination experiment", _flags.power),
-        ("demo", "the main analyses, on simulated data", None),
-        ("repeat", "a run again, from its record.json", lambda p: p.add_argument("record", help="the run's record")),
-    ):
-        preamble = f"cuewise {EXAMPLES['demo']}\n  " if "demo/" in EXAMPLES[name] else ""
-        command = commands.add_parser(
-            name,
-            help=purpose,
-            description=f"{purpose[0].upper()}{purpose[1:]}.",
-            epilog=f"example:\n  {preamble}cuewise {EXAMPLES[name]}",
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            argument_default=argparse.SUPPRESS,
-            allow_abbrev=False,
-        )
-        if add_flags:
-            add_flags(command)
-        add = command.add_argument_group("output").add_argument
-        if name != "repeat":
-            add(
-                "--random-state",
-                "--seed",
-                type=int,
-                metavar="N",
-                help="the seed; by default a new one, which is printed",
-            )
-        add("--out", metavar="DIR", help="also write report.html, tables, figures and a record here")
-        add("--force", action="store_true", help="overwrite files that are already in DIR")
+    parsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for command in COMMANDS.values():
+        own = _add_command(parsers, command.name, command.purpose, f"cuewise {command.name} {command.example}")
+        command.add_flags(own)
+        _add_output_flags(own, takes_seed=True)
+
+    demo = _add_command(parsers, "demo", "the main analyses, on simulated data", _DEMO_EXAMPLE)
+    _add_output_flags(demo, takes_seed=True)
+    repeat = _add_command(parsers, "repeat", "a run again, from its record.json", "cuewise repeat demo/record.json")
+    repeat.add_argument("record", help="the run's record")
+    _add_output_flags(repeat, takes_seed=False)
     return parser
+
+
+def _add_command(parsers: Any, name: str, purpose: str, example: str) -> argparse.ArgumentParser:
+    lines = [_DEMO_EXAMPLE, example] if "demo/" in example else [example]
+    return parsers.add_parser(
+        name,
+        help=purpose,
+        description=f"{capitalised(purpose)}.",
+        epilog="\n  ".join(["example:", *lines]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+
+
+def _add_output_flags(command: argparse.ArgumentParser, *, takes_seed: bool) -> None:
+    add = command.add_argument_group("output").add_argument
+    if takes_seed:
+        add("--random-state", "--seed", type=int, metavar="N", help="the seed; by default a new one, which is printed")
+    add("--out", metavar="DIR", help="also write report.html, tables, figures and a record here")
+    add("--force", action="store_true", help="overwrite files that are already in DIR")

@@ -10,6 +10,7 @@ import cuewise
 from cuewise._core.errors import warn
 from cuewise._core.storage import refuse_newer
 from cuewise.cli import _parser
+from cuewise.cli.commands import COMMANDS
 from cuewise.trials._files import find_files, shown_names
 
 FORMAT = 1
@@ -53,7 +54,8 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
         else:
             command, options = record["command"], {**record["options"], "random_state": record["random_state"]}
             files = {(path.parent / entry["path"]).resolve(): entry["sha256"] for entry in record["inputs"]}
-            _parser.check_options(command, {*options, *(["pilot" if command == "power" else "files"] if files else [])})
+            options |= _as_input(command, list(files))
+            _parser.check_options(command, set(options))
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(
             f"{path} is not a record that cuewise wrote ({error}). Pass the record.json from --out."
@@ -68,9 +70,16 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
             f"The record was written by cuewise {writer}, and this is {cuewise.__version__}. The options and the seed "
             f"are the same, but defaults and methods may have changed. For the very same numbers, install {writer}."
         )
-    if files:
-        options |= {"pilot": str(*files)} if command == "power" else {"files": list(map(str, files))}
     return command, options
+
+
+def _as_input(command: str, files: list[Path]) -> dict[str, Any]:
+    """Give the option that names a run's inputs."""
+    if not files:
+        return {}
+    if COMMANDS[command].pilots:
+        return {"pilot": str(*files)}
+    return {"files": [str(file) for file in files]}
 
 
 def _relative(path: Path, folder: Path) -> str:

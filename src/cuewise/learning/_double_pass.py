@@ -8,14 +8,28 @@ import pandas as pd
 from scipy import optimize, special
 
 from cuewise import _table
+from cuewise._analysis.fitting import ObserverFit, Unit, collect, fit_each
+from cuewise._analysis.tables import FLAG, OBSERVER, PLAIN_ENDS, Column, Row, Table, estimate
 from cuewise._core import checks
 from cuewise._core.errors import Option, OptionError
-from cuewise._core.typing import Floats
-from cuewise._table import Columns
+from cuewise._core.typing import Floats, Ints
+from cuewise._table import Columns, TrialTable
 from cuewise._table.trial_table import EITHER
-from cuewise.learning._features.trials import Choices
 
 MIN_PAIRS_PER_LEVEL = 15  # with fewer, each level's own mean absorbs the agreement
+
+NOISE = Table(
+    "internal_noise",
+    "Each observer's internal noise.",
+    [
+        OBSERVER,
+        Column("n_pairs", "count", "The stimuli that got a response on both passes."),
+        Column("n_excluded", "count", "The trials that were missed, blank or left without a partner."),
+        Column("agreement", "number", "The share of pairs with the same response twice."),
+        *estimate("internal_noise", "Its SD, in units of the external noise's.", ends=PLAIN_ENDS),
+        FLAG,
+    ],
+)
 
 
 def double_pass(
@@ -57,38 +71,56 @@ def double_pass(
         `agreement`, and `internal_noise` with `low` and `high`. Infinity means no more agreement than chance.
         A `flag` says why an observer has no estimate.
     """
+    # The interval holds the values whose log-likelihood is within this much of the peak.
     drop = special.ndtri(checks.confidence(confidence)[1]) ** 2 / 2
-    choices = Choices(trials, response=response, observer=observer, block=signal, positive=EITHER, missed=missed)
-    if (choices.observer < 0).any():
-        raise ValueError(f"Column {observer!r} is blank on {(choices.observer < 0).sum()} rows. Fill or remove them.")
-    if observer is None:
-        _table.warn_if_pooled(choices.table, [response, stimulus, signal])
-    shown, _ = _table.labels(choices.table, stimulus)
-    frame = pd.DataFrame({"level": choices.block, "shown": shown, "response": choices.response})
+    rows = TrialTable(trials, observer=observer, condition=signal, kind="signal")
+    responses = rows.read_choices(response, positive=EITHER, missed=missed).successes
+    if (rows.observer < 0).any():
+        raise ValueError(f"Column {observer!r} is blank on {(rows.observer < 0).sum()} rows. Fill or remove them.")
+    rows.warn_if_pooled([response, stimulus, signal])
+    shown, _ = _table.labels(rows.table, stimulus)
+    rows.exclude(shown < 0, "blank stimulus")
 
-    rows = []
-    for index, label in enumerate(choices.observers):
-        own = choices.observer == index
-        passes = frame[own & choices.kept & (shown >= 0)].groupby(["level", "shown"])["response"].agg(["size", "sum"])
-        if (passes["size"] > 2).any():
-            raise OptionError(
-                f"Observer {label!r} saw one stimulus {passes['size'].max()} times. ",
-                Option("stimulus"),
-                " must name columns that only the two passes of a stimulus share.",
-            )
-        pairs = passes.loc[passes["size"] == 2, "sum"].astype(int)
-        counts = np.array([np.bincount(level, minlength=3) for _, level in pairs.groupby("level")]).reshape(-1, 3)
-        row = {"observer": label, "n_pairs": len(pairs), "n_excluded": own.sum() - 2 * len(pairs)}
-        # Where every response was the same, agreement is certain whatever the noise.
-        counts = counts[np.lexsort(counts.T)]
-        informative = counts[counts[:, [0, 2]].max(axis=1) < counts.sum(axis=1)]
-        flag = "" if len(informative) else "only one kind of response" if len(pairs) else "no stimulus shown twice"
-        if len(counts) > 1 and len(pairs) < MIN_PAIRS_PER_LEVEL * len(counts):
-            flag = f"under {MIN_PAIRS_PER_LEVEL} pairs for each level of the signal: group the levels"
-        noise = [np.nan] * 3 if flag else _estimate(informative, drop)
-        estimates = dict(zip(("internal_noise", "low", "high"), noise, strict=True))
-        rows.append(row | {"agreement": (pairs != 1).mean()} | estimates | {"flag": flag})
-    return pd.DataFrame(rows)
+    passes = pd.DataFrame({"level": rows.condition, "shown": shown, "response": responses})
+    everyone = zip(rows.observers, rows.rows_by_observer(rows.kept), np.bincount(rows.observer), strict=True)
+    units = [
+        Unit({"observer": label}, (_count_pairs(passes.iloc[own], label), n_trials))
+        for label, own, n_trials in everyone
+    ]
+    return collect(NOISE, fit_each(_fit_observer, units, drop, verbose="auto"))
+
+
+def _count_pairs(passes: pd.DataFrame, observer: Any) -> Ints:
+    """Count the stimuli that got no, one and two positive responses, as [level of the signal, 3]."""
+    by_stimulus = passes.groupby(["level", "shown"])["response"].agg(["size", "sum"])
+    if (by_stimulus["size"] > 2).any():
+        raise OptionError(
+            f"Observer {observer!r} saw one stimulus {by_stimulus['size'].max()} times. ",
+            Option("stimulus"),
+            " must name columns that only the two passes of a stimulus share.",
+        )
+    n_positive = by_stimulus.loc[by_stimulus["size"] == 2, "sum"].astype(int)
+    by_level = [np.bincount(own, minlength=3) for _, own in n_positive.groupby("level")]
+    counts = np.array(by_level, np.intp).reshape(-1, 3)
+    return counts[np.lexsort(counts.T)]  # so that the levels' order changes no rounding
+
+
+def _fit_observer(data: tuple[Ints, int], drop: float, seed: None) -> ObserverFit:
+    counts, n_trials = data
+    n_pairs, n_agreeing = counts.sum(), counts[:, [0, 2]].sum()
+    row: Row = {"n_pairs": n_pairs, "n_excluded": n_trials - 2 * n_pairs}
+    row["agreement"] = n_agreeing / n_pairs if n_pairs else np.nan
+    # Where every response was the same, agreement is certain whatever the noise.
+    informative = counts[counts[:, [0, 2]].max(axis=1) < counts.sum(axis=1)]
+    if not n_pairs:
+        row["flag"] = "no stimulus shown twice"
+    elif len(counts) > 1 and n_pairs < MIN_PAIRS_PER_LEVEL * len(counts):
+        row["flag"] = f"under {MIN_PAIRS_PER_LEVEL} pairs for each level of the signal: group the levels"
+    elif not len(informative):
+        row["flag"] = "only one kind of response"
+    else:
+        row["internal_noise"], row["low"], row["high"] = _estimate(informative.astype(float), drop)
+    return ObserverFit({NOISE.name: [row]})
 
 
 def _log_likelihood(mean: float, correlation: float, counts: Floats) -> float:

@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 
 from cuewise._core import checks
 from cuewise._core.errors import NothingToDrawError
-from cuewise._drawing.parts import checked, intervals, legend, name_ticks, text
+from cuewise._drawing.parts import intervals, legend, name_ticks, text
 from cuewise._drawing.style import BLACK, BLUE, GREY, LIGHT_GREY, Axes, new_axes
-from cuewise._table import ONLY, unknown
-from cuewise.learning import BlockResult
+from cuewise._table import unknown
 from cuewise.logistic import BayesianLogisticClassifier
 from cuewise.logistic._inference.unpooled import pooled_and_alone
 
@@ -74,40 +73,4 @@ def shrinkage(
     (after,) = ax.plot(x, pooled.mean(axis=0), "o", color=BLUE, markersize=size)
     legend(ax, [before, after, (band, line)], ["Its own trials alone", "Pooled", "Population"])
     ax.set(xlabel=f"{text(group)}, in order", ylabel=f"Weight of {text(term)}")
-    return ax
-
-
-def population_template(result: BlockResult, *, block: Hashable | None = None, ax: Axes | None = None) -> Axes:
-    """Draw the population's weights with their intervals, over each observer's.
-
-    Parameters
-    ----------
-    result : BlockResult
-        From `learning.analyze_blocks` with ``pool=True``.
-    block : optional
-        The block to draw; by default the last.
-    ax : Axes, optional
-        Where to draw.
-
-    Returns
-    -------
-    Axes
-    """
-    rows = checked(result, BlockResult).population
-    if rows.empty:
-        raise NothingToDrawError("There is nothing to draw: this figure needs blocks that were fitted with pool=True.")
-    block = rows["block"].iloc[-1] if block is None else block
-    if block not in (known := list(dict.fromkeys(rows["block"]))):
-        raise unknown("block", block, known)
-    rows, x = rows[rows["block"].isin([block])], np.arange(len(result.features))
-    each = result.weights.loc[result.weights["block"].isin([block]), "mean"].to_numpy().reshape(-1, x.size)
-    ax = new_axes(ax, size=(6.2, 3.7))
-    ax.axhline(0, color=GREY, linewidth=0.8)
-    observers = ax.plot(x - 0.15, each.T, ".", color=GREY, alpha=0.6, markersize=3)
-    intervals(ax, x, rows["low"], rows["high"], BLUE)
-    population = ax.plot(x, rows["mean"], "o", color=BLUE, markersize=4)
-    legend(ax, [*population, observers[0]], ["Population", "Observers"])
-    step = -(-x.size // _MOST_NAMED)
-    name_ticks(ax, x[::step], result.features[::step])
-    ax.set(xlabel="Feature", ylabel="Weight", title="" if block == ONLY else f"Block {text(block)}")
     return ax

@@ -6,7 +6,8 @@ from typing import Any, cast
 import pandas as pd
 
 from cuewise import _table
-from cuewise._core import checks, seeding
+from cuewise._analysis.provenance import recorded
+from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
 from cuewise._core.progress import Verbose
 from cuewise._core.typing import RandomState
@@ -15,14 +16,14 @@ from cuewise.cues._choices.observer import ChoicesAnalysis
 from cuewise.cues._choices.scores import fold
 from cuewise.cues._choices.shifts import MOST_PSES
 from cuewise.cues._experiment.design import Combined
-from cuewise.cues._experiment.trials import CueColumns, Trials
-from cuewise.cues._result.assembly import report
+from cuewise.cues._experiment.trials import CueColumns, CueTrials
+from cuewise.cues._result.assembly import Study, analyse
 from cuewise.cues._result.result import CueResult
 from cuewise.cues._verdicts.inference import Protocol
-from cuewise.psychometric._engine.scores import SCORED, warn_if_scored
+from cuewise.psychometric._engine.scores import warn_if_scored
 
 
-@_table.recorded
+@recorded
 def analyze_choices(
     trials: pd.DataFrame,
     *,
@@ -101,41 +102,27 @@ def analyze_choices(
     if checks.number("guess", guess) not in (0, 0.5):
         allowed = " must be 0 for signed choices, or 0.5 for two scored alternatives. "
         raise OptionError(named("guess"), allowed, "For other tasks, use psychometric.fit_curves.")
-    table = _table.as_table(trials)
-    if observer is None:
-        _table.warn_if_pooled(table, [response, condition, n_trials, bias_by])
-    if not isinstance(stimulus, Mapping):
-        _table.column(table, cast(Hashable, stimulus))
-    rows = Trials(
-        table, condition=condition, combined=combined, observer=observer, bias_by=bias_by, most_biases=MOST_PSES
+    rows = CueTrials(
+        trials, condition=condition, combined=combined, observer=observer, bias_by=bias_by, most_biases=MOST_PSES
     )
-    successes = rows.read_successes(response, n_trials, positive, missed)
+    rows.warn_if_pooled([response, condition, n_trials, bias_by])
+    if not isinstance(stimulus, Mapping):  # unlike a target, it cannot be a number
+        _table.column(rows.table, cast(Hashable, stimulus))
+    successes = rows.read_response(response, positive=positive, missed=missed, n_trials=n_trials).successes
     rows.read_values("stimulus", stimulus, reported=reported)
     rows.size_conflicts(max_conflict)
     if guess:
         fold(rows, successes)
-    curve = rows.observer * len(rows.design.conditions) + rows.condition
-    is_scored = not guess and warn_if_scored([response, positive], rows, curve, rows.place[:, 0], successes)
+    looks_scored = not guess and warn_if_scored([response, positive], rows, rows.place[:, 0], successes)
 
-    analysis = ChoicesAnalysis(rows, successes, intervals, lapse, null, rules, guess, SCORED * is_scored)
-    seeds = _table.seeds_for(rows.observers, seeding.seed_sequence(random_state))
-    found = zip(rows.by_observer(successes), map(seeding.generator, seeds), strict=True)
-    return report(
-        rows.design,
-        (analysis.measure(label, cells, rng) for (label, cells), rng in found),
-        rules,
-        n_observers=len(seeds),
-        options={
-            "analysis": "choices",
-            "intervals": intervals,
-            "lapse": lapse,
-            "null": null,
-            "guess": guess,
-            "bias_by": bias_by,
-            "reported": reported,
-        }
-        | rows.conflict_options(),
+    analysis = ChoicesAnalysis(rows, successes, intervals, lapse, null, rules, guess, looks_scored)
+    options = {"analysis": "choices", "intervals": intervals, "lapse": lapse, "null": null, "guess": guess}
+    options |= {"bias_by": bias_by, "reported": reported} | rows.conflict_options()
+    return analyse(
+        Study(rows.design, rules, analysis.measure),
+        rows.observer_units(successes, rows.seeds(random_state)),
+        options,
         verbose=verbose,
-        exclusions=rows.exclusions(),
-        observer_groups=rows.observer_groups(),
+        known_rows={"exclusions": rows.exclusions(rows.set_aside)},
+        observer_columns=rows.observer_columns(),
     )

@@ -1,6 +1,5 @@
 """One observer's choices, fitted condition by condition."""
 
-from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +7,9 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
+from cuewise._analysis.notes import Note, NoteKind
 from cuewise._analysis.tables import Row
+from cuewise._core import seeding
 from cuewise._core.errors import UnusableError
 from cuewise._core.typing import Floats, Ints
 from cuewise.cues._choices.curves import Curves, measure_choices
@@ -16,19 +17,15 @@ from cuewise.cues._choices.scores import Scores, summation_test
 from cuewise.cues._choices.shifts import probit_regression, pse_shifts
 from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights
 from cuewise.cues._experiment.growth import AtSize, Growth, growth
-from cuewise.cues._experiment.trials import Trials, indicators
+from cuewise.cues._experiment.trials import CueTrials, indicators
+from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._verdicts.inference import Protocol
 from cuewise.psychometric._engine.counts import Counts
+from cuewise.psychometric._engine.scores import SCORED
 
 _FIT_SIMULATIONS = 399
 _CURVE_POINTS = 61
-_SEPARATED = "the choices are separated, so sigma could be any smaller; use finer stimulus steps"
-_ONE_SIDED = (
-    "the stimuli do not reach well to both sides of the PSE; if the responses are scored as correct or not, "
-    "pass `guess`"
-)
-_NEAR_CHANCE = "performance stays near chance, so sigma lies beyond the stimuli; use larger ones"
 _ESTIMATES = "pse pse_low pse_high lapse lapse_low lapse_high deviance fit_p_value"
 
 
@@ -36,16 +33,18 @@ _ESTIMATES = "pse pse_low pse_high lapse lapse_low lapse_high deviance fit_p_val
 class ChoicesAnalysis:
     """What stays the same from one observer to the next."""
 
-    trials: Trials
+    trials: CueTrials
     successes: Floats
     intervals: int
     lapse: str | float
     null: str
     protocol: Protocol
     guess: float
-    note: str  # on every fit
+    looks_scored: bool  # though no guess rate was given
 
-    def measure(self, label: Hashable, cells: list[Ints], rng: np.random.Generator) -> Observer:
+    def measure(self, cells: list[Ints], seed: np.random.SeedSequence) -> Observer:
+        rng = seeding.generator(seed)
+        cautions: dict[int, list[Note]] = {}
         details: list[Row] = []
         rows: dict[str, list[Row]] = {"proportions": [], "curves": []}
         shown, usable, problems = {}, {}, {}
@@ -78,7 +77,8 @@ class ChoicesAnalysis:
                 details[index]["log_sigma"] = -np.log(curves.reliability[position]) / 2 - bias
                 curve = self._curve(index, curves, position, z)
                 shown[index] = curves.aligned(position)
-                details[index]["note"] = self.note or _caution(shown[index], curve)
+                if kind := SCORED if self.looks_scored else _caution(shown[index], curve):
+                    cautions[index] = [kind.note()]
                 rows["curves"] += curve
 
         rows["proportions"] = [
@@ -90,7 +90,7 @@ class ChoicesAnalysis:
         weights = {index: self._weights(index, cell, lapse) for index, cell in in_conflict.items()}
         by_size = {index: self._by_size(index, cell, fixed_lapse) for index, cell in in_conflict.items()}
         measurement = measure_choices(fits, len(cells), self.null, self.protocol.n_simulations, rng)
-        observer = Observer(label, measurement, details, problems, weights, rows, by_size)
+        observer = Observer(measurement, details, problems, weights, rows, by_size, cautions=cautions)
         design = self.trials.design.without(problems)
         for combined, cues in zip(design.combined.tolist(), design.cues, strict=True) if self.guess else ():
             shown_with = shown[combined], details[combined]["lapse"], self.intervals
@@ -154,12 +154,12 @@ class ChoicesAnalysis:
         ).weights(self.protocol.alpha, self.trials.sizes, within[first])
 
 
-def _caution(counts: Counts, curve: list[Row]) -> str:
+def _caution(counts: Counts, curve: list[Row]) -> NoteKind | None:
     if counts.separated:
-        return _SEPARATED
+        return notes.SEPARATED
     if isinstance(counts, Scores):
-        return _NEAR_CHANCE if curve[-1]["fitted"] < 0.65 else ""
-    return _ONE_SIDED if curve[0]["fitted"] > 0.35 or curve[-1]["fitted"] < 0.65 else ""
+        return notes.NEAR_CHANCE if curve[-1]["fitted"] < 0.65 else None
+    return notes.ONE_SIDED if curve[0]["fitted"] > 0.35 or curve[-1]["fitted"] < 0.65 else None
 
 
 def _mean_stimulus(cues: Floats) -> Floats:

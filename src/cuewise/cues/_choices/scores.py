@@ -13,7 +13,7 @@ from cuewise._core.errors import Option, OptionError, UnusableError, warn
 from cuewise._core.lapses import EVEN_ODDS
 from cuewise._core.typing import Floats, Ints
 from cuewise.cues._experiment.design import Measurement
-from cuewise.cues._experiment.trials import Trials
+from cuewise.cues._experiment.trials import CueTrials
 from cuewise.cues._verdicts.inference import monte_carlo_test
 from cuewise.psychometric._engine.counts import MIN_TREND, Counts
 from cuewise.psychometric._engine.peak import Probits
@@ -46,7 +46,7 @@ class Scores(Counts):
         return 0.0, self.likeliest_width(0.0, least / 2, 8 * self.levels[-1], lapse)
 
 
-def fold(trials: Trials, successes: Floats) -> None:
+def fold(trials: CueTrials, successes: Floats) -> None:
     """Drop the stimulus's sign, once it is clear that nothing else depends on it."""
     scored, x = Option("guess", 0.5), trials.place[:, 0]
     if trials.conflict.any() or trials.bias_group[trials.kept].any():

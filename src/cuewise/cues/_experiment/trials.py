@@ -1,7 +1,6 @@
 """A user's trial table, sorted into observers and conditions."""
 
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Hashable, Mapping
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -9,16 +8,18 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _table
+from cuewise._analysis.fitting import Unit
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, UnusableError, named
 from cuewise._core.typing import Bools, Floats, Ints
-from cuewise._table import Columns
-from cuewise._table.trial_table import Rows
+from cuewise._table import Columns, TrialTable
 from cuewise.cues._experiment.design import Combined, Design, cue_name
 from cuewise.cues._experiment.sizes import designed_sizes
 
 CueColumns: TypeAlias = Hashable | list[Any] | Mapping[Any, Any]
 
+# Reasons for leaving trials out.
+WILD = "wild values"
 CONFLICT = "in conflict (used for weights only)"
 UNSHARED = "at targets that other conditions lack"
 MAX_OBSERVERS = 10_000
@@ -29,8 +30,8 @@ def wrap(difference: Floats, period: float | None) -> Floats:
     return difference if period is None else (difference + period / 2) % period - period / 2
 
 
-class Trials(Rows):
-    """The rows of a trial table.
+class CueTrials(TrialTable):
+    """A table of trials in which cues were shown alone and together.
 
     `place` is the mean of a row's cues, by axis. `conflict` is the designed size of their difference, and
     `measures_sigma` says whether that is small enough for the row to count toward its condition's SD.
@@ -38,7 +39,7 @@ class Trials(Rows):
 
     def __init__(
         self,
-        table: pd.DataFrame,
+        trials: pd.DataFrame,
         *,
         condition: Columns,
         combined: Combined | None,
@@ -46,15 +47,15 @@ class Trials(Rows):
         bias_by: Columns | None = None,
         most_biases: int = 100,
     ) -> None:
-        super().__init__(table, observer)
+        super().__init__(trials, observer=observer, condition=condition)
         self._combined = combined
-        self.condition, self._present = _table.labels(table, condition)
-        if not (self.observers and self._present):
+        if condition is None:
+            raise _table.unknown("column", condition, self.table.columns)
+        if not (self.observers and self.conditions):
             blank = condition if self.observers else observer
             raise ValueError(f"Column {blank!r} is blank on every row, so there is nothing to analyse.")
         checks.whole("The number of observers", len(self.observers), high=MAX_OBSERVERS)
-        self.exclude(self.condition < 0, "blank condition")
-        codes, names = _table.groups(table, bias_by)
+        codes, names = _table.groups(self.table, bias_by)
         self.exclude(codes < 0, "blank bias_by")
         if (
             len(names) > most_biases
@@ -81,9 +82,10 @@ class Trials(Rows):
         Values that differ by a tiny part of their own span, or of the `span` of the responses, are equal.
         """
         per_cue = columns if isinstance(columns, Mapping) else {}
-        self.design, self.period = Design.from_labels(self._present, self._combined, per_cue), period
+        self.design, self.period = Design.from_labels(self.conditions, self._combined, per_cue), period
         if reported is not None:
             self._split_by_report(reported)
+        self.conditions = list(self.design.conditions)
         stacked = np.array(
             [self._axes(option, value, n_axes) for value in (per_cue.values() if per_cue else [columns])]
         )
@@ -193,24 +195,15 @@ class Trials(Rows):
         if not rows.size:
             raise UnusableError("only trials in larger conflict than max_conflict" if cell.size else "no trials")
 
-    def by_observer(self, responses: Floats) -> Iterator[tuple[Hashable, list[Ints]]]:
-        """Yield each observer, with the rows kept in each condition, sorted so that their own order changes nothing."""
-        rows = np.flatnonzero(self.kept)
-        cue_values: Any = (
-            np.nan_to_num(self._values[:, rows]).swapaxes(1, 2).reshape(-1, rows.size) if rows.size else []
-        )
-        keys = [self.bias_group[rows], *cue_values, *np.atleast_2d(responses[rows].T), *self.place[rows].T]
-        rows = rows[np.lexsort(keys)]
-        size = len(self.design.conditions)
-        cell = self.observer[rows] * size + self.condition[rows]
-        ends = np.cumsum(np.bincount(cell, minlength=len(self.observers) * size))
-        cells = np.split(rows[np.argsort(cell, kind="stable")], ends[:-1])
-        for index, label in enumerate(self.observers):
-            yield label, cells[index * size : (index + 1) * size]
-
-    def exclusions(self) -> list[dict[str, Any]]:
-        """Count the trials that no reliability rests on."""
-        return self.count_excluded("condition", self.condition, self.design.conditions, self.set_aside)
+    def observer_units(self, responses: Floats, seeds: list[np.random.SeedSequence]) -> list[Unit]:
+        """Give each observer's kept rows in each of the design's conditions. `responses` is [row] or [row, axis]."""
+        cue_values = np.nan_to_num(self._values).swapaxes(1, 2).reshape(-1, len(self.table))
+        sort_by = [*self.place.T[::-1], *np.atleast_2d(responses.T)[::-1], *cue_values[::-1], self.bias_group]
+        no_rows, units = np.empty(0, np.intp), []
+        for label, cells, seed in zip(self.observers, self.cells(sort_by), seeds, strict=True):
+            in_each_condition = [cells.get(place, no_rows) for place in range(len(self.conditions))]
+            units.append(Unit({"observer": label}, in_each_condition, seed))
+        return units
 
     def conflict_options(self) -> dict[str, Any]:
         """Say up to what conflict each SD was measured, and what the next larger size would add."""
@@ -224,23 +217,6 @@ class Trials(Rows):
             size = float(max(self.conflict[unused].min(), self.conflict[used].max(initial=0)))
             following = self.sizes.ends(size)[1], int(self.counts[unused & (self.conflict <= size)].sum())
         return {"max_conflict": self.max_conflict, "conflict_limits": limits, "next_conflict": following}
-
-    def observer_groups(self) -> list[dict[str, Any]]:
-        """Keep the columns that sort observers into a few groups, for contrasts between those."""
-        found, named_rows = [], self.observer >= 0
-        for name, values in self.table.items() if len(self.observers) > 3 else ():
-            first = values[named_rows & (self.observer == self.observer[named_rows][0])]
-            if first.astype(str).nunique() > 1 or not self.table.columns.is_unique:
-                continue
-            with suppress(ValueError):  # raised by a column of lists
-                codes, groups = _table.labels(self.table, name, quiet=True)
-                pairs = np.unique(self.observer[named_rows] * (len(groups) + 1) + codes[named_rows] + 1)
-                if pairs.size == len(self.observers) and 1 < len(groups) <= len(self.observers) / 2:
-                    found += [
-                        {"observer": label, "column": str(name), "group": [None, *groups][code]}
-                        for label, code in zip(self.observers, pairs % (len(groups) + 1), strict=True)
-                    ]
-        return found
 
 
 def _column_key(option: str, cue: Hashable, columns: Mapping[Any, Hashable]) -> Hashable:

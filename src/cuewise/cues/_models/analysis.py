@@ -8,34 +8,32 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from cuewise import _table
-from cuewise._analysis.tables import Row, table_of
+from cuewise._analysis.fitting import Unit, collect, notes_of
+from cuewise._analysis.provenance import recorded
+from cuewise._analysis.tables import Row, Table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import Option, OptionError, named, warn
-from cuewise._core.progress import Progress, Verbose, run_jobs
+from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns
 from cuewise.cues._experiment.design import Combined
-from cuewise.cues._experiment.trials import Trials
+from cuewise.cues._experiment.trials import CueTrials
+from cuewise.cues._models import tables
 from cuewise.cues._models.fitting.cells import ObserverCells
-from cuewise.cues._models.fitting.fit import SCORES, Effort, ModelFit, evidence, fit_models
+from cuewise.cues._models.fitting.fit import SCORES, Effort
 from cuewise.cues._models.fitting.parameters import Parameters
-from cuewise.cues._models.fitting.strategies import CHOICES, SETTINGS, STRATEGIES, TASKS, UNITY, unfit_for_unity
+from cuewise.cues._models.fitting.strategies import CHOICES, STRATEGIES, TASKS, UNITY, unfit_for_unity
 from cuewise.cues._models.frequencies import frequencies
-from cuewise.cues._models.predictions import separations
+from cuewise.cues._models.observers import FittedObserver, Rivals, as_rows, fit_everyone
 from cuewise.cues._models.reading import Answers, ModelTrials
-from cuewise.cues._models.result import RECOVERED, ModelResult
+from cuewise.cues._models.result import ModelResult
 
-MIN_TRIALS, MAX_CELLS, MAX_SIGMAS = 20, 20_000, 24
-_FITS = (
-    "observer model log_likelihood n_parameters n_trials aic bic cv_log_likelihood behind n_starts n_agreeing "
-    "sits_on note"
-)
-_SHARES = "n_best frequency low high exceedance protected_exceedance"
+MAX_SIGMAS = 24
 
 
-@_table.recorded
+@recorded
 def compare_models(
     trials: pd.DataFrame,
     *,
@@ -125,10 +123,8 @@ def compare_models(
         checks.whole("n_folds", n_folds, low=2, high=50)
     effort = Effort(checks.whole("n_starts", n_starts, high=1024), int(n_folds), confidence)
     period = None if period is None else checks.number("period", period, low=1e-9, high=1e9)
-    table = _table.as_table(trials)
-    if observer is None:
-        _table.warn_if_pooled(table, [response, condition, n_trials, task, reported])
-    rows = Trials(table, condition=condition, combined=combined, observer=observer)
+    rows = CueTrials(trials, condition=condition, combined=combined, observer=observer)
+    rows.warn_if_pooled([response, condition, n_trials, task, reported])
     read = ModelTrials(rows, task, Answers(response, positive, missed, n_trials), target, reported, period)
     space = _space(read, intervals, noise_growth).limited("bounds", bounds).limited("fixed", fixed)
     if both := sorted({*(fixed or ())} & {*(bounds or ())}):
@@ -145,26 +141,14 @@ def compare_models(
             cause = f"The answers in the {TASKS[task]} task run backwards. Say with "
             raise OptionError(cause, Option("positive"), f" which response {meaning}.")
     for_folds, for_group = seeding.seed_sequence(random_state).spawn(2)
-    found = _fit_all(everyone, names, space, effort, _table.seeds_for(rows.observers, for_folds), n_jobs, verbose)
-    scores = np.array([[evidence(fits[name].scores, score) for name in names] for fits in found])
-    if np.isnan(scores).all():
-        raise ValueError(f"No observer could be fitted: {found[0][names[0]].scores['note']}.")
-    for label, own, fits in zip(rows.observers, scores, found, strict=True):
-        if np.isnan(own).any():
-            note = fits[names[int(np.isnan(own).argmax())]].scores["note"]
-            warn(f"Observer {label_text(label)} is left out of the group, since {note}.")
-
-    fit_rows, parameter_rows, separation_rows, kept = [], [], [], []
-    for label, cells, fits, own in zip(rows.observers, everyone, found, scores, strict=True):
-        for (model, fit), behind in zip(fits.items(), np.fmax.reduce(own) - own, strict=True):
-            names_of = {"observer": label, "model": model}
-            fit_rows.append(names_of | fit.scores | {"n_trials": cells.n_trials if cells else 0, "behind": behind})
-            parameter_rows += [names_of | row for row in fit.parameters]
-        if cells and (points := {model: fit.point for model, fit in fits.items() if fit.point is not None}):
-            sits_on = {model: fits[model].scores["sits_on"] for model in points}
-            kept.append({"label": label, "cells": cells._asdict(), "points": points, "sits_on": sits_on})
-            for (a, b), nats in separations(cells, space, points).items():
-                separation_rows.append({"observer": label, "model": a, "versus": b, "separation": nats})
+    seeds = _table.seeds_for(rows.observers, for_folds)
+    units = [Unit({"observer": who}, own, seed) for who, own, seed in zip(rows.observers, everyone, seeds, strict=True)]
+    rivals = Rivals(names, space, effort, score)
+    fitted = fit_everyone(units, rivals, n_jobs=n_jobs, verbose=verbose)
+    group_scores = _scores_of_the_group(fitted, score)
+    for place, one in enumerate(fitted):
+        if not one.points:
+            rows.exclude(rows.observer == place, one.first_failure)
 
     mean = space.place("prior_mean")
     options = {
@@ -185,18 +169,21 @@ def compare_models(
         "bounds": {name: (float(low), float(high)) for name, (low, high) in (bounds or {}).items()},
         "score": score,
     } | effort._asdict()
-    group, families = _standing(scores[~np.isnan(scores).any(axis=1)], names, confidence, seeding.generator(for_group))
+    group, families = _standing(group_scores, names, confidence, seeding.generator(for_group))
+    parts = [as_rows(one, rivals) for one in fitted]
     return ModelResult(
-        table_of(fit_rows, _FITS),
-        table_of(parameter_rows, "observer model parameter estimate low high identified note"),
-        group,
-        families,
-        table_of(separation_rows, "observer model versus separation"),
-        table_of([], RECOVERED),
-        table_of(_exclusions(rows, everyone, found), "observer condition reason n"),
-        options,
-        space._asdict(),
-        kept,
+        fits=collect(tables.FITS, parts),
+        parameters=collect(tables.PARAMETERS, parts),
+        group=group,
+        families=families,
+        separations=collect(tables.SEPARATIONS, parts),
+        recovered=tables.RECOVERED.build(),
+        exclusions=tables.EXCLUSIONS.build(rows.exclusions()),
+        options=options,
+        _notes=[note.stored() for note in notes_of(parts)],
+        _observer_columns=rows.observer_columns(),
+        _space=space._asdict(),
+        _observers=[_stored(one, one.cells) for one in fitted if one.cells and one.points],
     )
 
 
@@ -226,69 +213,41 @@ def _space(read: ModelTrials, intervals: int | None, noise_growth: str) -> Param
     )
 
 
-def _obstacle(cells: ObserverCells | None) -> str:
-    """Say why an observer cannot be fitted, if so."""
-    if cells is None or cells.n_trials < MIN_TRIALS:
-        return f"there are fewer than {MIN_TRIALS} usable trials"
-    if not cells.conflict.any():
-        return "no trial has a conflict"
-    if cells.runs_backwards(CHOICES) or cells.runs_backwards(UNITY):
-        return "the answers run backwards (if the keys were swapped, recode them)"
-    is_setting = cells.kinds[cells.kind, 0] == SETTINGS
-    varies = cells.counts[:, ~is_setting].sum(axis=1).all() or len(set(cells.stimuli[2, is_setting])) > 1
-    return "" if varies else "the response never varies"
+def _scores_of_the_group(fitted: list[FittedObserver], score: str) -> Floats:
+    """Give the log evidence as [observer, model], for the observers who have every fit."""
+    scores = np.array([one.evidence(score) for one in fitted])
+    if np.isnan(scores).all():
+        raise ValueError(f"No observer could be fitted: {fitted[0].first_failure}.")
+    is_complete = ~np.isnan(scores).any(axis=1)
+    for place in np.flatnonzero(~is_complete):
+        one = fitted[place]
+        warn(f"Observer {label_text(one.label)} is left out of the group, since {one.first_failure}.")
+    return scores[is_complete]
 
 
-def _fit_all(
-    everyone: list[ObserverCells | None],
-    models: list[str],
-    space: Parameters,
-    effort: Effort,
-    seeds: list[np.random.SeedSequence],
-    n_jobs: int | None,
-    verbose: Verbose,
-) -> list[dict[str, ModelFit]]:
-    if (largest := max(cells.kind.size for cells in everyone if cells)) > MAX_CELLS:
-        raise ValueError(
-            f"An observer has {largest:,} settings or distinct pairs of stimuli, and the limit is {MAX_CELLS:,}. Name "
-            "the observers' column, or round the stimuli."
-        )
-    found, jobs = [], []
-    for index, cells in enumerate(everyone):
-        reasons = dict.fromkeys(models, obstacle) if (obstacle := _obstacle(cells)) else {}
-        if cells and not obstacle and (cells.kinds[:, 0] == UNITY).all():
-            reasons = unfit_for_unity(models)
-        found.append({model: ModelFit({"note": reasons.get(model, "")}) for model in models})
-        # The models with closed forms are quick, and the others start from them, so those three are one job.
-        todo = [model for model in models if model not in reasons]
-        quick = [model for model in todo if model in list(STRATEGIES)[:3]]
-        jobs += [(index, part) for part in (quick, *([model] for model in todo if model not in quick)) if part]
-    calls = ((part, everyone[index], space, effort, seeds[index]) for index, part in jobs)
-    with Progress(sum(len(part) for _, part in jobs), "Fits", verbose) as progress:
-        for (index, part), fits in zip(jobs, run_jobs(fit_models, calls, n_jobs), strict=True):
-            found[index] |= zip(part, fits, strict=True)
-            progress.update(len(part))
-    return found
-
-
-def _standing(scores: Floats, models: list[str], confidence: float, rng: np.random.Generator) -> list[pd.DataFrame]:
+def _standing(
+    scores: Floats, models: list[str], confidence: float, rng: np.random.Generator
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Give the group's table of models, and that of families, whose evidence is the mean of their members'."""
+    if not len(scores):
+        return tables.GROUP.build(), tables.FAMILIES.build()
+
+    def ranked(table: Table, kind: str, names: list[str], evidence: Floats) -> pd.DataFrame:
+        n_best = np.bincount(evidence.argmax(axis=1), minlength=len(names)).tolist()
+        shares = frequencies(evidence, confidence, rng)
+        rows: list[Row] = [{kind: name, "n_best": n} | row for name, n, row in zip(names, n_best, shares, strict=True)]
+        return table.build(rows)
+
+    of_models = ranked(tables.GROUP, "model", models, scores)
     family_of = np.array([STRATEGIES[model].family for model in models])
     families = list(dict.fromkeys(family_of.tolist()))
-    if not len(scores):
-        return [table_of([], f"{kind} {_SHARES}") for kind in ("model", "family")]
-    pooled = [logsumexp(scores[:, family_of == name], axis=1, b=1 / np.sum(family_of == name)) for name in families]
-    tables = []
-    for kind, names, own in (("model", models, scores), ("family", families, np.column_stack(pooled))):
-        wins = np.bincount(own.argmax(axis=1), minlength=len(names)).tolist()
-        shares = frequencies(own, confidence, rng)
-        rows = [{kind: name, "n_best": n} | row for name, n, row in zip(names, wins, shares, strict=True)]
-        tables.append(table_of(rows, f"{kind} {_SHARES}"))
-    return [tables[0], tables[1][: len(families) * (len(families) > 1)]]
+    if len(families) == 1:
+        return of_models, tables.FAMILIES.build()
+    means = [logsumexp(scores[:, family_of == name], axis=1, b=1 / np.sum(family_of == name)) for name in families]
+    return of_models, ranked(tables.FAMILIES, "family", families, np.column_stack(means))
 
 
-def _exclusions(rows: Trials, everyone: list[ObserverCells | None], found: list[dict[str, ModelFit]]) -> list[Row]:
-    for index, (cells, fits) in enumerate(zip(everyone, found, strict=True)):
-        if cells and all(fit.point is None for fit in fits.values()):
-            rows.exclude(rows.observer == index, next(iter(fits.values())).scores["note"])
-    return rows.count_excluded("condition", rows.condition, rows.design.conditions)
+def _stored(observer: FittedObserver, cells: ObserverCells) -> dict[str, Any]:
+    """Give what predictions and a recovery need of an observer, as plain values."""
+    sits_on = {model: observer.fits[model].scores["sits_on"] for model in observer.points}
+    return {"label": observer.label, "cells": cells._asdict(), "points": observer.points, "sits_on": sits_on}

@@ -8,13 +8,15 @@ import pandas as pd
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
+from cuewise._analysis.figures import checked
 from cuewise._core.errors import NothingToDrawError
-from cuewise._drawing.parts import checked, intervals, name_ticks, text
+from cuewise._drawing.parts import intervals, name_ticks, text
 from cuewise._drawing.style import BLACK, BLUE, DASHES, GREY, LIGHT_GREY, PALETTE, Axes, new_axes, new_grid
 from cuewise._table import ONLY, fixed_order
-from cuewise.cues import ModelResult
 from cuewise.cues._models.fitting.strategies import STRATEGIES
 from cuewise.cues._models.predictions import DATA, levels, nearest
+from cuewise.cues._models.responses import mean_responses, responses_by_conflict, with_labels
+from cuewise.cues._models.tables import ModelTables
 from cuewise.cues._models.text import CLEAR, SCORE_NAMES
 
 _LOOKS = {
@@ -27,7 +29,7 @@ _KEYS = ["task", "condition", "reported"]
 _MOST_ROWS, _MOST_CONFLICTS, _MOST_NAMED = 8, 5, 40
 
 
-def model_predictions(result: ModelResult, *, observer: Hashable | None = None, axes: Any = None) -> NDArray:
+def model_predictions(result: ModelTables, *, observer: Hashable | None = None, axes: Any = None) -> NDArray:
     """Draw the mean response at each conflict, with two standard errors, under each model's prediction.
 
     Parameters
@@ -43,7 +45,7 @@ def model_predictions(result: ModelResult, *, observer: Hashable | None = None, 
     -------
     ndarray of Axes
     """
-    panels = list(_panels(checked(result, ModelResult).predict(observer=observer)))
+    panels = list(_panels(mean_responses(checked(result, ModelTables), observer)))
     grid = new_grid(axes, len(panels), min(len(panels), 3), sharex=True, panel=(2.5 if len(panels) > 1 else 4.6, 2.4))
     for ax, (task, name, rows) in zip(grid, panels, strict=True):
         for model, own in rows.groupby("model", sort=False):
@@ -56,7 +58,7 @@ def model_predictions(result: ModelResult, *, observer: Hashable | None = None, 
     return grid
 
 
-def response_distributions(result: ModelResult, *, observer: Hashable | None = None, axes: Any = None) -> NDArray:
+def response_distributions(result: ModelTables, *, observer: Hashable | None = None, axes: Any = None) -> NDArray:
     """Draw the responses at up to five conflicts: histograms of settings, or answers against the reported cue.
 
     Parameters
@@ -73,10 +75,10 @@ def response_distributions(result: ModelResult, *, observer: Hashable | None = N
     -------
     ndarray of Axes
     """
-    rows = checked(result, ModelResult)._responses(observer)
+    rows = responses_by_conflict(checked(result, ModelTables), observer)
     conflicts = np.unique(rows["conflict"])
     conflicts = conflicts[np.unique(np.linspace(0, conflicts.size - 1, _MOST_CONFLICTS).round().astype(int))]
-    panels = list(_panels(result._named(rows[rows["conflict"].isin(conflicts)])))[:_MOST_ROWS]
+    panels = list(_panels(with_labels(result, rows[rows["conflict"].isin(conflicts)])))[:_MOST_ROWS]
     grid = new_grid(axes, len(panels) * conflicts.size, conflicts.size, sharex="row", panel=(1.6, 1.7))
     for line, (task, name, panel) in zip(grid.reshape(len(panels), -1), panels, strict=True):
         seen = panel[panel["model"] == DATA]
@@ -101,7 +103,7 @@ def response_distributions(result: ModelResult, *, observer: Hashable | None = N
     return grid
 
 
-def model_comparison(result: ModelResult, *, axes: Any = None) -> NDArray:
+def model_comparison(result: ModelTables, *, axes: Any = None) -> NDArray:
     """Draw how far each model is behind each observer's best, and the models' frequencies in the population.
 
     Parameters
@@ -115,7 +117,7 @@ def model_comparison(result: ModelResult, *, axes: Any = None) -> NDArray:
     -------
     ndarray of Axes
     """
-    group, models = checked(result, ModelResult).group, result.options["models"]
+    group, models = checked(result, ModelTables).group, result.options["models"]
     if len(models) < 2 or group.empty:
         raise NothingToDrawError("There is nothing to draw: this figure needs two or more fitted models.")
     left, right = grid = new_grid(axes, 2, 2, sharex=False, panel=(3.4, 2.6))
@@ -140,7 +142,7 @@ def model_comparison(result: ModelResult, *, axes: Any = None) -> NDArray:
     return grid
 
 
-def model_recovery(result: ModelResult, *, ax: Axes | None = None) -> Axes:
+def model_recovery(result: ModelTables, *, ax: Axes | None = None) -> Axes:
     """Draw the confusion matrix of the last recovery.
 
     Parameters
@@ -154,7 +156,7 @@ def model_recovery(result: ModelResult, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    if checked(result, ModelResult).recovered.empty:
+    if checked(result, ModelTables).recovered.empty:
         raise NothingToDrawError("There is nothing to draw: this figure needs result.recovery() to be run first.")
     shares, ax = result._confusion(), new_axes(ax, size=(5, 4.4))
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)

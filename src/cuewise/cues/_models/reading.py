@@ -10,9 +10,9 @@ from cuewise import _table
 from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, Ints
-from cuewise._table.trial_table import Rows
+from cuewise._table import TrialTable
 from cuewise.cues._experiment.design import cue_name
-from cuewise.cues._experiment.trials import Trials, wrap
+from cuewise.cues._experiment.trials import CueTrials, wrap
 from cuewise.cues._models.fitting.cells import ObserverCells
 from cuewise.cues._models.fitting.strategies import CHOICES, SETTINGS, TASKS, UNITY
 
@@ -30,7 +30,7 @@ class ModelTrials:
     """`cues` are the two cues' names, and `sigmas` the single-cue conditions, each of which has its own noise."""
 
     def __init__(
-        self, rows: Trials, task: Hashable, answers: Answers, target: Any, reported: Any, period: float | None
+        self, rows: CueTrials, task: Hashable, answers: Answers, target: Any, reported: Any, period: float | None
     ) -> None:
         self.rows, self.period = rows, period
         cue_of_key = self._name_cues(target)
@@ -96,7 +96,7 @@ class ModelTrials:
                 value.get(task, default) if isinstance(value, Mapping) else value
                 for value, default in zip(answers, (None, None, (), None), strict=True)
             )
-            part = Rows(self.rows.table[own], None)
+            part = TrialTable(self.rows.table[own])
             if index == SETTINGS and n_trials is not None and own.all():
                 raise OptionError(named("n_trials"), " is for counts of answers. Settings need a row each.")
             if index == SETTINGS:
@@ -106,7 +106,9 @@ class ModelTrials:
                 if index == UNITY and positive is None and n_trials is None:
                     labels = _table.labels(part.table, response, quiet=True)[1]
                     positive = next((label for label in labels if str(label).casefold() == "same"), None)
-                responses[own] = part.read_successes(response, n_trials, positive, missed)
+                responses[own] = part.read_response(
+                    response, positive=positive, missed=missed, n_trials=n_trials
+                ).successes
             self.rows.adopt(part, own)
         return responses
 
@@ -189,9 +191,7 @@ class ModelTrials:
         rows = self.rows
         successes = np.where(self.task == SETTINGS, 1, self.responses)
         counts = np.array([successes, rows.counts - successes])
-        kept = np.flatnonzero(rows.kept)
-        places = pd.Series(kept).groupby(rows.observer[kept]).indices
         return [
             ObserverCells.of(self.kinds[own], self.stimuli[:, own], counts[:, own], self.period) if own.size else None
-            for own in (kept[places.get(index, [])] for index in range(len(rows.observers)))
+            for own in rows.rows_by_observer(rows.kept)
         ]

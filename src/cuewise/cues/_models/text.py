@@ -5,14 +5,30 @@ from typing import Any
 
 import pandas as pd
 
+from cuewise._analysis import references
+from cuewise._analysis.text import Findings, Methods, left_out
 from cuewise._core.text import joined, label_text, plural
+from cuewise.cues._models.fitting.notes import NARROW_PRIOR
 from cuewise.cues._models.fitting.search import AGREEMENT
 from cuewise.cues._models.fitting.strategies import CAUSAL, STRATEGIES
+from cuewise.cues._models.tables import ModelTables
 
 SCORE_NAMES = {"bic": "BIC", "aic": "AIC", "cv": "cross-validated log-likelihood"}
 CLEAR = 3.0  # nats: a ratio of 20 to 1
 _SURE, _CONFUSED = 0.95, 0.2
 _TASK_NAMES = {"settings": "settings", "choices": "left/right choices", "unity": "same/different judgements"}
+
+
+def findings(result: ModelTables) -> Findings:
+    by_observer = dict(list(result.fits.groupby("observer", sort=False)))
+    is_alone = len(by_observer) == 1
+    return Findings(
+        answer=group(result.group, result.families, result.separations, result.options),
+        by_observer={label: [observer(label, fits, is_alone)] for label, fits in by_observer.items()},
+        cautions=confusions(result.separations, result.recovered) + cautions(result),
+        left_out=left_out(result.exclusions),
+        verdicts={label: ", ".join(fits.loc[fits["behind"] == 0, "model"]) for label, fits in by_observer.items()},
+    )
 
 
 def group(
@@ -89,7 +105,9 @@ def confusions(separations: pd.DataFrame, recovered: pd.DataFrame) -> list[str]:
     ]
 
 
-def cautions(fits: pd.DataFrame, parameters: pd.DataFrame, options: dict[str, Any]) -> list[str]:
+def cautions(result: ModelTables) -> list[str]:
+    fits, parameters, options = result.fits, result.parameters, result.options
+
     def whose(rows: pd.DataFrame) -> str:
         labels = list(dict.fromkeys(rows["observer"]))
         if len(labels) == fits["observer"].nunique():
@@ -102,8 +120,7 @@ def cautions(fits: pd.DataFrame, parameters: pd.DataFrame, options: dict[str, An
     if options["assumed_report"]:
         cue = label_text(options["reported"][0])
         lines.append(f"Combined trials are taken to ask about {cue}, the first cue. If not, say which was `reported`.")
-    for note, rows in fits[fits["note"] != ""].groupby("note", sort=False):
-        lines.append(f"Not fitted for {whose(rows)}, since {note}: {joined(dict.fromkeys(rows['model']))}.")
+    lines += result._cautions()
     alike = defaultdict(list)
     for (model, nested), rows in fits[fits["sits_on"] != ""].groupby(["model", "sits_on"], sort=False):
         alike[whose(rows), nested].append(model)
@@ -116,7 +133,10 @@ def cautions(fits: pd.DataFrame, parameters: pd.DataFrame, options: dict[str, An
     if len(unknown := of_best[~of_best["identified"].astype(bool)]):
         names = "; ".join(f"{name} in {whose(rows)}" for name, rows in unknown.groupby("parameter", sort=False))
         lines.append(f"Not identified in the observer's best model: {names}. Do not report those estimates.")
-    if len(narrow := of_best[of_best["note"].str.contains("implausibly")]):
+    with_narrow_prior = {(note.labels["observer"], note.labels["model"]) for note in result._notes_of(NARROW_PRIOR)}
+    best = fits[fits["behind"] == 0]
+    narrow = best.loc[[(row.observer, row.model) in with_narrow_prior for row in best.itertuples()]]
+    if len(narrow):
         lines.append(
             f"The best model of {whose(narrow)} has a prior that is implausibly narrow beside the stimuli. It may "
             "stand in for noise that grows with eccentricity. Try that, or put a bound on prior_sd."
@@ -124,33 +144,54 @@ def cautions(fits: pd.DataFrame, parameters: pd.DataFrame, options: dict[str, An
     return lines
 
 
-def methods(options: dict[str, Any], has_group: bool, n_recovered: int) -> str:
+def methods(result: ModelTables) -> Methods:
+    text, options = Methods(), result.options
     tasks = joined(_TASK_NAMES[task] for task in options["tasks"])
-    has_causal = any(STRATEGIES[model].family == CAUSAL for model in options["models"])
+    models = f"{plural(len(options['models']), 'model')}: {joined(options['models'])}"
+    opening = f"Each observer's {tasks} were fitted by maximum likelihood under {models}"
+    if any(STRATEGIES[model].family == CAUSAL for model in options["models"]):
+        text.add(
+            f"{opening} (Körding et al., 2007; Wozny et al., 2010; Acerbi et al., 2018).",
+            citing=[references.KOERDING_2007, references.WOZNY_2010, references.ACERBI_2018],
+        )
+    else:
+        text.add(f"{opening}.")
+    _describe_observer(text, options)
+
+    text.add(
+        f"Likelihoods were computed by quadrature, and maximised from up to {plural(options['n_starts'], 'start')}, "
+        f"which were said to agree within {AGREEMENT:g} nats."
+    )
+    text.add(f"Intervals are {100 * options['confidence']:g}% profile-likelihood intervals.")
+    folds = f", over {options['n_folds']} folds" if options["score"] == "cv" else ""
+    text.add(f"Models were compared by {SCORE_NAMES[options['score']]}{folds}.")
+    if result.group["n_best"].sum() > 1:
+        text.add(
+            "Their frequencies and protected exceedance probabilities come from random-effects model selection with a "
+            "flat prior (Stephan et al., 2009; Rigoux et al., 2014), sampled without the variational approximation.",
+            citing=[references.STEPHAN_2009, references.RIGOUX_2014],
+        )
+    if len(result.recovered):
+        text.add(f"Recovery was checked on {plural(len(result.recovered), 'data set')} simulated from the fits.")
+    text.add(f"The analysis used cuewise {options['version']}.")
+    return text
+
+
+def _describe_observer(text: Methods, options: dict[str, Any]) -> None:
+    """Say what all the models assume."""
     noise = "grew with eccentricity" if options["noise_growth"] == "eccentricity" else "was constant"
+    text.add(f"Each single-cue condition had its own noise, which {noise}.")
     prior = "flat around the circle" if options["period"] else "Gaussian"
+    if options["is_centred"]:
+        prior += " and centred on zero"
+    text.add(f"The observer's prior was {prior}, and each task had a lapse rate.")
+    if "settings" in options["tasks"]:
+        text.add("Settings had Gaussian motor noise.")
+    if options["intervals"] == 2:
+        text.add("In choices, the observer judged each cue's difference between two intervals.")
+    if options["reported"]:
+        text.add(f"Combined trials asked about {joined(map(label_text, options['reported']), 'or')}.")
     limits = [f"{name} was fixed at {value:g}" for name, value in options["fixed"].items()]
     limits += [f"{name} was kept from {low:g} to {high:g}" for name, (low, high) in options["bounds"].items()]
-    sentences = [
-        f"Each observer's {tasks} were fitted by maximum likelihood under {plural(len(options['models']), 'model')}: "
-        f"{joined(options['models'])}"
-        + " (Körding et al., 2007; Wozny et al., 2010; Acerbi et al., 2018)"
-        * has_causal,
-        f"Each single-cue condition had its own noise, which {noise}. The observer's prior was {prior}"
-        + " and centred on zero" * options["is_centred"]
-        + ", and each task had a lapse rate"
-        + ". Settings had Gaussian motor noise" * ("settings" in options["tasks"]),
-        "In choices, the observer judged each cue's difference between two intervals" * (options["intervals"] == 2),
-        f"Combined trials asked about {joined(map(label_text, options['reported']), 'or')}" * bool(options["reported"]),
-        f"Of the parameters, {joined(limits)}" * bool(limits),
-        f"Likelihoods were computed by quadrature, and maximised from up to {plural(options['n_starts'], 'start')}, "
-        f"which were said to agree within {AGREEMENT:g} nats. Intervals are {100 * options['confidence']:g}% "
-        "profile-likelihood intervals",
-        f"Models were compared by {SCORE_NAMES[options['score']]}"
-        + f", over {options['n_folds']} folds" * (options["score"] == "cv"),
-        "Their frequencies and protected exceedance probabilities come from random-effects model selection with a flat "
-        "prior (Stephan et al., 2009; Rigoux et al., 2014), sampled without the variational approximation" * has_group,
-        f"Recovery was checked on {plural(n_recovered, 'data set')} simulated from the fits" * bool(n_recovered),
-        f"The analysis used cuewise {options['version']}",
-    ]
-    return " ".join(f"{sentence}." for sentence in sentences if sentence)
+    if limits:
+        text.add(f"Of the parameters, {joined(limits)}.")

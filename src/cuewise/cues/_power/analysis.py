@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from cuewise import _table
+from cuewise._analysis.fitting import ObserverFit, Unit, fit_each
+from cuewise._analysis.provenance import recorded
 from cuewise._core import checks, seeding
 from cuewise._core.errors import Message, Option, OptionError, named, warn
-from cuewise._core.progress import Progress, Verbose, run_jobs
+from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
 from cuewise._core.typing import RandomState
 from cuewise._table import as_list
@@ -20,9 +21,10 @@ from cuewise.cues._experiment.design import Combined
 from cuewise.cues._power import batch
 from cuewise.cues._power.pilot import pilot_plan
 from cuewise.cues._power.population import Population
-from cuewise.cues._power.result import PowerResult, tabulate
+from cuewise.cues._power.result import PowerResult
 from cuewise.cues._power.simulators import default_levels, number_list
 from cuewise.cues._power.study import TALLIES, ChoicesTask, SettingsTask, run_experiments
+from cuewise.cues._power.tables import smallest_design, tabulate
 from cuewise.cues._result.result import CueResult
 from cuewise.cues._verdicts.inference import Protocol
 from cuewise.psychometric._engine.counts import MIN_TRIALS
@@ -36,7 +38,7 @@ _PRACTICAL_TRIALS = {"settings": 4_000, "choices": 20_000}
 _LOG_VARIANCE = {"settings": 3.0, "choices": 20.0}
 
 
-@_table.recorded
+@recorded
 def power(
     sigmas: Mapping[Any, float] | CueResult,
     *,
@@ -168,20 +170,11 @@ def power(
     checks.whole("The number of observers to simulate, over all designs,", total, high=_MAX_SIMULATED_OBSERVERS)
     _warn_if_hopeless(optimal, plan["task"], plan.get("dimensions", 1), protocol.alpha, wanted_power)
 
-    is_batched = batch.suits(simulated_task, trial_counts[0])
-    root = seeding.seed_sequence(random_state)
-    step = batch.EXPERIMENTS_PER_JOB if is_batched else max(1, _OBSERVERS_PER_JOB // group_sizes[-1])
-    jobs = list(product(cells, [min(step, n_experiments - start) for start in range(0, n_experiments, step)]))
-    calls = (
-        (populations[strategy], simulated_task, protocol, n, group_sizes, size, seed)
-        for ((n, strategy), size), seed in zip(jobs, root.spawn(len(jobs)), strict=True)
-    )
+    study = _Study(simulated_task, protocol, group_sizes, batch.suits(simulated_task, trial_counts[0]))
+    units = _jobs(study, trial_counts, populations, n_experiments, random_state)
     tallies = {cell: np.zeros((len(group_sizes), len(TALLIES)), np.intp) for cell in cells}
-    with Progress(len(cells) * n_experiments, "Experiments", verbose) as progress:
-        finished = run_jobs(batch.run_experiments if is_batched else run_experiments, calls, n_jobs)
-        for (cell, size), counts in zip(jobs, finished, strict=True):
-            tallies[cell] += counts
-            progress.update(size)
+    for job in fit_each(_run_job, units, study, title="Experiments", n_jobs=n_jobs, verbose=verbose):
+        tallies[job.labels["n_trials"], job.labels["strategy"]] += job.kept
     options = {
         "task": plan["task"],
         "sigmas": {cue: float(sigma) for cue, sigma in plan["sigmas"].items()},
@@ -196,8 +189,41 @@ def power(
         "n_simulations": protocol.n_simulations,
         "confidence": protocol.confidence,
         "version": version(),
+        "analysis": "power",
+        "dimensions": plan.get("dimensions", 1),
     }
-    return tabulate(tallies, group_sizes, options)
+    tables = tabulate(tallies, group_sizes, n_experiments)
+    smallest = smallest_design(tables["power"], wanted_power)
+    return PowerResult(**tables, smallest=smallest, options=options, _notes=[], _observer_columns={})
+
+
+class _Study(NamedTuple):
+    task: SettingsTask | ChoicesTask
+    protocol: Protocol
+    group_sizes: list[int]
+    is_batched: bool
+
+
+def _jobs(
+    study: _Study, trial_counts: list[int], populations: dict[str, Population], n_experiments: int, seed: RandomState
+) -> list[Unit]:
+    """Cut each design's and strategy's experiments into jobs, whose sizes do not depend on the number of workers."""
+    per_job = batch.EXPERIMENTS_PER_JOB if study.is_batched else max(1, _OBSERVERS_PER_JOB // study.group_sizes[-1])
+    sizes = [min(per_job, n_experiments - start) for start in range(0, n_experiments, per_job)]
+    jobs = list(product(trial_counts, populations, sizes))
+    seeds = seeding.seed_sequence(seed).spawn(len(jobs))
+    return [
+        Unit({"n_trials": n_trials, "strategy": strategy}, (populations[strategy], n_trials, size), own_seed, size)
+        for (n_trials, strategy, size), own_seed in zip(jobs, seeds, strict=True)
+    ]
+
+
+def _run_job(data: tuple[Population, int, int], study: _Study, seed: np.random.SeedSequence) -> ObserverFit:
+    population, n_trials, n_experiments = data
+    run: Any = batch.run_experiments if study.is_batched else run_experiments
+    return ObserverFit(
+        kept=run(population, study.task, study.protocol, n_trials, study.group_sizes, n_experiments, seed)
+    )
 
 
 def _sizes(name: str, values: Any, low: int, high: int) -> list[int]:

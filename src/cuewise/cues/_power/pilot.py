@@ -39,9 +39,9 @@ def pilot_plan(pilot: CueResult, combined: Combined | None) -> dict[str, Any]:
         "n_pilot_observers": len(complete),
     }
     if pilot.options["analysis"] != "choices":
-        return plan | {"cutoff": pilot.options["cutoff"], "dimensions": pilot.options.get("dimensions", 1)}
+        return plan | {"cutoff": pilot.options["cutoff"], "dimensions": pilot.options["dimensions"]}
     plan |= {"task": "choices", "intervals": pilot.options["intervals"], "lapse": float(measured["lapse"].median())}
     shown = pilot.proportions["stimulus"].round(9).unique()
-    if pilot.options.get("guess"):  # the same differences, shown either way round
+    if pilot.options["guess"]:  # the same differences, shown either way round
         shown = np.union1d(-shown, shown)
     return plan | ({"levels": shown - measured["pse"].median()} if shown.size <= 25 else {})

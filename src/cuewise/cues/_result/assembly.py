@@ -1,51 +1,81 @@
-"""Run the tests on measured observers, and lay the findings out as tables."""
+"""Measure and test each observer, then test the group, and lay the findings out as a result."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from cuewise._analysis.contrasts import ObserverColumns, grouping_columns
+from cuewise._analysis.fitting import ObserverFit, Unit, fit_each, notes_of, rows_of
 from cuewise._analysis.tables import Row
-from cuewise._core.progress import Progress, Verbose
+from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
-from cuewise._core.threads import single_threaded_blas
 from cuewise.cues._experiment.design import Design
+from cuewise.cues._result import tables
 from cuewise.cues._result.group_rows import group_rows
-from cuewise.cues._result.observer_rows import Observer, observer_rows
+from cuewise.cues._result.observer_rows import Observer, tested
 from cuewise.cues._result.result import CueResult
-from cuewise.cues._result.tables import COLUMNS, as_table
-from cuewise.cues._verdicts.inference import (
-    Protocol,
-)
+from cuewise.cues._verdicts.inference import Protocol
+
+# Every result has these options, whether or not its analysis takes them.
+_PLAIN_DESIGN = {
+    "conflict_limits": {},
+    "next_conflict": None,
+    "bias_by": None,
+    "reported": None,
+    "guess": 0,
+    "dimensions": 1,
+    "anisotropic": False,
+    "targets_differ": False,
+}
 
 
-def report(
-    design: Design,
-    observers: Iterable[Observer],
-    protocol: Protocol,
-    *,
-    n_observers: int,
+class Study(NamedTuple):
+    """What stays the same from one observer to the next."""
+
+    design: Design
+    protocol: Protocol
+    measure: Callable[[Any, np.random.SeedSequence], Observer]  # from one observer's data
+
+
+def analyse(
+    study: Study,
+    observers: list[Unit],
     options: Row,
+    *,
     verbose: Verbose,
-    **rows: list[Row],
+    known_rows: dict[str, list[Row]] | None = None,
+    observer_columns: ObserverColumns | None = None,
 ) -> CueResult:
-    """Test observers one at a time, as `observers` measures them, and then the group."""
+    """`known_rows` are those of any table that need no fit, such as the exclusions."""
+    design, protocol, _ = study
     protocol.require_affordable(design)
-    tables: dict[str, list[Row]] = defaultdict(list, rows)
-    with single_threaded_blas(), Progress(n_observers, "Observers", verbose) as progress:
-        for observer in observers:
-            for name, new_rows in observer_rows(design, observer, protocol).items():
-                tables[name] += [{"observer": observer.label, **row} for row in new_rows]
-            progress.update()
-    if n_observers > 1:
-        tables |= group_rows(tables, design.members(), protocol.alpha)
-    settings = {
-        "protocol": protocol.name,
-        "n_simulations": protocol.n_simulations,
-        "confidence": protocol.confidence,
-        "nonnegative": protocol.nonnegative,
-        "version": version(),
-    }
-    frames = {name: as_table(name, tables[name]) for name in COLUMNS}
-    for name in ("combinations", "group_combinations") if options.get("guess") else ():
-        absent = [column for column in ("summation_ratio", "summation_p_value") if column not in frames[name]]
-        frames[name] = frames[name].reindex(columns=[*frames[name], *absent])
-    return CueResult(combined=design.members(), options=options | settings, **frames)
+    fits = fit_each(_measure_and_test, observers, study, verbose=verbose)
+
+    rows = {table.name: (known_rows or {}).get(table.name, []) + rows_of(table, fits) for table in tables.ALL}
+    if len(observers) > 1:
+        rows |= group_rows(rows, design.members(), protocol.alpha)
+    rows["observer_groups"] = [
+        {"observer": observer, "column": name, "group": group}
+        for name, groups in grouping_columns(observer_columns or {}).items()
+        for observer, group in groups.items()
+    ]
+    frames = {table.name: table.build(rows[table.name]) for table in tables.ALL}
+
+    options = _PLAIN_DESIGN | options | {"protocol": protocol.name, "n_simulations": protocol.n_simulations}
+    options |= {"confidence": protocol.confidence, "nonnegative": protocol.nonnegative, "version": version()}
+    if options["guess"]:  # scores have these columns even where nobody could be tested
+        for name in ("combinations", "group_combinations"):
+            for column in ("summation_ratio", "summation_p_value"):
+                frames[name][column] = frames[name].get(column, np.nan)
+    return CueResult(
+        **frames,
+        combined=design.members(),
+        options=options,
+        _notes=[note.stored() for note in notes_of(fits)],
+        _observer_columns=observer_columns or {},
+    )
+
+
+def _measure_and_test(data: Any, study: Study, seed: np.random.SeedSequence) -> ObserverFit:
+    return tested(study.design, study.measure(data, seed), study.protocol)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cuewise._analysis.contrasts import Mean, Tail
+from cuewise._analysis.means import Mean, Tail
 from cuewise._analysis.tables import Row, with_interval
 from cuewise._core.typing import Floats
 from cuewise.cues._experiment.design import counterpart

@@ -11,7 +11,7 @@ import pandas as pd
 from cuewise._core.text import label_text, p_text, plural
 from cuewise.cues._experiment.trials import UNSHARED
 from cuewise.cues._result import group_rows
-from cuewise.cues._result.tables import CueTables
+from cuewise.cues._result.tables import CueTables, in_condition
 
 MEANINGS = {
     "super-optimal": "did better than a weighted average of independent cues can",
@@ -46,10 +46,6 @@ def _check(result: CueTables, name: str, condition: Hashable = None) -> Any:
 
 def _alpha(result: CueTables) -> float:
     return float(round(1 - result.options["confidence"], 12))
-
-
-def of(table: pd.DataFrame, condition: Hashable) -> pd.DataFrame:
-    return table[table["condition"].isin([condition])]
 
 
 def verdicts(result: CueTables) -> list[str]:
@@ -114,7 +110,8 @@ def weights(result: CueTables) -> list[str]:
 
 def _weight(result: CueTables, condition: Hashable, cue: Hashable, rows: pd.DataFrame) -> str:
     group, by_size = (
-        of(table, condition).loc[lambda t: t["cue"].isin([cue])] for table in (result.group_weights, result.conflicts)
+        in_condition(table, condition).loc[lambda t: t["cue"].isin([cue])]
+        for table in (result.group_weights, result.conflicts)
     )
     if len(rows) == 1:
         overall = "{observed:.2f} [{low:.2f}, {high:.2f}]".format(**rows.iloc[0])
@@ -161,7 +158,7 @@ def _rounded_up(limit: float) -> str:
 
 def conflicts(result: CueTables) -> list[str]:
     """Say which conflicts the SDs rest on, and whether they grow with the conflict."""
-    limits, following, lines = result.options.get("conflict_limits", {}), result.options.get("next_conflict"), []
+    limits, following, lines = result.options["conflict_limits"], result.options["next_conflict"], []
     if following or any(limits.values()):
         places = defaultdict(list)
         for name, limit in limits.items():
@@ -173,9 +170,12 @@ def conflicts(result: CueTables) -> list[str]:
     if "growth" not in result.conditions:
         return lines
     for condition in result.combined:
-        if (rows := of(result.conditions, condition).dropna(subset="growth")).empty:
+        if (rows := in_condition(result.conditions, condition).dropna(subset="growth")).empty:
             continue
-        check, sigmas = _check(result, group_rows.SIGMA_GROWS, condition), of(result.conflict_sigmas, condition)
+        check, sigmas = (
+            _check(result, group_rows.SIGMA_GROWS, condition),
+            in_condition(result.conflict_sigmas, condition),
+        )
         p_value = check.p_value if check else rows["growth_p_value"].iloc[0]
         evidence = _check_text(check, one_sided=True) if check else f"one-sided {p_text(p_value)}"
         sigmas = sigmas[sigmas["observer"].isin(rows["observer"])]
@@ -196,7 +196,7 @@ def targets(result: CueTables) -> list[str]:
     if p_value < _alpha(result):
         evidence = _check_text(check, one_sided=True) if check else f"one-sided {p_text(p_value)}"
         lines.append(f"Noise grew with the target ({evidence}), so each SD is an average over its targets.")
-    if result.options.get("targets_differ"):
+    if result.options["targets_differ"]:
         is_matched = (result.exclusions["reason"] == UNSHARED).any()
         lines.append(
             "The conditions had different targets, and were compared on those that they share."

@@ -1,11 +1,12 @@
 """Test one measured observer, and give their rows of every table."""
 
 from collections import defaultdict
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from cuewise._analysis.fitting import ObserverFit
+from cuewise._analysis.notes import Note, as_text
 from cuewise._analysis.tables import Row
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats
@@ -13,6 +14,7 @@ from cuewise.cues import theory
 from cuewise.cues._experiment.conflicts import ObservedWeights
 from cuewise.cues._experiment.design import Design, Measurement
 from cuewise.cues._experiment.growth import Growth
+from cuewise.cues._result import notes
 from cuewise.cues._verdicts.combinations import agreement_p_value, separate_tests
 from cuewise.cues._verdicts.inference import (
     FLAGGED,
@@ -30,7 +32,6 @@ from cuewise.cues._verdicts.inversion import efficiency_estimates
 class Observer:
     """What was measured in one observer. Lists and keys follow the design's conditions."""
 
-    label: Hashable
     measurement: Measurement
     details: list[Row]  # columns of the table of conditions, which may include its own "low" and "high"
     problems: dict[int, str] = field(default_factory=dict)
@@ -40,10 +41,12 @@ class Observer:
     columns: Row = field(default_factory=dict)  # of the table of observers
     # Where weights are not shares of reliability: each cue's, as measured and then in each simulation.
     matrix_weights: dict[int, Floats] = field(default_factory=dict)
+    cautions: dict[int, list[Note]] = field(default_factory=dict)  # on each condition's SD
+    asides: list[Note] = field(default_factory=list)
     rivals: dict[int, Row] = field(default_factory=dict)  # further columns of the table of combinations
 
 
-def observer_rows(design: Design, observer: Observer, protocol: Protocol) -> dict[str, list[Row]]:
+def tested(design: Design, observer: Observer, protocol: Protocol) -> ObserverFit:
     """A condition that could not be measured takes only its own combinations out of the tests."""
     conditions, usable = _condition_rows(design, observer, protocol), design.without(observer.problems)
     found = {
@@ -60,7 +63,19 @@ def observer_rows(design: Design, observer: Observer, protocol: Protocol) -> dic
         tests = ObserverTests(usable, observer.measurement, protocol)
         own |= _test_columns(tests, found["combinations"])
         found["tests"] = [{"test": test, **tests.outcomes[test]._asdict()} for test in TESTS if test in tests.outcomes]
-    return found | {"observers": [own]}
+    return ObserverFit(found | {"observers": [own]}, _notes(design, observer, own))
+
+
+def _notes(design: Design, observer: Observer, own_row: Row) -> list[Note]:
+    found = list(observer.asides)
+    if design.combined.size and own_row["verdict"] == FLAGGED:
+        found.append(notes.NOT_TESTED.note(reasons=own_row["flag"]))
+    for index, condition in enumerate(design.conditions):
+        if index not in observer.problems:
+            found += [note.at(condition=condition) for note in observer.cautions.get(index, [])]
+        if index in observer.weights and observer.weights[index] is None:
+            found.append(notes.NO_WEIGHTS.note().at(condition=condition))
+    return found
 
 
 def _flag(design: Design, observer: Observer) -> str:
@@ -78,6 +93,7 @@ def _condition_rows(design: Design, observer: Observer, protocol: Protocol) -> l
     for index, (condition, details) in enumerate(zip(design.conditions, observer.details, strict=True)):
         reliability = observer.measurement.reliability[index]
         row = {"condition": condition, "reliability": reliability, "low": np.nan, "high": np.nan, **details}
+        row["note"] = as_text(observer.cautions.get(index, []))
         if index in observer.problems:
             row["note"] = observer.problems[index]
         elif "low" not in details:
@@ -132,7 +148,7 @@ def _weight_rows(design: Design, observer: Observer, protocol: Protocol) -> dict
                 row |= observed.overall[position]
                 conflicts += [names | size for size in observed.by_size[position]]
             elif combined in observer.weights:
-                row["note"] = "too few trials, or conflicts that do not vary each cue apart from the others"
+                row["note"] = notes.NO_WEIGHTS.note().text
             weights.append(row)
     return {"weights": weights, "conflicts": conflicts, "biases": biases}
 

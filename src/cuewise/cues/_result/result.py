@@ -1,18 +1,20 @@
 """The one result type of every cue-combination analysis."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
-from cuewise._analysis.result import Findings, Reportable
-from cuewise._core.storage import Stored
-from cuewise.cues._result import contrasts, methods, summary
-from cuewise.cues._result.tables import COLUMNS, CueTables, widen
+from cuewise._analysis.contrasts import Between
+from cuewise._analysis.figures import Figure
+from cuewise._analysis.measures import Cell, Measure
+from cuewise._analysis.result import MeasuredResult
+from cuewise._analysis.text import Findings, Methods
+from cuewise.cues._result import contrasts, measures, methods, migrations, summary, tables
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class CueResult(Stored, Reportable, CueTables, home="cuewise.cues"):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CueResult(tables.CueTables, MeasuredResult, home="cuewise.cues"):
     """What an experiment shows about cue combination. Tables that do not apply are empty.
 
     Attributes
@@ -63,9 +65,27 @@ class CueResult(Stored, Reportable, CueTables, home="cuewise.cues"):
         How the analysis was run.
     """
 
-    _migrations = (widen,)
+    _migrations = (migrations.widen, migrations.add_notes)
+    _title = "Cue combination"
+    _declared = tables.ALL
+    _contrast_table = tables.CONTRAST
+    _group_views = (
+        tables.GROUP_COMBINATIONS.view(
+            "Each combination, against the optimal one and the best cue (100 is equal)",
+            "condition n_observers verdict efficiency optimal_p_holm benefit benefit_p_holm",
+        ),
+        tables.GROUP_CONDITIONS.view("The SD in each condition", "condition n_observers sigma sigma_median"),
+        tables.GROUP_WEIGHTS.view(
+            "Each cue's weight", "condition cue n_observers observed predicted difference p_value"
+        ),
+    )
+    _observer_views = (
+        tables.CONDITIONS.view("The SD in each condition", "condition n sigma fit_p_value note"),
+        tables.COMBINATIONS.view("Each combination", "condition verdict efficiency optimal_p_value benefit_p_value"),
+        tables.WEIGHTS.view("Each cue's weight", "condition cue n observed predicted note"),
+    )
 
-    def contrast(self, a: Hashable, b: Hashable | None = None, between: contrasts.Between = None) -> pd.DataFrame:
+    def contrast(self, a: Hashable, b: Hashable | None = None, between: Between = None) -> pd.DataFrame:  # type: ignore[override]
         """Compare two conditions within observers, or groups of observers, by t tests.
 
         Parameters
@@ -85,28 +105,23 @@ class CueResult(Stored, Reportable, CueTables, home="cuewise.cues"):
         """
         return contrasts.contrast(self, a, b, between)
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Give the tables that have rows.
+    def __repr__(self) -> str:
+        verdicts = ", ".join(f"{n} {verdict}" for verdict, n in self.observers["verdict"].value_counts().items())
+        return f"<CueResult of {self.options['analysis']}: {verdicts}. See .summary() and .tables()>"
 
-        Returns
-        -------
-        dict of DataFrame
-            Keyed by attribute name.
-        """
-        return {name: getattr(self, name) for name in COLUMNS if len(getattr(self, name))}
+    def _measures(self) -> list[Measure]:
+        return measures.measures(self)
+
+    def _cells(self, measure: str) -> list[Cell]:
+        return measures.cells(self, measure)
 
     def _findings(self) -> Findings:
         return summary.findings(self)
 
-    def methods(self) -> str:
-        """Describe the analysis in a paragraph for a paper.
-
-        Returns
-        -------
-        str
-        """
+    def _methods(self) -> Methods:
         return methods.describe(self)
 
-    def __repr__(self) -> str:
-        verdicts = ", ".join(f"{n} {verdict}" for verdict, n in self.observers["verdict"].value_counts().items())
-        return f"<CueResult of {self.options['analysis']}: {verdicts}. See .summary() and .tables()>"
+    def _figures(self) -> Iterator[Figure]:
+        from cuewise.cues._result.figures.listing import figures_of
+
+        return figures_of(self)

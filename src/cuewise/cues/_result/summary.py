@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._analysis.result import Findings, left_out
+from cuewise._analysis.text import Findings, left_out, poor_fits
 from cuewise._core.text import label_text, p_text, plural
 from cuewise._table import ONLY
 from cuewise.cues._result import group_summary
@@ -21,12 +21,13 @@ def findings(result: CueTables) -> Findings:
     level = f"{100 * result.options['confidence']:g}%"
     n_conditions = result.conditions["condition"].nunique()
     sizes = f"{plural(len(result.observers), 'observer')} in {plural(n_conditions, 'condition')}."
+    verdicts = dict(zip(result.observers["observer"], result.observers["verdict"], strict=True))
     if not result.combined:
         sigmas = {
             label: list(map(_sigma, own.itertuples()))
             for label, own in result.conditions.groupby("observer", sort=False)
         }
-        return Findings([f"The SDs of {sizes}"], [], sigmas, _cautions(result), _exclusions(result))
+        return Findings([f"The SDs of {sizes}"], [], sigmas, _cautions(result), _exclusions(result), verdicts)
     key = (
         f"{sizes} Efficiency is the combined reliability as a percentage of the optimal one. "
         f"Brackets hold {level} intervals."
@@ -43,7 +44,7 @@ def findings(result: CueTables) -> Findings:
     if len(result.observers) == 1:
         answer, observers = [line for lines in observers.values() for line in lines], {}
         answer = answer or ["The observer could not be tested."]
-    return Findings(answer, [*details, key], observers, _cautions(result), _exclusions(result))
+    return Findings(answer, [*details, key], observers, _cautions(result), _exclusions(result), verdicts)
 
 
 def _summation(result: CueTables) -> list[str]:
@@ -131,13 +132,7 @@ def _pooled(row: Any, protocol: str, *, is_worse: bool) -> str:
 
 
 def _cautions(result: CueTables) -> list[str]:
-    lines, conditions = [], result.conditions
-    flagged = result.observers[result.observers["verdict"] == FLAGGED] if result.combined else result.observers[:0]
-    for flag, names in flagged.groupby("flag", sort=False)["observer"]:
-        lines.append(
-            f"{_who(names)} {'was' if len(names) == 1 else 'were'} flagged and not tested ({flag}). Check those "
-            "trials, and report who was left out."
-        )
+    lines = result._cautions()
     if len(result.combined) == 1 and _SHORTFALLS & {*result.observers["verdict"], *result.group["verdict"]}:
         lines.append(
             "With one combined condition, correlated cues cannot be told from poorly chosen weights. Claim neither "
@@ -148,22 +143,9 @@ def _cautions(result: CueTables) -> list[str]:
             f"{_who(borderline)} had a test within simulation error of its threshold, so another seed could change the "
             "verdict. More simulations would narrow that error."
         )
-    noted = conditions[conditions["sigma"].notna() & (conditions["note"] != "")]
-    for note, rows in noted.groupby("note", sort=False):
-        places = "; ".join(f"{_within(row.observer)}, {label_text(row.condition)}" for row in rows.itertuples())
-        lines.append(
-            f"Take care with {plural(len(rows), 'fit')} ({places}): {note}. Look at them before you rely on them."
-        )
-    unweighed = result.weights[result.weights["note"] != ""]
-    for note, rows in unweighed.groupby("note", sort=False):
-        lines.append(
-            f"Some weights of observers {_names(rows['observer'])} are missing: {note}. The group's rest on the others."
-        )
-    if "fit_p_value" in conditions and (n_poor := (conditions["fit_p_value"] < 0.05).sum()):
-        lines.append(
-            f"The curve fitted poorly (p < 0.05) in {n_poor} of {plural(conditions['fit_p_value'].count(), 'fit')}; "
-            "chance alone gives one in twenty. If there are many more, look for drift between sessions or for lapses."
-        )
+    if result.options["analysis"] == "choices":
+        advice = "If there are many more, look for drift between sessions or for lapses."
+        lines += poor_fits(result.conditions["fit_p_value"], advice)
     return lines
 
 

@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _table
-from cuewise._core import checks, seeding
+from cuewise._analysis.notes import warn_of_first
+from cuewise._analysis.provenance import recorded
+from cuewise._core import checks
 from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.progress import Verbose
 from cuewise._core.typing import RandomState
 from cuewise._table import Columns
 from cuewise.cues._experiment.design import Combined
-from cuewise.cues._experiment.trials import UNSHARED, CueColumns, Trials
-from cuewise.cues._result.assembly import report
+from cuewise.cues._experiment.trials import UNSHARED, CueColumns, CueTrials
+from cuewise.cues._result.assembly import Study, analyse
+from cuewise.cues._result.notes import STEPS_EXCEED_SD, WILD_SETTINGS_LISTED
 from cuewise.cues._result.result import CueResult
 from cuewise.cues._settings import targets
 from cuewise.cues._settings.bias import BIAS_MODELS
@@ -26,7 +29,7 @@ from cuewise.cues._settings.scatter import Method
 from cuewise.cues._verdicts.inference import Protocol
 
 
-@_table.recorded
+@recorded
 def analyze_settings(
     trials: pd.DataFrame,
     *,
@@ -125,14 +128,12 @@ def analyze_settings(
     checks.one_of("anisotropic", anisotropic, (True, False))
     axes = response if isinstance(response, list) else [response]
     _check_axes(axes, period, rules, anisotropic=anisotropic)
-    table = _table.as_table(trials)
-    rows = Trials(table, condition=condition, combined=combined, observer=observer, bias_by=bias_by)
+    rows = CueTrials(trials, condition=condition, combined=combined, observer=observer, bias_by=bias_by)
     settings = np.column_stack([rows.read_numbers(axis, missed) for axis in axes])
     rows.read_values(
         "target", target, period=period, span=_table.span_of(settings), n_axes=len(axes), reported=reported
     )
-    if observer is None:
-        _table.warn_if_pooled(table, [response, condition, block, bias_by])
+    rows.warn_if_pooled([response, condition, block, bias_by])
     if target is None and len(axes) == 1:
         _warn_of_unused_target(rows, axes[0])
     rows.require_safe_scale(f"Column {response!r}", settings)
@@ -142,7 +143,7 @@ def analyze_settings(
     rows.size_conflicts(max_conflict)
 
     method = Method(rules.trimming(cutoff), period, bias, correct_slope, anisotropic)
-    seeds = _table.seeds_for(rows.observers, seeding.seed_sequence(random_state))
+    seeds = rows.seeds(random_state)
     unshared = targets.unshared(rows) if len(axes) == 1 else np.zeros(0, bool)
     options = {
         "analysis": "settings",
@@ -158,31 +159,28 @@ def analyze_settings(
         "reported": reported,
     }
 
-    def run() -> tuple[CueResult, dict[str, list[str]]]:
-        analysis = (LineAnalysis if len(axes) == 1 else PointAnalysis)(rows, settings, method, rules)
-        found = zip(rows.by_observer(settings), map(seeding.stream, seeds), strict=True)
-        return report(
-            rows.design,
-            (analysis.measure(label, cells, stream) for (label, cells), stream in found),
-            rules,
-            n_observers=len(seeds),
-            options=options | rows.conflict_options(),
-            verbose=verbose,
-            exclusions=rows.exclusions(),
-            blocks=blocks,
-            observer_groups=rows.observer_groups(),
-        ), analysis.cautions
+    analysis = (LineAnalysis if len(axes) == 1 else PointAnalysis)(rows, settings, method, rules)
 
-    result, cautions = run()
+    def run() -> CueResult:
+        return analyse(
+            Study(rows.design, rules, analysis.measure),
+            rows.observer_units(settings, seeds),
+            options | rows.conflict_options(),
+            verbose=verbose,
+            known_rows={"exclusions": rows.exclusions(rows.set_aside), "blocks": blocks},
+            observer_columns=rows.observer_columns(),
+        )
+
+    result = run()
     if options["targets_differ"] and targets.noise_grows(result.observers, rules.alpha):
         fate = "They share too few to be compared on those alone, so the tests of combination are confounded."
         if unshared is not None and not rules.published:
             rows.set_aside[UNSHARED] = unshared
-            result, cautions = run()
+            result = run()
             fate = f"They were compared on the targets that they share, leaving out {unshared.sum():,} trials."
         warn(f"Noise grows with the target, and the conditions have different targets. {fate}")
-    for first, *others in cautions.values():
-        warn(first, f" The same holds in {len(others):,} more places." if others else "")
+    warn_of_first(result._notes_of(STEPS_EXCEED_SD))
+    warn_of_first(result._notes_of(WILD_SETTINGS_LISTED))
     return result
 
 
@@ -196,7 +194,7 @@ def _check_axes(axes: list[Any], period: float | None, rules: Protocol, *, aniso
         raise OptionError(culprit, " applies to settings on one axis. Leave it out for points.")
 
 
-def _warn_of_unused_target(rows: Trials, response: Hashable) -> None:
+def _warn_of_unused_target(rows: CueTrials, response: Hashable) -> None:
     """Targets that vary would count as noise, and hide any benefit of combining."""
     for name, values in rows.table.select_dtypes("number").items():
         is_suspect = name != response and re.search(

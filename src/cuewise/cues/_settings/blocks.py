@@ -11,12 +11,12 @@ from cuewise._core import checks
 from cuewise._core.errors import Option, OptionError, named
 from cuewise._core.typing import Floats
 from cuewise._table import Columns, labels
-from cuewise.cues._experiment.trials import Trials, wrap
+from cuewise.cues._experiment.trials import CueTrials, wrap
 from cuewise.cues._settings.bias import circular_mean
 
 
 def learning_curve(
-    trials: Trials,
+    trials: CueTrials,
     settings: Floats,
     block: Columns | None,
     practice_blocks: int | Mapping[Any, int],

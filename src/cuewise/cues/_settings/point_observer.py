@@ -1,39 +1,50 @@
 """One observer's points, measured condition by condition."""
 
-from collections.abc import Hashable
 from functools import partial
 
 import numpy as np
 
-from cuewise._core.typing import Ints, Stream
+from cuewise._core import seeding
+from cuewise._core.typing import Ints
 from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights, least_squares
 from cuewise.cues._experiment.trials import indicators
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings.bias import orthonormal
-from cuewise.cues._settings.observer import SettingsAnalysis
+from cuewise.cues._settings.observer import Doubts, SettingsAnalysis
 from cuewise.cues._settings.points import Cloud, PointNull, cloud_about_bias, log_moments
 
 
 class PointAnalysis(SettingsAnalysis):
     """Settings in two or three dimensions."""
 
-    def measure(self, label: Hashable, cells: list[Ints], stream: Stream) -> Observer:
-        design, rng = self.trials.design, np.random.Generator(np.random.SFC64(int(stream[0])))
+    def measure(self, cells: list[Ints], seed: np.random.SeedSequence) -> Observer:
+        design, doubts = self.trials.design, Doubts()
+        rng = np.random.Generator(np.random.SFC64(int(seeding.stream(seed)[0])))
         clouds, problems = self._each(self._cloud, cells)
-        details, exclusions = self._count(label, cells, clouds)
+        details, exclusions = self._count(cells, clouds, doubts)
         null = PointNull(clouds, design, self.method.trimming.cutoff, self.protocol.n_simulations, rng)
         measurement = null.measurement(anisotropic=self.method.anisotropic)
         weights, matrix_weights = {}, {}
         for combined, cues in zip(design.combined.tolist(), design.cues, strict=True):
             offsets = self.trials.offsets(combined, cells[combined]).reshape(-1, self.settings.shape[1])
             if self.trials.conflict[cells[combined]].any():
-                weights[combined] = self._weights(label, combined, self._with_baseline(combined, cells))
+                weights[combined] = self._weights(combined, self._with_baseline(combined, cells), doubts)
             if self.method.anisotropic and all(clouds[cue] for cue in cues):
                 directions = offsets if offsets.any() else np.eye(offsets.shape[1])
                 matrix_weights[combined] = null.matrix_weights(cues, directions)
         by_size = self._by_size(self._at_size, cells)
         rows = {"exclusions": exclusions}
-        return Observer(label, measurement, details, problems, weights, rows, by_size, matrix_weights=matrix_weights)
+        return Observer(
+            measurement,
+            details,
+            problems,
+            weights,
+            rows,
+            by_size,
+            matrix_weights=matrix_weights,
+            cautions=doubts.cautions,
+            asides=doubts.asides,
+        )
 
     def _cloud(self, condition: int, rows: Ints) -> Cloud:
         return cloud_about_bias(
@@ -53,11 +64,11 @@ class PointAnalysis(SettingsAnalysis):
         alike = [i for i in design.order if members.get(design.conditions[i]) == members[design.conditions[condition]]]
         return np.concatenate([own, *(cells[i][self.trials.conflict[cells[i]] == 0] for i in alike)])
 
-    def _weights(self, observer: Hashable, condition: int, rows: Ints) -> ObservedWeights | None:
+    def _weights(self, condition: int, rows: Ints, doubts: Doubts) -> ObservedWeights | None:
         """Project each conflict trial on its own conflict. A congruent trial shows the constant error on every axis."""
         offsets = self.trials.offsets(condition, rows)
         errors = self.settings[rows] - self.trials.cue_values(condition, rows)[:, -1]
-        kept = self._tame(observer, condition, rows, self.settings[rows] - self.trials.place[rows])
+        kept = self._tame(condition, rows, self.settings[rows] - self.trials.place[rows], doubts)
         rows, offsets, errors = rows[kept], offsets[kept], errors[kept]
         apart, n_axes = self.trials.conflict[rows] > 0, errors.shape[1]
         if not apart.any():

@@ -1,20 +1,22 @@
 """Cue combination from a published table of reliabilities."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cuewise import _table
+from cuewise._analysis.fitting import Unit
+from cuewise._analysis.provenance import recorded
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.progress import Verbose
 from cuewise._core.typing import RandomState
 from cuewise._table import ONLY, built_in
 from cuewise.cues._experiment.design import Combined, Design
-from cuewise.cues._result.assembly import report
+from cuewise.cues._result.assembly import Study, analyse
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._result.result import CueResult
 from cuewise.cues._settings.null import measure_variances
@@ -26,7 +28,7 @@ from cuewise.cues._verdicts.inference import Protocol
 _MAX_REPORTED_TRIALS = 100_000
 
 
-@_table.recorded
+@recorded
 def analyze_reliabilities(
     reliabilities: Mapping[Any, Any] | pd.DataFrame,
     *,
@@ -77,18 +79,17 @@ def analyze_reliabilities(
     ]
     seeds = _table.seeds_for([label for label, _ in by_observer], seeding.seed_sequence(random_state))
 
-    def observers() -> Iterator[Observer]:
-        for (label, row), seed in zip(by_observer, seeds, strict=True):
-            values = np.array([_reliability(name, row.get(name)) for name in design.conditions])
-            n = np.where(np.isnan(values), 0, counts).tolist()
-            measurement = measure_variances(
-                values, n, trimming, rules.n_simulations, seeding.stream(seed), order=design.order
-            )
-            problems = {index: "no reliability" for index, count in enumerate(n) if not count}
-            yield Observer(label, measurement, [{"n": count} for count in n], problems)
+    def measure(own: dict[Hashable, Any], seed: np.random.SeedSequence) -> Observer:
+        values = np.array([_reliability(name, own.get(name)) for name in design.conditions])
+        n = np.where(np.isnan(values), 0, counts).tolist()
+        stream = seeding.stream(seed)
+        measurement = measure_variances(values, n, trimming, rules.n_simulations, stream, order=design.order)
+        problems = {index: "no reliability" for index, count in enumerate(n) if not count}
+        return Observer(measurement, [{"n": count} for count in n], problems)
 
+    units = [Unit({"observer": label}, own, seed) for (label, own), seed in zip(by_observer, seeds, strict=True)]
     options = {"analysis": "reliabilities", "cutoff": None if cutoff is None else float(cutoff)}
-    return report(design, observers(), rules, n_observers=len(seeds), options=options, verbose=verbose)
+    return analyse(Study(design, rules, measure), units, options, verbose=verbose)
 
 
 def _by_observer(reliabilities: Any) -> list[tuple[Hashable, dict[Hashable, Any]]]:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from cuewise._core.typing import Bools, Floats
-from cuewise.cues._experiment.trials import Trials, wrap
+from cuewise.cues._experiment.trials import CueTrials, wrap
 from cuewise.cues._settings.scatter import MIN_TRIALS, Scatter
 
 _MOST_LISTED = 24  # more targets than this are a continuum, which is reported in quarters
@@ -52,7 +52,7 @@ def by_target(scatter: Scatter) -> list[dict[str, Any]]:
     ]
 
 
-def unshared(trials: Trials) -> Bools | None:
+def unshared(trials: CueTrials) -> Bools | None:
     """Mark the trials whose target lies nearer to zero, or further, than some condition that theirs is compared with
     ever goes. Give None if that would leave a condition with less than a tenth of its trials.
     """

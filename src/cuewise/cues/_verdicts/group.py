@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc, stdtrit
 
-from cuewise._analysis.contrasts import Mean
+from cuewise._analysis.means import Mean
 from cuewise._core.typing import Floats
 from cuewise.cues._verdicts.inference import TAILS, Outcome
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cuewise._analysis.contrasts import Tail
+from cuewise._analysis.means import Tail
 from cuewise._core import checks
 from cuewise._core.errors import Message, Option, OptionError, named
 from cuewise._core.typing import Floats

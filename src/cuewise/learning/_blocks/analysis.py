@@ -1,32 +1,37 @@
-"""The block-by-block logistic analysis: its options, and the scheduling of its fits."""
+"""The block-by-block logistic analysis."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from cuewise import _table
-from cuewise._analysis.tables import Row
+from cuewise._analysis.fitting import ObserverFit, Unit, collect, fit_each, notes_of
+from cuewise._analysis.notes import describe, of_kind
+from cuewise._analysis.provenance import recorded
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Message, Option, OptionError, named, warn
-from cuewise._core.progress import Progress, Verbose, run_jobs
+from cuewise._core.errors import Option, OptionError, named, warn
+from cuewise._core.progress import Verbose
+from cuewise._core.storage import version
 from cuewise._core.typing import RandomState
 from cuewise._table import Columns, as_list
-from cuewise.learning._blocks.fit import BlockFit, Plan, fit_block
+from cuewise.learning._blocks import notes, tables
+from cuewise.learning._blocks.data import Block, split_into_blocks
+from cuewise.learning._blocks.fit import Plan, fit_block
 from cuewise.learning._blocks.pooled import FEWEST_OBSERVERS, OBSERVER_SD_PRIOR, fit_together
-from cuewise.learning._blocks.result import BlockResult, collect, ideal_of
-from cuewise.learning._features.trials import Block, FeatureChoices, FeatureColumns
+from cuewise.learning._blocks.result import BlockResult
+from cuewise.learning._features.templates import ideal_of
+from cuewise.learning._features.trials import FeatureColumns, FeatureTrials
 from cuewise.logistic import BayesianLogisticClassifier
 from cuewise.priors._learned import DESCRIPTION as LEARNED
 from cuewise.priors._prior import checked_prior
 
 
-@_table.recorded
+@recorded
 def analyze_blocks(
     trials: pd.DataFrame,
     *,
@@ -103,8 +108,7 @@ def analyze_blocks(
     ConvergenceWarning
         Once, if any block's fit is unreliable. The `flag` of each says why.
     """
-    names, others = [str(name) for name in as_list(features)], [str(name) for name in as_list(covariates)]
-    choices = FeatureChoices(
+    rows = FeatureTrials(
         trials,
         features=features,
         response=response,
@@ -121,58 +125,70 @@ def analyze_blocks(
     checks.confidence(confidence)
     n_references = checks.whole("n_references", n_references, low=0, high=10**4)
     pool = bool(checks.one_of("pool", pool, (True, False)))
-    plan = Plan(_model(model, names), names, others, 0 if pool else n_references, confidence)
+    feature_names = [str(name) for name in as_list(features)]
+    covariate_names = [str(name) for name in as_list(covariates)]
+    model = _checked_model(model, feature_names)
+    plan = Plan(model, feature_names, covariate_names, 0 if pool else n_references, confidence)
 
-    blocks = list(choices.by_block())
+    blocks = split_into_blocks(rows)
     if not blocks:
         raise ValueError("Every row has a blank observer or block, so there is nothing to fit.")
-    n_draws = checks.whole("n_chains", plan.model.n_chains) * checks.whole("n_draws", plan.model.n_draws)
-    checks.fits_in_memory(
-        f"The draws of {len(blocks):,} blocks",
-        len(blocks) * n_draws * len(names),
-        "Lower the model's ",
-        named("n_draws"),
-        ".",
-    )
+    n_draws = checks.whole("n_chains", model.n_chains) * checks.whole("n_draws", model.n_draws)
+    fix = "Lower the model's ", named("n_draws"), "."
+    checks.fits_in_memory(f"The draws of {len(blocks):,} blocks", len(blocks) * n_draws * len(feature_names), *fix)
 
-    schedule = _Schedule(seeding.seed_sequence(random_state), n_jobs, verbose)
+    joint_fits = []
     if pool:
-        fits, population = _fit_pooled(blocks, ideal, plan, schedule)
+        units = _pooled_units(blocks, ideal, plan, random_state)
+        joint_fits = fit_each(fit_together, units, plan, title="Blocks", n_jobs=n_jobs, verbose=verbose)
+        by_labels = {tuple(fit.labels.values()): fit for joint in joint_fits for fit in joint.kept}
+        fits = [by_labels[one.observer, one.block] for one in blocks]
     else:
-        fits, population = _fit_apart(blocks, ideal, plan, schedule), []
-    if doubtful := [fit.row for fit in fits if fit.draws is not None and fit.row["flag"]]:
-        warn(
-            Message(
-                f"{len(doubtful)} of {len(fits)} fits are unreliable; see .blocks['flag']. The first is observer "
-                f"{doubtful[0]['observer']!r}, block {doubtful[0]['block']!r}. ",
-                doubtful[0]["flag"],
-            ),
-            category=ConvergenceWarning,
-        )
-    if noted := [fit.row for fit in fits if fit.row.get("note")]:
-        warn(
-            f"{len(noted)} of {len(fits)} blocks have doubtful features; see .blocks['note']. The first is observer "
-            f"{noted[0]['observer']!r}, block {noted[0]['block']!r}. {noted[0]['note']}"
-        )
+        units = _separate_units(blocks, ideal, plan, random_state)
+        fits = fit_each(fit_block, units, plan, title="Blocks", n_jobs=n_jobs, verbose=verbose)
+    _warn_of_doubts(fits)
+
     options = {
-        "positive": choices.answers[0],
-        "two_intervals": choices.two_intervals,
+        "positive": rows.answers[0],
+        "two_intervals": rows.two_intervals,
         "paired_rows": interval is not None,
         "pool": pool,
-        "prior": LEARNED if plan.model.prior is None else plan.model.prior._description(),
+        "prior": LEARNED if model.prior is None else model.prior._description(),
         "observer_sd_prior": OBSERVER_SD_PRIOR,
+        "n_references": plan.n_references,
+        "confidence": float(confidence),
+        "version": version(),
+        "analysis": "blocks",
+        "shape": None,  # rows and columns, where the command line was told that the template is an image
     }
-    return collect(fits, population, choices.exclusions(), plan, options)
+    return BlockResult(
+        weights=collect(tables.WEIGHTS, fits),
+        covariates=collect(tables.COVARIATES, fits),
+        blocks=collect(tables.BLOCKS, fits),
+        population=collect(tables.POPULATION, joint_fits),
+        exclusions=tables.EXCLUSIONS.build(rows.exclusions()),
+        features=feature_names,
+        model=model,
+        options=options,
+        _notes=[note.stored() for note in notes_of(fits)],
+        _observer_columns=rows.observer_columns(),
+        _draws={(fit.labels["observer"], fit.labels["block"]): fit.kept for fit in fits if fit.kept is not None},
+    )
 
 
-def _fit_apart(blocks: list[Block], ideal: Any, plan: Plan, schedule: "_Schedule") -> list[BlockFit]:
-    labels = [(one.observer, one.block) for one in blocks]
-    return schedule.run(fit_block, labels, [(one, ideal_of(one.block, ideal, plan.features), plan) for one in blocks])
+def _separate_units(blocks: list[Block], ideal: Any, plan: Plan, random_state: RandomState) -> list[Unit]:
+    seeds = _table.seeds_for([(one.observer, one.block) for one in blocks], seeding.seed_sequence(random_state))
+    return [
+        Unit(one.labels, (one, ideal_of(one.block, ideal, plan.features)), seed)
+        for one, seed in zip(blocks, seeds, strict=True)
+    ]
 
 
-def _fit_pooled(blocks: list[Block], ideal: Any, plan: Plan, schedule: "_Schedule") -> tuple[list[BlockFit], list[Row]]:
-    if (n := len({one.observer for one in blocks})) < FEWEST_OBSERVERS:
-        cause = f" needs at least {FEWEST_OBSERVERS} observers, and there are {n}. "
+def _pooled_units(blocks: list[Block], ideal: Any, plan: Plan, random_state: RandomState) -> list[Unit]:
+    """A unit is one block of all observers."""
+    n_observers = len({one.observer for one in blocks})
+    if n_observers < FEWEST_OBSERVERS:
+        cause = f" needs at least {FEWEST_OBSERVERS} observers, and there are {n_observers}. "
         raise OptionError(named("pool"), cause, "Name their column in ", named("observer"), ", or leave it out.")
     if not plan.model.fit_intercept:
         raise OptionError(
@@ -181,27 +197,25 @@ def _fit_pooled(blocks: list[Block], ideal: Any, plan: Plan, schedule: "_Schedul
     together = defaultdict(list)
     for one in blocks:
         together[one.block].append(one)
-    jobs = [(own, ideal_of(label, ideal, plan.features), plan) for label, own in together.items()]
-    found = schedule.run(fit_together, list(together), jobs)
-    fits = {(fit.row["observer"], fit.row["block"]): fit for own, _ in found for fit in own}
-    return [fits[one.observer, one.block] for one in blocks], [row for _, rows in found for row in rows]
+    seeds = _table.seeds_for(list(together), seeding.seed_sequence(random_state))
+    return [
+        Unit({"block": label}, (own, ideal_of(label, ideal, plan.features)), seed)
+        for (label, own), seed in zip(together.items(), seeds, strict=True)
+    ]
 
 
-class _Schedule(NamedTuple):
-    seed: np.random.SeedSequence
-    n_jobs: int | None
-    verbose: Verbose
-
-    def run(self, function: Callable[..., Any], labels: list[Any], jobs: list[tuple]) -> list[Any]:
-        seeds, found = _table.seeds_for(labels, self.seed), []
-        with Progress(len(jobs), "Blocks", self.verbose) as progress:
-            for one in run_jobs(function, [(*job, seed) for job, seed in zip(jobs, seeds, strict=True)], self.n_jobs):
-                found.append(one)
-                progress.update()
-        return found
+def _warn_of_doubts(fits: list[ObserverFit]) -> None:
+    """Count the doubtful blocks, and give the first in full."""
+    if unreliable := of_kind(notes_of(fits), notes.NOT_CONVERGED):
+        count = f"{len(unreliable)} of {len(fits)} fits are unreliable; see .blocks['flag']. "
+        warn(count, *describe(unreliable[:1]), category=ConvergenceWarning)
+    by_block = [of_kind(fit.notes, notes.CONSTANT_FEATURES, notes.DOUBTFUL_DATA) for fit in fits]
+    if doubtful := [own for own in by_block if own]:
+        count = f"{len(doubtful)} of {len(fits)} blocks have doubtful features; see .blocks['note']. "
+        warn(count, " ".join(describe(doubtful[0])))
 
 
-def _model(model: BayesianLogisticClassifier | None, features: list[str]) -> BayesianLogisticClassifier:
+def _checked_model(model: BayesianLogisticClassifier | None, features: list[str]) -> BayesianLogisticClassifier:
     if not isinstance(model, BayesianLogisticClassifier | None):
         raise OptionError(named("model"), f" must be a BayesianLogisticClassifier; got {model!r}.")
     copy = BayesianLogisticClassifier() if model is None else clone(model).set_params(random_state=None)

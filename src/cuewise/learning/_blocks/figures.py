@@ -1,4 +1,4 @@
-"""Figures of a block-by-block analysis (Orhan, Michel & Jacobs, 2010), and of its templates."""
+"""Figures of a block-by-block analysis (Orhan, Michel & Jacobs, 2010)."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -8,16 +8,15 @@ import pandas as pd
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
+from cuewise._analysis.figures import checked, rows_to_draw
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats
-from cuewise._drawing.parts import checked, heat_map, intervals, legend, name_ticks, rows_to_draw, styles, text, title
-from cuewise._drawing.style import BLACK, BLUE, GREY, ORANGE, VERMILION, Axes, new_axes
+from cuewise._drawing.parts import MOST_LINES, heat_map, intervals, legend, name_ticks, styles, text, title
+from cuewise._drawing.style import BLACK, BLUE, GREY, VERMILION, Axes, new_axes
 from cuewise._table import by_label, listing
-from cuewise.learning import BlockResult
-from cuewise.learning._drift.figures import MOST_PATHS
-from cuewise.priors import Smooth
+from cuewise.learning._blocks.tables import BlockTables
 
 QUANTITIES = {
     "mean": "Size of the mean weight",
@@ -29,7 +28,7 @@ QUANTITIES = {
 
 
 def weights_by_block(
-    result: BlockResult,
+    result: BlockTables,
     *,
     quantity: str = "mean",
     groups: ArrayLike | None = None,
@@ -59,7 +58,7 @@ def weights_by_block(
     rows = _rows(result, "weights", checks.one_of("quantity", quantity, QUANTITIES), "n_references above 0", observer)
     if rows["observer"].nunique() > 1:
         raise ValueError(f"Choose an observer= from {listing(rows['observer'].unique())}.")
-    if groups is None and len(result.features) > MOST_PATHS:
+    if groups is None and len(result.features) > MOST_LINES:
         ax, is_signed = new_axes(ax, size=(5.8, 3.8)), quantity.startswith("mean")
         places = range(len(_blocks(result)))
         values = rows.pivot(index="feature", columns="x", values=quantity).reindex(result.features, columns=places)
@@ -81,7 +80,7 @@ def weights_by_block(
     return _label_blocks(ax, result, rows)
 
 
-def accuracy(result: BlockResult, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
+def accuracy(result: BlockTables, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
     """Draw the actual percent correct beside the predicted one and its interval (Fig. 8).
 
     Parameters
@@ -107,7 +106,7 @@ def accuracy(result: BlockResult, *, observer: Hashable | None = None, ax: Axes 
 
 
 def dot_products(
-    result: BlockResult,
+    result: BlockTables,
     *,
     templates: Mapping[str, ArrayLike] | None = None,
     observer: Hashable | None = None,
@@ -140,7 +139,7 @@ def dot_products(
     for block in list(ideals)[1:]:
         ax.axvline(_blocks(result).index(block) - 0.5, color=GREY, linewidth=1, linestyle=":")
     for (name, weights), look in zip((templates or {}).items(), styles(), strict=False):
-        table = result.dot_products(weights, confidence=result.options["confidence"])
+        table = result._dot_products(weights, result.options["confidence"])
         handles[text(name)] = _series(
             ax, rows[["observer", "block", "x"]].merge(table), "dot_product", "low", "high", *look
         )
@@ -153,103 +152,10 @@ def dot_products(
     return _label_blocks(ax, result, rows)
 
 
-def template(
-    result: BlockResult,
-    *,
-    shape: tuple[int, int] | None = None,
-    quantity: str = "mean",
-    observer: Hashable | None = None,
-    block: Hashable | None = None,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw one block's template, or classification image, with its uncertainty.
-
-    The posterior has its pointwise interval and simultaneous band, beside the classic and ideal templates scaled to
-    fit. Features are joined by a line only under a `Smooth` prior, which says that they have an order. In an image,
-    dots mark the pixels whose simultaneous band excludes zero.
-
-    Parameters
-    ----------
-    result : learning.BlockResult
-        The analysis.
-    shape : (int, int), optional
-        Rows and columns, to draw an image.
-    quantity : {"mean", "sd", "classic"}, default "mean"
-        What an image shows.
-    observer, block : optional
-        Which fit to draw, if there are several.
-    ax : Axes, optional
-        Where to draw.
-
-    Returns
-    -------
-    Axes
-        The axes drawn on.
-    """
-    checks.one_of("quantity", quantity, ("mean", "sd", "classic"))
-    rows = checked(result, BlockResult)._weights_of(observer, block)
-    if shape is not None and (len(shape) != 2 or np.prod(shape) != len(rows)):
-        raise OptionError(named("shape"), f" must be rows and columns that hold {len(rows)} features; got {shape!r}.")
-    ax = new_axes(ax, size=(6.4, 3.6) if shape is None else (4.6, 3.6))
-    if shape is None:
-        _draw_line(ax, rows, result.options["confidence"], isinstance(result.model.prior, Smooth))
-    else:
-        _draw_image(ax, rows, shape, quantity)
-    title(ax, rows, ("observer", "block"))
-    return ax
-
-
-def _draw_line(ax: Axes, rows: pd.DataFrame, confidence: float, is_ordered: bool) -> None:
-    x, mean = np.arange(len(rows)), rows["mean"].to_numpy()
-    ax.axhline(0, color=GREY, linewidth=0.8)
-    handles: dict[str, Any] = {"Posterior mean": ax.plot(x, mean, "o" + "-" * is_ordered, color=BLUE, markersize=3)[0]}
-    for name, prefix, alpha in ((f"{100 * confidence:g}% interval", "", 0.3), ("Simultaneous band", "band_", 0.12)):
-        low, high = rows[f"{prefix}low"], rows[f"{prefix}high"]
-        look: dict[str, Any] = {"color": BLUE, "alpha": alpha, "linewidth": 0}
-        handles[name] = ax.fill_between(x, low, high, **look) if is_ordered else ax.bar(x, high - low, 0.6, low, **look)
-    ax.use_sticky_edges = False
-    for column, color, style, size in (("classic", ORANGE, "x", 4), ("ideal", BLACK, "--" if is_ordered else "_", 9)):
-        if np.nan_to_num(values := rows[column].to_numpy()).any():
-            handles[f"{column.title()}, scaled"] = ax.plot(
-                x, _scaled(values, mean), style, color=color, markersize=size, linewidth=1
-            )[0]
-    step = -(-len(x) // 24)
-    name_ticks(ax, x[::step], rows["feature"].iloc[::step])
-    ax.set(xlabel="Feature", ylabel="Weight")
-    legend(ax, list(handles.values()), list(handles))
-
-
-def _scaled(values: Floats, like: Floats) -> Floats:
-    return values * np.linalg.norm(like[np.isfinite(values)]) / np.linalg.norm(np.nan_to_num(values))
-
-
-def _draw_image(ax: Axes, rows: pd.DataFrame, shape: tuple[int, int], quantity: str) -> None:
-    values = rows[quantity].to_numpy().reshape(shape)
-    reach = np.nanmax(np.abs(values))
-    image = ax.imshow(
-        values, cmap="cividis" if quantity == "sd" else "RdBu_r", vmin=0 if quantity == "sd" else -reach, vmax=reach
-    )
-    label = {"mean": "Mean weight (dots: band excludes 0)", "sd": "Posterior SD", "classic": "Difference of means"}
-    ax.figure.colorbar(image, ax=ax, label=label[quantity])
-    if quantity == "mean":
-        down, across = np.nonzero(((rows["band_low"] > 0) | (rows["band_high"] < 0)).to_numpy().reshape(shape))
-        ax.plot(
-            across,
-            down,
-            "o",
-            color="white",
-            markeredgecolor=BLACK,
-            markeredgewidth=0.4,
-            markersize=min(40 / max(shape), 5),
-        )
-    ax.locator_params(integer=True)
-    ax.set(xlabel="Column", ylabel="Row")
-
-
-def _rows(result: BlockResult, table: str, column: str, needs: str, observer: Hashable | None) -> pd.DataFrame:
+def _rows(result: BlockTables, table: str, column: str, needs: str, observer: Hashable | None) -> pd.DataFrame:
     """Give the rows that have `column`, with `x`: their block's place, and within it their observer's."""
     rows = rows_to_draw(
-        result, table, f"a fitted block and {needs}", observer=observer, column=column, kind=BlockResult
+        checked(result, BlockTables), table, f"a fitted block and {needs}", observer=observer, column=column
     )
     blocks, (who, observers) = _blocks(result), pd.factorize(rows["observer"])
     if len(blocks) == 1 and len(observers) > 1:
@@ -257,14 +163,14 @@ def _rows(result: BlockResult, table: str, column: str, needs: str, observer: Ha
     return rows.assign(x=[blocks.index(block) for block in rows["block"]] + 0.7 * ((who + 0.5) / len(observers) - 0.5))
 
 
-def _ideals(result: BlockResult, rows: pd.DataFrame) -> dict[Any, Floats]:
+def _ideals(result: BlockTables, rows: pd.DataFrame) -> dict[Any, Floats]:
     """Give each ideal template by its first block, if there are a few."""
     by_block = result.weights.drop_duplicates(["block", "feature"]).groupby("block", sort=False)["ideal"].agg(tuple)
     distinct = by_block.loc[rows.sort_values("x")["block"].unique()].drop_duplicates()
     return {block: np.array(weights) for block, weights in distinct.items()} if 2 <= len(distinct) <= 4 else {}
 
 
-def _blocks(result: BlockResult) -> list[Any]:
+def _blocks(result: BlockTables) -> list[Any]:
     blocks = list(dict.fromkeys(result.blocks["block"]))
     return sorted(blocks) if all(isinstance(block, int | float) for block in blocks) else blocks
 
@@ -277,7 +183,7 @@ def _series(ax: Axes, rows: pd.DataFrame, middle: str, low: str, high: str, colo
     )[0]
 
 
-def _label_blocks(ax: Axes, result: BlockResult, rows: pd.DataFrame) -> Axes:
+def _label_blocks(ax: Axes, result: BlockTables, rows: pd.DataFrame) -> Axes:
     labels, name = _blocks(result), "Block"
     if rows["observer"].nunique() > 1:
         labels, name = (

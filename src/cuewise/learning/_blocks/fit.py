@@ -8,11 +8,14 @@ import pandas as pd
 from sklearn.base import clone
 
 from cuewise import _table
+from cuewise._analysis.fitting import ObserverFit
+from cuewise._analysis.notes import Note, as_columns
+from cuewise._analysis.tables import Row, with_interval
 from cuewise._core import checks
-from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Bools, Floats
-from cuewise.learning._blocks import measures
-from cuewise.learning._features.trials import Block
+from cuewise.learning._blocks import measures, notes
+from cuewise.learning._blocks.data import Block
+from cuewise.learning._features.templates import dot_products
 from cuewise.logistic import BayesianLogisticClassifier
 from cuewise.priors import Normal
 from cuewise.priors._prior import Terms
@@ -30,34 +33,26 @@ class Plan(NamedTuple):
     confidence: float
 
 
-class BlockFit(NamedTuple):
-    row: dict[str, Any]
-    weights: pd.DataFrame | None = None
-    others: pd.DataFrame | None = None
-    draws: Floats | None = None  # [chain, draw, feature]
-
-
-def first_columns(block: Block) -> dict[str, Any]:
-    row: dict[str, Any] = {"observer": block.observer, "block": block.block, "n": len(block.response)}
-    if block.category is not None and row["n"]:
-        row["percent_correct"] = 100 * np.mean(block.response == block.category)
-    return row
-
-
-def fit_block(block: Block, ideal: Floats | None, plan: Plan, seed: np.random.SeedSequence) -> BlockFit:
-    """Depends on its arguments alone, so that any worker gives the same result."""
-    row = first_columns(block)
+def fit_block(data: tuple[Block, Floats | None], plan: Plan, seed: np.random.SeedSequence) -> ObserverFit:
+    """`data` is the block and its ideal weights. The fit keeps its draws, as [chain, draw, feature]."""
+    block, ideal = data
+    if not len(block.response):
+        return not_fitted(block, "no trials left")
     if block.response.all() or not block.response.any():
-        return BlockFit(row | {"flag": "only one kind of response" if row["n"] else "no trials left"})
-    with single_threaded_blas():
-        return BlockAnalysis(block, plan, np.random.default_rng(seed)).run(row, ideal)
+        return not_fitted(block, "only one kind of response")
+    return BlockAnalysis(block, plan, np.random.default_rng(seed)).run(ideal)
+
+
+def not_fitted(block: Block, reason: str) -> ObserverFit:
+    found = [notes.NO_FIT.note(reason=reason)]
+    return ObserverFit({"blocks": [block.counts() | as_columns(found)]}, found)
 
 
 class BlockAnalysis:
     def __init__(self, block: Block, plan: Plan, rng: np.random.Generator, pooled: Any = None) -> None:
         """`pooled` is this observer's part of a joint fit, with that fit's warnings."""
         self.block, self.plan, self.rng, self.size = block, plan, rng, len(plan.features)
-        self.X = np.column_stack([np.nan_to_num(block.features), block.covariates])
+        self.X = block.predictors
         fit: Any = pooled or self._fit(plan.model, block.response)
         self.model, (self.complaint, self.caution) = fit
         self._is_pooled = pooled is not None
@@ -69,28 +64,35 @@ class BlockAnalysis:
         )
         self.low, self.high = checks.confidence(plan.confidence)
 
-    def run(self, row: dict[str, Any], ideal: Floats | None) -> BlockFit:
+    def run(self, ideal: Floats | None) -> ObserverFit:
         table = self.model.summary(confidence=self.plan.confidence).rename_axis(columns=None)
         is_feature = np.isin(np.arange(len(table)), np.arange(self.size) + bool(self.model.fit_intercept))
         weights = self._weights(table[is_feature], ideal)
+        found = self._notes()
+        row: Row = self.block.counts() | as_columns(found)
         row |= {
             "r_hat": table["r_hat"].max(),
             "gelman_rubin": weights["gelman_rubin"].max(),
             "ess": table[["ess_bulk", "ess_tail"]].to_numpy().min(),
-            "flag": self.complaint or "",
-            "note": self._note(),
         }
         if ideal is not None and ideal[self.measured].any():
             row |= self._against_ideal(ideal)
         if self.block.category is not None:
             row |= self._accuracy(self.block.category, ideal)
-        return BlockFit(row, weights, table[~is_feature].reset_index(names="term"), self.chains)
+        others = table[~is_feature].reset_index(names="term")
+        tables = {"blocks": [row], "weights": weights.to_dict("records"), "covariates": others.to_dict("records")}
+        return ObserverFit(tables, found, kept=self.chains)
 
-    def _note(self) -> str:
-        if self.measured.all():
-            return self.caution
-        constant = _table.listing(compress(self.plan.features, ~self.measured), 6)
-        return f"The block never varies {constant}, whose weight is only the prior's. {self.caution}".strip()
+    def _notes(self) -> list[Note]:
+        found = []
+        if self.complaint:
+            found.append(notes.NOT_CONVERGED.worded(self.complaint))
+        if not self.measured.all():
+            constant = _table.listing(compress(self.plan.features, ~self.measured), 6)
+            found.append(notes.CONSTANT_FEATURES.note(features=constant))
+        if self.caution:
+            found.append(notes.DOUBTFUL_DATA.worded(self.caution))
+        return found
 
     def _fit(
         self, model: BayesianLogisticClassifier, response: Bools, **options: Any
@@ -129,12 +131,12 @@ class BlockAnalysis:
 
     def _against_ideal(self, ideal: Floats) -> dict[str, float]:
         draws, template = self.draws[:, self.measured], ideal[self.measured]
-        levels, cosines = (0.5, self.low, self.high), measures.dot_products(draws, template)
-        found = _with_interval("dot_product", np.quantile(cosines, levels))
-        found |= _with_interval("efficiency", np.quantile(cosines**2, levels))
+        levels, cosines = (0.5, self.low, self.high), dot_products(draws, template)
+        found = with_interval("dot_product", np.quantile(cosines, levels))
+        found |= with_interval("efficiency", np.quantile(cosines**2, levels))
         if (unshrunk := self._unshrunk_draws()) is not None:
             corrected = measures.corrected_efficiency(unshrunk[:, self.measured], template, levels)
-            found |= _with_interval("corrected_efficiency", corrected)
+            found |= with_interval("corrected_efficiency", corrected)
         # The default prior is shaped to this observer's template, and a perfect observer would have had their own.
         priors = self.model.prior_, self.model.intercept_prior_
         if self.plan.model.prior is None:
@@ -142,7 +144,7 @@ class BlockAnalysis:
         perfect = self._references(self._perfect_responses(ideal), *priors)
         if perfect:
             found["perfect_dot_product"] = float(
-                np.mean([np.median(measures.dot_products(d[:, self.measured], template)) for d in perfect])
+                np.mean([np.median(dot_products(d[:, self.measured], template)) for d in perfect])
             )
         return found
 
@@ -192,7 +194,7 @@ class BlockAnalysis:
             variance += (correct * (1 - correct)).sum(axis=0)
         scores = np.clip(self.rng.normal(expected, np.sqrt(variance)) / len(category), 0, 1)
         predicted = [expected.mean() / len(category), *np.quantile(scores, (self.low, self.high))]
-        found = _with_interval("predicted_correct", 100 * np.array(predicted))
+        found = with_interval("predicted_correct", 100 * np.array(predicted))
 
         eta = self.X @ self.model.coef_[0] + self.model.intercept_
         lengthened = float(measures.percent_correct(np.heaviside(eta, 0.5), category))
@@ -200,7 +202,3 @@ class BlockAnalysis:
         if ideal is not None and not self.plan.covariates:
             found["lost_to_direction"] = measures.ideal_accuracy(self.X @ ideal, category) - lengthened
         return found
-
-
-def _with_interval(name: str, values: Any) -> dict[str, float]:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), map(float, values), strict=True))

@@ -5,11 +5,6 @@ import numpy as np
 from cuewise._core.typing import Bools, Floats
 
 
-def dot_products(draws: Floats, template: Floats) -> Floats:
-    """Give the normalised dot product, or cosine, of each draw with a template."""
-    return np.clip(draws @ template / (np.linalg.norm(draws, axis=-1) * np.linalg.norm(template)), -1, 1)
-
-
 def corrected_efficiency(draws: Floats, template: Floats, levels: tuple[float, ...]) -> Floats:
     """Estimate the squared cosine of the observer's own weights, free of the noise that pulls an estimate's down.
 

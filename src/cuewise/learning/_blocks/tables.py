@@ -1,36 +1,158 @@
-"""The tables of a block-by-block analysis, from which its sentences are written."""
+"""The tables of a block-by-block analysis, and the draws that stand behind them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from cuewise import _table
+from cuewise._analysis.contents import Contents
+from cuewise._analysis.tables import (
+    FLAG,
+    N_OBSERVERS,
+    NOTE,
+    OBSERVER,
+    PLAIN_ENDS,
+    Column,
+    N,
+    Table,
+    estimate,
+    exclusions,
+    numbers,
+)
+from cuewise._core import checks
+from cuewise._core.typing import Floats
+from cuewise.learning._features.templates import checked_template, dot_products
 from cuewise.logistic import BayesianLogisticClassifier
 
-COLUMNS = {
-    "weights": "observer block feature mean sd low high band_low band_high mean_per_sd sd_per_sd shuffled_sd classic "
-    "ideal r_hat gelman_rubin ess_bulk ess_tail measured",
-    "covariates": "observer block term mean sd low high r_hat ess_bulk ess_tail",
-    "population": "block feature n_observers mean sd low high band_low band_high observer_sd observer_sd_low "
-    "observer_sd_high r_hat ess_bulk ess_tail",
-    "blocks": "observer block n dot_product dot_product_low dot_product_high perfect_dot_product efficiency "
-    "efficiency_low efficiency_high corrected_efficiency corrected_efficiency_low corrected_efficiency_high "
-    "percent_correct predicted_correct predicted_correct_low predicted_correct_high lost_to_size lost_to_direction "
-    "r_hat gelman_rubin ess flag note",
-}
+BLOCK = Column("block", "label", "The block.")
+FEATURE = Column("feature", "label", "The feature.")
+POSTERIOR = [
+    Column("mean", "number", "The weight's posterior mean.", ends=PLAIN_ENDS),
+    Column("sd", "number", "Its posterior SD.", heading="SD"),
+    *numbers(*PLAIN_ENDS),
+]
+_BAND = [
+    Column("band_low", "number", "The lower edge of a band that holds all the block's weights at once."),
+    Column("band_high", "number", "Its upper edge."),
+]
+_R_HAT = Column("r_hat", "number", "The rank R-hat, which should be near 1.", heading="R-hat", decimals=3)
+_ESS = [
+    Column("ess_bulk", "number", "The effective draws behind the posterior's centre."),
+    Column("ess_tail", "number", "Those behind its 5% and 95% quantiles."),
+]
+
+WEIGHTS = Table(
+    "weights",
+    "Each feature's weight in each observer's block.",
+    [
+        OBSERVER,
+        BLOCK,
+        FEATURE,
+        *POSTERIOR,
+        *_BAND,
+        Column("mean_per_sd", "number", "The mean, per SD of the feature."),
+        Column("sd_per_sd", "number", "The SD, per SD of the feature."),
+        Column("shuffled_sd", "number", "The posterior SD when the responses are shuffled."),
+        Column("classic", "number", "The classic classification image: a difference of the feature's means."),
+        Column("ideal", "number", "The ideal weight."),
+        _R_HAT,
+        Column("gelman_rubin", "number", "The classic potential scale reduction: unsplit and unranked."),
+        *_ESS,
+        Column("measured", "truth", "Whether the block varied the feature. If not, it is in no comparison."),
+    ],
+)
+COVARIATES = Table(
+    "covariates",
+    "The intercept, the covariates and any fitted lapse rate.",
+    [OBSERVER, BLOCK, Column("term", "label", "The term."), *POSTERIOR, _R_HAT, *_ESS],
+)
+POPULATION = Table(
+    "population",
+    "With `pool`, a typical observer's weights in each block.",
+    [
+        BLOCK,
+        FEATURE,
+        N_OBSERVERS,
+        *POSTERIOR,
+        *_BAND,
+        *estimate("observer_sd", "The weight's SD between observers.", heading="SD between observers"),
+        _R_HAT,
+        *_ESS,
+    ],
+)
+BLOCKS = Table(
+    "blocks",
+    "A row for each observer's block. Columns that need `ideal` or `category` are blank without them.",
+    [
+        OBSERVER,
+        BLOCK,
+        N,
+        *estimate("dot_product", "The normalised dot product, or cosine, with the ideal weights."),
+        Column(
+            "perfect_dot_product", "number", "What an observer with the ideal template would score on these trials."
+        ),
+        *estimate("efficiency", "The squared cosine, from 0 to 1."),
+        *estimate("corrected_efficiency", "The same, freed of the noise that pulls an estimate's down."),
+        Column("percent_correct", "number", "The observer's own score."),
+        *estimate("predicted_correct", "The score that the fitted weights predict."),
+        Column("lost_to_size", "number", "The percentage points lost because the weights are too small."),
+        Column("lost_to_direction", "number", "Those lost because they point the wrong way."),
+        Column("r_hat", "number", "The largest of the block's R-hats.", heading="R-hat", decimals=3),
+        Column("gelman_rubin", "number", "The largest classic potential scale reduction."),
+        Column("ess", "number", "The smallest effective sample size.", heading="Effective draws", decimals=0),
+        FLAG,
+        NOTE,
+    ],
+)
+EXCLUSIONS = exclusions(BLOCK)
+DOT_PRODUCTS = Table(
+    "dot_products",
+    "Each block against one template.",
+    [OBSERVER, BLOCK, *estimate("dot_product", "The normalised dot product's posterior median.", ends=PLAIN_ENDS)],
+)
 
 
-def no_population() -> pd.DataFrame:
-    return pd.DataFrame(columns=COLUMNS["population"].split())
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BlockTables(Contents):
+    _made_by = "learning.analyze_blocks"
+    _everyone = "blocks"
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class BlockTables:
     weights: pd.DataFrame
     covariates: pd.DataFrame
     blocks: pd.DataFrame
+    population: pd.DataFrame
     exclusions: pd.DataFrame
     features: list[str]
     model: BayesianLogisticClassifier
-    options: dict[str, Any]
-    population: pd.DataFrame = field(default_factory=no_population, kw_only=True)
+    _draws: dict[tuple[Any, Any], Floats]  # by observer and block, in the order of `weights`
+
+    def _key(self, observer: Any, block: Any) -> tuple[Any, Any]:
+        """Find one fit. None stands for any observer, or any block."""
+        found = [key for key in self._draws if observer in (None, key[0]) and block in (None, key[1])]
+        if len(found) != 1:
+            raise ValueError(
+                f"observer={observer!r}, block={block!r} matches {len(found)} fits, and must match one. "
+                f"The fitted (observer, block) pairs are {_table.listing(self._draws) or 'none'}."
+            )
+        return found[0]
+
+    def _weights_of(self, observer: Any, block: Any) -> pd.DataFrame:
+        start = list(self._draws).index(self._key(observer, block)) * len(self.features)
+        return self.weights.iloc[start : start + len(self.features)]
+
+    def _dot_products(self, template: ArrayLike | Mapping[Any, float], confidence: float) -> pd.DataFrame:
+        weights = checked_template("template", template, self.features)
+        quantile_levels = (0.5, *checks.confidence(confidence))
+        measured_by_fit = self.weights["measured"].to_numpy(bool).reshape(-1, len(weights))
+        rows = []
+        for ((observer, block), draws), measured in zip(self._draws.items(), measured_by_fit, strict=True):
+            row = {"observer": observer, "block": block}
+            if weights[measured].any():
+                median, low, high = np.quantile(dot_products(draws[..., measured], weights[measured]), quantile_levels)
+                row |= {"dot_product": median, "low": low, "high": high}
+            rows.append(row)
+        return DOT_PRODUCTS.build(rows)

@@ -8,28 +8,26 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cuewise import _table
-from cuewise._analysis.tables import table_of
-from cuewise._core import checks, seeding
-from cuewise._core.errors import OptionError, named, warn
-from cuewise._core.progress import Progress, Verbose, run_jobs
+from cuewise._analysis.fitting import Unit, collect, fit_each, notes_of
+from cuewise._analysis.notes import as_columns, describe
+from cuewise._analysis.provenance import recorded
+from cuewise._core import checks
+from cuewise._core.errors import warn
+from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
 from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns
-from cuewise.learning._drift.fit import Request, Track, track
-from cuewise.learning._drift.measures import MEASURES
-from cuewise.learning._drift.reading import HISTORIES, Schedule, history_terms, timelines
+from cuewise.learning._drift import tables
+from cuewise.learning._drift.fit import FitOptions, fit_observer
+from cuewise.learning._drift.reading import Schedule, timelines
 from cuewise.learning._drift.result import DriftResult
-from cuewise.learning._drift.text import cautions
-from cuewise.learning._features.trials import FeatureChoices, FeatureColumns
+from cuewise.learning._features.history import checked_history, history_terms
+from cuewise.learning._features.trials import FeatureColumns, FeatureTrials
 
 MAX_WEIGHTS = 100
-_OBSERVERS = (
-    "observer n log_evidence log_loss constant_log_loss skew ess change_trial change_log_bayes_factor flag note"
-)
-_NO_MEASURES = "observer trial template " + " ".join(f"{name} {name}_low {name}_high" for name in MEASURES)
 
 
-@_table.recorded
+@recorded
 def track_weights(
     trials: pd.DataFrame,
     *,
@@ -101,14 +99,12 @@ def track_weights(
     UserWarning
         If an observer has no fit, or a doubtful one. The `flag` and `note` in ``.observers`` say why.
     """
-    past = list(dict.fromkeys(checks.one_of("history", kind, HISTORIES) for kind in _table.as_list(history)))
-    if "reward" in past and category is None:
-        raise OptionError("The previous reward needs the column of correct responses, in ", named("category"), ".")
+    past = checked_history(history, has_category=category is not None)
     checks.confidence(confidence)
     names = [str(name) for name in _table.as_list(features)]
     terms = ["intercept", *names, *map(str, _table.as_list(covariates)), *history_terms(past, names)]
     checks.whole("The number of weights", len(terms), high=MAX_WEIGHTS)
-    choices = FeatureChoices(
+    rows = FeatureTrials(
         trials,
         features=features,
         response=response,
@@ -125,72 +121,58 @@ def track_weights(
     )
     if len(set(terms)) < len(terms):
         raise ValueError(f"Two of the terms {_table.listing(terms)} have one name. Rename that column.")
-    checks.fits_in_memory("The weights of every trial", 14 * len(choices.table) * len(terms), "Fit fewer at a time.")
-    request = Request(terms, len(names), _step_sds(step_sd, terms), float(confidence))
+    checks.fits_in_memory("The weights of every trial", 14 * len(rows.table) * len(terms), "Fit fewer at a time.")
+    step_sds = _step_sds(step_sd, terms)
 
-    labels = choices.observers
-    lines = timelines(choices, Schedule(session, changes, trial, block), past, ideal, names)
-    seeds = _table.seeds_for(labels, seeding.seed_sequence(random_state))
-    tracks: list[Track] = []
-    with Progress(len(labels), "Observers", verbose) as progress:
-        is_here = len(labels) == 1 and n_jobs is None
-        pulse = [lambda: progress.update(0)] * is_here
-        jobs: list[Any] = [(line, request, seed, *pulse) for line, seed in zip(lines, seeds, strict=True)]
-        for one in [track(*jobs[0])] if is_here else run_jobs(track, jobs, n_jobs):
-            tracks.append(one)
-            progress.update()
-    if not any(one.parts for one in tracks):
-        raise ValueError(
-            "No observer can be fitted. " * (len(tracks) != 1) + "".join(one.row["flag"] for one in tracks[:1])
-        )
-    for index, one in enumerate(tracks):
-        if not one.parts:
-            choices.exclude(choices.observer == index, "observer not fitted")
-    observers = table_of(
-        [{"observer": label, "n": 0} | one.row for label, one in zip(labels, tracks, strict=True)], _OBSERVERS
-    )
-    for caution in cautions(observers):
+    lines = timelines(rows, Schedule(session, changes, trial, block), past, ideal, names)
+    everyone = zip(rows.observers, lines, rows.seeds(random_state), strict=True)
+    units = [Unit({"observer": label}, line, seed) for label, line, seed in everyone]
+    fit_options = FitOptions(terms, len(names), step_sds, float(confidence))
+    fits = fit_each(fit_observer, units, fit_options, n_jobs=n_jobs, verbose=verbose)
+    if not any(fit.tables for fit in fits):
+        first_reason = fits[0].notes[0].text if fits else ""
+        raise ValueError(first_reason if len(fits) == 1 else f"No observer can be fitted. {first_reason}")
+    for place, fit in enumerate(fits):
+        if not fit.tables:
+            rows.exclude(rows.observer == place, "observer not fitted")
+    for caution in describe(notes_of(fits)):
         warn(caution)
 
     options = {
         "analysis": "drift",
         "version": version(),
-        "positive": choices.answers[0],
-        "two_intervals": choices.two_intervals,
+        "positive": rows.answers[0],
+        "two_intervals": rows.two_intervals,
         "paired_rows": interval is not None,
         "terms": terms,
         "history": past,
-        "step_sd": {name: float(sd) for name, sd in zip(terms, request.step_sd, strict=True) if not np.isnan(sd)},
+        "step_sd": {name: float(sd) for name, sd in zip(terms, step_sds, strict=True) if not np.isnan(sd)},
         "confidence": float(confidence),
     }
-    found = {
-        name: _stacked(name, labels, tracks, terms) for name in ("weights", "steps", "drift", "predictions", "measures")
-    }
-    return DriftResult(**found, observers=observers, exclusions=choices.exclusions(), features=names, options=options)
+    observers = [fit.labels | (fit.kept or {"n": 0}) | as_columns(fit.notes) for fit in fits]
+    return DriftResult(
+        weights=collect(tables.WEIGHTS, fits),
+        steps=collect(tables.STEPS, fits),
+        drift=collect(tables.DRIFT, fits),
+        predictions=collect(tables.PREDICTIONS, fits),
+        measures=collect(tables.MEASURES, fits),
+        observers=tables.OBSERVERS.build(observers),
+        exclusions=tables.EXCLUSIONS.build(rows.exclusions()),
+        features=names,
+        options=options,
+        _notes=[note.stored() for note in notes_of(fits)],
+        _observer_columns=rows.observer_columns(),
+    )
 
 
 def _step_sds(step_sd: Any, terms: list[str]) -> Floats:
-    given = (
-        step_sd
-        if isinstance(step_sd, Mapping | pd.Series)
-        else {}
-        if step_sd is None
-        else dict.fromkeys(terms, step_sd)
-    )
+    """Give each term's fixed step SD, or NaN where it is to be learned."""
     sds = np.full(len(terms), np.nan)
+    if step_sd is None:
+        return sds
+    given = step_sd if isinstance(step_sd, Mapping | pd.Series) else dict.fromkeys(terms, step_sd)
     for name, sd in given.items():
         if str(name) not in terms:
             raise _table.unknown("term", name, terms)
         sds[terms.index(str(name))] = checks.number("step_sd", sd, low=0, high=1e12, ends="[)")
     return sds
-
-
-def _stacked(name: str, labels: list[Any], tracks: list[Track], terms: list[str]) -> pd.DataFrame:
-    parts = {index: one.parts[name] for index, one in enumerate(tracks) if name in one.parts}
-    if not parts:
-        return table_of([], _NO_MEASURES)
-    columns: dict[str, Any] = {key: np.concatenate([part[key] for part in parts.values()]) for key in parts[min(parts)]}
-    whose = np.repeat(list(parts), [len(next(iter(part.values()))) for part in parts.values()])
-    if "feature" in columns:
-        columns["feature"] = pd.Series(terms).array.take(columns["feature"])
-    return pd.DataFrame({"observer": pd.Series(labels).array.take(whose)} | columns, copy=False)

@@ -8,17 +8,17 @@ import pandas as pd
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from cuewise._drawing.parts import heat_map, legend, rows_to_draw, text, title
+from cuewise._analysis.figures import checked, rows_to_draw
+from cuewise._drawing.parts import MOST_LINES, heat_map, legend, text, title
 from cuewise._drawing.style import BLACK, BLUE, DASHES, GREY, LIGHT_GREY, PALETTE, VERMILION, Axes, new_axes, new_grid
 from cuewise._table import as_list, listing, unknown
-from cuewise.learning import DriftResult
+from cuewise.learning._drift.tables import DriftTables
 
-MOST_PATHS = 7
 _MOST_POINTS, _MOST_SESSIONS = 500, 100
 
 
 def weight_paths(
-    result: DriftResult,
+    result: DriftTables,
     *,
     features: Sequence[Hashable] | None = None,
     observer: Hashable | None = None,
@@ -51,7 +51,7 @@ def weight_paths(
         for column in ("mean", "low", "high")
     )
     ax, marks = new_axes(ax, size=(7, 3.6 if len(names) <= 24 else 5)), _marks(result, rows)
-    if len(names) > MOST_PATHS:
+    if len(names) > MOST_LINES:
         edges = np.unique(np.linspace(0, mean.shape[1], _MOST_POINTS + 1).astype(int))
         heat_map(ax, np.add.reduceat(mean, edges[:-1], axis=1) / np.diff(edges), names, "Weight", (1, mean.shape[1]))
     else:
@@ -65,12 +65,12 @@ def weight_paths(
         ]
         legend(ax, handles, [text(name) for name in names])
         ax.set_ylabel(f"Weight, with {100 * result.options['confidence']:g}% band")
-    _mark(ax, marks, mean.shape[1], is_image=len(names) > MOST_PATHS)
+    _mark(ax, marks, mean.shape[1], is_image=len(names) > MOST_LINES)
     title(ax, rows)
     return ax
 
 
-def learning_curves(result: DriftResult, *, observer: Hashable | None = None, axes: Any = None) -> NDArray:
+def learning_curves(result: DriftTables, *, observer: Hashable | None = None, axes: Any = None) -> NDArray:
     """Draw the dot product with the ideal weights, and the weight on reliable and on unreliable features.
 
     Parameters
@@ -107,14 +107,14 @@ def learning_curves(result: DriftResult, *, observer: Hashable | None = None, ax
     return grid
 
 
-def _own(result: DriftResult, table: str, needs: str, observer: Hashable | None) -> pd.DataFrame:
-    rows = rows_to_draw(result, table, needs, observer=observer, kind=DriftResult)
+def _own(result: DriftTables, table: str, needs: str, observer: Hashable | None) -> pd.DataFrame:
+    rows = rows_to_draw(checked(result, DriftTables), table, needs, observer=observer)
     if rows["observer"].nunique() > 1:
         raise ValueError(f"Choose an observer= from {listing(rows['observer'].unique())}.")
     return rows
 
 
-def _marks(result: DriftResult, rows: pd.DataFrame) -> pd.DataFrame:
+def _marks(result: DriftTables, rows: pd.DataFrame) -> pd.DataFrame:
     trials = result.predictions[result.predictions["new_session"] | result.predictions["change"]]
     return trials[trials["observer"].isin([rows["observer"].iloc[0]])]
 

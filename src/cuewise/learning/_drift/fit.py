@@ -1,18 +1,21 @@
-"""Everything that is found for one observer. This is the job that joblib runs."""
+"""Everything that is found for one observer."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, log_expit, ndtri
 
 from cuewise import _table
+from cuewise._analysis.fitting import ObserverFit
+from cuewise._analysis.notes import Note
 from cuewise._analysis.tables import Row
 from cuewise._core import checks
+from cuewise._core.errors import UnusableError
+from cuewise._core.progress import show_signs_of_life
 from cuewise._core.text import joined
-from cuewise._core.threads import single_threaded_blas
-from cuewise._core.typing import Floats
-from cuewise.learning._drift import measures, steps
+from cuewise._core.typing import Floats, Ints
+from cuewise.learning._drift import measures, notes, steps
 from cuewise.learning._drift.changes import LOG_ODDS_OF_CHANGE, likeliest_jump
 from cuewise.learning._drift.reading import Timeline
 from cuewise.learning._drift.walk import CHANGE, FIRST_SD, SESSION, STEPS, TRIAL, RandomWalk
@@ -20,131 +23,155 @@ from cuewise.learning._drift.walk import CHANGE, FIRST_SD, SESSION, STEPS, TRIAL
 MOST_SKEW = 0.5  # posterior SDs
 DRIFT_ODDS = 3.0
 _FAR_FROM_ZERO = 4  # SDs, at which a feature's weight is mostly a second intercept
+_FIRST_GUESSES = steps.PRIOR_SCALES / [8, 5, 2, 2]  # of each kind of step's SD
 
-Part: TypeAlias = dict[str, Any]  # some rows of a table, by column. Features are numbered
 
-
-class Request(NamedTuple):
+class FitOptions(NamedTuple):
     terms: list[str]  # the intercept, the features, and then the rest
     n_features: int
-    step_sd: Floats  # NaN where it is learned
+    step_sd: Floats  # for each term, or NaN where it is learned
     confidence: float
 
 
-class Track(NamedTuple):
-    row: Row
-    parts: dict[str, Part]
-
-
-def track(
-    line: Timeline, request: Request, seed: np.random.SeedSequence, pulse: Callable[[], None] = lambda: None
-) -> Track:
-    """A failure comes back as a flag, so that it loses no other observer."""
-    if line.obstacle:
-        return Track({"flag": line.obstacle}, {})
+def fit_observer(line: Timeline, options: FitOptions, seed: np.random.SeedSequence) -> ObserverFit:
+    if line.reason_not_fitted:
+        raise UnusableError(line.reason_not_fitted)
     try:
-        with single_threaded_blas():
-            return _track(line, request, np.random.default_rng(seed), pulse)
+        return _Tracker(line, options).fit(np.random.default_rng(seed))
     except FloatingPointError as error:
-        return Track({"flag": f"The fit failed, since {error}. Fix the step SDs, or use fewer features."}, {})
+        raise UnusableError(f"The fit failed, since {error}. Fix the step SDs, or use fewer features.") from None
 
 
-def _track(line: Timeline, request: Request, rng: np.random.Generator, pulse: Callable[[], None]) -> Track:
-    seen, levels = line.x[line.sign != 0], checks.confidence(request.confidence)
-    used = np.flatnonzero([j == 0 or not _table.is_constant(column) for j, column in enumerate(seen.T)])
-    unit = np.append(1, seen[:, used[1:]].std(axis=0))
-    offsets = seen[:, used].mean(axis=0) / unit
-    del seen
-    first_sd = FIRST_SD * np.append(np.linalg.norm(offsets), np.ones(used.size - 1))
-    walk = RandomWalk(line.x[:, used] / unit, line.sign, line.starts, first_sd, pulse)
+class _Tracker:
+    """The walk is of the terms that vary, each in units of its SD. The tables are in the user's units."""
 
-    fixed = request.step_sd[used] * unit
-    is_learned = np.zeros((len(STEPS), used.size), bool)
-    for step in (TRIAL, SESSION, CHANGE):
-        is_learned[step] = np.isnan(fixed) if step == TRIAL else walk.takes(step).any() & (fixed != 0)
-    sds = is_learned * steps.PRIOR_SCALES[:, None] / [[8], [5], [2], [2]]
-    sds[TRIAL] += np.nan_to_num(fixed)
-    top = steps.find_summit(walk, sds, is_learned)
-    axes = steps.find_axes(walk, top)
-    edges = np.flatnonzero(walk.takes(CHANGE) | (np.diff(line.template, prepend=line.template[0]) != 0))
-    knots = measures.knots_for(walk.n_trials, edges) if len(line.ideals) else edges[:0]
-    moments, log_evidence, n_effective = steps.integrate(walk, top, axes, knots, rng)
-    log_factors, jump = steps.log_bayes_factors(walk, top, axes), likeliest_jump(walk, top)
-    odds = walk.forecast(np.array([top.sds, 0 * top.sds]))
+    def __init__(self, line: Timeline, options: FitOptions) -> None:
+        self.line, self.options = line, options
+        self.levels = checks.confidence(options.confidence)
+        self.is_answered = line.sign != 0
+        seen = line.x[self.is_answered]
+        self.used = np.flatnonzero([term == 0 or not _table.is_constant(x) for term, x in enumerate(seen.T)])
+        self.names = pd.Series(options.terms).array.take(self.used)
+        self.unit = np.append(1, seen[:, self.used[1:]].std(axis=0))
+        self.offsets = seen[:, self.used].mean(axis=0) / self.unit
+        self.fixed_sds = options.step_sd[self.used] * self.unit
+        # The intercept may have to cancel the features' means, so its prior widens with them.
+        first_sd = FIRST_SD * np.append(np.linalg.norm(self.offsets), np.ones(self.used.size - 1))
+        self.walk = RandomWalk(line.x[:, self.used] / self.unit, line.sign, line.starts, first_sd, show_signs_of_life)
+        self.trials = np.arange(1, self.walk.n_trials + 1)
 
-    mode, square, skew = moments.by_trial
-    sd = np.sqrt(np.maximum(square - mode**2, 1e-300))
-    worst_skew = float(np.abs(skew / sd).max())
-    mean, sd, trial = (mode / unit).T.ravel(), (sd / unit).T.ravel(), np.arange(1, walk.n_trials + 1)
-    reach, answered = ndtri(levels[1]) * sd, line.sign != 0
-    is_clear = np.abs(log_factors) > np.log(DRIFT_ODDS)
-    parts: dict[str, Part] = {
-        "weights": {"trial": np.tile(trial, used.size), "feature": used.repeat(trial.size), "mean": mean, "sd": sd}
-        | {"low": mean - reach, "high": mean + reach},
-        "steps": _steps(top, axes, used, unit, levels),
-        "drift": {
-            "feature": used,
-            "verdict": np.where(
-                fixed == 0, "fixed", np.where(is_clear, np.where(log_factors > 0, "drifts", "constant"), "inconclusive")
-            ),
-            "log_bayes_factor": np.where(fixed == 0, np.nan, log_factors),
-        },
-        "predictions": {
-            "trial": trial,
-            "new_session": walk.takes(SESSION),
-            "change": walk.takes(CHANGE),
-            "response": np.where(answered, line.sign > 0, np.nan),
-            "predicted": expit(odds[0]),
-            "predicted_constant": expit(odds[1]),
-        },
-    }
-    if knots.size and (own := np.flatnonzero((used > 0) & (used <= request.n_features))).size:
-        centres = mode[knots][:, own]
-        covariances = moments.products[:, own][:, :, own] - centres[:, None] * centres[..., None]
-        ideals = line.ideals[line.template[knots]][:, used[own] - 1]
-        found = measures.measure(centres / unit[own], covariances / np.outer(unit[own], unit[own]), ideals, levels, rng)
-        parts["measures"] = {"trial": knots + 1, "template": line.template[knots] + 1} | found
+    def fit(self, rng: np.random.Generator) -> ObserverFit:
+        walk, knots = self.walk, self._knots()
+        top = self._likeliest_step_sds()
+        axes = steps.find_axes(walk, top)
+        moments, log_evidence, n_effective = steps.integrate(walk, top, axes, knots, rng)
+        log_bayes_factors = steps.log_bayes_factors(walk, top, axes)
+        jump = likeliest_jump(walk, top)
+        log_odds = walk.forecast(np.array([top.sds, 0 * top.sds]))  # with drift, and without
 
-    loss, constant_loss = -log_expit(odds * line.sign)[:, answered].mean(axis=1)
-    row: Row = {"n": int(answered.sum()), "log_evidence": log_evidence, "log_loss": loss}
-    row |= {"constant_log_loss": constant_loss, "skew": worst_skew, "ess": n_effective}
-    flags = []
-    if jump is not None and jump.log_bayes_factor > LOG_ODDS_OF_CHANGE:
-        row |= {"change_trial": jump.trial + 1, "change_log_bayes_factor": jump.log_bayes_factor}
-        what = "The weights seem" if jump.weight is None else f"The weight of {request.terms[used[jump.weight]]} seems"
-        flags.append(
-            f"{what} to jump near trial {jump.trial + 1:,}, where the bands are then too narrow. If something changed "
-            "there, name it among the changes."
+        mode, mean_square, shift_of_mean = moments.by_trial  # each [trial, weight]
+        sd = np.sqrt(np.maximum(mean_square - mode**2, 1e-300))
+        tables: dict[str, list[Row] | pd.DataFrame] = {
+            "weights": self._weights(mode, sd),
+            "steps": self._steps(top, axes),
+            "drift": self._verdicts(log_bayes_factors),
+            "predictions": self._predictions(log_odds),
+        }
+        features = np.flatnonzero((self.used > 0) & (self.used <= self.options.n_features))
+        if knots.size and features.size:
+            tables["measures"] = self._measures(knots, features, mode, moments.products, rng)
+
+        skew = float(np.abs(shift_of_mean / sd).max())
+        loss, constant_loss = -log_expit(log_odds * self.line.sign)[:, self.is_answered].mean(axis=1)
+        row: Row = {"n": int(self.is_answered.sum()), "log_evidence": log_evidence, "skew": skew, "ess": n_effective}
+        row |= {"log_loss": loss, "constant_log_loss": constant_loss}
+        flags = []
+        if jump is not None and jump.log_bayes_factor > LOG_ODDS_OF_CHANGE:
+            row |= {"change_trial": jump.trial + 1, "change_log_bayes_factor": jump.log_bayes_factor}
+            what = "The weights seem" if jump.weight is None else f"The weight of {self.names[jump.weight]} seems"
+            flags.append(notes.JUMP.note(what=what, trial=jump.trial + 1))
+        if skew > MOST_SKEW:
+            flags.append(notes.SKEWED.note(skew=skew))
+        if n_effective < steps.WANTED_DRAWS / 2:
+            flags.append(notes.FEW_EFFECTIVE_DRAWS.note(n=n_effective))
+        return ObserverFit(tables, flags + self._notes_on_input(), kept=row)
+
+    def _likeliest_step_sds(self) -> steps.Summit:
+        is_learned = np.zeros((len(STEPS), self.used.size), bool)
+        is_learned[TRIAL] = np.isnan(self.fixed_sds)
+        for step in (SESSION, CHANGE):  # a weight that is held constant takes none of these either
+            is_learned[step] = self.walk.takes(step).any() & (self.fixed_sds != 0)
+        sds = np.where(is_learned, _FIRST_GUESSES[:, None], 0.0)
+        sds[TRIAL] += np.nan_to_num(self.fixed_sds)
+        return steps.find_summit(self.walk, sds, is_learned)
+
+    def _knots(self) -> Ints:
+        """Choose the trials at which the weights are compared with the ideal ones."""
+        if not len(self.line.ideals):
+            return np.empty(0, np.intp)
+        has_new_ideal = np.diff(self.line.template, prepend=self.line.template[0]) != 0
+        return measures.knots_for(self.walk.n_trials, np.flatnonzero(self.walk.takes(CHANGE) | has_new_ideal))
+
+    def _weights(self, mode: Floats, sd: Floats) -> pd.DataFrame:
+        mean, sd = (mode / self.unit).T.ravel(), (sd / self.unit).T.ravel()
+        margin = ndtri(self.levels[1]) * sd
+        columns = {"trial": np.tile(self.trials, self.used.size), "feature": self.names.repeat(self.trials.size)}
+        return pd.DataFrame(columns | {"mean": mean, "sd": sd, "low": mean - margin, "high": mean + margin}, copy=False)
+
+    def _steps(self, top: steps.Summit, axes: list[steps.Marginal]) -> pd.DataFrame:
+        intervals = np.full((*top.sds.shape, 3), np.nan)  # [kind of step, weight, median or end]
+        intervals[..., 0] = top.sds
+        log_quantiles = [axis.quantiles(np.array([0.5, *self.levels])) for axis in axes]
+        intervals[top.is_learned] = np.exp(log_quantiles).reshape(-1, 3)
+        is_listed = top.is_learned.copy()
+        is_listed[TRIAL] = True
+        step, weight = np.nonzero(is_listed)
+        sd, low, high = intervals[step, weight].T / self.unit[weight]
+        return pd.DataFrame(
+            {"feature": self.names.take(weight), "step": np.array(STEPS)[step], "sd": sd, "low": low, "high": high}
         )
-    return Track(
-        row
-        | {"flag": " ".join(flags + _doubts(worst_skew, n_effective)), "note": _notes(line, request, used, offsets)},
-        parts,
-    )
 
+    def _verdicts(self, log_bayes_factors: Floats) -> pd.DataFrame:
+        is_fixed, clear = self.fixed_sds == 0, np.log(DRIFT_ODDS)
+        cases = [is_fixed, log_bayes_factors > clear, log_bayes_factors < -clear]
+        return pd.DataFrame(
+            {
+                "feature": self.names,
+                "verdict": np.select(cases, ["fixed", "drifts", "constant"], "inconclusive"),
+                "log_bayes_factor": np.where(is_fixed, np.nan, log_bayes_factors),
+            }
+        )
 
-def _steps(top: steps.Summit, axes: list[steps.Marginal], used: Any, unit: Floats, levels: tuple[float, float]) -> Part:
-    ends = np.stack([top.sds, *np.full((2, *top.sds.shape), np.nan)], axis=-1)
-    ends[top.is_learned] = np.exp([axis.quantiles(np.array([0.5, *levels])) for axis in axes]).reshape(-1, 3)
-    step, weight = np.nonzero(top.is_learned | (np.arange(len(STEPS)) == TRIAL)[:, None])
-    sd, low, high = ends[step, weight].T / unit[weight]
-    return {"feature": used[weight], "step": np.array(STEPS)[step], "sd": sd, "low": low, "high": high}
+    def _predictions(self, log_odds: Floats) -> pd.DataFrame:
+        predicted, predicted_constant = expit(log_odds)
+        return pd.DataFrame(
+            {
+                "trial": self.trials,
+                "new_session": self.walk.takes(SESSION),
+                "change": self.walk.takes(CHANGE),
+                "response": np.where(self.is_answered, self.line.sign > 0, np.nan),
+                "predicted": predicted,
+                "predicted_constant": predicted_constant,
+            }
+        )
 
+    def _measures(
+        self, knots: Ints, features: Ints, mode: Floats, mean_products: Floats, rng: np.random.Generator
+    ) -> pd.DataFrame:
+        """`features` picks the template's weights, and `mean_products` is [knot, weight, weight]."""
+        centres, unit = mode[knots][:, features], self.unit[features]
+        covariances = mean_products[:, features][:, :, features] - centres[:, None] * centres[..., None]
+        template = self.line.template[knots]
+        ideals = self.line.ideals[template][:, self.used[features] - 1]
+        found = measures.measure(centres / unit, covariances / np.outer(unit, unit), ideals, self.levels, rng)
+        return pd.DataFrame({"trial": knots + 1, "template": template + 1} | found)
 
-def _doubts(skew: float, n_effective: float) -> list[str]:
-    return [
-        f"The Laplace approximation is poor: a weight's mean lies {skew:.1f} SDs from its mode, so the weights are "
-        "too small in size. The responses are nearly certain, or too few for so many weights."
-    ] * (skew > MOST_SKEW) + [
-        f"Only {n_effective:.0f} effective draws of the step SDs lie behind the bands. Features that are nearly "
-        "collinear can cause that. Drop one, or fix its step SD."
-    ] * (n_effective < steps.WANTED_DRAWS / 2)
-
-
-def _notes(line: Timeline, request: Request, used: Any, offsets: Floats) -> str:
-    notes = [line.note] * bool(line.note)
-    if unused := [repr(name) for j, name in enumerate(request.terms) if j not in used]:
-        notes.append(f"{joined(unused)} never varied, and so cannot be told from the intercept. The rest were fitted.")
-    if far := [repr(request.terms[j]) for j in used[np.abs(offsets) > _FAR_FROM_ZERO]]:
-        notes.append(f"The mean of {joined(far)} is far from zero, which hides any drift of its weight. Subtract it.")
-    return " ".join(notes)
+    def _notes_on_input(self) -> list[Note]:
+        found = []
+        if self.line.doubt_of_order:
+            found.append(notes.DOUBTFUL_ORDER.note(doubt=self.line.doubt_of_order))
+        if unused := [repr(name) for term, name in enumerate(self.options.terms) if term not in self.used]:
+            found.append(notes.CONSTANT_TERMS.note(terms=joined(unused)))
+        if far := [repr(name) for name in self.names[np.abs(self.offsets) > _FAR_FROM_ZERO]]:
+            found.append(notes.FAR_FROM_ZERO.note(terms=joined(far)))
+        return found

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cuewise._core.typing import Floats, Ints
-from cuewise.learning._blocks.measures import dot_products
+from cuewise.learning._features.templates import dot_products
 
 MEASURES = ("dot_product", "reliable", "unreliable")
 _KNOTS, _DRAWS = 400, 1000

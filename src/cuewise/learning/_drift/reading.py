@@ -11,11 +11,11 @@ from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import Columns
-from cuewise.learning._blocks.result import ideal_of
 from cuewise.learning._drift.order import TrialNumbers, session_fault
-from cuewise.learning._features.trials import FeatureChoices
+from cuewise.learning._features.history import previous
+from cuewise.learning._features.templates import differs_by_block, ideal_of
+from cuewise.learning._features.trials import FeatureTrials
 
-HISTORIES = ("choice", "stimulus", "reward")
 MIN_TRIALS = 20
 
 
@@ -27,8 +27,8 @@ class Timeline(NamedTuple):
     starts: Bools  # [new session or named change, trial]
     ideals: Floats  # [template, feature]
     template: Ints  # by trial
-    obstacle: str
-    note: str
+    reason_not_fitted: str
+    doubt_of_order: str
 
 
 class Schedule(NamedTuple):
@@ -40,12 +40,8 @@ class Schedule(NamedTuple):
     block: Columns | None
 
 
-def history_terms(history: list[str], features: list[str]) -> list[str]:
-    return [f"previous {name}" for kind in history for name in (features if kind == "stimulus" else [kind])]
-
-
 def timelines(
-    choices: FeatureChoices, schedule: Schedule, history: list[str], ideal: Any, features: list[str]
+    choices: FeatureTrials, schedule: Schedule, history: list[str], ideal: Any, features: list[str]
 ) -> Iterator[Timeline]:
     """`choices` has the sessions as its blocks."""
     table, changes = choices.table, schedule.changes
@@ -57,26 +53,24 @@ def timelines(
         changes = dict(zip(_table.positions_among(list(changes), choices.observers), changes.values(), strict=True))
     ideals, template = _ideals(table, schedule, ideal, features)
     numbers = TrialNumbers(table, schedule.trial)
-    in_time = np.flatnonzero(choices.counts > 0)
-    places = pd.Series(in_time).groupby(choices.observer[in_time]).indices
-    for index in range(len(choices.observers)):
-        rows = in_time[places.get(index, [])]
-        session = _filled(choices.block[rows])
+    everyone = choices.rows_by_observer(choices.counts > 0)
+    for index, rows in enumerate(everyone):
+        session = _filled(choices.condition[rows])
         starts = np.array(
             [_edges(session), _edges(_filled(state[rows])) if state is not None else np.zeros(rows.size, bool)]
         )
         if changes is not None and state is None:
             listed = _table.as_list(changes.get(index, []) if isinstance(changes, Mapping) else changes)
-            longest = rows.size if isinstance(changes, Mapping) else max(map(len, places.values()))
+            longest = rows.size if isinstance(changes, Mapping) else max(map(len, everyone))
             for number in listed:
                 starts[1, checks.whole("changes", number, low=2, high=max(longest, 2)) - 1 :][:1] = True
-        sign = np.where(choices.kept[rows], 2 * choices.response[rows] - 1, 0)
+        sign = choices.signs(rows)
         shown = np.nan_to_num(choices.features[rows])
-        past = [_previous(kind, choices, rows, sign, starts[0]) for kind in history]
+        past = [previous(kind, choices, rows, starts[0]) for kind in history]
         x = np.column_stack([np.ones(rows.size), shown, np.nan_to_num(choices.covariates[rows]), *past])
         disorder = numbers.disorder(rows, session)
         obstacle = session_fault(
-            session, choices.blocks, table.index[rows], is_ordered=_table.is_ordered(table, schedule.session)
+            session, choices.conditions, table.index[rows], is_ordered=choices.has_ordered_conditions
         )
         obstacle = obstacle or disorder * numbers.is_named or _too_little(sign)
         note = disorder or numbers.gaps(rows) * bool(state is None and starts[1].any())
@@ -92,29 +86,13 @@ def _edges(codes: Ints) -> Bools:
     return np.diff(codes, prepend=codes[:1]) != 0
 
 
-def _previous(kind: str, choices: FeatureChoices, rows: Ints, sign: Floats, is_new_session: Bools) -> Floats:
-    """Where there is nothing to remember, a choice or reward is 0, and a stimulus is the usual one."""
-    if kind == "stimulus":
-        values = np.nan_to_num(choices.features[rows])
-        is_unknown = np.isnan(choices.features[rows]) & (sign == 0)[:, None]
-        usual = values.sum(axis=0) / np.maximum(np.sum(~is_unknown, axis=0), 1)
-        values = np.where(is_unknown, usual, values)
-    else:
-        # A choice that is rewarded, or the other after one that is not, is the correct response.
-        values = sign if kind == "choice" else np.abs(sign) * (2 * np.asarray(choices.category)[rows] - 1)
-        values, usual = values[:, None], 0
-    past = np.roll(values, 1, axis=0)
-    past[is_new_session] = past[:1] = usual
-    return past
-
-
 def _ideals(table: pd.DataFrame, schedule: Schedule, ideal: Any, features: list[str]) -> tuple[Floats, Ints]:
     """Give the distinct templates in their order of appearance, and each row's."""
     _table.groups(table, schedule.block)  # which must exist, even if unused
     if ideal is None:
         return np.empty((0, len(features))), np.zeros(len(table), np.intp)
     column = schedule.session if schedule.block is None else schedule.block
-    is_by_block = isinstance(ideal, Mapping) and any(map(pd.api.types.is_list_like, ideal.values()))
+    is_by_block = differs_by_block(ideal)
     if is_by_block and column is None:
         raise OptionError(
             named("ideal"), " has weights for each block, so name the blocks' column in ", named("block"), "."

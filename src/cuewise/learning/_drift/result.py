@@ -1,19 +1,28 @@
 """Weights that drift, and what was found about them."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
-import pandas as pd
-
-from cuewise._analysis.result import Findings, Reportable, left_out
-from cuewise._core.storage import Stored
+from cuewise._analysis.figures import Figure
+from cuewise._analysis.result import Result
+from cuewise._analysis.text import Findings, Methods
 from cuewise._core.text import plural
-from cuewise.learning._blocks.text import favoured
-from cuewise.learning._drift import text as words
+from cuewise.learning._drift import migrations, text
+from cuewise.learning._drift.tables import (
+    DRIFT,
+    EXCLUSIONS,
+    MEASURES,
+    OBSERVERS,
+    PREDICTIONS,
+    STEPS,
+    WEIGHTS,
+    DriftTables,
+)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class DriftResult(Stored, Reportable, home="cuewise.learning"):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DriftResult(DriftTables, Result, home="cuewise.learning"):
     """Each observer's weights on each trial. Trials count from 1 within each observer, missed ones too.
 
     Attributes
@@ -44,38 +53,44 @@ class DriftResult(Stored, Reportable, home="cuewise.learning"):
         How the weights were fitted, and which response is ``positive``.
     """
 
-    weights: pd.DataFrame
-    steps: pd.DataFrame
-    drift: pd.DataFrame
-    predictions: pd.DataFrame
-    measures: pd.DataFrame
-    observers: pd.DataFrame
-    exclusions: pd.DataFrame
-    features: list[str]
-    options: dict[str, Any]
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Give the tables that have rows, by attribute name."""
-        found = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: table for name, table in found.items() if isinstance(table, pd.DataFrame) and len(table)}
-
-    def _findings(self) -> Findings:
-        weights, drift, measures = (
-            dict(list(table.groupby("observer", sort=False))) for table in (self.weights, self.drift, self.measures)
-        )
-        observers = {
-            label: [words.observer(row, weights[label], drift[label], measures.get(label))]
-            for row in self.observers.itertuples()
-            if (label := row.observer) in weights
-        }
-        answer = words.overall(self.drift) or observers.popitem()[1]
-        key = f"Positive weights favour {favoured(self.options)}."
-        return Findings(answer, [key], observers, words.cautions(self.observers), left_out(self.exclusions))
-
-    def methods(self) -> str:
-        """Describe the analysis in a paragraph for a paper."""
-        return words.methods(self.options, set(self.steps.dropna()["step"]), len(self.measures) > 0)
+    _migrations = (migrations.add_notes,)
+    _title = "Weights from trial to trial"
+    _declared = (WEIGHTS, STEPS, DRIFT, PREDICTIONS, MEASURES, OBSERVERS, EXCLUSIONS)
+    _observer_views = (
+        DRIFT.view("Whether each weight drifts", "feature verdict log_bayes_factor"),
+        STEPS.view("The SD of each step", "feature step sd"),
+        OBSERVERS.view(
+            "Predictions, and checks (skew should be under 0.5, and effective draws over 10)",
+            "n log_evidence log_loss constant_log_loss skew ess change_trial",
+        ),
+    )
 
     def __repr__(self) -> str:
-        sizes = plural(len(self.options["terms"]), "weight"), plural(len(self.observers), "observer")
-        return f"<DriftResult of {sizes[0]} and {sizes[1]}. See .summary(), .weights and .tables()>"
+        weights, observers = plural(len(self.options["terms"]), "weight"), plural(len(self.observers), "observer")
+        return f"<DriftResult of {weights} and {observers}. See .summary(), .weights and .tables()>"
+
+    def _findings(self) -> Findings:
+        return text.findings(self)
+
+    def _methods(self) -> Methods:
+        return text.methods(self)
+
+    def _figures(self) -> Iterator[Figure]:
+        from cuewise.learning._drift import figures
+
+        # These two tables have rows for every trial. Unsplit, each observer's figures would search them all.
+        predictions = text.by_observer(self.predictions)
+        for observer, weights in text.by_observer(self.weights).items():
+            own = replace(self, weights=weights, predictions=predictions[observer])
+            yield Figure(
+                "weight-paths",
+                "Each weight from trial to trial.",
+                partial(figures.weight_paths, own, observer=observer),
+                observer,
+            )
+            yield Figure(
+                "learning-curves",
+                "The dot product with the ideal weights, and the weight on reliable and unreliable features.",
+                partial(figures.learning_curves, own, observer=observer),
+                observer,
+            )

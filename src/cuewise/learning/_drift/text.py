@@ -4,45 +4,53 @@ from typing import Any
 
 import pandas as pd
 
+from cuewise._analysis import references
+from cuewise._analysis.text import Findings, Methods, left_out
 from cuewise._core.text import joined, label_text, plural
 from cuewise._table import ONLY
-from cuewise.learning._blocks.text import MOST_NAMED
 from cuewise.learning._drift.steps import PRIOR_SCALES
+from cuewise.learning._drift.tables import DriftTables
 from cuewise.learning._drift.walk import FIRST_SD, STEPS
+from cuewise.learning._features.text import MOST_NAMED, what_weights_favour
 
 _STEP_NAMES = {"trial": "between trials", "session": "added at each new session", "change": "added at named changes"}
 
 
-def overall(drift: pd.DataFrame) -> list[str]:
-    lines = []
-    if (size := drift["observer"].nunique()) > 1:
-        counts = (drift["verdict"] == "drifts").groupby(drift["feature"], sort=False).sum()
-        most = counts[counts > 0].nlargest(MOST_NAMED)
-        listed = joined(f"{name} in {n}" for name, n in most.items())
-        opening = "The weights that drift most often are" if (counts > 0).sum() > MOST_NAMED else "Weights that drift:"
-        lines.append(f"{opening} {listed} of {size} observers." if listed else "No weight clearly drifts in anyone.")
-    return lines
+def by_observer(table: pd.DataFrame) -> dict[Any, pd.DataFrame]:
+    return dict(list(table.groupby("observer", sort=False)))
 
 
-def observer(row: Any, weights: pd.DataFrame, drift: pd.DataFrame, measures: pd.DataFrame | None) -> str:
-    paths = weights["mean"].to_numpy().reshape(len(drift), -1)
-    drift = drift.assign(first=paths[:, 0], last=paths[:, -1])
-    moving = drift[drift["verdict"] == "drifts"].sort_values("log_bayes_factor", ascending=False)
-    courses = joined(
-        f"{one.feature} from {one.first:.2g} to {one.last:.2g}" for one in moving[:MOST_NAMED].itertuples()
-    )
-    whose = "Over" if row.observer == ONLY else f"Observer {label_text(row.observer)}: over"
-    sentences = [
-        f"{whose} {plural(row.n, 'trial')}, {len(moving)} of {plural(len(drift), 'weight')} "
-        f"{'drifts' if len(moving) == 1 else 'drift'}"
-        + (f"{', most clearly' if len(moving) > MOST_NAMED else ':'} {courses}." if courses else ".")
-    ]
-    if len(still := drift.loc[drift["verdict"] == "constant", "feature"]):
-        sentences.append(
-            f"The data favour a constant weight for {joined(still) if len(still) <= MOST_NAMED else len(still)}."
-        )
-    if len(unsure := drift.loc[drift["verdict"] == "inconclusive", "feature"]):
-        sentences.append(f"It is unclear for {joined(unsure) if len(unsure) <= MOST_NAMED else len(unsure)}.")
+def findings(result: DriftTables) -> Findings:
+    weights, drift, measures = by_observer(result.weights), by_observer(result.drift), by_observer(result.measures)
+    observers = {}
+    for row in result.observers.itertuples():
+        if row.observer in weights:
+            sentences = _observer(row, weights[row.observer], drift[row.observer], measures.get(row.observer))
+            observers[row.observer] = [" ".join(sentences)]
+    if len(observers) > 1:
+        answer = [_overview(result.drift)]
+    else:
+        _, answer = observers.popitem()
+    key = [what_weights_favour(result.options)]
+    return Findings(answer, key, observers, result._cautions(), left_out(result.exclusions))
+
+
+def _overview(drift: pd.DataFrame) -> str:
+    n_drifting = (drift["verdict"] == "drifts").groupby(drift["feature"], sort=False).sum()
+    n_drifting = n_drifting[n_drifting > 0]
+    if n_drifting.empty:
+        return "No weight clearly drifts in anyone."
+    listed = joined(f"{name} in {n}" for name, n in n_drifting.nlargest(MOST_NAMED).items())
+    opening = "The weights that drift most often are" if len(n_drifting) > MOST_NAMED else "Weights that drift:"
+    return f"{opening} {listed} of {drift['observer'].nunique()} observers."
+
+
+def _observer(row: Any, weights: pd.DataFrame, drift: pd.DataFrame, measures: pd.DataFrame | None) -> list[str]:
+    sentences = [_what_drifts(row, weights, drift)]
+    if constant := _features_with("constant", drift):
+        sentences.append(f"The data favour a constant weight for {constant}.")
+    if unclear := _features_with("inconclusive", drift):
+        sentences.append(f"It is unclear for {unclear}.")
     if measures is not None:
         first, last = (
             f"{one.dot_product:.2f} ({one.dot_product_low:.2f} to {one.dot_product_high:.2f})"
@@ -52,38 +60,65 @@ def observer(row: Any, weights: pd.DataFrame, drift: pd.DataFrame, measures: pd.
     sentences.append(
         f"One trial ahead, the log loss is {row.log_loss:.3f}, against {row.constant_log_loss:.3f} without drift."
     )
-    return " ".join(sentences)
+    return sentences
 
 
-def cautions(observers: pd.DataFrame) -> list[str]:
-    return [
-        f"Observer {label_text(row.observer)}{' is not fitted' * (not row.n)}: " * (row.observer != ONLY) + text
-        for row in observers.itertuples()
-        for text in dict.fromkeys((row.flag, row.note))
-        if text
-    ]
+def _what_drifts(row: Any, weights: pd.DataFrame, drift: pd.DataFrame) -> str:
+    paths = weights["mean"].to_numpy().reshape(len(drift), -1)  # [feature, trial]
+    drift = drift.assign(first=paths[:, 0], last=paths[:, -1])
+    moving = drift[drift["verdict"] == "drifts"].sort_values("log_bayes_factor", ascending=False)
+    opening = "Over" if row.observer == ONLY else f"Observer {label_text(row.observer)}: over"
+    verb = "drifts" if len(moving) == 1 else "drift"
+    count = f"{opening} {plural(row.n, 'trial')}, {len(moving)} of {plural(len(drift), 'weight')} {verb}"
+    if moving.empty:
+        return f"{count}."
+    courses = joined(
+        f"{one.feature} from {one.first:.2g} to {one.last:.2g}" for one in moving[:MOST_NAMED].itertuples()
+    )
+    return f"{count}, most clearly {courses}." if len(moving) > MOST_NAMED else f"{count}: {courses}."
 
 
-def methods(options: dict[str, Any], learned: set[str], has_measures: bool) -> str:
-    terms = options["terms"][1:]
-    listed = joined(["an intercept", *(terms if len(terms) <= MOST_NAMED + 1 else [plural(len(terms), "term")])])
+def _features_with(verdict: str, drift: pd.DataFrame) -> str:
+    """Name them, or count them if they are many."""
+    features = drift.loc[drift["verdict"] == verdict, "feature"]
+    return joined(features) if len(features) <= MOST_NAMED else str(len(features))
+
+
+def methods(result: DriftTables) -> Methods:
+    text, options = Methods(), result.options
+    _, *terms = options["terms"]
+    predictors = joined(["an intercept", *(terms if len(terms) <= MOST_NAMED + 1 else [plural(len(terms), "term")])])
+    text.add(
+        f"We fitted each observer's responses by a logistic regression on {predictors}, whose weights followed "
+        f"Gaussian random walks from trial to trial (Roy et al., 2021), with cuewise {options['version']}.",
+        citing=[references.ROY_2021],
+    )
+    if options["two_intervals"]:
+        text.add("Each feature was the second interval less the first.")
+    if options["history"]:
+        text.add("Terms for the previous trial did not reach across sessions.")
+    text.add(f"The first weights had Gaussian priors with an SD of {FIRST_SD:g} per SD of the feature.")
+    if fixed := joined(f"{sd:.3g} for {name}" for name, sd in options["step_sd"].items()):
+        text.add(f"Step SDs were fixed at {fixed}.")
+
+    learned = set(result.steps.dropna()["step"])
     scales = dict(zip(STEPS, PRIOR_SCALES, strict=True))
     priors = joined(f"{scales[step]:g} for the step {name}" for step, name in _STEP_NAMES.items() if step in learned)
-    fixed = joined(f"{sd:.3g} for {name}" for name, sd in options["step_sd"].items())
-    sentences = [
-        "We fitted each observer's responses by a logistic regression on "
-        f"{listed}, whose weights followed "
-        f"Gaussian random walks from trial to trial (Roy et al., 2021), with cuewise {options['version']}",
-        "Each feature was the second interval less the first" * options["two_intervals"],
-        "Terms for the previous trial did not reach across sessions" * bool(options["history"]),
-        f"The first weights had Gaussian priors with an SD of {FIRST_SD:g} per SD of the feature",
-        f"Step SDs were fixed at {fixed}" * bool(fixed),
-        f"In those units, each weight's step SDs had half-normal priors with scales of {priors}, and were integrated "
-        "out by importance sampling" * bool(priors),
+    if priors:
+        text.add(
+            f"In those units, each weight's step SDs had half-normal priors with scales of {priors}, and were "
+            "integrated out by importance sampling."
+        )
+    text.add(
         "Given the step SDs, the posterior of the weights was a Laplace approximation, found by Kalman smoothing "
-        f"(Durbin & Koopman, 2012). Intervals are {100 * options['confidence']:g}% credible at each trial",
-        "A weight was said to drift if the Bayes factor against a constant weight was over 3",
-        "The weights were compared with the ideal ones by their normalised dot product (Orhan et al., 2010)"
-        * has_measures,
-    ]
-    return " ".join(f"{sentence}." for sentence in sentences if sentence)
+        "(Durbin & Koopman, 2012).",
+        citing=[references.DURBIN_2012],
+    )
+    text.add(f"Intervals are {100 * options['confidence']:g}% credible at each trial.")
+    text.add("A weight was said to drift if the Bayes factor against a constant weight was over 3.")
+    if len(result.measures):
+        text.add(
+            "The weights were compared with the ideal ones by their normalised dot product (Orhan et al., 2010).",
+            citing=[references.ORHAN_2010],
+        )
+    return text

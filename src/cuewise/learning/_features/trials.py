@@ -1,7 +1,7 @@
 """A user's trial table as one row per choice."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,55 +10,17 @@ from cuewise import _table
 from cuewise._core import checks
 from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Bools, Floats, Ints
-from cuewise._table import Columns, as_list
-from cuewise._table.trial_table import Rows
+from cuewise._table import Columns, TrialTable, as_list
 
 FeatureColumns: TypeAlias = Sequence[Hashable] | Mapping[Hashable, tuple[Hashable, Hashable]]
 
 
-class Block(NamedTuple):
-    """The choices of one observer in one block. NaN in `features` is a feature that was not shown."""
+class FeatureTrials(TrialTable):
+    """Choices with what was shown on each trial. Its conditions are blocks or sessions.
 
-    observer: Any
-    block: Any
-    features: Floats
-    covariates: Floats
-    response: Bools
-    category: Bools | None
-    two_intervals: bool
-
-
-class Choices(Rows):
-    """`response` is 1 for the positive response, which with two intervals is choosing the second.
-
-    `kind` is what the user calls a block.
+    `response` is 1 for the positive response, which with two intervals is choosing the second. Two rows for a trial's
+    intervals are folded into one.
     """
-
-    def __init__(
-        self,
-        trials: pd.DataFrame,
-        *,
-        response: Hashable,
-        observer: Columns | None,
-        block: Columns | None,
-        positive: Any,
-        missed: Any,
-        kind: str = "block",
-    ) -> None:
-        super().__init__(_table.as_table(trials), observer)
-        self._kind = kind
-        self.block, self.blocks = _table.groups(self.table, block)
-        self._blocks_are_ordered = _table.is_ordered(self.table, block)
-        self.exclude(self.block < 0, f"blank {kind}")
-        self.response, self.answers = self.read_choices(response, positive, missed)
-
-    def exclusions(self) -> pd.DataFrame:
-        found = self.count_excluded(self._kind, self.block, self.blocks)
-        return pd.DataFrame(found, columns=["observer", self._kind, "reason", "n"])
-
-
-class FeatureChoices(Choices):
-    """Choices with what was shown on each trial. Two rows for a trial's intervals are folded into one."""
 
     def __init__(
         self,
@@ -82,13 +44,11 @@ class FeatureChoices(Choices):
             raise ValueError("Name at least one feature, and no column twice among features, covariates and response.")
         if (interval is None) != (trial is None) or (interval is not None and isinstance(features, Mapping)):
             raise ValueError("For two rows per trial, give both interval and trial, and features as a plain list.")
-        super().__init__(
-            trials, response=response, observer=observer, block=block, positive=positive, missed=missed, kind=kind
-        )
+        super().__init__(trials, observer=observer, condition=block, kind=kind)
+        self.response, self.answers = self.read_choices(response, positive=positive, missed=missed)
         self._read_features(features, as_list(covariates), blank_features)
         self._read_category(category)
-        if observer is None:
-            _table.warn_if_pooled(self.table, [response, block, features, covariates, category, interval, trial])
+        self.warn_if_pooled([response, block, features, covariates, category, interval, trial])
         if interval is not None:
             self._pair_intervals(interval, trial)
 
@@ -127,8 +87,10 @@ class FeatureChoices(Choices):
             raise ValueError(f"Column {interval!r} must number two intervals, but has {_table.listing(sides)}.")
         self.exclude((side < 0) | (number < 0), "blank interval or trial")
         is_second = side == np.argmax(sides)
-        rows = np.flatnonzero((side >= 0) & (number >= 0) & (self.observer >= 0) & (self.block >= 0))
-        keys = pd.MultiIndex.from_arrays([codes[rows] for codes in (self.observer, self.block, number)]).factorize()[0]
+        rows = np.flatnonzero((side >= 0) & (number >= 0) & (self.observer >= 0) & (self.condition >= 0))
+        keys = pd.MultiIndex.from_arrays(
+            [codes[rows] for codes in (self.observer, self.condition, number)]
+        ).factorize()[0]
         if (repeated := pd.Index(2 * keys + is_second[rows]).duplicated()).any():
             raise OptionError(
                 f"Row {self.table.index[rows[repeated][0]]} repeats an interval of its trial. If trial numbers start "
@@ -152,26 +114,9 @@ class FeatureChoices(Choices):
         self.covariates[second] -= differs * self.covariates[first]
         self.two_intervals = True
 
-    def by_block(self) -> Iterator[Block]:
-        """Yield each observer's blocks, in numerical order if they are numbers that have no order of their own."""
-        is_numbered = not self._blocks_are_ordered and all(isinstance(label, int | float) for label in self.blocks)
-        place = np.argsort(np.argsort(self.blocks)) if is_numbered else np.arange(len(self.blocks))
-        named = np.flatnonzero((self.observer >= 0) & (self.block >= 0))
-        usable = self.kept & (self.counts > 0)
-        for _, members in pd.Series(named).groupby([self.observer[named], place[self.block[named]]]):
-            example, rows = members.iloc[0], members.to_numpy()[usable[members]]
-            # Sorted, so that the order of the rows changes no simulation.
-            scored = [] if self.category is None else [self.category[rows]]
-            rows = rows[np.lexsort([*scored, self.response[rows], *self.covariates[rows].T, *self.features[rows].T])]
-            yield Block(
-                self.observers[self.observer[example]],
-                self.blocks[self.block[example]],
-                self.features[rows],
-                self.covariates[rows],
-                self.response[rows] == 1,
-                None if self.category is None else self.category[rows] == 1,
-                self.two_intervals,
-            )
+    def signs(self, rows: Ints) -> Floats:
+        """Give 1 for the positive response, −1 for the other, and 0 for a trial that is left out."""
+        return np.where(self.kept[rows], 2 * self.response[rows] - 1, 0)
 
     def _marked(self, rows: Ints) -> Bools:
         return np.bincount(rows, minlength=len(self.table)) > 0

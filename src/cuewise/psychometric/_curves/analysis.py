@@ -8,27 +8,27 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from cuewise import _table
-from cuewise._analysis.tables import table_of
+from cuewise._analysis.fitting import Unit, collect, fit_each
+from cuewise._analysis.notes import describe, of_kind
+from cuewise._analysis.provenance import recorded
+from cuewise._analysis.tables import Row
 from cuewise._core import checks, seeding
 from cuewise._core.errors import Option, OptionError, named, warn
-from cuewise._core.progress import Progress, Verbose
+from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
-from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import RandomState
-from cuewise._table import Columns
-from cuewise.psychometric._curves import rows as _rows
-from cuewise.psychometric._curves.fit import Fitter
+from cuewise._table import Columns, TrialTable
+from cuewise.psychometric._curves import data, tables
+from cuewise.psychometric._curves.fit import Curve, FitOptions, fit_observer
+from cuewise.psychometric._curves.notes import UNBRACKETED
+from cuewise.psychometric._curves.pooling import pool_curves
 from cuewise.psychometric._curves.result import CurveResult
-from cuewise.psychometric._curves.text import by_cause
-from cuewise.psychometric._engine.data import CurveTrials
 from cuewise.psychometric._engine.model import CurveModel
 from cuewise.psychometric._engine.posterior import N_DRAWS, floats_per_curve
 from cuewise.psychometric._engine.scores import SCORED, warn_if_scored
 
-NOT_FITTED = "curve not fitted"
 
-
-@_table.recorded
+@recorded
 def fit_curves(
     trials: pd.DataFrame,
     *,
@@ -105,59 +105,93 @@ def fit_curves(
     """
     model = CurveModel.checked(shape, log, guess, lapse, overdispersion)
     confidence = checks.number("confidence", confidence, low=0, high=0.995, ends="(]")
-    if level is None:
-        level = 0.75 if isinstance(model.guess, str) else max(0.75, (1 + model.guess) / 2)
-    elif not model.can_reach(checks.number("level", level, low=0, high=1)):
-        raise OptionError("With these guess and lapse rates, no curve reaches a ", named("level"), f" of {level:g}.")
+    level = _checked_level(level, model)
     checks.one_of("pool", pool, (True, False))
     if block is not None and not overdispersion:
         raise OptionError(named("block"), " is used only with ", Option("overdispersion", True), ".")
-    table = _table.as_table(trials)
-    if observer is None:
-        _table.warn_if_pooled(table, [response, stimulus, condition, n_trials, block])
-    rows = CurveTrials(table, observer, condition)
-    successes = rows.read_successes(response, n_trials, positive, missed)
-    rows.read_stimuli(stimulus, model.log)
-    blocks = rows.read_blocks(block, are_rows=model.overdispersion != 0 and n_trials is not None)
+
+    rows = TrialTable(trials, observer=observer, condition=condition)
+    rows.warn_if_pooled([response, stimulus, condition, n_trials, block])
+    successes = rows.read_response(response, positive=positive, missed=missed, n_trials=n_trials).successes
+    x = data.read_stimuli(rows, stimulus, log=model.log)
+    blocks = data.read_blocks(rows, block, each_row_is_one=bool(overdispersion) and n_trials is not None)
     if not rows.kept.any():
         reasons = dict.fromkeys(row["reason"] for row in rows.exclusions())
         raise ValueError(f"There is nothing to fit: every row was left out ({', '.join(reasons)}).")
-    needed = rows.n_curves * (40 if pool else 2) * N_DRAWS + min(
-        rows.n_curves, len(rows.conditions)
-    ) * floats_per_curve(model)
-    checks.fits_in_memory(f"{rows.n_curves:,} curves", needed, "Fit fewer observers or conditions at a time.")
-    is_scored = model.guess == 0 and warn_if_scored([response, positive], rows, rows.curve, rows.x, successes)
+    _require_memory(rows, model, pool=pool)
+    looks_scored = model.guess == 0 and warn_if_scored([response, positive], rows, x, successes)
 
-    fitter = Fitter(model, np.array([0.5, *checks.confidence(confidence)]), rows.n_curves, [SCORED] * is_scored)
+    options = FitOptions(model, np.array([0.5, *checks.confidence(confidence)]), [SCORED] if looks_scored else [])
     root = seeding.seed_sequence(random_state)
-    seeds = dict(zip(rows.observers, _table.seeds_for(rows.observers, root), strict=True))
-    with single_threaded_blas(), Progress(rows.n_curves, "Curves", verbose) as progress:
-        for label, conditions in rows.by_observer(successes, blocks):
-            fitter.add_observer(label, conditions, seeding.generator(seeds[label]))
-            progress.update(len(conditions))
-
-    unfitted = [row for row in fitter.parameters if "midpoint" not in row]
-    if len(unfitted) == rows.n_curves:
-        raise ValueError(f"No curve could be fitted. {by_cause(unfitted)}")
-    if unfitted:
-        warn(f"{len(unfitted):,} of {rows.n_curves:,} curves could not be fitted. {by_cause(unfitted)}")
-    if pool:
-        with single_threaded_blas(), Progress(0, "Pooling", verbose) as progress:
-            if fault := fitter.pool(root.spawn(1)[0], progress):
-                advice = " Leave out observers who have no clear curve, fix the rates, or do without "
-                warn(fault, advice, named("pool"), ".", category=ConvergenceWarning)
-    if flagged := [row for row in fitter.parameters if _rows.UNBRACKETED.split(",")[0] in row["note"]]:
-        warn(by_cause(flagged))
-    lost = [{name: row[name] for name in ("observer", "condition", "n")} | {"reason": NOT_FITTED} for row in unfitted]
-    options = {"overdispersion": bool(overdispersion), "level": float(level), "confidence": confidence}
-    options["pool"] = bool(pool)
-    return CurveResult(
-        table_of(fitter.parameters, _rows.COLUMNS["parameters"]),
-        table_of(fitter.proportions, _rows.COLUMNS["proportions"]),
-        table_of(fitter.variation, _rows.COLUMNS["variation"]),
-        table_of(rows.exclusions() + [row for row in lost if row["n"]], _rows.COLUMNS["exclusions"]),
-        model._asdict() | options | {"version": version()},
-        fitter.ends,
-        fitter.draws,
-        [(row["observer"], row["condition"], row["bracketed"], row["note"]) for row in fitter.parameters],
+    everyone = zip(
+        rows.observers,
+        data.counts_by_observer(rows, x, successes, blocks),
+        _table.seeds_for(rows.observers, root),
+        strict=True,
     )
+    units = [Unit({"observer": label}, counts, seed, size=len(counts)) for label, counts, seed in everyone]
+    fits = fit_each(fit_observer, units, options, title="Curves", verbose=verbose)
+    curves: list[Curve] = []
+    for fit in fits:
+        for curve in fit.kept:
+            curve.observer = fit.labels["observer"]
+            curves.append(curve)
+    lost_trials = _report_unfitted(curves)
+
+    variation: list[Row] = []
+    if pool:
+        population = pool_curves(curves, options, root.spawn(1)[0], verbose)
+        curves, variation = curves + population.curves, population.variation
+        if population.convergence_warning:
+            advice = " Leave out observers who have no clear curve, fix the rates, or do without "
+            warn(population.convergence_warning, advice, named("pool"), ".", category=ConvergenceWarning)
+    notes = [note for curve in curves for note in curve.notes()]
+    if unbracketed := of_kind(notes, UNBRACKETED):
+        warn(" ".join(describe(unbracketed)))
+
+    parameters = [curve.row() for curve in curves]
+    settings = {"overdispersion": bool(overdispersion), "level": level, "confidence": confidence, "pool": bool(pool)}
+    return CurveResult(
+        parameters=tables.PARAMETERS.build(parameters),
+        proportions=collect(tables.PROPORTIONS, fits),
+        variation=tables.VARIATION.build(variation),
+        exclusions=tables.EXCLUSIONS.build(rows.exclusions() + lost_trials),
+        options=model._asdict() | settings | {"version": version(), "analysis": "curves"},
+        _notes=[note.stored() for note in notes],
+        _observer_columns=rows.observer_columns(),
+        _ends=np.array([curve.ends for curve in curves]),
+        _draws=np.array([curve.draws for curve in curves]),
+        _index=[(row["observer"], row["condition"], row["bracketed"], row["note"]) for row in parameters],
+    )
+
+
+def _checked_level(level: float | None, model: CurveModel) -> float:
+    if level is None:
+        return 0.75 if isinstance(model.guess, str) else max(0.75, (1 + model.guess) / 2)
+    level = checks.number("level", level, low=0, high=1)
+    if not model.can_reach(level):
+        raise OptionError("With these guess and lapse rates, no curve reaches a ", named("level"), f" of {level:g}.")
+    return level
+
+
+def _require_memory(rows: TrialTable, model: CurveModel, *, pool: bool) -> None:
+    is_named = (rows.observer >= 0) & (rows.condition >= 0)
+    n_curves = np.unique((rows.observer * len(rows.conditions) + rows.condition)[is_named]).size
+    for_draws = n_curves * (40 if pool else 4) * N_DRAWS
+    for_grids = min(n_curves, len(rows.conditions)) * floats_per_curve(model)  # of one observer at a time
+    checks.fits_in_memory(f"{n_curves:,} curves", for_draws + for_grids, "Fit fewer observers or conditions at a time.")
+
+
+def _report_unfitted(curves: list[Curve]) -> list[Row]:
+    """Tell the user of the curves that have no fit, and give their trials as exclusions."""
+    unfitted = [curve for curve in curves if curve.data is None]
+    causes = " ".join(describe(note for curve in unfitted for note in curve.notes()))
+    if len(unfitted) == len(curves):
+        raise ValueError(f"No curve could be fitted. {causes}")
+    if unfitted:
+        warn(f"{len(unfitted):,} of {len(curves):,} curves could not be fitted. {causes}")
+    return [
+        {"observer": curve.observer, "condition": curve.condition, "reason": "curve not fitted", "n": curve.n}
+        for curve in unfitted
+        if curve.n
+    ]

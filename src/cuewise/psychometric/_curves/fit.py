@@ -1,103 +1,136 @@
-"""From counted trials to each curve's rows and draws."""
+"""One observer's curves."""
 
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cuewise import _table
-from cuewise._analysis.tables import Row
-from cuewise._core.errors import OptionError, UnusableError, named
-from cuewise._core.progress import Progress
-from cuewise._core.threads import Workers
-from cuewise._core.typing import Floats, Ints
-from cuewise._sampling.run import Run
-from cuewise.psychometric._curves import rows
-from cuewise.psychometric._engine import pooled
+from cuewise._analysis.fitting import ObserverFit
+from cuewise._analysis.notes import Note, NoteKind, as_columns, as_text
+from cuewise._analysis.tables import Row, with_interval
+from cuewise._core import seeding
+from cuewise._core.errors import UnusableError
+from cuewise._core.typing import Floats
+from cuewise.psychometric._curves import notes
 from cuewise.psychometric._engine.check import goodness_of_fit
+from cuewise.psychometric._engine.counts import Counts
 from cuewise.psychometric._engine.data import CurveData
-from cuewise.psychometric._engine.draws import CurveDraws
-from cuewise.psychometric._engine.model import CurveModel
+from cuewise.psychometric._engine.draws import MEASURES, CurveDraws, quantiles
+from cuewise.psychometric._engine.model import RATE_PRIORS, CurveModel
 from cuewise.psychometric._engine.posterior import N_DRAWS, CurvePosterior, integrate
 
-_FEWEST_POOLED = 3  # observers: two say next to nothing of how observers vary
+_PARAMETERS = [name for name in MEASURES if name != "threshold"]
 
 
-class Fitter:
-    """Fits one observer at a time, and can then pool them. `notes` go on every curve."""
-
-    def __init__(self, model: CurveModel, levels: Floats, n_curves: int, notes: list[str]) -> None:
-        self.model, self.levels, self.notes = model, levels, notes
-        self.parameters: list[Row] = []
-        self.proportions: list[Row] = []
-        self.variation: list[Row] = []
-        self.ends, self.draws = np.full((n_curves, 2), np.nan), np.full((n_curves, 4, N_DRAWS), np.nan, np.float32)
-        self._data: dict[int, CurveData] = {}
-
-    def add_observer(self, label: Any, conditions: dict[Any, Floats], rng: np.random.Generator) -> None:
-        usable = []
-        for condition, cells in conditions.items():
-            names, index = {"observer": label, "condition": condition}, len(self.parameters)
-            self.parameters.append(names | {"n": int(cells[1].sum()), "bracketed": False})
-            try:
-                self._data[index] = data = CurveData.of(*cells)
-            except UnusableError as problem:
-                self.parameters[index]["note"] = str(problem)
-            else:
-                usable.append(index)
-                self.proportions += [names | row for row in data.counts.proportions(self.model.log)]
-        usable = [usable[i] for i in _table.fixed_order([self.parameters[index]["condition"] for index in usable])]
-        posteriors = integrate([self._data[index] for index in usable], self.model, self.levels) if usable else []
-        for index, posterior in zip(usable, posteriors, strict=True):
-            data, row = self._data[index], self._keep(index, self._data[index].ends, posterior)
-            row |= goodness_of_fit(data, self.model, posterior.draws, row["overdispersion"], rng)
-            notes = self.notes + rows.cautions(data.counts, self.model, row)
-            notes += [rows.UNRESOLVED] * (not posterior.is_resolved)
-            notes += [rows.NO_BLOCKS] * bool(self.model.overdispersion and data.cells[1].max() == 1)
-            row["note"] = "; ".join(notes)
-
-    def _keep(self, index: int, ends: Floats, posterior: CurvePosterior, is_bracketed: bool | None = None) -> Row:
-        self.ends[index], self.draws[index] = ends, posterior.draws
-        curve = CurveDraws.of(self.model, ends, self.draws[index])
-        is_bracketed = is_bracketed or curve.is_bracketed()
-        self.parameters[index] |= rows.estimates(curve, posterior.rates, self.levels, is_bracketed=is_bracketed)
-        return self.parameters[index]
-
-    def pool(self, seed: np.random.SeedSequence, progress: Progress) -> str | None:
-        """Fit all curves together, add the population's, and say what is wrong with the chains, if anything is."""
-        labels = {
-            index: (self.parameters[index]["observer"], self.parameters[index]["condition"]) for index in self._data
-        }
-        fitted = [list(labels)[i] for i in _table.fixed_order(list(labels.values()))]
-        (observer, observers), (condition, conditions) = (
-            _codes([labels[index][k] for index in fitted]) for k in (0, 1)
-        )
-        if len(observers) < _FEWEST_POOLED:
-            cause = f" needs curves from at least {_FEWEST_POOLED} observers, and there are {len(observers)}. "
-            raise OptionError(named("pool"), cause, "Name their column in ", named("observer"), ", or leave it out.")
-        alone = np.median(self.draws[fitted, :2], axis=2).astype(float)
-        with Workers(1) as workers:
-            run = Run(4, N_DRAWS // 2, None, 1, seed, workers, progress)
-            found = pooled.pool(
-                [self._data[i] for i in fitted], alone, observer, condition, self.model, self.levels, run
-            )
-        label_of, first = {None: None} | dict(enumerate(conditions)), len(self.parameters)
-        self.variation = [row | {"condition": label_of[row["condition"]]} for row in found.variation]
-        self.ends = np.vstack([self.ends, found.ends])
-        self.draws = np.concatenate([self.draws, np.empty((len(conditions), 4, N_DRAWS), np.float32)])
-        shown = [label for label in dict.fromkeys(row["condition"] for row in self.parameters) if label in conditions]
-        for index, label in enumerate(shown, first):
-            code = conditions.index(label)
-            n = sum(self.parameters[i]["n"] for i in np.array(fitted)[condition == code])
-            self.parameters.append({"observer": None, "condition": label, "n": n})
-            row = self._keep(index, found.ends[code], found.population[code])
-            row["note"] = "; ".join(self.notes + [rows.UNBRACKETED] * (not row["bracketed"]))
-        for index, posterior in zip(fitted, found.curves, strict=True):
-            is_held = self.parameters[first + shown.index(labels[index][1])]["bracketed"]
-            row = self._keep(index, self._data[index].ends, posterior, is_held)
-            row["note"] = row["note"].replace("on the prior", "on the other observers" if is_held else "on the prior")
-        return found.fault
+class FitOptions(NamedTuple):
+    model: CurveModel
+    quantile_levels: Floats  # of the median and the interval's ends
+    cautions: list[NoteKind]  # that hold for every curve
 
 
-def _codes(labels: list[Any]) -> tuple[Ints, list[Any]]:
-    place = {label: code for code, label in enumerate(dict.fromkeys(labels))}
-    return np.array([place[label] for label in labels]), list(place)
+@dataclass
+class Curve:
+    """One curve while it is being fitted. Pooling replaces its posterior."""
+
+    condition: Any
+    n: int
+    observer: Any = None  # None for the population
+    data: CurveData | None = None
+    reason_not_fitted: str = ""
+    ends: Floats = field(default_factory=lambda: np.full(2, np.nan))
+    draws: np.ndarray = field(default_factory=lambda: np.full((4, N_DRAWS), np.nan, np.float32))
+    is_bracketed: bool = False
+    estimates: Row = field(default_factory=dict)
+    cautions: list[NoteKind] = field(default_factory=list)
+    source: str = "the prior"  # of what its own trials do not say
+
+    def adopt(self, ends: Floats, posterior: CurvePosterior, options: FitOptions, *, is_held: bool = False) -> None:
+        """Keep a posterior. A curve that `is_held` by a bracketed population needs no bracketing of its own."""
+        self.ends, self.draws = ends, posterior.draws.astype(np.float32)
+        draws = CurveDraws.of(options.model, ends, self.draws)
+        self.is_bracketed = is_held or draws.is_bracketed()
+        self.estimates |= _estimates(draws, posterior.rates, options.quantile_levels, is_bracketed=self.is_bracketed)
+
+    def notes(self) -> list[Note]:
+        if self.reason_not_fitted:
+            found = [notes.NO_CURVE.note(reason=self.reason_not_fitted)]
+        else:
+            found = [kind.note(source=self.source) for kind in self.cautions]
+        return [note.at(observer=self.observer, condition=self.condition) for note in found]
+
+    def row(self) -> Row:
+        row = {"observer": self.observer, "condition": self.condition, "n": self.n, "bracketed": self.is_bracketed}
+        return row | self.estimates | {"note": as_text(self.notes()), "flag": as_columns(self.notes())["flag"]}
+
+
+def fit_observer(conditions: dict[Any, Floats], options: FitOptions, seed: np.random.SeedSequence) -> ObserverFit:
+    """Integrate the posterior of an observer's curves together, since they may share their guess and lapse rates."""
+    model, rng = options.model, seeding.generator(seed)
+    curves, usable, proportions = [], [], []
+    for condition, (levels, trials, successes) in conditions.items():
+        curve = Curve(condition, int(trials.sum()))
+        curves.append(curve)
+        try:
+            curve.data = CurveData.of(levels, trials, successes)
+        except UnusableError as problem:
+            curve.reason_not_fitted = str(problem)
+            continue
+        usable.append((curve, curve.data))
+        proportions += [{"condition": condition} | row for row in curve.data.counts.proportions(model.log)]
+
+    usable = [usable[place] for place in _table.fixed_order([curve.condition for curve, _ in usable])]
+    posteriors = integrate([data for _, data in usable], model, options.quantile_levels) if usable else []
+    for (curve, data), posterior in zip(usable, posteriors, strict=True):
+        curve.adopt(data.ends, posterior, options)
+        curve.estimates |= goodness_of_fit(data, model, posterior.draws, curve.estimates["overdispersion"], rng)
+        curve.cautions = options.cautions + _cautions(curve, data, model, posterior)
+    return ObserverFit({"proportions": proportions}, kept=curves)
+
+
+def _estimates(curve: CurveDraws, rates: dict[str, Floats], levels: Floats, *, is_bracketed: bool) -> Row:
+    """Give each parameter's median and interval. `rates` has those of the rates that were fitted."""
+    model = curve.model
+    draws = np.array([curve.measure(name) for name in _PARAMETERS])
+    found = dict(zip(_PARAMETERS, quantiles(draws, levels), strict=True))
+    if not is_bracketed:
+        found = {name: curve.opened(name, interval) for name, interval in found.items()}
+    for name in RATE_PRIORS:
+        found[name] = rates[name] if name in rates else np.full(3, getattr(model, name))
+    if model.log and model.shape == "gumbel":
+        median, low, high = found["scale"]
+        with np.errstate(over="ignore"):
+            found["weibull_alpha"] = np.exp(found["location"])
+            found["weibull_beta"] = 1 / np.array([median, high, low])
+
+    row: Row = {}
+    for name, interval in found.items():
+        row |= with_interval(name, interval)
+    return row
+
+
+def _cautions(curve: Curve, data: CurveData, model: CurveModel, posterior: CurvePosterior) -> list[NoteKind]:
+    found = []
+    if not curve.is_bracketed:
+        found.append(notes.UNBRACKETED)
+    else:
+        if data.counts.separated:
+            found.append(notes.SEPARATED)
+        outermost = data.counts.levels[[0, -1]]
+        first, last = np.exp(outermost) if model.log else outermost
+        if not first < curve.estimates["midpoint"] < last:
+            found.append(notes.OFF_CENTRE)
+    if not isinstance(model.guess, str) and model.guess and _falls_below_chance(data.counts, model.guess):
+        found.append(notes.BELOW_CHANCE)
+    if not posterior.is_resolved:
+        found.append(notes.UNRESOLVED)
+    _, trials_in_block, _ = data.cells
+    if model.overdispersion and trials_in_block.max() == 1:
+        found.append(notes.NO_BLOCKS)
+    return found
+
+
+def _falls_below_chance(counts: Counts, guess: float) -> bool:
+    """Say whether the trials up to any level have four standard errors fewer successes than guessing would give."""
+    n, successes = np.cumsum(counts.trials), np.cumsum(counts.successes)
+    return bool(np.any(successes - n * guess < -4 * np.sqrt(n * guess * (1 - guess))))

@@ -1,17 +1,12 @@
-"""A user's table, counted curve by curve."""
+"""One curve's trials, on the axis where it is fitted."""
 
-from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from cuewise import _table
 from cuewise._core.errors import UnusableError
-from cuewise._core.typing import Floats, Ints
-from cuewise._table import Columns
-from cuewise._table.trial_table import Rows
+from cuewise._core.typing import Floats
 from cuewise.psychometric._engine.counts import Counts
 
 _FAR = 10  # spans of the inner levels
@@ -61,53 +56,3 @@ def _ends(levels: Floats) -> Floats:
             break
         first, last = first + is_far[0], last - is_far[1]
     return levels[[first, last]]
-
-
-class CurveTrials(Rows):
-    """The rows of a table of trials or counts. `x` is the stimulus, or its logarithm."""
-
-    def __init__(self, table: pd.DataFrame, observer: Columns | None, condition: Columns | None) -> None:
-        super().__init__(table, observer)
-        self.condition, self.conditions = _table.groups(table, condition)
-        self.exclude(self.condition < 0, "blank condition")
-        self.curve = self.observer * len(self.conditions) + self.condition
-        self._shown = np.unique(self.curve[self.kept])
-
-    @property
-    def n_curves(self) -> int:
-        return self._shown.size
-
-    def read_stimuli(self, name: Hashable, log: bool) -> None:
-        stimuli = _table.numeric(self.table, name)
-        self.exclude(np.isnan(stimuli), "blank stimulus")
-        self.require_safe_scale("The stimulus", stimuli)
-        if log:
-            stimuli = np.log(stimuli, where=stimuli > 0, out=np.full(stimuli.size, -np.inf))
-        self.x = stimuli.copy()
-        usable = np.isfinite(stimuli)
-        self.x[usable] = _table.snapped(stimuli[usable], _table.span_of(stimuli))
-
-    def read_blocks(self, block: Columns | None, *, are_rows: bool) -> Ints:
-        if block is None:
-            return np.arange(len(self.table)) * are_rows
-        codes, _ = _table.labels(self.table, block)
-        self.exclude(codes < 0, "blank block")
-        return codes
-
-    def by_observer(self, successes: Floats, block: Ints) -> Iterator[tuple[Any, dict[Any, Floats]]]:
-        """Yield each observer, with each condition's levels, trials and successes, added up within blocks."""
-        rows = np.flatnonzero(self.kept)
-        rows = rows[np.lexsort([block[rows], self.x[rows], self.curve[rows]])]
-        keys = np.array([self.curve[rows], self.x[rows], block[rows]])
-        first = np.flatnonzero(np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0))[: rows.size])
-        curve = self.curve[rows[first]]
-        cells = np.array([keys[1, first], *(np.add.reduceat(x[rows], first) for x in (self.counts, successes))])
-        cells = cells[:, np.lexsort([*cells[::-1], curve])]  # so that neither row order nor blocks' names matter
-        starts, ends = curve.searchsorted(self._shown), curve.searchsorted(self._shown, side="right")
-        observers, conditions = np.divmod(self._shown, len(self.conditions))
-        for own in np.split(np.arange(self.n_curves), np.flatnonzero(np.diff(observers)) + 1):
-            found = {self.conditions[conditions[i]]: cells[:, starts[i] : ends[i]] for i in own}
-            yield self.observers[observers[own[0]]], found
-
-    def exclusions(self) -> list[dict[str, Any]]:
-        return self.count_excluded("condition", self.condition, self.conditions)

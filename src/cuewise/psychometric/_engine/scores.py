@@ -6,18 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from cuewise._analysis.notes import NoteKind
 from cuewise._core.errors import Option, warn
-from cuewise._core.typing import Floats, Ints
-from cuewise._table.trial_table import Rows
+from cuewise._core.typing import Floats
+from cuewise._table import TrialTable
 
-SCORED = "the responses seem to be scored as correct or not, and without `guess` the curve is then wrong"
+SCORED = NoteKind(
+    "scored", "the responses seem to be scored as correct or not, and without `guess` the curve is then wrong"
+)
 _WORD = re.compile(r"(?i)correct|accura|(?<![a-z])(corr|acc)(?![a-z])")
 
 
-def warn_if_scored(names: Iterable[Any], rows: Rows, curve: Ints, x: Floats, successes: Floats) -> bool:
+def warn_if_scored(names: Iterable[Any], rows: TrialTable, x: Floats, successes: Floats) -> bool:
     """A signed task's curve starts near 0, and a score's starts at chance. All curves are pooled to tell."""
     if not (kept := np.flatnonzero(rows.kept)).size:
         return False
+    curve = rows.observer * len(rows.conditions) + rows.condition
     order = kept[np.lexsort([x[kept], curve[kept]])]
     curve, x, trials, successes = curve[order], x[order], rows.counts[order], successes[order]
     level = np.cumsum(np.append(0, (x[1:] != x[:-1]) | (curve[1:] != curve[:-1])))

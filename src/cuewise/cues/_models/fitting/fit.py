@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cuewise._analysis.notes import Note
 from cuewise._analysis.tables import Row
-from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Floats
 from cuewise.cues._models.fitting.cells import ObserverCells
 from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
@@ -29,20 +29,21 @@ class ModelFit(NamedTuple):
     scores: Row
     parameters: Sequence[Row] = ()
     point: Floats | None = None
+    notes: Sequence[Note] = ()
+    reason_not_fitted: str = ""
 
 
 def fit_models(
     models: Sequence[str], cells: ObserverCells, parameters: Parameters, effort: Effort, seed: np.random.SeedSequence
 ) -> list[ModelFit]:
-    """A failure comes back as a note, so that it loses no other fit."""
+    """A failure comes back with its reason, so that it loses no other fit."""
     fits = []
-    with single_threaded_blas():
-        simpler: dict[str, Found] = {}
-        for model in models:
-            try:
-                fits.append(_fit(model, cells, parameters, effort, seed, simpler))
-            except (ArithmeticError, MemoryError, ValueError) as error:
-                fits.append(ModelFit({"note": f"the fit failed ({error})"}))
+    simpler: dict[str, Found] = {}
+    for model in models:
+        try:
+            fits.append(_fit(model, cells, parameters, effort, seed, simpler))
+        except (ArithmeticError, MemoryError, ValueError) as error:
+            fits.append(ModelFit({}, reason_not_fitted=f"the fit failed ({error})"))
     return fits
 
 
@@ -63,6 +64,7 @@ def _fit(
     if not np.isfinite(found.log_likelihood):
         raise FloatingPointError("its likelihood is not finite")
     rows: list[Row] = []
+    notes: list[Note] = []
     if effort.confidence is not None:
         ends, best = profile(likelihood, found, effort.confidence)
         # A profile is a search too. A model without a rule keeps the peak that the others were held to.
@@ -71,7 +73,7 @@ def _fit(
             sits_on = found.sits_on * bool(np.isinf(point[likelihood.free]).any())
             found = found._replace(point=point, log_likelihood=float(value), sits_on=sits_on, n_agreeing=1)
             ends = profile(likelihood, found, effort.confidence)[0]
-        rows = parameter_rows(likelihood, found, ends)
+        rows, notes = parameter_rows(likelihood, found, ends)
     deviance, size = -2 * found.log_likelihood, found.n_parameters
     scores = {
         "log_likelihood": found.log_likelihood,
@@ -83,7 +85,7 @@ def _fit(
         "n_agreeing": found.n_agreeing,
         "sits_on": found.sits_on,
     }
-    return ModelFit(scores, rows, found.point)
+    return ModelFit(scores, rows, found.point, notes)
 
 
 def _cross_validated(likelihood: ObserverLikelihood, found: Found, n_folds: int, seed: np.random.SeedSequence) -> float:

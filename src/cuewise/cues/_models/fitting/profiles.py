@@ -3,10 +3,12 @@
 import numpy as np
 from scipy.special import ndtri
 
+from cuewise._analysis.notes import Note
 from cuewise._analysis.tables import Row
 from cuewise._core.typing import Floats
 from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
 from cuewise.cues._models.fitting.maximising import climb
+from cuewise.cues._models.fitting.notes import NARROW_PRIOR
 from cuewise.cues._models.fitting.parameters import SCALES
 from cuewise.cues._models.fitting.search import Found
 
@@ -82,13 +84,14 @@ def profile(likelihood: ObserverLikelihood, found: Found, confidence: float) -> 
     return np.array([met.min(axis=0), met.max(axis=0)]), best
 
 
-def parameter_rows(likelihood: ObserverLikelihood, found: Found, ends: Floats) -> list[Row]:
+def parameter_rows(likelihood: ObserverLikelihood, found: Found, ends: Floats) -> tuple[list[Row], list[Note]]:
     parameters, chart, free = likelihood.parameters, likelihood.chart, likelihood.free.tolist()
     limits = np.tile(found.point, (2, 1))
     limits[:, free] = ends
     is_open = np.array([limits[0] <= chart.low, limits[1] >= chart.high])
     estimates, limits = chart.shown(found.point), chart.shown(limits)
     rows: list[Row] = []
+    cautions = []
     for j in likelihood.used.tolist():
         kind, bounds, is_users = parameters.kinds[j], (parameters.low[j], parameters.high[j]), parameters.is_users[j]
         row: Row = {"parameter": parameters.names[j], "identified": True}
@@ -118,11 +121,12 @@ def parameter_rows(likelihood: ObserverLikelihood, found: Found, ends: Floats) -
             and estimates[j] < _NARROW_PRIOR * likelihood.cells.stimuli[0].std()
             and not is_open[1, j]
         ):
-            notes.append("implausibly narrow beside the stimuli")
+            cautions.append(NARROW_PRIOR.note())
+            notes.append(cautions[-1].text)
         estimate = bounds[0] if found.point[j] <= chart.low[j] and is_answer[0] else estimates[j]
         is_identified = not (unset.any() or is_open[:, j].all())
         rows.append(
             row
             | {"estimate": estimate, "low": low, "high": high, "identified": is_identified, "note": "; ".join(notes)}
         )
-    return rows
+    return rows, cautions

@@ -1,18 +1,20 @@
-"""Curves over blocks, stimuli, conflicts and trial counts."""
+"""Curves over blocks, conflicts and stimuli."""
 
 from collections.abc import Hashable
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from cuewise._drawing.parts import checked, first_cue_only, intervals, legend, rows_to_draw, styles, text, title
-from cuewise._drawing.style import BLACK, BLUE, GREY, LIGHT_GREY, Axes, new_axes
-from cuewise.cues import CueResult, PowerResult
+from cuewise._drawing.curves import draw_curves
+from cuewise._drawing.parts import intervals, legend, styles, text, title
+from cuewise._drawing.style import BLUE, GREY, LIGHT_GREY, Axes, new_axes
+from cuewise.cues._result.figures.parts import first_cue_only, rows_to_draw
+from cuewise.cues._result.tables import CueTables
 
 _SIZE = (6.2, 3.7)
 
 
-def setting_errors(result: CueResult, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
+def setting_errors(result: CueTables, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
     """Draw the learning curve: the summed squared error in each block.
 
     Parameters
@@ -49,7 +51,7 @@ def setting_errors(result: CueResult, *, observer: Hashable | None = None, ax: A
     return ax
 
 
-def weights_by_conflict(result: CueResult, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
+def weights_by_conflict(result: CueTables, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
     """Draw the observed weight against the size of the conflict.
 
     Parameters
@@ -94,35 +96,9 @@ def weights_by_conflict(result: CueResult, *, observer: Hashable | None = None, 
     return ax
 
 
-def power_curves(result: PowerResult, *, ax: Axes | None = None) -> Axes:
-    """Draw power and the false-positive rate, with bars of two Monte Carlo standard errors.
-
-    Parameters
-    ----------
-    result : PowerResult
-        From `cues.power`.
-    ax : Axes, optional
-        Where to draw.
-
-    Returns
-    -------
-    Axes
-    """
-    table, across, apart = checked(result, PowerResult).power, "n_trials", "n_observers"
-    if table[across].nunique() < table[apart].nunique():
-        across, apart = apart, across
-    names = {"n_trials": "Trials per condition", "n_observers": "Observers"}
-    ax = new_axes(ax, size=_SIZE)
-    handles: dict[str, object] = {}
-    for (count, rows), (color, marker) in zip(table.groupby(apart), styles(), strict=False):
-        margin = 2 * rows["power_error"]
-        intervals(ax, rows[across], (rows["power"] - margin).clip(0), (rows["power"] + margin).clip(upper=1), color)
-        (handles[f"{names[apart]}: {count}"],) = ax.plot(rows[across], rows["power"], color=color, marker=marker)
-    if table["false_positive"].notna().any():
-        worst = table.groupby(across)["false_positive"].max()
-        (handles["Most false positives"],) = ax.plot(worst, "x:", color=BLACK)
-    handles["Wanted power"] = ax.axhline(result.options["wanted_power"], color=GREY, linewidth=0.9, linestyle="--")
-    legend(ax, list(handles.values()), list(handles))
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    ax.set(xlabel=names[across], ylabel="Chance of finding a benefit", xlim=(0, None), ylim=(-0.02, 1.03))
-    return ax
+def fitted_curves(result: CueTables, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
+    """Draw one observer's psychometric curves, or the first's."""
+    rows = rows_to_draw(result, "proportions", "fitted curves of choices", observer=observer)
+    shown = [rows["observer"].iloc[0]]
+    proportions, curves = rows[rows["observer"].isin(shown)], result.curves[result.curves["observer"].isin(shown)]
+    return draw_curves(ax, proportions, curves, guess=result.options["guess"], combined=result.combined)

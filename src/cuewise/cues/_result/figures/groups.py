@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._analysis.contrasts import Mean
+from cuewise._analysis.means import Mean
 from cuewise._core.errors import NothingToDrawError
 from cuewise._core.text import label_text
-from cuewise._drawing.parts import first_cue_only, intervals, legend, name_ticks, rows_to_draw, styles, text
+from cuewise._drawing.parts import intervals, legend, name_ticks, styles, text
 from cuewise._drawing.style import BLACK, GREY, Axes, new_axes
-from cuewise.cues import CueResult
-from cuewise.cues._result.group_summary import of
+from cuewise.cues._result.figures.parts import first_cue_only, rows_to_draw
+from cuewise.cues._result.tables import CueTables, in_condition
 
 
 def _front(size: float = 7) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def _behind(size: float = 3, alpha: float = 0.3) -> dict[str, Any]:
     return {"markersize": size, "alpha": alpha, "markeredgewidth": 0, "zorder": 1}
 
 
-def group_sigmas(result: CueResult, *, ax: Axes | None = None) -> Axes:
+def group_sigmas(result: CueTables, *, ax: Axes | None = None) -> Axes:
     """Draw the SD of each cue, of their combination and of the optimal observer, combination by combination.
 
     Parameters
@@ -46,7 +46,7 @@ def group_sigmas(result: CueResult, *, ax: Axes | None = None) -> Axes:
     for position, (level, cues) in enumerate(zip(levels.itertuples(), members, strict=True)):
         series = {slot: _sigmas(result, condition) for slot, condition in (*enumerate(cues), (n_cues, level.condition))}
         optimal = level.predicted_sigma, level.predicted_sigma_low, level.predicted_sigma_high
-        series[n_cues + 1] = of(result.combinations, level.condition)["predicted"] ** -0.5, optimal
+        series[n_cues + 1] = in_condition(result.combinations, level.condition)["predicted"] ** -0.5, optimal
         for slot, (each, (mean, low, high)) in series.items():
             (color, marker), x = looks[slot], position + 0.7 * (slot / (n_cues + 1) - 0.5) * n_cues / (n_cues + 0.5)
             ax.plot(x + np.linspace(-0.04, 0.04, len(each)), each, "o", color=color, **_behind())
@@ -67,9 +67,9 @@ def group_sigmas(result: CueResult, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _sigmas(result: CueResult, condition: Hashable) -> tuple[pd.Series, Any]:
-    group = of(result.group_conditions, condition)[["sigma", "sigma_low", "sigma_high"]].to_numpy()
-    return of(result.conditions, condition)["sigma"].dropna(), group[0]
+def _sigmas(result: CueTables, condition: Hashable) -> tuple[pd.Series, Any]:
+    group = in_condition(result.group_conditions, condition)[["sigma", "sigma_low", "sigma_high"]].to_numpy()
+    return in_condition(result.conditions, condition)["sigma"].dropna(), group[0]
 
 
 def _parts(label: Hashable) -> list[Hashable]:
@@ -84,7 +84,7 @@ def _shared_name(labels: list[Hashable], otherwise: str) -> str:
     return text(shared) if shared else ", ".join(names) if len(names) <= 4 else otherwise
 
 
-def conflict_biases(result: CueResult, *, ax: Axes | None = None) -> Axes:
+def conflict_biases(result: CueTables, *, ax: Axes | None = None) -> Axes:
     """Draw the shift of the response, or of the PSE, toward the first cue against the signed conflict.
 
     Parameters
@@ -115,7 +115,7 @@ def conflict_biases(result: CueResult, *, ax: Axes | None = None) -> Axes:
         intervals(ax, x, low, high, color)
         handles += ax.plot(x, mean, marker, color=color, **_front())
         labels.append(text(condition))
-        weights = of(result.weights, condition)
+        weights = in_condition(result.weights, condition)
         predicted = weights.loc[weights["cue"].isin([cues[0]]), "predicted_unbiased"].mean() * ends
         ax.plot(ends, predicted, "--", color=color, linewidth=1.2, zorder=2)
         shown += [*mean, *predicted, *own["bias"].quantile([0.02, 0.98])]
@@ -136,7 +136,7 @@ def conflict_biases(result: CueResult, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def group_weights(result: CueResult, *, ax: Axes | None = None) -> Axes:
+def group_weights(result: CueTables, *, ax: Axes | None = None) -> Axes:
     """Draw the observed weights against the optimal ones.
 
     Parameters
@@ -160,7 +160,7 @@ def group_weights(result: CueResult, *, ax: Axes | None = None) -> Axes:
     handles: list[Any] = [ax.axline((0, 0), slope=1, color=GREY, linewidth=0.9, linestyle="--")]
     labels = ["Optimal"]
     for row, (color, marker) in zip(means.itertuples(), styles(), strict=False):
-        own = of(result.weights, row.condition).loc[lambda table, cue=row.cue: table["cue"].isin([cue])]
+        own = in_condition(result.weights, row.condition).loc[lambda table, cue=row.cue: table["cue"].isin([cue])]
         ax.plot(own["predicted_unbiased"], own["observed"], marker, color=color, **_behind(4))
         intervals(ax, row.predicted, row.observed_low, row.observed_high, color)
         ax.hlines(row.observed, row.predicted_low, row.predicted_high, color=color, linewidth=1)

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from cuewise._core.errors import NothingToDrawError
-from cuewise._drawing.parts import first_cue_only, intervals, legend, name_ticks, rows_to_draw, styles, text
+from cuewise._drawing.parts import intervals, legend, name_ticks, styles, text
 from cuewise._drawing.style import BLACK, BLUE, GREY, VERMILION, Axes, new_axes
-from cuewise.cues import CueResult
+from cuewise.cues._result.figures.parts import first_cue_only, rows_to_draw
+from cuewise.cues._result.tables import CueTables
 
 
-def efficiencies(result: CueResult, *, correlated: bool = False, ax: Axes | None = None) -> Axes:
+def efficiencies(result: CueTables, *, correlated: bool = False, ax: Axes | None = None) -> Axes:
     """Draw each observer's efficiency with its interval, and the group's.
 
     Parameters
@@ -52,7 +53,7 @@ def efficiencies(result: CueResult, *, correlated: bool = False, ax: Axes | None
     return ax
 
 
-def predicted_sigmas(result: CueResult, *, ax: Axes | None = None) -> Axes:
+def predicted_sigmas(result: CueTables, *, ax: Axes | None = None) -> Axes:
     """Draw each combined condition's SD against the optimal observer's, with intervals on both.
 
     Parameters
@@ -75,7 +76,7 @@ def predicted_sigmas(result: CueResult, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def predicted_weights(result: CueResult, *, ax: Axes | None = None) -> Axes:
+def predicted_weights(result: CueTables, *, ax: Axes | None = None) -> Axes:
     """Draw the weights seen on conflict trials against the optimal ones, with intervals on both.
 
     Parameters

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cuewise import _table
-from cuewise._drawing.parts import intervals, legend, name_ticks, rows_to_draw, styles, text, title
+from cuewise._drawing.parts import intervals, legend, name_ticks, styles, text, title
 from cuewise._drawing.style import BLACK, GREY, LIGHT_GREY, ORANGE, SKY, Axes, new_axes
-from cuewise.cues import CueResult, theory
+from cuewise.cues import theory
+from cuewise.cues._result.figures.parts import rows_to_draw
+from cuewise.cues._result.tables import CueTables
 
 
 def reliability_by_weight(
@@ -49,7 +51,7 @@ def reliability_by_weight(
     return ax
 
 
-def reliability_regions(result: CueResult, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
+def reliability_regions(result: CueTables, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
     """Draw each combined reliability, with its interval, among the regions that the single cues mark out.
 
     Parameters

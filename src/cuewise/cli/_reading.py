@@ -1,0 +1,105 @@
+"""Reading the trial files that a command names. Each function uses up its flags, and leaves the library's options."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from cuewise import _table
+from cuewise._table.numerals import to_number
+from cuewise.cli import _words
+from cuewise.cli._command import Typed
+from cuewise.trials import read_trials
+from cuewise.trials._sheet import name_key
+
+_HOW_TO_READ = ("decimal", "encoding", "sheet", "variable", "names")
+
+
+def trials(options: Typed, *, numeric: Sequence[str], labels: Sequence[str] = ()) -> pd.DataFrame:
+    """`numeric` names columns, and `labels` the options, besides the observer, that name columns of labels."""
+    columns = [column for name in ("response", "observer", *labels) for column in _table.as_list(options.get(name, []))]
+    where = _words.pairs("where", options.pop("where", []))
+    how = {name: options.pop(name) for name in _HOW_TO_READ if name in options}
+    table = read_trials(
+        options.pop("files"),
+        columns=columns,
+        where={column: _words.items(values) for column, values in where.items()},
+        numeric=numeric,
+        text=options.get("observer", []),
+        missed=options.get("missed", []),
+        **how,
+    )
+    for name in ("observer", *labels):
+        if isinstance(options.get(name), list) and len(options[name]) == 1:
+            options[name] = options[name][0]  # or its labels would be tuples of one
+    responses = table[_table.as_list(options["response"])[0]]
+    if "missed" in options:
+        options["missed"] = [_words.value_in(responses, word) for word in options["missed"]]
+    if "positive" in options:
+        options["positive"] = _words.value_in(responses, options["positive"])
+    return table
+
+
+def count_columns(options: Typed) -> list[str]:
+    """Give the columns that must be numbers because the rows are counts."""
+    return [options["response"], options["n_trials"]] if "n_trials" in options else []
+
+
+def has_column(options: Typed, name: str) -> bool:
+    how = {flag: options[flag] for flag in _HOW_TO_READ if flag in options}
+    with warnings.catch_warnings(action="ignore"):  # the trials are read again, with their warnings
+        table = read_trials(options["files"], **how)
+    return name_key(name) in map(name_key, table.columns)
+
+
+# Cues
+
+
+def cue_columns(options: Typed, flag: str) -> list[str]:
+    """Read --target or --stimulus: a column, one for each cue or, of a target, a number. Give the columns."""
+    words = options.get(flag, [])
+    if not words:
+        return []
+    if len(words) > 1 or "=" in words[0]:
+        options[flag] = _words.pairs(flag, words)
+        return list(options[flag].values())
+    number = to_number(words[0], ".") if flag == "target" else None
+    options[flag] = words[0] if number is None else number
+    return words if number is None else []
+
+
+def name_conditions(options: Typed, table: pd.DataFrame, flag: str) -> None:
+    """Turn the typed names of conditions, in --combined and in the flag that has a column for each cue, into labels."""
+    conditions = _table.labels(table, options["condition"])[1]
+    if "combined" in options:
+        options["combined"] = _words.combinations(options["combined"], conditions)
+    if not isinstance(options.get(flag), dict):
+        return
+    parts = [part for label in conditions for part in _words.parts_of(label)]
+
+    def as_labelled(cue: str) -> Any:
+        return next((part for part in parts if _words.is_part(cue, part)), cue)
+
+    options[flag] = {as_labelled(cue): column for cue, column in options[flag].items()}
+
+
+# Features
+
+
+def feature_trials(options: Typed, *, labels: Sequence[str] = ()) -> pd.DataFrame:
+    """Read the trials of an analysis of feature weights, with its --features, --covariates and --ideal."""
+    for name in ("features", "covariates"):
+        options[name] = _words.expand_ranges(options.get(name, []))
+    columns = options["features"]
+    if all("=" in word and "," in word for word in columns):  # two intervals on one row
+        options["features"] = {name: _words.items(pair) for name, pair in _words.pairs("features", columns).items()}
+        columns = [column for pair in options["features"].values() for column in pair]
+    numeric = [*columns, *options["covariates"]]
+    table = trials(options, numeric=numeric, labels=["block", "category", "interval", "trial", *labels])
+
+    if any(isinstance(word, str) for word in options.get("ideal", [])):  # weights for each block
+        blocks = _table.groups(table, options.get("block", options.get("session")))[1]
+        by_block = _words.numbers("ideal", [str(word) for word in options["ideal"]], several=True)
+        options["ideal"] = {_words.label("block", word, blocks): weights for word, weights in by_block.items()}
+    return table

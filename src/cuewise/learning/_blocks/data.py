@@ -1,0 +1,57 @@
+"""From a table of trials to each observer's blocks."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cuewise._analysis.tables import Row
+from cuewise._core.typing import Bools, Floats
+from cuewise.learning._features.trials import FeatureTrials
+
+
+class Block(NamedTuple):
+    """The choices of one observer in one block. NaN in `features` is a feature that was not shown."""
+
+    observer: Any
+    block: Any
+    features: Floats  # [trial, feature]
+    covariates: Floats  # [trial, covariate]
+    response: Bools
+    category: Bools | None  # the correct responses
+    two_intervals: bool
+
+    @property
+    def labels(self) -> Row:
+        return {"observer": self.observer, "block": self.block}
+
+    @property
+    def predictors(self) -> Floats:
+        """The features and then the covariates. A feature that was not shown adds no evidence."""
+        return np.column_stack([np.nan_to_num(self.features), self.covariates])
+
+    def counts(self) -> Row:
+        """Give the columns that need no fit."""
+        row: Row = {"n": len(self.response)}
+        if self.category is not None and len(self.response):
+            row["percent_correct"] = 100 * np.mean(self.response == self.category)
+        return row
+
+
+def split_into_blocks(trials: FeatureTrials) -> list[Block]:
+    """Give each observer's blocks, in numerical order if they are numbers that have no order of their own."""
+    labels = trials.conditions
+    are_numbers = not trials.has_ordered_conditions and all(isinstance(label, int | float) for label in labels)
+    sort_by = [*trials.features.T[::-1], *trials.covariates.T[::-1], trials.response]
+    if trials.category is not None:
+        sort_by.append(trials.category)
+
+    blocks = []
+    for observer, cells in zip(trials.observers, trials.cells(sort_by), strict=True):
+        for place in sorted(cells, key=labels.__getitem__) if are_numbers else cells:
+            rows = cells[place]
+            category = None if trials.category is None else trials.category[rows] == 1
+            features, covariates, response = trials.features[rows], trials.covariates[rows], trials.response[rows] == 1
+            blocks.append(
+                Block(observer, labels[place], features, covariates, response, category, trials.two_intervals)
+            )
+    return blocks

@@ -1,0 +1,18 @@
+"""What each stored format of `DriftResult` lacked. See `Stored`."""
+
+from typing import Any
+
+from cuewise._analysis.contents import migrate_to_frame
+from cuewise._analysis.notes import Note
+
+
+def add_notes(values: dict[str, Any]) -> None:
+    """Format 1 had its notes as text alone."""
+    notes = []
+    for row in values["observers"].itertuples():
+        labels = {"observer": row.observer}
+        if row.flag:
+            notes.append(Note("stored", "flag" if row.n else "no fit", row.flag, "", labels))
+        if row.note:
+            notes.append(Note("stored", "note", row.note, "", labels))
+    migrate_to_frame(values, notes, {})
