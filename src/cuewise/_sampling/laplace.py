@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from cuewise._ext.density import CHAINS
+from cuewise._sampling import loo
 from cuewise._sampling.diagnostics import MAX_PARETO_K
 from cuewise._sampling.mode import find_mode
 from cuewise._sampling.run import Draws, Run
@@ -13,8 +14,6 @@ CHECK_DRAWS = 400  # a hundred passes over the data, and a tail of sixty for the
 
 
 def sample(target: Target, run: Run) -> Draws:
-    from arviz_stats.base import array_stats
-
     rng = np.random.default_rng(run.seed)
     (centre, factor, _), _, other_share = find_mode(target, tolerance=1e-4)
 
@@ -25,8 +24,7 @@ def sample(target: Target, run: Run) -> Draws:
             u = rng.standard_normal((target.size, CHAINS))
             out[:] = 0.5 * (u**2).sum(axis=0) - target.energy(centre[:, None] + factor @ u)
             run.progress.update(CHAINS)
-    with np.errstate(all="ignore"):  # ratios that are all equal, or all but one zero, have no tail to fit
-        _, pareto_k = array_stats.psislw(-log_ratios.ravel())  # psislw negates its input
+    pareto_k = loo.pareto_k(log_ratios.ravel())
     efficiency = 1 / (special.softmax(log_ratios) ** 2).sum() / CHECK_DRAWS
 
     theta = centre + rng.standard_normal((run.n_chains, run.n_draws, target.size)) @ factor.T

@@ -61,10 +61,16 @@ def smoothed_scores(blocks: Iterable[Pointwise], efficiency: float) -> Floats:
     return np.vstack([(_from_logs if is_log else _smoothed)(values, efficiency) for values, is_log in blocks])
 
 
+def pareto_k(log_ratios: Floats) -> float:
+    """Give the shape of the tail of some independent importance ratios. Past 0.7, their mean cannot be trusted."""
+    as_likelihoods = -log_ratios[None]  # whose reciprocals are the ratios of leave-one-out
+    return float(_from_logs(as_likelihoods, efficiency=1.0)[0, 2])
+
+
 def unreliable_rows(scores: Floats, weights: Floats, max_pareto_k: float) -> Ints:
-    elpd, log_mean, pareto_k = scores.T
+    elpd, log_mean, k = scores.T
     # A trial predicted almost surely by every draw has ratios too close to 1 for their tail to matter.
-    return np.flatnonzero(~(pareto_k <= max_pareto_k) & (log_mean - elpd > 1e-3) & (weights > 0))
+    return np.flatnonzero(~(k <= max_pareto_k) & (log_mean - elpd > 1e-3) & (weights > 0))
 
 
 def total(scores: Floats, weights: Floats, refitted: Ints) -> LooResult:

@@ -15,7 +15,7 @@ def diagnose(draws: Floats) -> Floats:
     split = np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
     bulk, ordered = _normal_scores(split)
     median = ordered[:, ordered.shape[1] // 2 - 1 :][:, :2].mean(axis=1)[:, None, None]
-    r_hat = np.fmax(_r_hat(bulk), _r_hat(_normal_scores(np.abs(split - median))[0]))
+    r_hat = np.fmax(classic_r_hat(bulk), classic_r_hat(_normal_scores(np.abs(split - median))[0]))
     ends = quantiles(ordered if draws.shape[2] % 2 == 0 else np.sort(draws.reshape(len(draws), -1)), (0.05, 0.95))
     tail = np.minimum(*(_ess((split <= end[:, None, None]).astype(np.float32)) for end in ends))
     return np.array([r_hat, _ess(bulk), tail])
@@ -45,7 +45,7 @@ def _normal_scores(draws: Floats) -> tuple[np.ndarray, Floats]:
     return scores.reshape(draws.shape), ordered
 
 
-def _r_hat(draws: np.ndarray) -> Floats:
+def classic_r_hat(draws: np.ndarray) -> Floats:
     n, means = draws.shape[2], draws.mean(axis=2).astype(float)
     within = np.mean(np.vecdot(draws, draws) - n * means**2, axis=1) / (n - 1)
     with np.errstate(divide="ignore", invalid="ignore"):

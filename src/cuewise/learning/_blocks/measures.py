@@ -3,6 +3,7 @@
 import numpy as np
 
 from cuewise._core.typing import Bools, Floats
+from cuewise._sampling.ranks import classic_r_hat
 
 
 def corrected_efficiency(draws: Floats, template: Floats, levels: tuple[float, ...]) -> Floats:
@@ -43,12 +44,10 @@ def simultaneous_band(draws: Floats, confidence: float) -> tuple[Floats, Floats]
 
 def gelman_rubin(chains: Floats) -> Floats:
     """Give the classic potential scale reduction of [chain, draw, feature]: unsplit and unranked."""
-    from arviz_stats.base import array_stats
-
     if len(chains) < 2 or chains.shape[1] < 4:
         return np.full(chains.shape[2], np.nan)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return array_stats.rhat(chains, chain_axis=0, draw_axis=1, method="identity")
+    centred = chains - chains.mean(axis=(0, 1))  # or a large mean would swamp the variance in rounding
+    return classic_r_hat(centred.transpose(2, 0, 1))
 
 
 def classic_image(features: Floats, response: Bools, two_intervals: bool) -> Floats:
