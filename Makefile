@@ -8,13 +8,16 @@ export PATH := $(abspath $(BIN)):$(PATH)
 # The benchmarks' folders are packages, as in `python -m speed.fits`.
 export PYTHONPATH := $(CURDIR)/benchmarks
 
-.PHONY: demo test lint docs wheel test-wheel wheels test-wheels sanitize peers bench bench-quick bench-release validate reseed setup
+.PHONY: demo test quick lint docs wheel test-wheel wheels test-wheels sanitize peers bench bench-quick bench-release validate reseed setup
 
 demo: $(VENV)/installed
 	$(BIN)/cuewise demo --out build/demo --force
 
 test: setup
 	$(BIN)/pytest -q -n 2
+
+quick: setup
+	$(BIN)/pytest -q -n 2 -m 'not slow' -k 'not avx2 and not baseline'
 
 lint: setup
 	$(BIN)/ruff check .

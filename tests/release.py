@@ -58,6 +58,8 @@ RUNS = {
     "pilot": "power --pilot settings/record.json --n-trials 20 --n-experiments 3",
     "ridge": f"weights simulated-weights.csv {READ} --features x1..x2 --prior ridge --n-references 0",
 }
+# Columns that the changelog renames, by table.
+RENAMED = {"fits": {"n_trials": "n"}}
 # The stored fits have few trials and draws, to keep them small.
 WARNINGS_OF_SHORT_FITS = "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:The Laplace"
 KEPT_OUTPUTS = "record.json", "conditions.csv", "weights.csv", "thresholds.csv", "fits.csv"
@@ -72,6 +74,11 @@ FORMULAS = (
     "0 + word + scale(a) + I((a > 0) + (b > 0))",
     "I(size^2) + b + b**2",
 )
+
+
+def renamed(table, columns):
+    """Spell a released table's columns as they are today."""
+    return [RENAMED.get(table, {}).get(column, column) for column in columns]
 
 
 def trial_tables():

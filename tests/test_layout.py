@@ -16,6 +16,7 @@ def test_the_sampling_package_knows_no_model():
     assert not [name for name in models if f"cuewise._ext.{name}" in loaded]
 
 
+@pytest.mark.slow
 def test_every_module_is_reachable_after_importing_the_package():
     code = "import cuewise as c\nc.logistic.LooResult, c.cues.theory, c.learning, c.priors, c.random, c.reliability"
     subprocess.run([sys.executable, "-c", code], check=True)

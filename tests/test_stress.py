@@ -106,6 +106,7 @@ def test_the_classifier(data_set, data):
         assert model.sampler == "laplace" or not model.converged_  # so few draws can never be trusted
 
 
+@pytest.mark.slow
 @MANY
 @given(data_sets(n_classes=(1, 2, 2, 2)), st.sampled_from(["absent", "exclude"]), st.booleans())
 def test_analyze_blocks(data_set, blank_features, with_ideal):
@@ -280,6 +281,7 @@ REFUSALS = dict.fromkeys(
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ENTRIES)
 def test_every_option_survives_absurd_values(name):
     function, defaults = ENTRIES[name]

@@ -216,7 +216,7 @@ cdef class Growth:
 
 
 cdef class HierarchyDensity(Density):
-    """`layout` says where everything is, `unit` scales the SDs' maps, and `stand_in` approximates the likelihood."""
+    """`layout` says where everything is, `unit` scales the SDs' maps, and `approximation` approximates the likelihood."""
 
     cdef Density inner
     cdef Scales scales
@@ -233,13 +233,13 @@ cdef class HierarchyDensity(Density):
     cdef const double *evaluated
     cdef double inner_energy[MAX_POINTS * CHAINS]
 
-    def __cinit__(self, Density inner not None, layout, unit, stand_in, spread=None, growth=None):
+    def __cinit__(self, Density inner not None, layout, unit, approximation, spread=None, growth=None):
         self.inner, self.scales, self.kernels = inner, Scales(layout, unit), cw_kernels()
         self.spreader = None if spread is None else Spreader(self.scales, spread)
         self.growth = None if growth is None else Growth(self.scales, growth)
         self.size, self.u_at, self.free, self.effects = layout.size, layout.u_at, layout.free, layout.effects
         cdef Py_ssize_t n = self.effects.shape[1]
-        self.precision, self.pull, coupling = stand_in
+        self.precision, self.pull, coupling = approximation
         self.starts, self.columns = coupling.indptr.astype(np.int32), np.pad(coupling.indices, (0, 1)).astype(np.int32)
         self.coupling = np.append(coupling.data, 0)
         self.x, self.kept = np.zeros((MAX_POINTS, inner.size, CHAINS)), np.empty((4, n, CHAINS))

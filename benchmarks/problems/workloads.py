@@ -96,14 +96,14 @@ def target_of(workload: Workload) -> Any:
     from cuewise._core.threads import Workers
     from cuewise.logistic._coordinates.sparse_rows import SparseCoordinates
     from cuewise.logistic._coordinates.whitened import Coordinates
-    from cuewise.logistic._data.cases import distinct_cases
     from cuewise.logistic._data.features import Features
+    from cuewise.logistic._data.unique_rows import unique_rows_of
     from cuewise.logistic._model.likelihood import Likelihood
     from cuewise.logistic._model.regression import Regression
     from cuewise.priors._prior import Terms
 
-    cases, workers = distinct_cases(*workload[:2], np.ones(len(workload.y))), Workers(1)
-    features = Features(workload.X, cases, workers)
+    unique_rows, workers = unique_rows_of(*workload[:2], np.ones(len(workload.y))), Workers(1)
+    features = Features(workload.X, unique_rows, workers)
     prior = priors.Normal(workload.prior_scale)._standardise(Terms(features.spread))
     kind = SparseCoordinates if features.is_thin else Coordinates
     coordinates = kind(features, prior, None, 1, workers)

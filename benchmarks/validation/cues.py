@@ -50,7 +50,7 @@ def settings(rng, n_observers=4000):
             truth, outcomes = core_reliability(noise, rng) / IO["T1"] ** 2, []
             for _ in range(n_observers):
                 measured = task.measure(population, n, PROTOCOL.n_simulations, rng)
-                low, high = PROTOCOL.pivot_interval(measured.reliability[0], measured.errors[0])
+                low, high = PROTOCOL.pivot_interval(measured.reliability[0], measured.simulated_ratios[0])
                 tests = ObserverTests(population.design, measured, PROTOCOL)
                 outcomes.append(judged(tests) | {"interval covers": low < truth < high})
             yield {"n": n, "observer": strategy, "errors": noise} | percentages(outcomes)

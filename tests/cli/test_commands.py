@@ -76,6 +76,7 @@ def test_the_command_gives_the_library_result_and_its_record_repeats_it(run, tri
     assert "has changed since the run" in run("repeat first")[2]
 
 
+@pytest.mark.slow
 def test_nothing_is_overwritten_without_force(run, trials, tmp_path):
     (tmp_path / "tests.csv").write_text("mine")
     assert "tests.csv already exists" in run(f"settings t.csv {COLUMNS} --out .")[2]
@@ -95,6 +96,7 @@ def test_an_interrupted_run_leaves_no_file(run, trials, monkeypatch):
     assert os.listdir("out") == []
 
 
+@pytest.mark.slow
 def test_labels_stay_text(run, trials):
     labels = ["=1+1", "../../up", r"$\broken{$", "\x1b[2Jx"]
     pd.concat(trials.assign(observer=label) for label in labels).to_csv("t.csv", index=False)
@@ -105,6 +107,7 @@ def test_labels_stay_text(run, trials):
     assert "reliability-regions-02-_up.png" in os.listdir("out")
 
 
+@pytest.mark.slow
 def test_one_file_per_observer_with_filters_and_conditions_over_two_columns(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     combined = {"both 1": ("A", "V 1"), "both 2.5": ("A", "V 2.5")}
@@ -242,6 +245,7 @@ def test_pooling_files_is_announced(run, trials):
     assert "2 files were pooled" in run("settings t.csv u.csv --response response --condition condition")[2]
 
 
+@pytest.mark.slow
 def test_points_and_the_options_of_a_study(run, trials):
     table = cues.simulate_settings(
         {"A": 1, "V": 1.2}, dimensions=2, conflicts=[-2, -1, 1, 2], n_observers=3, random_state=0
@@ -292,10 +296,11 @@ def test_every_option_of_every_analysis_has_a_flag():
         "drift": learning.track_weights,
     }
     for command, analysis in analyses.items():
-        flags = {flag.dest for flag in _parser._actions()[command]}
+        flags = {flag.dest for flag in _parser._parser_of(command)._actions}
         assert set(inspect.signature(analysis).parameters) - flags <= {"trials", "verbose", "model"}, command
 
 
+@pytest.mark.slow
 def test_models_of_two_tasks_give_the_librarys_fits_and_the_reports_command_repeats_them(run, trials):
     table = cues.simulate_model(
         "switching", {"A": 4, "V": 2}, task=["settings", "choices"], n_repeats=2, random_state=0
@@ -325,6 +330,7 @@ def test_models_of_two_tasks_give_the_librarys_fits_and_the_reports_command_repe
     assert run(commands[1])[1].startswith(summary)
 
 
+@pytest.mark.slow
 def test_drift_with_its_typed_options(run, trials):
     table = learning.simulate_drift({"a": 1, "b": 0.5}, n_trials=100, n_sessions=2, n_observers=2, random_state=0)
     table.assign(zero=0).to_csv("t.csv", index=False)
@@ -342,6 +348,7 @@ def test_drift_with_its_typed_options(run, trials):
     assert run("repeat out")[1].startswith(Path("out/summary.txt").read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 def test_contrasts_within_and_between_observers(run, trials):
     table = cues.simulate_choices({"A": 1, "V": 2}, intervals=1, n_observers=6, random_state=0)
     table.assign(age=table.observer > "sim3").to_csv("t.csv", index=False)

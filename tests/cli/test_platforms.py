@@ -33,6 +33,7 @@ def trials(tmp_path, monkeypatch):
     table.to_csv("t.csv", index=False)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("trials")
 def test_reserved_names_as_labels_and_a_console_in_code_page_1252():
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}

@@ -179,6 +179,7 @@ def test_a_weight_that_falls_with_conflict_is_found():
     assert alone["observed"].tolist() == pytest.approx([0.1, 0.9], abs=0.05)
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.integers(0, 12), min_size=1, max_size=7), st.integers(-12, 12), st.sampled_from(["shared", 0.0, 0.1])
 )
@@ -212,6 +213,7 @@ def test_heading_choices(data):
     assert optimal["high"] < 100
 
 
+@pytest.mark.slow
 def test_heading_conflicts(data):
     result = analyze(
         data("heading-conflicts"),

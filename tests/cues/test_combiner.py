@@ -174,6 +174,7 @@ def test_the_shrinkage_is_scikit_learns():
     assert CueCombiner(covariance="shrunk").fit(X, y).correlation_ == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_copies_of_a_row_in_one_group_count_once():
     X, y = simulate(30)
     copies = X.repeat(10, axis=0), y.repeat(10)

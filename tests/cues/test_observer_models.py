@@ -55,6 +55,7 @@ def test_three_tasks_together_give_back_the_simulated_parameters(model):
     assert found.set_index("parameter").identified[["sigma[A]", "prior_sd"]].all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "task"), [("fusion", "choices"), ("segregation", "settings"), ("selection", "settings")]
 )
@@ -64,7 +65,7 @@ def test_the_true_model_wins_and_none_is_worse_than_one_nested_in_it(model, task
     assert result.fits.set_index("model").behind[model] < 3
     assert result.fits.set_index("model").behind["switching" if model != "segregation" else "fusion"] > 3
     fits = result.fits
-    np.testing.assert_allclose(fits.bic - fits.aic, fits.n_parameters * (np.log(fits.n_trials) - 2))
+    np.testing.assert_allclose(fits.bic - fits.aic, fits.n_parameters * (np.log(fits.n) - 2))
     assert (fits.cv_log_likelihood < fits.log_likelihood).all()
     assert " nan" not in result.summary()
 
@@ -81,6 +82,7 @@ def test_a_fixed_fusion_model_has_its_closed_form_and_two_intervals_scale_sigma(
     np.testing.assert_allclose(one.estimate[:2], np.sqrt(2) * two.estimate[:2], rtol=0.005)
 
 
+@pytest.mark.slow
 def test_an_interval_ends_where_the_profile_has_fallen_by_the_chi_squared_limit():
     trials = simulated(task="settings", n_repeats=4)
     result = cues.compare_models(trials, **COLUMNS, models=["averaging"])
@@ -132,7 +134,7 @@ def test_one_observers_failure_loses_nobody_else(monkeypatch):
     trials, search = trials[:-1], fit.search
 
     def failing(likelihood, *arguments):
-        if likelihood.cells.n_trials % 3 and likelihood.model == "switching":
+        if likelihood.cells.n % 3 and likelihood.model == "switching":
             raise FloatingPointError("overflow")
         return search(likelihood, *arguments)
 

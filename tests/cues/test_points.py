@@ -62,6 +62,7 @@ def test_each_prediction_fits_its_own_observers(anisotropic):
     )
 
 
+@pytest.mark.slow
 @given(st.floats(0, 2 * np.pi), st.booleans())
 def test_turning_the_axes_changes_no_estimate(angle, anisotropic):
     trials = simulate(elongation=2, conflicts=[0, 3], n_trials=30)

@@ -47,6 +47,7 @@ def test_heading_choices(data):
     plt.close("all")
 
 
+@pytest.mark.slow
 def test_heading_conflicts(data):
     combined = {("combined", level): (("visual", level), ("vestibular", None)) for level in (1, 2, 3)}
     result = cues.analyze_choices(
@@ -76,6 +77,7 @@ def test_heading_reports(data):
     assert (bins.conflict < bins.conflict_high).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bias_by", "expected"),
     [

@@ -155,7 +155,7 @@ def test_bad_observers_are_flagged_and_the_others_complete():
         "",
     ]
     assert result.tests["observer"].unique().tolist() == ["sim4", "sim5"]
-    assert all(f"Observer sim{n} was flagged" in result.summary() for n in (1, 2, 3))
+    assert all(f"Observer sim{n}: flagged" in result.summary() for n in (1, 2, 3))
 
 
 def test_every_row_is_accounted_for():
@@ -193,6 +193,7 @@ def test_conditions_over_several_columns_with_a_shared_cue():
     pd.testing.assert_frame_equal(parts.tests, whole.tests)
 
 
+@pytest.mark.slow
 def test_tests_and_intervals_hold_their_level():
     n = 300
     result = analyze(simulate(n_observers=n, n_trials=40, targets=[-6, -2, 2, 6], slope=0.7), target="target")

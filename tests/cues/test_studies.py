@@ -73,6 +73,7 @@ def test_choices_have_one_slope_and_a_pse_for_each_signed_conflict():
     assert row.pse == pytest.approx(-fit.params.iloc[:3].mean() / fit.params["level"], abs=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jitter", [0, 0.05])
 def test_optimal_observers_who_never_see_a_congruent_trial_are_unbiased(jitter):
     rng = np.random.default_rng(0)
@@ -179,6 +180,7 @@ def test_each_kind_of_report_is_its_own_combination():
         assert_mean(rows.log_sigma, np.log(np.hypot(2 * weight, 1 - weight)))
 
 
+@pytest.mark.slow
 @given(st.floats(-50, 50), st.integers(0, 2))
 def test_a_constant_error_on_one_side_changes_nothing_once_it_is_named(error, n_targets):
     design = {"conflicts": [-2, 0, 2], "targets": [[0], [-8, 0, 8], np.linspace(-9, 9, 60)][n_targets]}

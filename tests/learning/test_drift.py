@@ -84,6 +84,7 @@ def test_a_small_problem_matches_a_long_exact_run_within_the_skew_that_it_report
     np.testing.assert_allclose(paths(result, "sd").a, draws.std(axis=0), rtol=error)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*jump near")  # as they seem to, when held too still
 def test_the_integral_over_a_step_sd_matches_quadrature():
     trials, sds = simulated(), np.linspace(0.001, 0.25, 84)
@@ -160,6 +161,7 @@ def test_history_stops_at_a_sessions_edge_and_missed_trials_keep_their_place():
     assert result.predictions.response.isna().tolist() == (trials.response == 9).tolist()
 
 
+@pytest.mark.slow
 @given(st.sampled_from([1e-6, -1.0, 1e6]), st.integers(0, 100))
 def test_units_and_the_coding_of_responses_change_nothing(unit, seed):
     trials = simulated(n_trials=40, random_state=seed)

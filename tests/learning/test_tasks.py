@@ -94,6 +94,7 @@ def test_regularized_and_learning_observers():
     assert_rate(correct(strategy="learning", learning_rate=0), 0.5)
 
 
+@pytest.mark.slow
 def test_the_learner_improves_and_is_set_back_by_the_swap():
     rng, scores = np.random.default_rng(0), []
     for _ in range(150):  # the smaller gain is about 3 points, with an SD of 4 between learners

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from cuewise import BayesianLogisticClassifier, priors
 from cuewise._core import chunks
 from cuewise._sampling import diagnostics
-from cuewise.logistic._fitting.convergence import complaint
+from cuewise.logistic._fitting.convergence import warning_about_draws
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 3)).astype(np.float32).astype(float)
@@ -111,10 +111,10 @@ def test_the_size_of_chunks_changes_only_rounding(shape, n_classes, monkeypatch)
 
 
 def test_rows_that_share_a_hash_stay_apart(monkeypatch):
-    from cuewise.logistic._data import cases
+    from cuewise.logistic._data import unique_rows
 
-    monkeypatch.setattr(cases, "_hash_rows", lambda X, labels: np.zeros(len(labels), np.uint64))
-    assert len(cases.distinct_cases(X, Y, np.ones(len(Y))).rows) == len(X)
+    monkeypatch.setattr(unique_rows, "_hash_rows", lambda X, labels: np.zeros(len(labels), np.uint64))
+    assert len(unique_rows.unique_rows_of(X, Y, np.ones(len(Y))).rows) == len(X)
 
 
 def test_summary_names_features_and_the_positive_class():
@@ -197,15 +197,15 @@ def test_separable_classes_under_a_vast_prior_warn():
     with pytest.warns(ConvergenceWarning, match="not converged.*narrower prior"):
         fit(X, X[:, 0] > 0, prior=priors.Normal(1e6), fit_intercept=False, n_draws=250)
     good = np.random.default_rng(0).normal(size=(4, 5000, 2))
-    assert "3 trajectories diverged" in complaint([good], "hmc", {"n_divergent": 3})
+    assert "3 trajectories diverged" in warning_about_draws([good], "hmc", {"n_divergent": 3})
 
 
 @pytest.mark.parametrize("stuck", [[0], [0, 1, 2, 3]])
 def test_a_chain_that_never_moved_never_passes(stuck):
     draws = np.random.default_rng(0).normal(size=(4, 5000, 30))
-    assert complaint([draws], "hmc", {}) is None
+    assert warning_about_draws([draws], "hmc", {}) is None
     draws[stuck, :, 17] = 0.1
-    assert "never moved" in complaint([draws], "hmc", {})
+    assert "never moved" in warning_about_draws([draws], "hmc", {})
     assert diagnostics.summarise(draws, 0.95).ess_bulk.iloc[17] == 0
 
 

@@ -71,6 +71,7 @@ def test_a_parallel_grid_search_gives_the_serial_scores():
     assert blas_threads() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["hmc", "gibbs"])
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.usefixtures("hears_ctrl_c")

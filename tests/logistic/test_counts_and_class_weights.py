@@ -69,11 +69,11 @@ def test_bad_counts_are_named(counts, spoil, message):
 def test_counts_passed_as_classes_are_noticed_and_true_classes_are_not(counts):
     few = np.random.default_rng(0).binomial(5, special.expit(counts[0][:, :1]), (60, 5))
     digits, labels = datasets.load_digits(return_X_y=True)
-    cases = {
+    unique_rows = {
         True: [counts[:2], (counts[0].repeat(5, axis=0), few.ravel())],
         False: [(digits[:300, 20:26], labels[:300])],
     }
-    for are_counts, data in cases.items():
+    for are_counts, data in unique_rows.items():
         for X, y in data:
             with warnings.catch_warnings(record=True, action="always") as caught:
                 classifier(sampler="laplace", n_draws=10).fit(X, y)

@@ -149,6 +149,7 @@ def test_many_steep_weights_are_covered_though_the_classes_are_separable():
     assert np.mean(covered) > 0.95 - 4 * stats.sem(covered) > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "d", "n_used", "most"), [(200, 50, 50, 0.66), (200, 50, 0, 0.71), (150, 300, 2, 0.6)])
 def test_many_features_predict_better_than_a_coin_or_no_worse_where_there_is_nothing_to_find(n, d, n_used, most):
     rng = np.random.default_rng(0)
@@ -230,6 +231,7 @@ def test_a_sparse_matrix_learns_the_scales_of_its_dense_twin(shape):
     assert np.quantile(np.abs(np.log(thin / dense)), 0.95) < 0.15  # as closely as the turns are taken to have settled
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(2500, 50), (120, 1000)])
 @pytest.mark.parametrize("has_intercept", [True, False])
 def test_a_sampled_scale_is_the_same_for_a_sparse_matrix_that_stays_so(shape, has_intercept, monkeypatch):

@@ -13,8 +13,8 @@ from cuewise._ext import gibbs, hmc, variates
 from cuewise._ext.metric import DenseMetric
 from cuewise._sampling.mode import find_mode
 from cuewise.logistic._coordinates.whitened import Coordinates
-from cuewise.logistic._data.cases import distinct_cases
 from cuewise.logistic._data.features import Features
+from cuewise.logistic._data.unique_rows import unique_rows_of
 from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.regression import Regression
 from cuewise.logistic._prediction.predictive import Predictive
@@ -47,7 +47,7 @@ class Problem:
             rng.integers(likelihood.n_classes, size=n),
         )
         self.weights = rng.uniform(0.2, 3, n) if weighted else np.ones(n)
-        features = Features(self.X, distinct_cases(self.X, self.y, self.weights), Workers(1))
+        features = Features(self.X, unique_rows_of(self.X, self.y, self.weights), Workers(1))
         self.prior = prior._standardise(Terms(features.spread))
         coordinates = Coordinates(features, self.prior, None, likelihood.n_outputs, Workers(1))
         self.target = Regression(coordinates, likelihood, Workers(1))

@@ -19,6 +19,7 @@ def chosen(template, monkeypatch, **options):
     return exact, model.fit(X, y).prior_
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"link": "probit", "lapse": 0.02}])
 @pytest.mark.parametrize("shape", [(80,), (8, 36)])
 def test_the_quick_choice_is_near_the_exact_one(shape, options, monkeypatch):
@@ -27,6 +28,7 @@ def test_the_quick_choice_is_near_the_exact_one(shape, options, monkeypatch):
     assert (quick.scale, quick.length) == pytest.approx((exact.scale, exact.length), rel=0.15)
 
 
+@pytest.mark.slow
 def test_a_fine_template_is_left_to_the_exact_search(monkeypatch):
     exact, quick = chosen(np.sin(np.arange(80) * 1.2), monkeypatch)
     assert (quick.scale, quick.length) == (exact.scale, exact.length)

@@ -15,8 +15,8 @@ from cuewise._sampling import frames, pairs
 from cuewise._sampling.gaussian import Gaussian
 from cuewise._sampling.run import Run
 from cuewise.logistic._coordinates.whitened import Coordinates
-from cuewise.logistic._data.cases import distinct_cases
 from cuewise.logistic._data.features import Features
+from cuewise.logistic._data.unique_rows import unique_rows_of
 from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.logit import LogitRegression
 from cuewise.priors._prior import Terms
@@ -29,7 +29,7 @@ def simulated(n, weights):
 
 
 def target_of(X, y, prior, counts=None):
-    features = Features(X, distinct_cases(X, y, np.ones(len(y)) if counts is None else counts), Workers(1))
+    features = Features(X, unique_rows_of(X, y, np.ones(len(y)) if counts is None else counts), Workers(1))
     coordinates = Coordinates(features, prior._standardise(Terms(features.spread)), None, 1, Workers(1))
     return LogitRegression(coordinates, Likelihood(2), Workers(1))
 
@@ -91,7 +91,7 @@ def test_frames_sample_what_hmc_does_and_their_chains_hardly_agree():
 def test_the_variational_gaussian_is_its_own_fixed_point(n, d, instruction_set):
     target = target_of(*simulated(n, np.full(d, 1.5 / d**0.5)), priors.Normal(2))
     (centre, factor, _), coordinates = target.variational_gaussian(), target.coordinates
-    rows = coordinates.rows(slice(None)) * (2 * coordinates.cases.labels[:, None] - 1)
+    rows = coordinates.rows(slice(None)) * (2 * coordinates.unique_rows.labels[:, None] - 1)
     nodes, weights = np.polynomial.hermite_e.hermegauss(40)
     misses = special.expit(-(rows @ centre)[:, None] - np.outer(np.linalg.norm(rows @ factor, axis=1), nodes))
     prior, weights = coordinates.prior_rows.T @ coordinates.prior_rows, weights / weights.sum()
@@ -134,6 +134,7 @@ def test_a_poor_gaussian_is_declined():
     assert pairs.sample(target.mirror(centre), Gaussian(centre, factor / 2), run_of(100)) is None
 
 
+@pytest.mark.slow
 def test_the_effective_size_is_what_repeated_fits_show():
     (X, y), n_fits = simulated(400, [1.0, -0.5, 0.3, 0]), 300
     fits = [BayesianLogisticClassifier(priors.Normal(2), n_draws=250, random_state=k).fit(X, y) for k in range(n_fits)]

@@ -19,6 +19,7 @@ def design(name, n, rng):
     return X, eta > rng.logistic(size=n)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["few", "many", "steep", "rare events", "a rare category", "offsets"])
 def test_every_row_is_within_a_fifth_of_the_monte_carlo_error(name):
     rng = np.random.default_rng(0)

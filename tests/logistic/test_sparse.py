@@ -8,8 +8,8 @@ from scipy import sparse, special
 from cuewise import BayesianLogisticClassifier, priors
 from cuewise._core.threads import Workers
 from cuewise.logistic._coordinates.sparse_rows import SparseCoordinates
-from cuewise.logistic._data.cases import distinct_cases
 from cuewise.logistic._data.features import Features
+from cuewise.logistic._data.unique_rows import unique_rows_of
 from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.regression import Regression
 from cuewise.priors._prior import Terms
@@ -25,7 +25,7 @@ def thin(n, d, n_classes=2, fill=0.04):
 def test_the_sparse_kernel_equals_its_twin(n_classes, instruction_set):
     (X, y), likelihood, rng = thin(3001, 41, n_classes), Likelihood(n_classes), np.random.default_rng(1)
     weights, compressed = rng.uniform(0.2, 3, len(y)), sparse.csr_array(X)
-    features = Features(compressed, distinct_cases(compressed, y, weights), Workers(1))
+    features = Features(compressed, unique_rows_of(compressed, y, weights), Workers(1))
     prior = priors.Normal(1.5)._standardise(Terms(features.spread))
     coordinates = SparseCoordinates(features, prior, None, likelihood.n_outputs, Workers(1))
     target = Regression(coordinates, likelihood, Workers(1))
@@ -50,6 +50,7 @@ def test_the_sparse_kernel_equals_its_twin(n_classes, instruction_set):
         assert (np.abs(estimate - energy) <= slack + 1e-13 * energy).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "options"),
     [

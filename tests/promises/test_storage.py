@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from monte_carlo import assert_expectation
-from release import RUNS, WARNINGS_OF_SHORT_FITS, X, Y, one_of_each, public_objects, readings, rows_for
+from release import RUNS, WARNINGS_OF_SHORT_FITS, X, Y, one_of_each, public_objects, readings, renamed, rows_for
 from sklearn.base import BaseEstimator, clone
 
 import cuewise
@@ -19,7 +19,7 @@ from cuewise import BayesianLogisticClassifier, priors
 from cuewise._core.storage import Stored
 from cuewise._core.threads import Workers
 from cuewise.cli import _record, main
-from cuewise.logistic._data import cases
+from cuewise.logistic._data import unique_rows
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 PICKLES, RECORDS = sorted(FIXTURES.glob("*/objects.pickle")), sorted(FIXTURES.rglob("record.json"))
@@ -61,7 +61,9 @@ def test_stored_objects_open_predict_and_print(path):
     stored = opened(path)
     found = readings(stored)
     for name, expected in np.load(path.with_name("readings.npz")).items():
-        np.testing.assert_allclose(found[name], expected, rtol=1e-10, err_msg=name)
+        *owner, column = name.split()
+        today = " ".join([*owner, *renamed(owner[-1] if owner else "", [column])])
+        np.testing.assert_allclose(found[today], expected, rtol=1e-10, err_msg=name)
     for one in stored.values():
         assert type(one).__name__ in repr(one)
         assert not hasattr(one, "methods") or "Methods." in one.summary()
@@ -75,6 +77,7 @@ def test_stored_results_still_describe_the_priors_that_they_had(path):
             assert "prior" not in sentence or sentence in stored[name].methods(), name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", PICKLES, ids=folder_name)
 def test_stored_estimators_and_priors_clone_and_refit(path):
     stored = opened(path)
@@ -91,6 +94,7 @@ def test_stored_estimators_and_priors_clone_and_refit(path):
     assert clone(stored["blocks"].model).fit(X, Y).coef_.shape == (1, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("record", RECORDS, ids=lambda path: "-".join(path.parts[-3:-1]))
 def test_stored_records_repeat_and_say_that_another_release_wrote_them(record, tmp_path, capsys):
     if folder_name(record) == "demo":  # which takes long, and has no option to misread
@@ -131,7 +135,7 @@ def test_a_stored_fit_is_refitted_for_loo_under_the_priors_that_it_had():
         model = stored[name]
         refitter = model._refitter(model._read(table), model._responses(table, Y, None), Workers(1))
         refitter = refitter._replace(run=refitter.run._replace(n_chains=4, n_draws=1000))
-        again = refitter._fit(refitter._cases_without(np.empty(0, int))).posterior.coef
+        again = refitter._fit(refitter._unique_rows_without(np.empty(0, int))).posterior.coef
         prior = model.prior or priors.Normal(autoscale=True)
         fresh = clone(model).set_params(prior=prior, n_chains=4, n_draws=1000).fit(table, Y).coef_draws_
         assert_expectation(again[..., 0] - fresh[..., 0], 0)
@@ -211,5 +215,5 @@ def test_a_class_is_found_wherever_its_private_module_moves():
 def test_the_digest_that_fitted_classifiers_hold_never_changes():
     rows, labels = np.array([[0.0, 1.5], [-0.0, 1.5], [1e-300, -2.25], [3, 4e20]]), np.array([0, 0, 1, 1])
     keys = [10106297952979504355, 10106297952979504355, 9785834760891735992, 1525711432924179630]
-    assert cases._hash_rows(rows, labels).tolist() == keys
-    assert cases.distinct_cases(rows, labels, np.array([1, 2, 0.5, 1])).digest == 7699681759009806779
+    assert unique_rows._hash_rows(rows, labels).tolist() == keys
+    assert unique_rows.unique_rows_of(rows, labels, np.array([1, 2, 0.5, 1])).digest == 7699681759009806779

@@ -83,7 +83,7 @@ def test_table_columns_keep_their_places_and_objects_their_attributes(path):
         if name.endswith(("attributes", "options", "stats_")):
             assert set(old) <= set(now[name]), name
         else:
-            assert now[name][: len(old)] == old, name
+            assert now[name][: len(old)] == release.renamed(name.rpartition(".")[2], old), name
 
 
 @pytest.mark.slow
@@ -94,4 +94,4 @@ def test_output_files(command, tmp_path):
     now = release.files_in(tmp_path)
     for path in SURFACES:
         for name, old in released(path, "outputs").get(command, {}).items():
-            assert now[name][: len(old)] == old, name
+            assert now[name][: len(old)] == release.renamed(Path(name).stem, old), name

@@ -16,6 +16,7 @@ class Caught(Exception):
     pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [

@@ -17,10 +17,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cuewise import cues, learning, plot, psychometric
-from cuewise._analysis import references
+from cuewise import cues, learning, psychometric
 from cuewise._report import page as _page
 from cuewise._report import tables as _tables
+from cuewise.cues._power import figures as power_figures
 
 LABELS = ["<b>", "$1$", "=1+1", "Zoë"]
 COLUMNS = {"response": "response", "observer": "observer", "random_state": 0}
@@ -65,7 +65,12 @@ MAKERS = {
 }
 
 
-@pytest.fixture(scope="module", params=MAKERS)
+QUICK = ("settings", "blocks", "power")
+
+
+@pytest.fixture(
+    scope="module", params=[pytest.param(name, marks=[] if name in QUICK else pytest.mark.slow) for name in MAKERS]
+)
 def made(request, tmp_path_factory):
     result, open_before = MAKERS[request.param](), plt.get_fignums()
     path = result.report(tmp_path_factory.mktemp("report") / "new" / "report.html")
@@ -102,7 +107,7 @@ def test_the_page_has_every_table_and_labels_stay_text(made):
 
 def test_every_citation_has_its_reference(made):
     methods = made[0].methods()
-    assert len(references.cited_in(methods)) == len(re.findall(r"\b(?:19|20)\d\d[);]", methods)) > 0
+    assert len(made[0]._methods().references) == len(re.findall(r"\b(?:19|20)\d\d[);]", methods)) > 0
 
 
 def test_a_notebook_gets_the_top_of_the_page(made):
@@ -181,7 +186,7 @@ def test_the_digest_covers_the_columns_used_and_warnings_reach_the_page():
 
 def test_a_failure_loses_no_table_and_never_half_replaces_a_report(tmp_path, monkeypatch):
     result, open_before = MAKERS["power"](), plt.get_fignums()
-    monkeypatch.setattr(plot, "power_curves", lambda result: plt.figure() and 1 / 0)
+    monkeypatch.setattr(power_figures, "power_curves", lambda result: plt.figure() and 1 / 0)
     with pytest.warns(UserWarning, match="power-curves could not be drawn"):
         page = result.report(tmp_path / "r.html").read_text(encoding="utf-8")
     assert "ZeroDivisionError" in page
@@ -199,6 +204,7 @@ def test_a_failure_loses_no_table_and_never_half_replaces_a_report(tmp_path, mon
         result.report(tmp_path)
 
 
+@pytest.mark.slow
 def test_without_matplotlib_and_from_the_first_release(tmp_path, monkeypatch):
     stored = pickle.loads((Path(__file__).parents[1] / "fixtures/9d0cb4c/objects.pickle").read_bytes())
     for name in ("cues", "choices", "blocks", "power"):

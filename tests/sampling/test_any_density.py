@@ -39,7 +39,7 @@ def test_a_mean_and_an_sd_are_sampled_judged_and_cross_validated():
     t = stats.t(N - 1, VALUES.mean(), stats.sem(VALUES))
     for ranks in (t.cdf(mean), stats.chi2(N - 1).cdf(N * VALUES.var() / sd**2)):
         assert_expectation(ranks[..., None] < [0.05, 0.5, 0.95], [0.05, 0.5, 0.95])
-    assert diagnostics.fault([theta], figures) is None
+    assert diagnostics.convergence_warning([theta], figures) is None
 
     pointwise = stats.norm.logpdf(VALUES[:, None], mean.ravel(), sd.ravel())
     others = [np.delete(VALUES, i) for i in range(N)]
@@ -63,19 +63,20 @@ def test_the_warm_up_learns_skewed_and_correlated_parameters():
     gaps = theta @ unmixing.T - special.digamma(shapes)
     assert_expectation(gaps, 0)
     assert_expectation(gaps**2, special.polygamma(1, shapes))
-    assert diagnostics.fault([theta], figures) is None
+    assert diagnostics.convergence_warning([theta], figures) is None
 
 
+@pytest.mark.slow
 def test_trajectories_that_hit_a_wall_are_counted_as_divergent():
     theta, figures, _ = sample(lambda x: (-x @ x / 2 - 1e9 * (x[0] > 1), -x), 1, n_draws=500)
     assert theta.max() <= 1
-    assert f"{figures['n_divergent']} trajectories diverged" in diagnostics.fault([theta], figures)
+    assert f"{figures['n_divergent']} trajectories diverged" in diagnostics.convergence_warning([theta], figures)
 
 
 def test_laplace_is_exact_for_a_gaussian():
     theta, figures, _ = sample(lambda x: (-2 * (x - 3) @ (x - 3), -4 * (x - 3)), 2, laplace)
     assert_expectation((theta - 3) ** 2, 0.25)
-    assert laplace.fault(figures) is None
+    assert laplace.convergence_warning(figures) is None
 
 
 def test_threads_change_nothing():

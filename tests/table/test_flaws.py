@@ -117,7 +117,7 @@ def test_rounding_makes_no_conflict_and_no_new_target(targets, blur):
 
 def test_a_dense_scale_is_not_one_value():
     values = np.linspace(0, 1, 3_000_001)
-    assert np.abs(_table.snapped(values, 1) - values).max() <= 2e-6
+    assert np.abs(_table.merge_near_equal(values, 1) - values).max() <= 2e-6
 
 
 @pytest.mark.parametrize("column", ["response", "target"])
@@ -169,6 +169,7 @@ def test_clean_values_are_hardly_ever_wild(n):
     assert np.mean(heavy) < 2e-3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cutoff", [2.0, None])
 @pytest.mark.filterwarnings("ignore:.*come in steps")
 def test_coarse_steps_leave_optimal_observers_optimal(cutoff):

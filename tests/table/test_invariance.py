@@ -54,6 +54,7 @@ TASK = learning.simulate_observer(learning.two_feature_task(n_trials=160, random
 TASK = exact_in_single(TASK.assign(observer=np.where(TASK.trial % 2, "p", "q"), block=TASK.trial // 81))
 
 
+@pytest.mark.slow
 @FEW
 @given(forms(SETTINGS), st.sampled_from(["calibrated", "published"]))
 def test_settings(table, protocol):
@@ -63,6 +64,7 @@ def test_settings(table, protocol):
     assert_same_tables(*(result.tables() for result in results))
 
 
+@pytest.mark.slow
 @FEW
 @given(forms(CHOICES), st.sampled_from(["shared", "separate"]))
 def test_choices(table, lapse):
@@ -70,6 +72,7 @@ def test_choices(table, lapse):
     assert_same_tables(*(cues.analyze_choices(t, **options).tables() for t in (table, CHOICES)))
 
 
+@pytest.mark.slow
 @FEW
 @given(forms(TASK))
 def test_blocks(table):

@@ -83,12 +83,14 @@ def describe(notes: Iterable[Note]) -> list[str]:
     return [_sentence(same) for same in alike.values()]
 
 
-def warn_of_first(notes: Sequence[Note]) -> None:
-    """Give one warning for many notes of a kind, whose words may differ."""
-    if len(notes) == 1:
-        warn(*describe(notes))
-    elif notes:
-        warn(*describe(notes[:1]), f" The same holds in {len(notes) - 1:,} more places.")
+def warn_of_first(notes: Sequence[Note], opening: str) -> None:
+    """Give one warning for many notes of a kind. `opening` comes before the first's text, and takes its labels."""
+    if not notes:
+        return
+    first, *others = notes
+    labels = {kind: label_text(label) for kind, label in first.labels.items()}
+    more = f" The same holds in {len(others):,} more places." if others else ""
+    warn(opening.format(**labels), first.text, more)
 
 
 def _sentence(notes: list[Note]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from cuewise._core.typing import Floats
 
 
-class Chance(NamedTuple):
+class Asymptotes(NamedTuple):
     """With F the attentive observer's probability of a response, P = base + rate · lapse + span · (1 − lapse) · F.
 
     `base` and `rate` are numbers, or have one entry for each class.
@@ -49,4 +49,4 @@ class Chance(NamedTuple):
             return np.logaddexp(np.log(self.floor(lapse)), np.log(self.scale(lapse)) + log_attentive)
 
 
-EVEN_ODDS = Chance(0.0, 0.5, 1.0)  # for either of two responses
+EVEN_ODDS = Asymptotes(0.0, 0.5, 1.0)  # for either of two responses

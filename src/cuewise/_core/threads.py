@@ -82,11 +82,11 @@ def single_threaded_blas() -> Iterator[None]:
 class Workers:
     """A pool for `n_jobs` threads, in scikit-learn's sense. No thread outlives the `with` block.
 
-    `pulse` is called after each item, so that a long set-up shows on the progress bar.
+    `on_progress` is called after each item, so that a long set-up shows on the progress bar.
     """
 
-    def __init__(self, n_jobs: int | None, pulse: Callable[[], None] = lambda: None) -> None:
-        self.pulse = pulse
+    def __init__(self, n_jobs: int | None, on_progress: Callable[[], None] = lambda: None) -> None:
+        self.on_progress = on_progress
         wanted = 1 if n_jobs is None else checks.whole("n_jobs", n_jobs, low=-(10**6), high=10**6)
         if wanted == 0:
             raise OptionError(
@@ -98,7 +98,7 @@ class Workers:
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         """Give results in order, so that sums of them do not depend on the number of threads."""
         for result in map(function, items) if self.count == 1 else self.pool.map(function, items):
-            self.pulse()
+            self.on_progress()
             yield result
 
     def run(self, function: Callable[[Any], None], items: Iterable[Any]) -> None:

@@ -14,11 +14,11 @@ from cuewise._core.threads import Workers
 from cuewise._core.typing import Floats
 from cuewise._ext.density import CHAINS
 from cuewise._ext.hierarchy import HierarchyDensity
+from cuewise._sampling.approximation import GaussianApproximation
 from cuewise._sampling.families import Family, Places, position_of_sd
 from cuewise._sampling.gaussian import Gaussian, inverse_root
 from cuewise._sampling.growth import Growth
-from cuewise._sampling.mode import climb
-from cuewise._sampling.stand_in import StandIn
+from cuewise._sampling.mode import maximise
 from cuewise._sampling.target import Target
 
 MOST_ENTRIES = 1000
@@ -60,8 +60,8 @@ class CommonScale(Target):
         self.watched = np.arange(layout.n_head)
 
         is_shrunk = np.isin(np.arange(model.size), shrunk)
-        near = climb(_AtScale(model, is_shrunk / tau**2), model.starts()[0], 1).gaussian
-        far = climb(_AtScale(model, is_shrunk / (_WIDER * tau) ** 2), near.centre, 1).gaussian
+        near = maximise(_AtScale(model, is_shrunk / tau**2), model.starts()[0], 1).gaussian
+        far = maximise(_AtScale(model, is_shrunk / (_WIDER * tau) ** 2), near.centre, 1).gaussian
         sd, far_sd = (np.linalg.norm(mode.factor[shrunk], axis=1) for mode in (near, far))
         told = np.maximum(sd**-2 - tau**-2, 0)  # the likelihood's precision
 
@@ -70,10 +70,10 @@ class CommonScale(Target):
         factors = self._growth.factors(np.array([tau]), model.size)[0]
         self._precision = told * factors[shrunk] ** 2
         pull = factors[shrunk] * near.centre[shrunk] / sd**2
-        stand_in = StandIn(self._precision, pull, sparse.csr_array((shrunk.size, model.size)))
+        approximation = GaussianApproximation(self._precision, pull, sparse.csr_array((shrunk.size, model.size)))
         least_seen = (weights.prior**-2 + np.sqrt(told @ told / 2)) ** -0.5  # the τ that the data can tell from zero
         unit = np.clip(least_seen, _LEAST_UNIT * tau, tau)
-        super().__init__(HierarchyDensity(model.density, layout, unit, stand_in, None, self._growth))
+        super().__init__(HierarchyDensity(model.density, layout, unit, approximation, None, self._growth))
 
         theta = np.zeros((1, self.size))
         theta[0, : layout.n_head] = np.append((near.centre / factors)[self._free], position_of_sd(tau / unit))

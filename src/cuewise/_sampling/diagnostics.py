@@ -46,7 +46,7 @@ def typical_efficiency(draws: Floats) -> float:
     return max(float(batch_ess(some).mean()) / draws[..., 0].size, 0.05)
 
 
-def fault(groups: Iterable[Floats], stats: dict[str, float]) -> str | None:
+def convergence_warning(groups: Iterable[Floats], stats: dict[str, float]) -> str | None:
     """Say how chains have failed to converge, if they have."""
     suspects = _suspects(groups)
     faults = [] if suspects is None else list(filter(None, [_mixing_fault(rank_diagnostics(suspects))]))

@@ -12,12 +12,12 @@ from cuewise._core.typing import Floats
 from cuewise._ext.density import CHAINS
 from cuewise._ext.hierarchy import HierarchyDensity
 from cuewise._sampling import spread
+from cuewise._sampling.approximation import GaussianApproximation, eliminate
 from cuewise._sampling.families import Family, Places, position_of_sd
 from cuewise._sampling.gaussian import Gaussian
 from cuewise._sampling.growth import Growth
-from cuewise._sampling.mode import climb
-from cuewise._sampling.stand_in import StandIn, eliminate
-from cuewise._sampling.target import Head, Target
+from cuewise._sampling.mode import maximise
+from cuewise._sampling.target import HeadMarginal, Target
 
 # The likelihood is expanded and climbed in turn until the mode moves by few SDs. From a poor expansion chains stick.
 _FIRST_CLIMBS, _SETTLED = 7, 3
@@ -100,9 +100,11 @@ class Hierarchy(Target):
         self._start = theta[0, :n_head].copy()
         for index in range(_FIRST_CLIMBS):
             if index == 0 and n_free:  # far from the mode, the SDs would run off to make up for a poor expansion
-                theta[0, :n_free] = climb(Head(self, self._start[:n_free]), self._start[:n_free], 1).gaussian.centre
+                theta[0, :n_free] = maximise(
+                    HeadMarginal(self, self._start[:n_free]), self._start[:n_free], 1
+                ).gaussian.centre
             else:
-                mode = climb(self.head(), self._start, 1).gaussian
+                mode = maximise(self.head(), self._start, 1).gaussian
                 theta[0, :n_head], moved = mode.centre, np.abs(mode.whiten(self._start[:, None])).max()
             x, scales = self.natural(theta, with_local=True)
             self._expand_at(x, self._hessian(x), scales)
@@ -111,14 +113,14 @@ class Hierarchy(Target):
                 break
 
     def _expand_at(self, x: Floats, hessian: Any, scales: Floats) -> None:
-        self._adopt(self._stand_in(hessian, x, self.model.gradients(x.repeat(CHAINS, axis=0)), scales))
+        self._adopt(self._approximation(hessian, x, self.model.gradients(x.repeat(CHAINS, axis=0)), scales))
 
     def head_mode(self) -> Gaussian:
         """Give Laplace's posterior of the head, for the model as it now is."""
         theta = np.zeros((1, self.layout.size))
         theta[0, : self.layout.n_head] = self._start
         self._settle(theta)
-        return climb(self.head(), self._start, 0.3).gaussian
+        return maximise(self.head(), self._start, 0.3).gaussian
 
     def natural(self, theta: Floats, *, with_local: bool = False) -> tuple[Floats, Floats]:
         """Give each draw's x, and its scales by slot."""
@@ -136,7 +138,7 @@ class Hierarchy(Target):
         return [family.roots(scales[:, own]) for family, own in zip(self.families, self.layout.slots, strict=True)]
 
     def head(self) -> Target:
-        return Head(self, self._start, self._tails)
+        return HeadMarginal(self, self._start, self._tails)
 
     def assisted(self, workers: Workers) -> AbstractContextManager[None]:
         return self.model.assisted(workers)
@@ -152,49 +154,55 @@ class Hierarchy(Target):
         few, some = (np.linspace(0, len(x) - 1, min(n, len(x))).astype(int) for n in (_CURVATURE_DRAWS, _MOST_DRAWS))
         hessian, gradients = self._hessian(x[few]), self.model.gradients(x[some])
 
-        def move(theta: Floats, own: Any, stand_in: StandIn, growth: Growth | None) -> Floats:
+        def move(theta: Floats, own: Any, approximation: GaussianApproximation, growth: Growth | None) -> Floats:
             """Adopt new coordinates, and put some of the draws in them."""
             self._growth = growth
-            self._adopt(stand_in)
+            self._adopt(approximation)
             if self._n_growing:
                 smaller = x[own] if growth is None else x[own] / growth.factors(scales[own, 0], x.shape[1])
                 theta[:, self.layout.free[1]] = smaller[:, self.layout.free[0]]
             self.density.convert(theta, x[own], scales[own], True)
             return theta
 
-        def roughness(option: tuple[StandIn, Growth | None]) -> float:
+        def roughness(option: tuple[GaussianApproximation, Growth | None]) -> float:
             """The less the scales feel the effects' u, the less of a funnel is left."""
             theta = move(draws[some], some, *option)
             scale_at = np.r_[self.layout.sds[0], self.layout.local_at : self.size]
             return float(self.gradients(theta)[:, scale_at].var(axis=0) @ theta[:, scale_at].var(axis=0))
 
-        options: list[tuple[StandIn, Growth | None]] = []
+        options: list[tuple[GaussianApproximation, Growth | None]] = []
         if self._n_growing:
             n_free = self._n_growing - self.families[0].entries.size
             for knee in _KNEES_OF_GROWTH:
                 growth = Growth(knee * np.median(scales[:, 0]), self._n_growing, n_free)
-                smaller = self._smaller_stand_in(growth, hessian, x[some], gradients, scales[some])
+                smaller = self._smaller_approximation(growth, hessian, x[some], gradients, scales[some])
                 options += [(one, growth) for one in self._temperings(smaller, _TEMPERINGS)]
         else:
-            stand_in = self._stand_in(hessian, x[some], gradients, scales)
-            self._fit_spread(hessian, stand_in, x, scales, draws)
-            options += [(one, None) for one in self._temperings(stand_in, _TEMPERINGS)]
+            approximation = self._approximation(hessian, x[some], gradients, scales)
+            self._fit_spread(hessian, approximation, x, scales, draws)
+            options += [(one, None) for one in self._temperings(approximation, _TEMPERINGS)]
         best = options[0] if len(options) == 1 else min(options, key=roughness)
         return move(draws, slice(None), *best)
 
-    def _temperings(self, stand_in: StandIn, shares: Sequence[float]) -> list[StandIn]:
+    def _temperings(self, approximation: GaussianApproximation, shares: Sequence[float]) -> list[GaussianApproximation]:
         is_doubtful = np.concatenate([np.full(one.entries.size, one.may_be_scale_free) for one in self.families])
         if not is_doubtful.any():
-            return [stand_in]
-        return [stand_in.tempered(np.where(is_doubtful, share, 1)) for share in shares]
+            return [approximation]
+        return [approximation.tempered(np.where(is_doubtful, share, 1)) for share in shares]
 
-    def _smaller_stand_in(self, growth: Growth, hessian: Any, x: Floats, gradients: Floats, scales: Floats) -> StandIn:
+    def _smaller_approximation(
+        self, growth: Growth, hessian: Any, x: Floats, gradients: Floats, scales: Floats
+    ) -> GaussianApproximation:
         """Give the stand-in for the entries before they have grown."""
         factors = growth.factors(scales[:, 0], x.shape[1])
         typical = sparse.diags_array(np.median(factors, axis=0))
-        return self._stand_in(typical @ hessian @ typical, x / factors, gradients * factors, scales / factors[:, :1])
+        return self._approximation(
+            typical @ hessian @ typical, x / factors, gradients * factors, scales / factors[:, :1]
+        )
 
-    def _fit_spread(self, hessian: Any, stand_in: StandIn, x: Floats, scales: Floats, theta_out: Floats) -> None:
+    def _fit_spread(
+        self, hessian: Any, approximation: GaussianApproximation, x: Floats, scales: Floats, theta_out: Floats
+    ) -> None:
         columns, families = self.layout.free[0, : self.layout.sds[0, 0]], self.families
         few = [i for i, one in enumerate(families) if not one.may_be_scale_free and one.entries.shape[1] == 1]
         few = [i for i in few if families[i].shifts_intercept and len(families[i].entries) <= spread.MOST_LEVELS]
@@ -203,16 +211,16 @@ class Hierarchy(Target):
         index = min(few, key=lambda i: (len(families[i].entries), -families[i].n_terms))
         family, free, roots = families[index], x[:, columns], self._roots(scales)[index]
         first, first_sd = sum(one.entries.size for one in families[:index]), sum(f.n_terms for f in families[:index])
-        precision = stand_in.precision[first : first + family.entries.size].reshape(-1, family.n_terms)
+        precision = approximation.precision[first : first + family.entries.size].reshape(-1, family.n_terms)
         self._spread = spread.find(family, first_sd, hessian, columns, free, roots, precision)
         theta_out[:, : columns.size] = free if self._spread is None else self._spread.undone(free, roots)
 
-    def _adopt(self, stand_in: StandIn) -> None:
+    def _adopt(self, approximation: GaussianApproximation) -> None:
         super().__init__(
-            HierarchyDensity(self.model.density, self.layout, self._unit, stand_in, self._spread, self._growth)
+            HierarchyDensity(self.model.density, self.layout, self._unit, approximation, self._spread, self._growth)
         )
 
-    def _stand_in(self, hessian: Any, x: Floats, gradients: Floats, scales: Floats) -> StandIn:
+    def _approximation(self, hessian: Any, x: Floats, gradients: Floats, scales: Floats) -> GaussianApproximation:
         priors = []
         for family, roots in zip(self.families, self._roots(scales), strict=True):
             n_levels, n_copies, _ = family.entries.shape

@@ -34,7 +34,7 @@ def sample(target: Target, run: Run) -> Draws:
     )
 
 
-def fault(stats: dict[str, float]) -> str | None:
+def convergence_warning(stats: dict[str, float]) -> str | None:
     """Say how the approximation fails, if it does."""
     efficiency, pareto_k = stats["importance_efficiency"], stats["pareto_k"]
     # Pareto k ignores scale, so by itself it also condemns ratios that hardly vary.

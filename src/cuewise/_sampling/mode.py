@@ -27,15 +27,15 @@ def find_mode(target: Target, tolerance: float) -> Mode:
     """Stop once the mode is about `tolerance` posterior SDs away."""
     starts = target.starts()
     if len(starts) == 1:
-        return climb(target, starts[0], tolerance)
-    near, far = (climb(target, start, min(tolerance, 0.03)) for start in starts)
+        return maximise(target, starts[0], tolerance)
+    near, far = (maximise(target, start, min(tolerance, 0.03)) for start in starts)
     path = np.outer(far.gaussian.centre - near.gaussian.centre, [0.02, 0.08, 0.25, 0.6])
     are_apart = target.energy(near.gaussian.centre[:, None] + path).max() > max(near.energy, far.energy) + BARRIER
     lesser, greater = sorted((near, far), key=lambda mode: mode.log_mass)
     return greater._replace(other_share=float(are_apart * special.expit(lesser.log_mass - greater.log_mass)))
 
 
-def climb(target: Target, theta: Floats, tolerance: float) -> Mode:
+def maximise(target: Target, theta: Floats, tolerance: float) -> Mode:
     """Follow Newton's method to the nearest mode."""
     gradients = np.empty((target.size, CHAINS))
     energy = target.energy(np.repeat(theta[:, None], CHAINS, axis=1), gradients)[0]

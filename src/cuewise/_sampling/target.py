@@ -107,7 +107,7 @@ class Target:
         return directions * bends @ directions.T
 
 
-class Head(Target):
+class HeadMarginal(Target):
     """The density of the leading entries, averaged over a few `tails`. The joint mode would have no SD.
 
     With one tail of zeros, it is Laplace's approximation. With a mirrored pair of typical ones it is a variational

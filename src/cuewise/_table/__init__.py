@@ -13,7 +13,7 @@ from cuewise._table.labelling import (
     positions_among,
     seeds_for,
 )
-from cuewise._table.rounding import equal, is_constant, snapped, span_of
+from cuewise._table.rounding import equal, is_constant, merge_near_equal, span_of
 from cuewise._table.suspects import step_of, wild
 from cuewise._table.trial_table import TrialTable
 from cuewise._table.wording import listing, unknown
@@ -40,12 +40,12 @@ __all__ = [
     "labels_of",
     "listing",
     "lookalikes",
+    "merge_near_equal",
     "numeric",
     "per_row",
     "positions_among",
     "row_weights",
     "seeds_for",
-    "snapped",
     "span_of",
     "step_of",
     "unknown",

@@ -10,7 +10,7 @@ import pandas as pd
 from cuewise._core.errors import warn
 from cuewise._core.typing import Ints
 from cuewise._table.columns import Columns, column
-from cuewise._table.rounding import snapped, span_of
+from cuewise._table.rounding import merge_near_equal, span_of
 from cuewise._table.wording import listing
 
 ONLY = "all"  # the label of the one observer or block, when no column names them
@@ -56,7 +56,7 @@ def _are_several(table: pd.DataFrame, columns: Any) -> bool:
 def _keys(found: list[Any]) -> list[Hashable]:
     """Give what labels that are the same have in common."""
     numbers = [label for label in found if isinstance(label, float)]
-    same = dict(zip(numbers, snapped(np.array(numbers), span_of(np.array(numbers))).tolist(), strict=True))
+    same = dict(zip(numbers, merge_near_equal(np.array(numbers), span_of(np.array(numbers))).tolist(), strict=True))
     written = {text: same.get(x, x) for x in found if isinstance(x, int | float) for text in (str(x), f"{x:.15g}")}
     texts = (
         " ".join(label.split()).removesuffix(_MIDNIGHT) if isinstance(label, str) else same.get(label, label)

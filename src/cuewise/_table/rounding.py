@@ -30,7 +30,7 @@ def span_of(values: Floats) -> float:
     return float(ordered[-1 - ordered.size // 10] - ordered[ordered.size // 10]) if ordered.size else 0.0
 
 
-def snapped(values: Floats, span: float) -> Floats:
+def merge_near_equal(values: Floats, span: float) -> Floats:
     """Give values that are equal but for rounding the smallest among them."""
     distinct, which = np.unique(values, return_inverse=True)
     is_first = np.append(True, ~equal(distinct[1:], distinct[:-1], span))[: distinct.size]

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 from cuewise._core.errors import Option, warn
 from cuewise._core.typing import Bools, Floats
 from cuewise._table.columns import as_list
-from cuewise._table.rounding import snapped, span_of
+from cuewise._table.rounding import merge_near_equal, span_of
 
 DOUBTFUL_IN_MEDIANS = 6.7  # of the deviations' sizes, which for Gaussian values is 4.5 SDs
 IDENTIFIER = re.compile(
@@ -55,7 +55,7 @@ def wild(values: Floats, allowance: Floats | float = 0.0) -> Bools:
 
 def step_of(values: Floats) -> float:
     """Give the step of the grid that nearly all values lie on, or 0 if there is none."""
-    distinct, counts = np.unique(snapped(values, span_of(values)), return_counts=True)
+    distinct, counts = np.unique(merge_near_equal(values, span_of(values)), return_counts=True)
     if not 1 < distinct.size <= 0.9 * values.size:
         return 0.0
     gaps = np.sort(np.diff(distinct))

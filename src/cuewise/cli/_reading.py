@@ -2,12 +2,12 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
 from cuewise import _table
-from cuewise._table.numerals import to_number
 from cuewise.cli import _words
 from cuewise.cli._command import Typed
 from cuewise.trials import read_trials
@@ -64,9 +64,12 @@ def cue_columns(options: Typed, flag: str) -> list[str]:
     if len(words) > 1 or "=" in words[0]:
         options[flag] = _words.pairs(flag, words)
         return list(options[flag].values())
-    number = to_number(words[0], ".") if flag == "target" else None
-    options[flag] = words[0] if number is None else number
-    return words if number is None else []
+    options[flag] = words[0]
+    if flag == "target":
+        with suppress(ValueError):
+            options[flag] = float(words[0])
+            return []
+    return words
 
 
 def name_conditions(options: Typed, table: pd.DataFrame, flag: str) -> None:

@@ -26,7 +26,7 @@ from cuewise.logistic._data import design as _design
 from cuewise.logistic._data import grammar
 from cuewise.logistic._data import responses as _responses
 from cuewise.logistic._fitting import fit as _fitting
-from cuewise.logistic._fitting.convergence import LONGER, complaint, needs_only_time
+from cuewise.logistic._fitting.convergence import LONGER, needs_only_time, warning_about_draws
 from cuewise.logistic._inference.fitted import ACCEPTED_X, InferenceMixin
 from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.links import LINKS
@@ -230,17 +230,19 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
                 workers,
                 progress,
             )
-            cases = _responses.with_class_weights(responses.cases(design.keys()), self.class_weight, self.classes_)
-            _responses.warn_if_counts(design.features, cases, self.classes_)
-            model = _fitting.with_guessed_class(design, cases, self.classes_, model, run)
-            found = _fitting.fit(design, names, cases, model, run)
+            unique_rows = _responses.with_class_weights(
+                responses.unique_rows(design.keys()), self.class_weight, self.classes_
+            )
+            _responses.warn_if_counts(design.features, unique_rows, self.classes_)
+            model = _fitting.with_guessed_class(design, unique_rows, self.classes_, model, run)
+            found = _fitting.fit(design, names, unique_rows, model, run)
             problem = self._keep(found, model, names)
             if problem and needs_only_time(run, model.sampler, self.sampler_stats_):
                 run = run._replace(thin=LONGER * run.thin)
-                found = _fitting.fit(design, names, cases, model, run)
+                found = _fitting.fit(design, names, unique_rows, model, run)
                 found.posterior.stats.setdefault("thin", run.thin)
                 problem = self._keep(found, model, names)
-            quadrature = found.quadrature(model, cases.weights.sum())
+            quadrature = found.quadrature(model, unique_rows.weights.sum())
         self._fitted = {
             "likelihood": asdict(model.likelihood),
             "has_intercept": model.has_intercept,
@@ -251,7 +253,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             "coding": coding,
             "counts": _responses.kind_of_counts(n_trials),
             "has_class_weights": self.class_weight is not None,
-            "digest": cases.digest,
+            "digest": unique_rows.digest,
             "per_draw": found.posterior.per_draw,
             "quadrature": quadrature,
         }
@@ -303,7 +305,9 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         self.varying_levels_ = {one.name: one.levels for one in effects}
         self.varying_terms_ = {one.name: one.terms for one in effects}
         self.sampler_stats_ = posterior.stats
-        problem = complaint(posterior.sampled, model.sampler, posterior.stats, scale_draws(posterior.tau, effects))
+        problem = warning_about_draws(
+            posterior.sampled, model.sampler, posterior.stats, scale_draws(posterior.tau, effects)
+        )
         self.converged_ = problem is None
         return problem
 

@@ -103,7 +103,7 @@ class Measurement:
         return total if self.gains is None else total * self.gains[reliability.ndim - 1][design.combined]
 
     @cached_property
-    def errors(self) -> Floats:
+    def simulated_ratios(self) -> Floats:
         """Simulated ratios of estimate to truth, had the estimates been the truth."""
         return self.simulate(self.reliability) / self.reliability[:, None]
 

@@ -90,7 +90,7 @@ class CueTrials(TrialTable):
             [self._axes(option, value, n_axes) for value in (per_cue.values() if per_cue else [columns])]
         )
         span = max(span, _table.span_of(stacked))
-        values = _table.snapped(stacked, span)
+        values = _table.merge_near_equal(stacked, span)
         members, self._values, self._sources = self.design.members(), values, []
         self.place, spread = np.zeros(values.shape[1:]), np.zeros(len(self.table))
         for index, condition in enumerate(self.design.conditions):
@@ -106,8 +106,8 @@ class CueTrials(TrialTable):
         self.exclude(np.isnan(self.place.sum(axis=1) + spread), f"blank {option}")
         self.require_safe_scale(f"The {option}", np.abs(self.place).max(axis=1) + spread)
         if spread[self.kept].any():
-            self.place = _table.snapped(self.place, span)
-        self._spread = _table.snapped(np.append(spread, 0), max(span, period or 0))[:-1]
+            self.place = _table.merge_near_equal(self.place, span)
+        self._spread = _table.merge_near_equal(np.append(spread, 0), max(span, period or 0))[:-1]
         self._span = span
         if period is not None:
             self.exclude(_table.equal(self._spread, period / 2, period), "cues opposite, so the conflict has no sign")
@@ -179,8 +179,8 @@ class CueTrials(TrialTable):
         offsets = wrap(cues[:, :-1] - cues[:, -1:], self.period)
         if not np.any(offsets):
             return offsets
-        snapped = _table.snapped(np.append(offsets, 0), self.period or _table.span_of(cues))
-        return np.where(snapped == snapped[-1], 0, snapped)[:-1].reshape(offsets.shape)
+        merge_near_equal = _table.merge_near_equal(np.append(offsets, 0), self.period or _table.span_of(cues))
+        return np.where(merge_near_equal == merge_near_equal[-1], 0, merge_near_equal)[:-1].reshape(offsets.shape)
 
     def for_sigma(self, cell: Ints) -> Ints:
         """Give those of a cell's rows that measure its SD."""

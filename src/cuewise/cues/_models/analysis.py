@@ -22,7 +22,7 @@ from cuewise.cues._experiment.design import Combined
 from cuewise.cues._experiment.trials import CueTrials
 from cuewise.cues._models import tables
 from cuewise.cues._models.fitting.cells import ObserverCells
-from cuewise.cues._models.fitting.fit import SCORES, Effort
+from cuewise.cues._models.fitting.fit import SCORES, SearchOptions
 from cuewise.cues._models.fitting.parameters import Parameters
 from cuewise.cues._models.fitting.strategies import CHOICES, STRATEGIES, TASKS, UNITY, unfit_for_unity
 from cuewise.cues._models.frequencies import frequencies
@@ -121,7 +121,7 @@ def compare_models(
     checks.confidence(confidence)
     if n_folds != 0 or score == "cv":
         checks.whole("n_folds", n_folds, low=2, high=50)
-    effort = Effort(checks.whole("n_starts", n_starts, high=1024), int(n_folds), confidence)
+    search_options = SearchOptions(checks.whole("n_starts", n_starts, high=1024), int(n_folds), confidence)
     period = None if period is None else checks.number("period", period, low=1e-9, high=1e9)
     rows = CueTrials(trials, condition=condition, combined=combined, observer=observer)
     rows.warn_if_pooled([response, condition, n_trials, task, reported])
@@ -143,7 +143,7 @@ def compare_models(
     for_folds, for_group = seeding.seed_sequence(random_state).spawn(2)
     seeds = _table.seeds_for(rows.observers, for_folds)
     units = [Unit({"observer": who}, own, seed) for who, own, seed in zip(rows.observers, everyone, seeds, strict=True)]
-    rivals = Rivals(names, space, effort, score)
+    rivals = Rivals(names, space, search_options, score)
     fitted = fit_everyone(units, rivals, n_jobs=n_jobs, verbose=verbose)
     group_scores = _scores_of_the_group(fitted, score)
     for place, one in enumerate(fitted):
@@ -168,7 +168,7 @@ def compare_models(
         "fixed": {name: float(value) for name, value in (fixed or {}).items()},
         "bounds": {name: (float(low), float(high)) for name, (low, high) in (bounds or {}).items()},
         "score": score,
-    } | effort._asdict()
+    } | search_options._asdict()
     group, families = _standing(group_scores, names, confidence, seeding.generator(for_group))
     parts = [as_rows(one, rivals) for one in fitted]
     return ModelResult(

@@ -9,7 +9,7 @@ from cuewise._analysis.notes import NOT_FITTED, Note
 from cuewise._core.progress import Verbose
 from cuewise._core.typing import Floats
 from cuewise.cues._models.fitting.cells import ObserverCells
-from cuewise.cues._models.fitting.fit import Effort, ModelFit, evidence, fit_models
+from cuewise.cues._models.fitting.fit import ModelFit, SearchOptions, evidence, fit_models
 from cuewise.cues._models.fitting.parameters import Parameters
 from cuewise.cues._models.fitting.strategies import CAUSAL, CHOICES, SETTINGS, STRATEGIES, UNITY, unfit_for_unity
 from cuewise.cues._models.predictions import separations
@@ -22,7 +22,7 @@ class Rivals(NamedTuple):
 
     names: list[str]
     space: Parameters
-    effort: Effort
+    search_options: SearchOptions
     score: str
 
 
@@ -77,7 +77,7 @@ def _jobs(models: list[str]) -> list[list[str]]:
 
 def _fit_some(data: tuple[list[str], ObserverCells], rivals: Rivals, seed: np.random.SeedSequence) -> ObserverFit:
     models, cells = data
-    fits = fit_models(models, cells, rivals.space, rivals.effort, seed)
+    fits = fit_models(models, cells, rivals.space, rivals.search_options, seed)
     return ObserverFit(kept=dict(zip(models, fits, strict=True)))
 
 

@@ -56,7 +56,7 @@ def responses(cells: ObserverCells, parameters: Parameters, points: dict[str, Fl
 
 def levels(values: Floats, most: int = MOST_LEVELS) -> Floats:
     """Give the values to which others are rounded for showing: these themselves if few, or else the means of bins."""
-    distinct = np.unique(_table.snapped(values, _table.span_of(values)))
+    distinct = np.unique(_table.merge_near_equal(values, _table.span_of(values)))
     if distinct.size <= most:
         return distinct
     return np.unique([part.mean() for part in np.array_split(np.sort(values), most - 2)])

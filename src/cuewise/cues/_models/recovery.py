@@ -12,7 +12,7 @@ from cuewise._core.errors import OptionError, named
 from cuewise._core.progress import Verbose
 from cuewise._core.typing import RandomState
 from cuewise.cues._models.fitting.cells import ObserverCells
-from cuewise.cues._models.fitting.fit import Effort, evidence, fit_models
+from cuewise.cues._models.fitting.fit import SearchOptions, evidence, fit_models
 from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
 from cuewise.cues._models.fitting.parameters import Parameters
 from cuewise.cues._models.observers import Rivals
@@ -29,8 +29,8 @@ def recover(
     if len(options["models"]) < 2:
         raise OptionError("A recovery needs two or more ", named("models"), ".")
     n_folds = options["n_folds"] if options["score"] == "cv" else 0
-    effort = Effort(options["n_starts"], n_folds, confidence=None)
-    rivals = Rivals(options["models"], Parameters(**result._space), effort, options["score"])
+    search_options = SearchOptions(options["n_starts"], n_folds, confidence=None)
+    rivals = Rivals(options["models"], Parameters(**result._space), search_options, options["score"])
 
     order = _table.fixed_order([own["label"] for own in result._observers])
     observers = [result._observers[place] for place in order]
@@ -53,7 +53,7 @@ def _simulate_and_refit(data: tuple[str, dict[str, Any]], rivals: Rivals, seed: 
     for_data, for_folds = seed.spawn(2)
     likelihood = ObserverLikelihood(model, ObserverCells(**observer["cells"]), rivals.space)
     simulated = replicate(likelihood, observer["points"][model], np.random.default_rng(for_data))
-    fits = fit_models(rivals.names, simulated, rivals.space, rivals.effort, for_folds)
+    fits = fit_models(rivals.names, simulated, rivals.space, rivals.search_options, for_folds)
     scores = [evidence(fit.scores, rivals.score) for fit in fits]
     chosen = "" if np.isnan(scores).all() else rivals.names[int(np.nanargmax(scores))]
     return ObserverFit({RECOVERED.name: [{"sits_on": observer["sits_on"][model], "chosen": chosen}]})

@@ -131,7 +131,7 @@ def simulate_model(
     likelihood = ObserverLikelihood(
         model, _factorial(values, tasks, asked, period), space.limited("parameters", parameters)
     )
-    responses = respond(likelihood, likelihood.chart.low, seeding.generator(random_state), n_draws)
+    responses = respond(likelihood, likelihood.transform.low, seeding.generator(random_state), n_draws)
 
     cells = likelihood.cells
     task_number, n_cues, _, _, _, first_cue, _ = cells.kinds[cells.kind].T

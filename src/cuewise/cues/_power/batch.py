@@ -50,7 +50,7 @@ def run_experiments(
         return _reliabilities(population, task.trimming, n_trials, n_experiments, rng)
 
     def null_errors() -> Floats:
-        return task.measure(population, n_trials, protocol.n_simulations, rng).errors
+        return task.measure(population, n_trials, protocol.n_simulations, rng).simulated_ratios
 
     with single_threaded_blas():
         first = observers()

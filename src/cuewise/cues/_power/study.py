@@ -17,7 +17,7 @@ from cuewise.cues._power.population import Mixture, Population, cue_shapes, poin
 from cuewise.cues._power.simulators import draw_noise
 from cuewise.cues._settings.bias import Layout
 from cuewise.cues._settings.null import measure_settings
-from cuewise.cues._settings.points import PointNull, cloud_about_bias
+from cuewise.cues._settings.points import PointNull, residual_points
 from cuewise.cues._settings.scatter import Method, fixed_target_scatter, scatter_about_bias
 from cuewise.cues._verdicts.group import group_tests
 from cuewise.cues._verdicts.inference import FLAGGED, VERDICTS, ObserverTests, Protocol, calibrated_verdict
@@ -68,7 +68,7 @@ class SettingsTask:
         offsets[:, 0] = values[:, 0] - values[:, -1]
         layout = Layout(offsets, np.zeros(n_trials, np.intp))
         if self.dimensions > 1:
-            return cloud_about_bias(settings, 0 * settings, layout, method)
+            return residual_points(settings, 0 * settings, layout, method)
         return scatter_about_bias(settings[:, 0], target, layout, method)
 
 

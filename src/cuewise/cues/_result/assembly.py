@@ -18,7 +18,7 @@ from cuewise.cues._result.result import CueResult
 from cuewise.cues._verdicts.inference import Protocol
 
 # Every result has these options, whether or not its analysis takes them.
-_PLAIN_DESIGN = {
+_PLAIN_DESIGN: Row = {
     "conflict_limits": {},
     "next_conflict": None,
     "bias_by": None,

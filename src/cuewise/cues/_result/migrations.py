@@ -60,7 +60,13 @@ def add_notes(values: dict[str, Any]) -> None:
         code = "coarse steps" if "coarse steps" in row.note else "stored"
         notes.append(Note(code, "note", row.note, "", {"observer": row.observer, "condition": row.condition}))
 
-    defaults = {"conflict_limits": {}, "next_conflict": None, "bias_by": None, "reported": None, "guess": 0}
+    defaults: dict[str, Any] = {
+        "conflict_limits": {},
+        "next_conflict": None,
+        "bias_by": None,
+        "reported": None,
+        "guess": 0,
+    }
     defaults |= {"dimensions": 1, "anisotropic": False, "targets_differ": False}
     migrate_to_frame(values, notes, defaults)
     for row in values["observer_groups"].itertuples():

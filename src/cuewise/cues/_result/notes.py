@@ -17,8 +17,7 @@ NO_WEIGHTS = NoteKind(
 HAS_WILD_SETTINGS = NoteKind("wild settings", "wild settings {fate}", advice=_LOOK)
 WILD_SETTINGS_LISTED = NoteKind(
     "wild settings listed",
-    "there are wild settings, far from all the others: {values}. They {fate}. Check them, and their targets, for "
-    "slips.",
+    "far from all the others: {values}. They {fate}. Check them, and their targets, for slips.",
     "aside",
 )
 CORRECTED_FOR_STEPS = NoteKind(
@@ -26,8 +25,7 @@ CORRECTED_FOR_STEPS = NoteKind(
 )
 STEPS_EXCEED_SD = NoteKind(
     "steps exceed the SD",
-    "the settings come in steps of {step:.3g}, which is more than their smallest SD. {consequence}. Record settings in "
-    "finer steps.",
+    "steps of {step:.3g}, which is more than their smallest SD. {consequence}. Record settings in finer steps.",
     "aside",
 )
 

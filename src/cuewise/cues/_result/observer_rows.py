@@ -97,10 +97,12 @@ def _condition_rows(design: Design, observer: Observer, protocol: Protocol) -> l
         if index in observer.problems:
             row["note"] = observer.problems[index]
         elif "low" not in details:
-            row["low"], row["high"] = protocol.pivot_interval(reliability, observer.measurement.errors[index])
+            row["low"], row["high"] = protocol.pivot_interval(reliability, observer.measurement.simulated_ratios[index])
         with np.errstate(divide="ignore"):
             row["sigma"], row["sigma_low"], row["sigma_high"] = np.power([reliability, row["high"], row["low"]], -0.5)
-        row.setdefault("log_sigma", (np.log(observer.measurement.errors[index]).mean() - np.log(reliability)) / 2)
+        row.setdefault(
+            "log_sigma", (np.log(observer.measurement.simulated_ratios[index]).mean() - np.log(reliability)) / 2
+        )
         if index in observer.by_size:
             row |= observer.by_size[index].columns
         rows.append(row)
@@ -112,7 +114,7 @@ def _combination_rows(design: Design, observer: Observer, protocol: Protocol, co
         return []
     rows, measurement = [], observer.measurement
     optima = measurement.optimum(design, measurement.reliability)
-    repeated = measurement.optimum(design, measurement.reliability[:, None] * measurement.errors)
+    repeated = measurement.optimum(design, measurement.reliability[:, None] * measurement.simulated_ratios)
     for combined, cues, optimum, again in zip(design.combined, design.cues, optima, repeated, strict=True):
         singles, measured = measurement.reliability[cues], conditions[combined]
         low, high = protocol.pivot_interval(optimum, again / optimum)
@@ -130,9 +132,9 @@ def _weight_rows(design: Design, observer: Observer, protocol: Protocol) -> dict
     weights, conflicts, biases = [], [], []
     for combined, cues in zip(design.combined, design.cues, strict=True):
         singles, observed = observer.measurement.reliability[cues], observer.weights.get(combined)
-        plausible = singles[:, None] / observer.measurement.errors[cues]
+        plausible = singles[:, None] / observer.measurement.simulated_ratios[cues]
         predicted, plausible = singles / singles.sum(), plausible / plausible.sum(axis=0)
-        repeated = singles[:, None] * observer.measurement.errors[cues]
+        repeated = singles[:, None] * observer.measurement.simulated_ratios[cues]
         repeated /= repeated.sum(axis=0)
         if combined in observer.matrix_weights:
             predicted, repeated = observer.matrix_weights[combined][:, 0], observer.matrix_weights[combined][:, 1:]

@@ -179,8 +179,8 @@ def analyze_settings(
             result = run()
             fate = f"They were compared on the targets that they share, leaving out {unshared.sum():,} trials."
         warn(f"Noise grows with the target, and the conditions have different targets. {fate}")
-    warn_of_first(result._notes_of(STEPS_EXCEED_SD))
-    warn_of_first(result._notes_of(WILD_SETTINGS_LISTED))
+    warn_of_first(result._notes_of(STEPS_EXCEED_SD), "The settings of observer {observer} come in ")
+    warn_of_first(result._notes_of(WILD_SETTINGS_LISTED), "Observer {observer} has wild settings in {condition}, ")
     return result
 
 

@@ -56,7 +56,7 @@ class Bias:
             if abs(centre := circular_mean(self.error, period)) > period / 4:  # the errors straddle the cut
                 self.error = wrap(self.error - centre, period)
         self.position, self.terms = along_arc(target, period), layout.columns()
-        places = target if period is None else _table.snapped(target % period, period)
+        places = target if period is None else _table.merge_near_equal(target % period, period)
         self.n_targets, self._level, self._basis = np.unique(places).size, layout.cells(places), None
         # Following either cue alone is never wild, so a setting may stray by the whole conflict.
         self._allowance = np.abs(layout.offsets).max(axis=1, initial=0)

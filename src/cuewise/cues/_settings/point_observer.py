@@ -11,7 +11,7 @@ from cuewise.cues._experiment.trials import indicators
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings.bias import orthonormal
 from cuewise.cues._settings.observer import Doubts, SettingsAnalysis
-from cuewise.cues._settings.points import Cloud, PointNull, cloud_about_bias, log_moments
+from cuewise.cues._settings.points import PointNull, ResidualPoints, log_moments, residual_points
 
 
 class PointAnalysis(SettingsAnalysis):
@@ -46,10 +46,8 @@ class PointAnalysis(SettingsAnalysis):
             asides=doubts.asides,
         )
 
-    def _cloud(self, condition: int, rows: Ints) -> Cloud:
-        return cloud_about_bias(
-            self.settings[rows], self.trials.place[rows], self._layout(condition, rows), self.method
-        )
+    def _cloud(self, condition: int, rows: Ints) -> ResidualPoints:
+        return residual_points(self.settings[rows], self.trials.place[rows], self._layout(condition, rows), self.method)
 
     def _at_size(self, condition: int, rows: Ints) -> tuple[float, float, float]:
         cloud = self._cloud(condition, rows)

@@ -24,7 +24,7 @@ _CALIBRATION_POINTS = 400_000  # gives the trimming constant to about 0.2%
 
 
 @dataclass(frozen=True)
-class Cloud:
+class ResidualPoints:
     """The points of one condition, less their bias."""
 
     residuals: Floats
@@ -38,7 +38,7 @@ class Cloud:
         return float(np.trace(self.covariance))
 
 
-def cloud_about_bias(response: Floats, target: Floats, layout: Layout, method: Method) -> Cloud:
+def residual_points(response: Floats, target: Floats, layout: Layout, method: Method) -> ResidualPoints:
     """Take [row, axis], with the layout's offsets as [row, cue × axis]."""
     n_axes, error = response.shape[1], response - target
     require_enough(len(error))
@@ -75,7 +75,7 @@ def cloud_about_bias(response: Floats, target: Floats, layout: Layout, method: M
         raise UnusableError("the points lie on a line or a plane; leave out an axis")
     (covariance,), (n_kept,) = _trimmed(evened[None], method.trimming.cutoff)
     constant = _estimates(n_free, n_axes, method.trimming.cutoff)[1]
-    return Cloud(evened, n_free, covariance / constant, int(len(evened) - n_kept), wild)
+    return ResidualPoints(evened, n_free, covariance / constant, int(len(evened) - n_kept), wild)
 
 
 def _is_explained(target: Floats, columns: Floats) -> bool:
@@ -118,7 +118,7 @@ def _estimates(n: int, n_axes: int, cutoff: float) -> tuple[Floats, float]:
     return bank / mean, mean if math.isfinite(cutoff) else 1.0
 
 
-def log_moments(cloud: Cloud, cutoff: float) -> tuple[float, float]:
+def log_moments(cloud: ResidualPoints, cutoff: float) -> tuple[float, float]:
     """Give the bias and the variance of a cloud's log SD."""
     bank = _estimates(cloud.n_free, len(cloud.covariance), cutoff)[0]
     errors = np.log(bank.reshape(len(bank), -1) @ cloud.covariance.ravel() / cloud.variance) / 2
@@ -130,7 +130,7 @@ class PointNull:
 
     def __init__(
         self,
-        clouds: Sequence[Cloud | None],
+        clouds: Sequence[ResidualPoints | None],
         design: Design,
         cutoff: float,
         n_simulations: int,

@@ -113,7 +113,7 @@ def _stepped_scatter(residuals: Floats, n_free: int, trimming: Trimming, magnitu
     order = np.argsort(residuals, kind="stable")
     ordered = residuals[order]
     _, first, which, ties = np.unique(
-        _table.snapped(ordered, step), return_index=True, return_inverse=True, return_counts=True
+        _table.merge_near_equal(ordered, step), return_index=True, return_inverse=True, return_counts=True
     )
     offsets = step * ((np.arange(ordered.size) - first[which] + 0.5) / ties[which] - 0.5)
     scatter = _scatter(residuals + offsets[np.argsort(order)], n_free, trimming, magnitude)

@@ -27,7 +27,7 @@ class CorrelationFit:
         directions = np.eye(len(design.conditions))[:, design.tested]
         nudged = self._misfit(self._observed * np.exp(nudge * directions))
         jacobian = (nudged - self._misfit(self._observed)) / nudge
-        errors = np.cov(np.log(measurement.errors[design.tested]))
+        errors = np.cov(np.log(measurement.simulated_ratios[design.tested]))
         covariance = jacobian @ errors @ jacobian.swapaxes(1, 2)
         self._whiten = np.linalg.inv(np.linalg.cholesky(covariance))
 

@@ -15,7 +15,7 @@ def efficiency_estimates(tests: ObserverTests) -> list[dict[str, float]]:
     quantiles are interpolated between those.
     """
     observed, optimum = tests.nulls["optimal"].observed_ratios, tests.nulls["optimal"].truth
-    repeated = tests.measurement.reliability[:, None] * tests.measurement.errors
+    repeated = tests.measurement.reliability[:, None] * tests.measurement.simulated_ratios
     truths = np.log([*(null.truth / optimum for null in tests.nulls.values()), observed])
     draws = np.log([tests.efficiencies(x) for x in (*(null.simulated for null in tests.nulls.values()), repeated)])
     truths, draws, statistics = (

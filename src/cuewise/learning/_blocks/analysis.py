@@ -21,7 +21,7 @@ from cuewise._core.typing import RandomState
 from cuewise._table import Columns, as_list
 from cuewise.learning._blocks import notes, tables
 from cuewise.learning._blocks.data import Block, split_into_blocks
-from cuewise.learning._blocks.fit import Plan, fit_block
+from cuewise.learning._blocks.fit import FitOptions, fit_block
 from cuewise.learning._blocks.pooled import FEWEST_OBSERVERS, OBSERVER_SD_PRIOR, fit_together
 from cuewise.learning._blocks.result import BlockResult
 from cuewise.learning._features.templates import ideal_of
@@ -128,7 +128,7 @@ def analyze_blocks(
     feature_names = [str(name) for name in as_list(features)]
     covariate_names = [str(name) for name in as_list(covariates)]
     model = _checked_model(model, feature_names)
-    plan = Plan(model, feature_names, covariate_names, 0 if pool else n_references, confidence)
+    fit_options = FitOptions(model, feature_names, covariate_names, 0 if pool else n_references, confidence)
 
     blocks = split_into_blocks(rows)
     if not blocks:
@@ -139,13 +139,13 @@ def analyze_blocks(
 
     joint_fits = []
     if pool:
-        units = _pooled_units(blocks, ideal, plan, random_state)
-        joint_fits = fit_each(fit_together, units, plan, title="Blocks", n_jobs=n_jobs, verbose=verbose)
+        units = _pooled_units(blocks, ideal, fit_options, random_state)
+        joint_fits = fit_each(fit_together, units, fit_options, title="Blocks", n_jobs=n_jobs, verbose=verbose)
         by_labels = {tuple(fit.labels.values()): fit for joint in joint_fits for fit in joint.kept}
         fits = [by_labels[one.observer, one.block] for one in blocks]
     else:
-        units = _separate_units(blocks, ideal, plan, random_state)
-        fits = fit_each(fit_block, units, plan, title="Blocks", n_jobs=n_jobs, verbose=verbose)
+        units = _separate_units(blocks, ideal, fit_options, random_state)
+        fits = fit_each(fit_block, units, fit_options, title="Blocks", n_jobs=n_jobs, verbose=verbose)
     _warn_of_doubts(fits)
 
     options = {
@@ -155,7 +155,7 @@ def analyze_blocks(
         "pool": pool,
         "prior": LEARNED if model.prior is None else model.prior._description(),
         "observer_sd_prior": OBSERVER_SD_PRIOR,
-        "n_references": plan.n_references,
+        "n_references": fit_options.n_references,
         "confidence": float(confidence),
         "version": version(),
         "analysis": "blocks",
@@ -176,21 +176,21 @@ def analyze_blocks(
     )
 
 
-def _separate_units(blocks: list[Block], ideal: Any, plan: Plan, random_state: RandomState) -> list[Unit]:
+def _separate_units(blocks: list[Block], ideal: Any, fit_options: FitOptions, random_state: RandomState) -> list[Unit]:
     seeds = _table.seeds_for([(one.observer, one.block) for one in blocks], seeding.seed_sequence(random_state))
     return [
-        Unit(one.labels, (one, ideal_of(one.block, ideal, plan.features)), seed)
+        Unit(one.labels, (one, ideal_of(one.block, ideal, fit_options.features)), seed)
         for one, seed in zip(blocks, seeds, strict=True)
     ]
 
 
-def _pooled_units(blocks: list[Block], ideal: Any, plan: Plan, random_state: RandomState) -> list[Unit]:
+def _pooled_units(blocks: list[Block], ideal: Any, fit_options: FitOptions, random_state: RandomState) -> list[Unit]:
     """A unit is one block of all observers."""
     n_observers = len({one.observer for one in blocks})
     if n_observers < FEWEST_OBSERVERS:
         cause = f" needs at least {FEWEST_OBSERVERS} observers, and there are {n_observers}. "
         raise OptionError(named("pool"), cause, "Name their column in ", named("observer"), ", or leave it out.")
-    if not plan.model.fit_intercept:
+    if not fit_options.model.fit_intercept:
         raise OptionError(
             named("pool"), " gives each observer an intercept, so it needs ", Option("fit_intercept", True), "."
         )
@@ -199,7 +199,7 @@ def _pooled_units(blocks: list[Block], ideal: Any, plan: Plan, random_state: Ran
         together[one.block].append(one)
     seeds = _table.seeds_for(list(together), seeding.seed_sequence(random_state))
     return [
-        Unit({"block": label}, (own, ideal_of(label, ideal, plan.features)), seed)
+        Unit({"block": label}, (own, ideal_of(label, ideal, fit_options.features)), seed)
         for (label, own), seed in zip(together.items(), seeds, strict=True)
     ]
 

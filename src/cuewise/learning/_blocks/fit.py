@@ -25,7 +25,7 @@ WEAK_PRIOR_SD = 2.5  # per SD of a feature
 TRIALS_PER_WEIGHT = 10  # with fewer, an unshrunk posterior is narrower than its own sampling error
 
 
-class Plan(NamedTuple):
+class FitOptions(NamedTuple):
     model: BayesianLogisticClassifier
     features: list[str]
     covariates: list[str]
@@ -33,14 +33,14 @@ class Plan(NamedTuple):
     confidence: float
 
 
-def fit_block(data: tuple[Block, Floats | None], plan: Plan, seed: np.random.SeedSequence) -> ObserverFit:
+def fit_block(data: tuple[Block, Floats | None], fit_options: FitOptions, seed: np.random.SeedSequence) -> ObserverFit:
     """`data` is the block and its ideal weights. The fit keeps its draws, as [chain, draw, feature]."""
     block, ideal = data
     if not len(block.response):
         return not_fitted(block, "no trials left")
     if block.response.all() or not block.response.any():
         return not_fitted(block, "only one kind of response")
-    return BlockAnalysis(block, plan, np.random.default_rng(seed)).run(ideal)
+    return BlockAnalysis(block, fit_options, np.random.default_rng(seed)).run(ideal)
 
 
 def not_fitted(block: Block, reason: str) -> ObserverFit:
@@ -49,23 +49,26 @@ def not_fitted(block: Block, reason: str) -> ObserverFit:
 
 
 class BlockAnalysis:
-    def __init__(self, block: Block, plan: Plan, rng: np.random.Generator, pooled: Any = None) -> None:
+    def __init__(self, block: Block, fit_options: FitOptions, rng: np.random.Generator, pooled: Any = None) -> None:
         """`pooled` is this observer's part of a joint fit, with that fit's warnings."""
-        self.block, self.plan, self.rng, self.size = block, plan, rng, len(plan.features)
+        self.block, self.fit_options, self.rng, self.size = block, fit_options, rng, len(fit_options.features)
         self.X = block.predictors
-        fit: Any = pooled or self._fit(plan.model, block.response)
-        self.model, (self.complaint, self.caution) = fit
+        fit: Any = pooled or self._fit(fit_options.model, block.response)
+        self.model, (self.convergence_warning, self.caution) = fit
         self._is_pooled = pooled is not None
         self.chains = self.model.coef_draws_[:, :, 0, : self.size]
         self.draws = self.chains.reshape(-1, self.size)
         # The weight of a constant feature is only its prior, unless it stands in for the intercept.
         self.measured = np.array(
-            [not _table.is_constant(x) or (x[0] != 0 and not plan.model.fit_intercept) for x in self.X.T[: self.size]]
+            [
+                not _table.is_constant(x) or (x[0] != 0 and not fit_options.model.fit_intercept)
+                for x in self.X.T[: self.size]
+            ]
         )
-        self.low, self.high = checks.confidence(plan.confidence)
+        self.low, self.high = checks.confidence(fit_options.confidence)
 
     def run(self, ideal: Floats | None) -> ObserverFit:
-        table = self.model.summary(confidence=self.plan.confidence).rename_axis(columns=None)
+        table = self.model.summary(confidence=self.fit_options.confidence).rename_axis(columns=None)
         is_feature = np.isin(np.arange(len(table)), np.arange(self.size) + bool(self.model.fit_intercept))
         weights = self._weights(table[is_feature], ideal)
         found = self._notes()
@@ -85,10 +88,10 @@ class BlockAnalysis:
 
     def _notes(self) -> list[Note]:
         found = []
-        if self.complaint:
-            found.append(notes.NOT_CONVERGED.worded(self.complaint))
+        if self.convergence_warning:
+            found.append(notes.NOT_CONVERGED.worded(self.convergence_warning))
         if not self.measured.all():
-            constant = _table.listing(compress(self.plan.features, ~self.measured), 6)
+            constant = _table.listing(compress(self.fit_options.features, ~self.measured), 6)
             found.append(notes.CONSTANT_FEATURES.note(features=constant))
         if self.caution:
             found.append(notes.DOUBTFUL_DATA.worded(self.caution))
@@ -101,22 +104,22 @@ class BlockAnalysis:
         return fitted, fitted._fit(self._named(self.X), response, None)  # which returns its warnings
 
     def _named(self, X: Floats) -> pd.DataFrame:
-        return pd.DataFrame(X, columns=[*self.plan.features, *self.plan.covariates])
+        return pd.DataFrame(X, columns=[*self.fit_options.features, *self.fit_options.covariates])
 
     def _references(self, responses: list[Bools], prior: Any, intercept_prior: Any) -> list[Floats]:
         """Fit other responses to the same stimuli, briefly, since only an average over the fits is wanted."""
         options = {"prior": prior, "intercept_prior": intercept_prior}
         options |= {"n_chains": 4, "n_draws": REFERENCE_DRAWS, "n_warmup": None, "thin": 1}
         options["sampler"] = "laplace" if self.model.sampler == "laplace" else "hmc"
-        fits = (self._fit(self.plan.model, y, **options)[0] for y in responses if y.any() and not y.all())
+        fits = (self._fit(self.fit_options.model, y, **options)[0] for y in responses if y.any() and not y.all())
         return [fit.coef_draws_[:, :, 0, : self.size].reshape(-1, self.size) for fit in fits]
 
     def _weights(self, table: pd.DataFrame, ideal: Floats | None) -> pd.DataFrame:
         features, response = self.block.features, self.block.response
         spread = np.sqrt(measures.shown_mean((features - measures.shown_mean(features)) ** 2))
-        shuffles = [self.rng.permutation(response) for _ in range(self.plan.n_references)]
+        shuffles = [self.rng.permutation(response) for _ in range(self.fit_options.n_references)]
         shuffled = self._references(shuffles, self.model.prior_, self.model.intercept_prior_)
-        band_low, band_high = measures.simultaneous_band(self.draws, self.plan.confidence)
+        band_low, band_high = measures.simultaneous_band(self.draws, self.fit_options.confidence)
         return table.reset_index(names="feature").assign(
             band_low=band_low,
             band_high=band_high,
@@ -139,8 +142,8 @@ class BlockAnalysis:
             found |= with_interval("corrected_efficiency", corrected)
         # The default prior is shaped to this observer's template, and a perfect observer would have had their own.
         priors = self.model.prior_, self.model.intercept_prior_
-        if self.plan.model.prior is None:
-            priors = None, self.plan.model.intercept_prior
+        if self.fit_options.model.prior is None:
+            priors = None, self.fit_options.model.intercept_prior
         perfect = self._references(self._perfect_responses(ideal), *priors)
         if perfect:
             found["perfect_dot_product"] = float(
@@ -159,11 +162,11 @@ class BlockAnalysis:
         spread = self.X.std(axis=0)
         terms = Terms(np.where(spread > 0, spread, 1), self.model.feature_names_in_)
         prior_sds, draws = self.model.prior_._standardise(terms).factor, self.draws
-        if self.plan.model.prior is None:
+        if self.fit_options.model.prior is None:
             learned = prior_sds if prior_sds.ndim == 1 else np.linalg.norm(prior_sds, axis=1)
             prior_sds = np.maximum(2 * learned, WEAK_PRIOR_SD / terms.spread)
             options = {"prior": Normal(prior_sds), "intercept_prior": self.model.intercept_prior_}
-            weak, _ = self._fit(self.plan.model, self.block.response, **options)
+            weak, _ = self._fit(self.fit_options.model, self.block.response, **options)
             draws = weak.coef_draws_[:, :, 0, : self.size].reshape(-1, self.size)
         # A prior that ties the weights together is never weak.
         is_weak = prior_sds.ndim == 1 and (draws.std(axis=0) < prior_sds[: self.size] / 2)[self.measured].all()
@@ -179,7 +182,7 @@ class BlockAnalysis:
             return []
         change = (features - features.mean(axis=0)) @ (ideal * np.sqrt(variance / ideal_variance) - mean)
         p = self._probability(self.X @ coef + self.model.intercept_ + change)
-        return [self.rng.random(len(p)) < p for _ in range(self.plan.n_references)]
+        return [self.rng.random(len(p)) < p for _ in range(self.fit_options.n_references)]
 
     def _probability(self, eta: Floats) -> Floats:
         return np.exp(self.model._predictive().likelihood.log_probabilities(eta[:, None], self.model.lapse_)[:, 1])
@@ -199,6 +202,6 @@ class BlockAnalysis:
         eta = self.X @ self.model.coef_[0] + self.model.intercept_
         lengthened = float(measures.percent_correct(np.heaviside(eta, 0.5), category))
         found["lost_to_size"] = lengthened - float(measures.percent_correct(self._probability(eta), category))
-        if ideal is not None and not self.plan.covariates:
+        if ideal is not None and not self.fit_options.covariates:
             found["lost_to_direction"] = measures.ideal_accuracy(self.X @ ideal, category) - lengthened
         return found

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtrc, logsumexp
 
 from cuewise._core.typing import Floats
-from cuewise.learning._drift.steps import PRIOR_SCALES, Summit, find_summit
+from cuewise.learning._drift.steps import PRIOR_SCALES, StepMode, find_mode
 from cuewise.learning._drift.walk import CHANGE, SUSPECT, RandomWalk
 
 LOG_ODDS_OF_CHANGE = np.log(3)
@@ -19,7 +19,7 @@ class Jump(NamedTuple):
     log_bayes_factor: float
 
 
-def likeliest_jump(walk: RandomWalk, top: Summit) -> Jump | None:
+def likeliest_jump(walk: RandomWalk, top: StepMode) -> Jump | None:
     """Take the trial at which one weight, or all, most seem to jump. Then refit with a step there.
 
     Learned step SDs swell to absorb a jump, which hides it from the score test alone.
@@ -34,7 +34,7 @@ def likeliest_jump(walk: RandomWalk, top: Summit) -> Jump | None:
     sds, is_learned = top.sds.copy(), top.is_learned.copy()
     sds[SUSPECT, which], is_learned[SUSPECT, which] = PRIOR_SCALES[SUSPECT] / 2, True
     walk.suspect(trial := int(statistic.argmax()))
-    with_jump = find_summit(walk, sds, is_learned)
+    with_jump = find_mode(walk, sds, is_learned)
     walk.suspect(None)
     # The jump could have been on any trial, and in any weight or all.
     log_share = logsumexp((statistic - statistic[trial]) / 2) - np.log(2 * walk.n_trials)

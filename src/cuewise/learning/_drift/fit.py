@@ -96,14 +96,14 @@ class _Tracker:
             flags.append(notes.FEW_EFFECTIVE_DRAWS.note(n=n_effective))
         return ObserverFit(tables, flags + self._notes_on_input(), kept=row)
 
-    def _likeliest_step_sds(self) -> steps.Summit:
+    def _likeliest_step_sds(self) -> steps.StepMode:
         is_learned = np.zeros((len(STEPS), self.used.size), bool)
         is_learned[TRIAL] = np.isnan(self.fixed_sds)
         for step in (SESSION, CHANGE):  # a weight that is held constant takes none of these either
             is_learned[step] = self.walk.takes(step).any() & (self.fixed_sds != 0)
         sds = np.where(is_learned, _FIRST_GUESSES[:, None], 0.0)
         sds[TRIAL] += np.nan_to_num(self.fixed_sds)
-        return steps.find_summit(self.walk, sds, is_learned)
+        return steps.find_mode(self.walk, sds, is_learned)
 
     def _knots(self) -> Ints:
         """Choose the trials at which the weights are compared with the ideal ones."""
@@ -118,7 +118,7 @@ class _Tracker:
         columns = {"trial": np.tile(self.trials, self.used.size), "feature": self.names.repeat(self.trials.size)}
         return pd.DataFrame(columns | {"mean": mean, "sd": sd, "low": mean - margin, "high": mean + margin}, copy=False)
 
-    def _steps(self, top: steps.Summit, axes: list[steps.Marginal]) -> pd.DataFrame:
+    def _steps(self, top: steps.StepMode, axes: list[steps.Marginal]) -> pd.DataFrame:
         intervals = np.full((*top.sds.shape, 3), np.nan)  # [kind of step, weight, median or end]
         intervals[..., 0] = top.sds
         log_quantiles = [axis.quantiles(np.array([0.5, *self.levels])) for axis in axes]

@@ -17,7 +17,7 @@ _STRIDES = np.array([0.3, 0.7, 1.2, 2.2])
 _OFFSETS = np.array([-5, -3, -1.8, -0.8, 0.9, 1.9, 3.4])  # from the peak, in widths
 
 
-class Summit(NamedTuple):
+class StepMode(NamedTuple):
     """The peak of the posterior of the log SDs. Fixed and absent steps have their values in `sds` too."""
 
     sds: Floats
@@ -59,9 +59,9 @@ def _log_prior(logs: Floats, scales: Floats) -> Floats:
     return logs - np.exp(2 * logs) / (2 * scales**2) + np.log(np.sqrt(2 / np.pi) / scales)
 
 
-def find_summit(walk: RandomWalk, sds: Floats, is_learned: Bools) -> Summit:
+def find_mode(walk: RandomWalk, sds: Floats, is_learned: Bools) -> StepMode:
     """Climb by Fisher scoring, trying four strides at once. A log SD's information is about its degrees of freedom."""
-    top = Summit(sds, is_learned, 0.0, np.empty(0))
+    top = StepMode(sds, is_learned, 0.0, np.empty(0))
     tried, height, scales = np.log(sds[is_learned])[None], -np.inf, top.scales
     for _ in range(40):
         candidates = top.with_logs(tried)
@@ -72,14 +72,14 @@ def find_summit(walk: RandomWalk, sds: Floats, is_learned: Bools) -> Summit:
         variance, height = np.exp(2 * tried[best]), heights[best]
         slope, freedom = walk.slopes(best)[:, is_learned] * variance
         slope, curvature = 2 * slope + 1 - variance / scales**2, freedom + 1 + 2 * variance / scales**2
-        top = Summit(candidates[best], is_learned, float(evidence[best]), curvature**-0.5)
+        top = StepMode(candidates[best], is_learned, float(evidence[best]), curvature**-0.5)
         if np.sum(slope**2 / curvature) < 0.05:
             break
         tried = tried[best] + _STRIDES[:, None] * np.clip(slope / curvature, -1, 1)
     return top
 
 
-def find_axes(walk: RandomWalk, top: Summit) -> list[Marginal]:
+def find_axes(walk: RandomWalk, top: StepMode) -> list[Marginal]:
     centre, axes = np.log(top.sds[top.is_learned]), []
     for index, (width, scale) in enumerate(zip(top.widths, top.scales, strict=True)):
         logs = np.tile(centre, (_OFFSETS.size + 1, 1))
@@ -100,14 +100,14 @@ def find_axes(walk: RandomWalk, top: Summit) -> list[Marginal]:
     return axes
 
 
-def log_bayes_factors(walk: RandomWalk, top: Summit, axes: list[Marginal]) -> Floats:
+def log_bayes_factors(walk: RandomWalk, top: StepMode, axes: list[Marginal]) -> Floats:
     """Weigh each weight's walk against its being constant, with the other weights' SDs at the peak."""
     gains = np.bincount(np.nonzero(top.is_learned)[1], [axis.log_gain for axis in axes], walk.n_weights)
     return top.evidence + gains - walk.evidence(top.sds * (1 - np.eye(walk.n_weights))[:, None])
 
 
 def integrate(
-    walk: RandomWalk, top: Summit, axes: list[Marginal], knots: Ints, rng: np.random.Generator
+    walk: RandomWalk, top: StepMode, axes: list[Marginal], knots: Ints, rng: np.random.Generator
 ) -> tuple[Moments, float, float]:
     """Give the weights' moments over the step SDs, the log evidence, and the effective number of draws behind them."""
     moments = walk.no_moments(knots)

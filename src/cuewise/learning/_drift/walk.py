@@ -29,11 +29,13 @@ class Moments(NamedTuple):
 class RandomWalk:
     """`sign` is 1, −1, or 0 for a missed trial. `starts` marks the trials that open a session, and a named change."""
 
-    def __init__(self, x: Floats, sign: Floats, starts: Bools, first_sd: Floats, pulse: Callable[[], None]) -> None:
+    def __init__(
+        self, x: Floats, sign: Floats, starts: Bools, first_sd: Floats, on_progress: Callable[[], None]
+    ) -> None:
         self.n_trials, self.n_weights = x.shape
         self.kind = (1 + starts[0] + 2 * starts[1]).astype(np.uint8)
         self.kind[0] = 0
-        self._first_sd, self._pulse = first_sd, pulse
+        self._first_sd, self._pulse = first_sd, on_progress
         self._variance = np.zeros((drift.N_KINDS, self.n_weights, CHAINS))
         state = aligned_zeros(drift.state_size(*x.shape), float)
         self._smoother = drift.Smoother(np.ascontiguousarray(x), sign, self.kind, self._variance, state)

@@ -37,7 +37,7 @@ class ScaledCoordinates:
         rotate: bool,
         may_stay_sparse: bool,
     ) -> None:
-        self.cases, self.n_rows, self.n_outputs = features.cases, len(features.cases.rows), n_outputs
+        self.unique_rows, self.n_rows, self.n_outputs = features.unique_rows, len(features.unique_rows.rows), n_outputs
         self._features, self._units, self.intercept = features, units, intercept
         self._centre = 0 * features.mean if intercept is None else features.mean
         self.variances: Floats = np.empty(0)
@@ -60,7 +60,7 @@ class ScaledCoordinates:
         self.offset = np.zeros(self.n_rows)
         if intercept is not None:
             (mean,), (scale,) = intercept.mean, intercept.factor.ravel()
-            self.step = (self.cases.weights.sum() / 4 + scale**-2) ** -0.5
+            self.step = (self.unique_rows.weights.sum() / 4 + scale**-2) ** -0.5
             self.prior_rows[0, -1], self.inverse_df, self.offset[:] = self.step / scale, intercept.inverse_df, mean
             if self.matrix is not None:  # the prior is of the intercept at the features' means, and φ's is elsewhere
                 self.prior_rows[0, :-1] = (features.mean - self._centre) * units / scale
@@ -79,10 +79,10 @@ class ScaledCoordinates:
         else:
             self._features.require_room_when_dense()
             self._span = Span(self._standardised(slice(None)) / size, None, workers)
-        if np.ptp(self.cases.weights):
-            self._span.turn(np.linalg.svd(np.sqrt(self.cases.weights)[:, None] * self._span.reduced, False)[2].T)
+        if np.ptp(self.unique_rows.weights):
+            self._span.turn(np.linalg.svd(np.sqrt(self.unique_rows.weights)[:, None] * self._span.reduced, False)[2].T)
         self._spanned = size * self._span.reduced
-        self.variances = self.cases.weights @ self._spanned**2
+        self.variances = self.unique_rows.weights @ self._spanned**2
 
     def _standardised(self, part: slice) -> Floats:
         rows = (self._features.rows(part) - self._centre) * self._units
@@ -91,7 +91,7 @@ class ScaledCoordinates:
         return rows
 
     def _principal_axes(self) -> tuple[Floats, Floats]:
-        roots = np.sqrt(self.cases.weights)[:, None]
+        roots = np.sqrt(self.unique_rows.weights)[:, None]
         refuse_large(min(self.n_rows, len(self._units)))
         if len(self._units) >= self.n_rows:
             _, sizes, axes = np.linalg.svd(roots * self._standardised(slice(None)), full_matrices=False)

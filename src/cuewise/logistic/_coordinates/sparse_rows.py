@@ -17,7 +17,7 @@ class SparseCoordinates(Coordinates):
         matrix, shared = self._standardise_sparsely()
         if self._centre is not None:
             matrix = sparse.hstack([matrix[:, :-1], np.full((self.n_rows, 1), shared[-1])], "csr")
-        scales = (1 + self.cases.weights / 4 @ matrix.power(2)) ** -0.5
+        scales = (1 + self.unique_rows.weights / 4 @ matrix.power(2)) ** -0.5
         self.matrix, self.prior_rows = sparse.csr_array(matrix * scales), sparse.diags_array(scales, format="csr")
         if self._centre is not None:
             centring = np.append(-shared[:-1] / shared[-1], 1) * scales

@@ -33,7 +33,7 @@ class Coordinates:
         n_outputs: int,
         workers: Workers,
     ) -> None:
-        self.cases, self.n_rows, self.n_outputs = features.cases, len(features.cases.rows), n_outputs
+        self.unique_rows, self.n_rows, self.n_outputs = features.unique_rows, len(features.unique_rows.rows), n_outputs
         self._centre = None if intercept is None else features.mean
         self._prior = prior if intercept is None else _join(prior, intercept)
         self.inverse_df = self._prior.inverse_df
@@ -105,7 +105,7 @@ class Coordinates:
             rows = np.empty((self.n_rows, len(self.inverse_df)))
             workers.run(lambda part: np.copyto(rows[part], self._standardise(part)), self._features.parts)
             self._span = Span(rows, None, workers)
-        reduced, weights = self._span.reduced, self.cases.weights
+        reduced, weights = self._span.reduced, self.unique_rows.weights
         self.inverse_df = np.zeros(reduced.shape[1])
         if np.ptp(weights):
             self.prior_rows = self._root_at_zero(reduced.__getitem__, workers)
@@ -119,7 +119,7 @@ class Coordinates:
         self._whitening = factor[:, None] * self.prior_rows if factor.ndim == 1 else factor @ self.prior_rows
 
     def _root_at_zero(self, rows: Callable[[slice], Floats], workers: Workers) -> Floats:
-        size, root = len(self.inverse_df), np.sqrt(self.cases.weights / 4)[:, None]
+        size, root = len(self.inverse_df), np.sqrt(self.unique_rows.weights / 4)[:, None]
 
         def curvature(part: slice) -> Floats:
             scaled = rows(part) * root[part]

@@ -15,9 +15,9 @@ import numpy as np
 from cuewise._core.typing import Floats
 from cuewise.logistic._data import factors
 from cuewise.logistic._data import products as _products
-from cuewise.logistic._data.cases import dense_rows
 from cuewise.logistic._data.factors import References
 from cuewise.logistic._data.features import Features
+from cuewise.logistic._data.unique_rows import dense_rows
 
 _ROUNDING = 1e-13  # of a column's size: with less than this left of it, it is a copy of the terms that it contains
 
@@ -63,13 +63,13 @@ def find(features: Features, contained: Sequence[Sequence[int]], has_intercept: 
     """
     constant = None if has_intercept else _constant_among(features)
     contained = contained or _products.factors_of(features)
-    cases, is_centred = features.cases, has_intercept or constant is not None
+    unique_rows, is_centred = features.unique_rows, has_intercept or constant is not None
     basis, columns = Basis(constant=constant), None
     if any(contained):
         mean = features.mean * is_centred
-        mixing, residuals = residualised(dense_rows(features.X, cases.rows), cases.weights, contained, mean)
+        mixing, residuals = residualised(dense_rows(features.X, unique_rows.rows), unique_rows.weights, contained, mean)
         columns = (dense_rows(features.X, slice(None)) - mean) @ mixing
-        columns[cases.rows] = residuals  # whose rounding does not depend on the order of the rows
+        columns[unique_rows.rows] = residuals  # whose rounding does not depend on the order of the rows
         basis = Basis(mixing, mean, constant)
     products = [column for column, parts in enumerate(contained) if parts]
     if is_centred and (found := factors.references(features, products)):
@@ -108,8 +108,11 @@ def constant_among(rows: Floats) -> Floats | None:
 
 
 def _constant_among(features: Features) -> Floats | None:
-    cases, candidates = features.cases, factors.two_valued(features)
-    if not candidates.size or (found := constant_among(dense_rows(features.X[:, candidates], cases.rows))) is None:
+    unique_rows, candidates = features.unique_rows, factors.two_valued(features)
+    if (
+        not candidates.size
+        or (found := constant_among(dense_rows(features.X[:, candidates], unique_rows.rows))) is None
+    ):
         return None
     constant = np.zeros(features.X.shape[1])
     constant[candidates] = found

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cuewise._core.typing import Bools, Floats, Ints
-from cuewise.logistic._data.cases import dense_rows
 from cuewise.logistic._data.features import Features
+from cuewise.logistic._data.unique_rows import dense_rows
 
 _MOST_FEATURES = 2000  # that are searched. The prior then has a square matrix of them
 
@@ -24,9 +24,9 @@ def two_valued(features: Features) -> Ints:
     if features.is_thin or not 0 < features.X.shape[1] <= _MOST_FEATURES:
         return np.zeros(0, int)
     # A few rows rule out nearly all columns of measurements, which spares a copy of them.
-    some = np.sort(dense_rows(features.X, features.cases.rows[:32]), axis=0)
+    some = np.sort(dense_rows(features.X, features.unique_rows.rows[:32]), axis=0)
     candidates = np.flatnonzero(np.count_nonzero(np.diff(some, axis=0), axis=0) < 2)
-    rows = dense_rows(features.X[:, candidates], features.cases.rows)
+    rows = dense_rows(features.X[:, candidates], features.unique_rows.rows)
     return candidates[((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0)]
 
 
@@ -35,20 +35,23 @@ def references(features: Features, excluded: Sequence[int]) -> tuple[References,
 
     A level with most of the trials is passed over, since the data pin it down.
     """
-    cases, columns = features.cases, np.setdiff1d(two_valued(features), np.array(excluded, int))
+    unique_rows, columns = features.unique_rows, np.setdiff1d(two_valued(features), np.array(excluded, int))
     if len(columns) < 2:
         return None
     values = dense_rows(features.X[:, columns], slice(None))
-    low, high = values[cases.rows].min(axis=0), values[cases.rows].max(axis=0)
+    low, high = values[unique_rows.rows].min(axis=0), values[unique_rows.rows].max(axis=0)
     # A dummy may have been rescaled, or turned over. It is on at its rarer value.
-    is_high_rarer = 2 * cases.weights @ (values[cases.rows] == high) <= cases.weights.sum()
+    is_high_rarer = 2 * unique_rows.weights @ (values[unique_rows.rows] == high) <= unique_rows.weights.sum()
     on, off = np.where(is_high_rarer, high, low), np.where(is_high_rarer, low, high)
     is_on = (values == on) & (on != off)
 
     slopes, offsets, indicators = [], [], []
-    for dummies in _exclusive_sets(is_on[cases.rows], cases.weights):
+    for dummies in _exclusive_sets(is_on[unique_rows.rows], unique_rows.weights):
         is_reference = ~is_on[:, dummies].any(axis=1)
-        if len(dummies) > 1 and 0 < 2 * cases.weights @ is_reference[cases.rows] < cases.weights.sum():
+        if (
+            len(dummies) > 1
+            and 0 < 2 * unique_rows.weights @ is_reference[unique_rows.rows] < unique_rows.weights.sum()
+        ):
             steps = (on - off)[dummies]
             slopes.append(np.bincount(columns[dummies], -1 / steps, features.X.shape[1]))
             offsets.append(1 + np.sum(off[dummies] / steps))

@@ -10,7 +10,7 @@ from cuewise._core import checks
 from cuewise._core.chunks import chunks
 from cuewise._core.threads import Workers
 from cuewise._core.typing import Floats
-from cuewise.logistic._data.cases import Cases, dense_rows
+from cuewise.logistic._data.unique_rows import UniqueRows, dense_rows
 
 # Squares of these, summed over rows, stay far inside the range of a double.
 SMALLEST, LARGEST = 1e-100, 1e100
@@ -22,17 +22,17 @@ _RARE_DUMMY = 0.5 / np.sqrt(2)  # the robust unit of a column that is 0, and sel
 class Features:
     """The distinct rows of X, with each column's weighted mean and spread."""
 
-    def __init__(self, X: Any, cases: Cases, workers: Workers) -> None:
-        self.X, self.cases = X, cases
-        self.compressed: Any = sparse.csr_array(X[cases.rows], dtype=float) if sparse.issparse(X) else None
-        n_entries = len(cases.rows) * X.shape[1]
+    def __init__(self, X: Any, unique_rows: UniqueRows, workers: Workers) -> None:
+        self.X, self.unique_rows = X, unique_rows
+        self.compressed: Any = sparse.csr_array(X[unique_rows.rows], dtype=float) if sparse.issparse(X) else None
+        n_entries = len(unique_rows.rows) * X.shape[1]
         self.is_thin = self.compressed is not None and n_entries > max(
             _FEWEST_ENTRIES, self.compressed.nnz / _MOST_FILL
         )
-        self.parts = chunks(len(cases.rows), X.shape[1], at_least=16)
-        share = cases.weights / cases.weights.sum()
+        self.parts = chunks(len(unique_rows.rows), X.shape[1], at_least=16)
+        share = unique_rows.weights / unique_rows.weights.sum()
         # Deviations from a typical row are exact for a constant column, and stay small beside a large offset.
-        origin = dense_rows(X, cases.rows[[share.argmax()]])[0]
+        origin = dense_rows(X, unique_rows.rows[[share.argmax()]])[0]
 
         def moments(part: slice) -> Floats:
             gaps = self.rows(part) - origin
@@ -58,7 +58,7 @@ class Features:
 
     def units_and_mean_squares(self, *, is_centred: bool) -> tuple[Floats, Floats]:
         """Give the units in which a learned prior compares weights, and the columns' mean squares."""
-        share = self.cases.weights / self.cases.weights.sum()
+        share = self.unique_rows.weights / self.unique_rows.weights.sum()
         if self.is_thin:
             mean_gap = _sparse_moments(self.compressed, share, self.mean)[1]
         else:
@@ -79,10 +79,10 @@ class Features:
             predictor = np.vstack(
                 [*self._workers.map(lambda part: (self.rows(part) - self.mean) @ weights.T, self.parts)]
             )
-        return float(np.sqrt(np.average(np.square(predictor).mean(axis=1), weights=self.cases.weights)))
+        return float(np.sqrt(np.average(np.square(predictor).mean(axis=1), weights=self.unique_rows.weights)))
 
     def column(self, j: int) -> Floats:
-        return dense_rows(self.X[:, [j]], self.cases.rows)[:, 0]
+        return dense_rows(self.X[:, [j]], self.unique_rows.rows)[:, 0]
 
     def wild_values(self) -> tuple[int, Floats] | None:
         """Find a column that a few values dominate. Skewed and sparse features are common, so the bar is high."""
@@ -96,7 +96,7 @@ class Features:
         return None
 
     def rows(self, part: slice) -> Floats:
-        return dense_rows(self.X, self.cases.rows[part])
+        return dense_rows(self.X, self.unique_rows.rows[part])
 
     def partly_centred(self, centre: Floats) -> tuple[Any, Floats]:
         """Give the sparse rows less a centre, and that centre, which is zero but for the well filled columns."""
@@ -105,7 +105,7 @@ class Features:
         return matrix - sparse.csr_array(np.ones((matrix.shape[0], 1))) @ sparse.csr_array(centre[None]), centre
 
     def require_room_when_dense(self) -> None:
-        n_rows, n_columns = len(self.cases.rows), len(self.mean)
+        n_rows, n_columns = len(self.unique_rows.rows), len(self.mean)
         what = f"A dense copy of {n_rows:,} distinct rows × {n_columns:,} features"
         checks.fits_in_memory(what, n_rows * n_columns, "Use fewer rows or features.")
 

@@ -74,7 +74,7 @@ def with_plain_names(terms: str, columns: Iterable[str]) -> tuple[str, dict[str,
         if match[0] == "^":  # which Python would read as a bitwise operator
             return "**"
         column = match[0] if match["name"] is None else match["name"]
-        known = {own: stand_in for stand_in, (own, _) in stand_ins.items()}
+        known = {own: approximation for approximation, (own, _) in stand_ins.items()}
         if column not in known:
             known[column] = f"_name{len(known)}_"
             stand_ins[known[column]] = column, match[0]

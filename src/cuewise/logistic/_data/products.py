@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from cuewise._core.typing import Floats, Ints
-from cuewise.logistic._data.cases import dense_rows
 from cuewise.logistic._data.features import Features
+from cuewise.logistic._data.unique_rows import dense_rows
 
 _MOST_FEATURES, _MOST_PAIRS, _SPARE_ROWS = 300, 5000, 100  # that are searched
 _SKETCH = 12  # random combinations of the rows, among which every exact relation between the columns still holds
@@ -20,9 +20,9 @@ _TOLERANCE, _ROUNDING = 1e-4, 1e-10
 def factors_of(features: Features) -> list[list[int]]:
     """Give for each column those that it is a product of."""
     n_features = features.X.shape[1]
-    if not 1 < n_features <= _MOST_FEATURES or features.is_thin or len(features.cases.rows) < n_features + 5:
+    if not 1 < n_features <= _MOST_FEATURES or features.is_thin or len(features.unique_rows.rows) < n_features + 5:
         return []
-    rows = dense_rows(features.X, features.cases.rows[: n_features + _SPARE_ROWS])
+    rows = dense_rows(features.X, features.unique_rows.rows[: n_features + _SPARE_ROWS])
     rows = (rows - features.mean) / features.spread
     left: dict[tuple[int, int], float] = {}  # of a product once its factors are taken out, by product and factor
     for product, factors, share in _products(rows, *_suspects(rows)):

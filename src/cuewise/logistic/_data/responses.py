@@ -15,7 +15,7 @@ from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import listing, lookalikes
 from cuewise._table.trial_table import MAX_COUNT
-from cuewise.logistic._data.cases import Cases, distinct_cases
+from cuewise.logistic._data.unique_rows import UniqueRows, unique_rows_of
 
 MAX_CLASSES = 100  # the curvature costs their square on every row
 _IF_COUNTS = Message("If y counts successes, pass each row's trials as ", Option("n_trials"), ".")
@@ -54,11 +54,11 @@ class Responses(NamedTuple):
     def subset(self, rows: Ints) -> "Responses":
         return Responses(self.labels[rows], self.weights[rows], None if self.n_trials is None else self.n_trials[rows])
 
-    def cases(self, keys: Any) -> Cases:
+    def unique_rows(self, keys: Any) -> UniqueRows:
         if self.n_trials is None:
-            return distinct_cases(keys, self.labels, self.weights)
+            return unique_rows_of(keys, self.labels, self.weights)
         n, weights = len(self.labels), self.weights * np.array([self.n_trials - self.labels, self.labels])
-        found = distinct_cases(keys[np.tile(np.arange(n), 2)], np.arange(2).repeat(n), weights.ravel())
+        found = unique_rows_of(keys[np.tile(np.arange(n), 2)], np.arange(2).repeat(n), weights.ravel())
         return found._replace(rows=found.rows % n)
 
     def log_likelihood(self, log_p: Floats, part: slice) -> Floats:
@@ -102,13 +102,14 @@ def kind_of_counts(n_trials: Any) -> float | str | None:
     return "by row" if np.ndim(n_trials) else float(n_trials)
 
 
-def warn_if_counts(X: Any, cases: Cases, classes: NDArray) -> None:
+def warn_if_counts(X: Any, unique_rows: UniqueRows, classes: NDArray) -> None:
     """Counts have an order, so their classes' mean features lie along a line. Or else many of them are rare."""
     if len(classes) < 4 or classes.dtype.kind not in "iuf" or classes[0] < 0:
         return
-    totals = np.bincount(cases.labels, cases.weights)
+    totals = np.bincount(unique_rows.labels, unique_rows.weights)
     averaging = sparse.csr_array(
-        (cases.weights / totals[cases.labels], (cases.labels, cases.rows)), (totals.size, X.shape[0])
+        (unique_rows.weights / totals[unique_rows.labels], (unique_rows.labels, unique_rows.rows)),
+        (totals.size, X.shape[0]),
     )
     means = (averaging @ X).toarray() if sparse.issparse(X) else averaging @ X
     means, order = means - totals @ means / totals.sum(), classes - totals @ classes / totals.sum()
@@ -121,9 +122,9 @@ def warn_if_counts(X: Any, cases: Cases, classes: NDArray) -> None:
         warn(found, _IF_COUNTS)
 
 
-def with_class_weights(cases: Cases, class_weight: Any, classes: NDArray) -> Cases:
+def with_class_weights(unique_rows: UniqueRows, class_weight: Any, classes: NDArray) -> UniqueRows:
     if class_weight is None:
-        return cases
+        return unique_rows
     if isinstance(class_weight, Mapping):
         if strangers := [label for label in class_weight if label not in classes.tolist()]:
             raise OptionError(
@@ -133,8 +134,8 @@ def with_class_weights(cases: Cases, class_weight: Any, classes: NDArray) -> Cas
         factors = np.array([checks.number("Each class_weight", factor, low=0, high=1e12) for factor in given])
     else:
         checks.one_of(checks.unless("class_weight", "a mapping"), class_weight, ("balanced", None))
-        totals = np.bincount(cases.labels, cases.weights, len(classes))
+        totals = np.bincount(unique_rows.labels, unique_rows.weights, len(classes))
         if not totals.all():
             raise OptionError("y has no successes, or no failures, so ", named("class_weight"), " cannot balance them.")
         factors = totals.mean() / totals
-    return cases._replace(weights=cases.weights * factors[cases.labels])
+    return unique_rows._replace(weights=unique_rows.weights * factors[unique_rows.labels])

@@ -33,11 +33,13 @@ def needs_only_time(run: Run, sampler: str, stats: dict[str, float]) -> bool:
     return not is_hopeless and stats["other_mode_share"] <= MAX_OTHER_MODE
 
 
-def complaint(
+def warning_about_draws(
     groups: Iterable[Floats], sampler: str, stats: dict[str, float], scales: Sequence[tuple[str, Floats]] = ()
 ) -> Message | None:
     """`scales` are the sampled SDs and correlations, by name. Each is judged in full, however well the rest mix."""
-    fault = laplace.fault(stats) if sampler == "laplace" else diagnostics.fault(groups, stats)
+    fault = (
+        laplace.convergence_warning(stats) if sampler == "laplace" else diagnostics.convergence_warning(groups, stats)
+    )
     found: list[str] = [Message(fault, " ", _WITH_SCALES if scales else _ADVICE[sampler])] if fault else []
     if scales and (worst := diagnostics.worst_mixing(np.dstack([draws for _, draws in scales]))):
         lead = "" if found else "The chains have not converged. "

@@ -10,7 +10,7 @@ import numpy as np
 from cuewise._core.typing import Floats
 from cuewise._sampling.gaussian import Gaussian
 from cuewise._sampling.hierarchy import Hierarchy
-from cuewise._sampling.mode import climb
+from cuewise._sampling.mode import maximise
 from cuewise.logistic._model.multilevel import MultilevelRegression
 from cuewise.logistic._model.problem import Problem
 from cuewise.logistic._model.regression import Regression
@@ -91,7 +91,7 @@ def learn(problem: Problem, learns_intercept: bool) -> Learned:
     t0 = 1 / max(sizes.sum(), 1)  # under which the linear predictor has an SD of about 1
     laplace = _Laplace(problem, units, sizes, learns_intercept)
     n_contrasts = problem.likelihood.n_classes - 1
-    n_trials, n_weights = features.cases.weights.sum(), units.size * n_contrasts
+    n_trials, n_weights = features.unique_rows.weights.sum(), units.size * n_contrasts
 
     variances, least = np.full(units.size, 2 * t0), np.zeros(units.size)
     if not laplace.is_wide:
@@ -198,7 +198,7 @@ class _Laplace:
 
     def _mode(self) -> Gaussian:
         if not isinstance(self._model, MultilevelRegression):
-            mode = climb(self._model, self._theta, _MODE_TOLERANCE).gaussian
+            mode = maximise(self._model, self._theta, _MODE_TOLERANCE).gaussian
             self._theta = mode.centre
             return mode
         if self._hierarchy is None:

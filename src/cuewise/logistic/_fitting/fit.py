@@ -14,9 +14,9 @@ from cuewise._sampling.run import Run
 from cuewise._table import listing
 from cuewise.logistic._data import basis as _basis
 from cuewise.logistic._data import design as _design
-from cuewise.logistic._data.cases import Cases
 from cuewise.logistic._data.design import Coding, Inputs
 from cuewise.logistic._data.features import Features
+from cuewise.logistic._data.unique_rows import UniqueRows
 from cuewise.logistic._fitting import default_prior, guessing, large_templates
 from cuewise.logistic._fitting import posterior as _posterior
 from cuewise.logistic._fitting.posterior import Posterior
@@ -76,7 +76,12 @@ class Fit(NamedTuple):
 
 
 def fit(
-    design: Inputs, names: NDArray | None, cases: Cases, model: Model, run: Run, learning: Cases | None = None
+    design: Inputs,
+    names: NDArray | None,
+    unique_rows: UniqueRows,
+    model: Model,
+    run: Run,
+    learning: UniqueRows | None = None,
 ) -> Fit:
     """The default prior's scales are learned from the `learning` cases, if those are given."""
     prior = model.prior
@@ -86,7 +91,7 @@ def fit(
             *("Horseshoe. Use ", Option("sampler", "hmc"), "."),
         )
     _require_room(design.features.shape[1], model, run)
-    problem = problem_of(design, cases, model, run)
+    problem = problem_of(design, unique_rows, model, run)
     terms = Terms(problem.features.spread, names)
     if prior is None or (isinstance(prior, Shrinkage) and prior._is_automatic and len(terms.spread)):
         found = _with_learned_scales(_learn_scales(design, problem, model, run, learning), model, run)
@@ -100,27 +105,29 @@ def fit(
     return found._replace(caution=_caution(problem.features, names))
 
 
-def problem_of(design: Inputs, cases: Cases, model: Model, run: Run) -> Problem:
+def problem_of(design: Inputs, unique_rows: UniqueRows, model: Model, run: Run) -> Problem:
     if design.groups:  # the kernel is quickest on runs of rows from one group
         by_terms = sorted(design.groups, key=lambda group: (group.values.shape[1], -group.level.max()))
-        order = np.lexsort([group.level[cases.rows] for group in by_terms])
-        cases = Cases(cases.rows[order], cases.labels[order], cases.weights[order], cases.digest)
-    features = Features(design.features, cases, run.workers)
-    groupings = [Grouping.of(*pair, cases) for pair in zip(model.groupings, design.groups, strict=True)]
+        order = np.lexsort([group.level[unique_rows.rows] for group in by_terms])
+        unique_rows = UniqueRows(
+            unique_rows.rows[order], unique_rows.labels[order], unique_rows.weights[order], unique_rows.digest
+        )
+    features = Features(design.features, unique_rows, run.workers)
+    groupings = [Grouping.of(*pair, unique_rows) for pair in zip(model.groupings, design.groups, strict=True)]
     intercept = _standardised(_intercept_prior(model)) if model.has_intercept else None
     return Problem(features, model.likelihood, intercept, groupings, run.workers, model.sampler != "gibbs")
 
 
-def with_guessed_class(design: Inputs, cases: Cases, classes: NDArray, model: Model, run: Run) -> Model:
+def with_guessed_class(design: Inputs, unique_rows: UniqueRows, classes: NDArray, model: Model, run: Run) -> Model:
     if not model.likelihood.guess:
         return model
-    problem = problem_of(design, cases, model._replace(has_intercept=True, intercept_prior=None), run)
+    problem = problem_of(design, unique_rows, model._replace(has_intercept=True, intercept_prior=None), run)
     weak = Normal(autoscale=True)._standardise(Terms(problem.features.spread))
 
     def log_evidence(likelihood: Likelihood) -> float:
         return problem._replace(likelihood=likelihood).log_evidence(weak)
 
-    return model._replace(likelihood=guessing.with_guessed_class(model.likelihood, classes, cases, log_evidence))
+    return model._replace(likelihood=guessing.with_guessed_class(model.likelihood, classes, unique_rows, log_evidence))
 
 
 def _intercept_prior(model: Model, sd: float = default_prior.INTERCEPT_SD) -> Prior:
@@ -140,13 +147,13 @@ class _Scales(NamedTuple):
     intercept_prior: Prior
 
 
-def _learn_scales(design: Inputs, problem: Problem, model: Model, run: Run, learning: Cases | None) -> _Scales:
+def _learn_scales(design: Inputs, problem: Problem, model: Model, run: Run, learning: UniqueRows | None) -> _Scales:
     basis, columns = _basis.find(problem.features, model.contained, model.has_intercept)
     if basis.constant is not None:  # the conditions' intercepts are fitted as one intercept and their departures
         model = model._replace(has_intercept=True, intercept_prior=None)
     if columns is not None or basis.constant is not None:
         design = design if columns is None else design._replace(features=columns)
-        problem = problem_of(design, problem.features.cases, model, run)
+        problem = problem_of(design, problem.features.unique_rows, model, run)
     learned = default_prior.learn(
         problem if learning is None else problem_of(design, learning, model, run),
         learns_intercept=model.intercept_prior is None,
@@ -165,7 +172,9 @@ def _with_learned_scales(scales: _Scales, model: Model, run: Run) -> Fit:
             slab = max(USUAL_SLAB, float(np.max(learned.sds * learned.units)))
             prior = clone(prior).set_params(slab_scale=slab, autoscale=True)
         sds = 1 / learned.units
-        scale_prior = prior._scale_prior(len(sds), problem.features.cases.weights.sum()) or learned.scale_prior(sds)
+        scale_prior = prior._scale_prior(len(sds), problem.features.unique_rows.weights.sum()) or learned.scale_prior(
+            sds
+        )
         posterior = _posterior.under_sampled_scale(problem, sds, scale_prior, run)
     else:
         sds, n_learned = learned.sds, learned.n_learned
@@ -203,7 +212,7 @@ def _with_sampled_factor(
 
 def _with_shrinkage(problem: Problem, prior: Shrinkage, terms: Terms, model: Model, run: Run) -> Fit:
     sds = prior._standardise(terms).factor
-    scale_prior = prior._scale_prior(len(sds), problem.features.cases.weights.sum())
+    scale_prior = prior._scale_prior(len(sds), problem.features.unique_rows.weights.sum())
     if scale_prior is None:
         scale_prior = default_prior.learn(problem, learns_intercept=False).scale_prior(sds)
     return Fit(_posterior.under_sampled_scale(problem, sds, scale_prior, run), prior, _intercept_prior(model))
@@ -213,7 +222,7 @@ def _with_smooth_template(problem: Problem, prior: Smooth, terms: Terms, model: 
     features, rest = problem.features, prior._other_columns(terms)
     intercept_prior = _intercept_prior(model)
     if prior.others is None and rest.size:
-        beside = problem._replace(features=Features(features.X[:, rest], features.cases, run.workers))
+        beside = problem._replace(features=Features(features.X[:, rest], features.unique_rows, run.workers))
         learned = default_prior.learn(beside, learns_intercept=model.intercept_prior is None)
         prior = clone(prior).set_params(others=Normal(_WIDENING * learned.sds))
         intercept_prior = _intercept_prior(model, learned.intercept_sd)

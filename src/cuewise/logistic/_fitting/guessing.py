@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from cuewise._core.errors import Option, OptionError
-from cuewise.logistic._data.cases import Cases
+from cuewise.logistic._data.unique_rows import UniqueRows
 from cuewise.logistic._model.likelihood import Likelihood
 
 _RIGHT = {"correct", "corr", "right", "hit", "success", "pass", "true", "t", "yes", "y", "seen", "detected", "1"}
@@ -18,7 +18,7 @@ _IMPOSSIBLE = 1e-6  # the chance of so few correct responses, from an observer w
 
 
 def with_guessed_class(
-    likelihood: Likelihood, classes: NDArray, cases: Cases, log_evidence: Callable[[Likelihood], float]
+    likelihood: Likelihood, classes: NDArray, unique_rows: UniqueRows, log_evidence: Callable[[Likelihood], float]
 ) -> Likelihood:
     """Go by what the labels say, unless the data contradict it. Where they say nothing, the data must be clear."""
     labels, guess = classes.tolist(), likelihood.guess
@@ -34,7 +34,7 @@ def with_guessed_class(
             )
         return options[evidence.argmax()]
 
-    totals = np.bincount(cases.labels, cases.weights, 2)
+    totals = np.bincount(unique_rows.labels, unique_rows.weights, 2)
     is_under_chance = stats.binom.cdf(np.ceil(totals[said]), np.floor(totals.sum()), guess) < _IMPOSSIBLE
     has_other_floor = evidence[1 - said] > evidence[said] + _CLEAR
     # Data with no floor at all may favour either label, and say nothing against the user's.

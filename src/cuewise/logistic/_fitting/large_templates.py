@@ -24,7 +24,7 @@ _LEAST_EVIDENCE = 3.0  # for a template at all: a Bayes factor of 20
 def left_to_data(prior: Smooth, terms: Terms, problem: Problem) -> ScaleAndLength | None:
     """Give None where this way does not apply, or where the template may be finer than it can see."""
     features, likelihood, intercept = problem.features, problem.likelihood, problem.intercept
-    _, labels, weights, _ = features.cases
+    _, labels, weights, _ = features.unique_rows
     is_large = len(labels) * len(terms.spread) ** 2 > _LEAST_WORK
     is_plain = likelihood.n_outputs == 1 and not likelihood.fits_lapse and (intercept is None or _is_plain(intercept))
     if not (is_large and is_plain and (coarse := prior._coarse_basis(terms))):
@@ -40,7 +40,7 @@ def left_to_data(prior: Smooth, terms: Terms, problem: Problem) -> ScaleAndLengt
         return factor if intercept is None else linalg.block_diag(factor, 1)
 
     def log_evidence(candidate: Any) -> float:
-        problem.workers.pulse()
+        problem.workers.on_progress()
         return solve(factor_of(candidate))[0] if candidate.length >= shortest else -np.inf
 
     eta, chosen = np.zeros(len(rows)), (np.arange(len(rows)), labels)

@@ -323,7 +323,7 @@ class InferenceMixin:
         return by_row if sample_weight is None else np.repeat(by_row, weights.astype(int), axis=2)
 
     def _was_fitted_to(self, design: Inputs, responses: Responses) -> bool:
-        return responses.cases(design.keys()).digest == self._fitted["digest"]
+        return responses.unique_rows(design.keys()).digest == self._fitted["digest"]
 
     def _predictive(self) -> Predictive:
         check_is_fitted(self, "coef_draws_")

@@ -12,9 +12,9 @@ from cuewise._core.typing import Floats, Ints
 from cuewise._sampling import loo
 from cuewise._sampling.diagnostics import MAX_PARETO_K
 from cuewise._sampling.run import Run
-from cuewise.logistic._data.cases import Cases, row_kinds
 from cuewise.logistic._data.design import Inputs
 from cuewise.logistic._data.responses import Responses
+from cuewise.logistic._data.unique_rows import UniqueRows, row_kinds
 from cuewise.logistic._fitting import fit as _fitting
 from cuewise.logistic._prediction.predictive import Predictive
 
@@ -65,8 +65,8 @@ class Refitter(NamedTuple):
         for fold in tracked(np.unique(folds).tolist(), "Learning the prior again"):
             rows = np.flatnonzero(folds == fold)
             # Only one trial of each kind of row is ever left out, so its repeats may stay.
-            learning = self._cases_without(self._one_of_each(rows, kinds))
-            found = self._fit(self._cases_without(np.empty(0, int)), learning)
+            learning = self._unique_rows_without(self._one_of_each(rows, kinds))
+            found = self._fit(self._unique_rows_without(np.empty(0, int)), learning)
             predictive, features = self._on(found, rows)
             scores[rows] = loo.smoothed_scores(predictive.pointwise(features, self.responses.subset(rows)), efficiency)
         return scores
@@ -76,7 +76,7 @@ class Refitter(NamedTuple):
         kinds, scores = self._kinds(), np.empty(len(rows))
         for row in tracked(self._one_of_each(rows, kinds).tolist(), "Refitting"):
             left_out = np.array([row])
-            predictive, features = self._on(self._fit(self._cases_without(left_out)), left_out)
+            predictive, features = self._on(self._fit(self._unique_rows_without(left_out)), left_out)
             ((part, log_p),) = predictive.log_probabilities(features)
             by_draw = self.responses.subset(left_out).log_likelihood(log_p, part)
             scores[kinds[rows] == kinds[row]] = special.logsumexp(by_draw, b=1 / by_draw.size)
@@ -92,16 +92,16 @@ class Refitter(NamedTuple):
         rows = rows[self.responses.weights[rows] > 0]
         return rows[np.unique(kinds[rows], return_index=True)[1]]
 
-    def _cases_without(self, rows: Ints) -> Cases:
+    def _unique_rows_without(self, rows: Ints) -> UniqueRows:
         weights = self.responses.weights.copy()
         weights[rows] = np.maximum(weights[rows] - 1, 0)
         if not (left := self.responses._replace(weights=weights)).trials.any():
             raise ValueError("Leaving one row out leaves nothing to fit. loo needs more rows.")
-        return left.cases(self.design.keys())
+        return left.unique_rows(self.design.keys())
 
-    def _fit(self, cases: Cases, learning: Cases | None = None) -> _fitting.Fit:
+    def _fit(self, unique_rows: UniqueRows, learning: UniqueRows | None = None) -> _fitting.Fit:
         run = self.run._replace(seed=self.run.seed.spawn(1)[0])
-        return _fitting.fit(self.design, self.names, cases, self.model, run, learning)
+        return _fitting.fit(self.design, self.names, unique_rows, self.model, run, learning)
 
     def _on(self, found: _fitting.Fit, rows: Ints) -> tuple[Predictive, Floats]:
         design = self.design.subset(rows)

@@ -19,7 +19,7 @@ def pooled_and_alone(
     """
     design, everything = model._read(X), model._effects()
     responses = model._responses(X, y, sample_weight, n_trials)
-    used, labels, weights, digest = responses.cases(design.keys())
+    used, labels, weights, digest = responses.unique_rows(design.keys())
     if digest != model._fitted["digest"]:
         raise ValueError("This figure needs the X, y, sample_weight and n_trials that were given to fit.")
     predictive = model._predictive()

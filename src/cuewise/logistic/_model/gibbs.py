@@ -9,7 +9,7 @@ from cuewise._ext.gibbs import Chain
 from cuewise._ext.memory import aligned_zeros
 from cuewise._sampling.run import Draws, Run, blocks, keep_thinned
 from cuewise.logistic._coordinates.whitened import Coordinates
-from cuewise.logistic._data.cases import dense_rows
+from cuewise.logistic._data.unique_rows import dense_rows
 from cuewise.logistic._model.likelihood import Likelihood
 
 DEFAULT_WARMUP = 500  # enough unless the classes are nearly separable, and then the fit warns
@@ -17,7 +17,7 @@ DEFAULT_WARMUP = 500  # enough unless the classes are nearly separable, and then
 
 def sample(coordinates: Coordinates, likelihood: Likelihood, run: Run) -> Draws:
     _refuse_other_models(coordinates, likelihood)
-    weights, n_columns = coordinates.cases.weights, coordinates.prior_rows.shape[1]
+    weights, n_columns = coordinates.unique_rows.weights, coordinates.prior_rows.shape[1]
     checks.fits_in_memory(
         f"One Gibbs latent variable for each of {weights.sum():,.0f} trials",
         weights.sum() * (3 * n_columns + 2 + 4 * run.n_chains),
@@ -32,7 +32,7 @@ def sample(coordinates: Coordinates, likelihood: Likelihood, run: Run) -> Draws:
     )
     X = aligned_zeros(int(weights.sum()) * n_columns, float).reshape(n_columns, -1).T
     X[:] = coordinates.rows(slice(None))[trials]
-    offset, positive = coordinates.offset[trials], coordinates.cases.labels[trials] == 1
+    offset, positive = coordinates.offset[trials], coordinates.unique_rows.labels[trials] == 1
     precision = np.ascontiguousarray(dense_rows(coordinates.prior_rows.T @ coordinates.prior_rows, slice(None)))
 
     chains = []
@@ -64,7 +64,7 @@ def _refuse_other_models(coordinates: Coordinates, likelihood: Likelihood) -> No
         f"the {likelihood.link} link": likelihood.link != "logit",
         "lapses or guesses": likelihood.is_mixed,
         "a StudentT prior": coordinates.inverse_df.any(),
-        "sample weights that are not whole numbers": (coordinates.cases.weights % 1).any(),
+        "sample weights that are not whole numbers": (coordinates.unique_rows.weights % 1).any(),
     }
     if found := [what for what, applies in unsupported.items() if applies]:
         raise OptionError(

@@ -6,9 +6,9 @@ import numpy as np
 
 from cuewise._core.typing import Floats, Ints
 from cuewise.logistic._data import basis
-from cuewise.logistic._data.cases import Cases
 from cuewise.logistic._data.design import GroupRows
 from cuewise.logistic._data.features import robust_units
+from cuewise.logistic._data.unique_rows import UniqueRows
 
 USUAL_SD, SD_DF = 2.5, 3.0  # of each SD's default half-t prior
 _ROUNDING = 1e-12  # a spread this far under a column's size is rounding
@@ -26,8 +26,8 @@ class Grouping(NamedTuple):
     correlated: bool
 
     @classmethod
-    def of(cls, options: dict[str, Any], rows: GroupRows, cases: Cases) -> Self:
-        values, weights = rows.values[cases.rows], cases.weights
+    def of(cls, options: dict[str, Any], rows: GroupRows, unique_rows: UniqueRows) -> Self:
+        values, weights = rows.values[unique_rows.rows], unique_rows.weights
         mixing, has_scale = np.eye(values.shape[1]), options["scale"] is not None
         is_automatic = options["autoscale"] and not has_scale
         if is_automatic and options["correlated"]:
@@ -38,7 +38,7 @@ class Grouping(NamedTuple):
         if not np.all((prior > 1e-12) & (prior < 1e12)):
             raise ValueError(f"The slopes that vary by {options['name']!r} have extreme units. Use autoscale=True.")
         df = np.inf if has_scale else SD_DF
-        level, n_levels = rows.level[cases.rows], len(options["levels"])
+        level, n_levels = rows.level[unique_rows.rows], len(options["levels"])
         return cls(level, values / units, mixing / units, n_levels, prior, df, options["correlated"])
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cuewise._core.lapses import Chance
+from cuewise._core.lapses import Asymptotes
 from cuewise._core.typing import Floats, Ints
 from cuewise._ext.regression import is_compiled
 from cuewise.logistic._model.links import LINKS, Link, information
@@ -46,9 +46,9 @@ class Likelihood:
         return is_compiled(self.function.name)
 
     @property
-    def chance(self) -> Chance:
-        base, rate, span = Chance.of_classes(self.n_classes, self.guess)
-        return Chance(base, rate, span) if self.guessed else Chance(base[::-1], rate[::-1], span)
+    def chance(self) -> Asymptotes:
+        base, rate, span = Asymptotes.of_classes(self.n_classes, self.guess)
+        return Asymptotes(base, rate, span) if self.guessed else Asymptotes(base[::-1], rate[::-1], span)
 
     def log_probabilities(self, eta: Floats, lapse: Floats | float) -> Floats:
         """Give log P for each class. `lapse` broadcasts against all but the last axis of `eta`."""

@@ -14,7 +14,7 @@ from cuewise._ext.memory import aligned_zeros
 from cuewise._ext.regression import ROUNDING, TILE, LogitRows
 from cuewise._sampling.frames import Frames
 from cuewise._sampling.gaussian import Gaussian, inverse_root
-from cuewise._sampling.mode import climb
+from cuewise._sampling.mode import maximise
 from cuewise._sampling.pairs import Mirror
 from cuewise._sampling.target import in_fours
 from cuewise.logistic._coordinates.whitened import Coordinates
@@ -49,7 +49,7 @@ class LogitRegression(Regression):
 
         That is the nearest in Kullback-Leibler divergence (Opper & Archambeau 2009), and it allows for skew.
         """
-        found = at_mode = climb(self, self.origin(), tolerance=np.sqrt(self.size)).gaussian
+        found = at_mode = maximise(self, self.origin(), tolerance=np.sqrt(self.size)).gaussian
         precision, last_move = np.empty(0), np.inf
         for _ in range(_MOST_TURNS):
             gradient, hessian = self._expectations(found, _HERMITE)

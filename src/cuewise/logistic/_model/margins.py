@@ -12,7 +12,7 @@ from cuewise._ext.margins import MarginsDensity
 from cuewise._ext.metric import DenseMetric
 from cuewise._sampling.families import Places
 from cuewise._sampling.gaussian import inverse_root
-from cuewise._sampling.target import Head, Target
+from cuewise._sampling.target import HeadMarginal, Target
 from cuewise.logistic._coordinates.scaled import ScaledCoordinates
 from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.multilevel import shrunk_family
@@ -26,7 +26,7 @@ class Margins(Target):
     density: MarginsDensity
 
     def __init__(self, coordinates: ScaledCoordinates, likelihood: Likelihood, shrinkage: ScalePrior) -> None:
-        _, labels, weights, _ = coordinates.cases
+        _, labels, weights, _ = coordinates.unique_rows
         self._coordinates, self._shares = coordinates, weights / weights.sum()
         self._rows = coordinates.rows(slice(None))[:, : coordinates.n_shrunk]
         has_intercept, n = coordinates.intercept is not None, len(labels)
@@ -68,7 +68,7 @@ class Margins(Target):
         return is_plain and spans_rows and variances.mean() < _MOST_STIFFNESS * variances.min()
 
     def head(self) -> Target:
-        return Head(self, np.zeros(self.watched.size))
+        return HeadMarginal(self, np.zeros(self.watched.size))
 
     def natural(self, theta: Floats) -> tuple[Floats, Floats]:
         """Give each draw's φ and τ."""
@@ -78,7 +78,7 @@ class Margins(Target):
         self.density.convert(points, eta, tau)
         eta = eta.swapaxes(1, 2).reshape(-1, coordinates.n_rows)[:n]
         # The axes are orthogonal under the rows' weights, so least squares is a product.
-        phi = eta @ (self._rows * coordinates.cases.weights[:, None] / coordinates.variances)
+        phi = eta @ (self._rows * coordinates.unique_rows.weights[:, None] / coordinates.variances)
         if coordinates.intercept is not None:
             phi = np.column_stack([phi, (eta @ self._shares - coordinates.intercept.mean) / coordinates.step])
         return phi, tau.ravel()[:n]

@@ -41,7 +41,7 @@ class MultilevelRegression(Regression):
         groupings: Sequence[Grouping],
         shrinkage: ScalePrior | None,
     ) -> None:
-        weights, n_outputs = coordinates.cases.weights, likelihood.n_outputs
+        weights, n_outputs = coordinates.unique_rows.weights, likelihood.n_outputs
         tiled = [TiledGroups(one.level, one.values, weights, one.n_levels) for one in groupings]
         super().__init__(coordinates, likelihood, workers, tiled)
         self.columns = np.arange(n_outputs * coordinates.prior_rows.shape[1]).reshape(n_outputs, -1)
@@ -73,7 +73,7 @@ class MultilevelRegression(Regression):
 
     def counterparts(self, values: Floats) -> Floats | None:
         """Give the φ whose predictor is each column of `values`, if the weights with fixed priors can make them."""
-        n, weights = self._n_shrunk, self.coordinates.cases.weights
+        n, weights = self._n_shrunk, self.coordinates.unique_rows.weights
         gram, crossed = list[Any]([0.0] * 2)
         for part in chunks(len(weights), 1 + int(self._data.work_per_row)):
             columns = self._data.columns(part)[n:]
@@ -129,7 +129,7 @@ class MultilevelRegression(Regression):
         return sparse.csr_array((value, (row, column)), (self.size, self.size))
 
     def _second_derivatives(self, x: Floats) -> Floats:
-        likelihood, (_, labels, weights, _) = self.likelihood, self.coordinates.cases
+        likelihood, (_, labels, weights, _) = self.likelihood, self.coordinates.unique_rows
         eta = np.empty((len(x), likelihood.n_outputs, len(labels)))
         for part in chunks(len(labels), 1 + int(self._data.work_per_row)):
             by_output = x[:, self.columns].reshape(-1, self.columns.shape[1]) @ self._data.columns(part)

@@ -26,7 +26,7 @@ class Problem(NamedTuple):
         """Say whether a diagonal Gaussian prior is sampled in the span of the rows."""
         n_directions = len(self.features.mean) + (self.intercept is not None)
         has_t_prior = self.intercept is not None and self.intercept.inverse_df.any()
-        return n_directions > len(self.features.cases.rows) and not has_t_prior
+        return n_directions > len(self.features.unique_rows.rows) and not has_t_prior
 
     def coordinates(self, prior: Standardised) -> Coordinates:
         self.refuse_means(prior)

@@ -14,7 +14,7 @@ from cuewise._core.threads import Workers
 from cuewise._core.typing import Floats
 from cuewise._ext.density import PythonDensity
 from cuewise._ext.regression import RegressionDensity
-from cuewise._sampling.mode import climb, find_mode
+from cuewise._sampling.mode import find_mode, maximise
 from cuewise._sampling.target import Target
 from cuewise.logistic._coordinates.scaled import ScaledCoordinates
 from cuewise.logistic._coordinates.tiles import CompressedRows, TiledGroups, TiledRows
@@ -36,13 +36,13 @@ class Regression(Target):
         groupings: Sequence[TiledGroups] = (),
     ) -> None:
         self.coordinates, self.likelihood, self.workers = coordinates, likelihood, workers
-        cases, prior_rows, (m, n) = coordinates.cases, coordinates.prior_rows, coordinates.prior_rows.shape
-        labels = cases.labels if likelihood.n_outputs > 1 else 2 * cases.labels - 1
+        unique_rows, prior_rows, (m, n) = coordinates.unique_rows, coordinates.prior_rows, coordinates.prior_rows.shape
+        labels = unique_rows.labels if likelihood.n_outputs > 1 else 2 * unique_rows.labels - 1
         self._data: TiledRows | CompressedRows
         if coordinates.matrix is not None:
-            self._data = CompressedRows(coordinates.matrix, coordinates.offset, labels, cases.weights)
+            self._data = CompressedRows(coordinates.matrix, coordinates.offset, labels, unique_rows.weights)
         else:
-            self._data = TiledRows(coordinates.rows, n, coordinates.offset, labels, cases.weights, workers)
+            self._data = TiledRows(coordinates.rows, n, coordinates.offset, labels, unique_rows.weights, workers)
             if isinstance(coordinates, Coordinates):
                 self._data.note_whitening(prior_rows)
         of_prior = np.zeros(m), coordinates.inverse_df, np.ones(m)
@@ -90,7 +90,7 @@ class Regression(Target):
             return [start]
         # A narrow t prior can make one mode at its own peak and another near the likelihood's.
         self._prior_weight[is_heavy] = 1e-8
-        unshrunk = climb(self, start, 0.3).gaussian.centre
+        unshrunk = maximise(self, start, 0.3).gaussian.centre
         self._prior_weight[:] = 1
         return [start, unshrunk]
 
@@ -108,12 +108,12 @@ class Regression(Target):
         return self.typical_curvature(theta[None])
 
     def typical_curvature(self, draws: Floats) -> Floats:
-        likelihood, cases, n = self.likelihood, self.coordinates.cases, self._data.n_columns
+        likelihood, unique_rows, n = self.likelihood, self.coordinates.unique_rows, self._data.n_columns
         phi, lapses = zip(*map(self._split, draws), strict=True)
         blocks, stacked = [slice(start, start + n) for start in range(0, self.size, n)], np.vstack(phi)
 
         def of_rows(part: slice) -> Floats:
-            columns, labels, weights = self._data.columns(part), cases.labels[part], cases.weights[part]
+            columns, labels, weights = self._data.columns(part), unique_rows.labels[part], unique_rows.weights[part]
             etas = (stacked @ columns + self.coordinates.offset[part]).reshape(len(draws), likelihood.n_outputs, -1)
             second = sum(likelihood.curvature(eta.T, labels, lapse) for eta, lapse in zip(etas, lapses, strict=True))
             second *= weights[:, None, None] / len(draws)
@@ -152,7 +152,7 @@ class Regression(Target):
     def _log_density(self, theta: Floats) -> tuple[float, Floats]:
         """Stand in for the kernel, for a link that has none."""
         coordinates, (phi, lapse) = self.coordinates, self._split(theta)
-        columns, (_, labels, weights, _) = self._data.columns(slice(0, coordinates.n_rows)), coordinates.cases
+        columns, (_, labels, weights, _) = self._data.columns(slice(0, coordinates.n_rows)), coordinates.unique_rows
         eta, chosen = coordinates.offset[:, None] + columns.T @ phi.T, (np.arange(len(labels)), labels)
         log_p = self.likelihood.log_probabilities(eta, lapse)[chosen]
         pulls = self.likelihood.jacobian(eta, lapse)[chosen].T * weights / np.maximum(np.exp(log_p), 1e-300)

@@ -42,7 +42,7 @@ class Contrasted(Target):
         for grouping, family in small:
             if (counterparts := model.counterparts(grouping.values)) is None:
                 continue
-            rotation = _rotation(np.bincount(grouping.level, model.coordinates.cases.weights, grouping.n_levels))
+            rotation = _rotation(np.bincount(grouping.level, model.coordinates.unique_rows.weights, grouping.n_levels))
             for output, term in np.ndindex(family.entries.shape[1:]):
                 levels = family.entries[:, output, term]
                 matrix[np.ix_(levels, levels)] = rotation

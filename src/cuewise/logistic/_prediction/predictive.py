@@ -12,8 +12,8 @@ from cuewise._core.progress import tracked
 from cuewise._core.typing import Floats
 from cuewise._ext.predict import Averager, logistic_tails, logit_likelihoods
 from cuewise._sampling.loo import Pointwise
-from cuewise.logistic._data.cases import dense_rows
 from cuewise.logistic._data.responses import Responses
+from cuewise.logistic._data.unique_rows import dense_rows
 from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._prediction.effects import RowEffects
 from cuewise.logistic._prediction.quadrature import Quadrature

@@ -18,7 +18,7 @@ def read_stimuli(trials: TrialTable, name: Hashable, *, log: bool) -> Floats:
     if log:
         x = np.log(x, where=x > 0, out=np.full(x.size, -np.inf))
     levels, is_finite = x.copy(), np.isfinite(x)
-    levels[is_finite] = _table.snapped(x[is_finite], _table.span_of(x))
+    levels[is_finite] = _table.merge_near_equal(x[is_finite], _table.span_of(x))
     return levels
 
 

@@ -57,7 +57,7 @@ def pool_curves(curves: list[Curve], options: FitOptions, seed: np.random.SeedSe
 
     label_of = {None: None} | dict(enumerate(conditions))
     variation = [row | {"condition": label_of[row["condition"]]} for row in found.variation]
-    return Population(list(population.values()), variation, found.fault)
+    return Population(list(population.values()), variation, found.convergence_warning)
 
 
 def _numbered(labels: list[Any]) -> tuple[Ints, list[Any]]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from cuewise._core import checks
-from cuewise._core.lapses import EVEN_ODDS, Chance
+from cuewise._core.lapses import EVEN_ODDS, Asymptotes
 from cuewise._core.typing import Floats
 
 RATE_PRIORS = {"guess": (1.5, 10.0), "lapse": (1.5, 10.0), "overdispersion": (1.0, 10.0)}  # Beta parameters
@@ -86,9 +86,9 @@ class CurveModel(NamedTuple):
     def fitted_rates(self) -> list[str]:
         return [name for name in RATE_PRIORS if isinstance(getattr(self, name), str)]
 
-    def chances(self, guess: Any) -> tuple[Chance, Chance]:
+    def chances(self, guess: Any) -> tuple[Asymptotes, Asymptotes]:
         """Give the negative response's, then the positive one's."""
-        return (EVEN_ODDS, EVEN_ODDS) if self.guess == 0 else Chance.of_scores(guess)
+        return (EVEN_ODDS, EVEN_ODDS) if self.guess == 0 else Asymptotes.of_scores(guess)
 
     def probability(self, z: Floats, guess: Any, lapse: Any) -> Floats:
         return self.chances(guess)[1].probability(self.function.cdf(z), lapse)

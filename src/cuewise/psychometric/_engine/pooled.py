@@ -33,7 +33,7 @@ class Pooled(NamedTuple):
     population: list[CurvePosterior]  # by condition
     ends: Floats  # [condition, lowest or highest stimulus]
     variation: list[Row]
-    fault: str | None
+    convergence_warning: str | None
 
 
 class _Curves(Target):
@@ -129,7 +129,9 @@ def pool(
     theta, stats, _ = hmc.sample(target, run)
     x, scales = target.natural(theta.reshape(-1, target.size))
     sds = np.hstack([np.linalg.norm(roots, axis=2) for roots in target.roots(scales)])
-    fault = diagnostics.fault([one.reshape(*theta.shape[:2], -1) for one in (x, sds)], stats)
+    convergence_warning = diagnostics.convergence_warning(
+        [one.reshape(*theta.shape[:2], -1) for one in (x, sds)], stats
+    )
     x = x[:: len(x) // N_DRAWS]
     values, n_conditions = joint.parameters(x), len(joint.ends)
 
@@ -152,4 +154,4 @@ def pool(
         {"condition": source, "parameter": name, "sd": sd, "low": low, "high": high}
         for (source, name), (sd, low, high) in zip(names, quantiles(sds.T, levels), strict=False)
     ]
-    return Pooled(each, population, joint.ends, variation, fault)
+    return Pooled(each, population, joint.ends, variation, convergence_warning)

@@ -6,7 +6,7 @@ from cuewise._core.chunks import chunks
 from cuewise._core.typing import Floats
 from cuewise._ext import observers
 from cuewise.cues._models.fitting.cells import Kind, ObserverCells
-from cuewise.cues._models.fitting.parameters import Chart, Parameters
+from cuewise.cues._models.fitting.parameters import Parameters, ParameterTransform
 from cuewise.cues._models.fitting.strategies import CHOICES, SETTINGS, STRATEGIES
 
 _STEP = 1e-6  # of a finite difference
@@ -16,7 +16,12 @@ class ObserverLikelihood:
     """A point has a coordinate for every parameter. `free` lists those that this model and observer can move."""
 
     def __init__(self, model: str, cells: ObserverCells, parameters: Parameters) -> None:
-        self.model, self.cells, self.parameters, self.chart = model, cells, parameters, Chart(parameters)
+        self.model, self.cells, self.parameters, self.transform = (
+            model,
+            cells,
+            parameters,
+            ParameterTransform(parameters),
+        )
         kinds, place, self.rule = Kind(*cells.kinds.T), parameters.place, STRATEGIES[model].rule
         task, n_cues = cells.kinds.T[:2]
         shared = [place(kind) for kind in ("prior_sd", "prior_mean", "motor_sd", self.rule or "p_reported")]
@@ -32,17 +37,17 @@ class ObserverLikelihood:
         self.is_setting = task[cells.kind] == SETTINGS
         self._chance = np.where(self.is_setting, 1 / np.ptp(cells.guesses), 0.5)
         self.used = np.unique(np.append(self._slots[self._is_read], self._lapse))
-        self.free = self.used[(self.chart.low < self.chart.high)[self.used]]
+        self.free = self.used[(self.transform.low < self.transform.high)[self.used]]
 
     def traits(self, u: Floats) -> Floats:
         """Give each kind's `Traits`, as [..., kind, field]."""
-        traits = np.where(self._is_read, self.chart.values(u)[..., self._slots] * self._factors, 0)
+        traits = np.where(self._is_read, self.transform.values(u)[..., self._slots] * self._factors, 0)
         if self.parameters.period and self.rule == "p_common":  # a second cause lies anywhere on the circle
             traits[..., 7] += np.log(self.parameters.period / np.sqrt(2 * np.pi) / traits[..., 4]) * self._is_read[:, 7]
         return traits
 
     def lapses(self, u: Floats) -> Floats:
-        return self.chart.values(u)[..., self._lapse]
+        return self.transform.values(u)[..., self._lapse]
 
     def _predict(self, u: Floats, exact: bool) -> Floats:
         out, number = np.empty((*u.shape[:2], self._chance.size)), list(STRATEGIES).index(self.model)
@@ -65,7 +70,7 @@ class ObserverLikelihood:
 
     def slopes(self, u: Floats, exact: bool) -> tuple[Floats, Floats]:
         """Give the predictions, and their derivatives by the free coordinates as [point, coordinate, cell]."""
-        steps = np.where(u[:, self.free] + _STEP > self.chart.high[self.free], -_STEP, _STEP)
+        steps = np.where(u[:, self.free] + _STEP > self.transform.high[self.free], -_STEP, _STEP)
         variants = np.repeat(u[:, None], 1 + self.free.size, axis=1)
         variants[:, 1 + np.arange(self.free.size), self.free] += steps
         found = self._predict(variants, exact)

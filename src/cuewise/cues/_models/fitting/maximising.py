@@ -11,13 +11,13 @@ _LEAST_DAMPING, _MOST_DAMPING, _LONGEST_STEP = 0.01, 1e6, 1.0
 _HOPELESS = 20  # nats behind the leader, beyond this many more steps at the present pace
 
 
-class Peaks(NamedTuple):
+class Maxima(NamedTuple):
     points: Floats
     values: Floats
     information: Floats  # of the free coordinates
 
 
-def climb(
+def maximise(
     likelihood: ObserverLikelihood,
     starts: Floats,
     *,
@@ -27,10 +27,10 @@ def climb(
     tolerance: float = 1e-3,
     max_steps: int = 80,
     is_race: bool = False,
-) -> Peaks:
+) -> Maxima:
     """Take damped Gauss–Newton steps, corrected by the last secant. In a race, hopeless starts stop early."""
     free, u = likelihood.free, starts.copy()
-    low, high, eye = likelihood.chart.low[free], likelihood.chart.high[free], np.eye(free.size)
+    low, high, eye = likelihood.transform.low[free], likelihood.transform.high[free], np.eye(free.size)
     counts = np.broadcast_to(
         likelihood.cells.counts if counts is None else counts, (len(u), *likelihood.cells.counts.shape)
     )
@@ -71,7 +71,7 @@ def climb(
         u[better], value[better] = trial[is_better], found[is_better]
         gradient[better], information[better] = new_gradient[is_better], new_information[is_better]
         curvature[going] = _with_secant(information[going], step, change)
-    return Peaks(u, value, information)
+    return Maxima(u, value, information)
 
 
 def _solve(matrices: Floats, vectors: Floats) -> Floats:

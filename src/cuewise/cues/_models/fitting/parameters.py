@@ -107,7 +107,7 @@ class Parameters(NamedTuple):
         return self._replace(low=low, high=high, is_users=is_users)
 
 
-class Chart:
+class ParameterTransform:
     """Coordinates u in which a step of 1 is large for every parameter. Values are as the kernel takes them.
 
     An infinite u is a rule at its limit, where the model is the one nested in it.

@@ -7,25 +7,25 @@ from cuewise._analysis.notes import Note
 from cuewise._analysis.tables import Row
 from cuewise._core.typing import Floats
 from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
-from cuewise.cues._models.fitting.maximising import climb
+from cuewise.cues._models.fitting.maximising import maximise
 from cuewise.cues._models.fitting.notes import NARROW_PRIOR
 from cuewise.cues._models.fitting.parameters import SCALES
-from cuewise.cues._models.fitting.search import Found
+from cuewise.cues._models.fitting.search import SearchResult
 
 _ROUNDS, _CLOSE = 10, 0.05  # the second is in standard errors, and the rest is interpolated
 _NARROW_PRIOR = 0.25  # of the stimuli's SD
 
 
-def profile(likelihood: ObserverLikelihood, found: Found, confidence: float) -> tuple[Floats, Floats]:
+def profile(likelihood: ObserverLikelihood, found: SearchResult, confidence: float) -> tuple[Floats, Floats]:
     """Give each free coordinate's ends as [side, coordinate], and the best point that was met on the way."""
-    free, chart, wanted = likelihood.free, likelihood.chart, ndtri((1 + confidence) / 2)
-    bounds = np.array([chart.low[free], chart.high[free]])
+    free, transform, wanted = likelihood.free, likelihood.transform, ndtri((1 + confidence) / 2)
+    bounds = np.array([transform.low[free], transform.high[free]])
     ends, centre = bounds.copy(), np.clip(found.point[free], *bounds)
     side, which = np.nonzero(~found.is_tied & (bounds != centre))
     if not side.size:
         return ends, found.point
     sign, room = 2 * side - 1, np.abs(bounds - centre)[side, which]
-    peak = climb(likelihood, found.point[None], max_steps=0)
+    peak = maximise(likelihood, found.point[None], max_steps=0)
     is_inside = (bounds != centre).all(axis=0)
     covariance = np.linalg.inv(peak.information[0] + np.diag(np.where(is_inside, 0.3, 30)))
     # For each end: the farthest distance known to be inside and the nearest outside, and the signed root at each.
@@ -46,7 +46,7 @@ def profile(likelihood: ObserverLikelihood, found: Found, confidence: float) -> 
         moved = here + np.clip(drift[going] * (distance - inner)[going, None], -1, 1)
         starts[:, free] = np.where(np.isinf(here), here, np.clip(moved, *bounds))
         starts[np.arange(going.size), free[which[going]]] = (centre[which] + sign * distance)[going]
-        tried = climb(
+        tried = maximise(
             likelihood, starts, held=np.eye(free.size, dtype=bool)[which[going]], tolerance=0.003, max_steps=30
         )
         if tried.values.max() > highest:
@@ -84,12 +84,12 @@ def profile(likelihood: ObserverLikelihood, found: Found, confidence: float) -> 
     return np.array([met.min(axis=0), met.max(axis=0)]), best
 
 
-def parameter_rows(likelihood: ObserverLikelihood, found: Found, ends: Floats) -> tuple[list[Row], list[Note]]:
-    parameters, chart, free = likelihood.parameters, likelihood.chart, likelihood.free.tolist()
+def parameter_rows(likelihood: ObserverLikelihood, found: SearchResult, ends: Floats) -> tuple[list[Row], list[Note]]:
+    parameters, transform, free = likelihood.parameters, likelihood.transform, likelihood.free.tolist()
     limits = np.tile(found.point, (2, 1))
     limits[:, free] = ends
-    is_open = np.array([limits[0] <= chart.low, limits[1] >= chart.high])
-    estimates, limits = chart.shown(found.point), chart.shown(limits)
+    is_open = np.array([limits[0] <= transform.low, limits[1] >= transform.high])
+    estimates, limits = transform.shown(found.point), transform.shown(limits)
     rows: list[Row] = []
     cautions = []
     for j in likelihood.used.tolist():
@@ -123,7 +123,7 @@ def parameter_rows(likelihood: ObserverLikelihood, found: Found, ends: Floats) -
         ):
             cautions.append(NARROW_PRIOR.note())
             notes.append(cautions[-1].text)
-        estimate = bounds[0] if found.point[j] <= chart.low[j] and is_answer[0] else estimates[j]
+        estimate = bounds[0] if found.point[j] <= transform.low[j] and is_answer[0] else estimates[j]
         is_identified = not (unset.any() or is_open[:, j].all())
         rows.append(
             row

@@ -7,7 +7,7 @@ from scipy.stats import qmc
 
 from cuewise._core.typing import Bools, Floats
 from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
-from cuewise.cues._models.fitting.maximising import climb
+from cuewise.cues._models.fitting.maximising import maximise
 from cuewise.cues._models.fitting.strategies import STRATEGIES
 
 AGREEMENT = 0.1  # nats
@@ -27,7 +27,7 @@ _STARTS = {
 }
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     point: Floats
     log_likelihood: float
     n_parameters: int
@@ -39,9 +39,9 @@ class Found(NamedTuple):
     rivals: Floats  # where the starts ended
 
 
-def search(likelihood: ObserverLikelihood, simpler: dict[str, Found], n_starts: int) -> Found:
+def search(likelihood: ObserverLikelihood, simpler: dict[str, SearchResult], n_starts: int) -> SearchResult:
     """Climb from a space-filling design, half of which takes its noises from the peaks of the `simpler` models."""
-    strategy, parameters, chart = STRATEGIES[likelihood.model], likelihood.parameters, likelihood.chart
+    strategy, parameters, transform = STRATEGIES[likelihood.model], likelihood.parameters, likelihood.transform
     starts = _design(likelihood, n_starts if likelihood.rule else max(n_starts // 4, 1))
     structure = _structure(likelihood, starts[:4])
     is_noise = np.isin(parameters.kinds, ["sigma", "growth", "motor_sd", "prior_mean"])
@@ -51,11 +51,11 @@ def search(likelihood: ObserverLikelihood, simpler: dict[str, Found], n_starts: 
         if index < len(starts):
             starts[index, parameters.place("prior_sd")] = found.point[parameters.place("prior_sd")]
 
-    rough = climb(likelihood, starts, tolerance=0.005, is_race=True)
+    rough = maximise(likelihood, starts, tolerance=0.005, is_race=True)
     order = np.argsort(-rough.values, kind="stable")
     gaps = rough.values[order[0]] - rough.values[order]
     leaders = order[(np.diff(gaps, prepend=-np.inf) > AGREEMENT / 2) & (gaps < _WITHIN)][:_POLISHED]
-    peaks = climb(likelihood, rough.points[leaders], exact=True, tolerance=2e-4, max_steps=40)
+    peaks = maximise(likelihood, rough.points[leaders], exact=True, tolerance=2e-4, max_steps=40)
     best = int(peaks.values.argmax())
     point, value, sits_on = peaks.points[best], float(peaks.values[best]), ""
     ends = rough.values - rough.values[leaders[best]] + value
@@ -65,21 +65,21 @@ def search(likelihood: ObserverLikelihood, simpler: dict[str, Found], n_starts: 
         is_allowed = parameters.low[rule] <= limit <= parameters.high[rule]
         if name in simpler and is_allowed and simpler[name].log_likelihood > value - _SAME_MODEL * (not sits_on):
             point, value, sits_on = simpler[name].point.copy(), simpler[name].log_likelihood, name
-            point[rule] = chart.place(np.full(point.size, limit))[rule]
+            point[rule] = transform.place(np.full(point.size, limit))[rule]
     n_agreeing = max(int(np.sum(ends > value - AGREEMENT)), 1)
-    return Found(point, value, structure[0], len(starts), n_agreeing, sits_on, *structure[1:], rough.points)
+    return SearchResult(point, value, structure[0], len(starts), n_agreeing, sits_on, *structure[1:], rough.points)
 
 
 def _design(likelihood: ObserverLikelihood, n_starts: int) -> Floats:
-    parameters, chart = likelihood.parameters, likelihood.chart
+    parameters, transform = likelihood.parameters, likelihood.transform
     ranges = np.array([_STARTS.get(kind, (1, 1, 0)) for kind in parameters.kinds], float)
     shown = ranges[:, :2].T * parameters.scale ** ranges[:, 2]
     mean = parameters.place("prior_mean")
     shown[:, mean] = np.quantile(likelihood.cells.stimuli[0], [0.25, 0.75])
-    low, high = np.clip(chart.place(shown), chart.low, chart.high)
+    low, high = np.clip(transform.place(shown), transform.low, transform.high)
     # Bounds that miss the usual range are searched whole.
     is_missed = (low == high) & (np.arange(low.size) != mean)
-    low, high = np.where(is_missed, chart.low, low), np.where(is_missed, chart.high, high)
+    low, high = np.where(is_missed, transform.low, low), np.where(is_missed, transform.high, high)
     # The leading axes of a Sobol sequence fill space best, so they go to what the peaks differ in.
     order = sorted(likelihood.free, key=lambda j: parameters.kinds[j] not in ("prior_sd", likelihood.rule))
     starts = np.tile(low, (n_starts, 1))

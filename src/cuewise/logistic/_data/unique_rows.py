@@ -16,7 +16,7 @@ from cuewise._core.typing import Floats, Ints
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Cases(NamedTuple):
+class UniqueRows(NamedTuple):
     rows: Ints  # positions in X
     labels: Ints
     weights: Floats
@@ -28,7 +28,7 @@ def dense_rows(X: Any, rows: slice | Ints) -> Floats:
     return np.asarray(block.toarray() if sparse.issparse(block) else block, dtype=np.float64)
 
 
-def distinct_cases(X: Any, labels: Ints, weights: Floats) -> Cases:
+def unique_rows_of(X: Any, labels: Ints, weights: Floats) -> UniqueRows:
     keys = _hash_rows(X, labels)
     rows = np.flatnonzero(weights)
     rows = rows[np.argsort(keys[rows])]
@@ -44,7 +44,7 @@ def distinct_cases(X: Any, labels: Ints, weights: Floats) -> Cases:
     starts = np.flatnonzero(is_new)
     totals, rows = np.add.reduceat(weights[rows], starts), rows[starts]
     digest = _mix(keys[rows] + totals.astype(np.float32).view(np.uint32)).sum()
-    return Cases(rows, labels[rows], totals, int(digest))
+    return UniqueRows(rows, labels[rows], totals, int(digest))
 
 
 def row_kinds(X: Any, labels: Ints) -> Ints:

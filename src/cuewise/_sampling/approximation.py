@@ -17,21 +17,21 @@ _SOLVER_STEPS, _LEAST_BEND = 8, 1e-3
 _NEGLIGIBLE = 1e-12  # a coupling, beside the precision
 
 
-class StandIn(NamedTuple):
+class GaussianApproximation(NamedTuple):
     precision: Floats
     pull: Floats
     coupling: Any  # [effect, entry of x], by compressed rows
 
-    def tempered(self, shares: Floats) -> "StandIn":
+    def tempered(self, shares: Floats) -> "GaussianApproximation":
         coupling = self.coupling.copy()
         coupling.data *= np.repeat(shares, np.diff(coupling.indptr))
         coupling.eliminate_zeros()
-        return StandIn(shares * self.precision, shares * self.pull, coupling)
+        return GaussianApproximation(shares * self.precision, shares * self.pull, coupling)
 
 
 def eliminate(
     hessian: Any, gradient: Floats, at: Floats, order: Ints, families: Sequence[tuple[int, Floats]]
-) -> StandIn:
+) -> GaussianApproximation:
     """`order` lists the free entries and then the effects. Each family is its number of levels, and the inverse of a
     level's prior Cholesky factor, [1 or level, entry, entry]."""
     curvature, slope, centre = hessian.tocsr()[order][:, order], gradient[order], at[order]
@@ -65,7 +65,7 @@ def eliminate(
         parts.append((precision, diagonal.ravel() * (at_centre - pushed), coupling))
         end = start
     precisions, pulls, couplings = zip(*parts[::-1], strict=True)
-    return StandIn(np.concatenate(precisions), np.concatenate(pulls), sparse.vstack(couplings, "csr"))
+    return GaussianApproximation(np.concatenate(precisions), np.concatenate(pulls), sparse.vstack(couplings, "csr"))
 
 
 def _split(matrix: Any, shape: tuple[int, int, int]) -> tuple[Floats, Any]:
