@@ -216,7 +216,7 @@ cdef class Growth:
 
 
 cdef class HierarchyDensity(Density):
-    """`layout` says where everything is, `unit` scales the SDs' maps, and `approximation` approximates the likelihood."""
+    """`layout` says where everything is, `unit` scales the SDs' maps, and `approximation` is the likelihood's."""
 
     cdef Density inner
     cdef Scales scales
