@@ -1,4 +1,4 @@
-"""The scikit-learn estimator: its options, their checks, and `fit`."""
+"""The scikit-learn estimator: its options, their checks, and `fit`. Its other methods are in `_inference`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -22,12 +22,15 @@ from cuewise._core.typing import RandomState
 from cuewise._sampling.run import Run
 from cuewise._table import listing
 from cuewise.logistic import _migrations
-from cuewise.logistic._data import design as _design
 from cuewise.logistic._data import grammar
-from cuewise.logistic._data import responses as _responses
-from cuewise.logistic._fitting import fit as _fitting
+from cuewise.logistic._data.coding import columns_read, learn_coding
+from cuewise.logistic._data.design import Coding, Inputs, as_frame, read_inputs
+from cuewise.logistic._data.group_checks import caution_about_far_slopes, require_repeats
+from cuewise.logistic._data.responses import kind_of_counts, read_responses, warn_if_counts, with_class_weights
 from cuewise.logistic._fitting.convergence import LONGER, needs_only_time, warning_about_draws
-from cuewise.logistic._inference.fitted import ACCEPTED_X, InferenceMixin
+from cuewise.logistic._fitting.fit import Fit, Model, fit, with_guessed_class
+from cuewise.logistic._inference.fitted import InferenceMixin
+from cuewise.logistic._inference.reading import ACCEPTED_X
 from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.links import LINKS
 from cuewise.logistic._prediction.effects import scale_draws
@@ -194,158 +197,180 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             The fitted classifier. A fit that fails or is interrupted leaves it as it was.
         """
         with all_or_nothing(self):
-            problem, caution = self._fit(X, y, sample_weight, n_trials)
+            convergence_warning, caution = self._fit(X, y, sample_weight, n_trials)
         if caution:
             warn(caution)
-        if problem:
-            warn(problem, category=ConvergenceWarning)
+        if convergence_warning:
+            warn(convergence_warning, category=ConvergenceWarning)
         return self
 
     def _fit(
         self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None, n_trials: Any = None
     ) -> tuple[str | None, str]:
-        """Give what is wrong with the draws, and what is doubtful in the data."""
-        rows, y = self._validated(X, y)
+        """Fit, and return two warnings in place of issuing them: one about convergence, and one about the data."""
+        checked_X, y = self._checked_data(X, y)
         weights = _table.row_weights(_table.per_row("sample_weight", sample_weight, X), len(y))
-        responses, self.classes_ = _responses.read(y, weights, _table.per_row("n_trials", n_trials, X))
-        model, coding, design = self._model(), None, _design.Inputs(rows)
-        names = getattr(self, "feature_names_in_", None)
-        if self._is_coded:
-            coding = self._coding(rows, responses.trials > 0)
-            design, names = _design.read(rows, coding), np.array(coding["names"], object)
-            _design.require_repeats(coding, design, responses.trials)
+        responses, self.classes_ = read_responses(y, weights, _table.per_row("n_trials", n_trials, X))
+        model = self._checked_model()
+
+        coding = None
+        if self._has_groups_or_formula:
+            coding = self._learn_coding(checked_X, is_used=responses.trials > 0)
+            design = read_inputs(checked_X, coding)
+            names: NDArray | None = np.array(coding["names"], object)
+            require_repeats(coding, design, responses.trials)
             model = model.with_coding(coding)
+        else:
+            design = Inputs(checked_X)
+            names = getattr(self, "feature_names_in_", None)
 
         with (
             single_threaded_blas(),
             Progress(0, "Sampling", self.verbose) as progress,
             Workers(self.n_jobs, lambda: progress.update(0)) as workers,
         ):
-            run = Run(
-                checks.whole("n_chains", self.n_chains, high=10_000),
-                checks.whole("n_draws", self.n_draws),
-                None if self.n_warmup is None else checks.whole("n_warmup", self.n_warmup, low=0),
-                checks.whole("thin", self.thin, high=10**6),
-                seeding.seed_sequence(self.random_state),
-                workers,
-                progress,
-            )
-            unique_rows = _responses.with_class_weights(
-                responses.unique_rows(design.keys()), self.class_weight, self.classes_
-            )
-            _responses.warn_if_counts(design.features, unique_rows, self.classes_)
-            model = _fitting.with_guessed_class(design, unique_rows, self.classes_, model, run)
-            found = _fitting.fit(design, names, unique_rows, model, run)
-            problem = self._keep(found, model, names)
-            if problem and needs_only_time(run, model.sampler, self.sampler_stats_):
+            run = self._checked_run(workers, progress)
+            unique_rows = responses.unique_rows(design.keys())
+            unique_rows = with_class_weights(unique_rows, self.class_weight, self.classes_)
+            warn_if_counts(design.features, unique_rows, self.classes_)
+            model = with_guessed_class(design, unique_rows, self.classes_, model, run)
+
+            result = fit(design, names, unique_rows, model, run)
+            convergence_warning = self._set_attributes(result, model, names)
+            if convergence_warning and needs_only_time(run, model.sampler, self.sampler_stats_):
                 run = run._replace(thin=LONGER * run.thin)
-                found = _fitting.fit(design, names, unique_rows, model, run)
-                found.posterior.stats.setdefault("thin", run.thin)
-                problem = self._keep(found, model, names)
-            quadrature = found.quadrature(model, unique_rows.weights.sum())
+                result = fit(design, names, unique_rows, model, run)
+                result.posterior.stats.setdefault("thin", run.thin)
+                convergence_warning = self._set_attributes(result, model, names)
+            quadrature = result.quadrature(model, unique_rows.weights.sum())
+
         self._fitted = {
             "likelihood": asdict(model.likelihood),
             "has_intercept": model.has_intercept,
             "model": {"prior": model.prior, "intercept_prior": model.intercept_prior, "sampler": model.sampler},
             "n_warmup": run.n_warmup,
             "thin": run.thin,
-            "n_learned": found.n_learned,
+            "n_learned": result.n_learned,
             "coding": coding,
-            "counts": _responses.kind_of_counts(n_trials),
+            "counts": kind_of_counts(n_trials),
             "has_class_weights": self.class_weight is not None,
             "digest": unique_rows.digest,
-            "per_draw": found.posterior.per_draw,
+            "per_draw": result.posterior.per_draw,
             "quadrature": quadrature,
         }
-        far = "" if coding is None else _design.far_slopes(coding, design)
-        return problem, " ".join(filter(None, [far, found.caution]))
+        about_slopes = "" if coding is None else caution_about_far_slopes(coding, design)
+        cautions = [caution for caution in (about_slopes, result.caution) if caution]
+        return convergence_warning, " ".join(cautions)
 
     @property
-    def _is_coded(self) -> bool:
-        return self.formula is not None or not (self.varying is None or self.varying in ([], ()))
+    def _has_groups_or_formula(self) -> bool:
+        has_groups = self.varying is not None and self.varying not in ([], ())
+        return self.formula is not None or has_groups
 
-    def _validated(self, X: ArrayLike, y: Any) -> tuple[Any, NDArray]:
-        """Give X as a table if it has groups or a formula, and otherwise as a matrix."""
-        if not self._is_coded:
+    def _checked_data(self, X: ArrayLike, y: Any) -> tuple[Any, NDArray]:
+        """Give X and y. X is a table if the model has groups or a formula, and otherwise a matrix."""
+        if not self._has_groups_or_formula:
             return validate_data(self, _table.features(X), _table.per_row("y", y, X), **ACCEPTED_X)
-        table = _design.as_frame(X)
-        if y is None and self.formula is not None and (name := grammar.parse(self.formula)[0]) is not None:
-            y = _table.column(table, name)
+
+        table = as_frame(X)
+        if y is None and self.formula is not None:
+            response = grammar.parse(self.formula).response
+            if response is not None:
+                y = _table.column(table, response)
         y = validate_data(self, y=_table.per_row("y", y, X))
-        check_consistent_length(validate_data(self, table, y, skip_check_array=True)[0], y)
+        validate_data(self, table, y, skip_check_array=True)  # which only records the columns' number and names
+        check_consistent_length(table, y)
         return table, y
 
-    def _coding(self, table: pd.DataFrame, is_used: NDArray) -> _design.Coding:
-        coding = _design.learn(table, self.varying, self.formula, self.fit_intercept, is_used)
-        if not (coding["has_intercept"] or coding["names"]):
+    def _learn_coding(self, table: pd.DataFrame, is_used: NDArray) -> Coding:
+        """Learn how to read the table, and record which of its columns a formula takes."""
+        coding = learn_coding(table, self.varying, self.formula, self.fit_intercept, is_used)
+        terms = coding["names"]
+        if not (coding["has_intercept"] or terms):
             raise ValueError("The model needs an intercept or a feature, for the groups to vary about.")
         if self.formula is not None and hasattr(self, "feature_names_in_"):
             # Tools such as SelectFromModel pair these names with coef_ by position, and refuse only another length.
-            names = _design.columns_read(coding)
-            self.feature_names_in_ = np.array(coding["names"] if len(names) == len(coding["names"]) else names, object)
-            self.n_features_in_ = len(names)
+            # So if there are as many terms as columns, the names have to be the terms'.
+            columns = columns_read(coding)
+            self.feature_names_in_ = np.array(terms if len(columns) == len(terms) else columns, object)
+            self.n_features_in_ = len(columns)
         return coding
 
-    def _keep(self, found: _fitting.Fit, model: _fitting.Model, names: NDArray | None) -> str | None:
-        """Set the public attributes, and say what is wrong with the draws."""
-        posterior, effects, likelihood = found.posterior, found.effects(model), model.likelihood
-        self.coef_draws_, self.intercept_draws_, self.lapse_draws_ = (
-            posterior.coef,
-            posterior.intercept,
-            posterior.lapse,
-        )
-        self.coef_, self.intercept_ = posterior.coef.mean(axis=(0, 1)), posterior.intercept.mean(axis=(0, 1))
-        self.lapse_ = float(posterior.lapse.mean()) if likelihood.fits_lapse else likelihood.lapse
-        self.terms_ = [f"x{j}" for j in range(self.coef_.shape[1])] if names is None else list(names)
-        self.prior_, self.prior_scale_draws_ = clone(found.prior), posterior.tau
-        self.intercept_prior_ = clone(found.intercept_prior) if model.has_intercept else None
-        self.varying_draws_ = {one.name: one.draws for one in effects}
-        self.varying_sd_draws_ = {one.name: one.sd for one in effects}
-        self.varying_correlation_draws_ = {one.name: one.correlation for one in effects}
-        self.varying_levels_ = {one.name: one.levels for one in effects}
-        self.varying_terms_ = {one.name: one.terms for one in effects}
-        self.sampler_stats_ = posterior.stats
-        problem = warning_about_draws(
-            posterior.sampled, model.sampler, posterior.stats, scale_draws(posterior.tau, effects)
-        )
-        self.converged_ = problem is None
-        return problem
+    def _set_attributes(self, result: Fit, model: Model, names: NDArray | None) -> str | None:
+        """Set the public attributes from a fit, and give its convergence warning if it has one."""
+        posterior = result.posterior
+        self.coef_draws_ = posterior.coef
+        self.intercept_draws_ = posterior.intercept
+        self.lapse_draws_ = posterior.lapse
+        self.coef_ = posterior.coef.mean(axis=(0, 1))
+        self.intercept_ = posterior.intercept.mean(axis=(0, 1))
+        self.lapse_ = float(posterior.lapse.mean()) if model.likelihood.fits_lapse else model.likelihood.lapse
+        self.terms_ = [f"x{feature}" for feature in range(self.coef_.shape[1])] if names is None else list(names)
 
-    def _model(self) -> _fitting.Model:
+        self.prior_ = clone(result.prior)
+        self.prior_scale_draws_ = posterior.tau
+        self.intercept_prior_ = clone(result.intercept_prior) if model.has_intercept else None
+
+        groupings = result.effects(model)
+        self.varying_draws_ = {grouping.name: grouping.draws for grouping in groupings}
+        self.varying_sd_draws_ = {grouping.name: grouping.sd for grouping in groupings}
+        self.varying_correlation_draws_ = {grouping.name: grouping.correlation for grouping in groupings}
+        self.varying_levels_ = {grouping.name: grouping.levels for grouping in groupings}
+        self.varying_terms_ = {grouping.name: grouping.terms for grouping in groupings}
+
+        self.sampler_stats_ = posterior.stats
+        scales = scale_draws(posterior.tau, groupings)
+        convergence_warning = warning_about_draws(posterior.sampled, model.sampler, posterior.stats, scales)
+        self.converged_ = convergence_warning is None
+        return convergence_warning
+
+    def _checked_run(self, workers: Workers, progress: Progress) -> Run:
+        n_chains = checks.whole("n_chains", self.n_chains, high=10_000)
+        n_draws = checks.whole("n_draws", self.n_draws)
+        n_warmup = None if self.n_warmup is None else checks.whole("n_warmup", self.n_warmup, low=0)
+        thin = checks.whole("thin", self.thin, high=10**6)
+        seed = seeding.seed_sequence(self.random_state)
+        return Run(n_chains, n_draws, n_warmup, thin, seed, workers, progress)
+
+    def _checked_model(self) -> Model:
         prior = checked_prior(named("prior"), self.prior)
         intercept_prior = checked_prior(named("intercept_prior"), self.intercept_prior, for_any_terms=True)
         sampler = checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace"))
-        return _fitting.Model(
-            self._likelihood(),
-            clone(prior, safe=False),
-            clone(intercept_prior, safe=False),
-            bool(checks.one_of("fit_intercept", self.fit_intercept, (True, False))),
-            sampler.replace("auto", "hmc"),
+        return Model(
+            likelihood=self._checked_likelihood(),
+            prior=clone(prior, safe=False),
+            intercept_prior=clone(intercept_prior, safe=False),
+            has_intercept=bool(checks.one_of("fit_intercept", self.fit_intercept, (True, False))),
+            sampler=sampler.replace("auto", "hmc"),
         )
 
-    def _likelihood(self) -> Likelihood:
+    def _checked_likelihood(self) -> Likelihood:
         link = checks.one_of("link", self.link, LINKS)
         guess = checks.number("guess", self.guess, low=0, high=1, ends="[)")
         n_classes = len(self.classes_)
         if n_classes > 2 and (guess or not LINKS[link].for_many_classes):
+            binary_option = Option("guess", guess) if guess else Option("link", link)
             raise OptionError(
                 "Only binary classification is supported with ",
-                Option("guess", guess) if guess else Option("link", link),
+                binary_option,
                 f", which is for two classes, but y has {n_classes}: {listing(self.classes_, 10)}.",
             )
-        if not (isinstance(self.lapse, str) and self.lapse == "fit"):
-            lapse = checks.number(checks.unless("lapse", '"fit"'), self.lapse, low=0, high=1, ends="[)")
-            return Likelihood(n_classes, link, lapse=lapse, guess=guess)
+        if isinstance(self.lapse, str) and self.lapse == "fit":
+            return Likelihood(n_classes, link, lapse_prior=self._checked_lapse_prior(), guess=guess)
+        lapse = checks.number(checks.unless("lapse", '"fit"'), self.lapse, low=0, high=1, ends="[)")
+        return Likelihood(n_classes, link, lapse=lapse, guess=guess)
+
+    def _checked_lapse_prior(self) -> tuple[float, float]:
         if np.array(self.lapse_prior, dtype=object).shape != (2,):
             raise OptionError(
                 named("lapse_prior"), f" must be the two parameters of a Beta prior; got {self.lapse_prior!r}."
             )
-        a, b = (checks.number("Each of lapse_prior", x, low=0.1, high=1e9, ends="[]") for x in self.lapse_prior)
-        return Likelihood(n_classes, link, lapse_prior=(a, b), guess=guess)
+        a, b = [checks.number("Each of lapse_prior", value, low=0.1, high=1e9, ends="[]") for value in self.lapse_prior]
+        return a, b
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        takes_many = any(self.link == name for name, link in LINKS.items() if link.for_many_classes)
-        tags.classifier_tags.multi_class = takes_many and self.sampler != "gibbs" and not self.guess
+        multi_class_links = [name for name, link in LINKS.items() if link.for_many_classes]
+        tags.classifier_tags.multi_class = self.link in multi_class_links and self.sampler != "gibbs" and not self.guess
         return tags

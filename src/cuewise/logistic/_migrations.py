@@ -1,4 +1,8 @@
-"""What each stored format of the classifier lacked. See `Stored`."""
+"""Bring the attributes of a stored classifier up to date, one format at a time.
+
+Each function takes the attributes as a dict, and adds in place what one format lacked. A classifier that was never
+fitted has no `_fitted`, and needs nothing. See `Stored`.
+"""
 
 import re
 from typing import Any
@@ -20,8 +24,9 @@ def add_groupings(values: dict[str, Any]) -> None:
     if "_fitted" not in values:
         return
     values["_fitted"] = values["_fitted"] | {"coding": None, "has_class_weights": False}
-    unnamed = [f"x{j}" for j in range(values["n_features_in_"])]
-    values["terms_"], values["prior_scale_draws_"] = list(values.get("feature_names_in_", unnamed)), None
+    default_names = [f"x{feature}" for feature in range(values["n_features_in_"])]
+    values["terms_"] = list(values.get("feature_names_in_", default_names))
+    values["prior_scale_draws_"] = None
     for name in ("draws", "sd_draws", "correlation_draws", "levels", "terms"):
         values[f"varying_{name}_"] = {}
 
@@ -30,24 +35,43 @@ def add_refit_options(values: dict[str, Any]) -> None:
     """Format 3 could not fit again for `loo`, had fixed default priors, and ran a formula's text as it was typed."""
     if "_fitted" not in values:
         return
-    if isinstance(prior := values["prior_"], Smooth) and prior.others is None:
-        values["prior_"] = clone(prior).set_params(others=Normal(autoscale=True))
-    fitted = values["_fitted"] = dict(values["_fitted"])
+    fitted = dict(values["_fitted"])
+    values["_fitted"] = fitted
+
+    # The defaults of format 3 are spelt out, so that a refit has the priors that the fit had.
+    prior = values["prior_"]
+    if isinstance(prior, Smooth) and prior.others is None:
+        prior = clone(prior).set_params(others=Normal(autoscale=True))
+        values["prior_"] = prior
     intercept_prior = values["intercept_prior"] or Normal(5.0)
     values["intercept_prior_"] = intercept_prior if fitted["has_intercept"] else None
+
     sampler = values["sampler"].replace("auto", "hmc")
-    fitted["model"] = {"prior": values["prior_"], "intercept_prior": intercept_prior, "sampler": sampler}
-    fitted |= {"n_warmup": values["n_warmup"], "thin": values["thin"], "n_learned": 0.0, "counts": None}
+    fitted["model"] = {"prior": prior, "intercept_prior": intercept_prior, "sampler": sampler}
+    fitted["n_warmup"] = values["n_warmup"]
+    fitted["thin"] = values["thin"]
+    fitted["n_learned"] = 0.0
+    fitted["counts"] = None
     fitted["quadrature"] = None  # so that it predicts from the draws, as it did
-    if (coding := fitted["coding"]) is not None:
-        coding["response"] = grammar.parse(values["formula"])[0] if values["formula"] else None
-        formulas = [coding["formula"], *(grouping.get("formula") for grouping in coding["groupings"])]
-        for formula in filter(None, formulas):
-            _add_inputs(formula, list(values.get("feature_names_in_", [])))
+    if fitted["coding"] is not None:
+        _update_coding(fitted["coding"], values["formula"], list(values.get("feature_names_in_", [])))
 
 
-def _add_inputs(formula: dict[str, Any], columns: list[str]) -> None:
-    used = [name for name in columns if re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", formula["terms"])]
-    formula["inputs"] = {name: {"column": name, "kind": "as typed"} for name in used}
+def _update_coding(coding: dict[str, Any], formula_text: str | None, columns: list[str]) -> None:
+    coding["response"] = grammar.parse(formula_text).response if formula_text else None
+    if coding["formula"]:
+        _update_formula(coding["formula"], columns)
+    for grouping in coding["groupings"]:
+        if grouping.get("formula"):
+            _update_formula(grouping["formula"], columns)
+
+
+def _update_formula(formula: dict[str, Any], columns: list[str]) -> None:
+    """Let the formula run as it was typed, with each column that its text mentions as its own alias."""
+    formula["inputs"] = {}
+    for name in columns:
+        as_whole_word = rf"(?<![\w.]){re.escape(name)}(?!\w)"
+        if re.search(as_whole_word, formula["terms"]):
+            formula["inputs"][name] = {"column": name, "kind": "as typed"}
     formula["typed"] = formula["terms"]
     formula["contained"] = [[] for _ in formula["names"]]

@@ -1,6 +1,8 @@
 """The factors of a formula, such as ``log(level)``, rewritten so that Python reads them as a statistician does.
 
-Each column gets an alias, so that its name may have a dot or be that of a function. True counts as 1 in arithmetic.
+A factor is one of the parts that a term multiplies, as x:log(z) has the factors x and log(z). Two things are changed in
+it. Each column gets an alias, so that its name may have a dot or be that of a function. And True counts as 1 in
+arithmetic.
 """
 
 import ast
@@ -11,120 +13,168 @@ from typing import Any, NamedTuple
 import numpy as np
 
 # formulaic's own functions that take each row alone, or remember what they need from the training data.
-_ROW_WISE = {"I", "C", "center", "scale", "bs", "cr", "cc", "poly"}
-_LINEAR = {"I", "center", "scale", "standardize"}
+_ROW_WISE_FUNCTIONS = {"I", "C", "center", "scale", "bs", "cr", "cc", "poly"}
+_LINEAR_FUNCTIONS = {"I", "center", "scale", "standardize"}
 _MODULES = {"np", "contr"}
 _ARITHMETIC = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.FloorDiv, ast.Mod
 
-# Gives the alias of a name, or None if it is no column's. The second argument says how the factor uses it.
-Alias = Callable[[str, str], str | None]
+# Takes a name and its use, as `variables.describe` lists them. Gives its alias, or None if it names no column.
+AliasFor = Callable[[str, str], str | None]
 
 
 class Factor(NamedTuple):
-    code: str
-    degrees: Counter[str]  # as a polynomial, in columns and in whatever else is no polynomial
-    is_row_wise: bool  # for certain. Others have to be tried
-    is_raw_polynomial: bool = False
+    code: str  # as it is run
+    degrees: Counter[str]  # its highest power of each column, and of each expression that is no polynomial
+    is_row_wise: bool  # whether a row's value is certain not to depend on other rows. If not, that has to be tested
+    is_raw_polynomial: bool = False  # whether it is poly(..., raw=True), whose columns are plain powers
 
 
 def of_column(name: str, alias: str) -> Factor:
+    """Describe a factor that is only a column's name."""
     return Factor(alias, Counter([name]), is_row_wise=True)
 
 
-def of_python(source: str, alias: Alias) -> Factor:
+def of_python(source: str, alias_for: AliasFor) -> Factor:
+    """Describe and rewrite a factor that is a Python expression."""
     tree = ast.parse(source, mode="eval").body
-    degrees, is_row_wise = _degrees(tree), all(map(_is_row_wise, ast.walk(tree)))
-    is_raw_polynomial = _function(tree) == "poly" and "raw=True" in ast.unparse(tree)
-    return Factor(ast.unparse(_Rewriter(alias).visit(tree)), degrees, is_row_wise, is_raw_polynomial)
+
+    # Rewriting changes the tree in place, so it comes last.
+    degrees = _degrees(tree)
+    is_row_wise = all(_is_row_wise(node) for node in ast.walk(tree))
+    is_raw_polynomial = _function_name(tree) == "poly" and "raw=True" in ast.unparse(tree)
+    rewritten = _Rewriter(alias_for).visit(tree)
+    return Factor(ast.unparse(rewritten), degrees, is_row_wise, is_raw_polynomial)
 
 
 def as_number(values: Any) -> Any:
-    """The rewritten code calls this on each side of an operator, since to NumPy True + True is True."""
-    is_logical = getattr(getattr(values, "dtype", None), "kind", "") == "b"
-    return values.astype(float) if is_logical else values
+    """Turn an array of booleans into numbers, and leave anything else as it is.
+
+    The rewritten code calls this on each side of an arithmetic operator, since to NumPy True + True is True.
+    """
+    dtype = getattr(values, "dtype", None)
+    if getattr(dtype, "kind", "") == "b":
+        return values.astype(float)
+    return values
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, alias: Alias) -> None:
-        self._alias, self._use = alias, "value"
+    """Replaces each column's name by an alias for the way it is used there, and wraps operands in `as_number`."""
 
-    def _visit_as(self, use: str, node: ast.expr) -> ast.expr:
-        outer, self._use = self._use, use
-        found = self.visit(node)
-        self._use = outer
-        return found
-
-    def _visit_unconverted(self, node: ast.expr) -> ast.expr:
-        """As a label or in logic, a column's 2 must not become 2.0, nor its True 1.0."""
-        return self._visit_as("unconverted", node) if isinstance(node, ast.Name) else self.visit(node)
+    def __init__(self, alias_for: AliasFor) -> None:
+        self._alias_for = alias_for
+        self._use = "value"  # of the columns in the part of the tree that is being visited
 
     def visit_Name(self, node: ast.Name) -> ast.Name:
-        return ast.Name(self._alias(node.id, self._use) or node.id)
+        alias = self._alias_for(node.id, self._use)
+        return ast.Name(alias or node.id)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        if not (isinstance(node.value, ast.Name) and node.value.id in _MODULES):
-            node.value = self._visit_unconverted(node.value) if node.attr == "astype" else self.visit(node.value)
+        if _belongs_to_module(node):
+            return node
+        if node.attr == "astype":
+            node.value = self._visit_unconverted(node.value)
+        else:
+            node.value = self.visit(node.value)
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        function, first = _function(node), node.args[0] if node.args else None
-        if function == "Q" and isinstance(first, ast.Constant):  # patsy's way to quote a name
+        function_name = _function_name(node)
+        first = node.args[0] if node.args else None
+        if function_name == "Q" and isinstance(first, ast.Constant):  # patsy's way to quote a name
             return self.visit_Name(ast.Name(str(first.value)))
+
         arguments = [self.visit(argument) for argument in node.args[1:]]
-        if function == "C" and isinstance(first, ast.Name):
-            has_contrasts = bool(arguments or node.keywords)
-            arguments.insert(0, self._visit_as("contrasted" if has_contrasts else "category", first))
-        elif first is not None:
-            arguments.insert(0, self._visit_as("unconverted", first) if function == "C" else self.visit(first))
-        callee = node.func if isinstance(node.func, ast.Name) else self.visit(node.func)
-        return ast.Call(callee, arguments, [self.visit(keyword) for keyword in node.keywords])
+        if first is not None:
+            if function_name == "C":
+                has_contrasts = bool(arguments or node.keywords)
+                arguments.insert(0, self._visit_category(first, has_contrasts))
+            else:
+                arguments.insert(0, self.visit(first))
+
+        # A bare name that is called is a function, even if a column has that name too.
+        function = node.func if isinstance(node.func, ast.Name) else self.visit(node.func)
+        keywords = [self.visit(keyword) for keyword in node.keywords]
+        return ast.Call(function, arguments, keywords)
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        if isinstance(node.op, _ARITHMETIC):
-            return ast.BinOp(_counted(self.visit(node.left)), node.op, _counted(self.visit(node.right)))
-        return ast.BinOp(self._visit_unconverted(node.left), node.op, self._visit_unconverted(node.right))
+        visit_operand = self._visit_number if isinstance(node.op, _ARITHMETIC) else self._visit_unconverted
+        return ast.BinOp(visit_operand(node.left), node.op, visit_operand(node.right))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        if isinstance(node.op, ast.USub):
-            return ast.UnaryOp(node.op, _counted(self.visit(node.operand)))
-        return ast.UnaryOp(node.op, self._visit_unconverted(node.operand))
+        visit_operand = self._visit_number if isinstance(node.op, ast.USub) else self._visit_unconverted
+        return ast.UnaryOp(node.op, visit_operand(node.operand))
+
+    def _visit_number(self, node: ast.expr) -> ast.expr:
+        """Visit an operand of arithmetic."""
+        rewritten = self.visit(node)
+        if isinstance(rewritten, ast.Constant):
+            return rewritten
+        return ast.Call(ast.Name("_as_number"), [rewritten], [])
+
+    def _visit_category(self, node: ast.expr, has_contrasts: bool) -> ast.expr:
+        """Visit the first argument of C(), which is a column of labels or an expression that makes them."""
+        if not isinstance(node, ast.Name):
+            return self._visit_as("unconverted", node)
+        return self._visit_as("contrasted" if has_contrasts else "category", node)
+
+    def _visit_unconverted(self, node: ast.expr) -> ast.expr:
+        """Visit a label or an operand of logic, in which a column's 2 must not become 2.0, nor its True 1.0."""
+        if isinstance(node, ast.Name):
+            return self._visit_as("unconverted", node)
+        return self.visit(node)
+
+    def _visit_as(self, use: str, node: ast.expr) -> ast.expr:
+        outer_use = self._use
+        self._use = use
+        rewritten = self.visit(node)
+        self._use = outer_use
+        return rewritten
 
 
-def _counted(node: ast.expr) -> ast.expr:
-    return node if isinstance(node, ast.Constant) else ast.Call(ast.Name("_as_number"), [node], [])
-
-
-def _function(node: ast.AST) -> str | None:
+def _function_name(node: ast.AST) -> str | None:
+    """Give the function that a node calls, such as "np.log", or None if it is no call."""
     return ast.unparse(node.func) if isinstance(node, ast.Call) else None
 
 
+def _belongs_to_module(node: ast.Attribute) -> bool:
+    """Tell an attribute such as np.log from one such as x.mean."""
+    return isinstance(node.value, ast.Name) and node.value.id in _MODULES
+
+
 def _is_row_wise(node: ast.AST) -> bool:
+    """Say whether this one operation is certain to treat each row by itself."""
     if isinstance(node, ast.Attribute):
-        return isinstance(node.value, ast.Name) and node.value.id in _MODULES
-    if (function := _function(node)) is not None:
-        of_numpy = getattr(np, function.removeprefix("np."), None)
-        is_elementwise = isinstance(of_numpy, np.ufunc) and of_numpy.signature is None
-        return is_elementwise or function in _ROW_WISE or function.startswith("contr.")
-    return not isinstance(node, ast.Subscript | ast.MatMult | ast.comprehension)
+        return _belongs_to_module(node)
+    name = _function_name(node)
+    if name is None:
+        return not isinstance(node, ast.Subscript | ast.MatMult | ast.comprehension)
+    numpy_function = getattr(np, name.removeprefix("np."), None)
+    is_elementwise = isinstance(numpy_function, np.ufunc) and numpy_function.signature is None
+    return is_elementwise or name in _ROW_WISE_FUNCTIONS or name.startswith("contr.")
 
 
 def _degrees(node: ast.AST) -> Counter[str]:
-    """Give the highest power of each column, which tells that x² contains x."""
+    """Give the highest power of each column in an expression, from which it follows that x² contains x.
+
+    A part that is no polynomial, such as log(x), counts as a column of its own.
+    """
     match node:
         case ast.Constant():
             return Counter()
-        case ast.UnaryOp(ast.USub() | ast.UAdd(), inner) | ast.BinOp(inner, ast.Div(), ast.Constant()):
-            return _degrees(inner)
+        case ast.UnaryOp(ast.USub() | ast.UAdd(), operand):
+            return _degrees(operand)
+        case ast.BinOp(numerator, ast.Div(), ast.Constant()):
+            return _degrees(numerator)
         case ast.BinOp(left, ast.Add() | ast.Sub(), right):
-            return _degrees(left) | _degrees(right)
+            return _degrees(left) | _degrees(right)  # the union of two counters has the larger of each count
         case ast.BinOp(left, ast.Mult(), right):
             return _degrees(left) + _degrees(right)
         case ast.BinOp(base, ast.Pow(), ast.Constant(int(power) | float(power))) if power % 1 == 0 and power > 0:
             return Counter({name: degree * int(power) for name, degree in _degrees(base).items()})
-        case ast.Call(args=[base, exponent]) if _function(node) == "np.power":
+        case ast.Call(args=[base, exponent]) if _function_name(node) == "np.power":
             return _degrees(ast.BinOp(base, ast.Pow(), exponent))
-        case ast.Call(args=[base]) if _function(node) == "np.square":
+        case ast.Call(args=[base]) if _function_name(node) == "np.square":
             return _degrees(base) + _degrees(base)
-        case ast.Call(args=[inner, *_]) if _function(node) in _LINEAR:
-            return _degrees(inner)
+        case ast.Call(args=[argument, *_]) if _function_name(node) in _LINEAR_FUNCTIONS:
+            return _degrees(argument)
     return Counter([ast.unparse(node)])

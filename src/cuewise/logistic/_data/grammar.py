@@ -1,86 +1,162 @@
-"""A formula's text: its response, its groupings, and spellings that would lose a term in silence."""
+"""Read a formula's text: its response, its groupings, and spellings that would silently lose a term.
+
+In "y ~ x + (1 + x | observer)", the response is y, the fixed terms are x, and the rest is a grouping, whose terms vary
+between observers. The groupings are split off here, so that formulaic only ever sees plain sums of terms.
+"""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from cuewise._core.errors import OptionError, named
 
-_QUOTED = r"""(?P<text>'[^']*'|"[^"]*")|`(?P<name>[^`]*)`"""
+_Term = tuple[str, ...]  # the sorted names of a term's factors, as ("c", "x") for x:c
+
+_STRING = r"""(?P<string>'[^']*'|"[^"]*")"""
+_NAME_IN_BACKTICKS = r"`(?P<name>[^`]*)`"
+_FINAL_MINUS_ONE = r"\)\s*-\s*1\s*$"  # after a closing bracket
+_INTERCEPT_TERMS = {("0",), ("1",)}
 
 
 class GroupTerm(NamedTuple):
-    columns: list[str]
-    terms: str
+    """A grouping, such as (1 + x | observer)."""
+
+    columns: list[str]  # that together name the groups
+    terms: str  # that vary between the groups
     correlated: bool
 
 
-def parse(formula: Any) -> tuple[str | None, str, list[GroupTerm]]:
-    """Give the response's name if there is one, the population's terms, and those such as (1 + x | observer)."""
-    if not isinstance(formula, str) or len(sides := list(_split(formula, "~"))) > 2 or not sides[-1]:
+class ParsedFormula(NamedTuple):
+    response: str | None
+    fixed_terms: str
+    groupings: list[GroupTerm]
+
+
+class Placeholder(NamedTuple):
+    """What a plain name from `with_plain_names` stands for."""
+
+    column: str
+    spelling: str  # as it was typed, with any backticks
+
+
+def parse(formula: Any) -> ParsedFormula:
+    """Split a formula into the response's name if it has one, the population's terms, and the groupings."""
+    sides = _split(formula, "~") if isinstance(formula, str) else []
+    if len(sides) not in (1, 2) or not sides[-1]:
         raise OptionError(named("formula"), f' must be text such as "y ~ x + (1 + x | observer)"; got {formula!r}.')
-    fixed, groups = [], []
-    if "." in (terms := list(_split(re.sub(r"\)\s*-\s*1\s*$", ") + 0", sides[-1]), "+"))):
+    response = sides[0].strip("`") if len(sides) == 2 else ""
+
+    # Terms are split at plus signs only, so "(1 | group) - 1" is spelt as its equal, "(1 | group) + 0".
+    right_side = re.sub(_FINAL_MINUS_ONE, ") + 0", sides[-1])
+    terms = _split(right_side, "+")
+    if "." in terms:
         raise OptionError(named("formula"), ' needs each term by name, and cannot take "." for all the others.')
+
+    fixed_terms, groupings = [], []
     for term in terms:
-        parts = list(_split(term[1:-1], "|")) if term.startswith("(") and term.endswith(")") else []
-        if len(parts) < 2:
-            fixed.append(term)
-        elif len(parts) > 3 or any(parts[1:-1]) or not (parts[0] and parts[-1]):
-            raise OptionError(named("formula"), f" has {term}. Write a grouping as (1 + x | group) or (x || group).")
+        if found := _groupings_in(term):
+            groupings += found
         else:
-            columns: list[str] = []
-            for level in _split(parts[-1], "/"):
-                columns = columns + [name.strip("`") for name in _split(level, ":")]
-                groups.append(GroupTerm(columns, parts[0], len(parts) == 2))
-    if any("|" in _outside_quotes(term, nested=True) for term in fixed if term.startswith("(") or "(" not in term):
+            fixed_terms.append(term)
+    if any(_has_stray_bar(term) for term in fixed_terms):
         raise OptionError(named("formula"), " needs each grouping in brackets, between plus signs: x + (1 | group).")
-    return (sides[0].strip("`") or None) if len(sides) == 2 else None, " + ".join(fixed) or "1", groups
+    return ParsedFormula(response or None, " + ".join(fixed_terms) or "1", groupings)
 
 
-def _outside_quotes(text: str, *, nested: bool = False) -> str:
-    """Blank out what is quoted and, unless `nested`, what is in brackets."""
-    kept, depth, quote = [], 0, ""
-    for mark in text:
-        if quote:
-            quote = "" if mark == quote else quote
-        elif mark in "`'\"":
-            quote = mark
-        else:
-            depth += (mark in "([{") - (mark in ")]}")
-        kept.append(" " if quote or (depth and not nested) else mark)
-    return "".join(kept)
+def _groupings_in(term: str) -> list[GroupTerm]:
+    """Give the groupings that one term stands for, which are none if it is a fixed term."""
+    if not (term.startswith("(") and term.endswith(")")):
+        return []
+    parts = _split(term[1:-1], "|")
+    if len(parts) < 2:
+        return []
+
+    varying_terms, groups = parts[0], parts[-1]
+    has_one_bar = len(parts) == 2
+    has_double_bar = len(parts) == 3 and not parts[1]
+    if not (has_one_bar or has_double_bar) or not varying_terms or not groups:
+        raise OptionError(named("formula"), f" has {term}. Write a grouping as (1 + x | group) or (x || group).")
+
+    # Nested groups, as in (1 | a/b), stand for (1 | a) + (1 | a:b).
+    groupings = []
+    columns: list[str] = []
+    for nesting_level in _split(groups, "/"):
+        columns = columns + [name.strip("`") for name in _split(nesting_level, ":")]
+        groupings.append(GroupTerm(columns, varying_terms, correlated=has_one_bar))
+    return groupings
 
 
-def _split(text: str, separator: str) -> Iterator[str]:
+def _has_stray_bar(term: str) -> bool:
+    """Say whether a fixed term looks like a mistyped grouping. Inside a call, as in I(a | b), a bar means "or"."""
+    may_be_call = "(" in term and not term.startswith("(")
+    return not may_be_call and "|" in _masked(term, keep_brackets=True)
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """Split at a character wherever it is outside quotes and brackets, and strip the pieces."""
+    pieces = []
     start = 0
-    for piece in _outside_quotes(text).split(separator):
-        yield text[start : start + len(piece)].strip()
-        start += len(piece) + 1
+    for masked_piece in _masked(text).split(separator):
+        stop = start + len(masked_piece)
+        pieces.append(text[start:stop].strip())
+        start = stop + 1
+    return pieces
 
 
-def with_plain_names(terms: str, columns: Iterable[str]) -> tuple[str, dict[str, tuple[str, str]]]:
-    """Write ``^`` as a power, and put a stand-in for each name that is in backticks or has a dot.
+def _masked(text: str, *, keep_brackets: bool = False) -> str:
+    """Put a space for each character that is in quotes or, unless `keep_brackets`, in brackets."""
+    characters = []
+    depth = 0
+    open_quote = ""
+    for character in text:
+        if open_quote:
+            if character == open_quote:
+                open_quote = ""
+        elif character in "`'\"":
+            open_quote = character
+        elif character in "([{":
+            depth += 1
+        elif character in ")]}":
+            depth -= 1
+        is_hidden = open_quote or (depth != 0 and not keep_brackets)
+        characters.append(" " if is_hidden else character)
+    return "".join(characters)
 
-    Give that text, and each stand-in's column and spelling.
+
+def with_plain_names(terms: str, columns: Iterable[str]) -> tuple[str, dict[str, Placeholder]]:
+    """Write ``^`` as a power, and put a plain name such as `_name0_` for each that is in backticks or has a dot.
+
+    Give that text, and what each of the plain names stands for. Strings in quotes are left as they are.
     """
-    dotted = sorted((name for name in columns if "." in name and not _is_number(name)), key=len, reverse=True)
-    choices = "|".join(map(re.escape, dotted)) or "(?!)"
-    stand_ins: dict[str, tuple[str, str]] = {}
+    placeholders: dict[str, Placeholder] = {}
+    plain_names: dict[str, str] = {}  # by column
 
-    def replaced(match: re.Match[str]) -> str:
-        if match["text"]:
-            return match[0]
-        if match[0] == "^":  # which Python would read as a bitwise operator
+    def replacement(match: re.Match[str]) -> str:
+        spelling = match[0]
+        if match["string"]:
+            return spelling
+        if spelling == "^":  # which Python would read as a bitwise operator
             return "**"
-        column = match[0] if match["name"] is None else match["name"]
-        known = {own: approximation for approximation, (own, _) in stand_ins.items()}
-        if column not in known:
-            known[column] = f"_name{len(known)}_"
-            stand_ins[known[column]] = column, match[0]
-        return known[column]
+        column = spelling if match["name"] is None else match["name"]
+        if column not in plain_names:
+            plain_name = f"_name{len(plain_names)}_"
+            plain_names[column] = plain_name
+            placeholders[plain_name] = Placeholder(column, spelling)
+        return plain_names[column]
 
-    return re.sub(rf"{_QUOTED}|(?<![\w.])(?:{choices})(?![\w(])|\^", replaced, terms), stand_ins
+    patterns = [_STRING, _NAME_IN_BACKTICKS]
+    dotted_names = [name for name in columns if "." in name and not _is_number(name)]
+    if dotted_names:
+        # A match may be neither part of a longer name nor a function that is called.
+        patterns.append(rf"(?<![\w.])(?:{pattern_for_any(dotted_names)})(?![\w(])")
+    patterns.append(r"\^")
+    return re.sub("|".join(patterns), replacement, terms), placeholders
+
+
+def pattern_for_any(texts: Iterable[str]) -> str:
+    """Give a regular expression that matches any of these texts, and the longest where one begins another."""
+    longest_first = sorted(texts, key=len, reverse=True)
+    return "|".join(re.escape(text) for text in longest_first)
 
 
 def _is_number(text: str) -> bool:
@@ -88,39 +164,62 @@ def _is_number(text: str) -> bool:
 
 
 def lost_term(terms: str) -> str | None:
-    """Say which term the operators would drop, if any. To them, x**2 and x*x are x, and a - b is a."""
+    """Say which term a formula's operators would drop, or give None if they would drop none.
+
+    They act on sets of terms, and not on numbers. So to them x**2 and x*x are both x, and a - b is a.
+    """
     from formulaic.parser import DefaultFormulaParser
     from formulaic.parser.types import ASTNode
 
-    nodes = [DefaultFormulaParser().get_ast(terms)]
-    while nodes:
-        if not isinstance(node := nodes.pop(), ASTNode):
+    unvisited = [DefaultFormulaParser().get_ast(terms)]
+    while unvisited:
+        node = unvisited.pop()
+        if not isinstance(node, ASTNode):
             continue
-        nodes += (operands := list(node.args))
-        symbol = node.operator.symbol
-        if symbol not in ("**", "*", ":", "-"):
-            continue
-        *others, right = ({_factors(term) for term in operand.to_terms()} for operand in operands)
-        left = others[0] if others else set()
-        if symbol == "**" and len(left) == 1:
-            return f"a power of one term is that term. {_for_square(*left)}"
-        if symbol in ("*", ":") and (repeated := _repeated(left, right) or _repeated(right, left)):
-            return f"a term crossed with itself is that term. {_for_square(repeated)}"
-        if symbol == "-" and (absent := right - left - {("0",), ("1",)}):
+        operands = list(node.args)
+        unvisited += operands
+        if reason := _lost_by_operator(node.operator.symbol, operands):
+            return reason
+    return None
+
+
+def _lost_by_operator(symbol: str, operands: list[Any]) -> str | None:
+    if symbol not in ("**", "*", ":", "-"):
+        return None
+    sides = [_terms_of(operand) for operand in operands]
+    left = sides[0] if len(sides) > 1 else set()  # a leading minus has nothing on its left
+    right = sides[-1]
+
+    if symbol == "**" and len(left) == 1:
+        (base,) = left
+        return f"a power of one term is that term. {_advice_for_square(base)}"
+    if symbol in ("*", ":"):
+        repeated = _repeated_term(left, right) or _repeated_term(right, left)
+        if repeated:
+            return f"a term crossed with itself is that term. {_advice_for_square(repeated)}"
+    if symbol == "-":
+        absent = right - left - _INTERCEPT_TERMS
+        if absent:
             name = ":".join(min(absent))
             return f"a minus removes a term, and there is no {name} to remove. For a difference, write I(a - b)."
     return None
 
 
-def _factors(term: Any) -> tuple[str, ...]:
-    return tuple(sorted(factor.expr for factor in term.factors))
+def _terms_of(operand: Any) -> set[_Term]:
+    terms = set()
+    for term in operand.to_terms():
+        factor_names = sorted(factor.expr for factor in term.factors)
+        terms.add(tuple(factor_names))
+    return terms
 
 
-def _repeated(one: set[tuple[str, ...]], other: set[tuple[str, ...]]) -> tuple[str, ...] | None:
-    """Give the lone term of one side, if the other side has it already."""
-    term = min(one)
-    return term if len(one) == 1 and any(set(term) <= set(theirs) for theirs in other) else None
+def _repeated_term(side: set[_Term], other_side: set[_Term]) -> _Term | None:
+    """Give the term of a side that has only one, if some term of the other side has all its factors already."""
+    term = min(side)
+    if len(side) == 1 and any(set(term) <= set(other_term) for other_term in other_side):
+        return term
+    return None
 
 
-def _for_square(term: tuple[str, ...]) -> str:
+def _advice_for_square(term: _Term) -> str:
     return f"For the square of {term[0]}, write I({term[0]}**2)."

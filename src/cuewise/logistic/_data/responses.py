@@ -17,82 +17,116 @@ from cuewise._table import listing, lookalikes
 from cuewise._table.trial_table import MAX_COUNT
 from cuewise.logistic._data.unique_rows import UniqueRows, unique_rows_of
 
-MAX_CLASSES = 100  # the curvature costs their square on every row
+MAX_CLASSES = 100  # the curvature costs the square of their number on every row
+_FALSE_ALARM_RATE = 0.03  # of the test for ordered classes, over all the features
 _IF_COUNTS = Message("If y counts successes, pass each row's trials as ", Option("n_trials"), ".")
 
 
 class Responses(NamedTuple):
+    """Each row's response. That is a label, or a count of successes if there is `n_trials`. Each array is [row]."""
+
     labels: Ints  # positions among the classes or, with `n_trials`, successes
-    weights: Floats
+    weights: Floats  # how many times each row occurred
     n_trials: Floats | None = None
 
     @classmethod
     def of_counts(cls, y: NDArray, weights: Floats, n_trials: Any) -> Self:
-        n, k = _table.finite("n_trials", n_trials), _table.finite("With n_trials, y", y)
-        if n.shape not in ((), k.shape):
+        """Check counts of successes. `n_trials` is one number, or one for each row."""
+        trials = _table.finite("n_trials", n_trials)
+        successes = _table.finite("With n_trials, y", y)
+        if trials.shape not in ((), successes.shape):
             raise OptionError(
-                named("n_trials"), f" has shape {n.shape}. Give one number, or one for each of {k.size} rows."
+                named("n_trials"),
+                f" has shape {trials.shape}. Give one number, or one for each of {successes.size} rows.",
             )
-        n = np.full(k.shape, n)
-        if not (is_valid := (n % 1 == 0) & (k % 1 == 0) & (k >= 0) & (k <= n) & (n <= MAX_COUNT)).all():
+        trials = np.full(successes.shape, trials)
+
+        is_whole = (trials % 1 == 0) & (successes % 1 == 0)
+        is_in_range = (successes >= 0) & (successes <= trials) & (trials <= MAX_COUNT)
+        is_valid = is_whole & is_in_range
+        if not is_valid.all():
             row = is_valid.argmin()
-            found = f"Row {row} has {k[row]:g} of {n[row]:g} trials. With "
-            raise OptionError(found, named("n_trials"), ", y is the whole number of successes, and not their share.")
-        return cls(k.astype(np.intp), weights, n)
+            raise OptionError(
+                f"Row {row} has {successes[row]:g} of {trials[row]:g} trials. With ",
+                named("n_trials"),
+                ", y is the whole number of successes, and not their share.",
+            )
+        return cls(successes.astype(np.intp), weights, trials)
 
     @classmethod
     def of_labels(cls, y: NDArray, weights: Floats, classes: NDArray) -> Self:
+        """Look up labels among the classes of a fit."""
         labels = pd.Index(classes).get_indexer(y)
-        if (labels < 0).any():
-            raise ValueError(f"y has {listing(y[labels < 0][:1])}, but the classes are {listing(classes)}.")
+        is_unknown = labels < 0
+        if is_unknown.any():
+            raise ValueError(f"y has {listing(y[is_unknown][:1])}, but the classes are {listing(classes)}.")
         return cls(labels, weights)
 
     @property
     def trials(self) -> Floats:
+        """The number of trials that each row stands for."""
         return self.weights if self.n_trials is None else self.weights * self.n_trials
 
     def subset(self, rows: Ints) -> "Responses":
-        return Responses(self.labels[rows], self.weights[rows], None if self.n_trials is None else self.n_trials[rows])
+        n_trials = None if self.n_trials is None else self.n_trials[rows]
+        return Responses(self.labels[rows], self.weights[rows], n_trials)
 
     def unique_rows(self, keys: Any) -> UniqueRows:
+        """Merge the trials that have the same label, and the same row of the matrix `keys`."""
         if self.n_trials is None:
             return unique_rows_of(keys, self.labels, self.weights)
-        n, weights = len(self.labels), self.weights * np.array([self.n_trials - self.labels, self.labels])
-        found = unique_rows_of(keys[np.tile(np.arange(n), 2)], np.arange(2).repeat(n), weights.ravel())
-        return found._replace(rows=found.rows % n)
+
+        # A row of counts is two weighted rows: one of class 0 for its failures, and one of class 1 for its successes.
+        n_rows = len(self.labels)
+        weights_by_class = self.weights * np.array([self.n_trials - self.labels, self.labels])
+        keys_twice = keys[np.tile(np.arange(n_rows), 2)]
+        merged = unique_rows_of(keys_twice, np.arange(2).repeat(n_rows), weights_by_class.ravel())
+        return merged._replace(rows=merged.rows % n_rows)
 
     def log_likelihood(self, log_p: Floats, part: slice) -> Floats:
-        """Turn some rows' [row, draw, class] into [row, draw]."""
+        """Give the log probability of the responses in a range of rows, as [row, draw].
+
+        `log_p` has those rows' log probabilities of every class, as [row, draw, class].
+        """
         if self.n_trials is None:
             return log_p[np.arange(len(log_p)), :, self.labels[part]]
-        k, n = self.labels[part, None], self.n_trials[part, None]
+        # For k successes in n trials, the binomial coefficient is 1 / ((n + 1) B(k + 1, n − k + 1)).
+        k = self.labels[part, None]
+        n = self.n_trials[part, None]
         return k * log_p[..., 1] + (n - k) * log_p[..., 0] - np.log1p(n) - special.betaln(k + 1, n - k + 1)
 
 
-def read(y: NDArray, weights: Floats, n_trials: Any) -> tuple[Responses, NDArray]:
-    """Give the responses of a fit, and their classes."""
+def read_responses(y: NDArray, weights: Floats, n_trials: Any) -> tuple[Responses, NDArray]:
+    """Check the responses that were given to `fit`, and give them with their sorted classes."""
     if n_trials is not None:
         counts = Responses.of_counts(y, weights, n_trials)
         if not counts.trials.any():
             raise OptionError(named("n_trials"), " is zero in every row, so there is nothing to fit.")
         return counts, np.arange(2)
-    if y.dtype.kind not in "biu":
+
+    if y.dtype.kind not in "biu":  # booleans and integers are always valid labels
         try:
             check_classification_targets(y)
         except TypeError:
             raise ValueError("y mixes labels of different types, or has blanks. Remove or recode them.") from None
-    classes, n = np.unique(y[weights > 0]), max(weights.sum(), len(weights))
+    classes = np.unique(y[weights > 0])
+    _check_classes(classes, n_trials=max(weights.sum(), len(weights)))
+    return Responses(np.searchsorted(classes, y), weights), classes
+
+
+def _check_classes(classes: NDArray, n_trials: float) -> None:
+    """Refuse too few classes or too many, and warn of any that look like two spellings of one."""
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {listing(classes)}. A fit needs examples of at least two.")
-    if len(classes) > min(MAX_CLASSES, max(20, n / 2)):
+    most_classes = min(MAX_CLASSES, max(20, n_trials / 2))
+    if len(classes) > most_classes:
         raise OptionError(
-            f"y has {len(classes):,} classes in {n:,.0f} trials. The limit is {MAX_CLASSES}, and beyond 20 one for "
-            f"every two trials. Is y a column of identifiers or measurements? It starts {listing(classes, 4)}. ",
+            f"y has {len(classes):,} classes in {n_trials:,.0f} trials. The limit is {MAX_CLASSES}, and beyond 20 one "
+            f"for every two trials. Is y a column of identifiers or measurements? It starts {listing(classes, 4)}. ",
             _IF_COUNTS,
         )
-    if len(classes) > 2 and (slip := lookalikes("y", classes)):
-        warn(slip)
-    return Responses(np.searchsorted(classes, y), weights), classes
+    if len(classes) > 2 and (caution := lookalikes("y", classes)):
+        warn(caution)
 
 
 def kind_of_counts(n_trials: Any) -> float | str | None:
@@ -103,39 +137,71 @@ def kind_of_counts(n_trials: Any) -> float | str | None:
 
 
 def warn_if_counts(X: Any, unique_rows: UniqueRows, classes: NDArray) -> None:
-    """Counts have an order, so their classes' mean features lie along a line. Or else many of them are rare."""
-    if len(classes) < 4 or classes.dtype.kind not in "iuf" or classes[0] < 0:
+    """Warn if numeric classes look like counts or ratings.
+
+    There are two signs. Counts have an order, so a feature's mean in each class may lie along a line. Or else there
+    are many classes, and some are rare.
+    """
+    n_classes = len(classes)
+    if n_classes < 4 or classes.dtype.kind not in "iuf" or classes[0] < 0:
         return
-    totals = np.bincount(unique_rows.labels, unique_rows.weights)
+    class_totals = np.bincount(unique_rows.labels, unique_rows.weights)
+    r_squared = _linear_trends(X, unique_rows, classes, class_totals)
+
+    # By chance, each feature's R² is Beta(½, (classes − 2) / 2).
+    rate_per_feature = _FALSE_ALARM_RATE / max(r_squared.size, 1)
+    critical_r_squared = special.betaincinv(0.5, n_classes / 2 - 1, 1 - rate_per_feature)
+    has_trend = (r_squared > max(critical_r_squared, 0.6)).any()
+    has_rare_classes = n_classes >= 8 and class_totals.min() <= 2
+    if has_trend or has_rare_classes:
+        warn(
+            f"y has {n_classes} classes that look like counts or ratings, and a softmax ignores their order. ",
+            _IF_COUNTS,
+        )
+
+
+def _linear_trends(X: Any, unique_rows: UniqueRows, classes: NDArray, class_totals: NDArray) -> Floats:
+    """Give each feature's R² for a line through its mean in each class, with the classes weighted by their trials."""
+    share_of_class = unique_rows.weights / class_totals[unique_rows.labels]
     averaging = sparse.csr_array(
-        (unique_rows.weights / totals[unique_rows.labels], (unique_rows.labels, unique_rows.rows)),
-        (totals.size, X.shape[0]),
+        (share_of_class, (unique_rows.labels, unique_rows.rows)), shape=(class_totals.size, X.shape[0])
     )
-    means = (averaging @ X).toarray() if sparse.issparse(X) else averaging @ X
-    means, order = means - totals @ means / totals.sum(), classes - totals @ classes / totals.sum()
+    means = averaging @ X  # [class, feature]
+    if sparse.issparse(X):
+        means = means.toarray()
+
+    centred_means = means - class_totals @ means / class_totals.sum()
+    centred_classes = classes - class_totals @ classes / class_totals.sum()
     with np.errstate(all="ignore"):
-        along = ((totals * order) @ means) ** 2 / (totals @ order**2) / (totals @ means**2)
-    # By chance, a feature's share along the line is Beta(½, (classes − 2) / 2).
-    bar = special.betaincinv(0.5, len(classes) / 2 - 1, 1 - 0.03 / max(along.size, 1))
-    if (along > max(bar, 0.6)).any() or (len(classes) >= 8 and totals.min() <= 2):
-        found = f"y has {len(classes)} classes that look like counts or ratings, and a softmax ignores their order. "
-        warn(found, _IF_COUNTS)
+        cross_products = (class_totals * centred_classes) @ centred_means
+        class_squares = class_totals @ centred_classes**2
+        feature_squares = class_totals @ centred_means**2
+        return cross_products**2 / class_squares / feature_squares
 
 
 def with_class_weights(unique_rows: UniqueRows, class_weight: Any, classes: NDArray) -> UniqueRows:
+    """Multiply each row's weight by that of its class, as the option `class_weight` asks."""
     if class_weight is None:
         return unique_rows
     if isinstance(class_weight, Mapping):
-        if strangers := [label for label in class_weight if label not in classes.tolist()]:
-            raise OptionError(
-                named("class_weight"), f" has {listing(strangers)}, but the classes are {listing(classes)}."
-            )
-        given = (class_weight.get(label, 1) for label in classes.tolist())
-        factors = np.array([checks.number("Each class_weight", factor, low=0, high=1e12) for factor in given])
+        factors = _given_class_weights(class_weight, classes)
     else:
         checks.one_of(checks.unless("class_weight", "a mapping"), class_weight, ("balanced", None))
-        totals = np.bincount(unique_rows.labels, unique_rows.weights, len(classes))
-        if not totals.all():
-            raise OptionError("y has no successes, or no failures, so ", named("class_weight"), " cannot balance them.")
-        factors = totals.mean() / totals
+        factors = _balancing_class_weights(unique_rows, len(classes))
     return unique_rows._replace(weights=unique_rows.weights * factors[unique_rows.labels])
+
+
+def _given_class_weights(class_weight: Mapping[Any, float], classes: NDArray) -> Floats:
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown:
+        raise OptionError(named("class_weight"), f" has {listing(unknown)}, but the classes are {listing(classes)}.")
+    given = [class_weight.get(label, 1) for label in labels]
+    return np.array([checks.number("Each class_weight", factor, low=0, high=1e12) for factor in given])
+
+
+def _balancing_class_weights(unique_rows: UniqueRows, n_classes: int) -> Floats:
+    class_totals = np.bincount(unique_rows.labels, unique_rows.weights, n_classes)
+    if not class_totals.all():
+        raise OptionError("y has no successes, or no failures, so ", named("class_weight"), " cannot balance them.")
+    return class_totals.mean() / class_totals

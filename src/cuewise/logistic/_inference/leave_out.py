@@ -1,4 +1,11 @@
-"""Leave-one-out scores that a fit's own draws cannot give, from further fits."""
+"""Leave-one-out scores that a fit's own draws cannot give, from further fits.
+
+Importance sampling reweights the draws to the posterior without a row. That can mislead in two ways. If the row has
+much influence, as its Pareto k shows, the weights are unreliable, and so the model is fitted again without it. And if
+the default prior was learned from the data, it has seen the row, and so it is learned again without it.
+
+Rows are of one kind if they have the same features, groups and response. Leaving out any one of them is the same.
+"""
 
 from typing import NamedTuple
 
@@ -15,8 +22,13 @@ from cuewise._sampling.run import Run
 from cuewise.logistic._data.design import Inputs
 from cuewise.logistic._data.responses import Responses
 from cuewise.logistic._data.unique_rows import UniqueRows, row_kinds
-from cuewise.logistic._fitting import fit as _fitting
+from cuewise.logistic._fitting.fit import Fit, Model, fit
+from cuewise.logistic._prediction.effects import effects_on_rows
 from cuewise.logistic._prediction.predictive import Predictive
+
+# Scores are [row, 3], as `loo.smoothed_scores` gives them. These are the first two columns, and the last is Pareto k.
+_ELPD = 0  # the row's log predictive density when it is left out
+_LOG_MEAN = 1  # the same when it is not
 
 # A learned prior has seen the row that is left out, which flatters the total by about its number of parameters.
 _MOST_LEARNED = 0.5
@@ -27,84 +39,110 @@ _MAX_PARETO_K_IF_WIDE = 0.4
 
 
 class Refitter(NamedTuple):
+    """The data and options of a fit, with which it can be made again."""
+
     design: Inputs
     names: NDArray | None
     responses: Responses
-    model: _fitting.Model
+    model: Model
     run: Run
 
-    def honest_total(self, scores: Floats, efficiency: float, n_learned: float, max_refits: int) -> loo.LooResult:
-        """`scores` are from the fit's own draws, as `loo.smoothed_scores` gives them."""
-        log_mean = scores[:, 1].copy()
+    def corrected_result(self, scores: Floats, efficiency: float, n_learned: float, max_refits: int) -> loo.LooResult:
+        """Mend the `scores` from the fit's own draws wherever they would mislead, and total them.
+
+        `efficiency` is the effective share of the draws, and `n_learned` is how many parameters the choice of the prior
+        is worth.
+        """
+        log_mean_of_full_fit = scores[:, _LOG_MEAN].copy()
         unreliable = self._unreliable_rows(scores, max_refits)  # so that a refusal comes before any fit
         if n_learned > _MOST_LEARNED:
-            scores = self._with_unseen_priors(efficiency)
+            scores = self._scores_with_priors_relearned(efficiency)
             unreliable = self._unreliable_rows(scores, max_refits)
         if unreliable.size:
-            scores[unreliable, 0] = self._exact_scores(unreliable)
-        scores[:, 1] = log_mean
+            scores[unreliable, _ELPD] = self._elpd_by_refitting(unreliable)
+        scores[:, _LOG_MEAN] = log_mean_of_full_fit
         return loo.total(scores, self.responses.weights, unreliable)
 
     def _unreliable_rows(self, scores: Floats, max_refits: int) -> Ints:
-        n_weights = self.design.features.shape[1] * max(self.model.likelihood.n_classes - 1, 1)
+        """Give the rows for which importance sampling fails, and refuse if they would need too many fits."""
+        n_features = self.design.features.shape[1]
+        n_weights = n_features * max(self.model.likelihood.n_classes - 1, 1)
         is_wide = 2 * n_weights >= self.responses.trials.sum()
-        rows = loo.unreliable_rows(scores, self.responses.weights, _MAX_PARETO_K_IF_WIDE if is_wide else MAX_PARETO_K)
-        if rows.size and (count := len(self._one_of_each(rows, self._kinds()))) > max_refits:
+        max_pareto_k = _MAX_PARETO_K_IF_WIDE if is_wide else MAX_PARETO_K
+        rows = loo.unreliable_rows(scores, self.responses.weights, max_pareto_k)
+        if not rows.size:
+            return rows
+
+        n_refits = len(self._one_of_each_kind(rows, self._kinds()))
+        if n_refits > max_refits:
             raise OptionError(
-                f"Importance sampling fails for {count:,} distinct rows, whose Pareto k is too high, and each would "
+                f"Importance sampling fails for {n_refits:,} distinct rows, whose Pareto k is too high, and each would "
                 "need a fit of its own. Allow that with a larger ",
                 named("max_refits"),
                 ", or use K-fold cross-validation.",
             )
         return rows
 
-    def _with_unseen_priors(self, efficiency: float) -> Floats:
-        """Score each tenth of the rows by a fit to all of them, under a prior that was learned from the rest."""
-        kinds, scores = self._kinds(), np.empty((len(self.responses.labels), 3))
+    def _scores_with_priors_relearned(self, efficiency: float) -> Floats:
+        """Score each tenth of the rows by a fit to all the rows, under a prior that was learned from the other nine."""
+        kinds = self._kinds()
         folds = kinds % _N_FOLDS
+        scores = np.empty((len(kinds), 3))
+        all_trials = self._unique_rows_without(np.empty(0, int))
         for fold in tracked(np.unique(folds).tolist(), "Learning the prior again"):
             rows = np.flatnonzero(folds == fold)
             # Only one trial of each kind of row is ever left out, so its repeats may stay.
-            learning = self._unique_rows_without(self._one_of_each(rows, kinds))
-            found = self._fit(self._unique_rows_without(np.empty(0, int)), learning)
-            predictive, features = self._on(found, rows)
-            scores[rows] = loo.smoothed_scores(predictive.pointwise(features, self.responses.subset(rows)), efficiency)
+            learning = self._unique_rows_without(self._one_of_each_kind(rows, kinds))
+            refit = self._fit(all_trials, learning)
+            predictive, features = self._predictive_for(refit, rows)
+            likelihoods = predictive.pointwise(features, self.responses.subset(rows))
+            scores[rows] = loo.smoothed_scores(likelihoods, efficiency)
         return scores
 
-    def _exact_scores(self, rows: Ints) -> Floats:
-        """Fit again without each of these rows. Rows that are alike share a fit."""
-        kinds, scores = self._kinds(), np.empty(len(rows))
-        for row in tracked(self._one_of_each(rows, kinds).tolist(), "Refitting"):
+    def _elpd_by_refitting(self, rows: Ints) -> Floats:
+        """Give each of these rows' log predictive density under a fit without it. Rows of one kind share a fit."""
+        kinds = self._kinds()
+        elpd = np.empty(len(rows))
+        for row in tracked(self._one_of_each_kind(rows, kinds).tolist(), "Refitting"):
             left_out = np.array([row])
-            predictive, features = self._on(self._fit(self._unique_rows_without(left_out)), left_out)
-            ((part, log_p),) = predictive.log_probabilities(features)
+            predictive, features = self._predictive_for(self._fit(self._unique_rows_without(left_out)), left_out)
+            [(part, log_p)] = predictive.log_probabilities(features)  # one row makes one range
             by_draw = self.responses.subset(left_out).log_likelihood(log_p, part)
-            scores[kinds[rows] == kinds[row]] = special.logsumexp(by_draw, b=1 / by_draw.size)
-        return scores
+            is_same_kind = kinds[rows] == kinds[row]
+            elpd[is_same_kind] = special.logsumexp(by_draw, b=1 / by_draw.size)
+        return elpd
 
     def _kinds(self) -> Ints:
-        """Number the rows so that those which are alike have one number, whatever the rows' order."""
-        labels, _, n_trials = self.responses
-        outcomes = labels if n_trials is None else labels + (n_trials * (n_trials + 1) / 2).astype(np.intp)
+        """Number each row by its kind, in a way that does not depend on the order of the rows."""
+        outcomes = self.responses.labels
+        n_trials = self.responses.n_trials
+        if n_trials is not None:
+            # With k successes in n trials, k + n (n + 1) / 2 is a different number for every pair.
+            outcomes = outcomes + (n_trials * (n_trials + 1) / 2).astype(np.intp)
         return row_kinds(self.design.keys(), outcomes)
 
-    def _one_of_each(self, rows: Ints, kinds: Ints) -> Ints:
+    def _one_of_each_kind(self, rows: Ints, kinds: Ints) -> Ints:
+        """Pick among these rows the first of each kind that has any weight."""
         rows = rows[self.responses.weights[rows] > 0]
-        return rows[np.unique(kinds[rows], return_index=True)[1]]
+        _, firsts = np.unique(kinds[rows], return_index=True)
+        return rows[firsts]
 
     def _unique_rows_without(self, rows: Ints) -> UniqueRows:
+        """Give the training data with the weight of each of these rows lowered by one."""
         weights = self.responses.weights.copy()
         weights[rows] = np.maximum(weights[rows] - 1, 0)
-        if not (left := self.responses._replace(weights=weights)).trials.any():
+        remaining = self.responses._replace(weights=weights)
+        if not remaining.trials.any():
             raise ValueError("Leaving one row out leaves nothing to fit. loo needs more rows.")
-        return left.unique_rows(self.design.keys())
+        return remaining.unique_rows(self.design.keys())
 
-    def _fit(self, unique_rows: UniqueRows, learning: UniqueRows | None = None) -> _fitting.Fit:
+    def _fit(self, unique_rows: UniqueRows, learning: UniqueRows | None = None) -> Fit:
+        """Fit with a fresh seed. The default prior is learned from the rows `learning`, if those are given."""
         run = self.run._replace(seed=self.run.seed.spawn(1)[0])
-        return _fitting.fit(self.design, self.names, unique_rows, self.model, run, learning)
+        return fit(self.design, self.names, unique_rows, self.model, run, learning)
 
-    def _on(self, found: _fitting.Fit, rows: Ints) -> tuple[Predictive, Floats]:
+    def _predictive_for(self, refit: Fit, rows: Ints) -> tuple[Predictive, Floats]:
+        """Give a refit's draws with the groups' effects on these rows, and the rows' features."""
         design = self.design.subset(rows)
-        pairs = zip(found.effects(self.model), design.groups, strict=True)
-        effects = [one.on(groups, jointly=True) for one, groups in pairs]
-        return found.predictive(self.model)._replace(effects=effects), design.features
+        effects = effects_on_rows(refit.effects(self.model), design.groups, jointly=True)
+        return refit.predictive(self.model)._replace(effects=effects), design.features
