@@ -6,7 +6,10 @@ Given a Gaussian likelihood for each weight, that is a sum over a grid of varian
 priors, while many small ones share a narrow prior.
 
 That predicts well, but it would also be sure that a poorly measured weight is as small as its neighbours, and a study's
-one question is often such a weight. So each variance has a floor, which is as high as costs the predictions little.
+one question is often such a weight. So each variance has a *floor*, below which it may not go. One number, the
+*height*, scales all the floors, and it is as large as it can be while costing the predictions little.
+
+Weights are per unit of their feature, which is usually its SD.
 """
 
 from functools import cache
@@ -33,13 +36,14 @@ _AFFORDABLE_BIAS = 0.5  # of the other weights, in standard errors
 
 
 class Evidence(NamedTuple):
-    """What the data say of each weight, given the others' priors: its likelihood is exp(pull · w − precision · w² / 2).
+    """What the data say of each weight w, given the others' priors.
 
-    Both are [output, feature]. The outputs of a softmax share each feature's prior.
+    Its likelihood is the Gaussian exp(weighted_mean · w − precision · w² / 2), so the data's own estimate of it is
+    `weighted_mean / precision`. Both are [output, feature]. The outputs of a softmax share each feature's prior.
     """
 
     precision: Floats
-    pull: Floats
+    weighted_mean: Floats
 
 
 class Variances(NamedTuple):
@@ -47,36 +51,50 @@ class Variances(NamedTuple):
     freedoms: Floats  # how much of a parameter the choice of each is worth
 
 
+def learn_variances(evidence: Evidence, t0: float) -> Variances:
+    """Give each feature's weight the prior variance that the hierarchical model expects of it."""
+    n_outputs = len(evidence.precision)
+    independent_share = 1 if n_outputs == 1 else (n_outputs - 1) / n_outputs  # a softmax's weights sum to zero
+    candidates = t0 * np.exp(_LOG_VARIANCES)  # values of s
+    precision = evidence.precision[..., None]
+    weighted_mean = evidence.weighted_mean[..., None]
+
+    # This is the likelihood of each candidate, with the weight integrated out.
+    posterior_variance = 1 / (precision + 1 / candidates)  # [output, feature, candidate]
+    log_likelihood = (np.log(posterior_variance / candidates) + weighted_mean**2 * posterior_variance) / 2
+    log_likelihood = independent_share * log_likelihood.sum(axis=0)  # [feature, candidate]
+    probability = _posterior_of_candidates(log_likelihood)
+
+    # A weight whose posterior mean would move with its variance has gained some freedom from the choice.
+    means = weighted_mean * posterior_variance
+    deviations = means - np.sum(probability * means, axis=2, keepdims=True)
+    freedoms = independent_share * np.sum(precision * probability * deviations**2, axis=(0, 2))
+    geometric_means = t0 * np.exp(probability @ _LOG_VARIANCES)
+    return Variances(geometric_means, freedoms)
+
+
+def _posterior_of_candidates(log_likelihood: Floats) -> Floats:
+    """Turn the log likelihood of s, [feature, candidate], into its posterior, with τ and ν summed out."""
+    likelihood = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
+    candidate_given_pair, log_prior_of_pair = _hyperprior()
+    likelihood_of_pair = likelihood @ candidate_given_pair  # [feature, pair]
+    posterior_of_pair = special.softmax(np.log(likelihood_of_pair).sum(axis=0) + log_prior_of_pair)
+    # A feature's own data are divided out of the pairs' posterior, since they come in again through its likelihood.
+    prior_from_others = (posterior_of_pair / likelihood_of_pair) @ candidate_given_pair.T
+    return likelihood * prior_from_others
+
+
 @cache
 def _hyperprior() -> tuple[Floats, Floats]:
-    """Give P(s | τ, ν) as [s, pair of τ and ν], and each pair's log prior."""
+    """Give P(s | τ, ν) as [candidate, pair of τ and ν], and each pair's log prior.
+
+    The grids are of logarithms, and for x ~ InvGamma(a, a) the density of log x is proportional to (x · e^(1/x))^−a.
+    """
     log_lambda = _LOG_VARIANCES[:, None] - _LOG_TAU_SQUARED
     by_df = [special.softmax(-df / 2 * (log_lambda + np.exp(-log_lambda)), axis=0) for df in _DEGREES_OF_FREEDOM]
-    log_prior = -(_LOG_TAU_SQUARED + np.exp(-_LOG_TAU_SQUARED)) / 2
-    return np.maximum(np.hstack(by_df), 1e-100), np.tile(log_prior, len(by_df))
-
-
-def learn_variances(evidence: Evidence, t0: float) -> Variances:
-    """Give each weight the variance that the hierarchical model expects of it."""
-    n_outputs = len(evidence.pull)
-    independent_share = 1 if n_outputs == 1 else (n_outputs - 1) / n_outputs  # a softmax's weights sum to zero
-    candidates = t0 * np.exp(_LOG_VARIANCES)
-    precision, pull = evidence.precision[..., None], evidence.pull[..., None]
-    posterior_variance = 1 / (precision + 1 / candidates)  # [output, feature, candidate]
-    log_likelihood = (np.log(posterior_variance / candidates) + pull**2 * posterior_variance) / 2
-    log_likelihood = independent_share * log_likelihood.sum(axis=0)
-    likelihood = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
-
-    given_pair, log_prior = _hyperprior()
-    marginal = likelihood @ given_pair  # [feature, pair]
-    pair_probability = special.softmax(np.log(marginal).sum(axis=0) + log_prior)
-    probability = likelihood * ((pair_probability / marginal) @ given_pair.T)  # [feature, candidate]
-
-    # A weight whose mean would move with its variance has gained some freedom from the choice.
-    means = pull * posterior_variance
-    gaps = means - np.sum(probability * means, axis=2, keepdims=True)
-    freedoms = independent_share * np.sum(precision * probability * gaps**2, axis=(0, 2))
-    return Variances(t0 * np.exp(probability @ _LOG_VARIANCES), freedoms)
+    candidate_given_pair = np.maximum(np.hstack(by_df), 1e-100)
+    log_prior_of_tau = -(_LOG_TAU_SQUARED + np.exp(-_LOG_TAU_SQUARED)) / 2
+    return candidate_given_pair, np.tile(log_prior_of_tau, len(_DEGREES_OF_FREEDOM))
 
 
 def affordable_height(n_trials: float, n_weights: int, predictor_sd: float) -> float:
@@ -85,41 +103,61 @@ def affordable_height(n_trials: float, n_weights: int, predictor_sd: float) -> f
     Each of those costs half a nat if it is left free. It also fits some noise, which makes the observer seem steeper:
     by about 1.25 √((1 − c²) / nc) standard errors of the true weights, where c is the mean of 4p(1 − p).
     """
+    heights, mean_squares, data_shares = _estimates_of_zero()
+
+    # A weight's cost in nats is half the mean square of its estimate, in standard errors.
+    affordable_mean_square = 2 * _AFFORDABLE_LOSS * n_trials / n_weights
+    height_for_loss = np.interp(affordable_mean_square, mean_squares, heights, right=np.inf)
+
     steepness = np.pi * predictor_sd**2 / 8  # (1 − c²) / c², for a Gaussian predictor
-    bias_each = 1.25 * np.sqrt(steepness / np.sqrt(1 + steepness) / n_trials)
-    heights, mean_squares, shares = _estimates_of_zero()
-    for_loss = np.interp(2 * _AFFORDABLE_LOSS * n_trials / n_weights, mean_squares, heights, right=np.inf)
-    for_bias = np.interp(_AFFORDABLE_BIAS / max(n_weights * bias_each, 1e-300), shares, heights, right=np.inf)
-    return float(min(for_loss, for_bias))
+    bias_per_free_weight = 1.25 * np.sqrt(steepness / np.sqrt(1 + steepness) / n_trials)
+    affordable_share = _AFFORDABLE_BIAS / max(n_weights * bias_per_free_weight, 1e-300)
+    height_for_bias = np.interp(affordable_share, data_shares, heights, right=np.inf)
+    return float(min(height_for_loss, height_for_bias))
 
 
 def floors(unshrunk: Evidence, height: float) -> Floats:
-    """Give each weight's least variance, from what the data say of it when all the weights are free.
+    """Give each feature's least prior variance, from what the data say of its weight when all the weights are free.
 
     For a weight that is z standard errors from zero it is `height` · (1 + (z / 2)⁴) times the error's variance, a form
     that keeps the worst coverage high for its cost.
     """
     error_variance = np.mean(1 / unshrunk.precision, axis=0)
-    square = np.mean((unshrunk.pull / unshrunk.precision) ** 2, axis=0)
+    estimates = unshrunk.weighted_mean / unshrunk.precision
+    squared_estimate = np.mean(estimates**2, axis=0)
+    floor = height * (1 + _rise(squared_estimate / error_variance)) * error_variance
     # An estimate that is all noise, as for a column that the data are silent on, is no reason to go past a weak prior.
-    most = WEAK_VARIANCE + np.maximum(square - error_variance, 0)
-    return np.minimum(height * (1 + _surprise(square / error_variance)) * error_variance, most)
+    highest = WEAK_VARIANCE + np.maximum(squared_estimate - error_variance, 0)
+    return np.minimum(floor, highest)
 
 
-def freedom_of_floors(evidence: Evidence, shares: Floats) -> Floats:
-    """A floor that rises with z makes its weight follow the data more closely than the data's share alone says."""
-    surprise = _surprise(evidence.pull**2 / evidence.precision)
-    return np.mean(4 * shares * (1 - shares) * surprise / (1 + surprise), axis=0)
+def freedom_of_floors(evidence: Evidence, data_share: Floats) -> Floats:
+    """Say how much of a parameter each feature's floor is worth.
+
+    `data_share` is the data's share in each weight's posterior precision, as [output, feature]. A floor that rises with
+    z makes its weight follow the data more closely than that share alone says.
+    """
+    z_squared = evidence.weighted_mean**2 / evidence.precision
+    rise = _rise(z_squared)
+    return np.mean(4 * data_share * (1 - data_share) * rise / (1 + rise), axis=0)
 
 
-def _surprise(z_squared: Floats) -> Floats:
+def _rise(z_squared: Floats) -> Floats:
+    """Give (z / 2)⁴, by which a floor rises as its weight's estimate leaves zero."""
     return (z_squared / 4) ** 2
 
 
 @cache
 def _estimates_of_zero() -> tuple[Floats, Floats, Floats]:
-    """Give heights, and under each the mean square of a true zero's estimate and the data's mean share in it."""
-    heights, z = np.geomspace(1e-3, 1e3, 61), np.linspace(0.01, 8, 400)
-    odds = heights[:, None] * (1 + _surprise(z**2))
-    shares, probability = odds / (1 + odds), special.softmax(-(z**2) / 2)
-    return heights, (z * shares) ** 2 @ probability, shares @ probability
+    """Tabulate how a weight that is truly zero is estimated, if its prior variance is its floor.
+
+    The result is a range of heights and, under each, the estimate's mean square in standard errors and the data's mean
+    share in it. The means are over the standard normal z that the data alone would give.
+    """
+    heights = np.geomspace(1e-3, 1e3, 61)
+    z = np.linspace(0.01, 8, 400)
+    probability_of_z = special.softmax(-(z**2) / 2)
+    prior_over_error_variance = heights[:, None] * (1 + _rise(z**2))  # [height, z]
+    data_shares = prior_over_error_variance / (1 + prior_over_error_variance)
+    estimates = z * data_shares
+    return heights, estimates**2 @ probability_of_z, data_shares @ probability_of_z

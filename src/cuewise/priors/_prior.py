@@ -20,26 +20,40 @@ class Terms(NamedTuple):
     spread: Floats  # each one's SD
     names: NDArray | None = None
 
+    @property
+    def n_features(self) -> int:
+        return len(self.spread)
+
     def matched(self, name: str, values: Any, *, square: bool = False) -> Floats:
-        """Give an option's numbers, in the features' order if they are labelled."""
-        return _table.finite(
-            name, _table.by_label(name, values, None if self.names is None else list(self.names), square=square)
-        )
+        """Give an option's numbers, in the features' order if they are labelled. A `square` one is a matrix."""
+        feature_names = None if self.names is None else list(self.names)
+        in_order = _table.by_label(name, values, feature_names, square=square)
+        return _table.finite(name, in_order)
 
     def subset(self, positions: NDArray) -> "Terms":
-        return Terms(self.spread[positions], None if self.names is None else self.names[positions])
+        names = None if self.names is None else self.names[positions]
+        return Terms(self.spread[positions], names)
 
 
 class Standardised(NamedTuple):
-    """Coefficients are `mean + factor @ v`, where each entry of v is a standard normal or t."""
+    """A prior in the form `coefficients = mean + factor @ v`, where the entries of v are standard normals or ts."""
 
-    mean: Floats
-    factor: Floats  # one-dimensional when it is diagonal
-    inverse_df: Floats  # 0 for a normal
+    mean: Floats  # [feature]
+    factor: Floats  # [feature, entry of v], or only its diagonal if it has nothing else
+    inverse_df: Floats  # one over the degrees of freedom of each entry of v, and so 0 for a normal
 
     @classmethod
     def normal(cls, sds: Floats) -> Self:
-        return cls(np.zeros(len(sds)), sds, np.zeros(len(sds)))
+        """Give independent Gaussians of mean zero."""
+        return cls(mean=np.zeros(len(sds)), factor=sds, inverse_df=np.zeros(len(sds)))
+
+    @property
+    def is_diagonal(self) -> bool:
+        return self.factor.ndim == 1
+
+    def factor_matrix(self) -> Floats:
+        """Give the factor as a matrix, even if it is diagonal."""
+        return np.diag(self.factor) if self.is_diagonal else self.factor
 
 
 class Specification(Stored, BaseEstimator):
@@ -47,24 +61,29 @@ class Specification(Stored, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        return state | {"values": {name: _without_pandas(value) for name, value in state["values"].items()}}
+        plain_values = {name: _without_pandas(value) for name, value in state["values"].items()}
+        return state | {"values": plain_values}
 
 
 def _without_pandas(value: Any) -> Any:
-    """A pickle of pandas' own objects may not open under another version of it."""
+    """Turn pandas' objects into plain ones, since a pickle of them may not open under another version of pandas."""
     if isinstance(value, pd.Index):
         return value.tolist()
     if not isinstance(value, pd.Series | pd.DataFrame):
         return value
-    if (labels := _table.labels_of(value)) is None:
+    labels = _table.labels_of(value)
+    if labels is None:
         return value.to_numpy()
     if isinstance(value, pd.Series):
         return dict(zip(labels, value.tolist(), strict=True))
-    return {label: _without_pandas(values) for label, values in value.items()}
+    return {label: _without_pandas(column) for label, column in value.items()}
 
 
 class Prior(Specification, ABC):
-    _suits_any_terms = True  # and so can be the intercept's, or that of the columns beside a template
+    """A prior on a regression's coefficients."""
+
+    # Whether it can be put on any set of terms, such as the intercept alone or the columns beside a template.
+    _suits_any_terms = True
 
     @abstractmethod
     def _standardise(self, terms: Terms) -> Standardised:
@@ -75,20 +94,32 @@ class Prior(Specification, ABC):
         """Complete "The weights had ...", for a methods paragraph."""
 
     def _for_template(self, features: list[str]) -> Self:
-        """Learn which columns form a template, from an analysis that knows."""
+        """Give the prior to use when an analysis knows that these features form a template."""
         return self
 
     def _mean_and_sd(self) -> tuple[Any, Any] | None:
-        """Give these if the prior can be a Gaussian on one quantity, in that quantity's own units."""
+        """Give the mean and SD if the prior can be a Gaussian on one quantity in its own units, or else None."""
         return None
 
 
 def checked_prior(subject: str | Option, prior: Any, *, for_any_terms: bool = False) -> Prior | None:
-    if prior is None or (isinstance(prior, Prior) and (prior._suits_any_terms or not for_any_terms)):
-        return prior
-    kinds = (
-        "be priors.Normal or priors.StudentT"
-        if for_any_terms
-        else "come from cuewise.priors, such as priors.Normal(2.5)"
-    )
-    raise OptionError(subject, f" must {kinds}; got {prior!r}.")
+    """Give back a prior or None, and refuse anything else, naming it as `subject`.
+
+    With `for_any_terms`, the priors that need the whole set of features, such as `Smooth`, are refused too.
+    """
+    if prior is None:
+        return None
+    if for_any_terms:
+        is_allowed = isinstance(prior, Prior) and prior._suits_any_terms
+        requirement = "be priors.Normal or priors.StudentT"
+    else:
+        is_allowed = isinstance(prior, Prior)
+        requirement = "come from cuewise.priors, such as priors.Normal(2.5)"
+    if not is_allowed:
+        raise OptionError(subject, f" must {requirement}; got {prior!r}.")
+    return prior
+
+
+def per_sd_phrase(is_autoscaled: bool) -> str:
+    """Give the words that follow a scale in a prior's description."""
+    return " per SD of the feature" if is_autoscaled else ""

@@ -1,4 +1,4 @@
-"""Priors whose scale is sampled with the weights."""
+"""Priors whose common scale, τ, is sampled with the weights."""
 
 import math
 from abc import abstractmethod
@@ -8,23 +8,24 @@ import numpy as np
 
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
-from cuewise.priors._prior import Prior, Standardised, Terms
+from cuewise.priors._prior import Prior, Standardised, Terms, per_sd_phrase
 
-USUAL_SLAB = 2.0
+USUAL_SLAB = 2.0  # the SD of a horseshoe's large weights
+_TRIAL_SD = 2  # of what one trial says, on the logit scale
 
 
 class ScalePrior(NamedTuple):
-    """The prior of τ: a half-t, which by default is a half-normal, cut off above a `ceiling` and below a `wall`."""
+    """The prior of τ: a half-t, which by default is a half-normal. It may be cut off softly at either end."""
 
     scale: float
     df: float = math.inf
-    ceiling: float = math.inf
-    wall: float = 0.0
-    slab: float = 0.0  # of a horseshoe. It is 0 for a prior that has no local scales
+    ceiling: float = math.inf  # the prior is multiplied by a half-normal of this scale, which cuts off large values
+    wall: float = 0.0  # and by exp(−(wall / τ)² / 2), which cuts off small ones
+    slab: float = 0.0  # the SD of a horseshoe's large weights. It is 0 for a prior that has no local scales
 
 
 class Shrinkage(Prior):
-    """`_standardise` gives the weights' units alone."""
+    """A prior with a sampled scale τ. `_standardise` gives only the weights' SDs when τ is 1."""
 
     autoscale: bool | None
     _suits_any_terms = False
@@ -36,11 +37,12 @@ class Shrinkage(Prior):
 
     @abstractmethod
     def _scale_prior(self, n_features: int, n_trials: float) -> ScalePrior | None:
-        """Give None to leave τ to the heavy-tailed prior that the classifier's default has."""
+        """Give the prior of τ, or None to use the heavy-tailed one that the classifier's default prior has."""
 
     @property
     def _is_autoscaled(self) -> bool:
-        if checks.one_of("autoscale", self.autoscale, (None, True, False)) is None:
+        autoscale = checks.one_of("autoscale", self.autoscale, (None, True, False))
+        if autoscale is None:
             return not self._has_scale
         return bool(self.autoscale)
 
@@ -50,11 +52,8 @@ class Shrinkage(Prior):
         return self._is_autoscaled and not self._has_scale
 
     def _standardise(self, terms: Terms) -> Standardised:
-        return Standardised.normal(1 / terms.spread if self._is_autoscaled else np.ones(len(terms.spread)))
-
-    @property
-    def _units(self) -> str:
-        return " per SD of the feature" if self._is_autoscaled else ""
+        sds = 1 / terms.spread if self._is_autoscaled else np.ones(terms.n_features)
+        return Standardised.normal(sds)
 
 
 class Ridge(Shrinkage, home="cuewise.priors"):
@@ -79,11 +78,14 @@ class Ridge(Shrinkage, home="cuewise.priors"):
     def _scale_prior(self, n_features: int, n_trials: float) -> ScalePrior | None:
         if self.scale is None:
             return None
-        return ScalePrior(checks.number("Ridge's scale", self.scale, low=1e-30, high=1e30))
+        return ScalePrior(_checked_scale("Ridge's scale", self.scale))
 
     def _description(self) -> str:
-        law = "half-Cauchy prior" if self.scale is None else f"half-normal prior of scale {self.scale:g}"
-        return f"Gaussian priors whose common SD{self._units} had a {law}"
+        if self.scale is None:
+            prior_of_tau = "half-Cauchy prior"
+        else:
+            prior_of_tau = f"half-normal prior of scale {self.scale:g}"
+        return f"Gaussian priors whose common SD{per_sd_phrase(self._is_autoscaled)} had a {prior_of_tau}"
 
 
 class Horseshoe(Shrinkage, home="cuewise.priors"):
@@ -118,21 +120,42 @@ class Horseshoe(Shrinkage, home="cuewise.priors"):
     def _has_scale(self) -> bool:
         return self.global_scale is not None or self.slab_scale is not None
 
+    @property
+    def _slab(self) -> float:
+        return USUAL_SLAB if self.slab_scale is None else self.slab_scale
+
     def _scale_prior(self, n_features: int, n_trials: float) -> ScalePrior:
-        slab = USUAL_SLAB if self.slab_scale is None else self.slab_scale
-        slab = checks.number("slab_scale", slab, low=1e-30, high=1e30)
-        if self.global_scale is not None:
-            if self.n_nonzero is not None:
-                raise OptionError("Give Horseshoe either ", named("n_nonzero"), " or ", named("global_scale"), ".")
-            return ScalePrior(checks.number("global_scale", self.global_scale, low=1e-30, high=1e30), df=1, slab=slab)
-        usual = min(max(1, n_features / 10), n_features / 2)
-        count = checks.number("n_nonzero", usual if self.n_nonzero is None else self.n_nonzero, low=0, high=n_features)
-        noise = 2 / n_trials**0.5  # 2 is one trial's SD on the logit scale
-        return ScalePrior(count / (n_features - count) * noise, df=1, slab=slab)
+        slab = _checked_scale("slab_scale", self._slab)
+        if self.global_scale is None:
+            scale = self._scale_from_sparsity(n_features, n_trials)
+        elif self.n_nonzero is None:
+            scale = _checked_scale("global_scale", self.global_scale)
+        else:
+            raise OptionError("Give Horseshoe either ", named("n_nonzero"), " or ", named("global_scale"), ".")
+        return ScalePrior(scale, df=1, slab=slab)
+
+    def _scale_from_sparsity(self, n_features: int, n_trials: float) -> float:
+        """Give the scale of τ's prior: the odds that a weight is not zero, times a weight's standard error."""
+        n_nonzero = self.n_nonzero
+        if n_nonzero is None:
+            n_nonzero = min(max(1, n_features / 10), n_features / 2)
+        n_nonzero = checks.number("n_nonzero", n_nonzero, low=0, high=n_features)
+        odds = n_nonzero / (n_features - n_nonzero)
+        standard_error = _TRIAL_SD / n_trials**0.5
+        return odds * standard_error
 
     def _description(self) -> str:
-        size = "a tenth of them" if self.n_nonzero is None else f"{self.n_nonzero:g}"
-        setting = f"{size} expected to be non-zero" if self.global_scale is None else f"scale {self.global_scale:g}"
-        slab = USUAL_SLAB if self.slab_scale is None else self.slab_scale
-        more = " or as much more as the data showed" if self._is_automatic else ""
-        return f"a regularised horseshoe prior ({setting}, and a slab of SD {slab:g}{self._units}{more})"
+        if self.global_scale is not None:
+            sparsity = f"scale {self.global_scale:g}"
+        elif self.n_nonzero is not None:
+            sparsity = f"{self.n_nonzero:g} expected to be non-zero"
+        else:
+            sparsity = "a tenth of them expected to be non-zero"
+        slab = f"a slab of SD {self._slab:g}{per_sd_phrase(self._is_autoscaled)}"
+        if self._is_automatic:
+            slab += " or as much more as the data showed"
+        return f"a regularised horseshoe prior ({sparsity}, and {slab})"
+
+
+def _checked_scale(name: str, value: float) -> float:
+    return checks.number(name, value, low=1e-30, high=1e30)

@@ -1,4 +1,9 @@
-"""The prior for smooth templates."""
+"""The prior for smooth templates.
+
+Its covariance is the Kronecker product of one correlation matrix for each side of the template. So a root of it is
+built from the sides' own eigenvectors, and the whole matrix is never factorised. The rougher an eigenvector is, the
+less variance it has, and the roughest directions are dropped.
+"""
 
 import math
 from collections.abc import Callable, Hashable, Sequence
@@ -6,7 +11,6 @@ from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import linalg
 from sklearn.base import clone
 
@@ -18,11 +22,18 @@ from cuewise.priors._independent import Normal, StudentT
 from cuewise.priors._prior import Prior, Standardised, Terms, checked_prior
 
 _COARSE_LENGTH = 2.5  # from which the rougher half of a side's directions have under 2% of the largest SD
+_FEWEST_COARSE_DIRECTIONS = 16  # of a side that has as many
+
+# A direction is dropped if its prior SD is under this share of the largest: in a fit, and in the coarse basis.
+_NEGLIGIBLE_SD = 1e-4
+_NEGLIGIBLE_COARSE_SD = 3e-3
 
 
 class CoarseBasis(NamedTuple):
-    project: Callable[[Floats], Floats]  # rows, onto the fewer columns
-    factor: Callable[[Any], Floats]  # a candidate prior's, in those columns
+    """Fewer columns than the features: the template's smoother directions, and then the columns beside it."""
+
+    project: Callable[[Floats], Floats]  # turns rows, [row, feature], into [row, coarse column]
+    factor: Callable[[Any], Floats]  # gives a root of a candidate `Smooth` prior's covariance in those columns
     shortest: float  # the length below which the projection loses some of the prior
 
 
@@ -70,110 +81,160 @@ class Smooth(Prior, home="cuewise.priors"):
             raise ValueError(f"Smooth takes the shape of a 1-D or 2-D template; got {self.shape!r}.")
         return sides
 
-    def _locate(self, n_features: int, names: NDArray | None) -> Ints:
-        """Give the positions of the template's columns."""
-        everything, size = np.arange(n_features), math.prod(self._sides())
-        if self.columns is None or isinstance(self.columns, slice):
-            positions = everything[self.columns or slice(None)]
+    def _checked_length(self) -> float:
+        return checks.number("Smooth's length", self.length, low=1e-100)
+
+    def _template_columns(self, terms: Terms) -> Ints:
+        """Give the positions of the template's columns, in the template's own order."""
+        size = math.prod(self._sides())
+        if self.columns is None:
+            positions = np.arange(terms.n_features)
+        elif isinstance(self.columns, slice):
+            positions = np.arange(terms.n_features)[self.columns]
         else:
-            known: dict[int | str, np.intp] = dict(zip(everything.tolist(), everything, strict=True))
-            known.update(zip([] if names is None else names, everything, strict=False))
-            if unknown := [c for c in as_list(self.columns) if not isinstance(c, Hashable) or c not in known]:
-                raise ValueError(
-                    f"Smooth's column {unknown[0]!r} is not in X. Give positions from 0 to {n_features - 1}, "
-                    "or names in a data frame."
-                )
-            positions = np.array([known[column] for column in as_list(self.columns)], dtype=np.intp)
-        if len(positions) != size or len(set(positions)) != size:
+            positions = _positions_of(as_list(self.columns), terms)
+
+        n_different = len(set(positions))
+        if len(positions) != size or n_different != size:
             raise ValueError(
-                f"A template of shape {self.shape} has {size} weights, but got {len(set(positions))} different columns "
+                f"A template of shape {self.shape} has {size} weights, but got {n_different} different columns "
                 f"in {len(positions)}. Say which columns form the template with Smooth(shape, columns=...)."
             )
         return positions
 
     def _other_columns(self, terms: Terms) -> Ints:
-        return np.setdiff1d(np.arange(len(terms.spread)), self._locate(len(terms.spread), terms.names))
+        return np.setdiff1d(np.arange(terms.n_features), self._template_columns(terms))
 
     def _standardise_others(self, terms: Terms) -> Standardised:
-        """By now `others` is None only if there are no other columns."""
-        beside = checked_prior("Smooth's others", self.others, for_any_terms=True) or Normal()
-        return beside._standardise(terms.subset(self._other_columns(terms)))
+        """Give the prior of the columns beside the template."""
+        prior = checked_prior("Smooth's others", self.others, for_any_terms=True)
+        if prior is None:  # the classifier has learned one by this point, unless there are no such columns
+            prior = Normal()
+        return prior._standardise(terms.subset(self._other_columns(terms)))
 
     def _standardise(self, terms: Terms) -> Standardised:
-        spread, names = terms
         scale = checks.number("Smooth's scale", self.scale, low=0)
-        length = checks.number("Smooth's length", self.length, low=1e-100)
-        template, rest = self._locate(len(spread), names), self._other_columns(terms)
-        checks.fits_in_memory("The smooth prior", 2 * len(spread) ** 2, "Use a coarser template.")
+        length = self._checked_length()
+        template_columns = self._template_columns(terms)
+        other_columns = self._other_columns(terms)
+        checks.fits_in_memory("The smooth prior", 2 * terms.n_features**2, "Use a coarser template.")
         others = self._standardise_others(terms)
-        basis = _kronecker([_side_root(side, length) for side in self._sides()], 1e-4)
+        side_roots = [_side_root(side, length) for side in self._sides()]
+        template_root = _kronecker(side_roots, _NEGLIGIBLE_SD)
 
-        mean, factor = np.zeros(len(spread)), np.zeros((len(spread), basis.shape[1] + len(rest)))
-        mean[rest] = others.mean
-        factor[template, : basis.shape[1]] = scale * basis
-        factor[rest, basis.shape[1] :] = np.diag(others.factor) if others.factor.ndim == 1 else others.factor
-        return Standardised(mean, factor, np.r_[np.zeros(basis.shape[1]), others.inverse_df])
+        # The standard variables are the template's directions, and then one for each other column.
+        n_directions = template_root.shape[1]
+        factor = np.zeros((terms.n_features, n_directions + len(other_columns)))
+        factor[template_columns, :n_directions] = scale * template_root
+        factor[other_columns, n_directions:] = others.factor_matrix()
+        mean = np.zeros(terms.n_features)
+        mean[other_columns] = others.mean
+        inverse_df = np.concatenate([np.zeros(n_directions), others.inverse_df])
+        return Standardised(mean, factor, inverse_df)
 
-    def _left_to_data(self, terms: Terms, log_evidence: Callable[[Self], float]) -> ScaleAndLength | None:
+    def _scale_and_length(self, terms: Terms, log_evidence: Callable[[Self], float]) -> ScaleAndLength | None:
+        """Give the posterior of whichever of the scale and length are not given, or None if both are.
+
+        `log_evidence` scores a copy of this prior that has both.
+        """
         free = [name for name in ("scale", "length") if getattr(self, name) is None]
         if not free:
             return None
-        spread = terms.spread[self._locate(len(terms.spread), terms.names)]
-        return ScaleAndLength(free, spread, max(self._sides()), lambda options: log_evidence(self._with(options)))
+
+        def log_evidence_of(options: dict[str, float]) -> float:
+            return log_evidence(self._with(options))
+
+        spread = terms.spread[self._template_columns(terms)]
+        return ScaleAndLength(free, spread, max(self._sides()), log_evidence_of)
 
     def _with(self, options: dict[str, float]) -> Self:
         return clone(self).set_params(**options)
 
     def _coarse_basis(self, terms: Terms) -> CoarseBasis | None:
-        """Give fewer columns in which to learn the scale and length, if there are such."""
+        """Give fewer columns in which to learn the scale and length.
+
+        The result is None if there is nothing to learn, or if the given length is too short for such columns.
+        """
         if self.scale is not None and self.length is not None:
             return None
-        sides, template = self._sides(), self._locate(len(terms.spread), terms.names)
-        rest = self._other_columns(terms)
-        bases = [
-            np.linalg.eigh(_correlation(side, _COARSE_LENGTH))[1][:, -max(side // 2, min(side, 16)) :] for side in sides
-        ]
-        if self.length is not None and checks.number("Smooth's length", self.length, low=1e-100) < _COARSE_LENGTH:
+        sides = self._sides()
+        template_columns = self._template_columns(terms)
+        other_columns = self._other_columns(terms)
+        if self.length is not None and self._checked_length() < _COARSE_LENGTH:
             return None
-
-        others = self._standardise_others(terms).factor
-        others = np.diag(others) if others.ndim == 1 else others
+        bases = [_smooth_directions(side) for side in sides]
+        others_factor = self._standardise_others(terms).factor_matrix()
 
         def project(rows: Floats) -> Floats:
-            images = (rows[:, template].reshape(-1, sides[-1]) @ bases[-1]).reshape(len(rows), -1, bases[-1].shape[1])
-            return np.hstack(
-                [(bases[0].T @ images if len(sides) > 1 else images).reshape(len(rows), -1), rows[:, rest]]
-            )
+            # Each image is projected along its last side, and then along its first if it has two.
+            images = rows[:, template_columns].reshape(-1, sides[-1]) @ bases[-1]
+            images = images.reshape(len(rows), -1, bases[-1].shape[1])
+            if len(sides) == 2:
+                images = bases[0].T @ images
+            return np.hstack([images.reshape(len(rows), -1), rows[:, other_columns]])
 
-        def factor(choice: Any) -> Floats:
-            roots = [basis.T @ _side_root(side, choice.length) for basis, side in zip(bases, sides, strict=True)]
-            return linalg.block_diag(choice.scale * _kronecker(roots, 3e-3), others)
+        def factor(candidate: Any) -> Floats:
+            roots = [basis.T @ _side_root(side, candidate.length) for basis, side in zip(bases, sides, strict=True)]
+            template_factor = candidate.scale * _kronecker(roots, _NEGLIGIBLE_COARSE_SD)
+            return linalg.block_diag(template_factor, others_factor)
 
         return CoarseBasis(project, factor, _COARSE_LENGTH)
 
     def _for_template(self, features: list[str]) -> Self:
-        return clone(self).set_params(columns=features) if self.columns is None else self
+        if self.columns is not None:
+            return self
+        return clone(self).set_params(columns=features)
 
     def _description(self) -> str:
-        parts = (
-            f"{name} {'averaged over by the evidence' if value is None else format(value, 'g')}"
-            for name, value in (("scale", self.scale), ("length", self.length))
-        )
-        return f"a Gaussian prior with a squared-exponential covariance ({', '.join(parts)})"
+        def in_words(value: float | None) -> str:
+            return "averaged over by the evidence" if value is None else format(value, "g")
+
+        options = f"scale {in_words(self.scale)}, length {in_words(self.length)}"
+        return f"a Gaussian prior with a squared-exponential covariance ({options})"
+
+
+def _positions_of(columns: list[Any], terms: Terms) -> Ints:
+    """Find columns that are given by position or by name."""
+    known: dict[Hashable, int] = {position: position for position in range(terms.n_features)}
+    if terms.names is not None:
+        known.update(zip(terms.names, range(terms.n_features), strict=False))
+    for column in columns:
+        if not isinstance(column, Hashable) or column not in known:
+            raise ValueError(
+                f"Smooth's column {column!r} is not in X. Give positions from 0 to {terms.n_features - 1}, "
+                "or names in a data frame."
+            )
+    return np.array([known[column] for column in columns], dtype=np.intp)
 
 
 def _correlation(side: int, length: float) -> Floats:
-    place = np.arange(side) / length
-    return np.exp(-0.5 * np.subtract.outer(place, place) ** 2)
+    """Give the prior correlation between every two places along one side."""
+    places = np.arange(side) / length
+    distances = np.subtract.outer(places, places)
+    return np.exp(-0.5 * distances**2)
 
 
 def _side_root(side: int, length: float) -> Floats:
-    variance, directions = np.linalg.eigh(_correlation(side, length))
-    return directions * np.sqrt(np.maximum(variance, 0))
+    """Give a root of one side's correlation matrix, as [place, direction]: its eigenvectors, each times its SD."""
+    variances, directions = np.linalg.eigh(_correlation(side, length))
+    return directions * np.sqrt(np.maximum(variances, 0))
 
 
-def _kronecker(roots: list[Floats], least: float) -> Floats:
-    """Give the columns of the sides' Kronecker product whose SD is above `least` of the largest."""
-    sd = reduce(np.multiply.outer, [np.linalg.norm(root, axis=0) for root in roots])
-    columns = [root[:, kept] for root, kept in zip(roots, np.nonzero(sd > least * sd.max()), strict=True)]
-    return reduce(linalg.khatri_rao, columns)
+def _smooth_directions(side: int) -> Floats:
+    """Give the smoother half of one side's eigenvectors, or more of them if it is short, as [place, direction]."""
+    _, directions = np.linalg.eigh(_correlation(side, _COARSE_LENGTH))  # in order of rising variance
+    n_kept = max(side // 2, min(side, _FEWEST_COARSE_DIRECTIONS))
+    return directions[:, -n_kept:]
+
+
+def _kronecker(roots: list[Floats], negligible: float) -> Floats:
+    """Give the columns of the roots' Kronecker product whose SD is above the share `negligible` of the largest.
+
+    Each column of the product pairs one column from every side, and its SD is the product of theirs. Only the columns
+    that are kept are formed.
+    """
+    sds_by_side = [np.linalg.norm(root, axis=0) for root in roots]
+    sds = reduce(np.multiply.outer, sds_by_side)  # with one axis for each side
+    kept_by_side = np.nonzero(sds > negligible * sds.max())
+    columns_by_side = [root[:, kept] for root, kept in zip(roots, kept_by_side, strict=True)]
+    return reduce(linalg.khatri_rao, columns_by_side)  # the Kronecker product, column by column

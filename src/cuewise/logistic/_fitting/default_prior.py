@@ -1,19 +1,20 @@
-"""Learning the default prior's SDs, by turns: fit the mode, ask what the data say of each weight, and choose again.
+"""Learning the default prior's SDs from the data.
 
-`priors/_learned.py` makes the choice. This is expectation propagation, with Laplace's method for the likelihood.
+Three steps are repeated until they settle: find the posterior's mode, divide each weight's own prior out of its
+marginal to leave what the data say of it, and choose new prior variances from that. `marginals.py` takes the first
+step, and `priors/_learned.py` the last. This is expectation propagation, with Laplace's method for the likelihood.
+
+Weights are compared per *unit* of their feature, which is usually its SD. A weight's *floor* is the least prior
+variance that it may have.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from cuewise._core.typing import Floats
-from cuewise._sampling.gaussian import Gaussian
-from cuewise._sampling.hierarchy import Hierarchy
-from cuewise._sampling.mode import maximise
-from cuewise.logistic._model.multilevel import MultilevelRegression
+from cuewise._core.typing import Bools, Floats
+from cuewise.logistic._fitting.marginals import FLAT_VARIANCE, LaplaceMarginals, Marginals
 from cuewise.logistic._model.problem import Problem
-from cuewise.logistic._model.regression import Regression
 from cuewise.priors._learned import (
     WEAK_VARIANCE,
     Evidence,
@@ -22,34 +23,44 @@ from cuewise.priors._learned import (
     freedom_of_floors,
     learn_variances,
 )
-from cuewise.priors._prior import Standardised
 from cuewise.priors._shrinkage import ScalePrior
 
 INTERCEPT_SD = 5.0  # two SDs reach base rates of 1 in 20,000
-_THRESHOLD_REACH = 3  # a steep observer's intercept is large if the threshold is off the stimuli's mean
+# A steep observer's intercept is large if the threshold is off the stimuli's mean, so its prior is widened by this many
+# SDs of the linear predictor.
+_THRESHOLD_REACH = 3
 
-_FLAT_VARIANCE = 1e6  # per unit. Under it, even weights that nearly cancel show themselves
-_MOST_ROUNDS, _SETTLED = 30, 0.1  # a weight's move, in its posterior SDs
-_MODE_TOLERANCE = 0.3
+_MOST_ITERATIONS = 30
+_SETTLED_MOVE = 0.1  # of a weight, in its posterior SDs
 _FEWEST_TRIALS_EACH = 3  # with fewer for each weight, the data say nothing of one unless the others are shrunk
-# The weights' common scale is as good as known if the prior decides little of their length. It is also known if many
-# weights show it, unless the trials are so few or the predictor so wide that the classes may be separable.
-_MOST_SHRINKAGE, _MANY_WEIGHTS, _AMPLE_TRIALS_EACH, _SEPARABLE_SD = 0.1, 50, 6, 3.0
+
+# The weights' common scale is as good as known if the prior decides little of their length.
+_MOST_SHRINKAGE = 0.1
+# It is also known if many weights show it, unless the trials are so few or the predictor so wide that the classes may
+# be separable.
+_MANY_WEIGHTS = 50
+_AMPLE_TRIALS_EACH = 6
+_SEPARABLE_SD = 3.0
+
 # The prior of the linear predictor's SD is half-Cauchy, cut off where every response would be all but certain.
-_USUAL_PREDICTOR_SD, _LARGEST_PREDICTOR_SD = 2.5, 30.0
+_USUAL_PREDICTOR_SD = 2.5
+_LARGEST_PREDICTOR_SD = 30.0
 
 
 class Learned(NamedTuple):
+    """The default prior's SDs, and what decides whether a common factor on them has to be sampled."""
+
     sds: Floats  # of the weights, in their features' own units
     units: Floats
     mean_squares: Floats  # of the features, about their means if there is an intercept
     n_learned: float = 0.0  # how many parameters the choice of the SDs is worth
     shrinkage: float = 0.0  # the prior's share in the weights' length, from 0 to 1
     is_scale_shown: bool = False  # by many weights that the data decide
-    n_widened: float = 0.0  # how hard the weights that are under their floors would pull a common scale down
+    n_widened: float = 0.0  # how hard the weights that are held up by their floors would drag a common scale down
 
     @property
     def predictor_sd(self) -> float:
+        """The SD of the linear predictor under the prior."""
         return float(np.sqrt(self.sds**2 @ self.mean_squares))
 
     @property
@@ -62,171 +73,130 @@ class Learned(NamedTuple):
         return self.shrinkage > _MOST_SHRINKAGE and not is_shown
 
     def factor_prior(self) -> ScalePrior:
-        """Give the prior of a factor on the learned SDs. Its wall keeps the factor from undoing their floors."""
+        """Give the prior of a factor on the learned SDs. Its lower cut-off keeps it from undoing their floors."""
         return self.scale_prior(self.sds)._replace(wall=self.n_widened**0.5)
 
     def scale_prior(self, sds: Floats) -> ScalePrior:
         """Give the prior of τ, for weights whose SDs are τ times these."""
         # Rare categories hardly move the predictor's SD, so it counts as no less than a typical weight per unit.
-        per_tau = max(float(sds**2 @ self.mean_squares), float(np.mean((sds * self.units) ** 2))) ** 0.5
+        predictor_variance = float(sds**2 @ self.mean_squares)
+        typical_weight_variance = float(np.mean((sds * self.units) ** 2))
+        predictor_sd_per_tau = max(predictor_variance, typical_weight_variance) ** 0.5
+
+        # The prior is set on the predictor's SD, and is widened if the learned SDs make that large.
         scale = max(_USUAL_PREDICTOR_SD, self.predictor_sd / 4)
         ceiling = max(_LARGEST_PREDICTOR_SD, 3 * self.predictor_sd)
-        return ScalePrior(scale / per_tau, df=1, ceiling=ceiling / per_tau)
+        return ScalePrior(scale / predictor_sd_per_tau, df=1, ceiling=ceiling / predictor_sd_per_tau)
 
 
-class _Marginals(NamedTuple):
-    """Laplace's posterior of each weight, [output, feature], per unit."""
+class _Settled(NamedTuple):
+    """The state after the last iteration. Variances are per unit."""
 
-    mean: Floats
-    variance: Floats
-    shrinkage: float = 1.0
+    variances: Floats
+    floors: Floats
+    is_floored: Bools  # where the floor is above what the hierarchical model would choose
+    freedoms: Floats  # how much of a parameter that model's choice of each variance is worth
+    evidence: Evidence
+    shrinkage: float
 
 
 def learn(problem: Problem, learns_intercept: bool) -> Learned:
-    features = problem.features
-    units, mean_squares = features.units_and_mean_squares(is_centred=problem.intercept is not None)
+    """Choose each weight's prior SD. If `learns_intercept` is true, the intercept's prior widens along with them."""
+    units, mean_squares = problem.features.units_and_mean_squares(is_centred=problem.intercept is not None)
     if not units.size:
         return Learned(units, units, mean_squares)
-    sizes = mean_squares / units**2
-    t0 = 1 / max(sizes.sum(), 1)  # under which the linear predictor has an SD of about 1
-    laplace = _Laplace(problem, units, sizes, learns_intercept)
+    settled = _settle(problem, units, mean_squares, learns_intercept)
+    variances = settled.variances
+    evidence = settled.evidence
+
+    # The data's share in a weight's posterior precision is 1 − V / s, for posterior variance V and prior variance s.
+    data_share = evidence.precision * variances / (1 + evidence.precision * variances)  # [output, feature]
+    prior_share = 1 - data_share
+
+    of_floors = np.where(settled.floors < WEAK_VARIANCE, freedom_of_floors(evidence, data_share), 0.0)
+    freedoms = np.where(settled.is_floored, of_floors, settled.freedoms)
+
     n_contrasts = problem.likelihood.n_classes - 1
-    n_trials, n_weights = features.unique_rows.weights.sum(), units.size * n_contrasts
+    n_measured = n_contrasts * np.square(data_share).mean(axis=0).sum()
+    has_ample_trials = problem.n_trials >= _AMPLE_TRIALS_EACH * units.size * n_contrasts
 
-    variances, least = np.full(units.size, 2 * t0), np.zeros(units.size)
-    if not laplace.is_wide:
-        flat = np.full(units.size, _FLAT_VARIANCE)
-        variances = learn_variances(_without_prior(laplace.first_step(), flat), t0).values
-    n_spare_trials = n_trials - _FEWEST_TRIALS_EACH * n_weights
-    has_floors = n_spare_trials > 0
-    if has_floors:
-        variances = np.maximum(variances, WEAK_VARIANCE)
+    # The posterior mean of w² / s would be 1 on average if s were right. A floor leaves it short of that.
+    expected_squares = prior_share * (1 + evidence.weighted_mean**2 * variances * prior_share)
+    shortfall = float((1 - expected_squares).mean(axis=0) @ settled.is_floored)
 
-    stride, last_change = np.ones(units.size), np.zeros(units.size)
-    for turn in range(_MOST_ROUNDS):
-        marginals = laplace.marginals(variances)
-        evidence = _without_prior(marginals, variances)
-        if turn == 0 and has_floors:
-            predictor_sd = features.predictor_sd(marginals.mean / units)
-            least = floors(evidence, affordable_height(n_spare_trials, n_weights, predictor_sd))
-        wanted, freedoms = learn_variances(evidence, t0)
-        change = np.log(np.maximum(wanted, least) / variances)
-        # Weights that can stand in for each other all answer the same evidence, and so overshoot together.
-        stride[change * last_change < 0] /= 2
-        variances, last_change = variances * np.exp(stride * change), change
-        if _largest_move(marginals, evidence, variances) < _SETTLED:
-            break
-
-    is_floored = least > wanted
-    measured = evidence.precision * variances / (1 + evidence.precision * variances)  # the data's share, 1 − V / s
-    expected_squares = (1 - measured) * (1 + evidence.pull**2 * variances * (1 - measured))  # of w / √s
-    freedoms = np.where(is_floored, freedom_of_floors(evidence, measured) * (least < WEAK_VARIANCE), freedoms)
-    n_measured = n_contrasts * np.square(measured).mean(axis=0).sum()
     return Learned(
-        np.sqrt(variances) / units,
-        units,
-        mean_squares,
+        sds=np.sqrt(variances) / units,
+        units=units,
+        mean_squares=mean_squares,
         n_learned=float(freedoms.sum()),
-        shrinkage=marginals.shrinkage,
-        is_scale_shown=bool(n_measured > _MANY_WEIGHTS and n_trials >= _AMPLE_TRIALS_EACH * n_weights),
-        n_widened=n_contrasts * max(float((1 - expected_squares).mean(axis=0) @ is_floored), 0),
+        shrinkage=settled.shrinkage,
+        is_scale_shown=bool(n_measured > _MANY_WEIGHTS and has_ample_trials),
+        n_widened=n_contrasts * max(shortfall, 0),
     )
 
 
-def _without_prior(marginals: _Marginals, variances: Floats) -> Evidence:
+def _settle(problem: Problem, units: Floats, mean_squares: Floats, learns_intercept: bool) -> _Settled:
+    """Fit the weights and choose their variances in turn, until no weight would move much."""
+    n_features = units.size
+    squares_in_units = mean_squares / units**2
+    t0 = 1 / max(squares_in_units.sum(), 1)  # the variance under which the linear predictor has an SD of about 1
+    laplace = LaplaceMarginals(problem, units, learns_intercept)
+    variances = _first_variances(laplace, n_features, t0)
+
+    n_weights = n_features * (problem.likelihood.n_classes - 1)
+    n_spare_trials = problem.n_trials - _FEWEST_TRIALS_EACH * n_weights
+    has_floors = n_spare_trials > 0
+    least_variances = np.zeros(n_features)
+    if has_floors:  # these are set from a first fit in which all the weights are free
+        variances = np.maximum(variances, WEAK_VARIANCE)
+
+    step_sizes = np.ones(n_features)
+    last_log_change = np.zeros(n_features)
+    for iteration in range(_MOST_ITERATIONS):
+        predictor_variance = float(variances @ squares_in_units)
+        intercept_variance = INTERCEPT_SD**2 + _THRESHOLD_REACH**2 * predictor_variance
+        marginals = laplace.at_mode(variances, intercept_variance)
+        evidence = _without_prior(marginals, variances)
+        if iteration == 0 and has_floors:
+            fitted_predictor_sd = problem.features.predictor_sd(marginals.mean / units)
+            height = affordable_height(n_spare_trials, n_weights, fitted_predictor_sd)
+            least_variances = floors(evidence, height)
+
+        chosen = learn_variances(evidence, t0)
+        log_change = np.log(np.maximum(chosen.values, least_variances) / variances)
+        # Weights that can replace each other all answer the same evidence, and so overshoot together.
+        has_overshot = log_change * last_log_change < 0
+        step_sizes[has_overshot] /= 2
+        variances = variances * np.exp(step_sizes * log_change)
+        last_log_change = log_change
+        if _largest_move(marginals, evidence, variances) < _SETTLED_MOVE:
+            break
+
+    is_floored = least_variances > chosen.values
+    return _Settled(variances, least_variances, is_floored, chosen.freedoms, evidence, marginals.shrinkage)
+
+
+def _first_variances(laplace: LaplaceMarginals, n_features: int, t0: float) -> Floats:
+    if laplace.is_wide:
+        return np.full(n_features, 2 * t0)
+    evidence = _without_prior(laplace.after_one_step(), np.full(n_features, FLAT_VARIANCE))
+    return learn_variances(evidence, t0).values
+
+
+def _without_prior(marginals: Marginals, variances: Floats) -> Evidence:
+    """Divide each weight's prior, N(0, variance), out of its marginal posterior."""
     precision = np.maximum(1 / marginals.variance - 1 / variances, 0)
-    pull = marginals.mean / marginals.variance
-    # Where the data are silent, rounding could leave a pull with no precision to hold it. This much is the least.
-    return Evidence(np.maximum(precision, 1e-9 / variances), pull)
+    weighted_mean = marginals.mean / marginals.variance
+    # Where the data are silent, rounding could leave a weighted mean with no precision, and so an infinite estimate.
+    least_precision = 1e-9 / variances
+    return Evidence(np.maximum(precision, least_precision), weighted_mean)
 
 
-def _largest_move(marginals: _Marginals, evidence: Evidence, variances: Floats) -> float:
-    """Say how far the new variances would move the end of a one-SD interval."""
-    sd, new_variance = np.sqrt(marginals.variance), 1 / (evidence.precision + 1 / variances)
-    moves = np.abs(evidence.pull * new_variance - marginals.mean) + np.abs(np.sqrt(new_variance) - sd)
+def _largest_move(marginals: Marginals, evidence: Evidence, new_variances: Floats) -> float:
+    """Say how far new prior variances would move the end of any weight's one-SD interval, in its posterior SDs."""
+    sd = np.sqrt(marginals.variance)
+    new_posterior_variance = 1 / (evidence.precision + 1 / new_variances)
+    new_mean = evidence.weighted_mean * new_posterior_variance
+    new_sd = np.sqrt(new_posterior_variance)
+    moves = np.abs(new_mean - marginals.mean) + np.abs(new_sd - sd)
     return float(np.max(moves / sd))
-
-
-class _Laplace:
-    """The Gaussian at the mode, under any variances. Unless the data are wide, one copy of the rows serves them all."""
-
-    def __init__(self, problem: Problem, units: Floats, sizes: Floats, learns_intercept: bool) -> None:
-        self._problem, self._units, self._sizes = problem, units, sizes
-        self._learns_intercept = learns_intercept and problem.intercept is not None
-        self.is_wide = problem.is_wide
-        self._hierarchy: Hierarchy | None = None
-        if not self.is_wide:
-            self._build(np.full(units.size, _FLAT_VARIANCE), _FLAT_VARIANCE)
-
-    def _build(self, variances: Floats, intercept_variance: float) -> None:
-        problem = self._problem
-        if self._learns_intercept:
-            problem = problem._replace(intercept=Standardised.normal(np.sqrt([intercept_variance])))
-        self._coordinates = problem.coordinates(Standardised.normal(np.sqrt(variances) / self._units))
-        self._variances, self._hierarchy = variances, None
-        self._model: Regression
-        if problem.groupings:
-            self._model = MultilevelRegression(
-                self._coordinates, problem.likelihood, problem.workers, problem.groupings, None
-            )
-        else:
-            self._model = Regression(self._coordinates, problem.likelihood, problem.workers)
-        self._theta = self._model.origin()
-
-    def first_step(self) -> _Marginals:
-        """Take one of Newton's steps from zero under the flat prior, which is safe even for separable classes."""
-        problem, model = self._problem, self._model
-        if problem.groupings:
-            model = Regression(self._coordinates, problem.likelihood, problem.workers)
-        start = model.origin()
-        factor = model.first_factor(start)
-        return self._of_weights(Gaussian(start - factor @ (model.gradient_at(start) @ factor), factor))
-
-    def marginals(self, variances: Floats) -> _Marginals:
-        intercept_variance = INTERCEPT_SD**2 + _THRESHOLD_REACH**2 * float(variances @ self._sizes)
-        if self.is_wide:
-            self._build(variances, intercept_variance)
-            return self._of_weights(self._mode())
-        weights = np.ones(self._coordinates.prior_rows.shape[0])
-        weights[: variances.size] = _FLAT_VARIANCE / variances
-        if self._learns_intercept:
-            weights[-1] = _FLAT_VARIANCE / intercept_variance
-        self._model.reweigh_prior(weights)
-        mode = self._mode()
-        weights[variances.size :] = 0
-        return self._of_weights(mode)._replace(shrinkage=self._shrinkage(mode, weights))
-
-    def _mode(self) -> Gaussian:
-        if not isinstance(self._model, MultilevelRegression):
-            mode = maximise(self._model, self._theta, _MODE_TOLERANCE).gaussian
-            self._theta = mode.centre
-            return mode
-        if self._hierarchy is None:
-            self._hierarchy = Hierarchy(self._model, self._model.mean_curvature, self._model.families)
-        return self._hierarchy.head_mode()
-
-    def _by_output(self, mode: Gaussian) -> tuple[Floats, Floats]:
-        """Give φ's mean, [output, direction], and its factor, [output, direction, any]."""
-        n_outputs, n_directions = self._problem.likelihood.n_outputs, self._coordinates.prior_rows.shape[1]
-        mean = mode.centre[: n_outputs * n_directions].reshape(n_outputs, n_directions)
-        factor = mode.factor[: n_outputs * n_directions].reshape(n_outputs, n_directions, -1)
-        if n_outputs == 1:
-            return mean, factor
-        # The data are silent on what all classes share. What is left is scaled so that it has the same prior.
-        stretch = np.sqrt(n_outputs / (n_outputs - 1))
-        return stretch * (mean - mean.mean(axis=0)), stretch * (factor - factor.mean(axis=0))
-
-    def _of_weights(self, mode: Gaussian) -> _Marginals:
-        moments = [self._coordinates.standard_moments(*pair) for pair in zip(*self._by_output(mode), strict=True)]
-        mean, variance = (np.array(part)[:, : self._units.size] for part in zip(*moments, strict=True))
-        return _Marginals(mean * np.sqrt(self._variances), variance * self._variances)
-
-    def _shrinkage(self, mode: Gaussian, precisions: Floats) -> float:
-        """Give m'PCPm / m'Pm: the posterior's variance along the weights m, as a share of their prior's."""
-        prior_rows, (mean, factor) = self._coordinates.prior_rows, self._by_output(mode)
-        standard = mean @ prior_rows.T
-        pull = (precisions * standard) @ prior_rows
-        size = np.sum(pull * mean)
-        if len(mean) > 1:
-            size *= len(mean) / (len(mean) - 1)
-        return float(np.square(np.tensordot(pull, factor)).sum() / size) if size > 0 else 0.0

@@ -1,4 +1,8 @@
-"""From checked data and options to draws of the coefficients: settle the prior, then sample."""
+"""From checked data and options to draws of the coefficients: settle the prior, and then sample.
+
+A prior may leave something to the data: each weight's SD for the default one, a common scale for `Ridge` and
+`Horseshoe`, and a scale or a length for `Smooth`. `fit` chooses the function that deals with each kind.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,17 +13,18 @@ from sklearn.base import clone
 
 from cuewise._core import checks
 from cuewise._core.errors import Option, OptionError, named
+from cuewise._core.typing import Floats
 from cuewise._ext.density import CHAINS
 from cuewise._sampling.run import Run
 from cuewise._table import listing
-from cuewise.logistic._data import basis as _basis
-from cuewise.logistic._data import design as _design
-from cuewise.logistic._data.design import Coding, Inputs
+from cuewise.logistic._data import basis
+from cuewise.logistic._data.basis import Basis
+from cuewise.logistic._data.design import Coding, GroupRows, Inputs, contained
 from cuewise.logistic._data.features import Features
 from cuewise.logistic._data.unique_rows import UniqueRows
 from cuewise.logistic._fitting import default_prior, guessing, large_templates
-from cuewise.logistic._fitting import posterior as _posterior
-from cuewise.logistic._fitting.posterior import Posterior
+from cuewise.logistic._fitting.default_prior import Learned
+from cuewise.logistic._fitting.posterior import Posterior, under_fixed_prior, under_mixture, under_sampled_scale
 from cuewise.logistic._model.groupings import Grouping
 from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.problem import Problem
@@ -30,13 +35,13 @@ from cuewise.priors import Horseshoe, Normal, Smooth
 from cuewise.priors._prior import Prior, Standardised, Terms
 from cuewise.priors._shrinkage import USUAL_SLAB, Shrinkage
 
-_N_PRIORS = 8  # that stand for the posterior of a scale or a length, where that is not sampled with the weights
+_N_PRIORS = 8  # that represent the posterior of a scale or a length, where that is not sampled with the weights
 _PILOT_DRAWS = 250
 _WIDENING = 2  # of SDs that were learned without the template beside them, which flattens their weights
 
 
 class Model(NamedTuple):
-    """A prior of None is the default one."""
+    """The classifier's options, once they are checked. A prior of None is the default one."""
 
     likelihood: Likelihood
     prior: Prior | None
@@ -44,11 +49,12 @@ class Model(NamedTuple):
     has_intercept: bool
     sampler: str
     groupings: Sequence[dict[str, Any]] = ()  # as in a coding
-    contained: Sequence[Sequence[int]] = ()  # for each feature, those of the terms that it contains
+    contained: Sequence[Sequence[int]] = ()  # for each feature, the features that it contains, as x:c contains x and c
 
     def with_coding(self, coding: Coding) -> "Model":
+        """Take the intercept, the groupings and the terms' structure from the way that a table's columns were coded."""
         return self._replace(
-            has_intercept=coding["has_intercept"], groupings=coding["groupings"], contained=_design.contained(coding)
+            has_intercept=coding["has_intercept"], groupings=coding["groupings"], contained=contained(coding)
         )
 
 
@@ -63,16 +69,30 @@ class Fit(NamedTuple):
         return Predictive(model.likelihood, self.posterior.coef, self.posterior.intercept, self.posterior.lapse)
 
     def quadrature(self, model: Model, n_trials: float) -> dict[str, Any] | None:
-        """Give, in plain values, what lets most predictions skip the draws."""
-        coef, intercept = self.posterior.coef, self.posterior.intercept
-        is_plain = model.likelihood == Likelihood(2) and not model.groupings
-        if is_plain and Quadrature.pays(n_trials, coef.shape[3], intercept.size):
+        """Give, in plain values, what lets most predictions skip the draws, or None if this fit has no such thing."""
+        coef = self.posterior.coef
+        intercept = self.posterior.intercept
+        is_plain_logistic = model.likelihood == Likelihood(n_classes=2) and not model.groupings
+        n_features = coef.shape[-1]
+        if is_plain_logistic and Quadrature.pays(n_trials, n_features, intercept.size):
             return Quadrature.of(coef, intercept)._asdict()
         return None
 
     def effects(self, model: Model) -> list[Effects]:
-        pairs = zip(model.groupings, self.posterior.groups, strict=True)
-        return [Effects(one["name"], one["levels"], one["terms"], one["correlated"], *draws) for one, draws in pairs]
+        """Give each grouping's draws, with the names of its levels and terms."""
+        return [
+            Effects(grouping["name"], grouping["levels"], grouping["terms"], grouping["correlated"], *draws)
+            for grouping, draws in zip(model.groupings, self.posterior.groups, strict=True)
+        ]
+
+
+class _LearnedScales(NamedTuple):
+    """The default prior's SDs, and the problem in the basis of columns that they were learned in."""
+
+    learned: Learned
+    basis: Basis
+    problem: Problem
+    intercept_prior: Prior
 
 
 def fit(
@@ -83,180 +103,245 @@ def fit(
     run: Run,
     learning: UniqueRows | None = None,
 ) -> Fit:
-    """The default prior's scales are learned from the `learning` cases, if those are given."""
-    prior = model.prior
-    if (model.groupings or isinstance(prior, Shrinkage)) and model.sampler != "hmc":
-        raise OptionError(
-            *(Option("sampler", model.sampler), " cannot sample the SDs of varying effects, or the scale of Ridge or "),
-            *("Horseshoe. Use ", Option("sampler", "hmc"), "."),
-        )
+    """Fit the model to these unique rows of the design, whose features have these `names`.
+
+    If `learning` is given, the default prior's scales are learned from those rows instead.
+    """
+    _require_suitable_sampler(model)
     _require_room(design.features.shape[1], model, run)
-    problem = problem_of(design, unique_rows, model, run)
+    problem = _problem_of(design, unique_rows, model, run)
     terms = Terms(problem.features.spread, names)
-    if prior is None or (isinstance(prior, Shrinkage) and prior._is_automatic and len(terms.spread)):
-        found = _with_learned_scales(_learn_scales(design, problem, model, run, learning), model, run)
-    elif isinstance(prior, Shrinkage) and len(terms.spread):
-        found = _with_shrinkage(problem, prior, terms, model, run)
+    prior = model.prior
+    has_features = terms.n_features > 0
+
+    if prior is None:
+        scales = _learn_scales(design, problem, model, run, learning)
+        fitted = _fit_default_prior(scales, model.sampler, run)
+    elif isinstance(prior, Shrinkage) and prior._is_automatic and has_features:
+        scales = _learn_scales(design, problem, model, run, learning)
+        fitted = _fit_automatic_shrinkage(scales, prior, run)
+    elif isinstance(prior, Shrinkage) and has_features:
+        fitted = _fit_shrinkage(problem, prior, terms, model, run)
     elif isinstance(prior, Smooth):
-        found = _with_smooth_template(problem, prior, terms, model, run)
+        fitted = _fit_smooth_template(problem, prior, terms, model, run)
     else:
-        posterior = _posterior.under_fixed_prior(problem, prior._standardise(terms), model.sampler, run)
-        found = Fit(posterior, prior, _intercept_prior(model))
-    return found._replace(caution=_caution(problem.features, names))
-
-
-def problem_of(design: Inputs, unique_rows: UniqueRows, model: Model, run: Run) -> Problem:
-    if design.groups:  # the kernel is quickest on runs of rows from one group
-        by_terms = sorted(design.groups, key=lambda group: (group.values.shape[1], -group.level.max()))
-        order = np.lexsort([group.level[unique_rows.rows] for group in by_terms])
-        unique_rows = UniqueRows(
-            unique_rows.rows[order], unique_rows.labels[order], unique_rows.weights[order], unique_rows.digest
-        )
-    features = Features(design.features, unique_rows, run.workers)
-    groupings = [Grouping.of(*pair, unique_rows) for pair in zip(model.groupings, design.groups, strict=True)]
-    intercept = _standardised(_intercept_prior(model)) if model.has_intercept else None
-    return Problem(features, model.likelihood, intercept, groupings, run.workers, model.sampler != "gibbs")
+        posterior = under_fixed_prior(problem, prior._standardise(terms), model.sampler, run)
+        fitted = Fit(posterior, prior, _intercept_prior(model))
+    return fitted._replace(caution=_caution(problem.features, names))
 
 
 def with_guessed_class(design: Inputs, unique_rows: UniqueRows, classes: NDArray, model: Model, run: Run) -> Model:
+    """If the model has a guess rate, settle which class it applies to."""
     if not model.likelihood.guess:
         return model
-    problem = problem_of(design, unique_rows, model._replace(has_intercept=True, intercept_prior=None), run)
-    weak = Normal(autoscale=True)._standardise(Terms(problem.features.spread))
+    with_usual_intercept = model._replace(has_intercept=True, intercept_prior=None)
+    problem = _problem_of(design, unique_rows, with_usual_intercept, run)
+    weak_prior = Normal(autoscale=True)._standardise(Terms(problem.features.spread))
 
     def log_evidence(likelihood: Likelihood) -> float:
-        return problem._replace(likelihood=likelihood).log_evidence(weak)
+        return problem._replace(likelihood=likelihood).log_evidence(weak_prior)
 
-    return model._replace(likelihood=guessing.with_guessed_class(model.likelihood, classes, unique_rows, log_evidence))
+    likelihood = guessing.with_guessed_class(model.likelihood, classes, unique_rows, log_evidence)
+    return model._replace(likelihood=likelihood)
 
 
-def _intercept_prior(model: Model, sd: float = default_prior.INTERCEPT_SD) -> Prior:
-    return Normal(sd) if model.intercept_prior is None else model.intercept_prior
+def _problem_of(design: Inputs, unique_rows: UniqueRows, model: Model, run: Run) -> Problem:
+    if design.groups:
+        unique_rows = _sorted_by_level(unique_rows, design.groups)
+    features = Features(design.features, unique_rows, run.workers)
+    groupings = [
+        Grouping.of(options, rows, unique_rows) for options, rows in zip(model.groupings, design.groups, strict=True)
+    ]
+    intercept = _standardised(_intercept_prior(model)) if model.has_intercept else None
+    may_stay_sparse = model.sampler != "gibbs"
+    return Problem(features, model.likelihood, intercept, groupings, run.workers, may_stay_sparse)
+
+
+def _sorted_by_level(unique_rows: UniqueRows, groups: Sequence[GroupRows]) -> UniqueRows:
+    """Put each level's rows together, since the kernel is quickest on runs of rows from one level."""
+
+    def priority(group: GroupRows) -> tuple[int, int]:
+        """The grouping with the most terms counts most, and among equals the one with the fewest levels."""
+        n_terms = group.values.shape[1]
+        return n_terms, -group.level.max()
+
+    keys = [group.level[unique_rows.rows] for group in sorted(groups, key=priority)]
+    order = np.lexsort(keys)  # whose last key is the main one
+    return unique_rows._replace(
+        rows=unique_rows.rows[order], labels=unique_rows.labels[order], weights=unique_rows.weights[order]
+    )
+
+
+def _intercept_prior(model: Model, default_sd: float = default_prior.INTERCEPT_SD) -> Prior:
+    return Normal(default_sd) if model.intercept_prior is None else model.intercept_prior
 
 
 def _standardised(intercept_prior: Prior) -> Standardised:
     return intercept_prior._standardise(Terms(np.ones(1)))
 
 
-class _Scales(NamedTuple):
-    """What was learned, and the problem in the basis that it was learned in."""
-
-    learned: default_prior.Learned
-    basis: _basis.Basis
-    problem: Problem
-    intercept_prior: Prior
-
-
-def _learn_scales(design: Inputs, problem: Problem, model: Model, run: Run, learning: UniqueRows | None) -> _Scales:
-    basis, columns = _basis.find(problem.features, model.contained, model.has_intercept)
-    if basis.constant is not None:  # the conditions' intercepts are fitted as one intercept and their departures
-        model = model._replace(has_intercept=True, intercept_prior=None)
-    if columns is not None or basis.constant is not None:
-        design = design if columns is None else design._replace(features=columns)
-        problem = problem_of(design, problem.features.unique_rows, model, run)
-    learned = default_prior.learn(
-        problem if learning is None else problem_of(design, learning, model, run),
-        learns_intercept=model.intercept_prior is None,
-    )
+def _with_learned_intercept(problem: Problem, model: Model, learned: Learned) -> tuple[Problem, Prior]:
+    """Widen the intercept's prior to suit the learned SDs, unless the user gave one. Give the problem and the prior."""
     intercept_prior = _intercept_prior(model, learned.intercept_sd)
     if model.has_intercept:
         problem = problem._replace(intercept=_standardised(intercept_prior))
-    return _Scales(learned, basis, problem, intercept_prior)
+    return problem, intercept_prior
 
 
-def _with_learned_scales(scales: _Scales, model: Model, run: Run) -> Fit:
-    learned, basis, problem, intercept_prior = scales
-    prior, n_learned = model.prior, 0.0
-    if isinstance(prior, Shrinkage):
-        if isinstance(prior, Horseshoe):
-            slab = max(USUAL_SLAB, float(np.max(learned.sds * learned.units)))
-            prior = clone(prior).set_params(slab_scale=slab, autoscale=True)
-        sds = 1 / learned.units
-        scale_prior = prior._scale_prior(len(sds), problem.features.unique_rows.weights.sum()) or learned.scale_prior(
-            sds
-        )
-        posterior = _posterior.under_sampled_scale(problem, sds, scale_prior, run)
+def _learn_scales(
+    design: Inputs, problem: Problem, model: Model, run: Run, learning: UniqueRows | None
+) -> _LearnedScales:
+    """Change to columns in which no feature's offset matters, and learn the default prior's SDs there."""
+    new_basis, new_columns = basis.find(problem.features, model.contained, model.has_intercept)
+    if new_basis.constant is not None:  # the conditions' intercepts are fitted as one intercept and their departures
+        model = model._replace(has_intercept=True, intercept_prior=None)
+    if new_columns is not None:
+        design = design._replace(features=new_columns)
+    if new_columns is not None or new_basis.constant is not None:
+        problem = _problem_of(design, problem.features.unique_rows, model, run)
+
+    learning_problem = problem if learning is None else _problem_of(design, learning, model, run)
+    learned = default_prior.learn(learning_problem, learns_intercept=model.intercept_prior is None)
+    problem, intercept_prior = _with_learned_intercept(problem, model, learned)
+    return _LearnedScales(learned, new_basis, problem, intercept_prior)
+
+
+def _in_users_terms(posterior: Posterior, fitted_basis: Basis) -> Posterior:
+    coef, intercept = fitted_basis.user_terms(posterior.coef, posterior.intercept)
+    return posterior._replace(coef=coef, intercept=intercept)
+
+
+def _fit_default_prior(scales: _LearnedScales, sampler: str, run: Run) -> Fit:
+    learned = scales.learned
+    problem = scales.problem
+    if learned.is_scale_in_doubt:
+        posterior, median_factor = _average_over_factor(problem, learned, sampler, run)
+        sds = learned.sds * median_factor
     else:
-        sds, n_learned = learned.sds, learned.n_learned
-        if learned.is_scale_in_doubt:
-            posterior, factor = _with_sampled_factor(problem, learned, model.sampler, run)
-            sds = sds * factor
-        else:
-            posterior = _posterior.under_fixed_prior(problem, Standardised.normal(sds), model.sampler, run)
-        if basis.is_users_own:
-            prior = Normal(sds)
-        else:
-            prior = Normal(covariance=basis.covariance(sds, learned.intercept_sd, problem.features.mean))
-    coef, intercept = basis.user_terms(posterior.coef, posterior.intercept)
-    return Fit(posterior._replace(coef=coef, intercept=intercept), prior, intercept_prior, n_learned)
+        sds = learned.sds
+        posterior = under_fixed_prior(problem, Standardised.normal(sds), sampler, run)
+
+    if scales.basis.is_users_own:
+        prior = Normal(sds)
+    else:
+        prior = Normal(covariance=scales.basis.covariance(sds, learned.intercept_sd, problem.features.mean))
+    return Fit(_in_users_terms(posterior, scales.basis), prior, scales.intercept_prior, learned.n_learned)
 
 
-def _with_sampled_factor(
-    problem: Problem, learned: default_prior.Learned, sampler: str, run: Run
-) -> tuple[Posterior, float]:
-    """Average over a factor on all the learned SDs, and give its median. It is no parameter of the user's."""
+def _average_over_factor(problem: Problem, learned: Learned, sampler: str, run: Run) -> tuple[Posterior, float]:
+    """Give the posterior averaged over an uncertain factor on all the learned SDs, and that factor's median.
+
+    The factor is no parameter of the user's, so the posterior has no `tau`.
+    """
+
+    def sample_with_factor(own_run: Run) -> tuple[Posterior, Floats]:
+        posterior = under_sampled_scale(problem, learned.sds, learned.factor_prior(), own_run, first_tau=1.0)
+        return posterior, np.log(np.asarray(posterior.tau))
+
     if sampler == "hmc":
-        posterior = _posterior.under_sampled_scale(problem, learned.sds, learned.factor_prior(), run, first_tau=1.0)
-        log_factor = np.log(np.asarray(posterior.tau))
+        posterior, log_factor = sample_with_factor(run)
         posterior = posterior._replace(tau=None, sampled=[*posterior.sampled, log_factor[..., None]])
-    else:  # which cannot sample it, and so takes turns under factors that a short run of HMC finds
-        pilot = run._replace(n_chains=CHAINS, n_draws=_PILOT_DRAWS, n_warmup=None, thin=1, seed=run.seed.spawn(1)[0])
-        found = _posterior.under_sampled_scale(problem, learned.sds, learned.factor_prior(), pilot, first_tau=1.0)
-        log_factor = np.log(np.asarray(found.tau))
-        factors = np.exp(np.quantile(log_factor, (np.arange(_N_PRIORS) + 0.5) / _N_PRIORS))
+    else:
+        # The other samplers cannot sample the factor, so they take turns under its quantiles from a short run of HMC.
+        (pilot_seed,) = run.seed.spawn(1)
+        pilot = run._replace(n_chains=CHAINS, n_draws=_PILOT_DRAWS, n_warmup=None, thin=1, seed=pilot_seed)
+        _, log_factor = sample_with_factor(pilot)
+        levels = (np.arange(_N_PRIORS) + 0.5) / _N_PRIORS
+        factors = np.exp(np.quantile(log_factor, levels))
         priors = [Normal(factor * learned.sds) for factor in factors]
-        posterior = _posterior.under_mixture(problem, priors, Terms(problem.features.spread), sampler, run)
+        posterior = under_mixture(problem, priors, Terms(problem.features.spread), sampler, run)
+
     stats = posterior.stats | {"scale_uncertainty": float(log_factor.std())}
     return posterior._replace(stats=stats), float(np.exp(np.median(log_factor)))
 
 
-def _with_shrinkage(problem: Problem, prior: Shrinkage, terms: Terms, model: Model, run: Run) -> Fit:
+def _fit_automatic_shrinkage(scales: _LearnedScales, prior: Shrinkage, run: Run) -> Fit:
+    """Fit a `Ridge` or `Horseshoe` that was given no scale, in the default prior's columns and units."""
+    learned = scales.learned
+    if isinstance(prior, Horseshoe):
+        largest_sd = float(np.max(learned.sds * learned.units))
+        prior = clone(prior).set_params(slab_scale=max(USUAL_SLAB, largest_sd), autoscale=True)
+    sds = 1 / learned.units
+    scale_prior = prior._scale_prior(len(sds), scales.problem.n_trials)
+    if scale_prior is None:
+        scale_prior = learned.scale_prior(sds)
+    posterior = under_sampled_scale(scales.problem, sds, scale_prior, run)
+    return Fit(_in_users_terms(posterior, scales.basis), prior, scales.intercept_prior)
+
+
+def _fit_shrinkage(problem: Problem, prior: Shrinkage, terms: Terms, model: Model, run: Run) -> Fit:
+    """Fit a `Ridge` or `Horseshoe` whose scale or units the user chose, in the user's own columns."""
     sds = prior._standardise(terms).factor
-    scale_prior = prior._scale_prior(len(sds), problem.features.unique_rows.weights.sum())
+    scale_prior = prior._scale_prior(len(sds), problem.n_trials)
     if scale_prior is None:
         scale_prior = default_prior.learn(problem, learns_intercept=False).scale_prior(sds)
-    return Fit(_posterior.under_sampled_scale(problem, sds, scale_prior, run), prior, _intercept_prior(model))
+    posterior = under_sampled_scale(problem, sds, scale_prior, run)
+    return Fit(posterior, prior, _intercept_prior(model))
 
 
-def _with_smooth_template(problem: Problem, prior: Smooth, terms: Terms, model: Model, run: Run) -> Fit:
-    features, rest = problem.features, prior._other_columns(terms)
+def _fit_smooth_template(problem: Problem, prior: Smooth, terms: Terms, model: Model, run: Run) -> Fit:
+    """Fit a `Smooth` prior, averaging over whichever of its scale and length is not given."""
+    other_columns = prior._other_columns(terms)
     intercept_prior = _intercept_prior(model)
-    if prior.others is None and rest.size:
-        beside = problem._replace(features=Features(features.X[:, rest], features.unique_rows, run.workers))
-        learned = default_prior.learn(beside, learns_intercept=model.intercept_prior is None)
+    if prior.others is None and other_columns.size:
+        other_features = Features(problem.features.X[:, other_columns], problem.features.unique_rows, run.workers)
+        without_template = problem._replace(features=other_features)
+        learned = default_prior.learn(without_template, learns_intercept=model.intercept_prior is None)
         prior = clone(prior).set_params(others=Normal(_WIDENING * learned.sds))
-        intercept_prior = _intercept_prior(model, learned.intercept_sd)
-        if model.has_intercept:
-            problem = problem._replace(intercept=_standardised(intercept_prior))
+        problem, intercept_prior = _with_learned_intercept(problem, model, learned)
 
-    def log_evidence(candidate: Smooth) -> float:
+    def exact_log_evidence(candidate: Smooth) -> float:
         return problem.log_evidence(candidate._standardise(terms))
 
-    found = large_templates.left_to_data(prior, terms, problem) or prior._left_to_data(terms, log_evidence)
-    if found is None:
-        posterior = _posterior.under_fixed_prior(problem, prior._standardise(terms), model.sampler, run)
+    scale_and_length = large_templates.scale_and_length(prior, terms, problem)
+    if scale_and_length is None:
+        scale_and_length = prior._scale_and_length(terms, exact_log_evidence)
+    if scale_and_length is None:  # the user gave both
+        posterior = under_fixed_prior(problem, prior._standardise(terms), model.sampler, run)
         return Fit(posterior, prior, intercept_prior)
-    priors = [prior._with(found.options(point)) for point in found.representatives(_N_PRIORS)]
-    posterior = _posterior.under_mixture(problem, priors, terms, model.sampler, run)
-    posterior = posterior._replace(stats=posterior.stats | found.stats())
-    return Fit(posterior, prior._with(found.options(found.mode)), intercept_prior)
+
+    points = scale_and_length.representatives(_N_PRIORS)
+    priors = [prior._with(scale_and_length.options(point)) for point in points]
+    posterior = under_mixture(problem, priors, terms, model.sampler, run)
+    posterior = posterior._replace(stats=posterior.stats | scale_and_length.stats())
+    most_probable = prior._with(scale_and_length.options(scale_and_length.mode))
+    return Fit(posterior, most_probable, intercept_prior)
+
+
+def _require_suitable_sampler(model: Model) -> None:
+    has_sampled_scales = model.groupings or isinstance(model.prior, Shrinkage)
+    if has_sampled_scales and model.sampler != "hmc":
+        raise OptionError(
+            Option("sampler", model.sampler),
+            " cannot sample the SDs of varying effects, or the scale of Ridge or Horseshoe. Use ",
+            Option("sampler", "hmc"),
+            ".",
+        )
 
 
 def _require_room(n_features: int, model: Model, run: Run) -> None:
-    n_effects = sum(len(one["levels"]) * len(one["terms"]) for one in model.groupings)
-    n_outputs, copies = model.likelihood.n_outputs, 3 if isinstance(model.prior, Shrinkage | Smooth) else 1
+    """Refuse a run whose draws would not fit in memory."""
+    n_outputs = model.likelihood.n_outputs
+    n_effects = sum(len(grouping["levels"]) * len(grouping["terms"]) for grouping in model.groupings)
+    n_copies = 3 if isinstance(model.prior, Shrinkage | Smooth) else 1  # of the weights' draws
+    floats_per_draw = n_outputs * (n_copies * n_features + 2 * n_effects + 2)
+    n_kept = run.n_chains * run.n_draws
+    advice = ("Lower ", named("n_draws"), " or ", named("n_chains"), "; ", named("thin"), " keeps long chains small.")
     checks.fits_in_memory(
-        f"{run.n_chains * run.n_draws:,} draws of {n_outputs * (n_features + n_effects):,} coefficients",
-        (run.n_chains * run.n_draws + CHAINS * run.n_chains) * n_outputs * (copies * n_features + 2 * n_effects + 2),
-        *("Lower ", named("n_draws"), " or ", named("n_chains"), "; ", named("thin"), " keeps long chains small."),
+        f"{n_kept:,} draws of {n_outputs * (n_features + n_effects):,} coefficients",
+        (n_kept + CHAINS * run.n_chains) * floats_per_draw,
+        *advice,
     )
 
 
 def _caution(features: Features, names: NDArray | None) -> str:
-    if (found := features.wild_values()) is None:
+    """Give a warning about a feature's wild values, or an empty string."""
+    wild = features.wild_values()
+    if wild is None:
         return ""
-    position, values = found
+    position, values = wild
+    feature = position if names is None else names[position]
     return (
-        f"Feature {position if names is None else names[position]!r} has wild values, far from all its others: "
+        f"Feature {feature!r} has wild values, far from all its others: "
         f"{listing(values, 5)}. They can decide its weight. Correct them if they are slips."
     )

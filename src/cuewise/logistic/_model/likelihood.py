@@ -1,6 +1,10 @@
 """How linear predictors become class probabilities: the link, then lapses and guesses.
 
-The kernels have their own vector forms. These serve the curvature, and predictions that need logarithms.
+The link gives F, the probability of a class for an attentive observer. Lapses and guesses then turn F into P, whose
+asymptotes lie inside 0 and 1.
+
+The compiled kernels have their own versions of these formulas. The ones here serve for the curvature, and for
+predictions that need logarithms.
 """
 
 from dataclasses import dataclass
@@ -10,12 +14,12 @@ import numpy as np
 from cuewise._core.lapses import Asymptotes
 from cuewise._core.typing import Floats, Ints
 from cuewise._ext.regression import is_compiled
-from cuewise.logistic._model.links import LINKS, Link, information
+from cuewise.logistic._model.links import LINKS, Link, fisher_information
 
 
 @dataclass(frozen=True)
 class Likelihood:
-    """A fitted classifier stores these fields, so they are plain values."""
+    """A link with its lapse and guess rates. A fitted classifier stores these fields, so they are plain values."""
 
     n_classes: int
     link: str = "logit"
@@ -26,6 +30,7 @@ class Likelihood:
 
     @property
     def n_outputs(self) -> int:
+        """The number of linear predictors that each row has."""
         return 1 if self.n_classes == 2 else self.n_classes
 
     @property
@@ -34,12 +39,15 @@ class Likelihood:
 
     @property
     def is_mixed(self) -> bool:
+        """Whether lapses or guesses are mixed in with the link's probabilities."""
         return self.fits_lapse or self.lapse > 0 or self.guess > 0
 
     @property
     def function(self) -> Link:
         link = LINKS[self.link]
-        return link.for_many_classes if self.n_classes > 2 and link.for_many_classes else link
+        if self.n_classes > 2 and link.for_many_classes:
+            return link.for_many_classes
+        return link
 
     @property
     def is_compiled(self) -> bool:
@@ -47,27 +55,40 @@ class Likelihood:
 
     @property
     def chance(self) -> Asymptotes:
-        base, rate, span = Asymptotes.of_classes(self.n_classes, self.guess)
-        return Asymptotes(base, rate, span) if self.guessed else Asymptotes(base[::-1], rate[::-1], span)
+        """The asymptotes of each class's probability."""
+        asymptotes = Asymptotes.of_classes(self.n_classes, self.guess)
+        if self.guessed:
+            return asymptotes
+        # Those take the second class to be the correct one.
+        return Asymptotes(asymptotes.base[::-1], asymptotes.rate[::-1], asymptotes.span)
 
     def log_probabilities(self, eta: Floats, lapse: Floats | float) -> Floats:
-        """Give log P for each class. `lapse` broadcasts against all but the last axis of `eta`."""
-        log_linked = self.function.log_probabilities(eta)
-        return self.chance.log_probability(log_linked, np.asarray(lapse)[..., None]) if self.is_mixed else log_linked
+        """Give log P as [..., class], from linear predictors as [..., output].
+
+        `lapse` broadcasts against all but the last axis of `eta`.
+        """
+        log_attentive = self.function.log_probabilities(eta)
+        if not self.is_mixed:
+            return log_attentive
+        return self.chance.log_probability(log_attentive, np.asarray(lapse)[..., None])
 
     def jacobian(self, eta: Floats, lapse: float) -> Floats:
-        """Give dP as [row, class, parameter], by the outputs and then by a fitted lapse's logit."""
+        """Give the derivatives of P as [row, class, parameter], from linear predictors as [row, output].
+
+        The parameters are the outputs, and then the logit of the lapse rate if that is fitted.
+        """
         by_outputs = self.chance.scale(lapse) * self.function.slopes(eta)
         if not self.fits_lapse:
             return by_outputs
-        by_lapse = self.chance.by_lapse(np.exp(self.function.log_probabilities(eta)))
-        return np.dstack([by_outputs, by_lapse * lapse * (1 - lapse)])
+        attentive = np.exp(self.function.log_probabilities(eta))
+        by_lapse_logit = self.chance.by_lapse(attentive) * lapse * (1 - lapse)
+        return np.dstack([by_outputs, by_lapse_logit])
 
     def curvature(self, eta: Floats, labels: Ints, lapse: float) -> Floats:
-        """Give each row's second derivatives of −log P, by the same parameters.
+        """Give the second derivatives of −log P as [row, parameter, parameter], by the parameters of `jacobian`.
 
-        With lapses or guesses those can be negative, so their expectation over the classes stands in.
+        With lapses or guesses those can be negative, so their expectation, the Fisher information, is given instead.
         """
         if self.is_mixed:
-            return information(self.jacobian(eta, lapse), self.log_probabilities(eta, lapse))
+            return fisher_information(self.jacobian(eta, lapse), self.log_probabilities(eta, lapse))
         return self.function.curvature(eta, labels)

@@ -1,4 +1,4 @@
-"""Links: each turns linear predictors into class probabilities, and owns its derivatives.
+"""Links: each turns linear predictors η into class probabilities F, and gives their derivatives.
 
 Linear predictors `eta` have their outputs on the last axis: one for two classes, and otherwise one per class.
 """
@@ -10,35 +10,45 @@ from scipy import special
 
 from cuewise._core.typing import Floats, Ints
 
-_SIDES = np.array([-1.0, 1.0])
+# For a symmetric link, the first class has probability F(−η) and the second F(η).
+_CLASS_SIGNS = np.array([-1.0, 1.0])
 
 
 class Link(ABC):
-    name: str  # the user's, and the kernel's in `_ext/simd/regression/links.h`. A link that has no kernel runs in NumPy
+    # The name is the user's, and the kernel's in `_ext/simd/regression/links.h`. A link with no kernel runs in NumPy.
+    name: str
     adjective: str  # as in "a logistic regression"
-    for_many_classes: "Link | None" = None
+    for_many_classes: "Link | None" = None  # the link that takes its place when there are more than two classes
 
     @abstractmethod
     def log_probabilities(self, eta: Floats) -> Floats:
-        """Give log F for each class."""
+        """Give log F, as [..., class]."""
 
     @abstractmethod
     def slopes(self, eta: Floats) -> Floats:
         """Give dF / dη, as [row, class, output]."""
 
     def curvature(self, eta: Floats, labels: Ints) -> Floats:
-        """Give each row's second derivatives of −log F, or by default their expectation."""
-        return information(self.slopes(eta), self.log_probabilities(eta))
+        """Give the second derivatives of −log F for each row's label, as [row, output, output].
+
+        By default their expectation over the labels is given instead.
+        """
+        return fisher_information(self.slopes(eta), self.log_probabilities(eta))
 
 
-def information(jacobian: Floats, log_p: Floats) -> Floats:
-    """Give each row's Fisher information, from dP as [row, class, parameter]."""
-    scaled = jacobian / np.sqrt(np.maximum(np.exp(log_p), 1e-300))[:, :, None]
+def fisher_information(jacobian: Floats, log_p: Floats) -> Floats:
+    """Give the sum over the classes of dP dP' / P, as [row, parameter, parameter].
+
+    `jacobian` is dP, as [row, class, parameter], and `log_p` is [row, class].
+    """
+    p = np.maximum(np.exp(log_p), 1e-300)
+    scaled = jacobian / np.sqrt(p)[:, :, None]
     return np.einsum("rci,rcj->rij", scaled, scaled)
 
 
 class Softmax(Link):
-    name, adjective = "softmax", "softmax"
+    name = "softmax"
+    adjective = "softmax"
 
     def log_probabilities(self, eta: Floats) -> Floats:
         return special.log_softmax(eta, axis=-1)
@@ -51,34 +61,42 @@ class Softmax(Link):
 
 
 def _multinomial_covariance(p: Floats) -> Floats:
+    """Give diag(p) − pp' for each row of `p`, as [row, class, class]."""
     return p[:, :, None] * (np.eye(p.shape[1]) - p[:, None, :])
 
 
 class Logit(Link):
-    name, adjective, for_many_classes = "logit", "logistic", Softmax()
+    name = "logit"
+    adjective = "logistic"
+    for_many_classes = Softmax()
 
     def log_probabilities(self, eta: Floats) -> Floats:
-        return special.log_expit(eta * _SIDES)
+        return special.log_expit(eta * _CLASS_SIGNS)
 
     def slopes(self, eta: Floats) -> Floats:
-        return (np.exp(self.log_probabilities(eta)).prod(axis=1, keepdims=True) * _SIDES)[:, :, None]
+        density = np.exp(self.log_probabilities(eta)).prod(axis=1, keepdims=True)  # F (1 − F)
+        return (density * _CLASS_SIGNS)[:, :, None]
 
     def curvature(self, eta: Floats, labels: Ints) -> Floats:
-        tail = np.exp(-np.abs(eta))
-        return (tail / (1 + tail) ** 2)[:, :, None]
+        # This is F (1 − F), in a form that cannot overflow.
+        smaller_odds = np.exp(-np.abs(eta))
+        return (smaller_odds / (1 + smaller_odds) ** 2)[:, :, None]
 
 
 class Probit(Link):
-    name, adjective = "probit", "probit"
+    name = "probit"
+    adjective = "probit"
 
     def log_probabilities(self, eta: Floats) -> Floats:
-        return special.log_ndtr(eta * _SIDES)
+        return special.log_ndtr(eta * _CLASS_SIGNS)
 
     def slopes(self, eta: Floats) -> Floats:
-        return (np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi) * _SIDES)[:, :, None]
+        density = np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)
+        return (density * _CLASS_SIGNS)[:, :, None]
 
     def curvature(self, eta: Floats, labels: Ints) -> Floats:
-        margin = eta * (2 * labels[:, None] - 1)
+        margin = eta * (2 * labels[:, None] - 1)  # positive where the predictor favours the row's own label
+        # This is the normal density over the normal CDF, in a form that holds far into the left tail.
         hazard = np.sqrt(2 / np.pi) / special.erfcx(-margin / np.sqrt(2))
         return np.clip(hazard * (hazard + margin), 0, 1)[:, :, None]
 

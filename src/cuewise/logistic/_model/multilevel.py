@@ -1,11 +1,12 @@
-"""A regression with varying effects or a learned prior scale, as a model for `_sampling.hierarchy`.
+"""A regression with varying effects or a sampled prior scale, as a model for `_sampling.hierarchy`.
 
-Its entries x are φ for each output, each grouping's effects as [level, output, term], and any lapse rate's logit.
+Its parameters, or *entries*, x are φ for each output, then each grouping's effects as [level, output, term], and then
+the logit of any fitted lapse rate. The *shrunk* weights are those of φ whose prior has the sampled scale τ. They and
+the effects have no prior here: the hierarchy adds it, for each `Family` of entries that share their scales.
 """
 
 from collections.abc import Sequence
-from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -23,13 +24,29 @@ from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.regression import Regression, dense
 from cuewise.priors._shrinkage import ScalePrior
 
-# With fewer, tying the shrunk weights together would cost more than the pass over the rows.
+# With fewer, the curvature between the shrunk weights would cost more than the pass over the rows, and is left out.
 _ROWS_PER_COUPLED_WEIGHT = 4
 
 
 def shrunk_family(entries: Ints, prior: ScalePrior) -> Family:
-    scale, df, ceiling, wall, slab = prior
-    return Family(entries, np.array([scale]), slab=slab, may_be_scale_free=True, df=df, ceiling=ceiling, wall=wall)
+    """Declare that these entries, [level, copy, 1], share the scale τ."""
+    return Family(
+        entries,
+        np.array([prior.scale]),
+        slab=prior.slab,
+        may_be_scale_free=True,
+        df=prior.df,
+        ceiling=prior.ceiling,
+        wall=prior.wall,
+    )
+
+
+class _Block(NamedTuple):
+    """Some values of a sparse matrix. The three arrays broadcast against each other."""
+
+    rows: Ints
+    columns: Ints
+    values: Floats
 
 
 class MultilevelRegression(Regression):
@@ -41,101 +58,192 @@ class MultilevelRegression(Regression):
         groupings: Sequence[Grouping],
         shrinkage: ScalePrior | None,
     ) -> None:
-        weights, n_outputs = coordinates.unique_rows.weights, likelihood.n_outputs
-        tiled = [TiledGroups(one.level, one.values, weights, one.n_levels) for one in groupings]
+        row_weights = coordinates.unique_rows.weights
+        tiled = [TiledGroups(one.level, one.values, row_weights, one.n_levels) for one in groupings]
         super().__init__(coordinates, likelihood, workers, tiled)
-        self.columns = np.arange(n_outputs * coordinates.prior_rows.shape[1]).reshape(n_outputs, -1)
-        self.effects, first = list[Family](), self.columns.size
-        for one in groupings:
-            entries = first + np.arange(one.n_levels * n_outputs * len(one.prior)).reshape(one.n_levels, n_outputs, -1)
-            self.effects.append(Family(entries, one.prior, one.correlated, df=one.df))
-            first += entries.size
+
+        n_outputs = likelihood.n_outputs
+        n_weights = n_outputs * coordinates.prior_rows.shape[1]
+        self.weight_entries = np.arange(n_weights).reshape(n_outputs, -1)  # where φ is in x, as [output, direction]
+        self.effects = _effect_families(groupings, n_outputs, first_entry=n_weights)
+        n_effects = sum(family.entries.size for family in self.effects)
+        self._effect_entries = slice(n_weights, n_weights + n_effects)
         checks.fits_in_memory(
-            f"Tying {first - self.columns.size:,} effects to {self.columns.size:,} weights",
-            12 * (first - self.columns.size) * self.columns.size,
+            f"Tying {n_effects:,} effects to {n_weights:,} weights",
+            12 * n_effects * n_weights,
             "Use fewer features, slopes or groups.",
         )
-        self._by_output = [self._effect_rows(groupings, output) for output in range(n_outputs * bool(groupings))]
+        self._effect_designs: list[Any] = []  # one for each output, if there are effects
+        if groupings:
+            self._effect_designs = [self._effect_design(groupings, output) for output in range(n_outputs)]
 
         self._n_shrunk = coordinates.n_shrunk if isinstance(coordinates, ScaledCoordinates) else 0
-        shrunk = self.columns[:, : self._n_shrunk].T[..., None]
-        self._is_coupled = _ROWS_PER_COUPLED_WEIGHT * shrunk.size <= coordinates.n_rows and coordinates.matrix is None
-        entries = shrunk.reshape(1, -1, 1) if self._is_coupled else shrunk
-        self.shrunk = [] if shrinkage is None else [shrunk_family(entries, shrinkage)]
+        shrunk_entries = self.weight_entries[:, : self._n_shrunk].T[..., None]  # [direction, output, 1]
+        has_enough_rows = _ROWS_PER_COUPLED_WEIGHT * shrunk_entries.size <= coordinates.n_rows
+        self._is_coupled = has_enough_rows and coordinates.matrix is None
+        if self._is_coupled:
+            # A family's curvature counts only within a level, so weights that are coupled must form a single one.
+            shrunk_entries = shrunk_entries.reshape(1, -1, 1)
+        self.shrunk = None if shrinkage is None else shrunk_family(shrunk_entries, shrinkage)
 
     @property
     def families(self) -> list[Family]:
-        """Coarse groupings come first, so that those nested in them are moved given them."""
-        return self.shrunk + sorted(self.effects, key=lambda family: len(family.entries))
+        """Any shrunk weights, and then the groupings' effects.
+
+        Coarse groupings come first, so that those nested in them are standardised given them.
+        """
+        coarse_first = sorted(self.effects, key=lambda family: len(family.entries))
+        return coarse_first if self.shrunk is None else [self.shrunk, *coarse_first]
 
     def starts(self) -> list[Floats]:
         return [self.origin()]
 
-    def counterparts(self, values: Floats) -> Floats | None:
-        """Give the φ whose predictor is each column of `values`, if the weights with fixed priors can make them."""
-        n, weights = self._n_shrunk, self.coordinates.unique_rows.weights
-        gram, crossed = list[Any]([0.0] * 2)
-        for part in chunks(len(weights), 1 + int(self._data.work_per_row)):
-            columns = self._data.columns(part)[n:]
-            gram += dense((columns * weights[part]) @ columns.T)
-            crossed += (columns * weights[part]) @ values[part]
-        found = np.linalg.lstsq(gram, crossed)[0] if len(gram) else crossed
-        explained = np.sum(found * crossed, axis=0) / (weights @ values**2 + 1e-300)
-        return np.pad(found, [(n, 0), (0, 0)]) if explained.min() > 1 - 1e-6 else None
+    def equivalent_weights(self, values: Floats) -> Floats | None:
+        """Give the φ, [direction, term], whose linear predictor equals each column of `values`, [row, term].
+
+        Only the weights with fixed priors are used. If they cannot make every column, the result is None.
+        """
+        row_weights = self.coordinates.unique_rows.weights
+        gram: Any = 0.0
+        with_values: Any = 0.0
+        for part in self._row_parts():
+            columns = self._data.columns(part)[self._n_shrunk :]
+            weighted_columns = columns * row_weights[part]
+            gram += dense(weighted_columns @ columns.T)
+            with_values += weighted_columns @ values[part]
+        solution = np.linalg.lstsq(gram, with_values)[0] if len(gram) else with_values
+
+        share_explained = np.sum(solution * with_values, axis=0) / (row_weights @ values**2 + 1e-300)
+        if share_explained.min() > 1 - 1e-6:
+            return np.pad(solution, [(self._n_shrunk, 0), (0, 0)])
+        return None
 
     def prior_rows(self) -> Any:
-        """Give the rows of the weights' fixed prior, over all entries."""
-        rows = sparse.block_diag([sparse.csr_array(self.coordinates.prior_rows)] * self.likelihood.n_outputs, "csr")
+        """Give the rows of the weights' fixed prior, as a sparse [standard variable, entry]."""
+        of_one_output = sparse.csr_array(self.coordinates.prior_rows)
+        rows = sparse.block_diag([of_one_output] * self.likelihood.n_outputs, "csr")
         rows.resize((rows.shape[0], self.size))
         return rows
 
-    def _effect_rows(self, groupings: Sequence[Grouping], output: int) -> Any:
-        pairs = list(zip(groupings, self.effects, strict=True))
-        entries = np.hstack([family.entries[one.level, output] for one, family in pairs])
-        values, starts = np.hstack([one.values for one in groupings]), np.arange(len(entries) + 1) * entries.shape[1]
-        return sparse.csr_array((values.ravel(), entries.ravel(), starts), (len(entries), self.size))
-
     def mean_curvature(self, x: Floats) -> Any:
-        """Give the effects' and the shrunk weights' rows of the likelihood's Hessian, averaged over these draws."""
-        second, n, n_outputs = self._second_derivatives(x), self._n_shrunk, self.likelihood.n_outputs
-        sides = [*self.columns, *[np.array([self.size - 1])] * self.likelihood.fits_lapse]
-        blocks, first, end = [], self.columns.size, self.size - self.likelihood.fits_lapse
-        for a, b in product(range(n_outputs), range(len(sides))):
-            w = second[:, a, b]
-            if self._by_output:
-                rows = self._by_output[a]
-                weighted = sparse.csr_array(
-                    (rows.data * w.repeat(rows.indptr[1]), rows.indices, rows.indptr), rows.shape
-                )
-                if b < n_outputs:
-                    own = (weighted.T @ self._by_output[b]).tocoo()
-                    blocks.append((own.row, own.col, own.data))
-            tied = slice(0 if self._is_coupled or b == n_outputs else n, None)
-            of_effects, of_shrunk, diagonal = list[Any]([0.0] * 3)
-            for part in (parts := chunks(len(w), 1 + int(self._data.work_per_row) // 8)):
-                columns = self._data.columns(part)
-                other = columns if b < n_outputs else np.ones((1, columns.shape[1]))
-                if self._by_output:
-                    of_effects += (weighted if len(parts) == 1 else weighted[part]).T @ other.T
-                of_shrunk += dense((columns[:n] * w[part]) @ other[tied].T)
-                diagonal += columns[:n] ** 2 @ w[part]
-            if self._by_output:
-                blocks.append((np.arange(first, end)[:, None], sides[b], np.asarray(of_effects)[first:end]))
-            blocks.append((sides[a][:n, None], sides[b][tied], of_shrunk))
-            if tied.start:
-                blocks.append((sides[a][:n], sides[b][:n], diagonal))
-        flat = [[part.ravel() for part in np.broadcast_arrays(*block)] for block in blocks]
-        row, column, value = map(np.concatenate, zip(*flat, strict=True))
-        return sparse.csr_array((value, (row, column)), (self.size, self.size))
+        """Give the likelihood's Hessian, averaged over draws of x, [draw, entry], as a sparse [entry, entry].
 
-    def _second_derivatives(self, x: Floats) -> Floats:
-        likelihood, (_, labels, weights, _) = self.likelihood, self.coordinates.unique_rows
-        eta = np.empty((len(x), likelihood.n_outputs, len(labels)))
-        for part in chunks(len(labels), 1 + int(self._data.work_per_row)):
-            by_output = x[:, self.columns].reshape(-1, self.columns.shape[1]) @ self._data.columns(part)
-            eta[..., part] = by_output.reshape(*eta.shape[:2], -1) + self.coordinates.offset[part]
-        for output, rows in enumerate(self._by_output):
-            eta[:, output] += (rows @ x.T).T
-        lapses = special.expit(x[:, -1]) if likelihood.fits_lapse else np.full(len(x), likelihood.lapse)
-        total = sum(likelihood.curvature(own.T, labels, lapse) for own, lapse in zip(eta, lapses, strict=True))
-        return total * weights[:, None, None] / len(x)
+        Only the rows of the effects and of the shrunk weights are filled.
+        """
+        row_curvatures = self._mean_row_curvatures(x)
+        blocks = []
+        for output in range(self.likelihood.n_outputs):
+            for other in range(row_curvatures.shape[2]):
+                blocks += self._curvature_blocks(output, other, row_curvatures[:, output, other])
+        return _assembled(blocks, self.size)
+
+    def _curvature_blocks(self, output: int, other: int, row_curvature: Floats) -> list[_Block]:
+        """Give the parts of the Hessian between the entries that feed `output` and those that feed `other`.
+
+        `other` is an output too or, past the last of those, the lapse rate. Each part is A' diag(`row_curvature`) B,
+        where A and B are the designs, [row, entry], of the two sets of entries.
+        """
+        n_shrunk = self._n_shrunk
+        is_lapse = other == self.likelihood.n_outputs
+        shrunk_entries = self.weight_entries[output, :n_shrunk]
+        other_entries = np.array([self.size - 1]) if is_lapse else self.weight_entries[other]
+        # Between shrunk weights that are not coupled, only the diagonal is kept.
+        is_diagonal_only = n_shrunk > 0 and not self._is_coupled and not is_lapse
+        in_full = slice(n_shrunk if is_diagonal_only else 0, None)
+
+        blocks = []
+        has_effects = bool(self._effect_designs)
+        if has_effects:
+            weighted_effects = _scale_rows(self._effect_designs[output], row_curvature)
+            if not is_lapse:
+                between_effects = (weighted_effects.T @ self._effect_designs[other]).tocoo()
+                blocks.append(_Block(between_effects.row, between_effects.col, between_effects.data))
+
+        # The other blocks share one pass over the rows.
+        effects_by_other: Any = 0.0
+        shrunk_by_other: Any = 0.0
+        shrunk_diagonal: Any = 0.0
+        parts = chunks(len(row_curvature), 1 + int(self._data.work_per_row) // 8)
+        for part in parts:
+            columns = self._data.columns(part)
+            other_columns = np.ones((1, columns.shape[1])) if is_lapse else columns
+            if has_effects:
+                effects = weighted_effects if len(parts) == 1 else weighted_effects[part]
+                effects_by_other += effects.T @ other_columns.T
+            shrunk_columns = columns[:n_shrunk]
+            shrunk_by_other += dense((shrunk_columns * row_curvature[part]) @ other_columns[in_full].T)
+            shrunk_diagonal += shrunk_columns**2 @ row_curvature[part]
+
+        if has_effects:
+            effect_entries = np.arange(self.size)[self._effect_entries]
+            values = np.asarray(effects_by_other)[self._effect_entries]
+            blocks.append(_Block(effect_entries[:, None], other_entries, values))
+        blocks.append(_Block(shrunk_entries[:, None], other_entries[in_full], shrunk_by_other))
+        if is_diagonal_only:
+            blocks.append(_Block(shrunk_entries, other_entries[:n_shrunk], shrunk_diagonal))
+        return blocks
+
+    def _mean_row_curvatures(self, x: Floats) -> Floats:
+        """Give `Likelihood.curvature`, times each row's weight and averaged over the draws of x."""
+        likelihood = self.likelihood
+        unique_rows = self.coordinates.unique_rows
+        n_draws = len(x)
+        etas = self._predictors(x)
+        if likelihood.fits_lapse:
+            lapses = special.expit(x[:, -1])
+        else:
+            lapses = np.full(n_draws, likelihood.lapse)
+        total = self._curvature_summed_over_draws(etas, lapses, unique_rows.labels)
+        return total * unique_rows.weights[:, None, None] / n_draws
+
+    def _predictors(self, x: Floats) -> Floats:
+        """Turn draws of x, [draw, entry], into linear predictors, [draw, output, row]."""
+        n_draws = len(x)
+        n_outputs, n_directions = self.weight_entries.shape
+        phi = x[:, self.weight_entries].reshape(-1, n_directions)
+        eta = np.empty((n_draws, n_outputs, self.coordinates.n_rows))
+        for part in self._row_parts():
+            of_weights = phi @ self._data.columns(part)
+            eta[..., part] = of_weights.reshape(n_draws, n_outputs, -1) + self.coordinates.offset[part]
+        for output, design in enumerate(self._effect_designs):
+            eta[:, output] += (design @ x.T).T
+        return eta
+
+    def _effect_design(self, groupings: Sequence[Grouping], output: int) -> Any:
+        """Give the sparse [row, entry] whose product with x is what the effects add to one output's predictor."""
+        pairs = zip(groupings, self.effects, strict=True)
+        entries = np.hstack([family.entries[grouping.level, output] for grouping, family in pairs])
+        values = np.hstack([grouping.values for grouping in groupings])
+        n_rows, n_terms = entries.shape
+        row_starts = np.arange(n_rows + 1) * n_terms
+        return sparse.csr_array((values.ravel(), entries.ravel(), row_starts), (n_rows, self.size))
+
+    def _row_parts(self) -> list[slice]:
+        return chunks(self.coordinates.n_rows, 1 + int(self._data.work_per_row))
+
+
+def _effect_families(groupings: Sequence[Grouping], n_outputs: int, first_entry: int) -> list[Family]:
+    """Place the groupings' effects in x one after another, each as [level, output, term]."""
+    families = []
+    for grouping in groupings:
+        n_effects = grouping.n_levels * n_outputs * len(grouping.prior)
+        entries = first_entry + np.arange(n_effects).reshape(grouping.n_levels, n_outputs, -1)
+        families.append(Family(entries, grouping.prior, grouping.correlated, df=grouping.df))
+        first_entry += n_effects
+    return families
+
+
+def _scale_rows(design: Any, factors: Floats) -> Any:
+    """Multiply each row of a CSR matrix by its factor. Every row must store the same number of values."""
+    n_per_row = design.indptr[1]
+    values = design.data * factors.repeat(n_per_row)
+    return sparse.csr_array((values, design.indices, design.indptr), design.shape)
+
+
+def _assembled(blocks: list[_Block], size: int) -> Any:
+    """Add up the blocks as one sparse matrix."""
+    broadcast = [_Block(*np.broadcast_arrays(*block)) for block in blocks]
+    rows = np.concatenate([block.rows.ravel() for block in broadcast])
+    columns = np.concatenate([block.columns.ravel() for block in broadcast])
+    values = np.concatenate([block.values.ravel() for block in broadcast])
+    return sparse.csr_array((values, (rows, columns)), (size, size))

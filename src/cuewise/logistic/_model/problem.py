@@ -14,32 +14,42 @@ from cuewise.priors._prior import Standardised
 
 
 class Problem(NamedTuple):
+    """The data and the rest of the model, which stay the same while priors are tried."""
+
     features: Features
     likelihood: Likelihood
-    intercept: Standardised | None  # its prior, or None without one
+    intercept: Standardised | None  # the intercept's prior, or None if there is no intercept
     groupings: Sequence[Grouping]
     workers: Workers
-    may_stay_sparse: bool  # as the Gibbs sampler's rows may not
+    may_stay_sparse: bool  # false for the Gibbs sampler, which needs dense rows
+
+    @property
+    def n_trials(self) -> float:
+        return self.features.unique_rows.weights.sum()
 
     @property
     def is_wide(self) -> bool:
-        """Say whether a diagonal Gaussian prior is sampled in the span of the rows."""
-        n_directions = len(self.features.mean) + (self.intercept is not None)
-        has_t_prior = self.intercept is not None and self.intercept.inverse_df.any()
-        return n_directions > len(self.features.unique_rows.rows) and not has_t_prior
+        """Whether a diagonal Gaussian prior on the weights would be sampled in the span of the rows."""
+        n_directions = len(self.features.mean)
+        if self.intercept is not None:
+            if self.intercept.inverse_df.any():  # only Gaussian priors can be reduced to the span
+                return False
+            n_directions += 1
+        return n_directions > len(self.features.unique_rows.rows)
 
     def coordinates(self, prior: Standardised) -> Coordinates:
+        """Give the coordinates in which to sample, under this prior on the weights."""
         self.refuse_means(prior)
-        stays_sparse = self.features.is_thin and prior.factor.ndim == 1
-        stays_sparse = stays_sparse and self.may_stay_sparse and self.likelihood.is_compiled
+        sampler_takes_sparse = self.may_stay_sparse and self.likelihood.is_compiled
+        stays_sparse = self.features.is_thin and prior.is_diagonal and sampler_takes_sparse
         kind = SparseCoordinates if stays_sparse else Coordinates
         return kind(self.features, prior, self.intercept, self.likelihood.n_outputs, self.workers)
 
     def refuse_means(self, prior: Standardised) -> None:
-        has_mean = prior.mean.any() or (self.intercept is not None and self.intercept.mean.any())
-        if self.likelihood.n_outputs > 1 and has_mean:
+        intercept_has_mean = self.intercept is not None and self.intercept.mean.any()
+        if self.likelihood.n_outputs > 1 and (prior.mean.any() or intercept_has_mean):
             raise ValueError("With more than two classes a prior mean cancels between the classes. Leave it at 0.")
 
     def log_evidence(self, prior: Standardised) -> float:
-        """Take the groups as one."""
+        """Give Laplace's log marginal likelihood under this prior, up to a constant. Any groupings are ignored."""
         return Regression(self.coordinates(prior), self.likelihood, self.workers).log_evidence()

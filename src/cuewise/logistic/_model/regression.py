@@ -1,9 +1,11 @@
 """A regression's posterior, as a target for the samplers.
 
-Parameters θ are φ for each output in turn, then the logit of a fitted lapse rate.
+The parameters θ are φ for each output in turn, and then the logit of the lapse rate if that is fitted. The *energy* is
+the negative log posterior. It is a sum over the data's rows and over the prior's, each of which gives one standard
+normal or t variable, so the kernels read both in the same way.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from scipy import sparse, special
 
 from cuewise._core.chunks import chunks
 from cuewise._core.threads import Workers
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Floats, Ints
 from cuewise._ext.density import PythonDensity
 from cuewise._ext.regression import RegressionDensity
 from cuewise._sampling.mode import find_mode, maximise
@@ -22,12 +24,16 @@ from cuewise.logistic._coordinates.whitened import Coordinates
 from cuewise.logistic._model import quiet_rows
 from cuewise.logistic._model.likelihood import Likelihood
 
+_NEGLIGIBLE_PRIOR_WEIGHT = 1e-8
+
 
 def dense(matrix: Any) -> Floats:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 class Regression(Target):
+    """The posterior of θ. Only `MultilevelRegression` passes `groupings`, whose effects then follow φ."""
+
     def __init__(
         self,
         coordinates: Coordinates | ScaledCoordinates,
@@ -35,135 +41,220 @@ class Regression(Target):
         workers: Workers,
         groupings: Sequence[TiledGroups] = (),
     ) -> None:
-        self.coordinates, self.likelihood, self.workers = coordinates, likelihood, workers
-        unique_rows, prior_rows, (m, n) = coordinates.unique_rows, coordinates.prior_rows, coordinates.prior_rows.shape
-        labels = unique_rows.labels if likelihood.n_outputs > 1 else 2 * unique_rows.labels - 1
-        self._data: TiledRows | CompressedRows
-        if coordinates.matrix is not None:
-            self._data = CompressedRows(coordinates.matrix, coordinates.offset, labels, unique_rows.weights)
+        self.coordinates = coordinates
+        self.likelihood = likelihood
+        self.workers = workers
+        self._data = _data_for_kernel(coordinates, likelihood, workers)
+        self._prior = _prior_for_kernel(coordinates, workers)
+        if likelihood.is_compiled or groupings:
+            super().__init__(RegressionDensity(likelihood, self._data, self._prior, groupings))
         else:
-            self._data = TiledRows(coordinates.rows, n, coordinates.offset, labels, unique_rows.weights, workers)
-            if isinstance(coordinates, Coordinates):
-                self._data.note_whitening(prior_rows)
-        of_prior = np.zeros(m), coordinates.inverse_df, np.ones(m)
-        is_sparse = sparse.issparse(prior_rows)
-        prior = (
-            CompressedRows(prior_rows, *of_prior)
-            if is_sparse
-            else TiledRows(prior_rows.__getitem__, n, *of_prior, workers)
-        )
-        self._prior_weight = prior.weight[:m]  # the kernel's own, in double precision
-        self._rough_prior_weight = prior.in_float[2, :m]
-        super().__init__(
-            RegressionDensity(likelihood, self._data, prior, groupings)
-            if likelihood.is_compiled or groupings
-            else PythonDensity(self._log_density, n * likelihood.n_outputs + likelihood.fits_lapse)
-        )
+            n_weights = likelihood.n_outputs * self._data.n_columns
+            size = n_weights + 1 if likelihood.fits_lapse else n_weights
+            super().__init__(PythonDensity(self._log_density, size))
+
         self.is_log_concave = not (likelihood.is_mixed or coordinates.inverse_df.any())
-        if likelihood.fits_lapse:  # which can trade off against the weights' size
+        if likelihood.fits_lapse:  # the rate can trade off against the weights' size, and so mix slowly
             self.watched = np.array([self.size - 1])
 
+    @property
+    def _prior_weights(self) -> Floats:
+        return self._prior.weight[: self._prior.n_rows]
+
     def reweigh_prior(self, weights: Floats) -> None:
-        """Multiply each prior row's precision by its weight, with no new copy of the data."""
-        self._prior_weight[:] = self._rough_prior_weight[:] = weights
+        """Multiply each prior row's original precision by its weight, with no new copy of the data."""
+        self._prior.set_weights(weights)
 
     def lighten(self, draws: Floats | None) -> bool:
-        data, density, n_outputs = self._data, self.density, self.likelihood.n_outputs
+        """Take the rough gradients from only the rows that matter under these draws, and say if any were left out."""
+        data = self._data
+        n_outputs = self.likelihood.n_outputs
         has_only_weights = self.size == n_outputs * data.n_columns and not self.likelihood.is_mixed
-        if not (has_only_weights and isinstance(data, TiledRows) and isinstance(density, RegressionDensity)):
+        if not (has_only_weights and isinstance(data, TiledRows) and isinstance(self.density, RegressionDensity)):
             return False
+
         loud = None
-        if draws is not None and data.n_rows * max(data.n_columns, len(draws) * n_outputs) < quiet_rows.LARGEST:
-            loud = quiet_rows.loud_rows(data, draws.reshape(len(draws), n_outputs, -1))
-        density.steer_by(loud or data)
+        if draws is not None:
+            n_entries = data.n_rows * max(data.n_columns, len(draws) * n_outputs)
+            if n_entries < quiet_rows.MOST_ENTRIES:
+                loud = quiet_rows.loud_rows(data, draws.reshape(len(draws), n_outputs, -1))
+        self.density.steer_by(data if loud is None else loud)
         return loud is not None
 
     def origin(self) -> Floats:
-        start = np.zeros(self.size)
+        """Give the θ at which the weights, and any fitted lapse rate, are at their priors' means."""
+        theta = np.zeros(self.size)
         if self.likelihood.lapse_prior:
-            start[-1] = np.log(self.likelihood.lapse_prior[0] / self.likelihood.lapse_prior[1])
-        return start
+            a, b = self.likelihood.lapse_prior
+            theta[-1] = np.log(a / b)
+        return theta
 
     def starts(self) -> list[Floats]:
-        start, is_heavy = self.origin(), self.coordinates.inverse_df > 0
-        if not is_heavy.any():
-            return [start]
-        # A narrow t prior can make one mode at its own peak and another near the likelihood's.
-        self._prior_weight[is_heavy] = 1e-8
-        unshrunk = maximise(self, start, 0.3).gaussian.centre
-        self._prior_weight[:] = 1
-        return [start, unshrunk]
+        origin = self.origin()
+        has_t_prior = self.coordinates.inverse_df > 0
+        if not has_t_prior.any():
+            return [origin]
+        # A narrow t prior can make one mode at its own centre and another near the likelihood's maximum.
+        self._prior_weights[has_t_prior] = _NEGLIGIBLE_PRIOR_WEIGHT
+        unshrunk = maximise(self, origin, tolerance=0.3).gaussian.centre
+        self._prior_weights[:] = 1
+        return [origin, unshrunk]
 
     def first_factor(self, start: Floats) -> Floats:
         # The coordinates are whitened at zero, so a first step from there needs no Hessian of its own.
-        is_whitened = not (start.any() or self.likelihood.is_mixed) and (self._prior_weight == 1).all()
+        is_whitened = not start.any() and not self.likelihood.is_mixed and (self._prior_weights == 1).all()
         return np.eye(self.size) if is_whitened else super().first_factor(start)
 
     def log_evidence(self) -> float:
         """Give Laplace's log marginal likelihood, up to a constant that no Gaussian prior's parameters change."""
-        prior_volume = self.likelihood.n_outputs * np.log(self.coordinates.prior_rows.diagonal()).sum()
-        return float(find_mode(self, tolerance=1e-2).log_mass + prior_volume)
+        # `prior_rows` is triangular, so its diagonal gives the Jacobian from φ to the standard variables.
+        log_jacobian = self.likelihood.n_outputs * np.log(self.coordinates.prior_rows.diagonal()).sum()
+        return float(find_mode(self, tolerance=1e-2).log_mass + log_jacobian)
 
     def curvature(self, theta: Floats) -> Floats:
         return self.typical_curvature(theta[None])
 
     def typical_curvature(self, draws: Floats) -> Floats:
-        likelihood, unique_rows, n = self.likelihood, self.coordinates.unique_rows, self._data.n_columns
-        phi, lapses = zip(*map(self._split, draws), strict=True)
-        blocks, stacked = [slice(start, start + n) for start in range(0, self.size, n)], np.vstack(phi)
-
-        def of_rows(part: slice) -> Floats:
-            columns, labels, weights = self._data.columns(part), unique_rows.labels[part], unique_rows.weights[part]
-            etas = (stacked @ columns + self.coordinates.offset[part]).reshape(len(draws), likelihood.n_outputs, -1)
-            second = sum(likelihood.curvature(eta.T, labels, lapse) for eta, lapse in zip(etas, lapses, strict=True))
-            second *= weights[:, None, None] / len(draws)
-            if self.size == n:
-                columns = columns * np.sqrt(second[:, 0, 0])
-                return dense(columns @ columns.T)
-            slopes = [columns] * likelihood.n_outputs + [np.ones((1, len(labels)))] * likelihood.fits_lapse
-            total = np.empty((self.size, self.size))
-            for i, j in zip(*np.triu_indices(len(slopes)), strict=True):
-                total[blocks[i], blocks[j]] = dense((slopes[i] * second[:, i, j]) @ slopes[j].T)
-                total[blocks[j], blocks[i]] = total[blocks[i], blocks[j]].T
-            return total
+        """Give the energy's Hessian, averaged over draws of θ, [draw, parameter]."""
+        phi = np.array([self._phi(theta) for theta in draws])  # [draw, output, direction]
+        lapses = np.array([self._lapse(theta) for theta in draws])
 
         # A part has to outweigh the Hessian that it gives back.
-        rows_each = max(256, self.size**2 // max(int(self._data.work_per_row), 1) // 256 * 256)
-        parts = chunks(
-            self._data.n_rows, max(int(self._data.work_per_row), likelihood.n_outputs**2), at_least=rows_each
-        )
-        total = sum(self.workers.map(of_rows, parts), np.zeros((self.size, self.size)))
-        prior_rows, inverse_df = self.coordinates.prior_rows, self.coordinates.inverse_df
-        for block, coef in zip(blocks, np.swapaxes(phi, 0, 1), strict=False):
-            # For a t prior this is the curvature of the Gaussian that touches it here.
-            bend = np.mean((1 + inverse_df) / (1 + inverse_df * (coef @ prior_rows.T) ** 2), axis=0)
-            scaled = prior_rows * np.sqrt(bend * self._prior_weight)[:, None]
-            total[block, block] += dense(scaled.T @ scaled)
-        if likelihood.lapse_prior:
-            total[-1, -1] += sum(likelihood.lapse_prior) * np.mean(np.multiply(lapses, np.subtract(1, lapses)))
-        return total
+        work_per_row = int(self._data.work_per_row)
+        rows_worth_a_hessian = self.size**2 // max(work_per_row, 1)
+        fewest_rows = 256 * max(rows_worth_a_hessian // 256, 1)
+        parts = chunks(self._data.n_rows, max(work_per_row, self.likelihood.n_outputs**2), at_least=fewest_rows)
+        by_part = self.workers.map(lambda part: self._curvature_of_rows(part, phi, lapses), parts)
+        hessian = sum(by_part, start=np.zeros((self.size, self.size)))
 
-    def _split(self, theta: Floats) -> tuple[Floats, float]:
-        """Give φ as [output, direction], and the lapse rate."""
-        likelihood = self.likelihood
-        phi = theta[: len(theta) - likelihood.fits_lapse].reshape(likelihood.n_outputs, -1)
-        return phi, special.expit(theta[-1]) if likelihood.fits_lapse else likelihood.lapse
+        for output in range(self.likelihood.n_outputs):
+            block = self._block(output)
+            hessian[block, block] += self._curvature_of_prior(phi[:, output])
+        if self.likelihood.lapse_prior:
+            # On the logit scale, a Beta(a, b) prior has the curvature (a + b) · rate · (1 − rate).
+            hessian[-1, -1] += sum(self.likelihood.lapse_prior) * np.mean(lapses * (1 - lapses))
+        return hessian
+
+    def _curvature_of_rows(self, part: slice, phi: Floats, lapses: Floats) -> Floats:
+        """Give the Hessian of the loss in a range of the rows, averaged over draws of φ and of the lapse rate."""
+        n_draws, n_outputs, n_directions = phi.shape
+        unique_rows = self.coordinates.unique_rows
+        columns = self._data.columns(part)
+        etas = phi.reshape(n_draws * n_outputs, n_directions) @ columns + self.coordinates.offset[part]
+        etas = etas.reshape(n_draws, n_outputs, -1)
+        row_curvatures = self._curvature_summed_over_draws(etas, lapses, unique_rows.labels[part])
+        row_curvatures *= unique_rows.weights[part][:, None, None] / n_draws
+
+        if self.size == n_directions:  # one output and no lapse rate, so one symmetric product does it all
+            columns = columns * np.sqrt(row_curvatures[:, 0, 0])
+            return dense(columns @ columns.T)
+
+        # These are the derivatives of each output by its own φ, and of the lapse rate's logit by itself.
+        designs = [columns] * n_outputs
+        if self.likelihood.fits_lapse:
+            designs.append(np.ones((1, columns.shape[1])))
+        blocks = [self._block(index) for index in range(len(designs))]
+        hessian = np.empty((self.size, self.size))
+        for i in range(len(designs)):
+            for j in range(i, len(designs)):
+                hessian[blocks[i], blocks[j]] = dense((designs[i] * row_curvatures[:, i, j]) @ designs[j].T)
+                hessian[blocks[j], blocks[i]] = hessian[blocks[i], blocks[j]].T
+        return hessian
+
+    def _curvature_summed_over_draws(self, etas: Floats, lapses: Iterable[float], labels: Ints) -> Any:
+        """Add up `Likelihood.curvature` over draws of the linear predictors, [draw, output, row]."""
+        draws = zip(etas, lapses, strict=True)
+        return sum(self.likelihood.curvature(eta.T, labels, lapse) for eta, lapse in draws)
+
+    def _curvature_of_prior(self, phi: Floats) -> Floats:
+        """Give the Hessian of one output's prior, averaged over draws of its φ, [draw, direction].
+
+        For a t prior, this is the curvature of the Gaussian that touches it at each draw.
+        """
+        prior_rows = self.coordinates.prior_rows
+        inverse_df = self.coordinates.inverse_df
+        standard = phi @ prior_rows.T
+        precisions = np.mean((1 + inverse_df) / (1 + inverse_df * standard**2), axis=0)
+        scaled = prior_rows * np.sqrt(precisions * self._prior_weights)[:, None]
+        return dense(scaled.T @ scaled)
+
+    def _block(self, output: int) -> slice:
+        """Say where in θ an output's φ is. The block after the last output's holds any lapse rate."""
+        n_directions = self._data.n_columns
+        return slice(output * n_directions, (output + 1) * n_directions)
+
+    def _phi(self, theta: Floats) -> Floats:
+        """Give φ as [output, direction]."""
+        weights = theta[:-1] if self.likelihood.fits_lapse else theta
+        return weights.reshape(self.likelihood.n_outputs, -1)
+
+    def _lapse(self, theta: Floats) -> float:
+        return special.expit(theta[-1]) if self.likelihood.fits_lapse else self.likelihood.lapse
 
     def _log_density(self, theta: Floats) -> tuple[float, Floats]:
-        """Stand in for the kernel, for a link that has none."""
-        coordinates, (phi, lapse) = self.coordinates, self._split(theta)
-        columns, (_, labels, weights, _) = self._data.columns(slice(0, coordinates.n_rows)), coordinates.unique_rows
-        eta, chosen = coordinates.offset[:, None] + columns.T @ phi.T, (np.arange(len(labels)), labels)
-        log_p = self.likelihood.log_probabilities(eta, lapse)[chosen]
-        pulls = self.likelihood.jacobian(eta, lapse)[chosen].T * weights / np.maximum(np.exp(log_p), 1e-300)
+        """Give the log posterior and its gradient in NumPy, for a link that has no compiled kernel."""
+        phi = self._phi(theta)
+        lapse = self._lapse(theta)
+        unique_rows = self.coordinates.unique_rows
+        n_rows = self.coordinates.n_rows
+        columns = self._data.columns(slice(0, n_rows))
+        eta = self.coordinates.offset[:, None] + columns.T @ phi.T
 
-        v, inverse_df = phi @ coordinates.prior_rows.T, coordinates.inverse_df
-        spread = np.where(inverse_df > 0, np.log1p(inverse_df * v**2) / np.maximum(inverse_df, 1e-300), v**2)
-        stiffness = self._prior_weight * (1 + inverse_df)
-        log_density = weights @ log_p - (stiffness * spread).sum() / 2
-        gradient = pulls[: len(phi)] @ columns.T - stiffness * v / (1 + inverse_df * v**2) @ coordinates.prior_rows
+        observed = (np.arange(n_rows), unique_rows.labels)
+        log_p = self.likelihood.log_probabilities(eta, lapse)[observed]
+        p = np.maximum(np.exp(log_p), 1e-300)
+        scores = self.likelihood.jacobian(eta, lapse)[observed].T * unique_rows.weights / p  # [output or lapse, row]
+
+        prior_energy, prior_gradient = self._energy_of_prior(phi)
+        log_density = float(unique_rows.weights @ log_p - prior_energy)
+        gradient = scores[: len(phi)] @ columns.T - prior_gradient
         if not self.likelihood.lapse_prior:
             return log_density, gradient.ravel()
+
+        # A Beta(a, b) prior on the rate is rate^a (1 − rate)^b on its logit.
         a, b = self.likelihood.lapse_prior
         log_density += a * special.log_expit(theta[-1]) + b * special.log_expit(-theta[-1])
-        return log_density, np.append(gradient, pulls[-1].sum() + a * (1 - lapse) - b * lapse)
+        by_lapse_logit = scores[-1].sum() + a * (1 - lapse) - b * lapse
+        return log_density, np.append(gradient, by_lapse_logit)
+
+    def _energy_of_prior(self, phi: Floats) -> tuple[float, Floats]:
+        """Give the negative log prior of φ, [output, direction], and its gradient.
+
+        A standard t variable v has the energy (ν + 1) / 2 · log(1 + v² / ν), which for a normal becomes v² / 2.
+        """
+        prior_rows = self.coordinates.prior_rows
+        inverse_df = self.coordinates.inverse_df
+        standard = phi @ prior_rows.T
+        t_penalties = np.log1p(inverse_df * standard**2) / np.maximum(inverse_df, 1e-300)
+        penalties = np.where(inverse_df > 0, t_penalties, standard**2)
+        strengths = self._prior_weights * (1 + inverse_df)
+        by_standard = strengths * standard / (1 + inverse_df * standard**2)
+        return (strengths * penalties).sum() / 2, by_standard @ prior_rows
+
+
+def _data_for_kernel(
+    coordinates: Coordinates | ScaledCoordinates, likelihood: Likelihood, workers: Workers
+) -> TiledRows | CompressedRows:
+    labels = coordinates.unique_rows.labels
+    if likelihood.n_outputs == 1:  # the kernels take two classes as −1 and 1
+        labels = 2 * labels - 1
+    weights = coordinates.unique_rows.weights
+    if coordinates.matrix is not None:
+        return CompressedRows(coordinates.matrix, coordinates.offset, labels, weights)
+
+    n_directions = coordinates.prior_rows.shape[1]
+    rows = TiledRows(coordinates.rows, n_directions, coordinates.offset, labels, weights, workers)
+    if isinstance(coordinates, Coordinates):
+        rows.note_whitening(coordinates.prior_rows)
+    return rows
+
+
+def _prior_for_kernel(coordinates: Coordinates | ScaledCoordinates, workers: Workers) -> TiledRows | CompressedRows:
+    """Store the prior's rows as the data's are stored, with 1 / df in the place of a label."""
+    prior_rows = coordinates.prior_rows
+    n_rows, n_directions = prior_rows.shape
+    offset = np.zeros(n_rows)
+    weights = np.ones(n_rows)
+    if sparse.issparse(prior_rows):
+        return CompressedRows(prior_rows, offset, coordinates.inverse_df, weights)
+    return TiledRows(lambda part: prior_rows[part], n_directions, offset, coordinates.inverse_df, weights, workers)
