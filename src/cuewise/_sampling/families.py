@@ -1,4 +1,9 @@
-"""Families of effects that share sampled scales, and where their parameters stand."""
+"""Families of effects that share sampled scales, and where their parameters stand.
+
+A model's own parameters are x, and the sampler's are θ. An entry of x is either an *effect*, whose prior SD is itself
+sampled, or *free*. The sampled scales are kept in a table of *slots*: each SD owns a row of its family's Cholesky
+factor, with a slot for each entry of that row, and a horseshoe has one more slot for each of its effects.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,13 +14,21 @@ from scipy import linalg, special
 from cuewise._core.typing import Floats, Ints
 from cuewise._ext.hierarchy import KNEE
 
-# The map from an SD's parameter to the SD, in its own unit, as `Scales` in `_ext/sampling/hierarchy.pyx` has it.
-_T = np.linspace(-12, 150, 1621)
-_LOG_SD = np.log(KNEE * np.sinh((np.exp(-(_T**2) / 2) / np.sqrt(2 * np.pi) + _T * special.ndtr(_T)) / KNEE))
+
+def _log_sd_at(position: Floats) -> Floats:
+    """Map an SD's parameter to the log of the SD in its own unit, as `Scales` in `_ext/sampling/hierarchy.pyx` does."""
+    normal_density = np.exp(-(position**2) / 2) / np.sqrt(2 * np.pi)
+    ramp = normal_density + position * special.ndtr(position)
+    return np.log(KNEE * np.sinh(ramp / KNEE))
+
+
+_POSITIONS = np.linspace(-12, 150, 1621)
+_LOG_SDS = _log_sd_at(_POSITIONS)
 
 
 def position_of_sd(sds: Floats) -> Floats:
-    return np.interp(np.log(sds), _LOG_SD, _T)
+    """Give the parameters in θ that stand for these SDs, which are in their own units."""
+    return np.interp(np.log(sds), _LOG_SDS, _POSITIONS)
 
 
 class Family(NamedTuple):
@@ -32,64 +45,128 @@ class Family(NamedTuple):
     shifts_intercept: bool = True  # whether raising every level's effect can be offset by the free entries
 
     @property
+    def n_levels(self) -> int:
+        return self.entries.shape[0]
+
+    @property
+    def n_copies(self) -> int:
+        return self.entries.shape[1]
+
+    @property
     def n_terms(self) -> int:
         return self.entries.shape[2]
 
     @property
     def n_before(self) -> Ints:
-        return np.arange(self.n_terms) * self.correlated
+        """For each term, the number of earlier terms that it correlates with."""
+        if self.correlated:
+            return np.arange(self.n_terms)
+        return np.zeros(self.n_terms, np.intp)
 
     def largest_first(self, root: Floats) -> Ints:
-        """Order correlated terms as a pivoted Cholesky factor would: each has the most variance that is left."""
+        """Order correlated terms as a pivoted Cholesky factor would: each has the most variance that is left.
+
+        `root` is a root of their covariance, [term, term]. Variances are taken relative to the priors' scales.
+        """
         if not self.correlated:
             return np.arange(self.n_terms)
-        return linalg.qr((root / self.prior[:, None]).T, mode="r", pivoting=True)[1]
+        relative_root = root / self.prior[:, None]
+        _, pivots = linalg.qr(relative_root.T, mode="r", pivoting=True)
+        return pivots
 
     def reordered(self, order: Ints) -> "Family":
+        """Give the same family with its terms in another order."""
         return self._replace(entries=self.entries[..., order], prior=self.prior[order])
 
     def roots(self, slots: Floats) -> Floats:
-        """Give the covariance's Cholesky factors from the family's own scales, [draw, slot]."""
-        roots, terms = np.zeros((len(slots), self.n_terms, self.n_terms)), np.arange(self.n_terms)
-        rows, columns = np.tril_indices(self.n_terms) if self.correlated else (terms, terms)
+        """Give the covariance's Cholesky factors, [draw, term, term], from the family's own scales, [draw, slot]."""
+        if self.correlated:
+            rows, columns = np.tril_indices(self.n_terms)
+        else:
+            rows = columns = np.arange(self.n_terms)
+        roots = np.zeros((len(slots), self.n_terms, self.n_terms))
         roots[:, rows, columns] = slots
         return roots
 
 
 class Places:
-    """θ is the head (dense free entries, then the SDs with their correlations) and the tail (the other free entries,
-    the effects' u, and the horseshoe's local scales). The arrays are as `_ext/sampling/hierarchy.pyx` reads them."""
+    """Where each parameter stands in x, in θ and in the table of scales. A name that ends in `_at` is a place in θ.
+
+    θ has a head, which gets a dense metric, and a tail, which gets a diagonal one. In order, they hold:
+
+        head    `n_dense` free entries; then each SD's parameter, followed by those of its correlations
+        tail    the last `n_loose` free entries; a standardised value u for each effect; a horseshoe's local scales
+
+    `_ext/sampling/hierarchy.pyx` reads the attributes by name, and takes three tables of integers:
+
+        free       [2, free entry]    its entry of x, and its place in θ
+        sds        [4, SD]            its place in θ, its last slot, its `n_before`, and its family's number of terms
+        effects    [3, effect]        its entry of x, the slot of its scale, and its `n_before`
+    """
 
     def __init__(self, n_entries: int, families: Sequence[Family], n_loose: int = 0) -> None:
-        """The last `n_loose` free entries go in the tail."""
-        entries = np.concatenate([family.entries.ravel() for family in families])
+        effect_entries = np.concatenate([family.entries.ravel() for family in families])
         is_free = np.ones(n_entries, bool)
-        is_free[entries] = False
-        free, n_before = np.flatnonzero(is_free), np.concatenate([family.n_before for family in families])
-        slot, n_dense = np.cumsum(n_before + 1) - 1, free.size - n_loose
-        n_terms = np.concatenate([[family.n_terms] * family.n_terms for family in families])
-        self.sds = np.array([n_dense + slot - n_before, slot, n_before, n_terms], np.int32)
-        self.prior = np.concatenate([family.prior for family in families]).astype(float)
-        terms_each = [family.n_terms for family in families]
-        self.inverse_df = np.repeat([1 / family.df for family in families], terms_each)
-        self.ceiling = np.repeat([float(family.ceiling) for family in families], terms_each)
-        self.wall = np.repeat([float(family.wall) for family in families], terms_each)
-        self.n_head_slots = int(slot[-1] + 1)
-        self.n_head = n_dense + self.n_head_slots
-        self.u_at = self.n_head + n_loose
-        self.local_at = self.u_at + entries.size
-        self.free = np.array([free, np.r_[:n_dense, self.n_head : self.u_at]], np.int32)
+        is_free[effect_entries] = False
+        free_entries = np.flatnonzero(is_free)
+        self.n_dense = free_entries.size - n_loose
 
-        self.heavy, self.n_local, self.slab = -1, 0, 1.0
-        self.slots: list[slice] = []
-        effect_slots, effect_before, first = [], [], 0
-        for family in families:
-            own, repeats = slot[first : first + family.n_terms], family.entries.size // family.n_terms
-            self.slots.append(slice(own[0], own[-1] + 1))
-            if family.slab:
-                self.heavy, self.n_local, self.slab = first, repeats, family.slab
-            effect_slots.append(self.n_head_slots + np.arange(repeats) if family.slab else np.tile(own, repeats))
-            effect_before.append(np.tile(family.n_before, repeats))
-            first += family.n_terms
-        self.effects = np.array([entries, np.concatenate(effect_slots), np.concatenate(effect_before)], np.int32)
+        self._place_sds(families)
+        self._copy_priors(families)
+        self.n_head = self.n_dense + self.n_head_slots
+        self.u_at = self.n_head + n_loose
+        self.local_at = self.u_at + effect_entries.size
+
+        free_at = np.r_[: self.n_dense, self.n_head : self.u_at]
+        self.free = np.array([free_entries, free_at], np.int32)
+        self.free_entries, self.free_at = self.free
+
+        self._place_effects(families, effect_entries)
         self.size = self.local_at + self.n_local
+
+    def _place_sds(self, families: Sequence[Family]) -> None:
+        n_before = np.concatenate([family.n_before for family in families])
+        last_slots = np.cumsum(n_before + 1) - 1
+        sd_at = self.n_dense + last_slots - n_before
+        n_terms = _for_each_sd(families, [family.n_terms for family in families])
+        self.sds = np.array([sd_at, last_slots, n_before, n_terms], np.int32)
+        self.sd_at, self.sd_slots = self.sds[:2]
+        self.n_head_slots = int(last_slots[-1] + 1)
+
+    def _copy_priors(self, families: Sequence[Family]) -> None:
+        """Give each SD the constants of its family's prior."""
+        self.prior = np.concatenate([family.prior for family in families]).astype(float)
+        self.inverse_df = _for_each_sd(families, [1 / family.df for family in families])
+        self.ceiling = _for_each_sd(families, [float(family.ceiling) for family in families])
+        self.wall = _for_each_sd(families, [float(family.wall) for family in families])
+
+    def _place_effects(self, families: Sequence[Family], effect_entries: Ints) -> None:
+        self.heavy = -1  # the index of the SD that is a horseshoe's global scale, if any is
+        self.n_local = 0
+        self.slab = 1.0
+        self.slots: list[slice] = []  # each family's own
+
+        effect_slots, effect_n_before = [], []
+        first_sd = 0
+        for family in families:
+            own_slots = self.sd_slots[first_sd : first_sd + family.n_terms]
+            self.slots.append(slice(own_slots[0], own_slots[-1] + 1))
+            n_each_term = family.n_levels * family.n_copies
+            if family.slab:
+                self.heavy = first_sd
+                self.n_local = n_each_term
+                self.slab = family.slab
+                effect_slots.append(self.n_head_slots + np.arange(n_each_term))
+            else:
+                effect_slots.append(np.tile(own_slots, n_each_term))
+            effect_n_before.append(np.tile(family.n_before, n_each_term))
+            first_sd += family.n_terms
+
+        columns = [effect_entries, np.concatenate(effect_slots), np.concatenate(effect_n_before)]
+        self.effects = np.array(columns, np.int32)
+        self.effect_entries = self.effects[0]
+
+
+def _for_each_sd(families: Sequence[Family], values: Sequence[float]) -> np.ndarray:
+    """Repeat each family's value for each of its terms."""
+    return np.repeat(values, [family.n_terms for family in families])

@@ -27,20 +27,24 @@ class Frames(NamedTuple):
     scales: Floats  # [member, frame]
 
     def steps(self) -> Floats:
-        """Give [proposal, parameter], with every frame's first member in front."""
+        """Give the steps as [proposal, parameter]: every frame's first member, then every frame's second, and so on."""
         size = len(self.basis)
-        by_block = np.empty((N_MEMBERS, len(self.directions), size))
+        n_frames = len(self.directions)
+        by_block = np.empty((N_MEMBERS, n_frames, size))
         for block in range(N_MEMBERS):
             axes = slice(size * block // N_MEMBERS, size * (block + 1) // N_MEMBERS)
             np.matmul(self.directions[:, axes], self.basis[:, axes].T, out=by_block[block])
-        steps = (_SIGNS @ by_block.reshape(N_MEMBERS, -1)).reshape(-1, size)
+        by_member = _SIGNS @ by_block.reshape(N_MEMBERS, -1)
+        steps = by_member.reshape(-1, size)
         steps *= self.scales.reshape(-1, 1)
         return steps
 
 
 def are_worthwhile(n_chains: int, n_iterations: int, size: int) -> bool:
+    """Say whether these chains can share frames, and would gain by it, for a density of `size` parameters."""
+    chains_fill_frames = n_chains % N_MEMBERS == 0
     has_enough_proposals = n_chains * n_iterations >= _PROPOSALS_PER_PARAMETER * size
-    return n_chains % N_MEMBERS == 0 and size >= _FEWEST_PARAMETERS and has_enough_proposals
+    return chains_fill_frames and size >= _FEWEST_PARAMETERS and has_enough_proposals
 
 
 def random_basis(factor: Floats, rng: np.random.Generator) -> Floats:

@@ -1,7 +1,9 @@
-"""Separable data fix the weights' direction and not their length, which then follows their prior scale τ.
+"""A change of coordinates that lets the weights grow with their prior scale τ.
 
-A Gaussian stand-in would hold the length where it is, and τ could only creep. So above a knee, the weights and the
-intercept are made to grow in step with τ. That has its Jacobian, and is exact wherever the knee is.
+Separable data fix the weights' direction and not their length, which then follows τ. A Gaussian approximation to the
+likelihood would hold the length where it is, and τ could only creep. So the weights and the intercept are multiplied by
+√(1 + (τ / knee)²), which makes them grow in step with τ above the knee. The density includes the Jacobian of that, so
+it is exact wherever the knee is.
 """
 
 from typing import NamedTuple
@@ -12,12 +14,14 @@ from cuewise._core.typing import Floats
 
 
 class Growth(NamedTuple):
+    """The class of the same name in `_ext/sampling/hierarchy.pyx` takes these fields in this order."""
+
     knee: float
-    n_entries: int  # the first of x, which grow
+    n_entries: int  # the leading entries of x, which grow
     n_free: int  # among those, the ones that have no sampled scale
 
     def factors(self, tau: Floats, size: int) -> Floats:
-        """Give what multiplies each entry of x, [draw, entry]."""
+        """Give what multiplies each of the `size` entries of x, as [draw, entry], for draws of τ."""
         factors = np.ones((len(tau), size))
         factors[:, : self.n_entries] = np.hypot(1, tau / self.knee)[:, None]
         return factors

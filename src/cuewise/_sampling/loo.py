@@ -1,4 +1,9 @@
-"""Leave-one-out cross-validation by Pareto-smoothed importance sampling (Vehtari, Gelman & Gabry, 2017)."""
+"""Leave-one-out cross-validation by Pareto-smoothed importance sampling (Vehtari, Gelman & Gabry, 2017).
+
+To leave a trial out, each draw is weighted by one over that trial's likelihood. The largest of these importance ratios
+are replaced by quantiles of a generalised Pareto distribution that is fitted to them, and its shape k says whether the
+result can be trusted. A trial's elpd is its expected log predictive density when it is left out.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,7 +17,8 @@ from cuewise._core.storage import Stored
 from cuewise._core.typing import Floats, Ints
 from cuewise._ext.tails import gather_below, smooth
 
-_SAMPLE_EVERY = 16
+_SAMPLE_EVERY = 16  # draws, in the search for the least likely ones
+_MOST_LOG_RATIO = 600  # a draw that is e⁶⁰⁰ times as likely as the least has no weight, so capping it changes nothing
 
 
 def _mark_none_refitted(values: dict[str, Any]) -> None:
@@ -54,68 +60,106 @@ class Pointwise(NamedTuple):
 
 
 def smoothed_scores(blocks: Iterable[Pointwise], efficiency: float) -> Floats:
-    """Give each row's elpd, log mean likelihood and Pareto k.
+    """Give the scores, [row, 3]: each row's elpd, the log of its mean likelihood, and its Pareto k.
 
     `efficiency` is the effective share of the draws, which only sets the length of the smoothed tail.
     """
-    return np.vstack([(_from_logs if is_log else _smoothed)(values, efficiency) for values, is_log in blocks])
+    scores = []
+    for values, is_log in blocks:
+        if is_log:
+            scores.append(_scores_from_logs(values, efficiency))
+        else:
+            scores.append(_scores(values, efficiency))
+    return np.vstack(scores)
 
 
 def pareto_k(log_ratios: Floats) -> float:
     """Give the shape of the tail of some independent importance ratios. Past 0.7, their mean cannot be trusted."""
-    as_likelihoods = -log_ratios[None]  # whose reciprocals are the ratios of leave-one-out
-    return float(_from_logs(as_likelihoods, efficiency=1.0)[0, 2])
+    as_log_likelihoods = -log_ratios[None]  # since the ratios of leave-one-out are the likelihoods' reciprocals
+    _, _, k = _scores_from_logs(as_log_likelihoods, efficiency=1.0)[0]
+    return float(k)
 
 
 def unreliable_rows(scores: Floats, weights: Floats, max_pareto_k: float) -> Ints:
+    """Give the rows on which importance sampling has failed."""
     elpd, log_mean, k = scores.T
+    has_heavy_tail = ~(k <= max_pareto_k)  # which counts a NaN too
     # A trial predicted almost surely by every draw has ratios too close to 1 for their tail to matter.
-    return np.flatnonzero(~(k <= max_pareto_k) & (log_mean - elpd > 1e-3) & (weights > 0))
+    has_influence = log_mean - elpd > 1e-3
+    return np.flatnonzero(has_heavy_tail & has_influence & (weights > 0))
 
 
 def total(scores: Floats, weights: Floats, refitted: Ints) -> LooResult:
-    """A row of weight w is w trials, of which one is left out at a time."""
-    by_row, log_mean, pareto_k = scores.T
-    pointwise = pd.DataFrame({"elpd": by_row, "p_loo": log_mean - by_row, "pareto_k": pareto_k, "weight": weights})
+    """Add up the rows' scores. A row of weight w is w trials, of which one is left out at a time."""
+    row_elpd, log_mean, k = scores.T
+    pointwise = pd.DataFrame({"elpd": row_elpd, "p_loo": log_mean - row_elpd, "pareto_k": k, "weight": weights})
     pointwise["refitted"] = np.isin(np.arange(len(weights)), refitted)
-    elpd = weights @ by_row
-    se = np.sqrt(weights @ (by_row - elpd / weights.sum()) ** 2)
-    return LooResult(float(elpd), float(se), float(weights @ pointwise.p_loo), pointwise)
+    elpd = weights @ row_elpd
+    mean_elpd = elpd / weights.sum()
+    se = np.sqrt(weights @ (row_elpd - mean_elpd) ** 2)
+    p_loo = weights @ pointwise.p_loo
+    return LooResult(float(elpd), float(se), float(p_loo), pointwise)
 
 
-def _from_logs(log_likelihood: Floats, efficiency: float) -> Floats:
-    """A draw that is e⁶⁰⁰ times as likely as the least has no weight, so capping it changes nothing."""
+def _scores_from_logs(log_likelihood: Floats, efficiency: float) -> Floats:
+    """Give the scores from log likelihoods, [row, draw]. Taking them relative to a row's least avoids underflow."""
+    n_draws = log_likelihood.shape[1]
     least = log_likelihood.min(axis=1)
-    elpd, _, k = _smoothed(np.exp(np.minimum(log_likelihood - least[:, None], 600), order="C"), efficiency).T
-    return np.column_stack([elpd + least, special.logsumexp(log_likelihood, axis=1, b=1 / log_likelihood.shape[1]), k])
+    relative = np.exp(np.minimum(log_likelihood - least[:, None], _MOST_LOG_RATIO), order="C")
+    relative_elpd, _, k = _scores(relative, efficiency).T
+    del relative
+    log_mean = special.logsumexp(log_likelihood, axis=1, b=1 / n_draws)
+    return np.column_stack([relative_elpd + least, log_mean, k])
 
 
-def _smoothed(likelihood: Floats, efficiency: float) -> Floats:
-    """Give each row's elpd, log mean likelihood and k."""
-    n = likelihood.shape[1]
-    n_tail = int(3 * np.sqrt(n / efficiency)) if n * efficiency > 225 else n // 5
-    low, total, rest = _least_likely(likelihood, n_tail + 1)
-    (elpd, pareto_k), mean = smooth(low, rest, n, n_tail), total / n
-    is_flat = mean < low[:, 0] * (1 + 1e-9)  # and so needs no smoothing
-    return np.column_stack([elpd, np.log(mean), np.where(is_flat, 0, pareto_k)])
+def _scores(likelihood: Floats, efficiency: float) -> Floats:
+    """Give the scores from likelihoods, [row, draw]."""
+    n_draws = likelihood.shape[1]
+    n_tail = _tail_length(n_draws, efficiency)
+    lowest, row_totals, other_reciprocals = _least_likely(likelihood, n_tail + 1)
+    elpd, k = smooth(lowest, other_reciprocals, n_draws, n_tail)
+    mean = row_totals / n_draws
+    is_flat = mean < lowest[:, 0] * (1 + 1e-9)  # and so needs no smoothing
+    return np.column_stack([elpd, np.log(mean), np.where(is_flat, 0, k)])
+
+
+def _tail_length(n_draws: int, efficiency: float) -> int:
+    """Give the lesser of 3 √(n / efficiency) and n / 5. They cross at 225 effective draws."""
+    if n_draws * efficiency > 225:
+        return int(3 * np.sqrt(n_draws / efficiency))
+    return n_draws // 5
 
 
 def _least_likely(likelihood: Floats, n_wanted: int) -> tuple[Floats, Floats, Floats]:
-    """Give each row's lowest values, the first `n_wanted` in order, its total, and the others' summed reciprocals.
+    """Find at least the `n_wanted` lowest values in each row of `likelihood`, [row, draw].
 
-    A sample of the row sets a limit that nearly always leaves enough below it, which is quicker than partitioning.
+    Give three arrays: those values, with the first `n_wanted` in order and infinities as padding; each row's total; and
+    the sum of the reciprocals of its other values.
     """
-    sample = likelihood[:, ::_SAMPLE_EVERY]
-    expected = n_wanted / _SAMPLE_EVERY
-    rank = min(int(expected + 4 * np.sqrt(expected)) + 2, sample.shape[1] - 1)
-    limits = np.partition(sample, rank)[:, rank].copy()
-    low, sums = np.empty((len(likelihood), likelihood.shape[1] + 1)), np.empty((len(likelihood), 2))
+    n_rows, n_draws = likelihood.shape
+    limits = _likely_limits(likelihood, n_wanted)
+    lowest = np.empty((n_rows, n_draws + 1))
+    sums = np.empty((n_rows, 2))
     while True:
-        n_low = gather_below(likelihood, limits, low, sums)
-        is_short = np.isinf(low[:, n_wanted - 1]) | (n_low < n_wanted)
+        most_found = gather_below(likelihood, limits, lowest, sums)
+        is_short = np.isinf(lowest[:, n_wanted - 1]) | (most_found < n_wanted)
         if not (is_short & np.isfinite(limits)).any():
             break
         limits[is_short] = np.inf
-    low = np.partition(low[:, :n_low], n_wanted - 1)
-    low[:, :n_wanted].sort()
-    return low, sums[:, 0], sums[:, 1].copy()
+
+    lowest = np.partition(lowest[:, :most_found], n_wanted - 1)
+    lowest[:, :n_wanted].sort()
+    row_totals, other_reciprocals = sums.T
+    return lowest, row_totals, other_reciprocals.copy()
+
+
+def _likely_limits(likelihood: Floats, n_wanted: int) -> Floats:
+    """Give each row a limit that nearly always has `n_wanted` values below it.
+
+    The limit comes from a sample of the row, which is quicker than partitioning all of it.
+    """
+    sample = likelihood[:, ::_SAMPLE_EVERY]
+    n_expected = n_wanted / _SAMPLE_EVERY  # of the wanted values, in the sample
+    generous_rank = int(n_expected + 4 * np.sqrt(n_expected)) + 2
+    rank = min(generous_rank, sample.shape[1] - 1)
+    return np.partition(sample, rank)[:, rank].copy()

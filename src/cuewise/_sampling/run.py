@@ -13,9 +13,9 @@ from cuewise._core.typing import Floats
 
 class Run(NamedTuple):
     n_chains: int
-    n_draws: int
-    n_warmup: int | None
-    thin: int
+    n_draws: int  # that each chain keeps
+    n_warmup: int | None  # None lets the sampler choose
+    thin: int  # iterations for each draw that is kept
     seed: np.random.SeedSequence
     workers: Workers
     progress: Progress
@@ -28,11 +28,18 @@ class Draws(NamedTuple):
 
 
 def blocks(total: int, work_each: float, *, work: float = 2e8, at_least: int = 1) -> Iterator[slice]:
-    """Cut iterations into kernel calls of some tens of milliseconds, between which Python gets a turn."""
+    """Cut `total` iterations into kernel calls of some tens of milliseconds, between which Python gets a turn.
+
+    `work_each` is the cost of one iteration, and `work` that of one call. Both are counted in matrix entries.
+    """
     size = int(np.clip(work // work_each, at_least, 4096))
     return (slice(start, min(start + size, total)) for start in range(0, total, size))
 
 
 def keep_thinned(block: Floats, span: slice, thin: int, out: Floats) -> None:
-    """Copy those of iterations `span` that thinning keeps. Iterations are the second-to-last axis."""
-    out[..., span.start // thin : span.stop // thin, :] = block[..., (thin - 1 - span.start) % thin :: thin, :]
+    """Copy the last of every `thin` iterations from `block`, which holds the iterations `span` of a run, into `out`.
+
+    In both arrays, iterations are the second-to-last axis.
+    """
+    first_kept = (thin - 1 - span.start) % thin
+    out[..., span.start // thin : span.stop // thin, :] = block[..., first_kept::thin, :]

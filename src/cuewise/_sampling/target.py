@@ -1,5 +1,10 @@
-"""What a model gives the samplers."""
+"""What a model gives the samplers.
 
+The *energy* is the negative log density, up to a constant. The kernels evaluate it for `CHAINS`, or four, points at
+once. A *rough* gradient may be in single precision or take short cuts, since it only steers proposals.
+"""
+
+import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -13,18 +18,20 @@ from cuewise._sampling.gaussian import inverse_root
 
 
 def in_fours(points: Floats, dtype: type = float) -> Any:
-    """Lay rows out as the kernels take them, [four, entry, chain], with zeros to fill the last four."""
-    padded: Any = np.zeros((-(-len(points) // CHAINS), points.shape[1], CHAINS), dtype)
+    """Lay out points, [point, entry], as the kernels take them: [four, entry, chain], with zeros to fill the last."""
+    n_fours = math.ceil(len(points) / CHAINS)
+    fours: Any = np.zeros((n_fours, points.shape[1], CHAINS), dtype)
     for chain in range(CHAINS):
         own = points[chain::CHAINS]
-        padded[: len(own), :, chain] = own
-    return padded
+        fours[: len(own), :, chain] = own
+    return fours
 
 
 @contextmanager
 def _assisting(density: Density, workers: Workers) -> Iterator[None]:
     try:
-        for _ in range(min(workers.count, density.max_threads) - 1):
+        n_other_threads = min(workers.count, density.max_threads) - 1
+        for _ in range(n_other_threads):
             workers.pool.submit(density.assist)
         yield
     finally:
@@ -39,19 +46,22 @@ class Target:
     watched: Ints = np.empty(0, np.intp)  # entries that may mix slowly, for which the sampler would run on
 
     def __init__(self, density: Density) -> None:
-        self.density, self.size, self.work = density, density.size, density.work
+        self.density = density
+        self.size = density.size
+        self.work = density.work  # the cost of one evaluation, in matrix entries
 
     def energy(self, theta: Floats, gradient_out: Floats | None = None) -> Floats:
-        """Give the negative log density at each column of `theta`, which is [parameter, chain]."""
+        """Give the energy at four points, [parameter, chain]. Any `gradient_out` gets their exact gradients."""
         energy = np.empty(CHAINS)
         self.density.energy(np.ascontiguousarray(theta), energy, gradient_out)
         return energy
 
     def energies(self, points: Floats) -> Floats:
-        """Give the energy at each row."""
+        """Give the energy at any number of points, [point, parameter]."""
         fours = in_fours(points)
-        self.density.energies(fours, found := np.empty((len(fours), CHAINS)))
-        return found.ravel()[: len(points)]
+        energies = np.empty((len(fours), CHAINS))
+        self.density.energies(fours, energies)
+        return energies.ravel()[: len(points)]
 
     def gradient_at(self, theta: Floats) -> Floats:
         """Give the exact gradient at one point."""
@@ -60,12 +70,12 @@ class Target:
         return gradients[:, 0]
 
     def gradients(self, draws: Floats) -> Floats:
-        """Give the rough gradient at each row of `draws`, whose number is a multiple of CHAINS."""
-        points = draws.reshape(-1, CHAINS, self.size).transpose(0, 2, 1).copy()
-        found = np.empty_like(points)
-        for point, out in zip(points, found, strict=True):
-            self.density.gradient(point, out)
-        return found.transpose(0, 2, 1).reshape(draws.shape)
+        """Give the rough gradient at each of `draws`, [draw, parameter], whose number is a multiple of CHAINS."""
+        fours = draws.reshape(-1, CHAINS, self.size).transpose(0, 2, 1).copy()
+        gradients = np.empty_like(fours)
+        for four, gradient_out in zip(fours, gradients, strict=True):
+            self.density.gradient(four, gradient_out)
+        return gradients.transpose(0, 2, 1).reshape(draws.shape)
 
     def assisted(self, workers: Workers) -> AbstractContextManager[None]:
         """Let the other threads share each evaluation. They are not free for anything else meanwhile."""
@@ -88,47 +98,64 @@ class Target:
         return None
 
     def starts(self) -> list[Floats]:
-        """Give the point to climb from, or two if the density may have two modes."""
+        """Give the point from which to seek the mode, or two points if the density may have two modes."""
         return [np.zeros(self.size)]
 
     def first_factor(self, start: Floats) -> Floats:
-        """Give a root of the inverse curvature that is good enough for the first step."""
+        """Give a root of the inverse curvature that is good enough for the first step of Newton's method."""
         return inverse_root(self.curvature(start))
 
     def curvature(self, theta: Floats) -> Floats:
-        """Give the Hessian of the energy, or a positive definite stand-in where that may be indefinite."""
+        """Give the Hessian of the energy at one point, or a positive definite substitute where it may be indefinite."""
         steps = 1e-5 * np.maximum(np.abs(theta), 1)  # the cube root of rounding error, as central differences want
-        gradients, sides = np.empty((self.size, self.size, CHAINS)), np.resize([1, -1], CHAINS)
-        for shift, out in zip(np.diag(steps), gradients, strict=True):
-            self.energy(theta[:, None] + np.outer(shift, sides), out)
-        hessian = (gradients[..., 0] - gradients[..., 1]) / (2 * steps[:, None])
-        bends, directions = np.linalg.eigh((hessian + hessian.T) / 2)
-        bends = np.maximum(np.abs(bends), 1e-12 * np.abs(bends).max() or 1)
-        return directions * bends @ directions.T
+        signs = np.resize([1, -1], CHAINS)
+        gradients = np.empty((self.size, self.size, CHAINS))
+        for shift, gradient_out in zip(np.diag(steps), gradients, strict=True):
+            self.energy(theta[:, None] + np.outer(shift, signs), gradient_out)
+        above, below = gradients[..., 0], gradients[..., 1]
+        return _positive_definite((above - below) / (2 * steps[:, None]))
+
+
+def _positive_definite(hessian: Floats) -> Floats:
+    """Make a matrix symmetric, and replace its eigenvalues by their sizes, which are kept from zero."""
+    eigenvalues, eigenvectors = np.linalg.eigh((hessian + hessian.T) / 2)
+    sizes = np.abs(eigenvalues)
+    least = 1e-12 * sizes.max()
+    if least == 0:
+        least = 1
+    return (eigenvectors * np.maximum(sizes, least)) @ eigenvectors.T
 
 
 class HeadMarginal(Target):
-    """The density of the leading entries, averaged over a few `tails`. The joint mode would have no SD.
+    """The density of the leading entries of θ, with the energy averaged over a few fixed values of the rest, `tails`.
 
-    With one tail of zeros, it is Laplace's approximation. With a mirrored pair of typical ones it is a variational
-    bound, which cannot flatter a region where the coordinates are poor.
+    Its mode is sought in place of the joint mode, at which an SD of effects would be zero. With one tail of zeros, it
+    is Laplace's approximation to the marginal density. With a mirrored pair of typical tails it is a variational bound,
+    which cannot flatter a region where the coordinates are poor.
     """
 
     def __init__(self, whole: Target, start: Floats, tails: Floats | None = None) -> None:
-        """`tails` is [tail, entry of θ]. Their leading entries are not read."""
-        self._whole, self._start, self.size = whole, start, start.size
-        tails = np.zeros((1, whole.size)) if tails is None else tails
-        self._points, self._gradient = tails[..., None].repeat(CHAINS, axis=2), np.zeros((whole.size, CHAINS))
+        """`tails` is [tail, entry of θ]. Their leading entries, as many as `start` has, are not read."""
+        if tails is None:
+            tails = np.zeros((1, whole.size))
+        self.size = start.size
+        self._whole = whole
+        self._start = start
+        self._points = tails[..., None].repeat(CHAINS, axis=2)  # [tail, entry of θ, chain]
+        self._whole_gradient = np.zeros((whole.size, CHAINS))
 
     def energy(self, theta: Floats, gradient_out: Floats | None = None) -> Floats:
         self._points[:, : self.size] = theta
-        energy, gradient = np.zeros(CHAINS), np.zeros((self.size, CHAINS))
+        whole_gradient_out = None if gradient_out is None else self._whole_gradient
+        total_energy = np.zeros(CHAINS)
+        total_gradient = np.zeros((self.size, CHAINS))
         for point in self._points:
-            energy += self._whole.energy(point, None if gradient_out is None else self._gradient)
-            gradient += self._gradient[: self.size]
+            total_energy += self._whole.energy(point, whole_gradient_out)
+            total_gradient += self._whole_gradient[: self.size]
+        n_tails = len(self._points)
         if gradient_out is not None:
-            gradient_out[:] = gradient / len(self._points)
-        return energy / len(self._points)
+            gradient_out[:] = total_gradient / n_tails
+        return total_energy / n_tails
 
     def starts(self) -> list[Floats]:
         return [self._start]
