@@ -10,12 +10,7 @@ from numpy.typing import ArrayLike
 from cuewise import _table
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats
-from cuewise.cues._optimum import (
-    checked_correlation,
-    checked_reliabilities,
-    cue_names,
-    known_shares,
-)
+from cuewise.cues._optimum import checked_correlation, checked_reliabilities, cue_names, known_shares
 
 __all__ = [
     "advantage_threshold",
@@ -30,11 +25,14 @@ __all__ = [
 
 
 def _shares(reliabilities: ArrayLike, correlation: ArrayLike, nonnegative: bool) -> Floats:
+    """Check the input, and give each cue's optimal weight times the optimal reliability."""
     values = checked_reliabilities(reliabilities)
-    return known_shares(values, checked_correlation(correlation, reliabilities), nonnegative, cue_names(reliabilities))
+    matrix = checked_correlation(correlation, reliabilities)
+    return known_shares(values, matrix, nonnegative, cue_names(reliabilities))
 
 
-def _precisions_of_several(reliabilities: ArrayLike) -> Floats:
+def _inverse_sds_of_several(reliabilities: ArrayLike) -> Floats:
+    """Give one over the SD of each of two or more cues."""
     values = checked_reliabilities(reliabilities)
     if values.size < 2:
         raise ValueError("A correlation needs the reliabilities of at least two cues.")
@@ -97,12 +95,15 @@ def combined_reliability(reliabilities: ArrayLike, weights: ArrayLike, *, correl
     """
     values = checked_reliabilities(reliabilities)
     matrix = checked_correlation(correlation, reliabilities)
-    weights = _table.finite("weights", _table.by_label("weights", weights, _table.labels_of(reliabilities)))
+    ordered_weights = _table.by_label("weights", weights, _table.labels_of(reliabilities))
+    weights = _table.finite("weights", ordered_weights)
     if weights.shape[-1:] != values.shape or not np.allclose(weights.sum(axis=-1), 1):
         raise OptionError(named("weights"), f" must be {values.size} numbers that sum to 1.")
-    scaled = weights / np.sqrt(values)
+    weighted_sds = weights / np.sqrt(values)
+    variance = np.sum((weighted_sds @ matrix) * weighted_sds, axis=-1)
+    variance = np.maximum(variance, 0)  # where all noise cancels, rounding can leave it just below
     with np.errstate(divide="ignore"):
-        return np.divide(1, np.maximum(np.sum(scaled @ matrix * scaled, axis=-1), 0))
+        return np.divide(1, variance)
 
 
 def corrected_reliabilities(reliabilities: ArrayLike, *, correlation: ArrayLike) -> Floats:
@@ -138,9 +139,10 @@ def negative_weight_threshold(reliabilities: ArrayLike) -> float:
     float
         For two cues, ``sqrt(r_min / r_max)``. Matched cues give 1: never.
     """
-    precisions = _precisions_of_several(reliabilities)
-    worst = precisions.min()
-    return float(worst / (worst + np.sum(precisions - worst)))
+    inverse_sds = _inverse_sds_of_several(reliabilities)
+    worst = inverse_sds.min()
+    lead_of_others = np.sum(inverse_sds - worst)
+    return float(worst / (worst + lead_of_others))
 
 
 def advantage_threshold(reliabilities: ArrayLike) -> float:
@@ -156,9 +158,11 @@ def advantage_threshold(reliabilities: ArrayLike) -> float:
     float
         For two cues, ``2 * sqrt(r1 * r2) / (r1 + r2)``. Matched cues give 1: never.
     """
-    precisions = _precisions_of_several(reliabilities)
-    pairs = 2 * precisions[1:] @ np.cumsum(precisions[:-1])
-    return float(pairs / (precisions @ precisions) / (precisions.size - 1))
+    inverse_sds = _inverse_sds_of_several(reliabilities)
+    # This is the sum of 2 √(rᵢ rⱼ) over all pairs of cues: each cue is taken with all those before it.
+    sum_over_pairs = (2 * inverse_sds[1:]) @ np.cumsum(inverse_sds[:-1])
+    total_reliability = inverse_sds @ inverse_sds
+    return float(sum_over_pairs / total_reliability / (inverse_sds.size - 1))
 
 
 def region(reliabilities: ArrayLike, measured: float) -> str:
@@ -177,13 +181,15 @@ def region(reliabilities: ArrayLike, measured: float) -> str:
         A is below the worst cue, B up to the best cue, C up to the sum of the cues,
         and D above it.
     """
-    values = checked_reliabilities(reliabilities)
-    (value,) = checked_reliabilities([measured])
-    if value < values.min():
+    single = checked_reliabilities(reliabilities)
+    (combined,) = checked_reliabilities([measured])
+    if combined < single.min():
         return "A"
-    if value <= values.max():
+    if combined <= single.max():
         return "B"
-    return "C" if value <= values.sum() else "D"
+    if combined <= single.sum():
+        return "C"
+    return "D"
 
 
 def prior_bias(
@@ -213,9 +219,10 @@ def prior_bias(
     float or ndarray
         The prior's weight times ``prior_mean - truth``.
     """
-    (prior,) = checked_reliabilities([prior_reliability])
+    (of_prior,) = checked_reliabilities([prior_reliability])
     offset = prior_mean - np.asarray(_table.with_nan(truth), dtype=float)
     if not np.all(np.isfinite(offset)):
         raise ValueError("truth and prior_mean must be finite.")
-    sensory = _shares(reliabilities, correlation, nonnegative).sum()
-    return np.multiply(prior / (prior + sensory), offset)
+    of_cues = _shares(reliabilities, correlation, nonnegative).sum()
+    prior_weight = of_prior / (of_prior + of_cues)
+    return np.multiply(prior_weight, offset)

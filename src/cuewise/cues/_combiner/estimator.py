@@ -1,8 +1,6 @@
 """The scikit-learn regressor that combines cues."""
 
-import warnings
 from collections.abc import Hashable, Mapping
-from itertools import combinations
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,46 +11,19 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cuewise import _table
-from cuewise._core import checks, seeding
-from cuewise._core.errors import OptionError, named
+from cuewise._core import checks
 from cuewise._core.storage import Stored, all_or_nothing
-from cuewise._core.typing import Bools, Floats, Ints, RandomState
+from cuewise._core.typing import Bools, Floats, RandomState
 from cuewise.cues import _optimum
-from cuewise.cues._combiner import cautions, resampling, uncertainty
-from cuewise.cues._combiner.blanks import patterns
+from cuewise.cues._combiner import cautions, fitted_options, intervals, uncertainty
 from cuewise.cues._combiner.covariance import correlation_of, error_moments
+from cuewise.cues._combiner.prediction import Predictor
 from cuewise.cues._combiner.sample import Sample
 from cuewise.cues._combiner.uncertainty import Estimated
 from cuewise.priors import Normal
-from cuewise.priors._prior import Prior
 
 _INPUT: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
-_EXACT = 1e-24  # the variance, relative to the best noisy cue's, that stands in for none at all
-
-
-def _prior_mean_and_reliability(prior: Any) -> tuple[float, float]:
-    if prior is None:
-        return 0.0, 0.0
-    pair = prior._mean_and_sd() if isinstance(prior, Prior) else prior
-    if not (isinstance(pair, tuple | list) and len(pair) == 2):
-        raise OptionError(named("prior"), f" must be priors.Normal(sd, mean=mean), or (mean, sd); got {prior!r}.")
-    mean, sd = pair
-    return checks.number("The prior's mean", mean), checks.number("The prior's SD", sd, low=1e-150) ** -2
-
-
-def _keep_fitted_options(values: dict[str, Any]) -> None:
-    """Format 1 read these options afresh for each prediction."""
-    if "weights_" in values:
-        values["_fitted"] = {
-            "prior": _prior_mean_and_reliability(values["prior"]),
-            "nonnegative": values["nonnegative"],
-        }
-
-
-def _take_covariance_as_known(values: dict[str, Any]) -> None:
-    """Format 2 did not keep how many rows it had seen, and its SDs stay as they were."""
-    if "weights_" in values:
-        values["_fitted"] = values["_fitted"] | {"estimated": None}
+_EXACT = 1e-24  # the variance, relative to the best noisy cue's, that is given to a cue with none at all
 
 
 class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
@@ -98,7 +69,7 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
     array([13.])
     """
 
-    _migrations = (_keep_fitted_options, _take_covariance_as_known)
+    _migrations = fitted_options.MIGRATIONS
     # Groups that are routed in cross-validation are meant for the splitter, unless the user asks.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
@@ -138,15 +109,19 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         """
         combiner = cls(**options)
         combiner._adopt_options()
-        values, names = _optimum.checked_reliabilities(reliabilities), _optimum.cue_names(reliabilities)
+        values = _optimum.checked_reliabilities(reliabilities)
+        names = _optimum.cue_names(reliabilities)
         if all(isinstance(name, str) for name in names):
             combiner.feature_names_in_ = np.array(names, dtype=object)
         combiner.n_features_in_ = values.size
+
         matrix = _optimum.checked_correlation(correlation, reliabilities)
         if not combiner.correlated and np.any(np.triu(matrix, 1)):
             raise ValueError("correlated=False contradicts the correlation given. Leave out one of them.")
         shares = _optimum.known_shares(values, matrix, combiner.nonnegative, combiner._names())
-        combiner.reliabilities_, combiner.correlation_, combiner.bias_ = values.copy(), matrix, np.zeros(values.size)
+        combiner.reliabilities_ = values.copy()
+        combiner.correlation_ = matrix
+        combiner.bias_ = np.zeros(values.size)
         combiner._set_weights(shares)
         return combiner
 
@@ -175,25 +150,22 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         -------
         self
         """
+        truth_known = y is not None
         with all_or_nothing(self):
             sample = self._sample(X, y, sample_weight, groups)
             is_outlier = sample.outliers()
             is_left_out = self._left_out(sample, is_outlier)
             used = sample.without(is_left_out).merged()
-            flawless = self._fit_sample(used, truth_known=y is not None)
-            self._fitted["estimated"] = self._how_estimated(used, truth_known=y is not None)._asdict()
-        cautions.warn_of_outliers(is_left_out, self._names(), left_out=True)
-        cautions.warn_of_outliers(is_outlier & ~is_left_out, self._names(), left_out=False)
-        if y is None:
+            leaves_no_error = self._fit_sample(used, truth_known)
+            self._fitted["estimated"] = self._how_estimated(used, truth_known)._asdict()
+
+        names = self._names()
+        cautions.warn_of_outliers(is_left_out, names, left_out=True)
+        cautions.warn_of_outliers(is_outlier & ~is_left_out, names, left_out=False)
+        if not truth_known:
             cautions.warn_if_truth_varies(sample.without(is_outlier).counted().errors, self.correlated)
-        if flawless:
-            cues = _optimum.involved(self.weights_ / np.sqrt(self.reliabilities_), self._names())
-            warnings.warn(
-                f"Cues {cues} leave no error at all on these rows, so the combined reliability means nothing. "
-                "Add rows, remove cues that are computed from the truth or from each other, or pass "
-                "covariance='shrunk'.",
-                stacklevel=2,
-            )
+        if leaves_no_error:
+            cautions.warn_of_no_error(self.weights_, self.reliabilities_, names)
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
@@ -215,29 +187,15 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         """
         check_is_fitted(self, "weights_")
         values = validate_data(self, _table.with_nan(X), reset=False, **_INPUT) - self.bias_
-        prior_mean, prior_reliability = self._fitted["prior"]
-        estimate, std = np.full((2, len(values)), np.nan)
-        for cues, rows in patterns(~np.isnan(values)):
-            shares = self._shares(cues) if cues.size else np.empty(0)
-            total = shares.sum() + prior_reliability
-            if total == 0:
-                warnings.warn(f"{rows.size:,} row(s) have no cue, first row {rows[0]}, and get NaN.", stacklevel=2)
-                continue
-            estimate[rows] = values[np.ix_(rows, cues)] @ (shares / total) + prior_mean * (prior_reliability / total)
-            if return_std:
-                variance = self._variance_of_cues(values[np.ix_(rows, cues)], cues, shares)
-                std[rows] = np.sqrt(variance * (shares.sum() / total) ** 2 + prior_reliability / total / total)
-        if self._fitted["estimated"] is not None:
-            n_rows = self._fitted["estimated"]["n_rows"].diagonal().min()
-            has_slip = cautions.warn_of_disagreement(values, self.reliabilities_, n_rows)
-            # Any cue may be the slip, so the 95% interval has to hold each one's own.
-            gaps = np.abs(values[has_slip] - estimate[has_slip, None])
-            std[has_slip] = np.fmax(std[has_slip], np.fmax.reduce(gaps / 1.96 + self.reliabilities_**-0.5, axis=1))
+        predictor = Predictor.of(self.reliabilities_, self.correlation_, self._fitted)
+        estimate, std = predictor.predict(values, with_std=return_std)
         return (estimate, std) if return_std else estimate
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give the share of the truth's variance that the estimates explain, R²."""
-        return super().score(X, _table.per_row("y", y, X), _table.per_row("sample_weight", sample_weight, X))
+        truth = _table.per_row("y", y, X)
+        counts = _table.per_row("sample_weight", sample_weight, X)
+        return super().score(X, truth, counts)
 
     def bootstrap(
         self,
@@ -272,39 +230,23 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         checks.whole("n_resamples", n_resamples, low=2, high=10**6)
         levels = checks.confidence(confidence)
         model = clone(self).fit(X, y, sample_weight, groups=groups)
-        sample, names = model._sample(X, y, sample_weight, groups), model._names()
-        sample = sample.without(self._left_out(sample, sample.outliers())).merged()
-        labels = [
-            *(("weight", name) for name in names),
-            *(("reliability", name) for name in names),
-            *(("correlation", pair) for pair in combinations(names, 2) if self.correlated),
-            ("combined_reliability", None),
-        ]
-        checks.fits_in_memory("The resampled values", n_resamples * len(labels), "Lower n_resamples.")
-        pairs = np.triu_indices(len(names) if self.correlated else 0, 1)
+        sample = model._sample(X, y, sample_weight, groups)
+        is_left_out = self._left_out(sample, sample.outliers())
+        sample = sample.without(is_left_out).merged()
+        quantities = intervals.Quantities(model._names(), self.correlated)
 
-        def quantities() -> Floats:
-            return np.hstack(
-                [model.weights_, model.reliabilities_, model.correlation_[pairs], model.combined_reliability_]
+        def fitted_values() -> Floats:
+            return quantities.in_order(
+                model.weights_, model.reliabilities_, model.correlation_, model.combined_reliability_
             )
 
-        estimate, draws = quantities(), np.empty((n_resamples, len(labels)))
-        resamples = resampling.resamples(sample, n_resamples, seeding.generator(random_state))
-        for draw, resample in zip(draws, resamples, strict=True):
-            try:
-                model._fit_sample(resample, truth_known=y is not None)
-            except ValueError as error:
-                raise ValueError(f"There are too few rows to bootstrap. In one resample: {error}") from None
-            draw[:] = quantities()
-        low, high = np.quantile(draws, resampling.expanded_levels(levels, resampling.n_units(sample)), axis=0)
-        # A fitted reliability flatters, and a resample's flatters again. Reflecting its interval cancels the two.
-        is_ratio = np.array([quantity.endswith("reliability") for quantity, _ in labels])
-        fitted = estimate[is_ratio]
-        low[is_ratio], high[is_ratio] = fitted * (fitted / high[is_ratio]), fitted * (fitted / low[is_ratio])
-        unseen = 2 * len(names) + np.flatnonzero(sample.rows_together()[pairs] == 0)
-        estimate[unseen], low[unseen], high[unseen] = np.nan, -1, 1
-        table = pd.DataFrame(labels, columns=["quantity", "cue"], dtype=object)
-        return table.assign(estimate=estimate, low=low, high=high)
+        def refit(resample: Sample) -> Floats:
+            model._fit_sample(resample, truth_known=y is not None)
+            return fitted_values()
+
+        estimates = fitted_values()
+        draws = intervals.refitted_values(quantities, refit, sample, n_resamples, random_state)
+        return intervals.as_table(quantities, estimates, draws, sample, levels)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -321,25 +263,17 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         for name in ("correlated", "nonnegative", "fit_bias"):
             checks.one_of(name, getattr(self, name), (True, False))
         checks.one_of("covariance", self.covariance, ("auto", "empirical", "trimmed", "shrunk"))
-        self._fitted: dict[str, Any] = {
-            "prior": _prior_mean_and_reliability(self.prior),
-            "nonnegative": self.nonnegative,
-            "estimated": None,
-        }
+        self._fitted = fitted_options.kept(self.prior, self.nonnegative)
 
     def _sample(self, X: ArrayLike, y: ArrayLike | None, sample_weight: Any, groups: Any) -> Sample:
+        """Check the options and the data, and give the cues' errors. Without `y`, those are the cues' own values."""
         self._adopt_options()
+        values = _table.with_nan(X)
         if y is None:
-            errors = validate_data(self, _table.with_nan(X), ensure_min_samples=2, **_INPUT)
+            errors = validate_data(self, values, ensure_min_samples=2, **_INPUT)
         else:
-            values, truth = validate_data(
-                self,
-                _table.with_nan(X),
-                _table.with_nan(_table.per_row("y", y, X)),
-                ensure_min_samples=2,
-                y_numeric=True,
-                **_INPUT,
-            )
+            truth = _table.with_nan(_table.per_row("y", y, X))
+            values, truth = validate_data(self, values, truth, ensure_min_samples=2, y_numeric=True, **_INPUT)
             errors = values - _table.finite("y", truth)[:, None]
         checks.whole("The number of cues (columns of X)", errors.shape[1], high=_optimum.MAX_CUES)
         if np.any(np.abs(errors) > 1e140):
@@ -347,61 +281,46 @@ class CueCombiner(Stored, RegressorMixin, BaseEstimator, home="cuewise"):
         return Sample.checked(errors, sample_weight, groups, X)
 
     def _left_out(self, sample: Sample, is_outlier: Bools) -> Bools:
+        """Choose which of the outliers, [row, cue], the fit leaves out."""
         if self.covariance == "empirical":
             return np.zeros_like(is_outlier)
-        return is_outlier if self.covariance == "trimmed" else sample.slips(is_outlier)
+        if self.covariance == "trimmed":
+            return is_outlier
+        return sample.slips(is_outlier)
+
+    def _estimates_means(self, truth_known: bool) -> bool:
+        return bool(self.fit_bias) or not truth_known
 
     def _fit_sample(self, sample: Sample, truth_known: bool) -> bool:
         """Set the fitted attributes, and say whether some cue or mixture has no error at all."""
-        rare = np.flatnonzero(sample.counts @ ~np.isnan(sample.errors) < 2)
-        if rare.size:
-            names = [self._names()[cue] for cue in rare]
+        rare_cues = np.flatnonzero(sample.rows_with_each_cue() < 2)
+        if rare_cues.size:
+            names = [self._names()[cue] for cue in rare_cues]
             raise ValueError(f"Cues {names} are present on fewer than two rows. Remove them, or add rows.")
-        mean, covariance = error_moments(
-            sample, self.covariance, centred=self.fit_bias or not truth_known, correlated=self.correlated
-        )
+        centred = self._estimates_means(truth_known)
+        mean, covariance = error_moments(sample, self.covariance, centred=centred, correlated=self.correlated)
+
         variance = np.diag(covariance)
-        noisy = variance > 1e-280
-        if not noisy.any():
+        is_noisy = variance > 1e-280
+        if not is_noisy.any():
             raise ValueError(f"Cues {self._names()} have no error variance, so there is nothing to weigh them by.")
-        self.reliabilities_ = 1 / np.where(noisy, variance, _EXACT * variance[noisy].min())
+        self.reliabilities_ = 1 / np.where(is_noisy, variance, _EXACT * variance[is_noisy].min())
         self.correlation_ = correlation_of(covariance)
-        shares = self._shares(np.arange(variance.size))
+
+        shares = _optimum.precision_shares(self.reliabilities_, self.correlation_, self._fitted["nonnegative"])
         if not truth_known:
             mean = mean - mean @ shares / shares.sum()  # only the biases' differences can be known
         self.bias_ = mean if self.fit_bias else np.zeros_like(mean)
         self._set_weights(shares)
-        return not noisy.all() or _optimum.cancels_all_noise(shares, self.reliabilities_)
+        return not is_noisy.all() or _optimum.cancels_all_noise(shares, self.reliabilities_)
 
     def _how_estimated(self, sample: Sample, truth_known: bool) -> Estimated:
-        centred = bool(self.fit_bias) or not truth_known
-        means = np.nansum(sample.errors.T * sample.counts, axis=1) / sample.rows_together().diagonal()
-        rows_for_one = uncertainty.design_effect(sample, self.weights_, means * centred, centred)
-        return Estimated(sample.rows_together() / rows_for_one, bool(self.correlated), centred)
-
-    def _variance_of_cues(self, values: Floats, cues: Ints, shares: Floats) -> Floats | float:
-        """Give the error variance of these cues' weighted average, without any prior."""
-        if not cues.size:
-            return 0.0
-        if self._fitted["estimated"] is None:
-            return 1 / shares.sum()
-        has_weight = shares != 0
-        used = cues[has_weight]
-        return uncertainty.predictive_variance(
-            values[:, has_weight],
-            shares[has_weight],
-            self.reliabilities_[used],
-            self.correlation_[np.ix_(used, used)],
-            Estimated(**self._fitted["estimated"]).of(used),
-        )
-
-    def _shares(self, cues: Ints) -> Floats:
-        return _optimum.precision_shares(
-            self.reliabilities_[cues], self.correlation_[cues][:, cues], self._fitted["nonnegative"]
-        )
+        centred = self._estimates_means(truth_known)
+        design_effect = uncertainty.design_effect(sample, self.weights_, centred)
+        return Estimated(sample.rows_together() / design_effect, bool(self.correlated), centred)
 
     def _set_weights(self, shares: Floats) -> None:
-        prior_reliability = self._fitted["prior"][1]
+        _, prior_reliability = self._fitted["prior"]
         self.combined_reliability_ = float(shares.sum() + prior_reliability)
         self.weights_ = shares / self.combined_reliability_
         self.prior_weight_ = prior_reliability / self.combined_reliability_

@@ -16,22 +16,30 @@ def n_units(sample: Sample) -> int:
     """Count what is resampled: the clusters, or else the rows."""
     if sample.clusters is None:
         return round(sample.counts.sum())
-    if (count := len(np.unique(sample.clusters))) < _FEWEST_CLUSTERS:
+    count = len(np.unique(sample.clusters))
+    if count < _FEWEST_CLUSTERS:
         raise OptionError(named("groups"), f" has {count} labels, and a bootstrap needs at least {_FEWEST_CLUSTERS}.")
     return count
 
 
 def resamples(sample: Sample, n_resamples: int, rng: np.random.Generator) -> Iterator[Sample]:
+    """Draw clusters, or else rows, with replacement. A resample holds each row that was drawn once, with its count."""
     size = n_units(sample)
-    cluster = None if sample.clusters is None else np.unique(sample.clusters, return_inverse=True)[1]
-    for _ in range(n_resamples):
-        if cluster is None:
-            counts = rng.multinomial(size, sample.counts / sample.counts.sum()).astype(float)
-        else:
-            counts = sample.counts * rng.multinomial(size, np.full(size, 1 / size))[cluster]
-        yield Sample(sample.errors, counts, None).counted()
+    if sample.clusters is None:
+        row_chances = sample.counts / sample.counts.sum()
+        for _ in range(n_resamples):
+            counts = rng.multinomial(size, row_chances).astype(float)
+            yield Sample(sample.errors, counts, None).counted()
+    else:
+        _, cluster_of_row = np.unique(sample.clusters, return_inverse=True)
+        cluster_chances = np.full(size, 1 / size)
+        for _ in range(n_resamples):
+            times_drawn = rng.multinomial(size, cluster_chances)
+            counts = sample.counts * times_drawn[cluster_of_row]
+            yield Sample(sample.errors, counts, None).counted()
 
 
 def expanded_levels(levels: tuple[float, float], size: int) -> Floats:
-    """Percentile intervals are too narrow for few units. These levels widen them as a t would."""
-    return special.ndtr(np.sqrt(size / (size - 1)) * special.stdtrit(size - 1, levels))
+    """Give quantile levels that widen a percentile interval as a t would. With few units it is otherwise too narrow."""
+    t_quantiles = special.stdtrit(size - 1, levels)
+    return special.ndtr(np.sqrt(size / (size - 1)) * t_quantiles)

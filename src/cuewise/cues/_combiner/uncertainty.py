@@ -15,11 +15,16 @@ from cuewise.cues._combiner.sample import Sample
 
 
 class Estimated(NamedTuple):
-    """How a covariance was estimated."""
+    """How a covariance was estimated. A combiner stores these fields by name."""
 
     n_rows: Floats  # [cue, cue]: the independent rows behind each entry
     correlated: bool
     centred: bool  # whether the errors' means were estimated too
+
+    @property
+    def n_means(self) -> int:
+        """The degrees of freedom that each cue has lost to its mean."""
+        return int(self.centred)
 
     def of(self, cues: Ints) -> "Estimated":
         return self._replace(n_rows=self.n_rows[np.ix_(cues, cues)])
@@ -28,52 +33,79 @@ class Estimated(NamedTuple):
 def predictive_variance(
     values: Floats, shares: Floats, reliabilities: Floats, correlation: Floats, estimated: Estimated
 ) -> Floats:
-    """Give each row's variance, so stretched that 1.96 SDs make the t's 95% interval. All these cues have weight."""
-    weights, sds, n_means = shares / shares.sum(), reliabilities**-0.5, int(estimated.centred)
-    gaps = values - (values @ weights)[:, None]
-    own_rows = estimated.n_rows.diagonal()
-    # However the errors correlate, they can do no worse than add up. That serves where few rows have all these cues.
-    worst = (np.abs(weights) @ (sds * _t_stretch(own_rows - n_means) * np.sqrt(1 + n_means / own_rows))) ** 2
+    """Give each row's error variance, so stretched that 1.96 SDs make the t's 95% interval.
 
-    n = estimated.n_rows.min() if estimated.correlated else own_rows.min()
+    `values` is [row, cue]. `shares` holds the weights times the combined reliability, and none of them is zero.
+    """
+    combined_reliability = shares.sum()
+    weights = shares / combined_reliability
+    sds = reliabilities**-0.5
+    disagreements = values - (values @ weights)[:, None]
+    n_means = estimated.n_means
+    own_rows = estimated.n_rows.diagonal()
+
+    # However the errors correlate, they can do no worse than add up. That serves where few rows have all these cues.
+    predictive_sds = sds * _t_stretch(own_rows - n_means) * np.sqrt(1 + n_means / own_rows)
+    worst_variance = (np.abs(weights) @ predictive_sds) ** 2
+
     if estimated.correlated:
+        # This is the regression's prediction interval, from the rows that have the rarest pair of cues.
+        n = estimated.n_rows.min()
         df = n - n_means - (len(weights) - 1)
         if df < 1:
-            return np.full(len(values), worst)
-        scores = gaps / sds
-        distances = np.vecdot(scores, np.linalg.solve(correlation + RIDGE * np.eye(len(sds)), scores.T).T)
-        leverage = n_means / n + distances / (n - n_means)
-        variance = (n - n_means) / df * (1 + leverage) / shares.sum()
-    else:  # each reliability's logarithm has a variance of 2 / df
-        noise = 2 / np.maximum(own_rows - n_means, 1)
-        df = 2 / (weights**2 @ noise)
-        optimism = noise @ (weights * (1 - weights))
-        variance = (1 + optimism + n_means / n) / shares.sum() + gaps**2 @ (weights**2 * noise)
-    return np.minimum(variance * _t_stretch(df) ** 2, worst)
+            return np.full(len(values), worst_variance)
+        leverage = n_means / n + _squared_distances(disagreements / sds, correlation) / (n - n_means)
+        variance = (n - n_means) / df * (1 + leverage) / combined_reliability
+    else:
+        # Each reliability's logarithm has a sampling variance of 2 / df, which is carried through to the average.
+        log_variances = 2 / np.maximum(own_rows - n_means, 1)
+        df = 2 / (weights**2 @ log_variances)
+        optimism = log_variances @ (weights * (1 - weights))
+        if_cues_agree = (1 + optimism + n_means / own_rows.min()) / combined_reliability
+        variance = if_cues_agree + disagreements**2 @ (weights**2 * log_variances)
+    return np.minimum(variance * _t_stretch(df) ** 2, worst_variance)
+
+
+def _squared_distances(scores: Floats, correlation: Floats) -> Floats:
+    """Give the squared Mahalanobis distance from zero of each row of standardised values, [row, cue]."""
+    invertible = correlation + RIDGE * np.eye(len(correlation))
+    return np.vecdot(scores, np.linalg.solve(invertible, scores.T).T)
 
 
 def _t_stretch(df: Floats | float) -> Floats:
+    """Give the width of a t's 95% interval over that of a Gaussian's."""
     return special.stdtrit(np.maximum(df, 1), 0.975) / special.ndtri(0.975)
 
 
-def design_effect(sample: Sample, weights: Floats, bias: Floats, centred: bool) -> float:
+def design_effect(sample: Sample, weights: Floats, centred: bool) -> float:
     """Give how many rows of a cluster are worth one independent row, for estimating the weights and their variance."""
     if sample.clusters is None:
         return 1.0
-    errors = np.nan_to_num(sample.errors - bias)
-    sizes = np.sqrt(sample.counts @ errors**2)
-    combined = (errors @ weights)[:, None]
-    statistics = [combined * errors / np.where(sizes > 0, sizes, 1)]
+    errors = sample.errors
     if centred:
-        statistics.append(combined)
+        totals = np.nansum(errors.T * sample.counts, axis=1)
+        errors = errors - totals / sample.rows_together().diagonal()
+    errors = np.nan_to_num(errors)
+    combined_errors = (errors @ weights)[:, None]
+
+    # The weights rest on the products of the combined error with each cue's own, and a bias on the combined error.
+    norms = np.sqrt(sample.counts @ errors**2)
+    products = combined_errors * errors / np.where(norms > 0, norms, 1)
+    effect = _variance_ratio(products, sample.counts, sample.clusters)
+    if centred:
+        effect = max(effect, _variance_ratio(combined_errors, sample.counts, sample.clusters))
+
     n_clusters = len(np.unique(sample.clusters))
-    effect = max(_variance_ratio(own, sample.counts, sample.clusters) for own in statistics)
-    return float(np.clip(effect * n_clusters / (n_clusters - 1), 1, max(sample.counts.sum() / n_clusters, 1)))
+    corrected = effect * n_clusters / (n_clusters - 1)
+    rows_per_cluster = max(sample.counts.sum() / n_clusters, 1)
+    return float(np.clip(corrected, 1, rows_per_cluster))
 
 
 def _variance_ratio(statistics: Floats, counts: Floats, clusters: Ints) -> float:
-    """Set the variance of a total over the clusters against what independent rows would give."""
+    """Give the variance of the total of `statistics`, [row, statistic], over what independent rows would give."""
     deviations = statistics - np.average(statistics, axis=0, weights=counts)
-    totals = np.zeros((clusters.max() + 1, statistics.shape[1]))
-    np.add.at(totals, clusters, counts[:, None] * deviations)
-    return float(np.square(totals).sum() / max(np.sum(counts @ deviations**2), 1e-300))
+    cluster_totals = np.zeros((clusters.max() + 1, statistics.shape[1]))
+    np.add.at(cluster_totals, clusters, counts[:, None] * deviations)
+    clustered = np.square(cluster_totals).sum()
+    if_independent = np.sum(counts @ deviations**2)
+    return float(clustered / max(if_independent, 1e-300))
