@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
-from cuewise._core.typing import Floats, RandomState
+from cuewise._core.typing import Bools, Floats, RandomState
 from cuewise._ext import variates
 
 __all__ = ["kolmogorov_smirnov", "mixing_variance", "truncated_logistic"]
@@ -35,13 +35,19 @@ def truncated_logistic(loc: ArrayLike, positive: ArrayLike, *, random_state: Ran
     ndarray
         One draw for each element of the broadcast shape.
     """
-    side = np.asarray(positive, dtype=object if isinstance(positive, list) else None)  # which may be ragged
-    if side.dtype != bool and not np.isin(side, (0, 1)).all():
+    sides = _checked_sides(positive)
+    locations, sides = np.broadcast_arrays(_table.finite("loc", loc), sides)
+    draws = np.empty(locations.shape)
+    variates.truncated_logistic(seeding.stream(random_state), locations.ravel(), sides.ravel(), draws.reshape(-1))
+    return draws[()]  # a scalar, if the inputs were
+
+
+def _checked_sides(positive: ArrayLike) -> Bools:
+    dtype = object if isinstance(positive, list) else None  # a list may be ragged
+    sides = np.asarray(positive, dtype=dtype)
+    if sides.dtype != bool and not np.isin(sides, (0, 1)).all():
         raise OptionError(named("positive"), " must hold True and False, or 1 and 0. For signs, pass `sign > 0`.")
-    locations, sides = np.broadcast_arrays(_table.finite("loc", loc), side.astype(bool, copy=False))
-    out = np.empty(locations.shape)
-    variates.truncated_logistic(seeding.stream(random_state), locations.ravel(), sides.ravel(), out.reshape(-1))
-    return out[()]
+    return sides.astype(bool, copy=False)
 
 
 def kolmogorov_smirnov(size: int | tuple[int, ...], *, random_state: RandomState = None) -> Floats:
@@ -59,11 +65,12 @@ def kolmogorov_smirnov(size: int | tuple[int, ...], *, random_state: RandomState
     ndarray
         The draws.
     """
-    shape = [checks.whole("size", length, low=0) for length in (size if isinstance(size, tuple | list) else [size])]
+    lengths = size if isinstance(size, tuple | list) else [size]
+    shape = [checks.whole("size", length, low=0) for length in lengths]
     checks.fits_in_memory("The draws", math.prod(shape), "Draw them in several calls.")
-    out = np.empty(shape)
-    variates.kolmogorov_smirnov(seeding.stream(random_state), out.reshape(-1))
-    return out
+    draws = np.empty(shape)
+    variates.kolmogorov_smirnov(seeding.stream(random_state), draws.reshape(-1))
+    return draws
 
 
 def mixing_variance(residual: ArrayLike, *, random_state: RandomState = None) -> Floats:
@@ -84,6 +91,6 @@ def mixing_variance(residual: ArrayLike, *, random_state: RandomState = None) ->
         One draw for each residual.
     """
     residuals = _table.finite("residual", residual)
-    out = np.empty(residuals.shape)
-    variates.mixing_variance(seeding.stream(random_state), residuals.ravel(), out.reshape(-1))
-    return out[()]
+    draws = np.empty(residuals.shape)
+    variates.mixing_variance(seeding.stream(random_state), residuals.ravel(), draws.reshape(-1))
+    return draws[()]  # a scalar, if the input was

@@ -15,7 +15,7 @@ from cuewise._table.trimming import Correction, Trimming, gaussian_moments
 
 __all__ = ["BootstrapResult", "bootstrap", "trimmed_variance"]
 
-_ONE_SD = np.array([0.16, 0.84])
+_ONE_SD = np.array([0.16, 0.84])  # the quantile levels that lie one SD each side of a Gaussian's mean
 _HALF_TRUST = 20  # the sample size at which half of the resamples' extra spread is believed
 
 
@@ -66,7 +66,8 @@ def trimmed_variance(x: ArrayLike, *, cutoff: float | None = 2.0, correction: Co
     0.666...
     """
     trimming = Trimming.checked(cutoff, correction)
-    return trimming.variance(_sample(x, trimming))[0]
+    variance, _ = trimming.variance(_checked_sample(x, trimming))
+    return variance
 
 
 def bootstrap(
@@ -103,49 +104,65 @@ def bootstrap(
     BootstrapResult
     """
     trimming = Trimming.checked(cutoff, correction)
-    values = _sample(x, trimming)
+    values = _checked_sample(x, trimming)
     levels = np.array(checks.confidence(confidence))
     checks.whole("n_resamples", n_resamples, low=2, high=10**8)
     checks.one_of("method", method, ("calibrated", "percentile"))
-    variance = trimming.variance(values)[0]
+
+    variance, _ = trimming.variance(values)
     if variance == 0:
         raise ValueError(
             "The values that survive trimming are all tied, so their reliability is infinite. "
             "Record settings in finer steps, or, if some do differ, pass cutoff=None."
         )
-    resampled = trimming.resampled(values, values.size, n_resamples, seeding.stream(random_state))
+    resampled_variances = trimming.resampled(values, values.size, n_resamples, seeding.stream(random_state))
     with np.errstate(divide="ignore"):
         if method == "percentile":
-            high, low = 1 / np.quantile(resampled, levels)
+            high, low = 1 / np.quantile(resampled_variances, levels)
         else:
-            low, high = _calibrated_ratios(resampled, values.size, trimming.cutoff, levels) / variance
-        return BootstrapResult(1 / variance, float(low), float(high), 1 / resampled)
+            low, high = _calibrated_ratios(resampled_variances, values.size, trimming.cutoff, levels) / variance
+        return BootstrapResult(1 / variance, float(low), float(high), 1 / resampled_variances)
 
 
-def _calibrated_ratios(resampled: Floats, n: int, cutoff: float, levels: Floats) -> Floats:
-    """Give quantiles of estimated over true variance."""
-    df = gaussian_moments(n, cutoff)[1]
-    ranks = np.rint(_ONE_SD * (len(resampled) - 1)).astype(int)
-    excess = _spread(*(np.partition(resampled, rank)[rank] for rank in ranks)) / _spread(*chdtri(df, 1 - _ONE_SD)) - 1
+def _calibrated_ratios(resampled_variances: Floats, n: int, cutoff: float, levels: Floats) -> Floats:
+    """Give quantiles of the estimated variance over the true one, for samples of n values.
+
+    For Gaussian data the ratio is taken as χ² / df, with the trimmed variance's effective degrees of freedom. If the
+    resamples spread more than that, its logarithm is stretched by part of the excess.
+    """
+    _, df = gaussian_moments(n, cutoff)
+    ranks = np.rint(_ONE_SD * (len(resampled_variances) - 1)).astype(int)
+    resampled_low, resampled_high = [np.partition(resampled_variances, rank)[rank] for rank in ranks]
+    gaussian_low, gaussian_high = chdtri(df, 1 - _ONE_SD)
+    excess = _relative_spread(resampled_low, resampled_high) / _relative_spread(gaussian_low, gaussian_high) - 1
+
     stretch = 1 + max(excess, 0) * n / (n + _HALF_TRUST)
-    return (chdtri(df, 1 - levels) / df) ** stretch
+    gaussian_ratios = chdtri(df, 1 - levels) / df
+    return gaussian_ratios**stretch
 
 
-def _spread(low: float, high: float) -> float:
-    """Measure a relative spread that stays finite when ties give variances of zero."""
-    return (high - low) / (high + low) if high > 0 else 1.0
+def _relative_spread(low: float, high: float) -> float:
+    """Measure how far apart two variances are, from 0 to 1. This stays finite when ties give variances of zero."""
+    if high > 0:
+        return (high - low) / (high + low)
+    return 1.0
 
 
-def _sample(x: ArrayLike, trimming: Trimming) -> Floats:
-    """Give the values sorted, so that their order changes no resample."""
+def _checked_sample(x: ArrayLike, trimming: Trimming) -> Floats:
+    """Give the values to use, and warn of any wild ones. They are sorted, so that their order changes no resample."""
     values = _table.finite("x", x)
     if values.ndim != 1 or values.size < 2:
         raise ValueError(f"x must be one-dimensional, with at least two values; got shape {values.shape}.")
     if np.abs(values).max() > 1e140 or 0 < np.ptp(values) < 1e-140:
         raise ValueError("The values in x are too large or too small to square. Rescale them.")
     values = np.sort(values)
-    if not (is_wild := _table.wild(values)).any():
+
+    is_wild = _table.wild(values)
+    if not is_wild.any():
         return values
-    fate = "were left out" if trimming.sets_wild_aside else "were kept, and inflate the variance"
-    warn(f"x has wild values, far from all the others: {_table.listing(values[is_wild], 5)}. They {fate}.")
-    return values[~is_wild] if trimming.sets_wild_aside else values
+    finding = f"x has wild values, far from all the others: {_table.listing(values[is_wild], 5)}."
+    if trimming.sets_wild_aside:
+        warn(f"{finding} They were left out.")
+        return values[~is_wild]
+    warn(f"{finding} They were kept, and inflate the variance.")
+    return values

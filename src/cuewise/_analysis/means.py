@@ -11,36 +11,48 @@ Tail: TypeAlias = Literal["both", "upper", "lower"]
 
 
 class Mean(NamedTuple):
-    """A mean over observers, or a difference of two. With one observer it has no error."""
+    """A mean over observers, or a difference of two such means."""
 
     value: float
-    error: float
+    error: float  # the standard error, which is NaN with fewer than two observers
     df: float
 
     @classmethod
     def of(cls, values: Any) -> Self:
+        """Average one value for each observer, leaving out any that is not finite."""
         values = np.asarray(values, float)
         values = values[np.isfinite(values)]
-        if values.size < 2:
-            return cls(values[0] if values.size else np.nan, np.nan, 0)
-        mean, n = values.sum() / values.size, values.size
-        return cls(mean, max(np.sqrt((values - mean) @ (values - mean) / (n * (n - 1))), np.finfo(float).eps), n - 1)
+        n = values.size
+        if n == 0:
+            return cls(np.nan, np.nan, 0)
+        if n == 1:
+            return cls(values[0], np.nan, 0)
+        mean = values.sum() / n
+        sum_of_squares = (values - mean) @ (values - mean)
+        error = np.sqrt(sum_of_squares / (n * (n - 1)))
+        return cls(mean, max(error, np.finfo(float).eps), n - 1)  # so that t is defined when all values are equal
 
     def less(self, other: Self) -> Self:
         """Subtract another group's mean, with Welch's degrees of freedom."""
         variances = np.square([self.error, other.error])
-        df = variances.sum() ** 2 / np.sum(variances**2 / np.maximum([self.df, other.df], 1))
-        return type(self)(self.value - other.value, np.sqrt(variances.sum()), df)
+        total_variance = variances.sum()
+        own_dfs = np.maximum([self.df, other.df], 1)
+        df = total_variance**2 / np.sum(variances**2 / own_dfs)
+        return type(self)(self.value - other.value, np.sqrt(total_variance), df)
 
     @property
     def t(self) -> float:
         return self.value / self.error
 
     def p_value(self, tail: Tail = "both") -> float:
-        below, above = stdtr(self.df, self.t), stdtr(self.df, -self.t)
-        return float({"both": 2 * min(below, above), "upper": above, "lower": below}[tail])
+        """Test the mean against zero. With the "upper" tail, the alternative is that it is positive."""
+        lower = stdtr(self.df, self.t)
+        upper = stdtr(self.df, -self.t)
+        p_values = {"both": 2 * min(lower, upper), "upper": upper, "lower": lower}
+        return float(p_values[tail])
 
     def with_interval(self, alpha: float) -> Floats:
+        """Give the mean, and the low and high ends of its 1 − alpha interval."""
         margin = self.error * stdtrit(self.df, 1 - alpha / 2)
         return np.array([self.value, self.value - margin, self.value + margin])
 

@@ -12,12 +12,16 @@ class Option(NamedTuple):
     """An option in a message: `missed=`, or `sampler="hmc"` with a value, or `cutoff` if it is `bare`."""
 
     name: str
-    value: Any = ...
+    value: Any = ...  # the ellipsis stands for no value, since None may be one
     bare: bool = False
 
     def __str__(self) -> str:
-        value = "" if self.value is ... else repr(self.value).replace("'", '"')
-        return self.name if self.bare else f"{self.name}={value}"
+        if self.bare:
+            return self.name
+        if self.value is ...:
+            return f"{self.name}="
+        value = repr(self.value).replace("'", '"')
+        return f"{self.name}={value}"
 
 
 def named(name: str) -> Option:
@@ -32,10 +36,14 @@ class Message(str):
 
     def __new__(cls, *parts: str | Option) -> Self:
         message = super().__new__(cls, "".join(map(str, parts)))
-        message.parts = tuple(piece for part in parts for piece in getattr(part, "parts", [part]))
+        pieces: list[str | Option] = []
+        for part in parts:
+            pieces += getattr(part, "parts", [part])  # a part may itself be a message
+        message.parts = tuple(pieces)
         return message
 
     def spelt(self, spell: Callable[[Option], str]) -> str:
+        """Give the text with each option written as `spell` writes it."""
         return "".join(spell(part) if isinstance(part, Option) else part for part in self.parts)
 
 
@@ -48,7 +56,11 @@ class OptionError(ValueError):
     @property
     def option(self) -> str | None:
         """The first option that the message names."""
-        return next((part.name for part in self.args[0].parts if isinstance(part, Option)), None)
+        message = self.args[0]
+        for part in message.parts:
+            if isinstance(part, Option):
+                return part.name
+        return None
 
 
 class UnusableError(Exception):
@@ -64,7 +76,7 @@ _noted: ContextVar[list[str]] = ContextVar("noted")
 
 @contextmanager
 def noted() -> Iterator[list[str]]:
-    """Keep this thread's warnings, which are issued all the same."""
+    """Collect in a list the text of each warning that this thread gives through `warn`. They are still issued."""
     texts: list[str] = []
     token = _noted.set(texts)
     try:
@@ -74,9 +86,14 @@ def noted() -> Iterator[list[str]]:
 
 
 def warn(*parts: str | Option, category: type[Warning] = UserWarning) -> None:
-    """Point the warning at the user's own line, however deep in the package it arises."""
-    frame, depth = sys._getframe(), 1
+    """Issue a warning that points at the user's own line, however deep in the package it arises."""
+    frame = sys._getframe()
+    depth = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("cuewise."):
-        frame, depth = frame.f_back, depth + 1
-    _noted.get([]).append("".join(map(str, parts)))
+        frame = frame.f_back
+        depth += 1
+
+    noted_texts = _noted.get(None)
+    if noted_texts is not None:
+        noted_texts.append("".join(map(str, parts)))
     warnings.warn(Message(*parts), category, stacklevel=depth)

@@ -5,6 +5,7 @@ from types import ModuleType
 
 
 def require(module: str, purpose: str, *, package: str | None = None) -> ModuleType:
+    """Import a module that `purpose` needs. `package` is its name for pip, if that differs."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""Files that are written aside, and moved in whole."""
+"""Files that are written in a temporary folder and then moved into place, so that none is left half written."""
 
 import os
 import tempfile
@@ -9,15 +9,20 @@ from pathlib import Path
 
 @contextmanager
 def aside(folder: Path) -> Iterator[Path]:
+    """Give a temporary folder inside `folder`, which is removed afterward with whatever is left in it."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
         yield Path(name)
 
 
 def move_in(stage: Path, names: Iterable[str]) -> None:
-    """Replace all of these files, or none if one is held. Windows cannot replace a file that a program has open."""
+    """Move the named files from the temporary folder `stage` into its parent, replacing any that are there.
+
+    Windows cannot replace a file that a program has open. So all are tried first, and none is moved if one is locked.
+    """
     targets = [stage.parent / name for name in names]
-    for target in filter(Path.is_file, targets):
+    existing = [target for target in targets if target.is_file()]
+    for target in existing:
         try:
             target.open("r+b").close()
         except PermissionError:

@@ -8,8 +8,9 @@ from cuewise._core.typing import Floats
 
 
 class Asymptotes(NamedTuple):
-    """With F the attentive observer's probability of a response, P = base + rate · lapse + span · (1 − lapse) · F.
+    """How lapses and guesses keep the probability P of a response from 0 and 1.
 
+    With F the attentive observer's probability of that response, P = base + rate · lapse + span · (1 − lapse) · F.
     `base` and `rate` are numbers, or have one entry for each class.
     """
 
@@ -19,18 +20,26 @@ class Asymptotes(NamedTuple):
 
     @classmethod
     def of_classes(cls, n_classes: int, guess: float = 0.0) -> Self:
-        """On a lapse the observer responds at chance, which is `guess` in a forced choice and otherwise even odds."""
+        """Give the asymptotes of all the classes of response at once.
+
+        On a lapse the observer responds at chance, which is `guess` in a forced choice and otherwise even odds.
+        """
         if guess:
             wrong, right = cls.of_scores(guess)
-            return cls(np.array([wrong.base, right.base]), np.array([wrong.rate, right.rate]), right.span)
-        return cls(np.zeros(n_classes), np.full(n_classes, 1 / n_classes), 1.0)
+            base = np.array([wrong.base, right.base])
+            rate = np.array([wrong.rate, right.rate])
+            return cls(base, rate, right.span)
+        return cls(base=np.zeros(n_classes), rate=np.full(n_classes, 1 / n_classes), span=1.0)
 
     @classmethod
     def of_scores(cls, guess: Any) -> tuple[Self, Self]:
-        """Give the chances of the response that guessing misses, and of the one that it hits at the rate `guess`."""
-        return cls(0.0, 1 - guess, 1 - guess), cls(guess, 0.0, 1 - guess)
+        """Give the asymptotes of a wrong response and of a right one, where guessing is right at the rate `guess`."""
+        wrong = cls(base=0.0, rate=1 - guess, span=1 - guess)
+        right = cls(base=guess, rate=0.0, span=1 - guess)
+        return wrong, right
 
     def floor(self, lapse: Floats | float) -> Any:
+        """Give the lower asymptote, which is P where F is 0."""
         return self.base + self.rate * lapse
 
     def scale(self, lapse: Floats | float) -> Any:
@@ -42,11 +51,13 @@ class Asymptotes(NamedTuple):
         return self.rate - self.span * attentive
 
     def probability(self, attentive: Floats, lapse: Floats | float) -> Floats:
+        """Give P from F."""
         return self.floor(lapse) + self.scale(lapse) * attentive
 
     def log_probability(self, log_attentive: Floats, lapse: Floats | float) -> Floats:
+        """Give log P from log F."""
         with np.errstate(divide="ignore"):
             return np.logaddexp(np.log(self.floor(lapse)), np.log(self.scale(lapse)) + log_attentive)
 
 
-EVEN_ODDS = Asymptotes(0.0, 0.5, 1.0)  # for either of two responses
+EVEN_ODDS = Asymptotes(base=0.0, rate=0.5, span=1.0)  # for either of two responses

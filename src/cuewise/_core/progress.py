@@ -23,24 +23,32 @@ class Progress:
 
     def __init__(self, total: int, description: str, verbose: Verbose) -> None:
         checks.one_of("verbose", verbose, ("auto", True, False))
-        self.total, self.done = total, 0
+        self.total = total  # which a job may change as it goes
+        self.done = 0
         self._description = description
         self._bar: Any = None
-        self._shown = _is_watched() if verbose == "auto" else bool(verbose)
-        self._due = time.monotonic() + (QUIET_SECONDS if verbose == "auto" else 0)
+        self._appears_at = time.monotonic()
+        if verbose == "auto":
+            self._is_wanted = _is_interactive()
+            self._appears_at += QUIET_SECONDS
+        else:
+            self._is_wanted = bool(verbose)
 
     def update(self, count: int = 1) -> None:
         self.done += count
         if self._bar is not None:
             self._bar.total = self.total
             self._bar.update(count)
-        elif self._shown and time.monotonic() >= self._due:
-            from tqdm.auto import tqdm  # short jobs never pay for the import
+        elif self._is_wanted and time.monotonic() >= self._appears_at:
+            self._open_bar()
 
-            class Bar(tqdm):
-                monitor_interval = 0  # no thread may outlive the job
+    def _open_bar(self) -> None:
+        from tqdm.auto import tqdm  # short jobs never pay for the import
 
-            self._bar = Bar(total=self.total, initial=self.done, desc=self._description, leave=False)
+        class Bar(tqdm):
+            monitor_interval = 0  # no thread may outlive the job
+
+        self._bar = Bar(total=self.total, initial=self.done, desc=self._description, leave=False)
 
     def __enter__(self) -> Self:
         self._outer = _current.get()
@@ -58,7 +66,8 @@ _current: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 def show_signs_of_life() -> None:
     """Let the present job's bar appear, or its clock move, in the middle of one long item."""
-    if (progress := _current.get()) is not None:
+    progress = _current.get()
+    if progress is not None:
         progress.update(0)
 
 
@@ -71,14 +80,20 @@ def tracked(items: Sequence[T], description: str) -> Iterator[T]:
 
 
 def run_jobs(function: Callable[..., T], jobs: Iterable[tuple], n_jobs: int | None) -> Iterable[T]:
-    """Run a pure function through joblib. Results come in order and, where the backend allows, as they finish."""
-    if n_jobs is not None and not checks.whole("n_jobs", n_jobs, low=-1000, high=1000):
+    """Call a pure function with each job's arguments, through joblib.
+
+    Results come in order and, where the backend allows, as they finish.
+    """
+    if n_jobs is not None and checks.whole("n_jobs", n_jobs, low=-1000, high=1000) == 0:
         raise OptionError(
             Option("n_jobs", 0), " would do nothing. Leave it out for one worker, or use -1 for one per core."
         )
-    streams = parallel.get_active_backend()[0].supports_return_generator
-    return Parallel(n_jobs, return_as="generator" if streams else "list")(delayed(function)(*job) for job in jobs)
+    backend, _ = parallel.get_active_backend()
+    return_as = "generator" if backend.supports_return_generator else "list"
+    calls = (delayed(function)(*job) for job in jobs)
+    return Parallel(n_jobs, return_as=return_as)(calls)
 
 
-def _is_watched() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+def _is_interactive() -> bool:
+    is_notebook = "ipykernel" in sys.modules
+    return is_notebook or (sys.stderr is not None and sys.stderr.isatty())

@@ -14,11 +14,13 @@ def repeatable(random_state: Any) -> Any:
     """Give a seed that can be written down. A generator is advanced, so that its next use differs."""
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(16))
-    return secrets.randbits(48) if random_state is None else random_state
+    if random_state is None:
+        return secrets.randbits(48)
+    return random_state
 
 
 def seed_sequence(random_state: RandomState) -> np.random.SeedSequence:
-    """Give a fresh seed to spawn from."""
+    """Check a user's `random_state`, and give a fresh sequence from which to spawn independent seeds."""
     if isinstance(random_state, np.random.SeedSequence):
         # Spawning changes a sequence, and the caller's must give the same result again.
         return np.random.SeedSequence(random_state.entropy, spawn_key=random_state.spawn_key)
@@ -35,10 +37,11 @@ def seed_sequence(random_state: RandomState) -> np.random.SeedSequence:
 
 
 def generator(random_state: RandomState) -> np.random.Generator:
-    """Give a NumPy generator of our own."""
+    """Give a NumPy generator that shares no state with the user's."""
     return np.random.default_rng(seed_sequence(random_state))
 
 
 def stream(random_state: RandomState) -> Stream:
     """Give the state of a compiled generator, which kernels advance in place."""
-    return seed_sequence(random_state).generate_state(16, np.uint64).astype(np.uint64, copy=False)
+    state = seed_sequence(random_state).generate_state(16, np.uint64)
+    return state.astype(np.uint64, copy=False)

@@ -20,6 +20,7 @@ def version() -> str:
 
 
 def refuse_newer(what: str, found: int, known: int, written_by: str) -> None:
+    """Refuse something that was stored in format `found`, if the latest that this release reads is `known`."""
     if found > known:
         raise ValueError(
             f"{what} was stored in format {found} by cuewise {written_by}, and cuewise {version()} reads formats up to "
@@ -28,8 +29,10 @@ def refuse_newer(what: str, found: int, known: int, written_by: str) -> None:
 
 
 class Stored:
-    """The base of every public class. `home` is the module that exports it, which is all that a pickle names, so its
-    private module is free to move.
+    """The base of every public class.
+
+    A subclass's `home` is the module that exports it. That is all that a pickle names, so its private module is free to
+    move.
 
     Attributes must be built-in values, NumPy arrays, tables or other public classes. An option that a pickle lacks
     takes its default. Any other change to what is stored appends to `_migrations` a function that brings the last
@@ -48,19 +51,30 @@ class Stored:
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickled data frame depends on the internals of pandas, so a result's tables are stored as arrays.
-        tables = {name: _pack(value) for name, value in vars(self).items() if _is_plain_table(value)}
-        values = {name: value for name, value in vars(self).items() if name not in tables}
+        tables, values = {}, {}
+        for name, value in vars(self).items():
+            if _is_plain_table(value):
+                tables[name] = _pack(value)
+            else:
+                values[name] = value
         return {"format": self._format(), "version": version(), "tables": tables, "values": values}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "format" not in state:  # format 1 kept estimators, priors and bootstraps as their bare attributes
             state = {"format": 1, "tables": {}, "values": state}
-        refuse_newer(f"This {type(self).__name__}", state["format"], self._format(), state.get("version", "unknown"))
-        values = state["values"] | {name: _unpack(table) for name, table in state["tables"].items()}
-        for migrate in self._migrations[state["format"] - 1 :]:
+        stored_format = state["format"]
+        refuse_newer(f"This {type(self).__name__}", stored_format, self._format(), state.get("version", "unknown"))
+
+        tables = {name: _unpack(packed) for name, packed in state["tables"].items()}
+        values = state["values"] | tables
+        for migrate in self._migrations[stored_format - 1 :]:
             migrate(values)
-        options = inspect.signature(type(self)).parameters.values()
-        vars(self).update({o.name: o.default for o in options if o.default is not o.empty} | values)
+        vars(self).update(_default_options(type(self)) | values)
+
+
+def _default_options(cls: type) -> dict[str, Any]:
+    options = inspect.signature(cls).parameters.values()
+    return {option.name: option.default for option in options if option.default is not option.empty}
 
 
 def _is_plain_table(value: Any) -> bool:
@@ -74,24 +88,26 @@ def _is_plain_table(value: Any) -> bool:
 
 
 def _pack(table: pd.DataFrame) -> dict[str, tuple[np.ndarray, str]]:
+    """Give each column as a NumPy array, with the name of its type in pandas."""
     packed = {}
-    for name, values in table.items():
-        is_plain = isinstance(values.dtype, np.dtype)
-        packed[str(name)] = (
-            values.to_numpy() if is_plain else values.to_numpy(object, na_value=None),
-            str(values.dtype),
-        )
+    for name, column in table.items():
+        if isinstance(column.dtype, np.dtype):
+            values = column.to_numpy()
+        else:
+            values = column.to_numpy(object, na_value=None)
+        packed[str(name)] = (values, str(column.dtype))
     return packed
 
 
 def _unpack(packed: dict[str, tuple[np.ndarray, str]]) -> pd.DataFrame:
-    # "str" is the text type of pandas 3; pandas 2 would read it as an order to turn None into "None".
-    return pd.DataFrame(
-        {
-            name: pd.Series(values, dtype=None if dtype == "str" and len(values) else dtype)
-            for name, (values, dtype) in packed.items()
-        }
-    )
+    columns = {}
+    for name, (values, dtype) in packed.items():
+        # "str" is the text type of pandas 3; pandas 2 would read it as an order to turn None into "None".
+        if dtype == "str" and len(values):
+            columns[name] = pd.Series(values)
+        else:
+            columns[name] = pd.Series(values, dtype=dtype)
+    return pd.DataFrame(columns)
 
 
 @contextmanager
