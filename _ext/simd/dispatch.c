@@ -1,3 +1,5 @@
+/* Chooses the table of kernels for this processor, so that one wheel is fast on new machines and runs on old ones.
+ * Every Cython module gets its kernels from `cw_kernels`. Only x86-64 has more than the baseline. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,11 +12,13 @@ extern const Kernels cw_table_baseline;
 
 extern const Kernels cw_table_avx2, cw_table_avx512;
 
-/* Asked directly, because __builtin_cpu_supports needs a run-time library that clang-cl does not link. The system must
- * save the registers too. */
+/* An instruction set is usable if the processor has it (cpuid says so) and the operating system saves its registers
+ * between threads (xgetbv says so). They are asked directly, because __builtin_cpu_supports needs a run-time library
+ * that clang-cl does not link. */
 static const Kernels *best_table(void) {
-    const unsigned needed = bit_FMA | bit_AVX | bit_OSXSAVE, wide = bit_AVX512F | bit_AVX512DQ | bit_AVX512VL;
-    const unsigned avx_state = 0x6, avx512_state = 0xe6;
+    const unsigned needed = bit_FMA | bit_AVX | bit_OSXSAVE;
+    const unsigned wide = bit_AVX512F | bit_AVX512DQ | bit_AVX512VL;
+    const unsigned avx_state = 0x6, avx512_state = 0xe6; /* the bits of xgetbv for each set's registers */
     unsigned a, b, c, d, state;
     if (!__get_cpuid(1, &a, &b, &c, &d) || (c & needed) != needed) return &cw_table_baseline;
     __asm__ volatile("xgetbv" : "=a"(state), "=d"(d) : "c"(0));

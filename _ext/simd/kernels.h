@@ -1,4 +1,17 @@
-/* The inner loops, as one table per instruction set. Kernels take a stream and never seed it. */
+/* The list of the kernels, which are the package's inner loops. There is one table of them for each instruction set.
+ * Cython code gets a table from `cw_kernels`, and calls a kernel as `kernels.normal(...)`. Each kernel is described
+ * where it is defined, and vector.h explains the notation that they are written in.
+ *
+ * Kernels allocate nothing, check no shapes, and never seed a stream. Their comments and names use these conventions:
+ *
+ *     [a][b]    The shape of an array in C order, so that NumPy's x[i, j] is x[i * n_b + j].
+ *     energy    The negative log of a density, up to a constant.
+ *     η, eta    A linear predictor.
+ *     slope     A derivative. `by_x` is a derivative with respect to x, and `y_by_x` is that of y.
+ *     rough     In single precision.
+ *
+ * To add a kernel, define PER_ISA(name) in a file that meson.build lists, and declare it in KERNELS and
+ * ../kernels.pxd. */
 #pragma once
 
 #include <stddef.h>
@@ -12,22 +25,27 @@
 #include "regression/rows.h"
 #include "sampling/transport.h"
 
-/* Four interleaved xoshiro256++ generators: 16 words, not all zero. */
+/* A `Stream *` points to the state of four interleaved xoshiro256++ generators: 16 words, not all zero. */
 typedef uint64_t Stream;
 
-enum { SAMPLES = 4, MAX_SAMPLES = 128 }; /* that trimmed_variances takes side by side, and in all */
+enum { SAMPLES = 4 };       /* samples that trimmed_variances takes side by side */
+enum { MAX_SAMPLES = 128 }; /* samples that it takes in one call */
 
-enum { PANEL = 8 }; /* rows of a triangular matrix that are multiplied together: eight sums hide an FMA's latency */
+enum { PANEL = 8 }; /* rows of a triangular matrix that are multiplied together: eight sums hide the latency */
 enum { ROUGH_PANEL = 64 }; /* the same in single precision */
-enum { MOST_DOUBLES = 4 }; /* in a vector of any kernel but the wide ones */
+enum { MOST_DOUBLES = 4 }; /* in a vector of any kernel but the WIDE ones, so callers pad to a multiple of this */
 
-/* Each draw's floor and scale, as in lapses.h. `floor` is [class][draw]. The padding has weight 0. */
+/* What `class_moments` needs to know of the posterior draws. `scale` and `floor` are as in lapses.h. */
 typedef struct {
     TermKind link;
-    ptrdiff_t n_classes, n_draws; /* in whole vectors */
-    const double *weight, *scale, *floor;
+    ptrdiff_t n_classes, n_draws; /* the draws are padded to whole vectors */
+    const double *weight;         /* [draw], adding up to 1. The padding has weight 0 */
+    const double *scale;          /* [draw] */
+    const double *floor;          /* [class][draw] */
 } Mixing;
 
+/* KERNELS(X) applies the macro X to each kernel's result type, name and arguments. So this one list gives the fields of
+ * the table, the functions' prototypes, and the table's entries in table.c. */
 #define KERNELS(X)                                                                                                  \
     /* stream.c */                                                                                                  \
     X(void, words, (Stream *, ptrdiff_t n, uint64_t *out))                                                          \
@@ -40,7 +58,7 @@ typedef struct {
     /* rows.c */                                                                                                    \
     X(void, pass_float, (const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))       \
     X(void, pass_double, (const Term *, ptrdiff_t begin, ptrdiff_t end, Request, void *scratch, double *sums))      \
-    /* logit.c. `hessian` is laid out as a Normal's root is. `sums` is [group][3][chain] */                         \
+    /* logit.c */                                                                                                   \
     X(void, logit_expectations, (const Term *, ptrdiff_t begin, ptrdiff_t end, const Normal *, double *gradient,    \
                                  double *hessian))                                                                  \
     X(void, logit_series, (const Term *, ptrdiff_t begin, ptrdiff_t end, const float *centre, ptrdiff_t n_groups,   \
@@ -64,8 +82,7 @@ typedef struct {
     X(void, add_gram, (ptrdiff_t n, ptrdiff_t d, const double *x, const double *weight, double *out))               \
     /* predict.c */                                                                                                 \
     X(void, class_moments, (const Mixing *, double *values, double *mean, double *sd))                               \
-    /* pareto.c. `sums` gets the total of all values, and of the reciprocals of those that are not below the limit. \
-     * `smooth_tail` puts its fit's quantiles in place of the excesses, and gives k. Both end in eight zeros. */    \
+    /* pareto.c */                                                                                                  \
     X(void, logit_likelihoods, (ptrdiff_t n, double sign, double *eta))                                             \
     X(ptrdiff_t, gather_below, (ptrdiff_t n, const double *values, double limit, double *low, double *sums))        \
     X(double, smooth_tail, (ptrdiff_t n, const double *depths, double *excess, double *scratch))                    \
@@ -75,7 +92,7 @@ typedef struct {
     X(double, curve_at, (const Cells *, const Rates *, const double *z, double *below, double *above))              \
     X(void, curve_grid, (const Cells *, const double *x, ptrdiff_t n_points, const double *offset,                  \
                          const double *slope, ptrdiff_t n_rates, const Rates *, double *mass, double *log_total))   \
-    /* observer_choices.c, with five doubles of scratch for each stimulus, and observer_settings.c */               \
+    /* observer_choices.c and observer_settings.c */                                                                \
     X(void, observer_choices, (const Traits *, const Stimuli *, double *scratch, double *out))                      \
     X(void, observer_settings, (const Traits *, const Stimuli *, double *out))                                      \
     X(void, observer_unity, (const Traits *, const Stimuli *, double *out))                                         \
@@ -96,6 +113,7 @@ typedef struct {
 /* The best table that this processor runs, or at best the one that CUEWISE_SIMD names: avx2 or baseline. */
 const Kernels *cw_kernels(void);
 
+/* The rest is for the kernels' own files. Cython's modules and dispatch.c are compiled without an ISA. */
 #ifdef ISA
 #include "vector.h"
 #ifndef WIDE

@@ -1,5 +1,9 @@
-/* Lapses and guesses, for scalars and vectors alike. With F the attentive observer's probability of a response,
- * P = base + rate · lapse + span · (1 − lapse) · F. `_core/lapses.py` gives base, rate and span for each task. */
+/* Lapses and guesses. With F the attentive observer's probability of a response, the response has the probability
+ *
+ *     P = floor + scale · F,    where floor = base + rate · lapse    and    scale = span · (1 − lapse).
+ *
+ * `_core/lapses.py` gives base, rate and span for each task. With two responses and no guessing they are 0, ½ and 1.
+ * These are macros so that they serve scalars and vectors alike, in the regression and the psychometric curves. */
 #pragma once
 
 #define LAPSE_FLOOR(base, rate, lapse) ((base) + (rate) * (lapse))

@@ -1,4 +1,8 @@
-/* The three samplers behind the Holmes & Held (2006) representation of logistic noise. */
+/* The three samplers behind the Holmes & Held (2006) representation of logistic noise, for gibbs.pyx and variates.pyx.
+ *
+ * A response is whether z = loc + ε is positive. The noise ε is logistic if it is N(0, λ) given λ = (2ψ)², where ψ has
+ * the Kolmogorov–Smirnov distribution. The density of λ is written exp(−λ / 2) α(λ), with α between 0 and 1, so that α
+ * can serve as a chance of acceptance. All arrays are [n]. */
 #include "elementary.h"
 #include "kernels.h"
 
@@ -11,8 +15,11 @@ INLINE void pad(double *batch, int n) {
     for (int i = n; i % LANES; i++) batch[i] = 0.5;
 }
 
-/* With a = sign · loc, inverting the distribution function gives |z| = log1p((1 − u)(1 + e^a) / u).
- * From a = 100 on, the result only shifts with a, to far below rounding, so e^a need not grow further. */
+/* Draws each z from a logistic distribution about `loc`, given that z > 0 where `positive` is set and z < 0 elsewhere.
+ *
+ * With a = sign · loc, the chance that |z| exceeds t is (1 + e^−a) / (1 + e^(t − a)). Setting that to a uniform u gives
+ * |z| = log1p((1 − u)(1 + e^a) / u). From a = 100 on, the result only shifts with a, to far below rounding, so e^a need
+ * not grow further. */
 void PER_ISA(truncated_logistic)(Stream *stream, ptrdiff_t n, const double *loc, const uint8_t *positive, double *out) {
     double sign[BATCH], a[BATCH], z[BATCH];
     for (ptrdiff_t start = 0; start < n; start += BATCH) {
@@ -33,38 +40,51 @@ void PER_ISA(truncated_logistic)(Stream *stream, ptrdiff_t n, const double *loc,
     }
 }
 
-/* A draw from GIG(½, 1, r²), by the two roots of Michael, Schucany & Haas (1976), in a form that holds at r = 0. */
+/* A draw from the generalised inverse Gaussian GIG(½, 1, r²), whose density is ∝ λ^−½ exp(−(λ + r² / λ) / 2).
+ *
+ * Under it, (λ − r)² / λ is a squared standard normal. That equation has two roots, whose product is r², and the larger
+ * is taken with probability 1 / (1 + r / larger) (Michael, Schucany & Haas 1976). This form holds at r = 0. */
 INLINE vec propose(vec r, vec normal, vec u) {
-    vec c = normal * normal;
-    vec b = r + 0.5 * c + vabs(normal) * vsqrt(r + 0.25 * c), ratio = r / b;
-    return choose(u * (1 + ratio) < 1, b, r * ratio);
+    vec square = normal * normal;
+    vec larger = r + 0.5 * square + vabs(normal) * vsqrt(r + 0.25 * square);
+    vec ratio = r / larger;
+    return choose(u * (1 + ratio) < 1, larger, r * ratio);
 }
 
-/* Whether u < α(λ) = exp(λ/2) p(λ), with p the density of (2ψ)². α has two alternating series, one quick for
- * large λ and one for small. Switching at π, where they are equally quick, leaves out terms below 1e-17, so the
- * comparison is exact to rounding and needs no loop. Outside the clamps, α is within 1e-30 of 1 or of 0. */
+/* Whether u < α(λ). With p = exp(−λ / 2) and q = exp(−π² / 2λ), α has two series:
+ *
+ *     α = 1 − 4 p³ + 9 p⁸ − 16 p¹⁵ + 25 p²⁴ − …                               is quick for large λ,
+ *     α = √(2π) π² / (p λ^2.5) · Σ (n² − λ / π²) q^(n²), over odd n,          is quick for small λ.
+ *
+ * Switching at π, where they are equally quick, leaves out terms below 1e-17, so the comparison is exact to rounding
+ * and needs no loop. Outside the clamps, α is within 1e-30 of 1 or of 0. */
 INLINE bits accepts(vec lambda, vec u) {
     lambda = vmin(splat(50), vmax(splat(0.03), lambda));
-    vec p = vexp(-0.5 * lambda), q = vexp((-0.5 * PI * PI) / lambda);
+    vec p = vexp(-0.5 * lambda);
+    vec q = vexp((-0.5 * PI * PI) / lambda);
     bits large = (bits)(lambda > PI);
 
+    /* Each lane needs only one of the series, so one set of powers serves both. */
     vec x = vmax(splat(1e-11), choose(large, p, q)); /* the floor keeps x^24 a normal number */
     vec x2 = x * x, x3 = x2 * x, x4 = x2 * x2, x8 = x4 * x4, x24 = x8 * x8 * x8;
-    vec above = 1 - 4 * x3 + x8 * (9 - 16 * x4 * x3) + 25 * x24;
+    vec alpha_if_large = 1 - 4 * x3 + x8 * (9 - 16 * x4 * x3) + 25 * x24;
 
     vec k = lambda * (1 / (PI * PI));
-    vec below = (SQRT2 * PI * PI * sqrt(PI)) * q * ((1 - k) + (9 - k) * x8 + (25 - k) * x24);
+    vec numerator = (SQRT2 * PI * PI * sqrt(PI)) * q * ((1 - k) + (9 - k) * x8 + (25 - k) * x24);
     vec divisor = p * lambda * lambda * vsqrt(lambda);
-    return (large & (bits)(u < above)) | (~large & (bits)(u * divisor < below));
+    return (large & (bits)(u < alpha_if_large)) | (~large & (bits)(u * divisor < numerator));
 }
 
-/* Rejection sampling on a pool of slots: each round proposes for every slot, and settled slots take new work.
- * A proposal passes with probability 1 / (1 + e^−r)² ≥ ¼, so MAX_ROUNDS without progress means a NaN, and
- * the result is then −1. `out` may be `residual`. */
+/* Draws each λ given its residual r = |z − loc|. That density is `propose`'s times α(λ). `out` may be `residual`.
+ *
+ * It is rejection sampling on a pool of slots: each round proposes for every slot, and settled slots take new work. A
+ * proposal passes with probability 1 / (1 + e^−r)² ≥ ¼, so MAX_ROUNDS without progress means a NaN. The result is then
+ * −1, and otherwise 0. */
 int PER_ISA(mixing_variance)(Stream *stream, ptrdiff_t n, const double *residual, double *out) {
     enum { MAX_ROUNDS = 400 };
     double r[BATCH], lambda[BATCH], pick[BATCH], test[BATCH];
-    ptrdiff_t row[BATCH], next = 0;
+    ptrdiff_t row[BATCH]; /* the residual that each slot is working on */
+    ptrdiff_t next = 0;
     for (int size = 0, idle = 0; size > 0 || next < n;) {
         for (; size < BATCH && next < n; size++, next++) {
             row[size] = next;
@@ -81,7 +101,8 @@ int PER_ISA(mixing_variance)(Stream *stream, ptrdiff_t n, const double *residual
             bits mask = accepts(load(lambda + i), load(test + i));
             memcpy(accepted + i, &mask, sizeof mask);
         }
-        /* Branch-free: a rejected value is written too, and a later round overwrites it. */
+        /* The rejected slots move to the front. To avoid a branch, a rejected value is written to `out` too, and a
+         * later round overwrites it. */
         int left = 0;
         for (int i = 0; i < size; i++) {
             out[row[i]] = lambda[i];
@@ -96,7 +117,8 @@ int PER_ISA(mixing_variance)(Stream *stream, ptrdiff_t n, const double *residual
     return 0;
 }
 
-/* λ = (2ψ)² has the density exp(−λ/2) α(λ), so half of all exponential proposals pass. */
+/* Draws ψ. Since λ = (2ψ)² has the density exp(−λ / 2) α(λ), it is proposed as −2 log u, which is exponential, and
+ * accepted with probability α. Half of all proposals pass. The array `psi` holds λ until it has been tested. */
 void PER_ISA(kolmogorov_smirnov)(Stream *stream, ptrdiff_t n, double *out) {
     double psi[BATCH], test[BATCH];
     uint64_t accepted[BATCH];
@@ -116,6 +138,7 @@ void PER_ISA(kolmogorov_smirnov)(Stream *stream, ptrdiff_t n, double *out) {
         }
         kept = kept < n ? kept : n;
         memcpy(out, psi, kept * sizeof(double));
-        out += kept, n -= kept;
+        out += kept;
+        n -= kept;
     }
 }

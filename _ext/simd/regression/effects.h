@@ -1,4 +1,10 @@
-/* The groups' part of a pass over rows. Neighbouring rows may be in different groups, so here the lanes are chains. */
+/* The groups' part of a pass over rows, for rows.c. With z a grouping's values, [row][term], and for each chain:
+ *
+ *     add_effects          eta += (z * effects[level]).sum(axis=1)
+ *     add_effect_slopes    np.add.at(gradient, level, z * slope[:, None])
+ *
+ * Neighbouring rows may be in different groups, so here the lanes are chains. `by_row` is [row][chain], and is
+ * transposed to or from the [chain][BLOCK] that the rest of a pass works in. */
 #pragma once
 
 #include "quad.h"
@@ -10,7 +16,8 @@ INLINE const real *values_of(const Grouping *grouping, ptrdiff_t row) {
     return (SINGLE ? (const real *)grouping->in_float : (const real *)grouping->in_double) + row * grouping->n_terms;
 }
 
-/* Level l's effects start at `effects[l * stride]`, and a row's values are `n_terms` apart. */
+/* Adds `width` terms' effects to `by_row`, or overwrites it if `is_first`. Level l's effects start at `effects[l *
+ * stride]`, and the rows' values are `n_terms` apart in `z`. */
 INLINE void gather(int width, int is_first, const int32_t *level, const real *z, ptrdiff_t n_terms, int size,
                    const quad *effects, ptrdiff_t stride, quad *by_row) {
     for (int i = 0; i < size; i++, z += n_terms) {
@@ -21,7 +28,8 @@ INLINE void gather(int width, int is_first, const int32_t *level, const real *z,
     }
 }
 
-/* Rows are sorted by group, so most sums stay in registers for a run of rows. */
+/* Adds the slopes in `by_row` to the gradient of `width` terms' effects, which is laid out as the effects are. Rows are
+ * sorted by group, so most sums stay in registers for a run of rows. */
 INLINE void scatter(int width, const int32_t *level, const real *z, ptrdiff_t n_terms, int size, const quad *by_row,
                     double_quad *gradient, ptrdiff_t stride) {
     for (int i = 0; i < size;) {
@@ -35,7 +43,9 @@ INLINE void scatter(int width, const int32_t *level, const real *z, ptrdiff_t n_
     }
 }
 
-/* Runs `step` on each grouping's terms, a few at a time, with `width` known to the compiler. */
+/* Runs the macro `step(width)` on each grouping's terms, up to four at a time, with `width` known to the compiler. It
+ * reads the variables `term` and `output`. The step can use `g`, the grouping; `t`, the first of these terms; `entry`,
+ * the place of level 0's effect for it among the coefficients; and `stride`, from one level to the next. */
 #define EACH_FEW_TERMS(step)                                                                    \
     for (const Grouping *g = term->groupings; g < term->groupings + term->n_groupings; g++) {   \
         const ptrdiff_t stride = g->n_terms * term->n_outputs;                                  \
@@ -48,6 +58,8 @@ INLINE void scatter(int width, const int32_t *level, const real *z, ptrdiff_t n_
         }                                                                                       \
     }
 
+/* Adds every grouping's effects to one output's η, for the `size` rows from `start` on. `coef` is all the
+ * coefficients. */
 static void add_effects(const Term *term, ptrdiff_t start, int size, ptrdiff_t output, const real *coef, real *eta) {
     quad by_row[BLOCK];
 #define GATHER_INTO(width, is_first) \
@@ -58,6 +70,7 @@ static void add_effects(const Term *term, ptrdiff_t start, int size, ptrdiff_t o
     for (int i = 0; i < size; i += 4) transpose(by_row + i, 1, (quad *)(eta + i), BLOCK / 4, 1);
 }
 
+/* Turns one output's slopes by η into slopes by its effects, and adds those to the whole `gradient`. */
 static void add_effect_slopes(const Term *term, ptrdiff_t start, int size, ptrdiff_t output, const real *slope,
                               double *gradient) {
     quad by_row[BLOCK];

@@ -1,7 +1,15 @@
-/* The two-class links. To compile one, list its name here and write two functions of the linear predictor η:
- * NAME(η, ±1), the class's log probability and −d log p / dη; and NAME_shares(η), both classes' probabilities. */
+/* The two-class links, which turn a linear predictor η into the probability F(η) of the positive class. They serve the
+ * regression, and also the curves, observers and drifting weights wherever those need expit or Φ.
+ *
+ * To compile a link, list its name in LINKS and write two functions:
+ *
+ *     NAME(η, sign)      The log probability of the class whose sign is ±1, and the slope −d log p / dη.
+ *     NAME_shares(η)     Both classes' probabilities.
+ *
+ * The "margin" is sign · η, which is positive when the class is the likelier one. */
 #pragma once
 
+/* LINKS(X) applies the macro X to each name. rows.h, terms.h and predict.c make their lists of cases with it. */
 #define LINKS(X) X(logit) X(probit)
 
 #ifdef ISA
@@ -11,17 +19,20 @@ typedef struct {
     vec log_p, slope;
 } Value;
 
+/* 1 − F and F. Both are kept, because subtracting one from 1 would lose a small probability to rounding. */
 typedef struct {
     vec negative, positive;
 } Shares;
 
-/* `lesser` is the probability on the far side of zero from η. */
+/* For a link with F(−η) = 1 − F(η). `lesser` is F(−|η|), the probability of the less likely class. */
 INLINE Shares symmetric_shares(vec eta, vec lesser) {
     return (Shares){choose(eta > 0, lesser, 1 - lesser), choose(eta > 0, 1 - lesser, lesser)};
 }
 
+/* With margin m, log p = min(0, m) − log(1 + e^−|m|), which cannot overflow. Its slope by m is `miss` = 1 − p. */
 INLINE Value logit(vec eta, vec sign) {
-    vec margin = sign * eta, tail = vexp(-vabs(margin));
+    vec margin = sign * eta;
+    vec tail = vexp(-vabs(margin));
     vec miss = choose(margin > 0, tail, splat(1)) / (1 + tail);
     return (Value){vmin(splat(0), margin) - vlog(1 + tail), -sign * miss};
 }
@@ -49,10 +60,14 @@ INLINE vec erfcx(vec x) {
     return polynomial((x - 4) / (x + 4), c, sizeof c / sizeof *c) / (1 + 2 * x);
 }
 
-/* The tail Φ(−|m|) is `scaled` · exp(−m² / 2). On the wrong side the exponential cancels, so nothing underflows. */
+/* With margin m, p = Φ(m), and the slope of log p is the `hazard` φ(m) / Φ(m). The tail Φ(−|m|) is `scaled` · exp(−m² /
+ * 2). Where m < 0 that exponential cancels in the hazard and is a mere term in log p, so it is left out of `p`, and
+ * nothing underflows. */
 INLINE Value probit(vec eta, vec sign) {
-    vec margin = sign * eta, half_square = (real)0.5 * margin * margin;
-    vec scaled = (real)0.5 * erfcx(vabs(margin) * (real)(SQRT2 / 2)), bell = vexp(-half_square);
+    vec margin = sign * eta;
+    vec half_square = (real)0.5 * margin * margin;
+    vec scaled = (real)0.5 * erfcx(vabs(margin) * (real)(SQRT2 / 2));
+    vec bell = vexp(-half_square);
     bits right = (bits)(margin > 0);
     vec p = choose(right, 1 - scaled * bell, scaled);
     vec hazard = choose(right, bell, splat(1)) * (real)(1 / sqrt(2 * PI)) / p;

@@ -1,8 +1,16 @@
-/* A map from near-standard normals u to the rows' linear predictors, for data that any weights can separate.
+/* A map from near-standard normals u to the rows' linear predictors η, for data that any weights can separate.
+ * models/margins.pyx builds a posterior on it, and margins.c computes it.
  *
- * A row's margin a = ±η has a prior SD s = τ · size, and its likelihood cuts that off near zero. When s is large the
- * cut is a wall, which HMC can only creep along. The map a = ℓt + (s − ℓ)·(φ(t) + tΦ(t)) has slope s on the right of
- * the wall and ℓ = qs on its left, where q = 1 / √(1 + (s / width)²). Last, t is u plus a shift that follows s. */
+ * A row's margin a = ±η has a prior SD s = τ · size, and its likelihood cuts that off near zero, over a distance of
+ * about `width`. When s is large the cut is a wall, which HMC can only creep along. The map opens the wall out:
+ *
+ *     q = 1 / √(1 + (s / width)²)
+ *     ℓ = q s                                  is near the lesser of s and the width
+ *     t = u + a shift that follows s
+ *     a = ℓ t + (s − ℓ) (φ(t) + t Φ(t))        has slope s on the right of the wall, and ℓ on its left
+ *     η = q · centre + sign · a
+ *
+ * φ and Φ are the standard normal's density and distribution function. */
 #pragma once
 
 #include "regression/rows.h"
@@ -11,8 +19,10 @@ typedef struct {
     TermKind link;
     ptrdiff_t n_rows;
     double width;
-    const double *sign, *weight, *size;
-    /* Outputs, [row][chain]: η; its slopes by u, log τ and the centre; the likelihood's by η; and those of the map's
-     * log Jacobian by u and by log τ. */
-    double *eta, *by_u, *by_tau, *by_centre, *pull, *volume_by_u, *volume_by_tau;
+    const double *sign, *weight, *size; /* [row] */
+    /* The outputs are [row][chain]. */
+    double *eta;
+    double *by_u, *by_tau, *by_centre;   /* the slopes of η by u, log τ and the centre */
+    double *pull;                        /* the slope of the likelihood's energy by η */
+    double *volume_by_u, *volume_by_tau; /* the slopes of the map's log Jacobian by u and log τ */
 } Margins;

@@ -1,13 +1,16 @@
-/* One row's class probabilities, averaged over the draws. Those above 1e-300 keep their relative precision. */
+/* One row's class probabilities, P = floor + scale · F(η), averaged over the posterior draws, for `Averager` in
+ * models/predict.pyx. The lanes are draws. Probabilities above 1e-300 keep their relative precision. */
 #include "kernels.h"
 #include "regression/terms.h"
 
+/* Replaces η, [output][draw], by F, [class][draw], for `n` draws. STORE_SHARES writes the branch of each link. */
 static void apply_link(TermKind link, ptrdiff_t n_classes, ptrdiff_t n, double *values) {
     for (ptrdiff_t i = 0; i < n; i += LANES) {
 #define STORE_SHARES(name)                                                             \
     if (link == TERM_##name) {                                                         \
         Shares shares = name##_shares(load(values + i));                               \
-        store(values + i, shares.negative), store(values + n + i, shares.positive);    \
+        store(values + i, shares.negative);                                            \
+        store(values + n + i, shares.positive);                                        \
     }
         LINKS(STORE_SHARES)
         /* With no class chosen, the softmax's slopes are its probabilities. */
@@ -15,7 +18,8 @@ static void apply_link(TermKind link, ptrdiff_t n_classes, ptrdiff_t n, double *
     }
 }
 
-/* `values` brings η as [output][draw], has room for [class][draw], and is overwritten. */
+/* Fills `mean` and `sd`, [class], with the moments of P over the draws. `sd` may be NULL. `values` brings η as
+ * [output][draw], and leaves with P as [class][draw], for which it must have room. */
 void PER_ISA(class_moments)(const Mixing *draws, double *values, double *mean, double *sd) {
     const ptrdiff_t n = draws->n_draws;
     apply_link(draws->link, draws->n_classes, n, values);

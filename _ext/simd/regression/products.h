@@ -1,17 +1,26 @@
-/* A block of tiled rows times four vectors of coefficients, and its transpose times four of slopes. */
+/* The two products with a block of up to BLOCK tiled rows X (rows.h has the layout), for four chains at once:
+ *
+ *     forward      eta = (offset[:, None] + X @ coef).T      coef is [column][chain], and eta is [chain][BLOCK]
+ *     backward     gradient += X.T @ slope.T                 slope is [chain][BLOCK], and gradient is [column][chain]
+ *
+ * The lanes are neighbouring rows. `size` is the block's number of rows, in whole tiles. rows.c, logit.c and
+ * sampling/rough_triangular.c use these. */
 #pragma once
 
 #include "regression/rows.h"
 #include "vector.h"
 
-/* Vectors of rows, and columns, that are taken together: as many sums as the 16 or 32 vector registers hold. */
+/* `forward` takes a STRIP of vectors of rows together, and `backward` a GROUP of columns. Each has a sum for every
+ * chain, which makes as many sums as the 16 or 32 vector registers hold. */
 enum { STRIP = VECTOR_BYTES == 64 ? 4 : 2, GROUP = VECTOR_BYTES == 64 ? 6 : 3 };
 
 _Static_assert(TILE % LANES == 0 && BLOCK % TILE == 0, "a vector must not straddle two tiles");
 _Static_assert(CHAINS == 4, "add_lane_sums takes four vectors");
 
+/* Runs the next statement for each chain, with `c` as its index. EACH_CHAIN sum[c] = 0; is four assignments. */
 #define EACH_CHAIN UNROLLED(int c = 0; c < CHAINS; c++)
 
+/* A place in the tiles. An entry of X is high + low, or in single precision `high` alone. */
 typedef struct {
     const float *high, *low;
 } Entries;
@@ -22,16 +31,17 @@ INLINE vec load_entries(Entries x, ptrdiff_t at, int with_low) {
     return with_low ? load_floats(x.high + at) + load_floats(x.low + at) : load_floats(x.high + at);
 }
 
-/* `eta` is [chain][BLOCK]. Each chain and each of `n` vectors of rows has its own sum, which hides an FMA's latency.
- * The coefficients past `n_used` are zero, and `offset` may be NULL. */
+/* Computes η for `n` vectors of rows, from the row `first` on. Each chain and each vector has its own sum, which hides
+ * the latency of multiplying and adding. */
 INLINE void forward_strip(int with_low, int n, Entries tiles, const real *offset, unsigned first, ptrdiff_t n_columns,
                           ptrdiff_t n_used, const real *coef, real *eta) {
-    /* The next strip is fetched meanwhile. */
+    /* The entries that lie this far ahead, which the next strip needs, are fetched into the cache meanwhile. */
     const ptrdiff_t ahead = STRIP * LANES <= TILE ? 32 * TILE : STRIP * LANES * n_columns;
     Entries rows[STRIP];
     vec sum[STRIP][CHAINS];
     UNROLLED(int k = 0; k < n; k++) {
         const unsigned i = first + k * LANES;
+        /* Row i is in tile i / TILE, at place i % TILE. Its columns are TILE entries apart. */
         rows[k] = skip(tiles, i / TILE * TILE * n_columns + i % TILE);
         EACH_CHAIN sum[k][c] = offset ? load(offset + i) : splat(0);
     }
@@ -51,17 +61,20 @@ INLINE void forward_with(int with_low, Entries tiles, const real *offset, int si
     int i = 0;
     for (; i + STRIP * LANES <= size; i += STRIP * LANES)
         forward_strip(with_low, STRIP, tiles, offset, i, n_columns, n_used, coef, eta);
+    /* Rows can be left over only where a strip is longer than a tile. */
     for (; STRIP * LANES > TILE && i < size; i += LANES)
         forward_strip(with_low, 1, tiles, offset, i, n_columns, n_used, coef, eta);
 }
 
+/* Only the first `n_used` of the `n_columns` are read, as if the other coefficients were zero. `offset` may be NULL.
+ * With `high_only`, X is taken as rounded to single precision. */
 static inline void forward(int high_only, Entries tiles, const real *offset, int size, ptrdiff_t n_columns,
                            ptrdiff_t n_used, const real *coef, real *eta) {
     if (SINGLE || high_only) forward_with(0, tiles, offset, size, n_columns, n_used, coef, eta);
     else forward_with(1, tiles, offset, size, n_columns, n_used, coef, eta);
 }
 
-/* Adds X' slopes for `width` adjacent columns. */
+/* Adds X' slopes for `width` adjacent columns, from the column `first` on. */
 INLINE void backward_group(Entries tiles, int size, ptrdiff_t n_columns, ptrdiff_t first, int width, const real *slope,
                            double *gradient) {
     vec sum[GROUP][CHAINS] = {0};
@@ -79,11 +92,14 @@ INLINE void backward_group(Entries tiles, int size, ptrdiff_t n_columns, ptrdiff
     UNROLLED(int j = 0; j < width; j++) add_lane_sums(sum[j], gradient + (first + j) * CHAINS);
 }
 
-/* The same for all the columns from `j` on. */
+/* Adds X' slopes for all the columns from `j` on. Each width is written as a constant, so that its loops unroll. */
 static inline void backward(Entries tiles, int size, ptrdiff_t n_columns, ptrdiff_t j, const real *slope,
                             double *gradient) {
     for (; j + GROUP <= n_columns; j += GROUP) backward_group(tiles, size, n_columns, j, GROUP, slope, gradient);
-    if (GROUP > 3 && n_columns - j >= 3) backward_group(tiles, size, n_columns, j, 3, slope, gradient), j += 3;
+    if (GROUP > 3 && n_columns - j >= 3) {
+        backward_group(tiles, size, n_columns, j, 3, slope, gradient);
+        j += 3;
+    }
     if (n_columns - j == 2) backward_group(tiles, size, n_columns, j, 2, slope, gradient);
     if (n_columns - j == 1) backward_group(tiles, size, n_columns, j, 1, slope, gradient);
 }

@@ -1,14 +1,26 @@
-/* A pass over rows, block by block: η = offset + X coef, then the term's slopes, then gradient += X' slopes. */
+/* A pass over rows, which gives one term's energy and gradient for four chains. It is where a regression spends its
+ * time. rows.h has the model and the layout, and `RegressionDensity` in models/regression.pyx is the caller.
+ *
+ * Each block of rows goes through three stages while it is in the cache:
+ *
+ *     1. η = offset + X @ coef                          products.h, or sparse.h, and effects.h
+ *     2. η is replaced by the slopes d energy / dη      `apply_term`
+ *     3. gradient += X.T @ slopes                       the same three files
+ *
+ * `any_term` can do stage 2 for every model, and the functions before it are short cuts for the logit link. In them,
+ * `eta` is [chain][BLOCK], `sign` and `weight` are [row], and `lapse` is [chain], as are the sums that they add to. A
+ * row's margin is sign · η. This file is compiled twice, to give pass_float and pass_double. */
 #include "regression/effects.h"
 #include "kernels.h"
 #include "regression/products.h"
 #include "regression/sparse.h"
 #include "regression/terms.h"
 
-/* The plain logistic model's slopes alone need no logarithm. */
+/* The plain logistic model's slopes alone, −sign · weight / (1 + exp(margin)), which need no logarithm. */
 static void logit_slopes(const real *sign, const real *weight, int size, real *eta) {
     for (int i = 0; i < size; i += LANES) {
-        vec s = load(sign + i), pull = -s * load(weight + i);
+        vec s = load(sign + i);
+        vec pull = -s * load(weight + i);
         EACH_CHAIN {
             vec margin = vmin(splat(EXP_LIMIT), s * load(eta + c * BLOCK + i));
             store(eta + c * BLOCK + i, pull / (1 + vexp(margin)));
@@ -16,7 +28,8 @@ static void logit_slopes(const real *sign, const real *weight, int size, real *e
     }
 }
 
-/* Its energy alone, without weights, needs one per block: the factors 1 + e^−|η| are at most 2, so they multiply. */
+/* Its energy alone, where each weight, `present`, is 0 or 1. A row adds −min(0, margin) + log(1 + e^−|η|). The factors
+ * 1 + e^−|η| are at most 2, so a block's can be multiplied, and share one logarithm. */
 static void logit_energy(const real *sign, const real *present, int size, const real *eta, double *energy) {
     vec product[CHAINS], sum[CHAINS] = {0};
     EACH_CHAIN product[c] = splat(1);
@@ -38,14 +51,19 @@ static void weighted_logit_energy(const real *sign, const real *weight, int size
     add_lane_sums(sum, energy);
 }
 
-/* With lapses, a response's probability is N / (1 + e), where e = exp(−margin) and N = floor · (1 + e) + scale. So its
- * slopes take one exponential and one division. */
+/* The slopes alone, with lapses. A response's probability is P = N / (1 + e), where e = exp(−margin) and N = floor · (1
+ * + e) + scale. So both slopes take one exponential and one division between them:
+ *
+ *     −d log P / dη = −sign · scale · e / ((1 + e) N)        −d log P / d lapse = −(rate · (1 + e) − span) / N */
 static void lapsing_slopes(const Term *term, const real *sign, const real *weight, int size, const double *lapse,
                            real *eta, double *lapse_slope) {
     /* A store could alias the term, so its constants are read once, here. */
-    const real span = term->span, base[] = {term->base[0], term->base[1]}, rate[] = {term->rate[0], term->rate[1]};
+    const real span = term->span;
+    const real base[] = {term->base[0], term->base[1]};
+    const real rate[] = {term->rate[0], term->rate[1]};
     EACH_CHAIN {
-        const real own_lapse = lapse[c], scale = LAPSE_SCALE(span, own_lapse);
+        const real own_lapse = lapse[c];
+        const real scale = LAPSE_SCALE(span, own_lapse);
         const vec floor_of_no = splat(LAPSE_FLOOR(base[0], rate[0], own_lapse));
         const vec floor_of_yes = splat(LAPSE_FLOOR(base[1], rate[1], own_lapse));
         real *own = eta + c * BLOCK;
@@ -54,7 +72,10 @@ static void lapsing_slopes(const Term *term, const real *sign, const real *weigh
         for (int i = 0; i < size; i += LANES)
             store(own + i, vexp(vmin(splat(EXP_LIMIT), -load(sign + i) * load(own + i))));
         for (int i = 0; i < size; i += LANES) {
-            const vec s = load(sign + i), e = load(own + i), total = 1 + e;
+            const vec s = load(sign + i);
+            const vec e = load(own + i);
+            const vec total = 1 + e;
+            /* weight / ((1 + e) N) */
             const vec share = load(weight + i) / (total * (choose(s > 0, floor_of_yes, floor_of_no) * total + scale));
             store(own + i, -s * scale * e * share);
             sum -= (choose(s > 0, splat(rate[1]), splat(rate[0])) * total - span) * total * share;
@@ -63,7 +84,8 @@ static void lapsing_slopes(const Term *term, const real *sign, const real *weigh
     }
 }
 
-/* No probability is under LEAST_FLOOR, so four of them multiply without underflow, and share a logarithm. */
+/* The energy alone, with lapses. No probability is under LEAST_FLOOR, so four of them multiply without underflow, and
+ * share a logarithm. That needs weights of 0 or 1. With other weights, each row takes its own. */
 static void lapsing_energy(const Term *term, const real *sign, const real *weight, int size, const double *lapse,
                            const real *eta, double *energy) {
     const int n_together = term->unit_weights ? 4 * LANES : LANES;
@@ -72,7 +94,9 @@ static void lapsing_energy(const Term *term, const real *sign, const real *weigh
         vec product[CHAINS];
         EACH_CHAIN product[c] = splat(1);
         for (int i = first; i < first + n_together && i < size; i += LANES) {
-            vec s = load(sign + i), base = of_response(term->base, s), rate = of_response(term->rate, s);
+            vec s = load(sign + i);
+            vec base = of_response(term->base, s);
+            vec rate = of_response(term->rate, s);
             EACH_CHAIN {
                 vec f = logit_shares(s * load(eta + c * BLOCK + i)).positive;
                 vec least = LAPSE_FLOOR(base, rate, (real)lapse[c]);
@@ -85,13 +109,17 @@ static void lapsing_energy(const Term *term, const real *sign, const real *weigh
     add_lane_sums(sum, energy);
 }
 
-/* Any term, for one chain: replaces η by the weighted slopes, and adds the energy and its slope by the lapse rate. */
+/* Any term, for one chain. It replaces η, whose outputs are OUTPUT_STRIDE apart, by the weighted slopes. It adds to the
+ * energy's slope by the lapse rate and, in double precision, to the energy. The caller adds up the lanes of both. */
 static void any_term(const Term *term, const real *label, const real *weight, int size, double lapse, real *eta,
                      vec *lapse_slope, vec *energy) {
     const ptrdiff_t stride = OUTPUT_STRIDE;
-    const double log_span = term->mixed ? log(LAPSE_SCALE(term->span, lapse)) : 0;
+    const double log_scale = term->mixed ? log(LAPSE_SCALE(term->span, lapse)) : 0;
     for (int i = 0; i < size; i += LANES) {
-        vec y = load(label + i), w = load(weight + i), scale = w, log_p = splat(0);
+        vec y = load(label + i);
+        vec w = load(weight + i);
+        vec scale = w; /* what multiplies the link's slopes */
+        vec log_p = splat(0);
         if (term->kind == TERM_softmax) log_p = softmax(eta + i, stride, term->n_outputs, y);
         for (ptrdiff_t k = 0; term->kind != TERM_softmax && k < term->n_outputs; k++) {
             Value value = single_output(term->kind, load(eta + k * stride + i), y);
@@ -99,7 +127,7 @@ static void any_term(const Term *term, const real *label, const real *weight, in
             log_p += value.log_p;
         }
         if (term->mixed) {
-            Mixed mixture = mix(term, log_p, y, lapse, log_span);
+            Mixed mixture = mix(term, log_p, y, lapse, log_scale);
             log_p = mixture.log_p;
             scale *= mixture.share;
             *lapse_slope += w * mixture.lapse_slope;
@@ -109,11 +137,13 @@ static void any_term(const Term *term, const real *label, const real *weight, in
     }
 }
 
-/* Turns a block's η into the energy, or the slopes, or both, by the quickest way that serves. */
+/* Turns a block's η into the energy, or the slopes, or both, by the quickest way that serves. `extra` is this point's
+ * [EXTRA_SUMS][chain]. */
 static void apply_term(const Term *term, ptrdiff_t start, int size, const Point *point, int with_gradient, real *eta,
                        double *extra) {
     const PerRow *per_row = SINGLE ? &term->in_float : &term->in_double;
-    const real *label = (const real *)per_row->label + start, *weight = (const real *)per_row->weight + start;
+    const real *label = (const real *)per_row->label + start;
+    const real *weight = (const real *)per_row->weight + start;
     const int plain = term->kind == TERM_logit && !term->mixed;
     const int lapsing = term->kind == TERM_logit && term->mixed;
     int has_floors = lapsing;
@@ -122,7 +152,8 @@ static void apply_term(const Term *term, ptrdiff_t start, int size, const Point 
         (term->unit_weights ? logit_energy : weighted_logit_energy)(label, weight, size, eta, extra + ENERGY * CHAINS);
     } else if (plain && SINGLE) {
         logit_slopes(label, weight, size, eta);
-    } else if (lapsing && !with_gradient && (SINGLE || has_floors)) { /* a rough one's bound minds the floor */
+    } else if (lapsing && !with_gradient && (SINGLE || has_floors)) {
+        /* In single precision without floors, `slack` in regression.pyx is infinite, so the result decides nothing. */
         lapsing_energy(term, label, weight, size, point->lapse, eta, extra + ENERGY * CHAINS);
     } else if (lapsing && SINGLE) {
         lapsing_slopes(term, label, weight, size, point->lapse, eta, extra + LAPSE_SLOPE * CHAINS);
@@ -135,10 +166,12 @@ static void apply_term(const Term *term, ptrdiff_t start, int size, const Point 
     }
 }
 
+/* Adds the rows from `begin` to `end`, in whole tiles, to `sums`. rows.h describes `request`, `scratch` and `sums`. */
 void PER_PRECISION(pass)(const Term *term, ptrdiff_t begin, ptrdiff_t end, Request request, void *scratch,
                          double *sums) {
     const real *offset = SINGLE ? term->in_float.offset : term->in_double.offset;
-    const ptrdiff_t n_columns = term->n_columns, per_output = n_columns * CHAINS;
+    const ptrdiff_t n_columns = term->n_columns;
+    const ptrdiff_t per_output = n_columns * CHAINS;
     double *extra = sums + (request.with_gradient ? term->n_outputs * per_output + term->n_effects * CHAINS : 0);
     real *eta = scratch;
 

@@ -1,10 +1,14 @@
-/* The plain logistic model's prediction in single precision, for large jobs. */
+/* The plain logistic model's prediction for one row in single precision, for large jobs. `logistic_tails` in
+ * models/predict.pyx calls it. */
 #include "elementary.h"
 #include "kernels.h"
 
-/* The mean of 1 / (1 + exp(|middle| ± gap)). The large part, `middle`, is never rounded before its exponential. */
+/* Each of n draws has η = middle + gaps[draw]. Gives the mean probability of the class that is rarer at `middle`: the
+ * mean of 1 / (1 + exp(|middle| ± gap)), with the sign of `middle`. The large part, `middle`, is never rounded before
+ * its exponential. */
 double PER_ISA(logistic_tail)(ptrdiff_t n, const float *gaps, double middle) {
-    const real odds = exp(fabs(middle)), sign = middle < 0 ? -1 : 1;
+    const real odds = exp(fabs(middle));
+    const real sign = middle < 0 ? -1 : 1;
     double total = 0;
     ptrdiff_t i = 0;
     while (i + LANES <= n) { /* short sums keep the rounding small */

@@ -1,7 +1,13 @@
-/* Pareto-smoothed importance sampling of one row (Vehtari, Gelman & Gabry 2017), from its likelihood at each draw. */
+/* Pareto-smoothed importance sampling of one row (Vehtari, Gelman & Gabry 2017), from its likelihood at each draw.
+ * sampling/tails.pyx and models/predict.pyx call these, for leave-one-out.
+ *
+ * Leaving a row out weights each draw by 1 / likelihood. The largest of those ratios are noisy, so their excesses x
+ * over a cutoff are replaced by the quantiles of a generalised Pareto distribution that is fitted to them. With shape k
+ * and scale σ, its density is (1 + k x / σ)^(−1 / k − 1) / σ. Arrays are one-dimensional. */
 #include "kernels.h"
 #include "regression/links.h"
 
+/* Replaces each of n draws' η by expit(sign · η). */
 void PER_ISA(logit_likelihoods)(ptrdiff_t n, double sign, double *eta) {
     ptrdiff_t i = 0;
     for (; i + 4 * LANES <= n; i += 4 * LANES) { /* four at once hide the exponential's latency */
@@ -13,12 +19,18 @@ void PER_ISA(logit_likelihoods)(ptrdiff_t n, double sign, double *eta) {
 }
 
 #if VECTOR_BYTES == 32
-/* For each mask of four lanes, the chosen lanes' two halves in order, a byte each. */
+/* AVX2 cannot pack chosen lanes together, but it can reorder a vector's eight 32-bit halves. For each mask of four
+ * lanes, this lists the chosen lanes' halves, a byte each from the lowest. So lanes 0 and 2 give 0x05040100. */
 static const int64_t TO_FRONT[16] = {
     0x0, 0x100, 0x302, 0x3020100, 0x504, 0x5040100, 0x5040302, 0x50403020100, 0x706,
     0x7060100, 0x7060302, 0x70603020100, 0x7060504, 0x70605040100, 0x70605040302, 0x706050403020100};
 #endif
 
+/* Copies values[values < limit] to the start of `low`, and gives their count. sums[0] gets the total of all the values,
+ * and sums[1] that of the reciprocals of those that are not below the limit.
+ *
+ * To avoid a branch, values are stored whether or not they are low, and the count moves on only past the low ones. So
+ * `low` needs room for all n, and what follows the count is rubbish. */
 ptrdiff_t PER_ISA(gather_below)(ptrdiff_t n, const double *values, double limit, double *low, double *sums) {
     vec total = splat(0), reciprocals = splat(0);
     ptrdiff_t i = 0, count = 0;
@@ -39,7 +51,8 @@ ptrdiff_t PER_ISA(gather_below)(ptrdiff_t n, const double *values, double limit,
         UNROLLED(int k = 0; k < LANES; k++) low[count] = values[i + k], count += values[i + k] < limit;
 #endif
     }
-    sums[0] = sum_lanes(total), sums[1] = sum_lanes(reciprocals);
+    sums[0] = sum_lanes(total);
+    sums[1] = sum_lanes(reciprocals);
     for (; i < n; i++) {
         sums[0] += values[i];
         if (values[i] < limit) low[count++] = values[i];
@@ -48,9 +61,10 @@ ptrdiff_t PER_ISA(gather_below)(ptrdiff_t n, const double *values, double limit,
     return count;
 }
 
-/* The mean of log(1 − bx) over the excesses, for a vector of b. The factors are multiplied, with the product's
- * exponent set aside after every eight, so that one logarithm serves them all. */
-INLINE vec mean_log(vec b, ptrdiff_t n, const double *x) {
+/* The likeliest k given b = −k / σ, for a vector of b. It is the mean of log(1 − bx) over the excesses. The factors are
+ * multiplied, with the product's exponent set aside after every eight so that it stays in range, and one logarithm
+ * serves them all. elementary.h explains the arithmetic on bits. */
+INLINE vec shape_given(vec b, ptrdiff_t n, const double *x) {
     const bits one = (bits)splat(1), rounder = (bits)splat(ROUNDER);
     vec product = splat(1);
     bits exponents = {0};
@@ -65,15 +79,21 @@ INLINE vec mean_log(vec b, ptrdiff_t n, const double *x) {
     return (vlog(product) + ((vec)(rounder + exponents) - ROUNDER) * LN2) / (double)n;
 }
 
-/* Zhang & Stephens (2009) average b = −k / σ over a grid, by its profile likelihood. The excesses ascend. */
-static double pareto_b(ptrdiff_t n, const double *x, double *scratch) {
+/* Estimates b = −k / σ from the excesses `x`, which ascend. Zhang & Stephens (2009) average b over a grid of m values,
+ * which the largest excess and the first quartile set. The weights are its profile likelihood, whose logarithm is n
+ * (log(−b / k) − k) and a constant. `scratch` holds 2 (m + LANES) doubles. */
+static double estimate_b(ptrdiff_t n, const double *x, double *scratch) {
     const int m = 30 + (int)sqrt(n);
-    double *b = scratch, *log_weight = scratch + m + LANES, top = -INFINITY;
-    const double first = 1 / x[n - 1], step = 1 / (3 * x[(ptrdiff_t)(n / 4.0 + 0.5) - 1]);
+    double *b = scratch;
+    double *log_weight = scratch + m + LANES;
+    double top = -INFINITY;
+    const double first = 1 / x[n - 1];
+    const double step = 1 / (3 * x[(ptrdiff_t)(n / 4.0 + 0.5) - 1]);
     if (!(step < 1e30 && first < 1e30)) return NAN; /* ties leave no tail to fit */
+    /* The padding repeats the first value, and is given no weight below. */
     for (int j = 0; j < m + LANES; j++) b[j] = first + step * (1 - sqrt(m / (j < m ? j + 0.5 : 0.5)));
     for (int j = 0; j < m; j += LANES) {
-        vec k = mean_log(load(b + j), n, x);
+        vec k = shape_given(load(b + j), n, x);
         store(log_weight + j, (double)n * (vlog(vabs(load(b + j) / k)) - k));
     }
     for (int j = 0; j < m; j++) top = log_weight[j] > top ? log_weight[j] : top;
@@ -81,22 +101,28 @@ static double pareto_b(ptrdiff_t n, const double *x, double *scratch) {
     vec total = splat(0), weighted = splat(0);
     for (int j = 0; j < m; j += LANES) {
         vec weight = vexp(load(log_weight + j) - top);
-        total += weight, weighted += weight * load(b + j);
+        total += weight;
+        weighted += weight * load(b + j);
     }
     return sum_lanes(weighted) / sum_lanes(total);
 }
 
-/* exp(x) − 1 over x. */
+/* (exp(x) − 1) / x, by its Taylor series where the subtraction would cancel. */
 INLINE vec relative_growth(vec x) {
     static const double c[] = {1, 1. / 2, 1. / 6, 1. / 24, 1. / 120};
     return choose(vabs(x) < 1e-2, polynomial(x, c, 5), (vexp(vmin(splat(EXP_LIMIT), x)) - 1) / x);
 }
 
+/* Fits the n ascending values of `excess`, puts the fit's quantiles in their place, and gives k. If there is no fit, it
+ * leaves them alone and gives infinity. `depths` holds −log(1 − p) for each quantile's probability p, so that the
+ * quantile is σ (exp(k · depth) − 1) / k. Both arrays end in eight more zeros. */
 double PER_ISA(smooth_tail)(ptrdiff_t n, const double *depths, double *excess, double *scratch) {
-    const double b = pareto_b(n, excess, scratch);
+    const double b = estimate_b(n, excess, scratch);
     vec sum = splat(0);
     for (ptrdiff_t i = 0; i < n; i += LANES) sum += vlog1p(-b * load(excess + i));
-    const double raw_k = sum_lanes(sum) / n, sigma = -raw_k / b, k = (n * raw_k + 5) / (n + 10); /* drawn toward ½ */
+    const double raw_k = sum_lanes(sum) / n;
+    const double sigma = -raw_k / b;
+    const double k = (n * raw_k + 5) / (n + 10); /* drawn toward ½, as if by ten more values */
     if (!isfinite(sigma)) return INFINITY;
     for (ptrdiff_t i = 0; i < n; i += LANES)
         store(excess + i, sigma * load(depths + i) * relative_growth(k * load(depths + i)));

@@ -1,12 +1,16 @@
-/* A triangular matrix times one vector per chain. BLAS spends longer packing so thin a product than computing it. */
+/* An upper triangular n × n matrix U times one vector per chain, for `DenseMetric` in sampling/metric.pyx. BLAS spends
+ * longer packing so thin a product than computing it.
+ *
+ * `panels` holds U in bands of PANEL rows, as [panel][column][row within the panel], with explicit zeros in its other
+ * triangle and in its padding. The panel whose first row is `top` has only zeros before the column `top`, so those
+ * columns are skipped. `x` and `out` are [n][chain], and the lanes are chains. */
 #include "kernels.h"
 
-enum { PARTS = CHAINS / LANES };
+enum { PARTS = CHAINS / LANES }; /* the vectors that the chains fill */
 
 _Static_assert(CHAINS % LANES == 0, "the chains must fill whole vectors");
 
-/* `panels` is an upper triangular n × n matrix as [panel][column][row within the panel], with explicit zeros in its
- * other triangle and in its padding. `x` is [n][chain], and so is `out`, but with room for whole panels. */
+/* out = U @ x. `out` must have room for whole panels. */
 void PER_ISA(triangular_product)(ptrdiff_t n, const double *panels, const double *x, double *out) {
     for (ptrdiff_t top = 0; top < n; top += PANEL) {
         for (int part = 0; part < PARTS; part++) {
@@ -22,7 +26,7 @@ void PER_ISA(triangular_product)(ptrdiff_t n, const double *panels, const double
     }
 }
 
-/* The same matrix's transpose. It starts where the other product ends, on the panels that are still in cache. */
+/* out = U.T @ x. It starts where the other product ends, on the panels that are still in cache. */
 void PER_ISA(transposed_product)(ptrdiff_t n, const double *panels, const double *x, double *out) {
     memset(out, 0, n * CHAINS * sizeof(double));
     for (ptrdiff_t top = (n + PANEL - 1) / PANEL * PANEL - PANEL; top >= 0; top -= PANEL) {
