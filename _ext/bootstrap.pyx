@@ -1,6 +1,8 @@
-"""The trimmed variance, uncorrected, and its distribution. Only a few samples are held at a time.
+"""The trimmed variance and its sampling distribution, for `_table/trimming.py`.
 
-An infinite cutoff trims nothing.
+It is the sample variance of the values within `cutoff` SDs of the mean, not corrected for the trimming. An infinite
+cutoff trims nothing. The kernels of `simd/random/trimmed.c` take SAMPLES samples side by side, as [group, value, sample
+of the group]. Only a few groups are held at a time.
 """
 
 import numpy as np
@@ -19,6 +21,7 @@ cdef enum:
 def trimmed_variance(x, double cutoff):
     """Return the sample variance of the values with |z| < cutoff, and their count."""
     cdef const Kernels *kernels = cw_kernels()
+    # The kernel takes no fewer than SAMPLES samples, so it is given copies of this one.
     cdef const double[::1] samples = np.repeat(x, SAMPLES)
     cdef double variance[SAMPLES]
     cdef double kept[SAMPLES]
@@ -30,8 +33,10 @@ def trimmed_variance(x, double cutoff):
 def distribution(Stream[::1] stream, const double[::1] pool, Py_ssize_t n, double cutoff, double[::1] out):
     """Fill `out` with trimmed variances of `n` values: from `pool` with replacement, or if it is None, from N(0, 1)."""
     cdef const Kernels *kernels = cw_kernels()
+    # The samples of one round: whole groups, as many as fit in VALUES_AT_ONCE, and at least one.
     cdef int n_samples = min(max(VALUES_AT_ONCE // (n * SAMPLES), 1) * SAMPLES, MAX_SAMPLES)
-    cdef Py_ssize_t done = 0, n_values = n_samples * n
+    cdef Py_ssize_t done = 0
+    cdef Py_ssize_t n_values = n_samples * n
     cdef double[::1] values = aligned_zeros(n_values, np.float64)
     cdef double variance[MAX_SAMPLES]
     cdef double kept[MAX_SAMPLES]

@@ -1,6 +1,14 @@
-"""The Gibbs sampler of Holmes & Held (2006): z = offset + X w + N(0, λ), with w ~ N(0, precision⁻¹).
+"""The Gibbs sampler of Holmes & Held (2006) for logistic regression, which `logistic/_model/gibbs.py` runs.
 
-X is held in column order, as BLAS reads it, which also makes the loops over rows long enough to vectorise.
+Each response is whether a latent z is positive, where
+
+    z = offset + X w + N(0, λ)        w ~ N(0, precision⁻¹)
+
+Each row has its own variance λ, whose distribution makes the noise logistic (`simd/random/variates.c`). Given z and λ,
+this is a linear regression. A sweep draws w given z and λ, then z given w, and then λ given z and w.
+
+X is [row, feature], with n rows and d features. It is held in column order, as BLAS reads it, which also makes the
+loops over rows long enough to vectorise.
 """
 
 import numpy as np
@@ -13,12 +21,16 @@ from scipy.linalg.cython_lapack cimport dpotrf
 
 from cuewise._ext.kernels cimport Kernels, Stream, cw_kernels
 
+# BLAS takes every argument by address, so even a stride or a factor of 1 needs a variable.
 cdef int ONE_STEP = 1
 cdef double ONE = 1
 
 
 cdef class Chain:
-    """One chain. `stream`, `latent` (z) and `variance` (λ) are its state, and are advanced in place."""
+    """One chain. `stream`, `latent` (z) and `variance` (λ) are its state, and are advanced in place.
+
+    `offset`, `positive`, `latent` and `variance` are [row], and `precision` is [feature, feature].
+    """
 
     cdef const Kernels *kernels
     cdef int n, d
@@ -27,14 +39,23 @@ cdef class Chain:
     cdef const double[::1] offset
     cdef const uint8_t[::1] positive
     cdef Stream[::1] stream
-    cdef double[::1] latent, variance, eta, weight, pull, anchor, noise
-    cdef double[:, ::1] cholesky
+    cdef double[::1] latent, variance
+    cdef double[::1] eta  # [row]: the linear predictors, and scratch at other times
+    cdef double[::1] weight  # [row]: 1 / λ, the diagonal of W
+    cdef double[::1] pull, anchor  # [feature]: L⁻¹ X'W z and L⁻¹ X'W offset
+    cdef double[::1] noise  # [feature]
+    cdef double[:, ::1] cholesky  # L, in column order
     cdef bint has_offset
 
     def __cinit__(self, X, offset, positive, precision, stream, latent, variance):
         self.kernels = cw_kernels()
-        self.X, self.offset, self.positive, self.precision = X, offset, positive, precision
-        self.stream, self.latent, self.variance = stream, latent, variance
+        self.X = X
+        self.offset = offset
+        self.positive = positive
+        self.precision = precision
+        self.stream = stream
+        self.latent = latent
+        self.variance = variance
         self.n, self.d = X.shape
         self.has_offset = offset.any()
         self.eta, self.weight = np.empty((2, self.n))
@@ -42,7 +63,7 @@ cdef class Chain:
         self.cholesky = np.empty((self.d, self.d))
 
     def advance(self, double[:, ::1] draws_out):
-        """Run one sweep for each row of `draws_out`."""
+        """Run one sweep for each row of `draws_out`, [draw, feature], and write its weights there."""
         cdef Py_ssize_t sweep
         cdef int status = 0
         with nogil:
@@ -57,7 +78,12 @@ cdef class Chain:
             )
 
     cdef int _draw_weights(self, double *w) noexcept nogil:
-        """With W = diag(1 / λ) and L L' = precision + X'WX, w = L'⁻¹ (L⁻¹ X'W (z − offset) + noise)."""
+        """Draw w given z and λ. Return 0, or LAPACK's status if the factorisation fails.
+
+        With W = diag(1 / λ) and L L' = precision + X'WX, the draw is w = L'⁻¹ (L⁻¹ X'W (z − offset) + noise), where the
+        noise is standard normal. First z is multiplied by a random `gain`. The stored z need not be, since it is drawn
+        anew next.
+        """
         cdef int j, status
         cdef double *cholesky = &self.cholesky[0, 0]
         cdef const double *variance = &self.variance[0]
@@ -84,7 +110,11 @@ cdef class Chain:
         return 0
 
     cdef double _project(self, const double *v, double *out) noexcept nogil:
-        """Set out = L⁻¹ X'W v, and return z'Q v, where Q is the precision of z with w integrated out."""
+        """Set out = L⁻¹ X'W v, and return z'Q v, where Q is the precision of z with w integrated out.
+
+        By Woodbury's identity Q = W − WX (L L')⁻¹ X'W, so z'Q v = z'W v − pull · out. The call for v = z must therefore
+        come first, since it sets `pull`.
+        """
         cdef double zero = 0
         cdef double *weighted = &self.eta[0]
         _multiply(self.n, &self.weight[0], v, weighted)
@@ -98,8 +128,9 @@ cdef class Chain:
     cdef double _rescaling(self, double spread, double lean) noexcept nogil:
         """Draw a factor g for all of z, which leaves its signs alone and lets the length of w move quickly.
 
-        The density of g is proportional to g^(n−1) exp(−spread g² / 2 + lean g). Without `lean`, which comes from
-        a prior mean, g² is χ²(n) / spread. That draw is the proposal, and a Metropolis step allows for `lean`.
+        The density of g is proportional to g^(n−1) exp(−spread g² / 2 + lean g), where `spread` is z'Q z and `lean` is
+        z'Q offset. Without `lean`, which comes from a prior mean, g² is χ²(n) / spread. That draw is the proposal, and
+        a Metropolis step allows for `lean`.
         """
         cdef double u, gain
         cdef double *normals = &self.eta[0]
@@ -111,6 +142,7 @@ cdef class Chain:
         return gain if u < exp(lean * (gain - 1)) else 1
 
     cdef int _draw_latents(self, double *w) noexcept nogil:
+        """Draw z given w, and then λ given the residuals z − η. Return 0, or −1 if a residual is NaN."""
         cdef double *eta = &self.eta[0]
         cdef Py_ssize_t i
         dcopy(&self.n, <double *>&self.offset[0], &ONE_STEP, eta, &ONE_STEP)

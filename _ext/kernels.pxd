@@ -1,3 +1,9 @@
+# Cython's view of the C kernels in `simd`. Each block repeats the declarations of the header that it names, which is
+# where the fields and their layouts are described. `simd/kernels.h` has the conventions.
+#
+# The C compiler reads the header itself, so a block needs only the names that Cython code uses. But a call such as
+# `Cells(shape, n, ...)` fills a struct's fields in the order in which they are listed here.
+
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 

@@ -1,5 +1,13 @@
-"""The density of many psychometric curves whose parameters are sums of entries of x. The entries' priors are those in
-`psychometric/_model.py`, and an entry that has none here is an effect of a hierarchy."""
+"""The density of many psychometric curves whose parameters are sums of entries of x, [entry, chain].
+
+`psychometric/_engine/pooled.py` is the caller. At a stimulus s, a curve's chance of a success is
+
+    P = floor + scale · F(z)        z = middle + (s − midpoint) / exp(log scale)
+
+where F(middle) = ½, and the floor and scale come from the guess and lapse rates (`simd/lapses.h`). With an
+overdispersion η, counts are beta-binomial with concentration 1 / η² − 1. The entries' priors are those in
+`psychometric/_engine/model.py`, and an entry that has none here is an effect of a hierarchy.
+"""
 
 import numpy as np
 
@@ -14,6 +22,7 @@ from cuewise._ext.kernels cimport (
 
 from cuewise._ext.psychometric import SHAPES
 
+# A curve's parameters. The last three are logits.
 cdef enum:
     MIDPOINT
     LOG_SCALE
@@ -24,6 +33,7 @@ cdef enum:
 
 
 cdef inline double digamma(double x) noexcept nogil:
+    """Give ψ(x) = d log Γ / dx, by ψ(x) = ψ(x + 1) − 1 / x until x is large enough for the asymptotic series."""
     cdef double total = 0, square
     while x < 8:
         total, x = total - 1 / x, x + 1
@@ -32,24 +42,35 @@ cdef inline double digamma(double x) noexcept nogil:
 
 
 cdef class CurvesDensity(Density):
-    """Curve i owns `cells[:, starts[i]:starts[i + 1]]`, and its parameters are `base[i]` plus the entries of x in
-    `sources[i]` that are not −1. Rates are logits. Each row of `priors` is an entry, its parameter and three constants.
+    """The energy of all the curves, and its gradient by the `size` entries of x.
+
+    `cells` is [stimulus, trials or successes; cell], and curve i owns `cells[:, starts[i]:starts[i + 1]]`. Its
+    parameters are `base[i]` plus the entries of x that `sources[i]`, [parameter, source], lists, where −1 is none. Each
+    row of `priors` holds an entry, the parameter whose prior it has, and three constants.
     """
 
     cdef const Kernels *kernels
     cdef CurveShape shape
-    cdef double middle, width
-    cdef bint is_signed
+    cdef double middle, width  # of F itself, in units of z
+    cdef bint is_signed  # whether there is no guessing, so that lapses fall on both responses alike
     cdef const double[:, ::1] cells, base, priors
     cdef const Py_ssize_t[::1] starts
     cdef const Py_ssize_t[:, :, ::1] sources
-    cdef double[:, ::1] kept
+    cdef double[:, ::1] kept  # [z, F or 1 − F; cell of one curve], padded for the kernel
 
     def __cinit__(self, model, size, cells, starts, base, sources, priors):
-        self.kernels, self.shape, self.is_signed = cw_kernels(), SHAPES[model.shape], model.guess == 0
-        self.middle, self.width = model.function.middle, model.function.width
-        self.cells, self.starts, self.base, self.sources, self.priors = cells, starts, base, sources, priors
-        self.size, self.work = size, 400.0 * cells.shape[1]
+        self.kernels = cw_kernels()
+        self.shape = SHAPES[model.shape]
+        self.is_signed = model.guess == 0
+        self.middle = model.function.middle
+        self.width = model.function.width
+        self.cells = cells
+        self.starts = starts
+        self.base = base
+        self.sources = sources
+        self.priors = priors
+        self.size = size
+        self.work = 400.0 * cells.shape[1]
         self.kept = np.zeros((3, np.diff(starts).max() + MOST_DOUBLES))
 
     cdef int evaluate(
@@ -67,6 +88,7 @@ cdef class CurvesDensity(Density):
         return 0
 
     cdef double _chain(self, const double *x, double *gradient) noexcept nogil:
+        """Return one chain's energy, and add to its gradient unless that is NULL. Its entries are CHAINS apart."""
         cdef double values[N_PARAMETERS]
         cdef double slopes[N_PARAMETERS]
         cdef double energy = 0, slope
@@ -89,7 +111,16 @@ cdef class CurvesDensity(Density):
         return energy
 
     cdef double _prior(self, double x, const double *row, double *slope) noexcept nogil:
-        """The constants are a rate's Beta parameters and its base, or a scale's finest and widest widths."""
+        """Return the energy of one entry's prior, and set its `slope`. `row` is the parameter and its three constants.
+
+        Up to a constant factor, the densities are
+
+            a midpoint     1 / (1 + x⁴)
+            a log scale    √W / (1 + (row[1] / W)² + (W / row[2])³), for the curve's width W = width · exp(x)
+            a rate         r^row[1] (1 − r)^row[2], for r = expit(x + row[3])
+
+        So the constants are a scale's finest and widest widths, or a rate's Beta parameters and its base.
+        """
         cdef double narrow, wide, rate
         if row[0] == MIDPOINT:
             slope[0] = 4 * x**3 / (1 + x**4)
@@ -103,9 +134,17 @@ cdef class CurvesDensity(Density):
         return -row[1] * log(rate) - row[2] * log1p(-rate)
 
     cdef double _curve(self, Py_ssize_t first, Py_ssize_t n, const double *values, double *slopes) noexcept nogil:
-        cdef double guess = 1 / (1 + exp(-values[GUESS])), lapse = 1 / (1 + exp(-values[LAPSE]))
-        cdef double eta = 1 / (1 + exp(-values[OVERDISPERSION])), inverse = exp(-values[LOG_SCALE])
-        cdef double rate = 0.5 * self.is_signed, concentration = 1 / (eta * eta + 1e-9) - 1
+        """Return the energy of the `n` cells from `first` on, at the parameters `values`.
+
+        `slopes` comes as zeros, and gets the energy's slope by each parameter. Those follow by the chain rule from
+        `by_p`, the slope by a cell's P. A rate r has the slope r (1 − r) by its logit.
+        """
+        cdef double guess = 1 / (1 + exp(-values[GUESS]))
+        cdef double lapse = 1 / (1 + exp(-values[LAPSE]))
+        cdef double eta = 1 / (1 + exp(-values[OVERDISPERSION]))
+        cdef double inverse = exp(-values[LOG_SCALE])
+        cdef double rate = 0.5 * self.is_signed
+        cdef double concentration = 1 / (eta * eta + 1e-9) - 1
         cdef Rates rates = Rates(
             LAPSE_FLOOR(guess, rate, lapse), LAPSE_FLOOR(0, 1 - guess - rate, lapse), LAPSE_SCALE(1 - guess, lapse), 0
         )
@@ -134,16 +173,19 @@ cdef class CurvesDensity(Density):
             slopes[LOG_SCALE] -= by_z * (z[i] - self.middle)
             slopes[GUESS] += by_p * (1 - (1 - lapse) * below[i]) * guess * (1 - guess)
             slopes[LAPSE] += by_p * BY_LAPSE(rate, 1 - guess, below[i]) * lapse * (1 - lapse)
+        # So far this is the log likelihood's slope by the concentration c, and dc / d logit η = −2 (1 − η) η² (c + 1)².
         slopes[OVERDISPERSION] *= 2 * (1 - eta) * (eta * (concentration + 1)) ** 2
         return energy
 
     cdef inline double _density(self, double z, double below, double above) noexcept nogil:
+        """Give dF / dz, where `below` is F and `above` is 1 − F."""
         if self.shape == SHAPE_normal:
             return exp(-z * z / 2) / sqrt(2 * M_PI)
         return below * above if self.shape == SHAPE_logistic else exp(fmin(z, 6.5)) * above
 
 
 cdef inline double _log_rising(double a, double k) noexcept nogil:
+    """Give the logarithm of a (a + 1) … (a + k − 1). `_rising_slope` is its slope by a."""
     return lgamma(a + k) - lgamma(a)
 
 

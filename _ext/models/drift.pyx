@@ -1,4 +1,8 @@
-"""The smoother for drifting weights. Each call serves four settings of the step SDs."""
+"""The smoother for weights that drift from trial to trial, for `RandomWalk` in `learning/_drift/walk.py`.
+
+The model is P(yₜ = 1) = expit(xₜ · wₜ), where wₜ takes a Gaussian step into each trial. A "setting" is one choice of
+the step SDs, and each call serves four. This module checks shapes, and `simd/models/drift.c` has the method.
+"""
 
 from libc.stdint cimport uint8_t
 
@@ -12,16 +16,22 @@ N_KINDS = STEP_KINDS
 
 
 def state_size(Py_ssize_t n_trials, Py_ssize_t n_weights):
+    """Give the number of doubles in a Smoother's `state`."""
     return CHAINS * WALK_STATE(n_trials, n_weights)
 
 
 cdef class Smoother:
-    """`variance` is [kind, weight, setting], and is read at each call. `state` must lie on a cache line."""
+    """One observer's trials. It keeps the arrays that it is given, and does not copy them.
+
+    `x` is [trial, weight]. `sign`, [trial], is ±1 for the response, or 0 if there was none. `kind`, [trial], is the
+    kind of the step into each trial. `variance` is [kind, weight, setting], and is read at each call. `state` is
+    scratch, and must start on a cache line.
+    """
 
     cdef const Kernels* kernels
     cdef Walk walk
-    cdef object arrays
-    cdef bint has_modes
+    cdef object arrays  # keeps alive what `walk` points to
+    cdef bint has_modes  # whether the state holds modes that `spread` can use
 
     def __init__(
         self,
@@ -31,7 +41,9 @@ cdef class Smoother:
         const double[:, :, ::1] variance,
         double[::1] state,
     ):
-        cdef Py_ssize_t n = x.shape[0], d = x.shape[1], trial
+        cdef Py_ssize_t n = x.shape[0]
+        cdef Py_ssize_t d = x.shape[1]
+        cdef Py_ssize_t trial
         if (
             min(n, d) < 1
             or (sign.shape[0], kind.shape[0], state.shape[0]) != (n, n, state_size(n, d))
@@ -42,11 +54,15 @@ cdef class Smoother:
         for trial in range(n):
             if kind[trial] >= STEP_KINDS:
                 raise ValueError("There is no such kind of step.")
-        self.kernels, self.arrays = cw_kernels(), (x, sign, kind, variance, state)
+        self.kernels = cw_kernels()
+        self.arrays = (x, sign, kind, variance, state)
         self.walk = Walk(n, d, &x[0, 0], &sign[0], &kind[0], &variance[0, 0, 0], &state[0])
 
     def modes(self, const double[::1] start, double tolerance, double[::1] evidence):
-        """Climb from the linear predictors `start`, and fill `evidence`, which is NaN where that fails."""
+        """Find each setting's posterior mode, from the linear predictors `start`, [trial].
+
+        Fill `evidence`, [setting], with the Laplace log evidence, which is NaN where the search fails.
+        """
         if (start.shape[0], evidence.shape[0]) != (self.walk.n_trials, CHAINS):
             raise ValueError("The arrays' shapes do not agree.")
         with nogil:
@@ -63,8 +79,18 @@ cdef class Smoother:
         const Py_ssize_t[::1] knots=None,
         double[:, :, ::1] products=None,
     ):
-        """Use up the last modes. The arrays hold the fields of `Spread`, in its order."""
-        cdef Py_ssize_t n = self.walk.n_trials, d = self.walk.n_weights
+        """Compute what follows from the last modes, and use them up. `Spread` in `simd/models/drift.h` has the fields.
+
+        `slopes` is filled, as [slope or freedom, kind, weight, setting]. The others get sums over the settings added to
+        them, weighted by `share`, [setting]:
+
+            predictor    [trial]
+            jumps        [score or information, trial, weight]
+            moments      [mean, square or skew; trial; weight]
+            products     [knot, weight, weight], at the trials in `knots`, and only together with `moments`
+        """
+        cdef Py_ssize_t n = self.walk.n_trials
+        cdef Py_ssize_t d = self.walk.n_weights
         cdef Spread out = Spread(
             &share[0], &slopes[0, 0, 0, 0], &slopes[1, 0, 0, 0], &predictor[0],
             NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL,
@@ -89,7 +115,7 @@ cdef class Smoother:
             self.kernels.drift_spread(&self.walk, &out)
 
     def forecast(self, double[:, ::1] log_odds):
-        """Fill [trial, setting] from the earlier trials alone."""
+        """Fill `log_odds`, [trial, setting], with each response's prediction from the earlier trials alone."""
         if (log_odds.shape[0], log_odds.shape[1]) != (self.walk.n_trials, CHAINS):
             raise ValueError("The arrays' shapes do not agree.")
         self.has_modes = False

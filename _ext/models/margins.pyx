@@ -1,8 +1,14 @@
 """The posterior of the linear predictors η, under a ridge prior with more weights than rows.
 
-θ is the standardised centre if there is an intercept, τ's parameter, and a u for each row, whose map is in
-`simd/regression/margins.h`. Given the centre, η is Gaussian with precision R'R / τ². The intercept is η's weighted
-mean.
+`logistic/_model/margins.py` is the caller. θ is [entry, chain]: the standardised centre if there is an intercept, the
+parameter of the prior's scale τ, and a u for each of the n rows. `simd/regression/margins.h` has the map from u to η.
+
+Given the centre, η is Gaussian with precision R'R / τ². The intercept is η's weighted mean. So the energy is
+
+    |R (η − centre)|² / 2τ² + n log τ + precision · (intercept − its prior mean)² / 2
+
+plus those of the likelihood and of τ's prior, less the maps' log Jacobians. A name that ends in `by_tau` is a slope by
+log τ.
 """
 
 import numpy as np
@@ -16,35 +22,44 @@ from cuewise._ext.kernels cimport PANEL, Kernels, Margins, TermKind, cw_kernels,
 from cuewise._ext.metric cimport Metric
 
 
-# The intercept's prior, and a Gaussian for what the data say of it: the mean is base · √(1 + growth · τ²), and the
-# variance is least + spread · τ².
+# The intercept's prior, which has a `mean` and a `precision`, and a Gaussian for what the data say of it. That one's
+# mean is base · √(1 + growth · τ²), and its variance is least + spread · τ².
 cdef struct Intercept:
     double mean, precision, base, growth, least, spread
 
 
 cdef class MarginsDensity(Density):
-    """`rows` holds their signs, weights and sizes, and `root` multiplies by R."""
+    """`rows` is [sign, weight or size; row], and `root` multiplies by R.
+
+    `intercept` is a dict of the fields of `Intercept`. `layout` and `unit` are those of the `Scales` that gives τ.
+    """
 
     cdef const Kernels *kernels
     cdef Scales scales
     cdef Metric root
     cdef Margins map
-    cdef Py_ssize_t u_at
+    cdef Py_ssize_t u_at  # where the u's start in θ: at 2 if there is a centre, and otherwise at 1
     cdef Intercept intercept
     cdef double total_weight
     cdef double centre[CHAINS]
     cdef double centre_sd[CHAINS]
     cdef double centre_by_tau[CHAINS]
-    cdef double sd_by_tau[CHAINS]  # of the logarithms
+    cdef double sd_by_tau[CHAINS]  # d log centre_sd / d log τ
     cdef const double[:, ::1] rows
-    cdef double[:, :, ::1] kept
-    cdef double[:, ::1] gaps, whitened
+    cdef double[:, :, ::1] kept  # [output of `map`, row, chain], of which the first is η
+    cdef double[:, ::1] gaps, whitened  # [row, chain]: η − centre, and R times that
 
     def __cinit__(self, str link, double width, rows, Metric root not None, intercept, layout, unit):
         cdef Py_ssize_t n = rows.shape[1]
-        self.kernels, self.scales, self.root, self.rows = cw_kernels(), Scales(layout, unit), root, rows
+        self.kernels = cw_kernels()
+        self.scales = Scales(layout, unit)
+        self.root = root
+        self.rows = rows
         self.intercept = intercept
-        self.size, self.u_at, self.work, self.total_weight = layout.size, layout.u_at, n * (n + 150.0), rows[1].sum()
+        self.size = layout.size
+        self.u_at = layout.u_at
+        self.work = n * (n + 150.0)
+        self.total_weight = rows[1].sum()
         self.kept = np.empty((7, n, CHAINS))
         self.gaps, self.whitened = np.empty((2, n + PANEL, CHAINS))
         self.map = Margins(
@@ -66,6 +81,11 @@ cdef class MarginsDensity(Density):
         return 0
 
     cdef void _locate(self, const double *theta, double *energy) noexcept nogil:
+        """Set τ, the centre and η from one point θ. Add the energy of τ's prior and the likelihood, with the Jacobians.
+
+        The centre is mean + SD · θ[0], under the product of the two Gaussians of `Intercept`. `told` is the precision
+        of the data's one, and `stretch` is √(1 + growth · τ²).
+        """
         cdef Intercept b = self.intercept
         cdef double square, told, told_by_tau, stretch, variance, mean
         cdef Py_ssize_t c
@@ -85,14 +105,15 @@ cdef class MarginsDensity(Density):
         self.kernels.margins(&self.map, &self.scales.table[0, 0], self.centre, theta + self.u_at * CHAINS, energy)
 
     cdef void _at(self, const double *theta, double *energy, double *gradient, bint is_rough) noexcept nogil:
+        """Add one point's energy, [chain], and fill its gradient, [entry, chain]. Either may be NULL."""
         cdef const Margins *m = &self.map
         cdef const double *centre = self.centre
         cdef const double *tau = &self.scales.table[0, 0]
         cdef double *gaps = &self.gaps[0, 0]
         cdef double *whitened = &self.whitened[0, 0]
-        cdef double excess[CHAINS]
-        cdef double squares[CHAINS]
-        cdef double inverse[CHAINS]
+        cdef double excess[CHAINS]  # the intercept less its prior mean, and later its prior's slope per unit of weight
+        cdef double squares[CHAINS]  # |R (η − centre)|² / τ²
+        cdef double inverse[CHAINS]  # 1 / τ²
         cdef double by_tau[CHAINS]
         cdef double by_centre[CHAINS]
         cdef double slope
@@ -120,6 +141,8 @@ cdef class MarginsDensity(Density):
         if not gradient:
             return
 
+        # `gaps` becomes R'R (η − centre). Then `slope` is the whole energy's by one η, and the chain rule carries it to
+        # u, τ and the centre.
         if is_rough:
             self.root.pull_back_roughly(whitened, gaps)
         else:
@@ -137,7 +160,7 @@ cdef class MarginsDensity(Density):
         self.scales.add_slopes(gradient)  # which, with no centre, takes the first entry
 
     def convert(self, const double[:, :, ::1] theta, double[:, :, ::1] eta_out, double[:, ::1] tau_out):
-        """Each point is [entry][chain]."""
+        """From `theta`, [point, entry, chain], fill `eta_out`, [point, row, chain], and `tau_out`, [point, chain]."""
         cdef Py_ssize_t p
         for p in range(theta.shape[0]):
             self._locate(&theta[p, 0, 0], NULL)

@@ -1,4 +1,7 @@
-"""What observers of two cues predict, before lapses: the density of each setting, or the chance of each answer."""
+"""What observers of two cues predict, before lapses: the density of each setting, or the chance of each answer.
+
+`cues/_models/fitting/likelihood.py` is the caller, and `simd/models/sensing.h` has the models.
+"""
 
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy
@@ -17,11 +20,18 @@ def predict(
 ):
     """Fill `out`, [point, variant, cell], from `traits`, [point, variant, group, field of Traits].
 
-    A group's row holds its task (settings, choices or unity), its number of cues, and the cell after its last. The rows
-    of `stimuli` are the two cues and the setting. A variant reuses the first's values for a group that it leaves alone.
+    `strategy` is a place in the list of `simd/models/observers.h`, which also explains `period` and `exact`. A cell is
+    one column of `stimuli`, whose rows are the two cues and the setting. A group is a run of cells that share their
+    traits. Its row of `groups` holds its task (0 for settings, 1 for choices, 2 for unity), its number of cues, and the
+    cell after its last. With one cue, every strategy is segregation.
+
+    A point is a set of parameters, and its variants are the small changes to it that finite differences need. A variant
+    reuses the first's values for a group that it leaves alone.
     """
     cdef const Kernels* kernels = cw_kernels()
-    cdef Py_ssize_t n_groups = groups.shape[0], n_cells = stimuli.shape[1], point, variant, group, start
+    cdef Py_ssize_t n_groups = groups.shape[0]
+    cdef Py_ssize_t n_cells = stimuli.shape[1]
+    cdef Py_ssize_t point, variant, group, start
     cdef const Traits* own
     cdef double* into
     cdef Stimuli shown

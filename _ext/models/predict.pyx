@@ -1,4 +1,8 @@
-"""Class probabilities, averaged over the draws."""
+"""A regression's class probabilities, averaged over the posterior draws, for `logistic/_prediction/predictive.py`.
+
+At each draw a class has the probability floor + scale · F(η), where F is the link or the softmax, and the floor and
+scale allow for lapses and guesses (`simd/lapses.h`). The caller computes the linear predictors η.
+"""
 
 import numpy as np
 
@@ -8,14 +12,16 @@ from cuewise._ext.kernels cimport MOST_DOUBLES, Mixing, Kernels, TermKind, cw_ke
 
 
 cdef class Averager:
-    """`lapse` holds each draw's lapse rate."""
+    """Averages over one fit's draws. `lapse`, [draw], holds each draw's lapse rate."""
 
     cdef const Kernels *kernels
     cdef Mixing draws
-    cdef double[:, ::1] per_draw, values
+    cdef double[:, ::1] per_draw  # [weight, scale, then each class's floor; draw], padded to whole vectors
+    cdef double[:, ::1] values  # [class, draw]: one row's η, which the kernel replaces by its probabilities
 
     def __cinit__(self, likelihood, lapse):
-        n, chance = len(lapse), likelihood.chance
+        n = len(lapse)
+        chance = likelihood.chance
         per_draw = np.vstack([np.full(n, 1.0 / n), chance.scale(lapse), chance.floor(lapse[:, None]).T])
         padding = (MOST_DOUBLES - n % MOST_DOUBLES) % MOST_DOUBLES
         self.per_draw = np.ascontiguousarray(np.pad(per_draw, [(0, 0), (0, padding)]))
@@ -27,7 +33,8 @@ cdef class Averager:
         )
 
     def moments(self, const double[:, :, ::1] eta, double[:, ::1] mean_out, double[:, ::1] sd_out):
-        """Take linear predictors, [row, draw, output], and fill [row, class]. `sd_out` may be None."""
+        """From `eta`, [row, draw, output], fill [row, class] with means and SDs over the draws. `sd_out` may be None.
+        """
         cdef Py_ssize_t row
         with nogil:
             for row in range(eta.shape[0]):
@@ -37,7 +44,7 @@ cdef class Averager:
                 )
 
     def chosen(self, const double[:, :, ::1] eta, const Py_ssize_t[::1] labels, double[:, ::1] p_out):
-        """Fill [row, draw] with the probability of each row's label."""
+        """From `eta`, [row, draw, output], fill [row, draw] with the probability of each row's label."""
         cdef double[:, ::1] mean = np.empty((1, self.draws.n_classes))
         cdef Py_ssize_t row
         with nogil:
@@ -47,6 +54,7 @@ cdef class Averager:
                 memcpy(&p_out[row, 0], &self.values[labels[row], 0], eta.shape[1] * sizeof(double))
 
     cdef void _load(self, const double[:, :, ::1] eta, Py_ssize_t row) noexcept nogil:
+        """Copy one row's η into `values`, as [output, draw]."""
         cdef Py_ssize_t i, k
         if eta.shape[2] == 1:
             memcpy(&self.values[0, 0], &eta[row, 0, 0], eta.shape[1] * sizeof(double))
@@ -57,7 +65,10 @@ cdef class Averager:
 
 
 def logistic_tails(const float[:, ::1] gaps, const double[::1] middle, double[::1] mean_out):
-    """Give the mean probability, when η is a row's `middle` plus each of its `gaps`, of the class rarer at `middle`."""
+    """Fill `mean_out`, [row], with the mean probability of the class that is rarer at each row's `middle`.
+
+    The model is the plain logistic one, and η is middle[row] + gaps[row, draw].
+    """
     cdef const Kernels *kernels = cw_kernels()
     cdef Py_ssize_t row
     with nogil:
@@ -66,7 +77,7 @@ def logistic_tails(const float[:, ::1] gaps, const double[::1] middle, double[::
 
 
 def logit_likelihoods(double[:, ::1] eta, const Py_ssize_t[::1] labels):
-    """Replace each row's η by the probability of its label, under the plain logistic model."""
+    """Replace η, [row, draw], by the probability of each row's label, 0 or 1, under the plain logistic model."""
     cdef const Kernels *kernels = cw_kernels()
     cdef Py_ssize_t row
     with nogil:

@@ -1,9 +1,16 @@
-"""Psychometric curves: their likelihood on a grid, and the peak of probit regressions that share a lapse rate.
+"""Psychometric curves: their likelihood on a grid, and the mode of probit regressions that share a lapse rate.
 
-At the peak, the model is ``Phi(x . coefficients)``, with lapses at even odds. The fit
-maximises the binomial likelihood with two weak penalties: Jeffreys' prior of the
-lapse-free probit on each condition's coefficients (Firth 1993), which keeps
-separated data finite whatever the stimulus units, and a beta prior on the lapse.
+`integrate` serves `psychometric/_engine/posterior.py`. All the rest is `fit`, for `psychometric/_engine/peak.py`. A
+cell is some trials at one stimulus, and its chance of a success is
+
+    p = lapse / 2 + (1 − lapse) Φ(x · coefficients)
+
+with its condition's coefficients. The fit maximises the binomial log likelihood plus two weak penalties. One is
+Jeffreys' prior of the lapse-free probit on each condition's coefficients (Firth 1993), which keeps separated data
+finite whatever the stimulus units. The other is a beta prior on the lapse rate.
+
+The method is Fisher's scoring: each step solves information @ step = score, where the score is the gradient and the
+information is the expected negative Hessian. The lapse rate moves on its logit.
 """
 
 from libc.math cimport INFINITY, M_PI, exp, fabs, fmax, fmin, log, sqrt
@@ -29,13 +36,13 @@ cdef double ACCEPTABLE = 1e-3
 cdef struct Problem:
     Py_ssize_t n_conditions
     Py_ssize_t width  # coefficients per condition
-    const Py_ssize_t* starts
-    const double* design
-    const unsigned char* is_padding  # by coefficient
-    const double* trials
-    const double* successes
+    const Py_ssize_t* starts  # each condition's first cell, and then the number of cells
+    const double* design  # [cell, coefficient]
+    const unsigned char* is_padding  # [condition, coefficient]
+    const double* trials  # [cell]
+    const double* successes  # [cell]
     bint fit_lapse
-    double prior_lapses
+    double prior_lapses  # the penalty is prior_lapses · log(lapse) + prior_attentive · log(1 − lapse)
     double prior_attentive
     const Kernels* kernels
 
@@ -43,19 +50,22 @@ cdef struct Problem:
 cdef struct Scratch:
     double* information  # one Cholesky factor per condition
     double* coupling  # information between each coefficient and the lapse
-    double* jeffreys
+    double* jeffreys  # one condition's lapse-free information, and then its Cholesky factor
     double* jeffreys_slope  # per cell: derivative of its lapse-free weight
-    double* probit  # these three are by cell of one condition
+    double* probit  # these three are by cell of one condition: x · coefficients, Φ of it, and 1 − Φ
     double* below
     double* above
-    double* row
-    double* step
-    double* accepted_step
+    double* row  # a copy of one cell's x
+    double* step  # these three are laid out as a point is: [condition, coefficient], and then the lapse
+    double* accepted_step  # the step from the last accepted point
     double* candidate
 
 
 cdef inline bint cholesky(double* a, Py_ssize_t n) noexcept nogil:
-    """Factor the lower triangle in place; LAPACK's overhead dwarfs a 2 x 2."""
+    """Replace the lower triangle of `a`, [n, n], by its Cholesky factor L. Return False if it is nearly singular.
+
+    LAPACK's overhead would dwarf the work on a 2 × 2 matrix.
+    """
     cdef Py_ssize_t i, j, k
     cdef double total
     for i in range(n):
@@ -73,6 +83,7 @@ cdef inline bint cholesky(double* a, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline void solve_lower(const double* a, double* b, Py_ssize_t n) noexcept nogil:
+    """Replace b by L⁻¹ b, where L is the lower triangle of `a`."""
     cdef Py_ssize_t i, k
     for i in range(n):
         for k in range(i):
@@ -81,6 +92,7 @@ cdef inline void solve_lower(const double* a, double* b, Py_ssize_t n) noexcept 
 
 
 cdef inline void solve_upper(const double* a, double* b, Py_ssize_t n) noexcept nogil:
+    """Replace b by L'⁻¹ b, where L is the lower triangle of `a`."""
     cdef Py_ssize_t i, k
     for i in range(n - 1, -1, -1):
         for k in range(i + 1, n):
@@ -105,7 +117,14 @@ cdef double add_condition(
     double* lapse_score,
     double* lapse_information,
 ) noexcept nogil:
-    """Return one condition's objective, and accumulate its score and information."""
+    """Return one condition's objective, or −inf if its information is singular. Add to the lapse's two sums.
+
+    With L the Cholesky factor of its information, it leaves L in `scratch.information`, L⁻¹ score in `scratch.step`,
+    and L⁻¹ coupling in `scratch.coupling`.
+
+    A cell of n trials and k successes, with q = 1 − p, adds (k − n p) p′ / (p q) to a parameter's score, and n p′ p′ /
+    (p q) to the information of a pair, where p′ is the slope of p by each.
+    """
     cdef Py_ssize_t width = problem.width, cell, i, j
     cdef double* score = scratch.step + condition * width
     cdef double* coupling = scratch.coupling + condition * width
@@ -114,8 +133,10 @@ cdef double add_condition(
     cdef const double* x
     cdef double objective, probit, below, above, density, p, q, n, k
     cdef double by_probit, by_lapse, residual, weight, plain_weight, pull
-    cdef double floor = LAPSE_FLOOR(0, 0.5, lapse), scale = LAPSE_SCALE(1, lapse)
-    cdef Py_ssize_t first = problem.starts[condition], n_cells = problem.starts[condition + 1] - first
+    cdef double floor = LAPSE_FLOOR(0, 0.5, lapse)
+    cdef double scale = LAPSE_SCALE(1, lapse)
+    cdef Py_ssize_t first = problem.starts[condition]
+    cdef Py_ssize_t n_cells = problem.starts[condition + 1] - first
     cdef Cells cells = Cells(SHAPE_normal, n_cells, problem.trials + first, problem.successes + first)
     cdef Rates rates = Rates(floor, floor, scale, 0)
 
@@ -158,6 +179,8 @@ cdef double add_condition(
             information[i * width + i] = jeffreys[i * width + i] = 1.0
     if not (cholesky(information, width) and cholesky(jeffreys, width)):
         return -INFINITY
+    # Jeffreys' penalty is ½ log det J, where J = Σ plain_weight · x x'. That is the sum of the logarithms of its
+    # factor's diagonal. Its gradient is ½ Σ jeffreys_slope · (x' J⁻¹ x) x.
     for i in range(width):
         objective += log(jeffreys[i * width + i])
     for cell in range(problem.starts[condition], problem.starts[condition + 1]):
@@ -175,13 +198,22 @@ cdef double add_condition(
 cdef double evaluate(
     const Problem* problem, Scratch* scratch, const double* point, double* slope_out
 ) noexcept nogil:
-    """Return the objective, leaving Fisher's scoring step in ``scratch.step``.
+    """Return the objective at `point`, and leave Fisher's scoring step in `scratch.step`.
 
-    Conditions meet only through the lapse, so it is solved for first, by its Schur
-    complement. ``slope_out`` is the objective's slope along the step.
+    Conditions meet only through the lapse, so its step is solved for first. Eliminating the coefficients takes
+    coupling' information⁻¹ score from its score, and coupling' information⁻¹ coupling from its information (the Schur
+    complement). Each condition's step is then information⁻¹ (score − coupling · the lapse's step).
+
+    `slope_out` gets the objective's slope along the step, score · step. Near the mode, that is the squared distance to
+    it in standard errors.
     """
-    cdef Py_ssize_t width = problem.width, size = problem.n_conditions * width, i
-    cdef double lapse = point[size], objective = 0.0, score = 0.0, information = 0.0
+    cdef Py_ssize_t width = problem.width
+    cdef Py_ssize_t size = problem.n_conditions * width
+    cdef Py_ssize_t i
+    cdef double lapse = point[size]
+    cdef double objective = 0.0
+    cdef double score = 0.0
+    cdef double information = 0.0
     cdef double lapse_step = 0.0
     cdef double prior_trials = problem.prior_lapses + problem.prior_attentive
 
@@ -211,8 +243,8 @@ cdef double evaluate(
     return objective
 
 
-cdef bint climb(const Problem* problem, Scratch* scratch, double* point) noexcept nogil:
-    """Move ``point`` to the optimum, and say whether it got there."""
+cdef bint maximise(const Problem* problem, Scratch* scratch, double* point) noexcept nogil:
+    """Move `point` to the mode, and say whether it got there. Each step is halved until it gains enough."""
     cdef Py_ssize_t size = problem.n_conditions * problem.width, i
     cdef double slope = INFINITY, new_slope = INFINITY, length, gain, odds
     cdef double objective = evaluate(problem, scratch, point, &slope)
@@ -228,6 +260,7 @@ cdef bint climb(const Problem* problem, Scratch* scratch, double* point) noexcep
         for _backtrack in range(MAX_BACKTRACKS):
             for i in range(size):
                 scratch.candidate[i] = point[i] + length * scratch.accepted_step[i]
+            # A point holds the lapse rate itself, but its step is on the logit, and so multiplies the odds.
             odds = point[size] * exp(length * scratch.accepted_step[size])
             scratch.candidate[size] = odds / (odds + (1.0 - point[size]))
             gain = evaluate(problem, scratch, scratch.candidate, &new_slope) - objective
@@ -256,13 +289,16 @@ def fit(
     double[:, ::1] parameters_out,
     unsigned char[::1] converged_out,
 ):
-    """Fit each row of ``successes``, starting from that row of ``parameters_out``.
+    """Fit each row of `successes`, [fit, cell], starting from that row of `parameters_out`, which gets the result.
 
-    Condition ``c`` owns the cells ``starts[c]:starts[c + 1]``. A row of parameters
-    holds each condition's coefficients in turn, then the lapse rate.
+    `design` is [cell, coefficient], and condition c owns the cells `starts[c]:starts[c + 1]`. A row of parameters holds
+    each condition's coefficients in turn, then the lapse rate, which stays as it is without `fit_lapse`. `is_padding`
+    marks the coefficients that a condition does not have. `converged_out` is [fit].
     """
-    cdef Py_ssize_t n_cells = design.shape[0], width = design.shape[1]
-    cdef Py_ssize_t n_conditions = starts.shape[0] - 1, n_fits = successes.shape[0]
+    cdef Py_ssize_t n_cells = design.shape[0]
+    cdef Py_ssize_t width = design.shape[1]
+    cdef Py_ssize_t n_conditions = starts.shape[0] - 1
+    cdef Py_ssize_t n_fits = successes.shape[0]
     cdef Py_ssize_t size = n_conditions * width + 1, i
     cdef Problem problem
     cdef Scratch scratch
@@ -287,6 +323,7 @@ def fit(
         n_conditions, width, &starts[0], &design[0, 0], &is_padding[0], &trials[0], NULL,
         fit_lapse, prior_lapses, prior_attentive, cw_kernels(),
     )
+    # All the scratch arrays are cut from one allocation.
     scratch.information = <double*> calloc(
         size * (width + 4) + width * (width + 1) + 4 * (n_cells + MOST_DOUBLES), sizeof(double)
     )
@@ -305,7 +342,7 @@ def fit(
     with nogil:
         for i in range(n_fits):
             problem.successes = &successes[i, 0]
-            converged_out[i] = climb(&problem, &scratch, &parameters_out[i, 0])
+            converged_out[i] = maximise(&problem, &scratch, &parameters_out[i, 0])
     free(scratch.information)
 
 
@@ -318,12 +355,16 @@ def integrate(
     double[:, ::1] mass,
     double[::1] log_total_out,
 ):
-    """Multiply a grid's weights by the likelihood, as `curve_grid` does.
+    """Multiply a grid's weights by the likelihood, with `curve_grid` of `simd/models/curves.c`.
 
-    The rows of `cells` are stimuli, trials and successes, and each row of `rates` holds the fields of a `Rates`.
+    The rows of `cells` are stimuli, trials and successes. Each point of the grid is the curve with z = offset + slope ·
+    stimulus. Each row of `rates` holds the fields of a `Rates`. `mass`, [rates, point], comes with log weights, and
+    leaves with weight times likelihood, as shares of each row's total. `log_total_out`, [rates], gets the logarithms of
+    those totals.
     """
     cdef const Kernels* kernels = cw_kernels()
-    cdef Py_ssize_t n_points = offset.shape[0], n_rates = rates.shape[0]
+    cdef Py_ssize_t n_points = offset.shape[0]
+    cdef Py_ssize_t n_rates = rates.shape[0]
     if (
         cells.shape[0] != 3
         or min(cells.shape[1], n_points, n_rates) < 1

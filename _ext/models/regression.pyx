@@ -1,6 +1,9 @@
-"""The posterior density of a regression.
+"""The posterior density of a regression, for `logistic/_model/regression.py` and `logistic/_model/logit.py`.
 
-A parameter vector θ is [entry][chain]: the coefficients of each output, the effects of any groupings, which have no
+Its energy (negative log posterior) is a sum over the data's rows plus one over the prior's, each of a function of η =
+offset + row · coefficients. `simd/regression/rows.h` has the formula and the rows' layout.
+
+A parameter vector θ is [entry, chain]: the coefficients of each output, the effects of any groupings, which have no
 prior here, then the logit of the lapse rate if that is fitted. The rows are cut into shares that depend on the data
 alone, and their sums are added in a fixed order, so the result is the same for any number of threads.
 """
@@ -17,6 +20,7 @@ from cuewise._ext.kernels cimport (
     Kernels, Normal, PerRow, Point, Request, Term, TermKind, cw_kernels, has_floor, term_named,
 )
 
+# Python cannot see a C constant, so those that it needs are put in the module under the same names.
 globals()["TILE"] = TILE
 
 # Work is counted in matrix entries.
@@ -35,6 +39,7 @@ globals()["ROUNDING"] = ROUNDING
 
 
 cdef const void *_address(array) except NULL:
+    """Give the address of a contiguous array of any type. The caller must keep the array alive."""
     cdef const unsigned char[::1] memory = array.reshape(-1).view(np.uint8)
     return &memory[0]
 
@@ -44,33 +49,43 @@ cdef PerRow _per_row(vectors) except *:
 
 
 cdef int _describe(Term *out, rows, Py_ssize_t n_outputs) except -1:
-    out.n_rows, out.n_columns, out.n_outputs = len(rows.weight), rows.n_columns, n_outputs
+    """Point a Term at `rows`, which are the TiledRows or CompressedRows of `logistic/_coordinates/tiles.py`."""
+    out.n_rows = len(rows.weight)
+    out.n_columns = rows.n_columns
+    out.n_outputs = n_outputs
     out.high = out.low = <const float *>_address(rows.high)
     if rows.is_sparse:
         out.starts, out.columns = <const int64_t *>_address(rows.starts), <const int32_t *>_address(rows.indices)
         out.values = <const double *>_address(rows.values)
     else:
         out.low = <const float *>_address(rows.low)
-    out.in_float, out.in_double = _per_row(rows.in_float), _per_row(rows.in_double)
+    out.in_float = _per_row(rows.in_float)
+    out.in_double = _per_row(rows.in_double)
     return 0
 
 
 def is_compiled(link):
+    """Say whether the kernels have a link of this name."""
     return term_named(link.encode()) >= 0
 
 
 cdef class LogitRows:
-    """The kernels of `logit.c` on tiled rows. A `part` of the rows starts on a tile. Threads may share this."""
+    """The kernels of `simd/regression/logit.c`, which has the formulas, on tiled rows.
+
+    A `part` is a slice of the rows that starts on a tile. Threads may share this object.
+    """
 
     cdef const Kernels *kernels
     cdef Term term
     cdef object rows
 
     def __cinit__(self, rows):
-        self.kernels, self.rows = cw_kernels(), rows
+        self.kernels = cw_kernels()
+        self.rows = rows
         _describe(&self.term, rows, 1)
 
     def predictors(self, const double[:, ::1] coef, float[::1] eta_out):
+        """Fill `eta_out`, [padded row], with η at the first chain of `coef`, [column, chain]."""
         with nogil:
             self.kernels.predictors(&self.term, &coef[0, 0], &eta_out[0])
 
@@ -78,15 +93,26 @@ cdef class LogitRows:
         self, part, const float[:, ::1] mean, const float[:, :, ::1] root, const float[:, ::1] rule,
         double[:, :, ::1] out,
     ):
-        """`rule` is the nodes and their weights. `out` gets the Hessian, and then the gradient."""
-        cdef Py_ssize_t begin = part.start, end = (part.stop + TILE - 1) // TILE * TILE
+        """Add the rows' mean Hessian and gradient under a Gaussian, whose `mean` and `root` are those of a `Normal`.
+
+        `rule` is [node or weight, node]. `out[:-1]` gets the Hessian, as [four columns, row, column of the four], and
+        `out[-1]` the gradient, as [column, chain].
+        """
+        cdef Py_ssize_t begin = part.start
+        cdef Py_ssize_t end = (part.stop + TILE - 1) // TILE * TILE
         cdef Normal normal = Normal(&mean[0, 0], &root[0, 0, 0], &rule[0, 0], &rule[1, 0], rule.shape[1])
         cdef double *gradient = &out[out.shape[0] - 1, 0, 0]
         with nogil:
             self.kernels.logit_expectations(&self.term, begin, end, &normal, gradient, &out[0, 0, 0])
 
     def add_series(self, part, const float[::1] centre, const float[:, :, ::1] steps, double[:, :, ::1] out):
-        cdef Py_ssize_t begin = part.start, end = (part.stop + TILE - 1) // TILE * TILE
+        """Add the Taylor series of the rows' loss about `centre`, which is each row's η, for each proposal.
+
+        `steps` is [group, column, proposal of the four]. `out` is [group, 3, proposal of the four], and gets the even
+        terms, the odd terms beyond the linear, and a bound on the rest.
+        """
+        cdef Py_ssize_t begin = part.start
+        cdef Py_ssize_t end = (part.stop + TILE - 1) // TILE * TILE
         cdef Py_ssize_t n_fours = steps.shape[0]
         with nogil:
             self.kernels.logit_series(&self.term, begin, end, &centre[0], n_fours, &steps[0, 0, 0], &out[0, 0, 0])
@@ -95,7 +121,11 @@ cdef class LogitRows:
         self, Py_ssize_t begin, const float[:, :, ::1] tiles, const float[::1] centre,
         const float[:, :, ::1] directions, const float[:, ::1] scales, double[:, :, ::1] out,
     ):
-        """`tiles` holds the rows from `begin` on, rotated to the frames' axes."""
+        """Add the same sums for the members of frames, as [frame, 3, member].
+
+        `tiles` holds the rows from `begin` on, rotated to the frames' axes. `directions` is [group, axis, frame of the
+        four], and `scales` is [frame, member].
+        """
         cdef Py_ssize_t end = begin + tiles.shape[0] * TILE
         cdef Frames frames = Frames(&tiles[0, 0, 0], &directions[0, 0, 0], &scales[0, 0], directions.shape[0])
         with nogil:
@@ -103,22 +133,34 @@ cdef class LogitRows:
 
 
 cdef class RegressionDensity(Density):
-    """`data` and `prior` are tiled or compressed rows, and each of `groupings` has the same rows as `data`."""
+    """The energy of a regression, and its gradient.
 
-    cdef Py_ssize_t n_coef, n_terms, n_effect_terms, n_sums, n_data_shares, n_steering_shares
+    `data` and `prior` are tiled or compressed rows, and each of `groupings` has the same rows as `data`. `likelihood`
+    gives the link, and the lapses and guesses.
+    """
+
+    cdef Py_ssize_t n_coef  # the entries of θ, with the effects but without the lapse rate
+    cdef Py_ssize_t n_terms, n_effect_terms  # the most products in one row's η: with coefficients, and with effects
+    cdef Py_ssize_t n_sums  # the doubles of `sums` that each share fills in this evaluation
+    cdef Py_ssize_t n_data_shares, n_steering_shares
     cdef const Kernels *kernels
-    cdef Term likelihood, steering, prior
+    cdef Term likelihood, steering, prior  # `steering` is the likelihood on the rows that give rough gradients
     cdef Grouping groupings[MAX_GROUPINGS]
-    cdef object arrays, steering_rows
-    cdef double fixed_lapse, lapse_a, lapse_b
+    cdef object arrays, steering_rows  # keep alive what the terms point to
+    cdef double fixed_lapse
+    cdef double lapse_a, lapse_b  # of the Beta prior on a fitted lapse rate
+
+    # These are for `slack`. The norms and squares are over the weighted rows.
     cdef const double[::1] column_norms, effect_squares
     cdef double offset_norm, total_weight
+
+    # These describe the evaluation that is under way, for `compute_share` to read on any thread.
     cdef Precision precision
     cdef Point exact_points[MAX_POINTS]
     cdef Point rough_points[MAX_POINTS]
     cdef Request of_likelihood, of_prior
-    cdef float[:, ::1] rough_coef
-    cdef double[:, ::1] sums
+    cdef float[:, ::1] rough_coef  # [point, entry × chain]
+    cdef double[:, ::1] sums  # [share, entry × chain], with the entries of `simd/regression/rows.h`
 
     def __cinit__(self, likelihood, data, prior, groupings=()):
         self.kernels = cw_kernels()
@@ -131,13 +173,16 @@ cdef class RegressionDensity(Density):
         self.likelihood.unit_weights = ((weight == 0) | (weight == 1)).all()
         self.likelihood.mixed = likelihood.is_mixed
         base, rate, self.likelihood.span = likelihood.chance
-        self.likelihood.base, self.likelihood.rate = base[:2], rate[:2]
+        self.likelihood.base = base[:2]
+        self.likelihood.rate = rate[:2]
         self.fixed_lapse = likelihood.lapse
         self.lapse_a, self.lapse_b = likelihood.lapse_prior or (0, 0)
-        self.column_norms, self.offset_norm = data.column_norms, sqrt(weight @ data.offset**2)
+        self.column_norms = data.column_norms
+        self.offset_norm = sqrt(weight @ data.offset**2)
         self.total_weight = weight.sum()
 
         self.n_coef = self.likelihood.n_columns * likelihood.n_outputs
+        # The work is the number of rows, with a dense prior's, times the cost of each, which is known further down.
         self.work = <double>(self.likelihood.n_rows + (not prior.is_sparse) * self.n_coef + likelihood.fits_lapse)
         self.n_terms = data.longest_row
         self._add_groupings(groupings)
@@ -147,6 +192,7 @@ cdef class RegressionDensity(Density):
         # Every share has sums of its own for all the entries.
         cdef double share_work = max(SHARE_WORK, 200 * (self.n_coef if data.is_sparse else self.likelihood.n_effects))
         cdef double most_shares = min(MAX_SHARES, self.work / share_work, self.likelihood.n_rows // SHARE_ROWS)
+        # The number of shares is the largest power of two within those limits.
         self.n_data_shares = 1
         while 2 * self.n_data_shares <= most_shares:
             self.n_data_shares *= 2
@@ -158,12 +204,17 @@ cdef class RegressionDensity(Density):
         self.steer_by(data)
 
     def steer_by(self, rows):
-        """Take rough gradients from these rows alone. With groupings, they must be all the rows."""
-        self.steering, self.steering_rows = self.likelihood, rows
+        """Take rough gradients from these rows alone. With groupings, they must be all the rows.
+
+        Energies still use every row, so the accept step keeps the sampler exact.
+        """
+        self.steering = self.likelihood
+        self.steering_rows = rows
         _describe(&self.steering, rows, self.likelihood.n_outputs)
         self.n_steering_shares = max(self.n_data_shares * self.steering.n_rows // self.likelihood.n_rows, 1)
 
     cdef int _add_groupings(self, groupings) except -1:
+        """Describe each grouping to the kernels, and count its effects into `n_coef`."""
         self.likelihood.groupings = self.groupings
         for index, rows in enumerate(groupings[:MAX_GROUPINGS]):
             self.groupings[index] = Grouping(
@@ -182,6 +233,8 @@ cdef class RegressionDensity(Density):
         self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out
     ) except -1 nogil:
         cdef Py_ssize_t c, p
+        # A point's slope by the lapse rate and its energy follow the gradient, if there is one. So that slope is
+        # already in its place as the gradient's last entry.
         cdef double *extra = &self.sums[0, self.n_coef * CHAINS if gradient_out else 0]
         cdef double lapse
 
@@ -190,7 +243,8 @@ cdef class RegressionDensity(Density):
         self.compute_shares(n_points)
         self._add_shares()
         for p in range(n_points):
-            # A Beta(a, b) prior on the rate is rate^a (1 − rate)^b on its logit.
+            # A Beta(a, b) prior on the rate is rate^a (1 − rate)^b on its logit. The kernel's slope is by the rate, and
+            # d rate / d logit = rate (1 − rate).
             for c in range(CHAINS if self.size > self.n_coef else 0):
                 lapse = self.exact_points[p].lapse[c]
                 extra[ENERGY * CHAINS + c] -= self.lapse_a * log(lapse) + self.lapse_b * log1p(-lapse)
@@ -206,11 +260,15 @@ cdef class RegressionDensity(Density):
     cdef double slack(self, const double *theta, Py_ssize_t chain, double energy, Precision precision) noexcept nogil:
         """Bound the error of an energy, in the worst case of rounding. Only the logit link has estimates.
 
-        Each η is off by some roundings of the sum of its terms' sizes: one if close, and three more than its terms if
-        rough. Over the weighted rows, the norm of those sums is at most the sum of the terms' norms. The root of a
-        row's loss has a slope under 0.32, with lapses too, so the root of the energy moves by less than 0.32 times the
-        norm of η's errors. A rough energy also has the error of exp, log and a block's sums: in part relative, in part
-        some roundings a trial. Underflow is left out, as too small to change a decision.
+        1. Each η is off by some roundings of the sum of its terms' sizes: one if close, and three more than its number
+           of terms if rough.
+        2. Over the weighted rows, the norm of those sums is at most the sum of the terms' norms, which is `reach`.
+        3. The root of a row's loss has a slope under 0.32, with lapses too. So the root of the energy moves by less
+           than `shift`, 0.32 times the norm of η's errors, and the energy by less than (√energy + shift)² − energy.
+        4. A rough energy also has the error of exp, log and a block's sums, `rest`. That is in part relative, and in
+           part some roundings a trial.
+
+        Underflow is left out, as too small to change a decision.
         """
         cdef double shift, reach = 0, rest = 0, squares = 0
         cdef Py_ssize_t j
@@ -233,9 +291,11 @@ cdef class RegressionDensity(Density):
         return shift * (2 * sqrt(energy) + shift) + rest
 
     cdef double _lapse(self, const double *theta, Py_ssize_t chain) noexcept nogil:
+        """Give one chain's lapse rate: from the last entry of θ if it is fitted, and otherwise the fixed one."""
         return 1 / (1 + exp(-theta[self.n_coef * CHAINS + chain])) if self.size > self.n_coef else self.fixed_lapse
 
     cdef void _request(self, const double *theta, int n_points, bint with_gradient) noexcept nogil:
+        """Set up the points and requests that `compute_share` reads, with θ in single precision too if that is used."""
         cdef Py_ssize_t c, i, p, n_values = self.n_coef * CHAINS
         cdef float *rough_coef
         for p in range(n_points):
@@ -266,7 +326,13 @@ cdef class RegressionDensity(Density):
                 total[i] += part[i]
 
     cdef void compute_share(self, int share, double *scratch) noexcept nogil:
-        cdef Py_ssize_t begin = 0, end = self.prior.n_rows, n_tiles, n_shares
+        """Fill one share's sums. The last share is the prior, and the others divide the data's tiles evenly.
+
+        There may be fewer steering shares than data shares, and then the rest get no rows.
+        """
+        cdef Py_ssize_t begin = 0
+        cdef Py_ssize_t end = self.prior.n_rows
+        cdef Py_ssize_t n_tiles, n_shares
         cdef const Term *term = &self.prior
         cdef Request request = self.of_prior
         if share < self.n_data_shares:

@@ -1,3 +1,5 @@
+# What other Cython modules see of `Density`. density.pyx describes its methods, and team.h the threads.
+
 cdef extern from "chains.h":
     enum:
         CHAINS
@@ -23,6 +25,7 @@ cdef extern from "team.h" nogil:
 cdef enum:
     MAX_POINTS = 16  # in one evaluation: a sixteenth of a pass over the data is then all that a point costs in reading
 
+# How exactly an energy is wanted. `Density.slack` bounds the error of the first two.
 cdef enum Precision:
     ROUGH  # single precision
     CLOSE  # double precision on data rounded to single, which halves what is read
@@ -30,11 +33,12 @@ cdef enum Precision:
 
 
 cdef class Density:
-    cdef readonly Py_ssize_t size, max_threads
-    cdef readonly double work
-    cdef double work_unchecked
+    cdef readonly Py_ssize_t size  # the entries of θ
+    cdef readonly Py_ssize_t max_threads
+    cdef readonly double work  # an evaluation's cost, in multiplications
+    cdef double work_unchecked  # since the last check for Ctrl-C
     cdef Team team
-    cdef double[::1] scratch
+    cdef double[::1] scratch  # the calling thread's, for `compute_share`
 
     cdef int evaluate(
         self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out

@@ -1,6 +1,7 @@
 """All that the sampler knows of a model: its energy (negative log density) and gradient, for CHAINS points at once.
 
-A point θ is [entry][chain].
+A point θ is [entry, chain], and so is a gradient. An energy is [chain]. Every compiled model subclasses `Density`.
+hmc.pyx calls its `cdef` methods, and `Target` in `_sampling/target.py` the others.
 """
 
 import numpy as np
@@ -25,12 +26,12 @@ cdef class Density:
         self.max_threads = 1
 
     def energy(self, const double[:, ::1] theta, double[::1] energy_out, double[:, ::1] gradient_out=None):
-        """Evaluate exactly."""
+        """Evaluate one point exactly, with its gradient if `gradient_out` is given."""
         with nogil:
             self.evaluate(&theta[0, 0], 1, EXACT, &energy_out[0], NULL if gradient_out is None else &gradient_out[0, 0])
 
     def energies(self, const double[:, :, ::1] theta, double[:, ::1] energy_out):
-        """Evaluate many points exactly, with few passes over the data."""
+        """Evaluate many points, [point, entry, chain], exactly, with few passes over the data. Fill [point, chain]."""
         cdef Py_ssize_t first = 0, count
         with nogil:
             while first < theta.shape[0]:
@@ -39,12 +40,12 @@ cdef class Density:
                 first += count
 
     def gradient(self, const double[:, ::1] theta, double[:, ::1] gradient_out):
-        """Evaluate the gradient roughly."""
+        """Evaluate the gradient roughly, as the sampler does along a trajectory."""
         with nogil:
             self.evaluate(&theta[0, 0], 1, ROUGH, NULL, &gradient_out[0, 0])
 
     def estimate(self, const double[:, ::1] theta, bint close, double[::1] energy_out, double[::1] slack_out):
-        """Evaluate the energy closely or roughly, and bound its error."""
+        """Evaluate the energy closely or roughly, and fill `slack_out`, [chain], with a bound on its error."""
         cdef Precision precision = CLOSE if close else ROUGH
         cdef Py_ssize_t c
         self.evaluate(&theta[0, 0], 1, precision, &energy_out[0], NULL)
@@ -54,7 +55,8 @@ cdef class Density:
     def assist(self):
         """Compute shares of other threads' evaluations until dismissed."""
         cdef double[::1] scratch = aligned_zeros(self.scratch.shape[0], np.float64)
-        cdef unsigned turns = 0, seen = team_round(&self.team)
+        cdef unsigned turns = 0
+        cdef unsigned seen = team_round(&self.team)
         cdef int member = team_join(&self.team)
         with nogil:
             while not team_is_dismissed(&self.team):
@@ -65,31 +67,41 @@ cdef class Density:
                 turns += 1
 
     def dismiss(self):
+        """Make every call of `assist` return."""
         team_dismiss(&self.team)
 
     cdef int evaluate(
         self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out
     ) except -1 nogil:
-        """`theta` is [point][entry][chain]. Either output may be NULL, and a gradient is of one point.
+        """Fill `energy_out`, [point, chain], and `gradient_out`, [entry, chain], from `theta`, [point, entry, chain].
 
-        A rough evaluation is asked for only one of the two. A model is free to be exact at any precision.
+        Either output may be NULL, and a gradient is of one point. There are at most MAX_POINTS points. A rough
+        evaluation is asked for only one of the two outputs. A model is free to be exact at any precision. Return 0,
+        since −1 is how Cython signals an exception.
         """
         with gil:
             raise NotImplementedError
 
     cdef double slack(self, const double *theta, Py_ssize_t chain, double energy, Precision precision) noexcept nogil:
-        """Bound the error of an energy. Where the bound is infinite, the sampler asks for exact energies."""
+        """Bound the error of one chain's `energy`, which was just evaluated at the point `theta` with this precision.
+
+        Where the bound is infinite, the sampler asks for exact energies.
+        """
         return 0 if precision == EXACT else INFINITY
 
     cdef void compute_share(self, int share, double *scratch) noexcept nogil:
         """Do one part of an evaluation, on any thread. `scratch` is that thread's own."""
 
     cdef int divide(self, int n_shares, Py_ssize_t max_threads, Py_ssize_t scratch_size) except -1:
-        self.team.n_shares, self.team.n_members = n_shares, 1
-        self.max_threads, self.scratch = max_threads, aligned_zeros(scratch_size, np.float64)
+        """Declare that an evaluation has `n_shares` parts, and that a thread needs `scratch_size` doubles for one."""
+        self.team.n_shares = n_shares
+        self.team.n_members = 1
+        self.max_threads = max_threads
+        self.scratch = aligned_zeros(scratch_size, np.float64)
         return 0
 
     cdef int compute_shares(self, int n_points) except -1 nogil:
+        """Have `compute_share` run once for each share, on this thread and any that assist, and wait for them all."""
         cdef unsigned turns = 0
         cdef int share
         if self.max_threads == 1:
@@ -111,6 +123,7 @@ cdef class Density:
         return 0
 
     cdef void _take_shares(self, int member, unsigned turn, double *scratch) noexcept nogil:
+        """Compute every share of the round numbered `turn` that no other thread takes first."""
         cdef int k, share, n_members = team_size(&self.team)
         for k in range(self.team.n_shares):
             share = team_choice(&self.team, n_members, member, turn, k)
@@ -120,13 +133,16 @@ cdef class Density:
 
 
 cdef class PythonDensity(Density):
-    """`function` takes one θ, and gives its log density and that logarithm's gradient."""
+    """A density written in Python. `function` takes one θ, [entry], and gives its log density and the gradient of that.
+    """
 
     cdef object function
 
     def __init__(self, function, Py_ssize_t size):
         # A call into Python costs about as much as a compiled pass over this many entries.
-        self.function, self.size, self.work = function, size, 1e5
+        self.function = function
+        self.size = size
+        self.work = 1e5
 
     cdef int evaluate(
         self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out

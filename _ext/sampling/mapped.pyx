@@ -1,4 +1,8 @@
-"""A density in other coordinates z, where its own are x = Mz for a sparse matrix M."""
+"""A density in other coordinates z, where its own are x = M @ z for a square sparse matrix M.
+
+The energy at z is the inner one at x, since the Jacobian is constant, and the gradient is M.T @ the gradient by x.
+Arrays are [entry, chain]. `logistic/_model/small_groupings.py` is the caller.
+"""
 
 import numpy as np
 
@@ -10,17 +14,22 @@ from cuewise._ext.density cimport CHAINS, MAX_POINTS, Density, Precision
 
 cdef class MappedDensity(Density):
     cdef Density inner
-    cdef const int32_t[::1] rows, columns
+    cdef const int32_t[::1] rows, columns  # with `values`, M in SciPy's COO format
     cdef const double[::1] values
-    cdef double[:, :, ::1] x
+    cdef double[:, :, ::1] x  # [point, entry, chain]
     cdef double[:, ::1] by_x
-    cdef const double *evaluated
+    cdef const double *evaluated  # the last `theta`, from which `slack` tells which point it is asked about
 
     def __cinit__(self, Density inner not None, matrix):
         entries = matrix.tocoo()
-        self.rows, self.columns, self.values = entries.row.astype(np.int32), entries.col.astype(np.int32), entries.data
-        self.inner, self.size, self.work = inner, inner.size, inner.work + 4 * entries.nnz
-        self.x, self.by_x = np.empty((MAX_POINTS, self.size, CHAINS)), np.empty((self.size, CHAINS))
+        self.rows = entries.row.astype(np.int32)
+        self.columns = entries.col.astype(np.int32)
+        self.values = entries.data
+        self.inner = inner
+        self.size = inner.size
+        self.work = inner.work + 4 * entries.nnz
+        self.x = np.empty((MAX_POINTS, self.size, CHAINS))
+        self.by_x = np.empty((self.size, CHAINS))
 
     cdef int evaluate(
         self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out
@@ -41,6 +50,7 @@ cdef class MappedDensity(Density):
         return self.inner.slack(&self.x[p, 0, 0], chain, energy, precision)
 
     cdef void _multiply(self, const int32_t *to, const int32_t *of, const double *given, double *out) noexcept nogil:
+        """Sum values[k] * given[of[k]] into out[to[k]]. That multiplies by M or, with the indices swapped, by M.T."""
         cdef Py_ssize_t c, k
         cdef double terms[CHAINS]
         memset(out, 0, self.size * CHAINS * sizeof(double))

@@ -1,3 +1,5 @@
+# What other Cython modules see of `Metric`. metric.pyx describes its methods.
+
 cdef class Metric:
     cdef Py_ssize_t padding  # entries past the last that an output must have room for
 

@@ -1,4 +1,8 @@
-"""The accept steps of an independence sampler, whose proposals' weights are known only within bounds."""
+"""The accept steps of an independence sampler, whose proposals' weights are known only within bounds.
+
+`_sampling/pairs.py` has the method, and is the caller. A proposal is a pair of points, centre ± step. A chain moves to
+a proposal with probability min(1, its importance weight / that of the proposal that the chain holds).
+"""
 
 from libc.math cimport fabs
 from libc.stdint cimport uint8_t
@@ -13,7 +17,9 @@ def walk(
 ):
     """Give the proposal that each chain holds after each step, and mark those whose bounds left a step in doubt.
 
-    Arrays are [chain][step]. A chain starts at its first proposal, and moves unless the weight falls by `limits`.
+    Arrays are [chain, step], and `slack` bounds the error of each log weight. A chain starts at its first proposal, and
+    moves unless the log weight falls by `limits` or more. Those are standard exponentials, which makes this the
+    Metropolis rule. The caller makes the doubtful weights exact, and calls again.
     """
     cdef Py_ssize_t chain, step, held
     cdef double margin, doubt
@@ -38,7 +44,11 @@ def place(
     const double[::1] centre,
     double[:, :, ::1] draws_out,
 ):
-    """Write each draw: the centre plus the held proposal's step, or less it where the side's margin is not positive."""
+    """Write each draw: the centre plus the held proposal's step, or less it where the side's margin is not positive.
+
+    `steps` is [chain, proposal, entry], `held` and `side_margins` are [chain, draw], and `draws_out` is [chain, draw,
+    entry].
+    """
     cdef Py_ssize_t chain, draw, j
     cdef const double *step
     cdef double *out

@@ -1,4 +1,9 @@
-"""The tails of importance ratios, for leave-one-out."""
+"""The tails of importance ratios, for leave-one-out in `_sampling/loo.py`.
+
+With p a row's likelihood at each draw, leaving the row out weights the draws by r ∝ 1 / p, and its expected log
+predictive density (elpd) is log(Σ r p / Σ r). The largest ratios, which come from the lowest likelihoods, are first
+smoothed by `simd/sampling/pareto.c`.
+"""
 
 import numpy as np
 
@@ -12,8 +17,8 @@ def gather_below(
 ):
     """Copy each row's values below its limit, then infinities. Give the most values that any row had below it.
 
-    `low_out` has one column more than `values`. `sums_out` gets each row's total, and the sum of the reciprocals of the
-    values that were not copied.
+    `values` is [row, draw], and `low_out` has one column more. Only as many columns as the result are meaningful.
+    `sums_out`, [row, 2], gets each row's total, and the sum of the reciprocals of the values that were not copied.
     """
     cdef const Kernels *kernels = cw_kernels()
     cdef Py_ssize_t row, i, most = 0
@@ -31,16 +36,19 @@ def gather_below(
 
 
 def smooth(const double[:, ::1] low, const double[::1] rest, Py_ssize_t n_draws, Py_ssize_t n_tail):
-    """Give each row's elpd and Pareto k, which is infinite where ties leave no tail to fit.
+    """Give [elpd or Pareto k, row]. k is infinite where ties leave no tail to fit.
 
-    `low` holds its lowest likelihoods, the first `n_tail` + 1 in order, and `rest` the sum of the others' reciprocals.
+    `low`, [row, value], holds each row's lowest likelihoods, the first `n_tail` + 1 in rising order. `rest`, [row], is
+    the sum of the reciprocals of the others among its `n_draws`. The `n_tail` largest ratios are smoothed.
     """
     cdef const Kernels *kernels = cw_kernels()
+    # −log(1 − p), at the probabilities p of the tail's quantiles. The kernel reads up to eight values past the tail.
     cdef double[::1] depths = np.append(-np.log1p(-np.arange(0.5, n_tail) / n_tail), np.zeros(8))
     cdef double[::1] excess = np.zeros(n_tail + 8), scratch = np.empty(2 * n_tail + 100)
     cdef double[:, ::1] found = np.empty((2, low.shape[0]))
     cdef const double *lowest
-    cdef double cutoff, ratio, total, weighted
+    cdef double cutoff, ratio
+    cdef double total, weighted  # Σ r and Σ r p
     cdef Py_ssize_t row, i
     with nogil:
         for row in range(low.shape[0]):
@@ -55,7 +63,7 @@ def smooth(const double[:, ::1] low, const double[::1] rest, Py_ssize_t n_draws,
             for i in range(n_tail, low.shape[1]):
                 total += lowest[0] / lowest[i]
             for i in range(n_tail):
-                ratio = min(excess[i] + cutoff, 1)
+                ratio = min(excess[i] + cutoff, 1)  # no smoothed ratio may pass the largest raw one
                 total += ratio
                 weighted += ratio * lowest[n_tail - 1 - i]
             found[0, row] = log(weighted / total)
