@@ -1,5 +1,7 @@
-"""What calamine would read as blank, or cannot say: uncomputed formulas, errors, a sheet's extent, and merged cells in
-OpenDocument.
+"""Search a workbook's XML for what python-calamine, which reads its values, would take for blank or cannot tell.
+
+That is uncomputed formulas, error values, a sheet's extent and, in OpenDocument, merged cells. Both .xlsx and .ods
+files are zip archives of XML.
 """
 
 import posixpath
@@ -7,22 +9,32 @@ import re
 import zipfile
 from dataclasses import dataclass, field
 from functools import cache
+from typing import TypeAlias
 from xml.etree import ElementTree
+
+Position: TypeAlias = tuple[int, int]  # a row and a column, which count from 0
 
 UNCOMPUTED = "(uncomputed formula)"
 
+# Excel writes a cell as <c r="B7" t="type"><f>formula</f><v>value</v></c>, where each tag may have a prefix.
 _CELL = re.compile(rb'<(?:\w+:)?c ([^>]*?)\br="([A-Z]+)(\d+)"([^>]*)(?<!/)>(.*?)</(?:\w+:)?c>', re.DOTALL)
-_FORMULA, _VALUE = re.compile(rb"<(?:\w+:)?f[ />]"), re.compile(rb"<(?:\w+:)?v>([^<]+)<")
-_TABLE, _OFFICE = (f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("table", "office"))
+_FORMULA = re.compile(rb"<(?:\w+:)?f[ />]")
+_VALUE = re.compile(rb"<(?:\w+:)?v>([^<]+)<")
+_ERROR_TYPE = b't="e"'
+_TEXT_TYPE = b't="str"'
+
+# OpenDocument's namespaces
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 
 
 @dataclass
 class Markup:
-    """Rows and columns count from 0."""
+    """What is found in one sheet."""
 
     shape: tuple[int, int] = (0, 0)
-    faults: dict[tuple[int, int], str] = field(default_factory=dict)
-    merged: list[tuple[tuple[int, int], tuple[int, int]]] = field(default_factory=list)
+    errors: dict[Position, str] = field(default_factory=dict)  # such as "#DIV/0!", or UNCOMPUTED
+    merged: list[tuple[Position, Position]] = field(default_factory=list)  # the first and last cells of each range
 
 
 def is_opendocument(archive: zipfile.ZipFile) -> bool:
@@ -32,61 +44,96 @@ def is_opendocument(archive: zipfile.ZipFile) -> bool:
 def read(archive: zipfile.ZipFile) -> dict[str, Markup]:
     """Give each sheet's markup, by its name."""
     if is_opendocument(archive):
-        tables = ElementTree.fromstring(archive.read("content.xml")).iter(f"{_TABLE}table")
-        return {table.get(f"{_TABLE}name", ""): _opendocument_sheet(table) for table in tables}
-    book, links = (
-        ElementTree.fromstring(archive.read(f"xl/{name}")) for name in ("workbook.xml", "_rels/workbook.xml.rels")
-    )
-    targets = {link.get("Id"): posixpath.join("/xl", link.get("Target", ""))[1:] for link in links}
-    is_stale = any(one.get("fullCalcOnLoad") in ("1", "true") for one in book.iterfind("{*}calcPr"))
-    return {
-        sheet.attrib["name"]: _excel_sheet(archive.read(targets[link]), is_stale)
-        for sheet in book.iterfind("{*}sheets/{*}sheet")
-        for key, link in sheet.items()
-        if key.endswith("}id")
-    }
+        return _opendocument_sheets(archive)
+    return _excel_sheets(archive)
+
+
+def _excel_sheets(archive: zipfile.ZipFile) -> dict[str, Markup]:
+    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    member_names = {}
+    for link in links:
+        absolute_path = posixpath.join("/xl", link.get("Target", ""))
+        member_names[link.get("Id")] = absolute_path.removeprefix("/")
+    asks_to_recalculate = any(setting.get("fullCalcOnLoad") in ("1", "true") for setting in book.iterfind("{*}calcPr"))
+
+    markups = {}
+    for sheet in book.iterfind("{*}sheets/{*}sheet"):
+        for attribute, link_id in sheet.items():
+            if attribute.endswith("}id"):
+                name = sheet.attrib["name"]
+                markups[name] = _excel_sheet(archive.read(member_names[link_id]), asks_to_recalculate)
+    return markups
+
+
+def _excel_sheet(xml: bytes, asks_to_recalculate: bool) -> Markup:
+    errors = {}
+    formulas_of_zero = []
+    has_computed_formula = False
+    n_rows = n_columns = 0
+    for match in _CELL.finditer(xml):
+        attributes_before, letters, number, attributes_after, content = match.groups()
+        row = int(number) - 1
+        column = _column_index(letters)
+        n_rows = max(n_rows, row + 1)
+        n_columns = max(n_columns, column + 1)
+
+        attributes = attributes_before + attributes_after
+        value = _VALUE.search(content)
+        if _ERROR_TYPE in attributes and value:
+            errors[row, column] = value[1].decode()
+        elif _FORMULA.search(content):
+            if not value and _TEXT_TYPE not in attributes:
+                errors[row, column] = UNCOMPUTED
+            elif value and value[1] == b"0":
+                formulas_of_zero.append((row, column))
+            else:
+                has_computed_formula = True
+
+    # XlsxWriter stores 0 for every formula, and asks to have them computed.
+    if asks_to_recalculate and not has_computed_formula:
+        errors |= dict.fromkeys(formulas_of_zero, UNCOMPUTED)
+    return Markup((n_rows, n_columns), errors)
 
 
 @cache
-def _column(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1
+def _column_index(letters: bytes) -> int:
+    """Turn A into 0, Z into 25, AA into 26, and so on."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + (letter - ord("A") + 1)
+    return number - 1
 
 
-def _excel_sheet(xml: bytes, is_stale: bool) -> Markup:
-    markup, zeros, is_computed, n_rows, n_columns = Markup(), [], False, 0, 0
-    for match in _CELL.finditer(xml):
-        before, letters, number, after, inside = match.groups()
-        row, column = int(number) - 1, _column(letters)
-        n_rows, n_columns = max(n_rows, row + 1), max(n_columns, column + 1)
-        attributes, value = before + after, _VALUE.search(inside)
-        if b't="e"' in attributes and value:
-            markup.faults[row, column] = value[1].decode()
-        elif _FORMULA.search(inside):
-            if not (value or b't="str"' in attributes):
-                markup.faults[row, column] = UNCOMPUTED
-            elif value and value[1] == b"0":
-                zeros.append((row, column))
-            else:
-                is_computed = True
-    if is_stale and not is_computed:  # XlsxWriter stores 0 for every formula, and asks to have them computed
-        markup.faults |= dict.fromkeys(zeros, UNCOMPUTED)
-    markup.shape = n_rows, n_columns
-    return markup
+def _opendocument_sheets(archive: zipfile.ZipFile) -> dict[str, Markup]:
+    content = ElementTree.fromstring(archive.read("content.xml"))
+    return {table.get(f"{_TABLE}name", ""): _opendocument_sheet(table) for table in content.iter(f"{_TABLE}table")}
 
 
 def _opendocument_sheet(table: ElementTree.Element) -> Markup:
-    markup, row = Markup(), 0
-    for line in table.iter(f"{_TABLE}table-row"):
-        column, n_rows = 0, int(line.get(f"{_TABLE}number-rows-repeated", 1))
-        for cell in line:
-            n_columns = int(cell.get(f"{_TABLE}number-columns-repeated", 1))
-            text, has_value = "".join(cell.itertext()), f"{_OFFICE}value-type" in cell.attrib
+    """Cells have no addresses here, and a run of equal rows or cells is written once, so positions are counted."""
+    markup = Markup()
+    row = 0
+    for row_element in table.iter(f"{_TABLE}table-row"):
+        row_repeats = int(row_element.get(f"{_TABLE}number-rows-repeated", 1))
+        column = 0
+        for cell in row_element:
+            column_repeats = int(cell.get(f"{_TABLE}number-columns-repeated", 1))
+            text = "".join(cell.itertext())
+            has_value = f"{_OFFICE}value-type" in cell.attrib
             if has_value or text:
-                markup.shape = row + n_rows, max(markup.shape[1], column + n_columns)
-            if f"{_TABLE}formula" in cell.attrib and (text.startswith(("#", "Err:")) or not (has_value or len(cell))):
-                markup.faults[row, column] = text or UNCOMPUTED
-            if (spanned := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
-                markup.merged.append(((row, column), (row + spanned - 1, column)))
-            column += n_columns
-        row += n_rows
+                n_columns = max(markup.shape[1], column + column_repeats)
+                markup.shape = row + row_repeats, n_columns
+
+            if f"{_TABLE}formula" in cell.attrib:
+                is_error = text.startswith(("#", "Err:"))
+                is_uncomputed = not has_value and len(cell) == 0
+                if is_error or is_uncomputed:
+                    markup.errors[row, column] = text or UNCOMPUTED
+
+            rows_spanned = int(cell.get(f"{_TABLE}number-rows-spanned", 1))
+            if rows_spanned > 1:
+                markup.merged.append(((row, column), (row + rows_spanned - 1, column)))
+            column += column_repeats
+        row += row_repeats
     return markup

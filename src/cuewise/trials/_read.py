@@ -1,4 +1,4 @@
-"""Stack the tables of several files."""
+"""`read_trials`: read each file's cells, keep the rows that are wanted, and stack the files into one table."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,9 +10,10 @@ import pandas as pd
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named, warn
 from cuewise._table import as_list, listing, lookalikes, unknown
-from cuewise.trials import _formats, _values
+from cuewise.trials import _formats
 from cuewise.trials._files import Source, find_files, shown_names
-from cuewise.trials._sheet import Options, Sheet, distinct, name_key, tidy
+from cuewise.trials._sheet import Options, Sheet, distinct, name_key, name_keys, tidy
+from cuewise.trials._values import Rule, convert, matches
 
 
 def read_trials(
@@ -62,71 +63,115 @@ def read_trials(
         `source_file` if the data have a `file` of their own.
     """
     checks.one_of("decimal", decimal, (None, ".", ","))
-    where, paths = where or {}, find_files(source)
-    forced = None if numeric is None else as_list(numeric)
+    where = where or {}
+    paths = find_files(source)
     required = [] if columns is None else as_list(columns)
-    asked = [str(name) for name in dict.fromkeys([*required, *where, *(forced or []), *as_list(text)])]
-    given = None if names is None else [str(name) for name in as_list(names)]
-    if given is not None and not 0 < len(given) == len(set(map(name_key, given)) - {""}):
-        raise OptionError(named("names"), f" must give each column a name of its own; got {listing(given)}.")
-    in_files = [name for name in asked if name_key(name) != "file"]
-    options = Options(in_files, list(map(str, as_list(text))), given, decimal, encoding, sheet, variable)
+    numeric_columns = [] if numeric is None else as_list(numeric)
+    text_columns = as_list(text)
+    asked = [str(name) for name in dict.fromkeys([*required, *where, *numeric_columns, *text_columns])]
+    options = Options(
+        asked=[name for name in asked if name_key(name) != "file"],  # which is added to the file's own columns
+        text=[str(name) for name in text_columns],
+        names=_checked_names(names),
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+        variable=variable,
+    )
 
-    spellings: dict[str, str] = {}
-    sheets = [
-        _formats.read(path, options._replace(shown_as=name)).respelt(asked, spellings)
-        for path, name in zip(paths, shown_names(paths), strict=True)
-    ]
-    file_column = "source_file" if "file" in spellings else "file"
-    for one, name in zip(sheets, _short_names(paths), strict=True):
-        one.cells[file_column] = pd.Categorical.from_codes(np.zeros(len(one.cells), np.int8), [name])
-    present = list(dict.fromkeys(name for one in sheets for name in one.cells))
-    if absent := [name for name in asked if name not in present]:
-        files = str(paths[0]) if len(paths) == 1 else "any of the files"
-        raise unknown("column", absent[0], present, f" in {files}")
+    sheets, file_column = _read_sheets(paths, asked, options)
+    present = _require_columns(sheets, asked)
     for name, values in where.items():
-        sheets = _keep(sheets, name, as_list(values))
+        sheets = _keep_rows(sheets, name, as_list(values))
 
-    as_text, checked = {*as_list(text), file_column}, set(asked if required else present)
-    order = [*(name for name in present if name != file_column), file_column]
-    table, words = {}, {str(tidy(word)) for word in as_list(missed)}
-    for name in order:
-        rule = "text" if name in as_text else "numeric" if name in (forced or []) else "any"
-        table[name] = _values.convert(
-            sheets, name, "guess" if rule == "any" and forced is None and name in checked else rule, words
-        )
+    # Each rule overrides those before it.
+    rules: dict[str, Rule] = dict.fromkeys(present, "any")
+    if numeric is None:
+        needed = asked if required else present
+        rules |= dict.fromkeys(needed, "guess")
+    rules |= dict.fromkeys(numeric_columns, "numeric")
+    rules |= dict.fromkeys([*text_columns, file_column], "text")
+
+    missed_words = {str(tidy(word)) for word in as_list(missed)}
+    data_columns = [name for name in present if name != file_column]
+    table = {name: convert(sheets, name, rules[name], missed_words) for name in [*data_columns, file_column]}
     for name in asked:
-        if complaint := lookalikes(f"Column {name!r}", table[name].unique()):
-            warn(complaint)
+        if warning := lookalikes(f"Column {name!r}", table[name].unique()):
+            warn(warning)
     return pd.DataFrame(table, copy=False)
+
+
+def _checked_names(names: Sequence[str] | None) -> list[str] | None:
+    if names is None:
+        return None
+    given = [str(name) for name in as_list(names)]
+    n_distinct = len(name_keys(given) - {""})
+    if not given or n_distinct < len(given):
+        raise OptionError(named("names"), f" must give each column a name of its own; got {listing(given)}.")
+    return given
+
+
+def _read_sheets(paths: list[Path], asked: list[str], options: Options) -> tuple[list[Sheet], str]:
+    """Read each file, and add a column that names it. Give the sheets, and what that column is called."""
+    spellings: dict[str, str] = {}
+    sheets = []
+    for path, shown_as in zip(paths, shown_names(paths), strict=True):
+        sheet = _formats.read(path, options._replace(shown_as=shown_as)).respelt(asked, spellings)
+        sheets.append(sheet)
+
+    file_column = "source_file" if "file" in spellings else "file"
+    for sheet, file_name in zip(sheets, _short_names(paths), strict=True):
+        codes = np.zeros(len(sheet.cells), np.int8)
+        sheet.cells[file_column] = pd.Categorical.from_codes(codes, [file_name])
+    return sheets, file_column
 
 
 def _short_names(paths: list[Path]) -> list[str]:
     """Tell files apart by as little as will do: the name alone, or with its folders and extension."""
-    if len({path.stem for path in paths}) == len(paths):
-        return [path.stem for path in paths]
+    stems = [path.stem for path in paths]
+    if len(set(stems)) == len(paths):
+        return stems
     return shown_names(paths)
 
 
-def _keep(sheets: list[Sheet], name: str, wanted: list[Any]) -> list[Sheet]:
-    hits = [[_values.matches(one, name, value) for one in sheets] for value in wanted]
-    kept = (
-        [one._replace(cells=one.cells[np.any(rows, axis=0)]) for one, *rows in zip(sheets, *hits, strict=True)]
-        if wanted
-        else []
-    )
-    found = dict.fromkeys(cell for one in sheets for cell in distinct(_values.column(one, name))[1])
-    unmatched = [value for value, rows in zip(wanted, hits, strict=True) if not any(map(np.any, rows))]
-    problem = f"No row has {listing(unmatched)} in column {name!r}, which holds {listing(found, 12)}."
-    if len(unmatched) == len(wanted):
+def _require_columns(sheets: list[Sheet], asked: list[str]) -> list[str]:
+    """Give every column that some file has. One that was asked for and is in no file is an error."""
+    present = list(dict.fromkeys(name for sheet in sheets for name in sheet.cells))
+    for name in asked:
+        if name not in present:
+            files = str(sheets[0].path) if len(sheets) == 1 else "any of the files"
+            raise unknown("column", name, present, f" in {files}")
+    return present
+
+
+def _keep_rows(sheets: list[Sheet], name: str, wanted: list[Any]) -> list[Sheet]:
+    """Keep the rows that have one of the `wanted` values in a column, and report any value that no row has."""
+    is_found = np.zeros(len(wanted), bool)
+    cells: dict[Any, None] = {}  # the column's different cells, in order
+    kept = []
+    for sheet in sheets:
+        is_kept = np.zeros(len(sheet.cells), bool)
+        for index, value in enumerate(wanted):
+            has_value = matches(sheet, name, value)
+            is_found[index] |= has_value.any()
+            is_kept |= has_value
+        kept.append(sheet._replace(cells=sheet.cells[is_kept]))
+        cells |= dict.fromkeys(distinct(sheet.column(name)).cells)
+
+    unmatched = [value for value, found in zip(wanted, is_found, strict=True) if not found]
+    problem = f"No row has {listing(unmatched)} in column {name!r}, which holds {listing(cells, 12)}."
+    if not is_found.any():
         raise ValueError(problem)
     if unmatched:
         warn(problem)
-    spelt, keys = {str(tidy(value)) for value in wanted}, set(map(name_key, wanted))
-    if near := [
-        cell
-        for cell in found
-        if isinstance(cell, str) and cell not in spelt and name_key(cell) in keys - {"true", "false"}
-    ]:
-        warn(f"Rows with {listing(near, 6)} in column {name!r} were left out, though only letter case sets them apart.")
+    _warn_of_other_letter_case(name, list(cells), wanted)
     return kept
+
+
+def _warn_of_other_letter_case(name: str, cells: list[Any], wanted: list[Any]) -> None:
+    spellings = {str(tidy(value)) for value in wanted}
+    keys = name_keys(wanted) - {"true", "false"}  # which match as 1 and 0, in any letter case
+    left_out = [cell for cell in cells if isinstance(cell, str) and cell not in spellings and name_key(cell) in keys]
+    if left_out:
+        shown = listing(left_out, 6)
+        warn(f"Rows with {shown} in column {name!r} were left out, though only letter case sets them apart.")

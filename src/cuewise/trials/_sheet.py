@@ -1,7 +1,8 @@
-"""What every format's reader is given, and what it gives back."""
+"""What every format's reader is given (`Options`), what it gives back (`Sheet`), and the steps that they share."""
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,10 +16,13 @@ from cuewise._table.numerals import decimal_mark
 
 MAX_CELLS = 20 * 10**6
 MAX_COLUMNS = 70_000  # an image of 256 × 256, and some more
+EXACT_INTEGER_LIMIT = 2**53  # below which a float holds every whole number exactly
 
 
 class Options(NamedTuple):
-    asked: list[str]
+    """The options of `read_trials` that a file's reader needs."""
+
+    asked: list[str]  # the columns that the user named in any option, which help to find the header or the table
     text: list[str]
     names: list[str] | None
     decimal: str | None
@@ -38,102 +42,184 @@ class Sheet(NamedTuple):
     cells: pd.DataFrame
     decimal: str | None = "."  # None if the file does not reveal it
 
+    def column(self, name: str) -> pd.Series:
+        """Give a column, which is all blanks if this file lacks it."""
+        if name in self.cells:
+            return self.cells[name]
+        return pd.Series(np.nan, index=self.cells.index)
+
     def respelt(self, asked: list[str], spellings: dict[str, str]) -> "Sheet":
-        """Spell each column as it was asked for, or else as the first file did, which `spellings` remembers."""
-        names, counts = list(self.cells.columns), Counter(map(name_key, self.cells.columns))
+        """Spell each column as it was asked for, or else as the first file did.
+
+        `spellings` remembers the spelling of each `name_key` from file to file, and is added to. Columns of the very
+        same name are numbered, as in "rt" and "rt (2)".
+        """
+        names = list(self.cells.columns)
+        key_counts = Counter(name_key(name) for name in names)
         for name in asked:
-            if counts[name_key(name)] > 1 and names.count(name) != 1:
-                raise ValueError(
-                    f"{self.path} has {counts[name_key(name)]} columns called {name!r}. Rename all but one."
-                )
-        wanted, seen, renamed = {name_key(name): name for name in asked}, Counter[str](), []
+            n_alike = key_counts[name_key(name)]
+            if n_alike > 1 and names.count(name) != 1:
+                raise ValueError(f"{self.path} has {n_alike} columns called {name!r}. Rename all but one.")
+
+        asked_spellings = {name_key(name): name for name in asked}
+        times_seen = Counter[str]()
+        new_names = []
         for name in names:
             key = name_key(name)
-            spelling = spellings.setdefault(key, wanted.get(key, name)) if counts[key] == 1 else name
-            seen[spelling] += 1
-            renamed.append(spelling if seen[spelling] == 1 else f"{spelling} ({seen[spelling]})")
-        return self._replace(cells=self.cells.set_axis(renamed, axis=1))
+            spelling = name
+            if key_counts[key] == 1:
+                spelling = spellings.setdefault(key, asked_spellings.get(key, name))
+            times_seen[spelling] += 1
+            if times_seen[spelling] > 1:
+                spelling = f"{spelling} ({times_seen[spelling]})"
+            new_names.append(spelling)
+        return self._replace(cells=self.cells.set_axis(new_names, axis=1))
+
+
+# Names of columns
 
 
 def name_key(name: Any) -> str:
+    """Give a name in the form in which names are compared: without letter case or stray spaces."""
     return " ".join(str(name).split()).casefold()
 
 
-def tidy(cell: Any) -> Any:
-    """Give stripped text, or a number that its file stored as one."""
-    if isinstance(cell, str):
-        return cell.strip().lstrip("\ufeff").replace("\xa0", " ")
-    if cell is None or cell is pd.NA or cell is pd.NaT or (isinstance(cell, float) and math.isnan(cell)):
-        return ""
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
-        return int(cell)
-    return cell if isinstance(cell, int | float) and not isinstance(cell, bool) else str(cell)
+def name_keys(names: Iterable[Any]) -> set[str]:
+    return set(map(name_key, names))
 
 
-def as_cells(values: Any) -> Any:
-    """Give one column as a sheet holds it."""
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
-        # A float32 0.1 is read as 0.1, as its column of text would be.
-        return np.asarray(values).astype(str).astype(float) if values.dtype == np.float32 else np.asarray(values)
-    is_ordered = getattr(values.dtype, "ordered", False)
-    codes, found = pd.factorize(values, sort=is_ordered)
-    merged, cells = pd.factorize(np.array([*map(tidy, found.tolist()), ""], dtype=object))
-    return pd.Categorical.from_codes(merged[codes], pd.Index(cells, dtype=object), ordered=is_ordered)
+def count_matches(wanted: set[str], names: Iterable[Any]) -> int:
+    """Count how many of the `wanted` keys are among the names."""
+    return len(wanted.intersection(map(name_key, names)))
 
 
-def distinct(values: pd.Series) -> tuple[Ints, list[Any]]:
-    """Give each row's place among the different cells of its column, and those cells."""
-    codes, found = pd.factorize(values, use_na_sentinel=False)
-    return codes, list(map(tidy, found.tolist())) if is_numbers(values) else found.tolist()
+def choose_table(path: Path, tables: dict[str, Any], options: Options) -> str:
+    """Name the table that holds the trials: the user's `variable`, or the one with most of the columns asked for.
 
-
-def is_numbers(values: pd.Series) -> bool:
-    return not isinstance(values.dtype, pd.CategoricalDtype)
-
-
-def is_blank(values: pd.Series) -> Bools:
-    return (values.isna() if is_numbers(values) else values == "").to_numpy()
-
-
-def sheet_of(path: Path, columns: list[tuple[Any, Any]], options: Options) -> Sheet:
-    """Make a sheet of named columns of one length, whose rows count from 1."""
-    if not columns or not len(columns[0][1]):
-        raise ValueError(f"{path} has no trials.")
-    refuse_too_many(path, len(columns[0][1]), len(columns))
-    index = pd.RangeIndex(1, len(columns[0][1]) + 1)
-    cells = pd.DataFrame(dict(enumerate(as_cells(values) for _, values in columns)), index)
-    return with_mark(path, cells.set_axis([str(tidy(name)) for name, _ in columns], axis=1), options)
-
-
-def refuse_too_many(path: Path, n_rows: int, n_columns: int, most: int = MAX_CELLS) -> None:
-    if n_columns > MAX_COLUMNS:
-        raise ValueError(
-            f"{path} has a row of {n_columns:,} cells, and the limit is {MAX_COLUMNS:,}. Mend or remove it."
-        )
-    if n_rows * n_columns > most:
-        raise ValueError(
-            f"{path} spans {n_rows:,} rows × {n_columns:,} columns, and the limit is {most:,} cells. Remove any stray "
-            "cells far from the table, or split it."
-        )
-
-
-def with_mark(path: Path, cells: pd.DataFrame, options: Options) -> Sheet:
-    """Numbers may have been stored as text in any format."""
-    texts = (distinct(values)[1] for _, values in cells.items() if not is_numbers(values))
-    return Sheet(path, cells, options.decimal or decimal_mark(texts, None))
-
-
-def pick(path: Path, tables: dict[str, Any], options: Options) -> str:
-    """Choose among tables, each of which iterates over its columns' names."""
-    wanted = set(map(name_key, options.asked))
-    hits = {name: len(wanted.intersection(map(name_key, columns))) for name, columns in tables.items()}
-    best = [
-        name for name in tables if (name == options.variable if options.variable else hits[name] == max(hits.values()))
-    ]
-    if len(best) != 1:
+    Iterating over a table must give its columns' names.
+    """
+    if options.variable:
+        candidates = [name for name in tables if name == options.variable]
+    else:
+        wanted = name_keys(options.asked)
+        n_matches = {name: count_matches(wanted, columns) for name, columns in tables.items()}
+        candidates = best_matching(n_matches)
+    if len(candidates) != 1:
         raise OptionError(
             f"{path} could hold trials in {listing(tables)}. Say which with ",
             Option("variable"),
             ", or name the columns.",
         )
-    return best[0]
+    return candidates[0]
+
+
+def best_matching(n_matches: dict[str, int]) -> list[str]:
+    """Give the names that tie for the most matches."""
+    most = max(n_matches.values(), default=0)
+    return [name for name, count in n_matches.items() if count == most]
+
+
+# Cells and columns
+
+
+class Distinct(NamedTuple):
+    """A column in which each different cell is held once, so that it need be examined only once."""
+
+    codes: Ints  # each row's place in `cells`
+    cells: list[Any]
+
+
+def tidy(cell: Any) -> Any:
+    """Give a cell as stripped text, or as a number if its file stored it as one. A blank gives ""."""
+    if isinstance(cell, str):
+        return cell.strip().lstrip("\ufeff").replace("\xa0", " ")  # a byte-order mark, and no-break spaces
+    if cell is None or cell is pd.NA or cell is pd.NaT:
+        return ""
+    if isinstance(cell, float):
+        if math.isnan(cell):
+            return ""
+        is_whole = cell.is_integer() and abs(cell) < EXACT_INTEGER_LIMIT
+        return int(cell) if is_whole else cell
+    if isinstance(cell, int) and not isinstance(cell, bool):
+        return cell
+    return str(cell)
+
+
+def as_cells(values: Any) -> Any:
+    """Give an array or a series as a sheet holds it: as an array of numbers, or a categorical of tidy cells."""
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
+        numbers = np.asarray(values)
+        if values.dtype == np.float32:
+            # Through text, a float32 0.1 is read as 0.1, as it would be from a text file.
+            return numbers.astype(str).astype(float)
+        return numbers
+
+    is_ordered = getattr(values.dtype, "ordered", False)
+    raw_codes, raw_cells = pd.factorize(values, sort=is_ordered)
+    tidied = [tidy(cell) for cell in raw_cells.tolist()]
+    tidied.append("")  # for missing values, whose code is −1
+    # Cells that differed may be the same once they are tidy.
+    new_code, cells = pd.factorize(np.array(tidied, dtype=object))
+    return pd.Categorical.from_codes(new_code[raw_codes], pd.Index(cells, dtype=object), ordered=is_ordered)
+
+
+def distinct(values: pd.Series) -> Distinct:
+    codes, cells = pd.factorize(values, use_na_sentinel=False)
+    if is_numbers(values):
+        return Distinct(codes, [tidy(number) for number in cells.tolist()])
+    return Distinct(codes, cells.tolist())
+
+
+def distinct_texts(cells: pd.DataFrame) -> Iterable[list[Any]]:
+    """Give the different cells of each column that is not stored as numbers."""
+    return (distinct(values).cells for _, values in cells.items() if not is_numbers(values))
+
+
+def is_numbers(values: pd.Series) -> bool:
+    """Say whether a sheet's column is stored as numbers."""
+    return not isinstance(values.dtype, pd.CategoricalDtype)
+
+
+def is_blank(values: pd.Series) -> Bools:
+    if is_numbers(values):
+        return values.isna().to_numpy()
+    return (values == "").to_numpy()
+
+
+# Making a sheet
+
+
+def sheet_from_columns(path: Path, columns: list[tuple[Any, Any]], options: Options) -> Sheet:
+    """Make a sheet from (name, values) pairs, whose values are of one length. Its rows count from 1."""
+    n_rows = 0
+    if columns:
+        _, first_values = columns[0]
+        n_rows = len(first_values)
+    if not n_rows:
+        raise ValueError(f"{path} has no trials.")
+    refuse_too_many(path, n_rows, len(columns))
+
+    # Names may repeat, so the table is built by position and named afterwards.
+    cells = pd.DataFrame(
+        {position: as_cells(values) for position, (_, values) in enumerate(columns)}, index=pd.RangeIndex(1, n_rows + 1)
+    )
+    names = [str(tidy(name)) for name, _ in columns]
+    return sheet_from_cells(path, cells.set_axis(names, axis=1), options)
+
+
+def sheet_from_cells(path: Path, cells: pd.DataFrame, options: Options) -> Sheet:
+    """Make a sheet, and find its decimal mark, since any format may have stored numbers as text."""
+    mark = options.decimal or decimal_mark(distinct_texts(cells), separator=None)
+    return Sheet(path, cells, mark)
+
+
+def refuse_too_many(path: Path, n_rows: int, n_columns: int, max_cells: int = MAX_CELLS) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"{path} has a row of {n_columns:,} cells, and the limit is {MAX_COLUMNS:,}. Mend or remove it."
+        )
+    if n_rows * n_columns > max_cells:
+        raise ValueError(
+            f"{path} spans {n_rows:,} rows × {n_columns:,} columns, and the limit is {max_cells:,} cells. Remove any "
+            "stray cells far from the table, or split it."
+        )

@@ -1,12 +1,16 @@
-"""Text files of separated values. The first rows show the layout, and pandas' C parser reads the rest."""
+"""Read text files of separated values.
+
+The first rows are split with Python's `csv`, to find the separator, the header and the decimal mark. pandas' C parser
+then reads all the rows below the header.
+"""
 
 import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,18 +20,33 @@ from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Ints
 from cuewise._table.numerals import BLANK_NUMBER, decimal_mark
 from cuewise._table.suspects import IDENTIFIER
-from cuewise.trials import _layout
-from cuewise.trials._layout import Header, Line
-from cuewise.trials._sheet import MAX_CELLS, Options, Sheet, as_cells, distinct, is_numbers, name_key, refuse_too_many
+from cuewise.trials._body import tabulate
+from cuewise.trials._header import Header, Line, Merit, find_header, first_lines, require_header
+from cuewise.trials._sheet import (
+    MAX_CELLS,
+    Options,
+    Sheet,
+    as_cells,
+    distinct_texts,
+    name_key,
+    name_keys,
+    refuse_too_many,
+)
 
-_BLANKS = sorted({spelling for word in BLANK_NUMBER for spelling in (word, word.upper(), word.title(), "NaN")})
+_BLANK_SPELLINGS = sorted({*BLANK_NUMBER, *map(str.upper, BLANK_NUMBER), *map(str.title, BLANK_NUMBER), "NaN"})
 _MANY_VALUES = 20  # in the first rows: with fewer, a column is as quick to read as text
 # Before pandas 3.1, the default parser could be off in the last digit.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}
 
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_NUMBER_IN_ANY_STYLE = re.compile(r"[-+]?[.,]?\d([\d.,eE+-]*\d)?")
+_OTHER_SEPARATOR = re.compile(r"[\t;|]|,(?!\d)")  # a comma before a digit may be a decimal mark
+
 
 def decode(path: Path, encoding: str | None) -> str:
-    if not (data := path.read_bytes()):
+    """Give a file's text, without any byte-order mark."""
+    data = path.read_bytes()
+    if not data:
         raise ValueError(f"{path} is empty.")
     try:
         text = data.decode(encoding) if encoding else _unicode_or_windows(data)
@@ -42,39 +61,52 @@ def decode(path: Path, encoding: str | None) -> str:
 
 def _unicode_or_windows(data: bytes) -> str | None:
     # JSON's rule tells the kinds of Unicode apart, with or without a byte-order mark.
-    found = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"])
-    return None if found.contains_replacement_characters else found.unicode_markup
+    decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"])
+    return None if decoded.contains_replacement_characters else decoded.unicode_markup
 
 
 def read(path: Path, content: str, options: Options) -> Sheet:
-    content = content.replace("\r\n", "\n").replace("\r", "\n") if "\r" in content else content
+    """Read the table in `content`, which is the decoded text of `path`."""
+    if "\r" in content:
+        content = content.replace("\r\n", "\n").replace("\r", "\n")
     if content.startswith("*** Header Start ***"):
         raise ValueError(f"{path} is E-Prime's log, and no table. Export its .edat file as text from E-DataAid.")
-    separator = _separator(path, content, options)
+    separator = _choose_separator(path, content, options)
     if separator == " ":
         content = "\n".join(line.strip() for line in content.split("\n"))
     lines = _first_lines(path, content, separator)
-    header = _layout.require_header(path, lines, options)
-    lengths, start = _measure(path, content, separator, header.last_row)
+    header = require_header(path, lines, options)
 
-    sample = [cells for number, cells in lines if number > header.last_row]
-    samples = [[cells[j] for cells in sample if j < len(cells)] for j in range(len(header.names))]
-    data, mark = content[start:].encode(), options.decimal or decimal_mark(samples, separator)
-    for numeric in (_plainly_numeric(header, samples, mark, options), []):
-        body = _parse(path, data, separator, lengths, header, mark or ".", numeric)
-        cells = _layout.tabulate(path, header, body, options, lengths)
-        texts = [distinct(values)[1] for _, values in cells.items() if not is_numbers(values)]
-        final = options.decimal or decimal_mark([*texts, *(samples[j] for j in numeric)], separator)
-        if final == mark or not numeric:  # or else later rows have shown another mark than the parser was given
-            break
-    return Sheet(path, cells, final)
+    body_start = _offset_after_rows(path, content, separator, header.last_row)
+    row_lengths = _row_lengths(path, content[body_start:], separator)
+    body_bytes = content[body_start:].encode()
+    samples = _first_cells_by_column(lines, header)
+    first_mark = options.decimal or decimal_mark(samples, separator)
+
+    def read_body(numeric_columns: list[int]) -> Sheet:
+        body = _parse(path, body_bytes, separator, row_lengths, header, first_mark or ".", numeric_columns)
+        cells = tabulate(path, header, body, options, row_lengths)
+        numeric_samples = [samples[position] for position in numeric_columns]
+        mark = options.decimal or decimal_mark([*distinct_texts(cells), *numeric_samples], separator)
+        return Sheet(path, cells, mark)
+
+    numeric_columns = _plainly_numeric(header, samples, first_mark, options)
+    sheet = read_body(numeric_columns)
+    if numeric_columns and sheet.decimal != first_mark:
+        # Later rows have shown another decimal mark than the parser was given, so every column is read as text.
+        return read_body([])
+    return sheet
+
+
+# The first rows
 
 
 def _lines_of(content: str) -> Iterator[str]:
-    return (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", content))
+    return (match[0] for match in _LINE.finditer(content))
 
 
-def _records(path: Path, lines: Any, separator: str) -> Iterator[list[str]]:
+def _split_rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """Yield each row's cells. A row takes several lines if a quoted cell does."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         yield from reader
@@ -83,104 +115,167 @@ def _records(path: Path, lines: Any, separator: str) -> Iterator[list[str]]:
 
 
 def _first_lines(path: Path, content: str, separator: str) -> list[Line]:
-    text = (f"{line.strip()}\n" for line in _lines_of(content)) if separator == " " else _lines_of(content)
-    lines = _layout.first_lines(_records(path, text, separator), path)
-    # R's write.table starts each trial with a quoted row name, which has no cell in the header.
-    if len(lines) > 1 and re.match(rf'".*"\n"[^"\n]*"{re.escape(separator)}', content):
-        (number, names), *rows = lines
-        if all(len(cells) == len(names) + 1 for _, cells in rows) and len({cells[0] for _, cells in rows}) == len(rows):
-            lines[0] = number, ["row", *names]
+    text_lines = _lines_of(content)
+    if separator == " ":
+        text_lines = (f"{line.strip()}\n" for line in text_lines)
+    lines = first_lines(_split_rows(path, text_lines, separator), path)
+    if _has_row_names(content, separator, lines):
+        lines[0] = Line(lines[0].number, ["row", *lines[0].cells])
     return lines
 
 
-def _separator(path: Path, content: str, options: Options) -> str:
-    def merit(separator: str) -> tuple[int, int]:
-        try:
-            lines = _first_lines(path, content, separator)
-        except ValueError:  # reported later, if no other separator fits
-            return 0, 2 * (separator != " ")
-        header = _layout.find_header(lines, options)
-        if header is None or (separator == " " and not _is_spaced(header, lines)):
-            return 0, -2 * (separator == " ")
-        return header.merit
-
-    # Among equals the first wins, and a file of one column has no tab in it.
-    return max(
-        ["\t", *(mark for mark in ";,| " if mark in content)],
-        key=lambda mark: merit(mark) if mark in content else (0, -1),
-    )
+def _has_row_names(content: str, separator: str, lines: list[Line]) -> bool:
+    """Recognise R's write.table, which starts each trial with a quoted row name that has no cell in the header."""
+    quoted_header_and_row_name = rf'".*"\n"[^"\n]*"{re.escape(separator)}'
+    if len(lines) < 2 or not re.match(quoted_header_and_row_name, content):
+        return False
+    header, *rows = lines
+    have_extra_cell = all(len(row.cells) == len(header.cells) + 1 for row in rows)
+    row_names = {row.cells[0] for row in rows}
+    return have_extra_cell and len(row_names) == len(rows)
 
 
-def _is_spaced(header: Header, lines: list[Line]) -> bool:
-    """Spaces are in all text, so they separate only where they cut every row alike, and set a number apart."""
-    rows = [cells for number, cells in lines if number > header.last_row]
-    is_even = 10 * sum(len(cells) == len(header.names) for cells in rows) >= 7 * len(rows)
-    has_number = any(re.fullmatch(r"[-+]?[.,]?\d([\d.,eE+-]*\d)?", cell) for cells in rows for cell in cells)
-    return is_even and has_number and not any(re.search(r"[\t;|]|,(?!\d)", str(name)) for name in header.names)
+def _first_cells_by_column(lines: list[Line], header: Header) -> list[list[str]]:
+    rows = [line.cells for line in lines if line.number > header.last_row]
+    columns = []
+    for position in range(len(header.names)):
+        columns.append([cells[position] for cells in rows if position < len(cells)])
+    return columns
 
 
-def _measure(path: Path, content: str, separator: str, n_above: int) -> tuple[Ints, int]:
-    """Give the number of cells in each row below the header, which pandas does not tell, and where those rows start."""
-    start, lines = 0, _lines_of(content)
+# The separator
 
-    def counted() -> Iterator[str]:
-        nonlocal start
-        for line in lines:
-            start += len(line)
+
+def _choose_separator(path: Path, content: str, options: Options) -> str:
+    """Choose the separator that gives the best header. Among equals the first wins."""
+    # A tab is tried even if there is none, so that a file of one column has a separator that does not cut it.
+    candidates = ["\t"] + [separator for separator in ";,| " if separator in content]
+    return max(candidates, key=lambda separator: _separator_merit(path, content, separator, options))
+
+
+def _separator_merit(path: Path, content: str, separator: str, options: Options) -> Merit:
+    """Give the merit of the header that a separator leads to.
+
+    Separators that lead to none are ranked on the same scale. A space, which any text may hold, then ranks lower than
+    the others, and below a tab that is absent.
+    """
+    if separator not in content:
+        return Merit(0, -1)
+    is_space = separator == " "
+    try:
+        lines = _first_lines(path, content, separator)
+    except ValueError:  # which is raised again later, if no other separator fits better
+        return Merit(0, 0) if is_space else Merit(0, 2)
+    header = find_header(lines, options)
+    if header is None or (is_space and not _is_separated_by_spaces(header, lines)):
+        return Merit(0, -2) if is_space else Merit(0, 0)
+    return header.merit
+
+
+def _is_separated_by_spaces(header: Header, lines: list[Line]) -> bool:
+    """Accept spaces as separators only if they cut at least 7 rows in 10 like the header, and set a number apart."""
+    rows = [line.cells for line in lines if line.number > header.last_row]
+    n_like_header = sum(len(cells) == len(header.names) for cells in rows)
+    is_even = 10 * n_like_header >= 7 * len(rows)
+    has_number = any(_NUMBER_IN_ANY_STYLE.fullmatch(cell) for cells in rows for cell in cells)
+    return is_even and has_number and not any(_OTHER_SEPARATOR.search(str(name)) for name in header.names)
+
+
+# The rows below the header
+
+
+def _offset_after_rows(path: Path, content: str, separator: str, n_rows: int) -> int:
+    """Count the characters in the first `n_rows` rows."""
+    offset = 0
+
+    def counted_lines() -> Iterator[str]:
+        nonlocal offset
+        for line in _lines_of(content):
+            offset += len(line)
             yield line
 
-    for _ in zip(range(n_above), _records(path, counted(), separator), strict=False):
+    for _ in islice(_split_rows(path, counted_lines(), separator), n_rows):
         pass
-    rest = content[start:]
-    if '"' in rest or separator == " ":
-        return np.fromiter(map(len, _records(path, io.StringIO(rest, newline="\n"), separator)), np.intp), start
-    data = np.frombuffer(rest.encode() + b"\n" * (rest[-1:] not in ("", "\n")), np.uint8)
-    marks = data[(data == ord(separator)) | (data == ord("\n"))]
-    return np.diff(np.flatnonzero(marks == ord("\n")), prepend=-1), start
+    return offset
+
+
+def _row_lengths(path: Path, text: str, separator: str) -> Ints:
+    """Count the cells in each row, which pandas does not tell."""
+    if '"' in text or separator == " ":
+        rows = _split_rows(path, io.StringIO(text, newline="\n"), separator)
+        return np.fromiter(map(len, rows), np.intp)
+
+    # With no quotes, each separator or line end closes one cell.
+    encoded = text.encode()
+    if text and not text.endswith("\n"):
+        encoded += b"\n"
+    characters = np.frombuffer(encoded, np.uint8)
+    cell_ends = characters[(characters == ord(separator)) | (characters == ord("\n"))]
+    row_ends = np.flatnonzero(cell_ends == ord("\n"))
+    return np.diff(row_ends, prepend=-1)
 
 
 def _plainly_numeric(header: Header, samples: list[list[str]], mark: str | None, options: Options) -> list[int]:
-    """Pick the columns that the parser may turn into numbers: those whose many first values are no codes."""
-    number = re.compile(rf"-?(0|[1-9]\d{{0,11}})([{mark or '.'}]\d+)?([eE][-+]?\d+)?")
-    as_text = set(map(name_key, options.text))
-    return [
-        j
-        for j, (name, cells) in enumerate(zip(header.names, samples, strict=True))
-        if mark
-        and len(values := set(cells).difference(_BLANKS)) >= _MANY_VALUES
-        and all(map(number.fullmatch, values))
-        and not (name_key(name) in as_text or IDENTIFIER.fullmatch(str(name)))
-    ]
+    """Pick the columns that the parser may turn into numbers, from the first cells of each.
+
+    Those must be many different numbers, with none that could be a code: none with a leading zero, or with over twelve
+    digits before the decimal mark.
+    """
+    if not mark:
+        return []
+    plain_number = re.compile(rf"-?(0|[1-9]\d{{0,11}})([{mark}]\d+)?([eE][-+]?\d+)?")
+    kept_as_text = name_keys(options.text)
+    positions = []
+    for position, (name, cells) in enumerate(zip(header.names, samples, strict=True)):
+        values = set(cells).difference(_BLANK_SPELLINGS)
+        if len(values) < _MANY_VALUES or not all(map(plain_number.fullmatch, values)):
+            continue
+        if name_key(name) not in kept_as_text and not IDENTIFIER.fullmatch(str(name)):
+            positions.append(position)
+    return positions
 
 
 def _parse(
-    path: Path, data: bytes, separator: str, lengths: Ints, header: Header, mark: str, numeric: list[int]
+    path: Path, data: bytes, separator: str, row_lengths: Ints, header: Header, mark: str, numeric_columns: list[int]
 ) -> pd.DataFrame:
-    width = max(int(lengths.max(initial=0)), len(header.names))
-    refuse_too_many(path, len(lengths), width, max(MAX_CELLS, 2 * int(lengths.sum())))
+    """Give the cells of the rows in `data`, indexed by their row numbers in the file."""
+    n_rows = len(row_lengths)
+    n_columns = max(int(row_lengths.max(initial=0)), len(header.names))
+    # Text may pass the usual limit, unless most of the cells would only pad its rows to the length of the longest.
+    max_cells = max(MAX_CELLS, 2 * int(row_lengths.sum()))
+    refuse_too_many(path, n_rows, n_columns, max_cells)
+
     try:
-        body = pd.read_csv(
-            io.BytesIO(b"\n".join([separator.join(["x"] * width).encode(), data])),
-            sep=separator,
-            header=0,
-            names=range(width),
-            dtype=dict.fromkeys(set(range(width)).difference(numeric), object),
-            na_values=dict.fromkeys(numeric, _BLANKS),
-            keep_default_na=False,
-            decimal=mark,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-            **_EXACT_FLOATS,
-        )
+        body = _read_csv(data, separator, n_columns, mark, numeric_columns)
     except pd.errors.ParserError as error:
-        row = re.search(r"EOF inside string starting at row (\d+)", str(error))
-        if row:
-            raise ValueError(
-                f"{path} has a quote that is never closed, on row {header.last_row + int(row[1])}."
-            ) from None
+        open_quote = re.search(r"EOF inside string starting at row (\d+)", str(error))
+        if open_quote:
+            row = header.last_row + int(open_quote[1])
+            raise ValueError(f"{path} has a quote that is never closed, on row {row}.") from None
         body = None
-    if body is None or len(body) != len(lengths):
+    if body is None or len(body) != n_rows:
         raise ValueError(f"{path} has quotes that can be read in two ways. Save it again from a spreadsheet.")
-    index = pd.RangeIndex(header.last_row + 1, header.last_row + 1 + len(body))
-    return pd.DataFrame({j: as_cells(values) for j, values in body.items()}, index, copy=False)
+
+    first_row = header.last_row + 1
+    row_numbers = pd.RangeIndex(first_row, first_row + n_rows)
+    return pd.DataFrame({position: as_cells(values) for position, values in body.items()}, row_numbers, copy=False)
+
+
+def _read_csv(data: bytes, separator: str, n_columns: int, mark: str, numeric_columns: list[int]) -> pd.DataFrame:
+    """Run pandas' parser. It keeps blank rows, and leaves every column but the `numeric_columns` as it was typed."""
+    placeholder_header = separator.join(["x"] * n_columns).encode()
+    text_columns = set(range(n_columns)).difference(numeric_columns)
+    return pd.read_csv(
+        io.BytesIO(b"\n".join([placeholder_header, data])),
+        sep=separator,
+        header=0,
+        names=range(n_columns),
+        dtype=dict.fromkeys(text_columns, object),
+        na_values=dict.fromkeys(numeric_columns, _BLANK_SPELLINGS),
+        keep_default_na=False,
+        decimal=mark,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        low_memory=False,
+        **_EXACT_FLOATS,
+    )

@@ -1,8 +1,8 @@
-"""From cells to numbers, text and blanks."""
+"""Stack a column's cells over the files, and decide whether they are numbers or labels."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,102 +12,168 @@ from cuewise._core.typing import Bools, Floats
 from cuewise._table.numerals import AMBIGUOUS, BLANK, BLANK_NUMBER, NUMBER, to_number
 from cuewise._table.rounding import equal
 from cuewise._table.suspects import IDENTIFIER
-from cuewise.trials._sheet import Sheet, distinct, is_numbers, tidy
+from cuewise.trials._sheet import EXACT_INTEGER_LIMIT, Sheet, distinct, is_numbers, tidy
 
-MOSTLY = 0.8
+# How a column is converted:
+#   "text"     It is labels.
+#   "numeric"  It is numbers, and any text is an error.
+#   "any"      It is numbers if every cell is one, and otherwise labels.
+#   "guess"    Like "any", but text is an error if the column is mostly numbers.
+Rule: TypeAlias = Literal["text", "numeric", "any", "guess"]
 
-_CODE = re.compile(r"0\d+|\d{16,}")  # a number would lose its leading zeros, or its last digits
+_MOSTLY = 0.8
+_CODE = re.compile(r"0\d+|\d{16,}")  # as a number, it would lose its leading zeros or its last digits
 
 
 def matches(sheet: Sheet, name: str, wanted: Any) -> Bools:
-    """Compare a column with a value, as text or as a number. A file without the column has blanks there."""
-    text, (codes, cells) = str(tidy(wanted)), distinct(column(sheet, name))
-    found = np.array([(_label(cell) or "") == text for cell in cells], bool)
-    if text.casefold() not in BLANK_NUMBER and (number := to_number(text, ".")) is not None:
-        found |= equal(np.array([to_number(cell, sheet.decimal) for cell in cells], float), number)
-    return found[codes]
+    """Say which rows have a value in a column, as text or as a number. A file without the column has blanks there."""
+    wanted_text = str(tidy(wanted))
+    codes, cells = distinct(sheet.column(name))
+    is_match = np.array([(_label(cell) or "") == wanted_text for cell in cells], bool)
+
+    wanted_number = to_number(wanted_text, ".")
+    if wanted_number is not None and wanted_text.casefold() not in BLANK_NUMBER:
+        numbers = np.array([to_number(cell, sheet.decimal) for cell in cells], float)
+        is_match |= equal(numbers, wanted_number)
+    return is_match[codes]
 
 
-def convert(sheets: list[Sheet], name: str, rule: str, missed: set[str]) -> pd.Series:
-    """Stack one column. The `rule` is "text", "numeric", "any", or "guess": numeric if it is mostly numbers.
+def convert(sheets: list[Sheet], name: str, rule: Rule, missed: set[str]) -> pd.Series:
+    """Stack one column over the files, as numbers or as labels.
 
     The words in `missed` may stand among numbers, and are kept.
     """
-    parts = [column(sheet, name) for sheet in sheets]
-    if rule != "text" and all(map(is_numbers, parts)):
+    parts = [sheet.column(name) for sheet in sheets]
+    if rule != "text" and all(is_numbers(values) for values in parts):
         return _as_numbers(np.concatenate(parts))
-    factored = [distinct(values) for values in parts]
 
-    def stack(per_sheet: Iterable[list[Any]], dtype: type) -> np.ndarray:
-        return np.concatenate([np.array(v, dtype)[codes] for v, (codes, _) in zip(per_sheet, factored, strict=True)])
-
-    def as_labels() -> np.ndarray:
-        return stack(([_label(cell) for cell in cells] for _, cells in factored), object)
-
-    texts = {cell for _, cells in factored for cell in cells if isinstance(cell, str) and cell.casefold() not in BLANK}
-    if IDENTIFIER.fullmatch(name) and rule != "numeric":
-        rule = "any" if all(map(str.isdecimal, texts)) else "text"
+    column = _StackedColumn(sheets, name, parts)
+    if rule != "numeric" and IDENTIFIER.fullmatch(name):
+        # Among observers' names, "NA" is somebody's initials and no blank.
+        rule = "any" if all(map(str.isdecimal, column.texts)) else "text"
     order = _shared_order(parts)
-    has_codes = any(map(_CODE.fullmatch, texts))
-    if rule == "numeric" or (rule != "text" and not has_codes and order is None):
-        parsed = [
-            [to_number(c, sheet.decimal) for c in cells] for sheet, (_, cells) in zip(sheets, factored, strict=True)
-        ]
-        numbers, is_text = stack(parsed, float), stack(([x is None for x in values] for values in parsed), bool)
-        n_numbers = np.count_nonzero(~np.isnan(numbers))
-        if not is_text.any() and (rule == "numeric" or n_numbers or not texts):
+    has_codes = any(map(_CODE.fullmatch, column.texts))
+    is_labels = rule == "text" or has_codes or order is not None
+    if rule == "numeric" or not is_labels:
+        numbers = _try_numbers(column, rule, missed)
+        if numbers is not None:
+            return numbers
+
+    if order is None:
+        return pd.Series(column.labels())
+    return pd.Series(pd.Categorical(column.labels(), order, ordered=True))
+
+
+class _StackedColumn:
+    """One column of every file. Each file's different cells are examined once, and the results spread to its rows."""
+
+    def __init__(self, sheets: list[Sheet], name: str, parts: list[pd.Series]) -> None:
+        self.sheets = sheets
+        self.name = name
+        self._parts = [distinct(values) for values in parts]
+        self.texts: set[str] = set()  # the cells that are stored as text, and are not blank
+        for part in self._parts:
+            self.texts.update(cell for cell in part.cells if isinstance(cell, str) and cell.casefold() not in BLANK)
+
+    def labels(self) -> np.ndarray:
+        return self.map(_label, object)
+
+    def numbers(self) -> tuple[Floats, Bools]:
+        """Give each row's number, with NaN for a blank and for text, and say which rows are text."""
+        numbers, is_text = [], []
+        for sheet, part in zip(self.sheets, self._parts, strict=True):
+            parsed = [to_number(cell, sheet.decimal) for cell in part.cells]
+            numbers.append(parsed)
+            is_text.append([number is None for number in parsed])
+        return self._spread(numbers, float), self._spread(is_text, bool)
+
+    def map(self, function: Callable[[Any], Any], dtype: type) -> np.ndarray:
+        """Give a function of each row's cell."""
+        return self._spread((list(map(function, part.cells)) for part in self._parts), dtype)
+
+    def _spread(self, values_by_file: Iterable[list[Any]], dtype: type) -> np.ndarray:
+        pairs = zip(values_by_file, self._parts, strict=True)
+        return np.concatenate([np.array(values, dtype)[part.codes] for values, part in pairs])
+
+    def locate(self, position: int) -> tuple[Sheet, int]:
+        """Give the file that a row of the stack came from, and the row's position there."""
+        for sheet in self.sheets:
+            if position < len(sheet.cells):
+                break
+            position -= len(sheet.cells)
+        return sheet, position
+
+
+def _try_numbers(column: _StackedColumn, rule: Rule, missed: set[str]) -> pd.Series | None:
+    """Give a column as numbers, or None if it is labels. Text that the `rule` does not allow is an error."""
+    numbers, is_text = column.numbers()
+    n_numbers = int(np.count_nonzero(~np.isnan(numbers)))
+    may_be_numeric = rule == "numeric" or n_numbers > 0
+    if not is_text.any():
+        # Words such as "NA" are blanks among numbers, but a column of nothing else holds labels.
+        if may_be_numeric or not column.texts:
             return _as_numbers(numbers)
-        is_word = is_text & stack(([cell in missed for cell in cells] for _, cells in factored), bool)
-        if is_word.any() and (n_numbers or rule == "numeric") and (is_word == is_text).all():
-            return pd.Series(np.where(is_word, as_labels(), numbers.astype(object)))
-        is_text &= ~is_word
-        is_doubtful = stack(([bool(AMBIGUOUS.fullmatch(str(cell))) for cell in cells] for _, cells in factored), bool)
-        n_likely = n_numbers + (is_doubtful & is_text).sum()
-        is_mostly = n_likely and n_likely >= MOSTLY * (n_numbers + is_text.sum())
-        if is_text.any() and (rule == "numeric" or (rule == "guess" and is_mostly)):
-            raise _complaint(sheets, name, int(is_text.argmax()), guessed=rule == "guess")
-    return pd.Series(as_labels() if order is None else pd.Categorical(as_labels(), order, ordered=True))
+        return None
+
+    is_missed = is_text & column.map(missed.__contains__, bool)
+    is_stray_text = is_text & ~is_missed
+    if not is_stray_text.any():
+        if may_be_numeric:
+            return pd.Series(np.where(is_missed, column.labels(), numbers.astype(object)))
+        return None
+
+    if rule == "numeric" or (rule == "guess" and _is_mostly_numbers(column, n_numbers, is_stray_text)):
+        raise _stray_text_error(column, int(is_stray_text.argmax()), was_guessed=rule == "guess")
+    return None
+
+
+def _is_mostly_numbers(column: _StackedColumn, n_numbers: int, is_stray_text: Bools) -> bool:
+    """A cell like "1,234" counts as a number here, since it is text only for want of a known decimal mark."""
+    is_ambiguous = column.map(lambda cell: bool(AMBIGUOUS.fullmatch(str(cell))), bool)
+    n_likely_numbers = n_numbers + (is_ambiguous & is_stray_text).sum()
+    n_filled = n_numbers + is_stray_text.sum()
+    return n_likely_numbers >= _MOSTLY * n_filled
 
 
 def _as_numbers(numbers: Floats) -> pd.Series:
-    is_whole = numbers.dtype.kind in "iu" or (
-        bool((np.abs(numbers) < 2**53).all()) and (numbers == np.rint(numbers)).all()
-    )
-    return pd.Series(numbers.astype(np.int64) if is_whole else numbers, copy=False)
+    """Give integers if every number is whole and none is blank."""
+    if numbers.dtype.kind in "iu" or _are_whole(numbers):
+        return pd.Series(numbers.astype(np.int64), copy=False)
+    return pd.Series(numbers, copy=False)
+
+
+def _are_whole(numbers: Floats) -> bool:
+    are_exact = (np.abs(numbers) < EXACT_INTEGER_LIMIT).all()
+    return bool(are_exact and (numbers == np.rint(numbers)).all())
 
 
 def _shared_order(parts: list[pd.Series]) -> list[str] | None:
     """Give the levels of an ordered factor, if every file has the same."""
-    if any(is_numbers(values) or not values.cat.ordered or values.dtype != parts[0].dtype for values in parts):
-        return None
-    return list(dict.fromkeys(filter(None, map(_label, parts[0].cat.categories))))
-
-
-def column(sheet: Sheet, name: str) -> pd.Series:
-    return sheet.cells[name] if name in sheet.cells else pd.Series(np.nan, index=sheet.cells.index)
+    first = parts[0]
+    for values in parts:
+        if is_numbers(values) or not values.cat.ordered or values.dtype != first.dtype:
+            return None
+    levels = [_label(category) for category in first.cat.categories]
+    return list(dict.fromkeys(level for level in levels if level))
 
 
 def _label(cell: Any) -> str | None:
-    return None if str(cell).casefold() in BLANK else str(cell)
+    text = str(cell)
+    return None if text.casefold() in BLANK else text
 
 
-def _complaint(sheets: list[Sheet], name: str, position: int, *, guessed: bool) -> OptionError:
-    for sheet in sheets:
-        if position < len(sheet.cells):
-            break
-        position -= len(sheet.cells)
-    value = sheet.cells[name].iloc[position]
-    place = f"{sheet.path}, row {sheet.cells.index[position]}: column {name!r} has {value[:60]!r}"
-    if any(number.fullmatch(value) for number in NUMBER.values()):
+def _stray_text_error(column: _StackedColumn, position: int, *, was_guessed: bool) -> OptionError:
+    sheet, position = column.locate(position)
+    text = sheet.cells[column.name].iloc[position]
+    place = f"{sheet.path}, row {sheet.cells.index[position]}: column {column.name!r} has {text[:60]!r}"
+    is_number_with_some_mark = any(pattern.fullmatch(text) for pattern in NUMBER.values())
+    if is_number_with_some_mark:
         return OptionError(
             f"{place}, and the file's decimal mark is unclear or mixed. Use one mark, and name it with ",
             Option("decimal"),
             ".",
         )
-    or_labels = Message(" If the column holds labels, list it in ", Option("text"), ".") if guessed else ""
+    hint = Message(" If the column holds labels, list it in ", Option("text"), ".") if was_guessed else ""
     return OptionError(
-        f"{place} where a number should be. Correct it, leave it blank, or list it in ",
-        Option("missed"),
-        ".",
-        or_labels,
+        f"{place} where a number should be. Correct it, leave it blank, or list it in ", Option("missed"), ".", hint
     )

@@ -1,4 +1,4 @@
-"""Spreadsheets. python-calamine gives the values, and `_markup` finds what it leaves out."""
+"""Read Excel and OpenDocument spreadsheets. python-calamine gives the values, and `_markup` finds what it omits."""
 
 import zipfile
 from datetime import timedelta
@@ -10,89 +10,154 @@ import pandas as pd
 from cuewise._core.errors import Option, OptionError, warn
 from cuewise._core.extras import require
 from cuewise._table import listing
-from cuewise.trials import _layout, _markup
+from cuewise.trials import _markup
+from cuewise.trials._body import tabulate
 from cuewise.trials._files import refuse_large, refuse_unreadable
-from cuewise.trials._markup import Markup
-from cuewise.trials._sheet import Options, Sheet, as_cells, name_key, refuse_too_many, with_mark
+from cuewise.trials._header import HEADER_SEARCH_ROWS, Header, find_header, first_lines, require_header
+from cuewise.trials._markup import UNCOMPUTED, Markup
+from cuewise.trials._sheet import (
+    Options,
+    Sheet,
+    as_cells,
+    best_matching,
+    name_key,
+    name_keys,
+    refuse_too_many,
+    sheet_from_cells,
+)
 
 _KIND = "Excel or OpenDocument workbook"
 
 
 def read(path: Path, options: Options) -> Sheet:
-    calamine = require("python_calamine", "Reading spreadsheets", package="python-calamine")
-    markups: dict[str, Markup] = {}
-    is_opendocument = False
-    if zipfile.is_zipfile(path):
-        with refuse_unreadable(path, _KIND), zipfile.ZipFile(path) as archive:
-            n_bytes = sum(member.file_size for member in archive.infolist())
-        refuse_large(path, n_bytes)
-        with refuse_unreadable(path, _KIND), zipfile.ZipFile(path) as archive:
-            markups, is_opendocument = _markup.read(archive), _markup.is_opendocument(archive)
-    with path.open("rb") as file, refuse_unreadable(path, _KIND):
-        book = calamine.CalamineWorkbook.from_filelike(file)
-    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+    book = _Workbook(path)
+    sheet_name = _choose_sheet(book, options)
+    rows = book.rows(sheet_name)
+    header = require_header(path, first_lines(rows, path), options)
+    _report_uncomputed(book.markup(sheet_name), header, options)
+    cells = tabulate(path, header, _below_header(rows, header), options)
+    return sheet_from_cells(path, cells, options)
 
-    def rows_of(name: str, n_rows: int | None = None) -> list[list[Any]]:
-        markup = markups.get(name, Markup())
-        refuse_too_many(path, *markup.shape)  # calamine would allocate every cell up to the last
-        with refuse_unreadable(path, _KIND):
-            sheet = book.get_sheet_by_name(name, load_merged_cells=not is_opendocument)
+
+class _Workbook:
+    def __init__(self, path: Path) -> None:
+        calamine = require("python_calamine", "Reading spreadsheets", package="python-calamine")
+        self.path = path
+        self._markups: dict[str, Markup] = {}
+        self._is_opendocument = False
+        if zipfile.is_zipfile(path):  # as every format is but .xls
+            self._read_markup()
+        with path.open("rb") as file, refuse_unreadable(path, _KIND):
+            self._book = calamine.CalamineWorkbook.from_filelike(file)
+        worksheet = calamine.SheetTypeEnum.WorkSheet
+        self.sheet_names = [sheet.name for sheet in self._book.sheets_metadata if sheet.typ == worksheet]
+
+    def _read_markup(self) -> None:
+        with refuse_unreadable(self.path, _KIND), zipfile.ZipFile(self.path) as archive:
+            uncompressed_bytes = sum(member.file_size for member in archive.infolist())
+        refuse_large(self.path, uncompressed_bytes)
+        with refuse_unreadable(self.path, _KIND), zipfile.ZipFile(self.path) as archive:
+            self._markups = _markup.read(archive)
+            self._is_opendocument = _markup.is_opendocument(archive)
+
+    def markup(self, sheet_name: str) -> Markup:
+        return self._markups.get(sheet_name, Markup())
+
+    def rows(self, sheet_name: str, n_rows: int | None = None) -> list[list[Any]]:
+        """Give a sheet's rows, or its first `n_rows`, with error values and merged cells filled in."""
+        markup = self.markup(sheet_name)
+        refuse_too_many(self.path, *markup.shape)  # calamine would allocate every cell up to the last
+        with refuse_unreadable(self.path, _KIND):
+            sheet = self._book.get_sheet_by_name(sheet_name, load_merged_cells=not self._is_opendocument)
             rows = sheet.to_python(skip_empty_area=False, nrows=n_rows)
-        for (row, column), text in markup.faults.items():
+
+        for (row, column), error in markup.errors.items():
             if n_rows is None or row < n_rows:
-                _put(rows, row, column, text)
+                _set_cell(rows, row, column, error)
+
         # A label merged over several rows belongs to each. One merged over columns is a title, and stays one cell.
-        merged = markup.merged if is_opendocument else sheet.merged_cell_ranges
-        for (top, left), (bottom, _) in merged:
+        merged_ranges = markup.merged if self._is_opendocument else sheet.merged_cell_ranges
+        for (top, left), (bottom, _) in merged_ranges:
             for row in range(top + 1, min(bottom + 1, len(rows))):
-                _put(rows, row, left, rows[top][left] if left < len(rows[top]) else "")
+                label = rows[top][left] if left < len(rows[top]) else ""
+                _set_cell(rows, row, left, label)
         return rows
 
-    if options.sheet is None and len(names) > 1:
-        first_rows = {name: _layout.first_lines(rows_of(name, 5 * _layout.HEADER_SEARCH_ROWS), path) for name in names}
-        headers = {name: _layout.find_header(lines, options) for name, lines in first_rows.items()}
-        hits = {name: header.merit[0] for name, header in headers.items() if header and header.merit > (0, 1)}
-        candidates = [name for name in hits if hits[name] == max(hits.values())] or names[:1]
-    else:
-        candidates = [name for name in names if options.sheet in (None, name)]
-    if len(candidates) != 1:
-        raise OptionError(
-            f"{path} has the sheets {listing(names)}. Say which holds the trials with ", Option("sheet"), "."
-        )
 
-    rows = rows_of(candidates[0])
-    header = _layout.require_header(path, _layout.first_lines(rows, path), options)
-    _report_uncomputed(markups.get(candidates[0], Markup()), header, options)
-    grid = pd.DataFrame(rows[header.last_row :], dtype=object)
-    grid = grid.reindex(columns=range(max(grid.shape[1], len(header.names))))
-    body = pd.DataFrame({j: as_cells(pd.Series(map(_value, values), dtype=object)) for j, values in grid.items()})
-    body = body.set_axis(body.index + header.last_row + 1)
-    return with_mark(path, _layout.tabulate(path, header, body, options), options)
-
-
-def _put(rows: list[list[Any]], row: int, column: int, value: Any) -> None:
+def _set_cell(rows: list[list[Any]], row: int, column: int, value: Any) -> None:
+    """Set a cell, after adding any blank rows and cells that are needed to reach it."""
     rows += [[] for _ in range(row + 1 - len(rows))]
     rows[row] += [""] * (column + 1 - len(rows[row]))
     rows[row][column] = value
 
 
-def _value(cell: Any) -> Any:
-    return cell.total_seconds() if isinstance(cell, timedelta) else str(cell) if isinstance(cell, bool) else cell
-
-
-def _report_uncomputed(markup: Markup, header: _layout.Header, options: Options) -> None:
-    places = [
-        (row + 1, header.names[column])
-        for (row, column), text in markup.faults.items()
-        if text == _markup.UNCOMPUTED and row >= header.last_row and column < len(header.names)
-    ]
-    needed = [place for place in places if not options.asked or name_key(place[1]) in map(name_key, options.asked)]
-    if places:
-        row, name = (needed or places)[0]
-        problem = (
-            f"{options.shown_as}, row {row}: column {name!r} has a formula that was never computed, and so has no "
-            "value. Open the file in a spreadsheet, recalculate it, and save it again."
+def _choose_sheet(book: _Workbook, options: Options) -> str:
+    if options.sheet is not None:
+        candidates = [name for name in book.sheet_names if name == options.sheet]
+    elif len(book.sheet_names) > 1:
+        candidates = _likeliest_sheets(book, options)
+    else:
+        candidates = book.sheet_names
+    if len(candidates) != 1:
+        raise OptionError(
+            f"{book.path} has the sheets {listing(book.sheet_names)}. Say which holds the trials with ",
+            Option("sheet"),
+            ".",
         )
-        if needed:
-            raise ValueError(problem)
-        warn(problem)
+    return candidates[0]
+
+
+def _likeliest_sheets(book: _Workbook, options: Options) -> list[str]:
+    """Give the sheets whose headers have most of the columns asked for, or the first sheet if none has a table."""
+    n_matches = {}
+    for name in book.sheet_names:
+        first_rows = book.rows(name, 5 * HEADER_SEARCH_ROWS)
+        header = find_header(first_lines(first_rows, book.path), options)
+        if header is not None and (header.merit.n_matches > 0 or header.merit.n_names > 1):
+            n_matches[name] = header.merit.n_matches
+    return best_matching(n_matches) or book.sheet_names[:1]
+
+
+def _below_header(rows: list[list[Any]], header: Header) -> pd.DataFrame:
+    """Give the cells below the header, indexed by their row numbers in the sheet."""
+    grid = pd.DataFrame(rows[header.last_row :], dtype=object)
+    n_columns = max(grid.shape[1], len(header.names))
+    grid = grid.reindex(columns=range(n_columns))
+    body = pd.DataFrame({position: _as_column(values) for position, values in grid.items()})
+    return body.set_axis(body.index + header.last_row + 1)
+
+
+def _as_column(values: pd.Series) -> Any:
+    return as_cells(pd.Series(map(_plain_value, values), dtype=object))
+
+
+def _plain_value(cell: Any) -> Any:
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    if isinstance(cell, bool):
+        return str(cell)
+    return cell
+
+
+def _report_uncomputed(markup: Markup, header: Header, options: Options) -> None:
+    """Refuse an uncomputed formula in a column that is needed, and warn of one in any other column."""
+    uncomputed = []  # each one's row number, and its column's name
+    for (row, column), error in markup.errors.items():
+        is_in_table = row >= header.last_row and column < len(header.names)
+        if error == UNCOMPUTED and is_in_table:
+            uncomputed.append((row + 1, header.names[column]))
+    if not uncomputed:
+        return
+
+    needed = uncomputed
+    if options.asked:
+        wanted = name_keys(options.asked)
+        needed = [(row, name) for row, name in uncomputed if name_key(name) in wanted]
+    row, name = needed[0] if needed else uncomputed[0]
+    problem = (
+        f"{options.shown_as}, row {row}: column {name!r} has a formula that was never computed, and so has no "
+        "value. Open the file in a spreadsheet, recalculate it, and save it again."
+    )
+    if needed:
+        raise ValueError(problem)
+    warn(problem)

@@ -1,0 +1,187 @@
+"""Find the row of column names in a text file or a spreadsheet, below any titles and notes.
+
+The header is the first row that is as wide as the data and is made of words. If the user has asked for some columns,
+it must also be among the rows that hold the most of their names.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cuewise._core.errors import Option, OptionError, named
+from cuewise.trials._sheet import Options, count_matches, name_key, name_keys, refuse_too_many, tidy
+
+HEADER_SEARCH_ROWS = 200
+_EPRIME_NOTES = {"", "STRING", "INTEGER", "FLOAT", "DOUBLE", "EXPNAME", "SUBJECT", "SESSION", "VARIABLE", "LEVEL"}
+_SCIENTIFIC_NOTATION = re.compile(r"[-+\d.,]+[eE][-+]?\d+")
+
+
+class Line(NamedTuple):
+    number: int  # in the file, from 1
+    cells: Sequence[Any]  # as `tidy` gives them
+
+
+class Merit(NamedTuple):
+    """How well a header fits, for choosing among separators or sheets. `n_matches` counts first."""
+
+    n_matches: int  # the names asked for that it has or, if the user gave the names, the rows that fit them
+    n_names: int
+
+
+class Header(NamedTuple):
+    merit: Merit
+    names: Sequence[Any]
+    last_row: int  # the trials start on the next
+
+
+def first_lines(rows: Iterable[Sequence[Any]], path: Path) -> list[Line]:
+    """Give the first rows that are not blank, among which the header is sought."""
+    lines = []
+    for number, cells in enumerate(rows, 1):
+        refuse_too_many(path, 1, len(cells))
+        if all(cell == "" for cell in cells):
+            continue
+        tidied = [tidy(cell) for cell in cells]
+        if filled_width(tidied):
+            lines.append(Line(number, tidied))
+        if len(lines) == HEADER_SEARCH_ROWS:
+            break
+    return lines
+
+
+def filled_width(cells: Sequence[Any]) -> int:
+    """Count the cells up to the last that is not blank."""
+    for width in range(len(cells), 0, -1):
+        if cells[width - 1] != "":
+            return width
+    return 0
+
+
+def require_header(path: Path, lines: list[Line], options: Options) -> Header:
+    """Give the header, or raise an error that says why there is none."""
+    if not lines:
+        raise ValueError(f"{path} is empty.")
+    header = find_header(lines, options)
+    if header is None:
+        raise OptionError(
+            f"{path} has no row of column names as wide as its data. If it has no header, list its columns in ",
+            Option("names"),
+            ". Otherwise check its separators and decimal marks.",
+        )
+    if options.names is not None:
+        return _check_given_header(path, lines, header)
+    return header
+
+
+def find_header(lines: list[Line], options: Options) -> Header | None:
+    """Give the header among a file's `first_lines`, or None if no row could be one."""
+    if not lines:
+        return None
+    if options.names is not None:
+        return _given_header(lines, options.names)
+
+    lines = _after_eprime_notes(lines)
+    table_width = _typical_width(lines)
+    wanted = name_keys(options.asked)
+    matches_by_line = [count_matches(wanted, line.cells) if wanted else 0 for line in lines]
+    most_matches = max(matches_by_line)
+    for line, n_matches in zip(lines, matches_by_line, strict=True):
+        if n_matches < most_matches:
+            continue
+        width = filled_width(line.cells)
+        names = _filled(line.cells)
+        is_wide = width >= table_width and 2 * len(names) > width
+        if not is_wide and n_matches < 2:
+            continue
+        if n_matches or _could_be_names(names):
+            return Header(Merit(n_matches, len(names)), line.cells[:width], line.number)
+    return None
+
+
+def _filled(cells: Sequence[Any]) -> list[Any]:
+    return [cell for cell in cells if cell != ""]
+
+
+def _typical_width(lines: list[Line]) -> float:
+    """Measure the table's width in the later rows, since the titles above it are narrower."""
+    later_lines = lines[len(lines) // 2 :]
+    return float(np.median([filled_width(line.cells) for line in later_lines]))
+
+
+def _is_word(cell: Any) -> bool:
+    """Say whether a cell is text with a letter in it, other than the e of a number like 1e-3."""
+    if not isinstance(cell, str):
+        return False
+    return any(map(str.isalpha, cell)) and not _SCIENTIFIC_NOTATION.fullmatch(cell)
+
+
+def _could_be_names(cells: list[Any]) -> bool:
+    """Say whether all cells are words, apart from any that number the columns, as in "response, 1, 2, 3"."""
+    numbers = [str(cell) for cell in cells if not _is_word(cell)]
+    if not numbers:
+        return True
+    from_zero = [str(index) for index in range(len(numbers))]
+    from_one = [str(index + 1) for index in range(len(numbers))]
+    return len(numbers) > 2 and numbers in (from_zero, from_one)
+
+
+def _after_eprime_notes(lines: list[Line]) -> list[Line]:
+    """Skip the rows in which E-Prime's export gives each column's type, role and level, before its name."""
+    for index, line in enumerate(lines[:2]):
+        is_row_of_types = "STRING" in line.cells and _EPRIME_NOTES.issuperset(line.cells)
+        if is_row_of_types:
+            rest = lines[index + 1 :]
+            while len(rest) > 1 and _is_eprime_note(rest[0]):
+                rest = rest[1:]
+            return rest or lines
+    return lines
+
+
+def _is_eprime_note(line: Line) -> bool:
+    return _EPRIME_NOTES.issuperset(line.cells) or "EXPNAME" in line.cells
+
+
+# Names that the user gives, for a file with no header
+
+
+def _given_header(lines: list[Line], names: list[str]) -> Header:
+    """Place the user's names just above the first row that is no title or comment."""
+    data_rows = (line.number for line in lines if not _is_title(line.cells, len(names)))
+    first_row = next(data_rows, lines[0].number)
+    n_fitting_rows = sum(filled_width(line.cells) <= len(names) <= len(line.cells) for line in lines)
+    merit = Merit(n_fitting_rows, filled_width(lines[-1].cells))
+    return Header(merit, names, last_row=first_row - 1)
+
+
+def _is_title(cells: Sequence[Any], n_columns: int) -> bool:
+    if str(cells[0]).startswith(("#", "%")):
+        return True
+    return n_columns > 1 and filled_width(cells) == 1 and _is_word(cells[0])
+
+
+def _check_given_header(path: Path, lines: list[Line], header: Header) -> Header:
+    """Refuse names that do not fit the rows. If the file has the same names as a header of its own, skip that row."""
+    if not header.merit.n_matches:
+        raise OptionError(
+            f"{path} has rows of {_typical_width(lines):.0f} cells, but ",
+            named("names"),
+            f" lists {len(header.names)}.",
+        )
+    first, *later = [line for line in lines if line.number > header.last_row]
+    first_cells = first.cells[: filled_width(first.cells)]
+    if [name_key(cell) for cell in first_cells] == [name_key(name) for name in header.names]:
+        return header._replace(last_row=first.number)
+    if later and _is_all_words(first) and not _is_all_words(later[0]):
+        raise OptionError(
+            f"{path}, row {first.number} looks like a header of its own. Leave out ",
+            named("names"),
+            ", or remove the row.",
+        )
+    return header
+
+
+def _is_all_words(line: Line) -> bool:
+    return all(_is_word(cell) for cell in _filled(line.cells))
