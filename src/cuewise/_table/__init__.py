@@ -1,4 +1,4 @@
-"""The one door through which users' data come in."""
+"""Checking and converting users' data: the tables, arrays and labels that every analysis is given."""
 
 from cuewise._table.arrays import by_label, features, finite, labels_of, per_row, row_weights, with_nan
 from cuewise._table.columns import Columns, as_list, as_pandas, as_table, column, has_code, numeric

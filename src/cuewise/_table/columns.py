@@ -1,4 +1,4 @@
-"""Columns of a user's trial table, with errors that say what is there."""
+"""Read the columns of a user's trial table, with errors that say what the table does hold."""
 
 from collections.abc import Hashable
 from typing import Any, TypeAlias
@@ -16,7 +16,7 @@ Columns: TypeAlias = Hashable | list[Hashable]
 
 
 def as_table(trials: Any) -> pd.DataFrame:
-    """Accept a data frame of any library, or a mapping of columns, that has rows."""
+    """Convert a data frame of any library, or a dict of columns, to pandas. A table with no rows is an error."""
     table = pd.DataFrame(trials) if isinstance(trials, dict) else as_pandas(trials)
     if not isinstance(table, pd.DataFrame):
         raise OptionError(
@@ -35,19 +35,26 @@ def as_pandas(data: Any) -> Any:
         return data
     import narwhals.stable.v2 as narwhals
 
-    def convert(values: Any) -> pd.Series:
-        # Through NumPy, because Polars' own conversion needs pyarrow.
-        if narwhals.is_ordered_categorical(values):
-            order = getattr(values.dtype, "categories", None) or values.cat.get_categories().to_list()
-            return pd.Series(pd.Categorical(values.to_list(), list(order), ordered=True))
-        return pd.Series(values.to_list() if values.dtype == narwhals.Categorical else values.to_numpy())
+    wrapped = narwhals.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(wrapped, narwhals.LazyFrame):
+        wrapped = wrapped.collect()
+    if isinstance(wrapped, narwhals.DataFrame):
+        return pd.DataFrame({values.name: _as_series(values) for values in wrapped.iter_columns()})
+    if isinstance(wrapped, narwhals.Series):
+        return _as_series(wrapped)
+    return data
 
-    found = narwhals.from_native(data, pass_through=True, allow_series=True)
-    if isinstance(found, narwhals.LazyFrame):
-        found = found.collect()
-    if isinstance(found, narwhals.DataFrame):
-        return pd.DataFrame({values.name: convert(values) for values in found.iter_columns()})
-    return convert(found) if isinstance(found, narwhals.Series) else data
+
+def _as_series(values: Any) -> pd.Series:
+    """Convert a Narwhals series. It goes through NumPy or a list, because Polars' own conversion needs pyarrow."""
+    import narwhals.stable.v2 as narwhals
+
+    if narwhals.is_ordered_categorical(values):
+        levels = getattr(values.dtype, "categories", None) or values.cat.get_categories().to_list()
+        return pd.Series(pd.Categorical(values.to_list(), list(levels), ordered=True))
+    if values.dtype == narwhals.Categorical:
+        return pd.Series(values.to_list())
+    return pd.Series(values.to_numpy())
 
 
 def column(table: pd.DataFrame, name: Hashable) -> pd.Series:
@@ -65,45 +72,67 @@ def numeric(table: pd.DataFrame, name: Hashable, skip: Bools | None = None) -> F
     values = column(table, name)
     numbers, is_text = to_floats(values, f"Column {name!r}")
     if skip is not None:
-        numbers, is_text = np.where(skip, np.nan, numbers), is_text & ~skip
-    if (wrong := np.flatnonzero(is_text | np.isinf(numbers))).size:
-        is_word = is_text[wrong[0]] and skip is not None
-        raise OptionError(
-            f"Column {name!r} must hold finite numbers, but row {listing([values.index[wrong[0]]])} has "
-            f"{listing([values.iloc[wrong[0]]])}{'' if is_text[wrong[0]] else ', which is infinite'}. "
-            "Correct it, or leave it blank to exclude the trial.",
-            Message(" If it marks a missed trial, list it in ", Option("missed"), ".") if is_word else "",
-        )
-    return numbers
+        numbers = np.where(skip, np.nan, numbers)
+        is_text = is_text & ~skip
+    wrong_rows = np.flatnonzero(is_text | np.isinf(numbers))
+    if not wrong_rows.size:
+        return numbers
+
+    row = wrong_rows[0]
+    found = listing([values.iloc[row]])
+    hint = ""
+    if not is_text[row]:
+        found += ", which is infinite"
+    elif skip is not None:
+        hint = Message(" If it marks a missed trial, list it in ", Option("missed"), ".")
+    raise OptionError(
+        f"Column {name!r} must hold finite numbers, but row {listing([values.index[row]])} has {found}. "
+        "Correct it, or leave it blank to exclude the trial.",
+        hint,
+    )
 
 
 def to_floats(values: pd.Series, where: str) -> tuple[Floats, Bools]:
-    """Give numbers, with NaN for blanks and for text, and which are text. Durations are in seconds."""
+    """Give the values as numbers, with NaN for blanks and for text, and say which are text.
+
+    Durations are given in seconds. `where` names the values in an error.
+    """
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object)
-    values = values.infer_objects() if values.dtype == object else values
-    if values.dtype.kind in "Mc":
+    if values.dtype == object:
+        values = values.infer_objects()
+    if values.dtype.kind in "Mc":  # dates or complex numbers
         raise ValueError(f"{where} holds {values.dtype}, and must hold real numbers. For times, subtract their start.")
     if values.dtype.kind == "m":
         values = values.dt.total_seconds()
+
     numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
     is_text = np.isnan(numbers) & values.notna().to_numpy()
-    is_text[is_text] = [not isinstance(cell, str) or cell.strip().casefold() not in BLANK for cell in values[is_text]]
+    unconverted = values[is_text]
+    is_text[is_text] = [not _spells_a_blank(cell) for cell in unconverted]
     return numbers, is_text
+
+
+def _spells_a_blank(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.strip().casefold() in BLANK
 
 
 def has_code(values: pd.Series, codes: Any) -> Bools:
     """Say which cells hold one of the codes, whether either is stored as text or as a number of any precision."""
-    if not (codes := [code for code in as_list(codes) if isinstance(code, Hashable)]):
+    codes = [code for code in as_list(codes) if isinstance(code, Hashable)]
+    if not codes:
         return np.zeros(len(values), bool)
-    which, distinct = pd.factorize(values)
-    cells, wanted = (pd.Series(list(side), dtype=object) for side in (distinct, codes))
-    words = {str(code).strip() for code in codes}
-    found = np.array([str(cell).strip() in words for cell in cells], bool)
-    numbers = to_floats(cells, "The response")[0]
-    for code in to_floats(wanted, "missed")[0]:
-        found |= equal(numbers, code)
-    return np.append(found, False)[which]
+    cell_of_row, distinct = pd.factorize(values)
+    cells = pd.Series(list(distinct), dtype=object)
+
+    code_texts = {str(code).strip() for code in codes}
+    is_code = np.array([str(cell).strip() in code_texts for cell in cells], bool)
+
+    cell_numbers, _ = to_floats(cells, "The response")
+    code_numbers, _ = to_floats(pd.Series(codes, dtype=object), "missed")
+    for number in code_numbers:
+        is_code |= equal(cell_numbers, number)
+    return np.append(is_code, False)[cell_of_row]  # the last entry serves the blanks, whose place is −1
 
 
 def as_list(values: Any) -> list[Any]:

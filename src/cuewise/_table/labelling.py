@@ -1,4 +1,4 @@
-"""Columns of labels: which are the same label, and in what order they come."""
+"""Read columns of labels, such as observers or conditions: which cells are the same label, and in what order."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -18,68 +18,126 @@ _MIDNIGHT = " 00:00:00"  # a date is the same label with this time or with none
 
 
 def labels(table: pd.DataFrame, columns: Any, *, quiet: bool = False) -> tuple[Ints, list[Any]]:
-    """Number each row's label, in an ordered categorical's order or else as they appear. A blank label gives -1.
+    """Give each row's code, and the list of labels in which the codes are places. A blank label has the code −1.
 
-    Several columns give tuples. Labels that differ only by spaces, by rounding, or as 1 and "1" do, are one label.
-    Those that differ in letter case stay apart, with a warning unless `quiet`.
+    Labels come in an ordered categorical's order, or else as they appear. Several columns give tuples. Labels that
+    differ only by spaces, by rounding, or as 1 and "1" do, are one label. Those that differ in letter case stay apart,
+    with a warning unless `quiet`.
     """
     if _are_several(table, columns):
-        parts = [labels(table, name, quiet=quiet) for name in columns]
-        codes, kinds = pd.MultiIndex.from_arrays([part for part, _ in parts]).factorize(sort=is_ordered(table, columns))
-        names = [[*part_names, None] for _, part_names in parts]
-        return codes, [tuple(part[code] for part, code in zip(names, kind, strict=True)) for kind in kinds]
-    values = column(table, columns)
-    try:
-        codes, distinct = pd.factorize(values, sort=is_ordered(table, columns))
-    except TypeError:
-        raise ValueError(f"Column {columns!r} holds lists or arrays, and must hold one label on each row.") from None
-    # A float32 0.1 is the label 0.1, and not 0.10000000149.
-    is_single = str(getattr(values.dtype, "categories", values).dtype).lower().startswith(("float32", "float["))
-    found = [float(str(np.float32(value))) if is_single else built_in(value) for value in distinct]
-    spellings = defaultdict(list)
-    for label, key in zip(found, keys := _keys(found), strict=True):
-        spellings[key].append(label)
-    spellings.pop("", None)
-    merged = [min(alike, key=lambda x: (isinstance(x, str), len(str(x)), str(x))) for alike in spellings.values()]
-    if not quiet and (slip := lookalikes(f"Column {columns!r}", merged)):
-        warn(slip)
-    place = {key: index for index, key in enumerate(spellings)}
-    return np.array([*(place.get(key, -1) for key in keys), -1])[codes], merged
+        return _joint_labels(table, columns, quiet)
+
+    raw_codes, raw_labels = _factorise(table, columns)
+    keys = _keys(raw_labels)
+    spellings_by_key = defaultdict(list)
+    for label, key in zip(raw_labels, keys, strict=True):
+        spellings_by_key[key].append(label)
+    spellings_by_key.pop("", None)  # text that holds only spaces is a blank
+    merged = [_plainest(spellings) for spellings in spellings_by_key.values()]
+    if not quiet and (warning := lookalikes(f"Column {columns!r}", merged)):
+        warn(warning)
+
+    code_of_key = {key: code for code, key in enumerate(spellings_by_key)}
+    new_codes = [code_of_key.get(key, -1) for key in keys]
+    new_codes.append(-1)  # for missing values, whose raw code is −1
+    return np.array(new_codes)[raw_codes], merged
 
 
 def _are_several(table: pd.DataFrame, columns: Any) -> bool:
+    """Say whether `columns` lists names. A tuple may instead be the name of one column."""
     if isinstance(columns, list | tuple) and not columns:
         raise ValueError(f"Name at least one column. The columns are {listing(table.columns)}.")
-    return isinstance(columns, list) or (isinstance(columns, tuple) and columns not in table.columns)
+    if isinstance(columns, tuple):
+        return columns not in table.columns
+    return isinstance(columns, list)
+
+
+def _joint_labels(table: pd.DataFrame, columns: Sequence[Any], quiet: bool) -> tuple[Ints, list[Any]]:
+    """Give `labels` for the combinations of several columns. A blank is None in its tuple."""
+    codes_by_column, labels_by_column = [], []
+    for name in columns:
+        own_codes, own_labels = labels(table, name, quiet=quiet)
+        codes_by_column.append(own_codes)
+        labels_by_column.append([*own_labels, None])  # so that −1 gives None
+    codes, combinations = pd.MultiIndex.from_arrays(codes_by_column).factorize(sort=is_ordered(table, columns))
+
+    joint = []
+    for combination in combinations:
+        parts = [own_labels[code] for own_labels, code in zip(labels_by_column, combination, strict=True)]
+        joint.append(tuple(parts))
+    return codes, joint
+
+
+def _factorise(table: pd.DataFrame, name: Hashable) -> tuple[Ints, list[Any]]:
+    """Give each row's code and the column's different values, as built-in types, before any are merged."""
+    values = column(table, name)
+    try:
+        codes, distinct = pd.factorize(values, sort=is_ordered(table, name))
+    except TypeError:
+        raise ValueError(f"Column {name!r} holds lists or arrays, and must hold one label on each row.") from None
+
+    stored = getattr(values.dtype, "categories", values)
+    is_single_precision = str(stored.dtype).lower().startswith(("float32", "float["))  # the second is Arrow's name
+    if is_single_precision:
+        # Through text, a float32 0.1 is the label 0.1, and not 0.10000000149.
+        return codes, [float(str(np.float32(value))) for value in distinct]
+    return codes, [built_in(value) for value in distinct]
 
 
 def _keys(found: list[Any]) -> list[Hashable]:
-    """Give what labels that are the same have in common."""
-    numbers = [label for label in found if isinstance(label, float)]
-    same = dict(zip(numbers, merge_near_equal(np.array(numbers), span_of(np.array(numbers))).tolist(), strict=True))
-    written = {text: same.get(x, x) for x in found if isinstance(x, int | float) for text in (str(x), f"{x:.15g}")}
-    texts = (
-        " ".join(label.split()).removesuffix(_MIDNIGHT) if isinstance(label, str) else same.get(label, label)
-        for label in found
-    )
-    return [written.get(key, key) for key in texts]
+    """Give each label a key, which is equal for labels that count as the same."""
+    floats = [label for label in found if isinstance(label, float)]
+    float_array = np.array(floats)
+    merged_floats = merge_near_equal(float_array, span_of(float_array)).tolist()
+    merged_value = dict(zip(floats, merged_floats, strict=True))
+
+    # Text is the same label as a number that is written so.
+    number_written_as = {}
+    for label in found:
+        if isinstance(label, int | float):
+            number = merged_value.get(label, label)
+            number_written_as[str(label)] = number
+            number_written_as[f"{label:.15g}"] = number
+
+    keys = []
+    for label in found:
+        if isinstance(label, str):
+            text = " ".join(label.split()).removesuffix(_MIDNIGHT)
+            keys.append(number_written_as.get(text, text))
+        else:
+            keys.append(merged_value.get(label, label))
+    return keys
+
+
+def _plainest(spellings: list[Any]) -> Any:
+    """Choose among the spellings of one label: a number before text, then the shortest, then alphabetically."""
+    return min(spellings, key=lambda label: (isinstance(label, str), len(str(label)), str(label)))
 
 
 def is_ordered(table: pd.DataFrame, columns: Any) -> bool:
-    """Say whether the user has given the labels an order."""
-    names = [] if columns is None else columns if _are_several(table, columns) else [columns]
+    """Say whether the user has given the labels an order, by making any of the columns an ordered categorical."""
+    if columns is None:
+        return False
+    names = columns if _are_several(table, columns) else [columns]
     return any(getattr(column(table, name).dtype, "ordered", False) for name in names)
 
 
 def lookalikes(where: str, distinct: Iterable[Any]) -> str | None:
-    """Say which labels differ only in letter case or spaces, if any do."""
-    kinds = defaultdict(list)
+    """Give a message about the first labels that differ only in letter case or spaces, if any do.
+
+    `where` opens the message.
+    """
+    spellings_by_letters = defaultdict(list)
     for label in distinct:
         if isinstance(label, str):
-            kinds["".join(label.split()).casefold()].append(label)
-    if not (alike := next((texts for texts in kinds.values() if len(texts) > 1), None)):
+            letters = "".join(label.split()).casefold()
+            spellings_by_letters[letters].append(label)
+    alike = next((spellings for spellings in spellings_by_letters.values() if len(spellings) > 1), None)
+    if alike is None:
         return None
-    how = "in letter case" if len({text.casefold() for text in alike}) == 1 else "by spaces or letter case"
+
+    have_same_spaces = len({label.casefold() for label in alike}) == 1
+    how = "in letter case" if have_same_spaces else "by spaces or letter case"
     return (
         f"{where} has {listing(sorted(alike), 6)}, which differ only {how} and count as different labels. "
         "If they are the same, spell them alike."
@@ -87,37 +145,55 @@ def lookalikes(where: str, distinct: Iterable[Any]) -> str | None:
 
 
 def built_in(label: Any) -> Any:
-    """Keep pandas' own types, such as dates, out of results and their pickles."""
-    label = label.item() if isinstance(label, np.generic) else label
+    """Give a label as a built-in type, to keep pandas' own types, such as dates, out of results and their pickles."""
+    if isinstance(label, np.generic):
+        label = label.item()
     return label if isinstance(label, str | int | float | tuple) else str(label)
 
 
 def groups(table: pd.DataFrame, columns: Columns | None) -> tuple[Ints, list[Any]]:
     """Give `labels`, or one group of all rows if no column is named."""
-    return (np.zeros(len(table), np.intp), [ONLY]) if columns is None else labels(table, columns)
+    if columns is None:
+        return np.zeros(len(table), np.intp), [ONLY]
+    return labels(table, columns)
 
 
 def fixed_order(found: Sequence[Any]) -> Ints:
-    """Order labels by their values alone. Random numbers are dealt in this order, so row order changes nothing."""
+    """Give the positions that sort labels by their values alone.
 
-    def key(label: Any) -> tuple[int, Any]:
-        if isinstance(label, tuple):
-            return 2, tuple(map(key, label))
-        return (0, label) if isinstance(label, int | float) else (1, str(label))
+    Random numbers are dealt to labels in this order, so that the order of a table's rows changes no result.
+    """
+    positions = sorted(range(len(found)), key=lambda position: _sort_key(found[position]))
+    return np.array(positions, np.intp)
 
-    return np.array(sorted(range(len(found)), key=lambda index: key(found[index])), np.intp)
+
+def _sort_key(label: Any) -> tuple[int, Any]:
+    """Put numbers before text, and text before tuples."""
+    if isinstance(label, int | float):
+        return 0, label
+    if isinstance(label, tuple):
+        return 2, tuple(map(_sort_key, label))
+    return 1, str(label)
 
 
 def seeds_for(found: Sequence[Any], root: np.random.SeedSequence) -> list[np.random.SeedSequence]:
-    """Give each label a seed."""
+    """Give each label a seed, which depends on its rank in the `fixed_order`."""
     seeds = root.spawn(len(found))
-    return [seeds[rank] for rank in np.argsort(fixed_order(found))]
+    ranks = np.argsort(fixed_order(found))
+    return [seeds[rank] for rank in ranks]
 
 
 def positions_among(found: Sequence[Any], known: Sequence[Any]) -> Ints:
     """Find each label among the `known` ones, by the rules that make labels the same, or give −1."""
+    # A key depends on the other labels in its column, so both sets are keyed together.
     both = [*known, *found]
-    parts = zip(*both, strict=True) if all(isinstance(label, tuple) for label in both) else [both]
-    keys = list(zip(*(_keys(list(part)) for part in parts), strict=True))
-    place = {key: index for index, key in enumerate(keys[: len(known)])}
-    return np.array([place.get(key, -1) for key in keys[len(known) :]], np.intp)
+    if all(isinstance(label, tuple) for label in both):
+        columns = [list(parts) for parts in zip(*both, strict=True)]
+    else:
+        columns = [both]
+    keys_by_column = [_keys(parts) for parts in columns]
+    keys = list(zip(*keys_by_column, strict=True))
+
+    known_keys, found_keys = keys[: len(known)], keys[len(known) :]
+    position_of = {key: position for position, key in enumerate(known_keys)}
+    return np.array([position_of.get(key, -1) for key in found_keys], np.intp)

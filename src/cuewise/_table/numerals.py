@@ -1,8 +1,11 @@
-"""Numbers as people type them, in a file or on the command line."""
+"""Read numbers as people type them, in a file or on the command line.
+
+The decimal mark is a point or a comma. Thousands may be grouped by the other mark, a space or an apostrophe.
+"""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,58 +13,113 @@ import numpy as np
 BLANK = {"", "null", "nan"}
 # Among numbers these are blanks too. Among labels they may be somebody's initials, or a condition.
 BLANK_NUMBER = BLANK | {"na", "n/a", "#n/a", "<na>", "none", "undefined", "[]", "-", "--", "."}
-_WORDS = {"true": 1.0, "false": 0.0} | {
-    f"{sign}{word}": float(f"{sign}inf") for sign in ("", "+", "-") for word in ("inf", "infinity")
+_WORDS = {
+    "true": 1.0,
+    "false": 0.0,
+    **dict.fromkeys(["inf", "+inf", "infinity", "+infinity"], np.inf),
+    **dict.fromkeys(["-inf", "-infinity"], -np.inf),
 }
 
-AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
-    )
-    for mark, group in (".,", ",.")
-}
-_PAIR = re.compile(r"[1-9]\d?,[1-9]\d?")
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    grouped_digits = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+"
+    whole_part_first = rf"(?:\d+|{grouped_digits})(?:[{decimal}]\d*)?"
+    fraction_alone = rf"[{decimal}]\d+"
+    exponent = r"[eE][+-]?\d+"
+    return re.compile(rf"[+-]?(?:{whole_part_first}|{fraction_alone})(?:{exponent})?")
+
+
+NUMBER = {".": _number_pattern(".", thousands=","), ",": _number_pattern(",", thousands=".")}  # by decimal mark
+AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # like "1,234" and "1.234", which either mark can read
+_PAIR = re.compile(r"[1-9]\d?,[1-9]\d?")  # like "1,2", which may be a list of cues
+_MOST_PAIRS = 10  # different ones, in a column that could hold lists
+
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
-_TYPOGRAPHY = str.maketrans({"−": "-", "\u202f": " ", "’": "'"})
+_TO_ASCII = str.maketrans({"−": "-", "\u202f": " ", "’": "'"})
+
+
+@dataclass
+class _Evidence:
+    """What a file's cells say of its decimal mark. Each different cell of a column counts once."""
+
+    n_points: int = 0  # cells that are numbers with a decimal point
+    n_commas: int = 0
+    n_pairs: int = 0  # cells in columns whose only marked cells are like "1,2"
+    n_lists: int = 0  # those of the pairs whose column also holds every part alone, as "1" and "2"
+    ambiguous_marks: set[str] = field(default_factory=set)  # the marks in cells like "1,234"
+
+    def add_column(self, cells: set[Any]) -> None:
+        marked = [cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)]
+        if 0 < len(marked) <= _MOST_PAIRS and all(map(_PAIR.fullmatch, marked)):
+            self.n_pairs += len(marked)
+            parts = {part for cell in marked for part in cell.split(",")}
+            if parts <= cells:
+                self.n_lists += len(marked)
+            return
+
+        for cell in marked:
+            if AMBIGUOUS.fullmatch(cell):
+                self.ambiguous_marks.add(cell[-4])  # which three digits follow
+                continue
+            plain = cell.translate(_TO_ASCII)
+            if NUMBER["."].fullmatch(plain):
+                self.n_points += 1
+            if NUMBER[","].fullmatch(plain):
+                self.n_commas += 1
 
 
 def decimal_mark(columns: Iterable[Iterable[Any]], separator: str | None) -> str | None:
-    """Take each column's distinct cells, and let the numbers that can be read only one way vote.
+    """Find a file's decimal mark from each column's cells, or give None if they do not reveal it.
 
-    "1,234" and "1.234" can be read both ways. "1,2" may be a list of cues, so a column with no better decimal comma
-    never makes another column's points into thousands marks.
+    The numbers that can be read only one way vote. `separator` is what separates the cells, if the file is text.
     """
-    votes, doubtful, weak_votes, n_listed = Counter[str](), set(), 0, 0
-    for cells in map(set, columns):
-        marked = [cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)]
-        doubtful |= {cell[-4] for cell in marked if AMBIGUOUS.fullmatch(cell)}
-        clear = [cell.translate(_TYPOGRAPHY) for cell in marked if not AMBIGUOUS.fullmatch(cell)]
-        if 0 < len(marked) <= 10 and all(map(_PAIR.fullmatch, marked)):
-            weak_votes += len(marked)
-            n_listed += len(marked) * all(part in cells for cell in marked for part in cell.split(","))
-        else:
-            votes.update(mark for mark, number in NUMBER.items() for cell in clear if number.fullmatch(cell))
-    if "." in doubtful and weak_votes and not votes:
-        return "." if separator == "," or (n_listed == weak_votes and separator != ";") else None
-    votes[","] += weak_votes - n_listed * (separator == "," or votes["."] > 0)
-    if votes["."] != votes[","]:
-        mark = votes.most_common(1)[0][0]
-        return (
-            "." if separator == "," and "." in doubtful else mark
-        )  # between commas, a point hardly ever groups digits
-    return "." if "," not in doubtful else "," if doubtful == {","} and separator == ";" else None
+    evidence = _Evidence()
+    for cells in columns:
+        evidence.add_column(set(cells))
+    has_ambiguous_point = "." in evidence.ambiguous_marks
+    has_ambiguous_comma = "," in evidence.ambiguous_marks
+
+    # "1,2" may be a list of cues, so with no better decimal comma it never makes other cells' points thousands marks.
+    has_only_pairs = evidence.n_pairs and not (evidence.n_points or evidence.n_commas)
+    if has_ambiguous_point and has_only_pairs:
+        are_lists = evidence.n_lists == evidence.n_pairs and separator != ";"
+        return "." if separator == "," or are_lists else None
+
+    point_votes = evidence.n_points
+    comma_votes = evidence.n_commas + evidence.n_pairs
+    if separator == "," or point_votes:
+        comma_votes -= evidence.n_lists
+    if point_votes > comma_votes:
+        return "."
+    if comma_votes > point_votes:
+        # Between commas, a point hardly ever groups digits.
+        return "." if separator == "," and has_ambiguous_point else ","
+
+    if not has_ambiguous_comma:
+        return "."
+    if separator == ";" and not has_ambiguous_point:
+        return ","
+    return None
 
 
 def to_number(cell: Any, decimal: str | None) -> float | None:
-    """Give None for text."""
+    """Give a cell's number, NaN for a blank, or None for text. With no `decimal` mark, "1,234" and "1.234" are text."""
     if not isinstance(cell, str):
         return float(cell)
-    if (key := cell.casefold()) in BLANK_NUMBER or key in _WORDS:
-        return _WORDS.get(key, np.nan)
+    word = cell.casefold()
+    if word in BLANK_NUMBER:
+        return np.nan
+    if word in _WORDS:
+        return _WORDS[word]
+
     if cell[0] == "[" and cell[-1] == "]":  # PsychoPy's list of one number
-        cell, decimal = cell[1:-1].strip(), None if "," in cell else "."
-    cell = cell if cell.isascii() else cell.translate(_TYPOGRAPHY)
-    if not NUMBER[decimal or "."].fullmatch(cell) or (decimal is None and AMBIGUOUS.fullmatch(cell)):
+        decimal = None if "," in cell else "."
+        cell = cell[1:-1].strip()
+    if not cell.isascii():
+        cell = cell.translate(_TO_ASCII)
+    if decimal is None and AMBIGUOUS.fullmatch(cell):
         return None
-    return float(cell.translate(_TO_PYTHON[decimal or "."]))
+    mark = decimal or "."
+    if not NUMBER[mark].fullmatch(cell):
+        return None
+    return float(cell.translate(_TO_PYTHON[mark]))

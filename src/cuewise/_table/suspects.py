@@ -1,4 +1,7 @@
-"""Signs that a table is not what it seems: wild values, coarse steps, and observers who were pooled."""
+"""Find signs that a table is not what it seems: wild values, coarse steps, and observers who were pooled.
+
+A wild value, such as 750 typed for 75, is so far out that it cannot belong to the sample.
+"""
 
 import re
 from collections.abc import Iterable
@@ -14,10 +17,15 @@ from cuewise._core.typing import Bools, Floats
 from cuewise._table.columns import as_list
 from cuewise._table.rounding import merge_near_equal, span_of
 
-DOUBTFUL_IN_MEDIANS = 6.7  # of the deviations' sizes, which for Gaussian values is 4.5 SDs
+DOUBTFUL_IN_MEDIANS = 6.7  # median absolute deviations (MADs), which for Gaussian values is 4.5 SDs
+_FEWEST_TO_JUDGE = 5  # values, for any to be called wild
+_FEWEST_TRIALS_PER_OBSERVER = 5  # on average, for a column to look like one of observers
+
+# Names of columns whose values are labels, even if they look like numbers or blanks
 IDENTIFIER = re.compile(
     r"(?i)(observer|subject|subj|sub|participant|initials|name|id)[ _.]?(id|code|name|nr|no|number)?"
 )
+# Names of columns that are likely to tell observers apart
 _OBSERVER = re.compile(
     r"(?i)(observer|obs|subject|subj|sub|sbj|participant|ppt?|pid|listener|initials|worker|prolific|animal|monkey|rat|mouse)"
     r"[ _.]?(p?id|code|name|nr|no|num|number|public id|private id)?|id"
@@ -26,53 +34,73 @@ _OBSERVER = re.compile(
 
 @lru_cache(maxsize=4096)
 def wild_limit(df: int) -> float:
-    """Give the SDs that one Gaussian value in a million passes, when the SD has `df`, but from 6 to 30.
+    """Give the distance beyond which a value is wild, in SDs that were estimated with `df` degrees of freedom.
 
-    Six is passed by about one t(5) value in a thousand, and thirty by no value that belongs to the sample.
+    It is the distance that one Gaussian value in a million passes, but is kept from 6 to 30. Six is passed by about one
+    t(5) value in a thousand, and thirty by no value that belongs to the sample.
     """
-    return float(np.clip(stdtrit(max(df, 1), 1 - 5e-7), 6, 30))
+    t_quantile = stdtrit(max(df, 1), 1 - 5e-7)
+    return float(np.clip(t_quantile, 6, 30))
 
 
 def wild(values: Floats, allowance: Floats | float = 0.0) -> Bools:
-    """Find values so far out that they would inflate the SD in which trimming is measured.
+    """Say which values are so far out that they would inflate the SD in which trimming is measured.
 
-    The median and MAD, which such values cannot move, pick out the doubtful. The SD of the rest, which is less noisy,
-    then judges them. Each value may stray by its `allowance` besides.
+    The median and MAD, which such values cannot move, pick out the doubtful ones. The SD of the rest, which is less
+    noisy, then judges them. Each value may stray by its `allowance` besides.
     """
-    middle = values.size // 2
-    if values.size < 5:
+    if values.size < _FEWEST_TO_JUDGE:
         return np.zeros(values.size, bool)
-    sizes = np.abs(values - np.partition(values, middle)[middle])
-    typical = np.partition(sizes, middle)[middle]
-    if not typical and sizes.any():  # most values are tied, and the nearest other shows their step
-        typical = sizes[sizes > 0].min()
-    is_doubtful = sizes > DOUBTFUL_IN_MEDIANS * typical
+    distances = np.abs(values - _upper_median(values))
+    mad = _upper_median(distances)
+    if mad == 0 and distances.any():  # most values are tied, and the nearest other shows their step
+        mad = distances[distances > 0].min()
+    is_doubtful = distances > DOUBTFUL_IN_MEDIANS * mad
     if not is_doubtful.any():
         return is_doubtful
+
     rest = values[~is_doubtful]
-    return is_doubtful & (sizes - allowance > wild_limit(rest.size - 1) * rest.std(ddof=1))
+    limit = wild_limit(rest.size - 1) * rest.std(ddof=1)
+    return is_doubtful & (distances - allowance > limit)
+
+
+def _upper_median(values: Floats) -> float:
+    """Give the middle value, or the greater of the middle two."""
+    middle = values.size // 2
+    return np.partition(values, middle)[middle]
 
 
 def step_of(values: Floats) -> float:
     """Give the step of the grid that nearly all values lie on, or 0 if there is none."""
     distinct, counts = np.unique(merge_near_equal(values, span_of(values)), return_counts=True)
-    if not 1 < distinct.size <= 0.9 * values.size:
+    has_few_ties = distinct.size > 0.9 * values.size
+    if distinct.size < 2 or has_few_ties:
         return 0.0
+
+    commonest = distinct[counts.argmax()]
     gaps = np.sort(np.diff(distinct))
-    for step in (gaps[gaps.size // 4], gaps[0]):  # a typo off the grid would spoil the smallest gap
-        places = (distinct - distinct[counts.argmax()]) / step
-        if counts[np.abs(places - np.round(places)) < 0.05].sum() >= 0.95 * values.size:
+    # A typo off the grid would spoil the smallest gap, so the gap at the lower quartile is tried first.
+    for step in (gaps[gaps.size // 4], gaps[0]):
+        in_steps = (distinct - commonest) / step
+        is_on_grid = np.abs(in_steps - np.round(in_steps)) < 0.05
+        if counts[is_on_grid].sum() >= 0.95 * values.size:
             return float(step)
     return 0.0
 
 
 def warn_if_pooled(table: pd.DataFrame, used: Iterable[Any]) -> None:
-    """Look among the columns that the analysis does not use for one that tells observers apart."""
-    taken = [name for names in used for name in as_list(names)]
+    """Warn of the first column that seems to tell observers apart, among those that the analysis does not use.
+
+    Each entry of `used` is a column's name, or a list of names.
+    """
+    used_names = [name for names in used for name in as_list(names)]
     for name, values in table.items():
-        is_file = name in ("file", "source_file") and name == table.columns[-1]
-        is_suspect = (is_file or _OBSERVER.fullmatch(str(name).strip())) and name not in taken
-        if is_suspect and 1 < (count := values.astype(str)[values.notna()].nunique()) <= len(table) / 5:
+        is_file = name in ("file", "source_file") and name == table.columns[-1]  # as `read_trials` adds it
+        is_named_like_observer = _OBSERVER.fullmatch(str(name).strip())
+        if not (is_file or is_named_like_observer) or name in used_names:
+            continue
+        count = values.astype(str)[values.notna()].nunique()
+        if 1 < count <= len(table) / _FEWEST_TRIALS_PER_OBSERVER:
             found = f"{count} files were pooled" if is_file else f"The {count} values of column {name!r} were pooled"
             warn(f"{found} as one observer. If each is an observer, pass ", Option("observer", str(name)), ".")
             return

@@ -1,4 +1,8 @@
-"""The corrected trimmed variance, and how far its estimates stray."""
+"""The corrected trimmed variance, and its sampling distribution.
+
+Values whose z-score reaches the cutoff are dropped. The variance of the rest is too small, so it is divided by a
+constant: its expectation for standard normal samples of the same size, or a number that the user gives.
+"""
 
 import math
 from dataclasses import dataclass
@@ -22,45 +26,59 @@ _DRAWS_AT_ONCE = 20_000_000  # a kernel call this short lets Ctrl-C through
 
 @dataclass(frozen=True)
 class Trimming:
-    """A way to estimate a variance. An infinite cutoff trims nothing."""
+    """A way to estimate a variance. The cutoff is in SDs, and an infinite one trims nothing."""
 
     cutoff: float
     correction: Correction = "exact"
 
     @classmethod
     def checked(cls, cutoff: float | None, correction: Correction = "exact") -> Self:
-        # Above 1, at least two values always survive.
-        limit = math.inf if cutoff is None else checks.number("cutoff", cutoff, low=1, ends="(]")
-        if not (isinstance(correction, str) and correction == "exact"):
+        """Make one from the user's options, in which a cutoff of None asks for no trimming."""
+        if cutoff is None:
+            cutoff = math.inf
+        else:
+            # Above 1, at least two values always survive.
+            cutoff = checks.number("cutoff", cutoff, low=1, ends="(]")
+        is_exact = isinstance(correction, str) and correction == "exact"
+        if not is_exact:
             correction = checks.number(checks.unless("correction", '"exact"'), correction, low=0)
-        return cls(limit, correction)
+        return cls(cutoff, correction)
 
     @property
     def sets_wild_aside(self) -> bool:
-        """Whoever asks for no trimming, or for a published constant, gets exactly that."""
+        """Whether wild values are left out first. Whoever asks for no trimming, or a constant, gets exactly that."""
         return math.isfinite(self.cutoff) and self.correction == "exact"
 
     def constant(self, n: int) -> float:
-        return gaussian_moments(n, self.cutoff)[0] if self.correction == "exact" else self.correction
+        """Give the number by which the raw trimmed variance of `n` values is divided."""
+        if self.correction != "exact":
+            return self.correction
+        mean, _ = gaussian_moments(n, self.cutoff)
+        return mean
 
     def variance(self, x: Floats, n_free: int | None = None) -> tuple[float, int]:
-        """Give the variance and the count trimmed. Residuals of a fit hold only `n_free` values' worth."""
-        raw, n_kept = kernel.trimmed_variance(x, self.cutoff)
-        return raw / self.constant(n_free or x.size), x.size - n_kept
+        """Give the corrected variance, and the number of values trimmed.
+
+        If `x` holds the residuals of a fit, they are worth only `n_free` independent values.
+        """
+        raw_variance, n_kept = kernel.trimmed_variance(x, self.cutoff)
+        n_trimmed = x.size - n_kept
+        return raw_variance / self.constant(n_free or x.size), n_trimmed
 
     def resampled(self, pool: Floats, n: int, size: int, stream: Stream) -> Floats:
         """Give the variances of `size` samples of `n` values drawn from `pool`."""
-        return self._repeat(pool, n, size, stream)
+        return self._sample_variances(pool, n, size, stream)
 
     def simulated(self, n: int, size: int, stream: Stream) -> Floats:
         """Give the variances of `size` standard normal samples of `n` values."""
-        return self._repeat(None, n, size, stream)
+        return self._sample_variances(None, n, size, stream)
 
-    def _repeat(self, pool: Floats | None, n: int, size: int, stream: Stream) -> Floats:
+    def _sample_variances(self, pool: Floats | None, n: int, size: int, stream: Stream) -> Floats:
         variances = np.empty(size)
-        step = max(1, _DRAWS_AT_ONCE // n)
-        for start in range(0, size, step):
-            kernel.distribution(stream, pool, n, self.cutoff, variances[start : start + step])
+        batch_size = max(1, _DRAWS_AT_ONCE // n)
+        for start in range(0, size, batch_size):
+            batch = variances[start : start + batch_size]
+            kernel.distribution(stream, pool, n, self.cutoff, batch)
         return variances / self.constant(n)
 
 
@@ -71,15 +89,29 @@ def gaussian_moments(n: int, cutoff: float) -> tuple[float, float]:
     Neither has a closed form, so small samples are simulated from a fixed seed. Larger ones are interpolated in
     1 / n toward the mean's exact limit.
     """
-    if (n - 1) / math.sqrt(n) < cutoff:  # the largest z-score that n values can hold
+    largest_possible_z = (n - 1) / math.sqrt(n)
+    if largest_possible_z < cutoff:  # so nothing is ever trimmed
         return 1.0, n - 1.0
     if n > _LARGEST_SIMULATED:
-        mean, df = gaussian_moments(_LARGEST_SIMULATED, cutoff)
-        limit = chdtr(3, cutoff**2) / chdtr(1, cutoff**2)
-        return limit + (mean - limit) * _LARGEST_SIMULATED / n, df * (n - 1) / (_LARGEST_SIMULATED - 1)
+        return _interpolated_moments(n, cutoff)
+    return _simulated_moments(n, cutoff)
+
+
+def _interpolated_moments(n: int, cutoff: float) -> tuple[float, float]:
+    simulated_mean, simulated_df = gaussian_moments(_LARGEST_SIMULATED, cutoff)
+    # The variance of a standard normal truncated at ±c is P(χ²(3) < c²) / P(χ²(1) < c²).
+    limit = chdtr(3, cutoff**2) / chdtr(1, cutoff**2)
+    mean = limit + (simulated_mean - limit) * _LARGEST_SIMULATED / n
+    df = simulated_df * (n - 1) / (_LARGEST_SIMULATED - 1)
+    return mean, df
+
+
+def _simulated_moments(n: int, cutoff: float) -> tuple[float, float]:
     # The same samples untrimmed have known moments, and dividing by theirs cancels most of the simulation's noise.
-    trimmed, plain = (
-        Trimming(limit, 1.0).simulated(n, _CALIBRATION_DRAWS // n, seeding.stream(n)) for limit in (cutoff, math.inf)
-    )
-    mean = float(trimmed.mean() / plain.mean())
-    return mean, float((n - 1) * mean**2 * plain.var() / trimmed.var())
+    n_samples = _CALIBRATION_DRAWS // n
+    trimmed = Trimming(cutoff, correction=1.0).simulated(n, n_samples, seeding.stream(n))
+    untrimmed = Trimming(math.inf, correction=1.0).simulated(n, n_samples, seeding.stream(n))
+    mean = float(trimmed.mean() / untrimmed.mean())
+    # A scaled χ² has df = 2 mean² / variance, and the untrimmed estimate has a variance of 2 / (n − 1).
+    df = float((n - 1) * mean**2 * untrimmed.var() / trimmed.var())
+    return mean, df

@@ -1,4 +1,4 @@
-"""Users' values and names in messages."""
+"""Quote users' values and names in messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,20 +6,40 @@ from typing import Any
 
 import numpy as np
 
+_MOST_CHARACTERS = 200  # of one value
+
 
 def listing(values: Iterable[Any], limit: int = 40) -> str:
-    """List values for a message."""
+    """List the first `limit` values for a message, and count the rest."""
     values = list(values)
-    shown = (repr(value.item() if isinstance(value, np.generic) else value)[:200] for value in values[:limit])
-    return ", ".join(shown) + (f" and {len(values) - limit:,} more" if len(values) > limit else "")
+    text = ", ".join(_quoted(value) for value in values[:limit])
+    if len(values) > limit:
+        text += f" and {len(values) - limit:,} more"
+    return text
+
+
+def _quoted(value: Any) -> str:
+    if isinstance(value, np.generic):
+        value = value.item()
+    return repr(value)[:_MOST_CHARACTERS]
 
 
 def unknown(kind: str, name: Any, known: Iterable[Any], place: str = "") -> ValueError:
-    """Make the error for a name that is not among the `known`, with the nearest if it looks like a slip."""
+    """Make the error for a name that is not among the `known`, with a hint if it looks like a slip.
+
+    `kind` is what is named, such as "column", and `place` says where it was sought, such as " in trials.csv".
+    """
     known = list(known)
-    spellings = {other.casefold(): other for other in known if isinstance(other, str)}
-    nearest = get_close_matches(name.casefold(), spellings, n=1, cutoff=0.7) if isinstance(name, str) else []
-    hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
-    if isinstance(name, str) and "," in name and all(part.strip().casefold() in spellings for part in name.split(",")):
-        hint = " Give each name by itself, with no comma."
+    hint = _hint(name, known) if isinstance(name, str) else ""
     return ValueError(f"There is no {kind} {name!r}{place}.{hint} The {kind}s are {listing(known)}.")
+
+
+def _hint(name: str, known: list[Any]) -> str:
+    spellings = {other.casefold(): other for other in known if isinstance(other, str)}
+    parts = name.split(",")
+    if len(parts) > 1 and all(part.strip().casefold() in spellings for part in parts):
+        return " Give each name by itself, with no comma."
+    nearest = get_close_matches(name.casefold(), spellings, n=1, cutoff=0.7)
+    if nearest:
+        return f" Did you mean {spellings[nearest[0]]!r}?"
+    return ""
