@@ -8,13 +8,18 @@ from typing import Any
 
 
 def number_or_word(text: str) -> float | str | None:
+    """Read a flag's value as a number if it is one, as None if it is "none", and otherwise as typed."""
     try:
         return float(text)
     except ValueError:
         return None if text.lower() == "none" else text
 
 
-def add_files(command: argparse.ArgumentParser, responses: str = "the responses", **by_task: Any) -> None:
+def add_files(command: argparse.ArgumentParser, responses: str = "the responses", **response_options: Any) -> None:
+    """Add the files, and the flags that say how to read them.
+
+    `responses` is the help of --response, and `response_options` are further arguments for its `add_argument`.
+    """
     command.add_argument(
         "files",
         nargs="+",
@@ -22,7 +27,8 @@ def add_files(command: argparse.ArgumentParser, responses: str = "the responses"
         help="trial files or patterns: text, JSON, spreadsheets, MATLAB, R or Parquet",
     )
     add = command.add_argument_group("reading").add_argument
-    add("--response", required=True, help=responses, **{"metavar": "COLUMN"} | by_task)
+    response_options.setdefault("metavar", "COLUMN")
+    add("--response", required=True, help=responses, **response_options)
     add("--observer", nargs="+", metavar="COLUMN", help="the observers; `file` takes each file's name")
     add("--where", nargs="+", action="extend", metavar="COLUMN=A,B", help="keep only rows with one of these values")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the numbers do not reveal it")
@@ -43,6 +49,7 @@ def add_combined(add: Any) -> None:
 
 
 def add_tests(add: Any) -> None:
+    """Add the flags of the tests of cue combination."""
     add_combined(add)
     add("--n-simulations", type=int, metavar="N", help="simulations of each null observer")
     add_confidence(add)
@@ -61,6 +68,7 @@ def add_confidence(add: Any) -> None:
 
 
 def add_cue_analysis(command: argparse.ArgumentParser, responses: str) -> Any:
+    """Add the flags that `settings` and `choices` share. Give the `add` of their group, for the command's own."""
     add_files(command, responses)
     add = command.add_argument_group("analysis").add_argument
     add("--condition", required=True, nargs="+", metavar="COLUMN", help="the conditions")
@@ -76,6 +84,7 @@ def add_cue_analysis(command: argparse.ArgumentParser, responses: str) -> Any:
 
 
 def add_feature_analysis(command: argparse.ArgumentParser) -> Any:
+    """Add the flags that `weights` and `drift` share. Give the `add` of their group, for the command's own."""
     add_files(command)
     add = command.add_argument_group("analysis").add_argument
     help_text = "the template's columns; x1..x20 is a range, and NAME=FIRST,SECOND two intervals on one row"

@@ -1,4 +1,4 @@
-"""The files of --out. They are written aside and moved in at the end, so that none is ever half written."""
+"""Write the files of --out. They go to a temporary folder and are moved in at the end, so none is left half written."""
 
 import os
 import warnings
@@ -15,6 +15,7 @@ from cuewise._report.page import Page, render
 from cuewise._report.tables import as_csv
 
 REPORT = "report.html"
+_RECORD = "record.json"
 
 
 class Study(NamedTuple):
@@ -27,7 +28,7 @@ class Study(NamedTuple):
     contrasts: tuple[Table, pd.DataFrame] | None = None  # those that were asked for
 
     def page(self, call: dict[str, Any]) -> Page:
-        """`call` says how the command is repeated, which takes the place of the library's call."""
+        """Lay out the study's report. `call` says how the command is repeated, in place of the library's call."""
         layout = self.result._layout()
         layout = layout._replace(call=layout.call | call)
         if self.subtitle:
@@ -36,38 +37,54 @@ class Study(NamedTuple):
             declared, rows = self.contrasts
             views = (*layout.group_views, declared.whole_view(declared.doc))
             layout = layout._replace(tables=layout.tables | {declared.name: rows}, group_views=views)
-        return layout.page(prefix=f"{self.name}-" if self.name else "", is_simulated=self.is_simulated)
+        prefix = f"{self.name}-" if self.name else ""
+        return layout.page(prefix=prefix, is_simulated=self.is_simulated)
 
 
 def refuse_occupied(folder: Path, names: list[str], force: bool) -> None:
+    """Refuse a `folder` that is a file or, unless `force`, one that already holds any of the `names`."""
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, and --out needs a folder.")
-    if not force and (taken := [name for name in names if os.path.lexists(folder / name)]):
-        raise ValueError(f"{folder / taken[0]} already exists. Choose another --out, or overwrite with --force.")
+    if force:
+        return
+    for name in names:
+        if os.path.lexists(folder / name):
+            raise ValueError(f"{folder / name} already exists. Choose another --out, or overwrite with --force.")
 
 
 @contextmanager
 def staged(folder: Path, force: bool, inputs: list[Path]) -> Iterator[Path]:
+    """Yield a temporary folder to write in, and move its files into `folder` if the block succeeds."""
     with aside(folder) as stage:
         yield stage
-        # The record goes last, so that where it stands, the run is whole.
-        names = sorted(os.listdir(stage), key=lambda file: (file == "record.json", file))
+        # The record goes last, so that a folder which has one holds a whole run.
+        names = sorted(os.listdir(stage), key=lambda name: (name == _RECORD, name))
         refuse_occupied(folder, names, force)
-        if clashes := {(folder / file).resolve() for file in names} & {path.resolve() for path in inputs}:
-            raise ValueError(f"{min(clashes)} is an input, and would be overwritten. Choose another --out.")
-        if (folder / "record.json").exists():
-            older = sorted(
-                {path.name for path in folder.glob("*.*") if path.is_file() and path not in inputs} - {*names}
-            )
-            if older:
-                warnings.warn(f"These files in {folder} are not from this run: {', '.join(older)}.", stacklevel=1)
+        _refuse_overwriting_inputs(folder, names, inputs)
+        if (folder / _RECORD).exists():
+            _warn_of_older_files(folder, names, inputs)
         move_in(stage, names)
 
 
+def _refuse_overwriting_inputs(folder: Path, names: list[str], inputs: list[Path]) -> None:
+    targets = {(folder / name).resolve() for name in names}
+    overwritten = targets & {path.resolve() for path in inputs}
+    if overwritten:
+        raise ValueError(f"{min(overwritten)} is an input, and would be overwritten. Choose another --out.")
+
+
+def _warn_of_older_files(folder: Path, names: list[str], inputs: list[Path]) -> None:
+    present = {path.name for path in folder.glob("*.*") if path.is_file() and path not in inputs}
+    older = sorted(present.difference(names))
+    if older:
+        warnings.warn(f"These files in {folder} are not from this run: {', '.join(older)}.", stacklevel=1)
+
+
 def write_studies(studies: list[Study], call: dict[str, Any], stage: Path) -> None:
+    """Write each study's tables, summary and methods, and one report of them all."""
     import matplotlib
 
-    matplotlib.use("agg")
+    matplotlib.use("agg")  # which needs no display
     pages = [study.page(call) for study in studies]
     for study, page in zip(studies, pages, strict=True):
         for name, table in page.downloads.items():

@@ -1,8 +1,10 @@
-"""The JSON record from which a run can be repeated."""
+"""The JSON record from which a run can be repeated: its command, options and seed, and a digest of each input."""
 
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,58 +16,64 @@ from cuewise.cli.commands import COMMANDS
 from cuewise.trials._files import find_files, shown_names
 
 FORMAT = 1
+_STORED_APART = ("files", "pilot", "random_state")  # from a record's other options
 
 
 def inputs(options: dict[str, Any]) -> list[Path]:
+    """Give the files that a run reads."""
     if "pilot" in options:
         return [Path(options["pilot"])]
-    return find_files(options["files"]) if "files" in options else []
+    if "files" in options:
+        return find_files(options["files"])
+    return []
 
 
 def describe(command: str, options: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Paths are relative to the record, so that a project's folder can move."""
+    """Make the record to be written in `folder`. Its paths are relative to that, so that a project can be moved."""
     return {
         "format": FORMAT,
         "cuewise": cuewise.__version__,
         "command": command,
         "random_state": options["random_state"],
-        "options": {name: value for name, value in options.items() if name not in ("files", "pilot", "random_state")},
+        "options": {name: value for name, value in options.items() if name not in _STORED_APART},
         "inputs": [{"path": _relative(path, folder), "sha256": _digest(path)} for path in inputs(options)],
     }
 
 
 def call(record: dict[str, Any], files: list[Path]) -> dict[str, Any]:
-    """Say for a report how its run is repeated. The record's own paths may lead through the user's home folder."""
-    inputs = {name: entry["sha256"] for name, entry in zip(shown_names(files), record["inputs"], strict=True)}
-    line = _parser.as_command(record["command"], list(inputs), record["options"] | {"seed": record["random_state"]})
+    """Say for a report how its run is repeated.
+
+    The files are named afresh, because the record's own paths may lead through the user's home folder.
+    """
+    digests = {name: entry["sha256"] for name, entry in zip(shown_names(files), record["inputs"], strict=True)}
+    seed = record["random_state"]
+    line = _parser.as_command(record["command"], list(digests), record["options"] | {"seed": seed})
     code = f"# In the folder of this report:\ncuewise repeat record.json\n\n# That runs, in the inputs' folder:\n{line}"
-    return {"code": code, "seed": record["random_state"], "inputs": inputs}
+    return {"code": code, "seed": seed, "inputs": digests}
 
 
 def load(path: Path) -> tuple[str, dict[str, Any]]:
-    """Give the command and its options, once the inputs are known to be unchanged."""
-    path = path / "record.json" if path.is_dir() else path
+    """Give the command and the options in a record, or in its folder, once the inputs are known to be unchanged."""
+    if path.is_dir():
+        path = path / "record.json"
     if not path.is_file():
         raise ValueError(f"There is no record at {path}. Pass the record.json from --out.")
-    try:
+    with _refuse_malformed(path):
         record = json.loads(path.read_bytes())
-        if record["format"] > FORMAT:
-            command, options, files = "", {}, {}
-        else:
-            command, options = record["command"], {**record["options"], "random_state": record["random_state"]}
-            files = {(path.parent / entry["path"]).resolve(): entry["sha256"] for entry in record["inputs"]}
-            options |= _as_input(command, list(files))
-            _parser.check_options(command, set(options))
-    except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(
-            f"{path} is not a record that cuewise wrote ({error}). Pass the record.json from --out."
-        ) from None
-    refuse_newer(str(path), record["format"], FORMAT, record.get("cuewise", "unknown"))
-    for file, digest in files.items():
-        if not file.is_file() or _digest(file) != digest:
-            fault = "has changed since the run" if file.is_file() else "is missing"
-            raise ValueError(f"{file} {fault}. Restore it, or run the command afresh.")
-    if (writer := record.get("cuewise", "unknown")) != cuewise.__version__:
+        is_newer = record["format"] > FORMAT
+    writer = record.get("cuewise", "unknown")
+    if is_newer:
+        refuse_newer(str(path), record["format"], FORMAT, writer)
+
+    with _refuse_malformed(path):
+        command = record["command"]
+        options = {**record["options"], "random_state": record["random_state"]}
+        digests = {(path.parent / entry["path"]).resolve(): entry["sha256"] for entry in record["inputs"]}
+        options |= _input_option(command, list(digests))
+        _parser.check_options(command, set(options))
+    for file, digest in digests.items():
+        _require_unchanged(file, digest)
+    if writer != cuewise.__version__:
         warn(
             f"The record was written by cuewise {writer}, and this is {cuewise.__version__}. The options and the seed "
             f"are the same, but defaults and methods may have changed. For the very same numbers, install {writer}."
@@ -73,18 +81,39 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
     return command, options
 
 
-def _as_input(command: str, files: list[Path]) -> dict[str, Any]:
+@contextmanager
+def _refuse_malformed(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(
+            f"{path} is not a record that cuewise wrote ({error}). Pass the record.json from --out."
+        ) from None
+
+
+def _input_option(command: str, files: list[Path]) -> dict[str, Any]:
     """Give the option that names a run's inputs."""
     if not files:
         return {}
     if COMMANDS[command].pilots:
-        return {"pilot": str(*files)}
+        return {"pilot": str(*files)}  # more than one is a TypeError, and the record is refused
     return {"files": [str(file) for file in files]}
 
 
+def _require_unchanged(file: Path, digest: str) -> None:
+    advice = "Restore it, or run the command afresh."
+    if not file.is_file():
+        raise ValueError(f"{file} is missing. {advice}")
+    if _digest(file) != digest:
+        raise ValueError(f"{file} has changed since the run. {advice}")
+
+
 def _relative(path: Path, folder: Path) -> str:
-    file, home = path.resolve(), folder.resolve()
-    return Path(os.path.relpath(file, home) if file.drive == home.drive else file).as_posix()
+    path = path.resolve()
+    folder = folder.resolve()
+    if path.drive != folder.drive:  # on Windows, no relative path leads to another drive
+        return path.as_posix()
+    return Path(os.path.relpath(path, folder)).as_posix()
 
 
 def _digest(path: Path) -> str:
