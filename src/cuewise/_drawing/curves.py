@@ -1,4 +1,4 @@
-"""Psychometric curves over their data, from plain tables."""
+"""Draw psychometric curves over their data. The inputs are plain tables, so that any analysis can supply them."""
 
 from collections.abc import Collection, Hashable
 
@@ -22,40 +22,51 @@ def draw_curves(
 ) -> Axes:
     """Draw one observer's proportions, sized by their trials, and the fitted curves with their bands.
 
-    `guess` is the chance rate of a scored task, or 0. If some conditions are `combined`, the others are dashed.
+    Both tables have the columns `condition` and `stimulus`. `proportions` also has `observer`, `proportion` and `n`,
+    and `curves` has `fitted`, `low` and `high`. `guess` is the chance rate of a scored task, or 0. If some conditions
+    are `combined`, the others are dashed.
     """
-    ax, handles, labels = new_axes(ax, size=SIZE), [], []
+    ax = new_axes(ax, size=SIZE)
+    most_trials = proportions["n"].max()
+    handles, labels = [], []
     by_condition = proportions.groupby("condition", sort=False)
     for (condition, points), (color, marker) in zip(by_condition, styles(), strict=False):
         curve = curves[curves["condition"].isin([condition])]
         ax.fill_between(curve["stimulus"], curve["low"], curve["high"], color=color, alpha=0.15, linewidth=0)
-        style = "--" if combined and condition not in combined else "-"
-        (line,) = ax.plot(curve["stimulus"], curve["fitted"], style, color=color, linewidth=1.3)
-        area = 4 + 22 * points["n"] / proportions["n"].max()
-        dots = ax.scatter(points["stimulus"], points["proportion"], area, color=color, marker=marker, zorder=3)
+        is_dashed = combined and condition not in combined
+        line_style = "--" if is_dashed else "-"
+        (line,) = ax.plot(curve["stimulus"], curve["fitted"], line_style, color=color, linewidth=1.3)
+
+        areas = 4 + 22 * points["n"] / most_trials
+        dots = ax.scatter(points["stimulus"], points["proportion"], areas, color=color, marker=marker, zorder=3)
         handles.append((line, dots))
         labels.append(text(condition))
     if labels != [ONLY]:
         legend(ax, handles, labels)
 
-    floor, ylabel = 0.0, "Proportion of positive choices"
     if guess:
         ax.axhline(guess, color=GREY, linewidth=0.7, linestyle=":")
-        floor, ylabel = min(guess, proportions["proportion"].min()), "Proportion correct"
+        floor = min(guess, proportions["proportion"].min())
+        ylabel = "Proportion correct"
+    else:
+        floor = 0.0
+        ylabel = "Proportion of positive choices"
     ax.set(xlabel="Stimulus", ylabel=ylabel, ylim=(floor - 0.03, 1.03))
     title(ax, proportions)
     return ax
 
 
 def log_axis(ax: Axes, which: str) -> None:
+    """Give the "x" or the "y" axis a log scale, labelled with plain numbers."""
     ax.set(**{f"{which}scale": "log"})
-    axis = getattr(ax, f"{which}axis")
+    axis = ax.xaxis if which == "x" else ax.yaxis
     axis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axis.set_minor_formatter(_PlainMinorLabels(minor_thresholds=(1.5, 0.4)))
 
 
 class _PlainMinorLabels(LogFormatter):
-    """Write 0.3, and not 3e-01."""
+    """Label the same minor ticks as Matplotlib would, but write 0.3 in place of 3e-01."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        return super().__call__(x, pos) and f"{x:g}"
+        usual_label = super().__call__(x, pos)
+        return f"{x:g}" if usual_label else ""

@@ -1,5 +1,6 @@
-"""Pieces that figures share."""
+"""Pieces that many figures share: labels, titles, intervals, heat maps and legends."""
 
+import math
 import textwrap
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import cycle
@@ -17,10 +18,13 @@ from cuewise._table import ONLY
 MOST_LINES = 7  # that the palette tells apart. More features than this are drawn as a heat map
 _MARKERS = "osD^vP"
 _CHARACTERS_PER_INCH = 11
+_MOST_NAMED_ROWS = 24  # of a heat map
+_MOST_LEGEND_ROWS = 14
+_LEGEND_CHARACTERS = 28  # on one line
 
 
 def text(label: Hashable) -> str:
-    """Make a user's label safe from mathtext."""
+    """Give a user's label as text, in which Matplotlib will not take dollar signs for mathematics."""
     return printable(label_text(label)).replace("$", r"\$")
 
 
@@ -31,8 +35,15 @@ def styles() -> Iterator[tuple[str, str]]:
 
 def title(ax: Axes, rows: pd.DataFrame, columns: Sequence[str] = ("observer",)) -> None:
     """Name the observer, or the block, that all the rows share."""
-    shared = {name: rows[name].iloc[0] for name in columns if rows[name].nunique() == 1}
-    if words := ", ".join(f"{name} {text(label)}" for name, label in shared.items() if label != ONLY):
+    parts = []
+    for name in columns:
+        if rows[name].nunique() != 1:
+            continue
+        label = rows[name].iloc[0]
+        if label != ONLY:
+            parts.append(f"{name} {text(label)}")
+    if parts:
+        words = ", ".join(parts)
         ax.set_title(words[0].upper() + words[1:], fontsize="medium")
 
 
@@ -41,44 +52,66 @@ def intervals(ax: Axes, x: ArrayLike, low: ArrayLike, high: ArrayLike, color: st
 
 
 def name_ticks(ax: Axes, positions: ArrayLike, labels: Iterable[Hashable]) -> None:
-    """Label categories, turning the labels if they would touch."""
+    """Label the categories on the x axis. Long labels take two lines, and are turned upright if they would touch."""
     names = [text(label) for label in labels]
-    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * 0.75
+    usable_inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * 0.75
+    if _characters_across(names) > 0.7 * _CHARACTERS_PER_INCH * usable_inches:
+        names = [_on_two_lines(name) for name in names]
 
-    def characters() -> int:
-        return (max(len(line) for name in names for line in name.split("\n")) + 1) * len(names)
+    rotation = 0
+    if _characters_across(names) > _CHARACTERS_PER_INCH * usable_inches:
+        names = [name.replace("\n", " ") for name in names]
+        rotation = 90
+    ax.set_xticks(np.asarray(positions), names, rotation=rotation)
 
-    if characters() > 0.7 * _CHARACTERS_PER_INCH * inches:
-        names = [name if "\n" in name else name.replace(" ", "\n", 1) for name in names]
-    is_crowded = characters() > _CHARACTERS_PER_INCH * inches
-    names = [name.replace("\n", " ") for name in names] if is_crowded else names
-    ax.set_xticks(np.asarray(positions), names, rotation=90 if is_crowded else 0)
+
+def _characters_across(names: list[str]) -> int:
+    """Give the width of evenly spaced labels, with a space after the widest."""
+    widest = max(len(line) for name in names for line in name.split("\n"))
+    return (widest + 1) * len(names)
+
+
+def _on_two_lines(name: str) -> str:
+    return name if "\n" in name else name.replace(" ", "\n", 1)
 
 
 def heat_map(
     ax: Axes, values: Floats, names: Sequence[Hashable], label: str, across: tuple[float, float], signed: bool = True
 ) -> None:
-    """Draw a row for each feature, over columns whose first and last centres are `across`."""
-    reach = np.nanquantile(np.abs(values), 0.995)
-    scale: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -reach} if signed else {"cmap": "cividis", "vmin": 0}
-    extent = (across[0] - 0.5, across[1] + 0.5, len(names) - 0.5, -0.5)
-    image = ax.imshow(values, **scale, vmax=reach, extent=extent, aspect="auto", interpolation="none")
+    """Draw `values`, which are [feature, column], with a row for each of the features' `names`.
+
+    `across` holds the x of the first and last columns' centres, and `label` names the colour bar. If the values are
+    `signed`, the colours diverge from zero.
+    """
+    largest = np.nanquantile(np.abs(values), 0.995)  # so that a few extreme values do not set the scale
+    if signed:
+        colormap, smallest = "RdBu_r", -largest
+    else:
+        colormap, smallest = "cividis", 0
+    first_x, last_x = across
+    extent = (first_x - 0.5, last_x + 0.5, len(names) - 0.5, -0.5)
+    image = ax.imshow(
+        values, cmap=colormap, vmin=smallest, vmax=largest, extent=extent, aspect="auto", interpolation="none"
+    )
     ax.figure.colorbar(image, ax=ax, label=label)
-    step = -(-len(names) // 24)
+
+    step = math.ceil(len(names) / _MOST_NAMED_ROWS)
     ax.set_yticks(range(0, len(names), step), [text(name) for name in names[::step]], fontsize="small")
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    """Put the legend beside the axes, where it covers nothing. Labels may start with an underscore."""
+    """Put the legend beside the axes, where it covers nothing."""
+    # Matplotlib may drop an entry whose label starts with an underscore, so the real labels are set afterwards.
+    placeholders = ["label"] * len(labels)
     box = ax.legend(
         handles,
-        ["label"] * len(labels),
+        placeholders,
         loc="upper left",
         bbox_to_anchor=(1.01, 1),
         frameon=False,
         fontsize="small",
         alignment="left",
-        ncols=1 + (len(labels) - 1) // 14,
+        ncols=math.ceil(len(labels) / _MOST_LEGEND_ROWS),
     )
     for entry, label in zip(box.get_texts(), labels, strict=True):
-        entry.set_text(textwrap.fill(label, 28, break_long_words=False))
+        entry.set_text(textwrap.fill(label, _LEGEND_CHARACTERS, break_long_words=False))

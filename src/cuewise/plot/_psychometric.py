@@ -1,12 +1,12 @@
-"""Psychometric curves, which two analyses fit."""
+"""One function that draws psychometric curves, for either of the two analyses that fit them."""
 
 from collections.abc import Hashable
 
 from cuewise._drawing.style import Axes
 from cuewise.cues import CueResult
-from cuewise.cues._result.figures import curves as cue_figures
+from cuewise.cues._result.figures.curves import fitted_curves as draw_cue_result
 from cuewise.psychometric import CurveResult
-from cuewise.psychometric._curves import figures as curve_figures
+from cuewise.psychometric._curves.figures import fitted_curves as draw_curve_result
 
 
 def psychometric_curves(
@@ -28,5 +28,5 @@ def psychometric_curves(
     Axes
     """
     if isinstance(result, CurveResult):
-        return curve_figures.fitted_curves(result, observer=observer, ax=ax)
-    return cue_figures.fitted_curves(result, observer=observer, ax=ax)
+        return draw_curve_result(result, observer=observer, ax=ax)
+    return draw_cue_result(result, observer=observer, ax=ax)

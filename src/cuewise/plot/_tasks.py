@@ -4,13 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from cuewise import _table
+from cuewise._core.typing import Floats
 from cuewise._drawing.parts import legend
 from cuewise._drawing.style import BLACK, BLUE, ORANGE, VERMILION, Axes, new_axes, new_grid
+from cuewise._table import as_pandas, by_label, finite, labels_of
 from cuewise.learning import Stimuli, Task, log_likelihood
+
+_GRID_POINTS = 61  # along each weight of the likelihood surface
+_GRID_HALF_WIDTH = 4  # standard errors
+_RELATIVE_LIKELIHOODS = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 1)  # at which contours are drawn
 
 
 def exemplars(task: Task, *, ax: Axes | None = None) -> Axes:
@@ -30,17 +35,18 @@ def exemplars(task: Task, *, ax: Axes | None = None) -> Axes:
     """
     if not isinstance(task, Task) or len(task.features) != 2:
         raise ValueError("Pass the result of learning.two_feature_task.")
-    ax, (first, second) = new_axes(ax, size=(4.6, 3.6)), task.ideal[1]
-    handles = [
-        ax.plot(
-            *task.trials.loc[task.trials["category"] == category, task.features].T.to_numpy(),
-            marker,
-            color=color,
-            markersize=2.5,
-        )[0]
-        for category, color, marker in ((1, BLUE, "o"), (0, ORANGE, "^"))
-    ]
-    handles.append(ax.axline((0, 0), (second, -first), color=BLACK, linewidth=1))
+    ax = new_axes(ax, size=(4.6, 3.6))
+    handles = []
+    for category, color, marker in ((1, BLUE, "o"), (0, ORANGE, "^")):
+        stimuli = task.trials.loc[task.trials["category"] == category, task.features]
+        first_feature, second_feature = stimuli.T.to_numpy()
+        (dots,) = ax.plot(first_feature, second_feature, marker, color=color, markersize=2.5)
+        handles.append(dots)
+
+    # The boundary goes through the origin, at right angles to the ideal weights.
+    first_weight, second_weight = task.ideal[1]
+    boundary = ax.axline((0, 0), (second_weight, -first_weight), color=BLACK, linewidth=1)
+    handles.append(boundary)
     ax.set(xlabel="Feature 1", ylabel="Feature 2")
     ax.set_aspect("equal", adjustable="datalim")
     legend(ax, handles, ["Class A", "Class B", "Ideal"])
@@ -66,27 +72,38 @@ def likelihood_surface(X: ArrayLike, y: ArrayLike, *, ideal: ArrayLike | None = 
     Axes
         The axes drawn on.
     """
-    features, ideal = _table.finite("X", X), _table.by_label("ideal", ideal, _table.labels_of(_table.as_pandas(X)))
+    features = finite("X", X)
+    ideal = by_label("ideal", ideal, labels_of(as_pandas(X)))
     log_likelihood(features, y, np.zeros(2))  # checks the shapes
-    ridge = LogisticRegression(fit_intercept=False, solver="newton-cholesky")
-    peak = ridge.fit(features, y, sample_weight=1e4).coef_[0]  # the weight all but removes the penalty
-    variance = special.expit(features @ peak) * special.expit(-features @ peak)
-    reach = 4 * np.sqrt(np.diag(np.linalg.inv((features.T * variance) @ features + 1e-4 * np.eye(2))))
-    first, second = np.meshgrid(*np.linspace(peak - reach, peak + reach, 61).T)
-    surface = log_likelihood(features, y, np.dstack([first, second]))
+    mode, standard_errors = _maximum_likelihood(features, y)
+    half_widths = _GRID_HALF_WIDTH * standard_errors
+    first_values, second_values = np.linspace(mode - half_widths, mode + half_widths, _GRID_POINTS).T
+    first_grid, second_grid = np.meshgrid(first_values, second_values)
+    surface = log_likelihood(features, y, np.dstack([first_grid, second_grid]))
+    relative_likelihood = np.exp(surface - surface.max())
 
     ax = new_axes(ax, size=(4.6, 3.6))
-    levels = [0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 1]
-    bands = ax.contourf(first, second, np.exp(surface - surface.max()), levels, cmap="viridis")
+    bands = ax.contourf(first_grid, second_grid, relative_likelihood, _RELATIVE_LIKELIHOODS, cmap="viridis")
     ax.figure.colorbar(bands, ax=ax, label="Relative likelihood")
     if ideal is not None:
-        ax.plot(
-            *_table.finite("ideal", ideal), "X", color=VERMILION, markeredgecolor="white", markersize=9, label="Ideal"
-        )
+        point = finite("ideal", ideal)
+        ax.plot(*point, "X", color=VERMILION, markeredgecolor="white", markersize=9, label="Ideal")
         ax.legend(frameon=False, fontsize="small", loc="upper right")
-    side = np.array([-1, 1]) * reach.max()
-    ax.set(xlabel="Weight 1", ylabel="Weight 2", xlim=peak[0] + side, ylim=peak[1] + side, aspect="equal")
+    either_side = np.array([-1, 1]) * half_widths.max()
+    ax.set(xlabel="Weight 1", ylabel="Weight 2", xlim=mode[0] + either_side, ylim=mode[1] + either_side, aspect="equal")
     return ax
+
+
+def _maximum_likelihood(features: Floats, y: ArrayLike) -> tuple[Floats, Floats]:
+    """Give the two likeliest weights, and their standard errors from the curvature of the log likelihood."""
+    # Counting each trial 10,000 times all but removes scikit-learn's ridge penalty.
+    ridge = LogisticRegression(fit_intercept=False, solver="newton-cholesky")
+    mode = ridge.fit(features, y, sample_weight=1e4).coef_[0]
+    response_variance = expit(features @ mode) * expit(-features @ mode)
+    information = (features.T * response_variance) @ features
+    remaining_penalty = 1e-4 * np.eye(2)
+    covariance = np.linalg.inv(information + remaining_penalty)
+    return mode, np.sqrt(np.diag(covariance))
 
 
 def basis_images(stimuli: Stimuli, *, axes: Sequence[Axes] | None = None) -> NDArray:
@@ -106,10 +123,12 @@ def basis_images(stimuli: Stimuli, *, axes: Sequence[Axes] | None = None) -> NDA
     """
     if not isinstance(stimuli, Stimuli):
         raise ValueError("Pass the result of learning.make_stimuli.")
-    count, reach = len(stimuli.basis), np.abs(stimuli.basis).max()
-    panels = new_grid(axes, count, int(np.ceil(np.sqrt(count))), sharex=False, panel=(1.1, 1.2))
-    for index, (ax, image) in enumerate(zip(panels, stimuli.basis, strict=True), 1):
-        ax.imshow(image, cmap="gray", vmin=-reach, vmax=reach)
-        ax.set_title(str(index), fontsize="small")
+    n_images = len(stimuli.basis)
+    largest = np.abs(stimuli.basis).max()
+    n_columns = int(np.ceil(np.sqrt(n_images)))
+    panels = new_grid(axes, n_images, n_columns, sharex=False, panel=(1.1, 1.2))
+    for number, (ax, image) in enumerate(zip(panels, stimuli.basis, strict=True), 1):
+        ax.imshow(image, cmap="gray", vmin=-largest, vmax=largest)
+        ax.set_title(str(number), fontsize="small")
         ax.set_axis_off()
     return panels
