@@ -1,1 +1,1 @@
-"""From reliabilities to verdicts: null observers, tests, the group, and the result."""
+"""From reliabilities to verdicts: null observers, and the tests of each observer and of the group."""

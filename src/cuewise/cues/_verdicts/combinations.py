@@ -1,87 +1,125 @@
-"""One observer's tests in each combination alone, and whether the combinations agree."""
+"""One observer's tests in each combination alone, and whether the combinations agree.
+
+Each combination is tested on the simulations that the pooled tests have already made.
+"""
 
 from typing import Any
 
 import numpy as np
 
+from cuewise._analysis.tables import Row
 from cuewise._core.typing import Floats
 from cuewise.cues._verdicts.inference import (
     TAILS,
     ObserverTests,
+    Outcome,
     calibrated_verdict,
     monte_carlo_test,
     published_verdict,
 )
 
+# Each test's log ratio goes in the column with this name, after "log_".
+LOG_NAMES = {"optimal": "efficiency", "benefit": "over_best", "linear": "over_worst"}
+
 # Gaps between the cues are narrowed by this many standard errors in the null of "worse than the best cue". Chosen by
 # simulation: with 0 that test is liberal for matched cues, and with no limit it is conservative for unequal ones.
-_DOUBT = 1.5
+_NARROWING = 1.5
 
 
 def holm(p_values: Any) -> Floats:
-    """Adjust p-values so that the chance of any false rejection among them is the level of one test."""
+    """Adjust p-values by Holm's method, so that the chance of any false rejection among them is that of one test."""
     order = np.argsort(p_values, kind="stable")
-    adjusted = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(order.size, 0, -1))
-    return np.asarray(np.minimum(adjusted, 1)[np.argsort(order)])
+    ascending = np.asarray(p_values)[order]
+    n_tests_left = np.arange(order.size, 0, -1)
+    adjusted = np.minimum(np.maximum.accumulate(ascending * n_tests_left), 1)
+    return np.asarray(adjusted[np.argsort(order)])
 
 
-def with_holm(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def with_holm(rows: list[Row]) -> list[Row]:
+    """Add the adjusted p-values to the combinations' rows, in place."""
     for test in ("optimal", "benefit"):
-        for row, p_value in zip(rows, holm([row[f"{test}_p_value"] for row in rows]), strict=True):
+        adjusted = holm([row[f"{test}_p_value"] for row in rows])
+        for row, p_value in zip(rows, adjusted, strict=True):
             row[f"{test}_p_holm"] = p_value
     return rows
 
 
-def separate_tests(tests: ObserverTests) -> list[dict[str, Any]]:
-    """Give each combination's columns for its table."""
-    rows, alpha = [], tests.protocol.alpha
-    for i in range(tests.design.combined.size):
-        outcomes = {
-            test: monte_carlo_test(100 * null.observed_ratios[i], 100 * null.ratios[i], TAILS[test], alpha)
-            for test, null in tests.nulls.items()
-        }
-        if (
-            tests.protocol.published
-        ):  # the correlation is the observer's, and speaks for a combination only if it is alone
-            stand_in = tests.outcomes["correlated_optimal"] if tests.design.combined.size == 1 else outcomes["optimal"]
-            verdict = published_verdict(outcomes | {"correlated_optimal": stand_in})
-        else:
-            verdict = calibrated_verdict(outcomes)
-        worse = monte_carlo_test(tests.nulls["benefit"].observed_ratios[i], _against_best(tests, i), "lower", alpha)
-        rows.append(
-            {
-                "verdict": verdict,
-                "efficiency": outcomes["optimal"].statistic,
-                "optimal_p_value": outcomes["optimal"].p_value,
-                "benefit_p_value": outcomes["benefit"].p_value,
-                "worse_p_value": worse.p_value,
-                "worse_than_best": worse.rejected and outcomes["optimal"].rejected,
-            }
-            | {f"log_{name}": tests.excesses[test][i] for test, name in LOG_NAMES.items()}
-        )
+def separate_tests(tests: ObserverTests) -> list[Row]:
+    """Test each combination alone, and give its columns of the table of combinations."""
+    rows = [_test_alone(tests, combination) for combination in range(tests.design.combined.size)]
     return with_holm(rows)
 
 
-LOG_NAMES = {"optimal": "efficiency", "benefit": "over_best", "linear": "over_worst"}
+def _test_alone(tests: ObserverTests, combination: int) -> Row:
+    alpha = tests.protocol.alpha
+    outcomes = {}
+    for test, null in tests.nulls.items():
+        observed = 100 * null.observed_ratios[combination]
+        simulated = 100 * null.simulated_ratios[combination]
+        outcomes[test] = monte_carlo_test(observed, simulated, TAILS[test], alpha)
+
+    ratio_to_best = tests.nulls["benefit"].observed_ratios[combination]
+    worse = monte_carlo_test(ratio_to_best, _simulated_ratios_to_best(tests, combination), "lower", alpha)
+
+    row = {
+        "verdict": _verdict_alone(tests, outcomes),
+        "efficiency": outcomes["optimal"].statistic,
+        "optimal_p_value": outcomes["optimal"].p_value,
+        "benefit_p_value": outcomes["benefit"].p_value,
+        "worse_p_value": worse.p_value,
+        "worse_than_best": worse.rejected and outcomes["optimal"].rejected,
+    }
+    for test, name in LOG_NAMES.items():
+        row[f"log_{name}"] = tests.excesses[test][combination]
+    return row
 
 
-def _against_best(tests: ObserverTests, combination: int) -> Floats:
-    """Simulate a best-cue observer's ratio to the cue that looks best, which chance flatters most when cues match."""
-    cues, simulated = tests.design.cues[combination], tests.nulls["benefit"].simulated
-    singles = np.log(tests.measurement.reliability[cues])
-    errors = np.log(simulated[cues]) - singles[:, None]
-    narrowed = np.minimum(singles + _DOUBT * (errors - errors[singles.argmax()]).std(axis=1), singles.max())
-    return simulated[tests.design.combined[combination]] / np.exp((narrowed[:, None] + errors).max(axis=0))
+def _verdict_alone(tests: ObserverTests, outcomes: dict[str, Outcome]) -> str:
+    """Give a combination's verdict from its own `outcomes`."""
+    if not tests.protocol.published:
+        return calibrated_verdict(outcomes)
+    # The correlation is fitted to the whole observer, so it speaks for a combination only if there is no other.
+    if tests.design.combined.size == 1:
+        correlated_optimal = tests.outcomes["correlated_optimal"]
+    else:
+        correlated_optimal = outcomes["optimal"]
+    return published_verdict(outcomes | {"correlated_optimal": correlated_optimal})
+
+
+def _simulated_ratios_to_best(tests: ObserverTests, combination: int) -> Floats:
+    """For an observer who uses only the best cue, simulate the ratio of combined reliability to the best-looking cue's.
+
+    Chance flatters the cue that looks best, and does so most when the cues match. The measured gaps between the cues
+    are therefore narrowed before the best one is picked afresh in each simulation.
+    """
+    cues = tests.design.cues[combination]
+    simulated = tests.nulls["benefit"].simulated
+    log_reliabilities = np.log(tests.measurement.reliability[cues])
+    log_errors = np.log(simulated[cues]) - log_reliabilities[:, None]  # [cue, simulation]
+
+    best = log_reliabilities.argmax()
+    gap_standard_errors = (log_errors - log_errors[best]).std(axis=1)
+    narrowed = np.minimum(log_reliabilities + _NARROWING * gap_standard_errors, log_reliabilities.max())
+    best_looking = np.exp((narrowed[:, None] + log_errors).max(axis=0))
+    return simulated[tests.design.combined[combination]] / best_looking
 
 
 def agreement_p_value(tests: ObserverTests) -> float:
-    """Test that the combinations have one efficiency, against observers who have the pooled one in all."""
+    """Test that the combinations have one efficiency. The p-value is NaN if there is only one combination.
+
+    The statistic is the Mahalanobis distance of the log efficiencies from equality. It is ranked among those of
+    simulated observers who have the pooled efficiency in every combination.
+    """
     null = tests.nulls["optimal"]
     if null.truth.size < 2:
         return np.nan
-    simulated = tests.simulate(null.truth * np.exp(tests.excess["optimal"]))
-    logs = np.log(np.column_stack([null.observed_ratios, tests.efficiencies(simulated)]))
-    gaps = logs[1:] - logs[0]
-    gaps -= gaps.mean(axis=1, keepdims=True)
-    distances = np.sum(gaps * (np.linalg.pinv(gaps @ gaps.T, hermitian=True) @ gaps), axis=0)
+    pooled_efficiency = np.exp(tests.excess["optimal"])
+    simulated = tests.simulate(null.truth * pooled_efficiency)
+
+    # The data go in column 0, and so are treated exactly as the simulations are.
+    log_efficiencies = np.log(np.column_stack([null.observed_ratios, tests.efficiencies(simulated)]))
+    differences = log_efficiencies[1:] - log_efficiencies[0]  # from the first combination
+    differences -= differences.mean(axis=1, keepdims=True)
+    precision = np.linalg.pinv(differences @ differences.T, hermitian=True)  # up to a factor, which changes no rank
+    distances = np.sum(differences * (precision @ differences), axis=0)
     return monte_carlo_test(distances[0], distances[1:], "upper", tests.protocol.alpha).p_value
