@@ -13,7 +13,7 @@ from cuewise._core.progress import Verbose
 from cuewise._core.typing import RandomState
 from cuewise._table import Columns
 from cuewise.cues._choices.observer import ChoicesAnalysis
-from cuewise.cues._choices.scores import fold
+from cuewise.cues._choices.scores import drop_stimulus_sign
 from cuewise.cues._choices.shifts import MOST_PSES
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._experiment.trials import CueColumns, CueTrials
@@ -100,28 +100,42 @@ def analyze_choices(
     else:
         lapse = checks.number("lapse", lapse, low=0, high=0.5, ends="[]")
     if checks.number("guess", guess) not in (0, 0.5):
-        allowed = " must be 0 for signed choices, or 0.5 for two scored alternatives. "
-        raise OptionError(named("guess"), allowed, "For other tasks, use psychometric.fit_curves.")
+        raise OptionError(
+            named("guess"),
+            " must be 0 for signed choices, or 0.5 for two scored alternatives. ",
+            "For other tasks, use psychometric.fit_curves.",
+        )
+
     rows = CueTrials(
         trials, condition=condition, combined=combined, observer=observer, bias_by=bias_by, most_biases=MOST_PSES
     )
     rows.warn_if_pooled([response, condition, n_trials, bias_by])
-    if not isinstance(stimulus, Mapping):  # unlike a target, it cannot be a number
+    if not isinstance(stimulus, Mapping):
+        # Unlike a target, a stimulus cannot be a number, so this refuses anything that is not a column.
         _table.column(rows.table, cast(Hashable, stimulus))
     successes = rows.read_response(response, positive=positive, missed=missed, n_trials=n_trials).successes
     rows.read_values("stimulus", stimulus, reported=reported)
     rows.size_conflicts(max_conflict)
     if guess:
-        fold(rows, successes)
-    looks_scored = not guess and warn_if_scored([response, positive], rows, rows.place[:, 0], successes)
+        drop_stimulus_sign(rows, successes)
+        looks_scored = False
+    else:
+        looks_scored = warn_if_scored([response, positive], rows, rows.place[:, 0], successes)
 
     analysis = ChoicesAnalysis(rows, successes, intervals, lapse, null, rules, guess, looks_scored)
-    options = {"analysis": "choices", "intervals": intervals, "lapse": lapse, "null": null, "guess": guess}
-    options |= {"bias_by": bias_by, "reported": reported} | rows.conflict_options()
+    options = {
+        "analysis": "choices",
+        "intervals": intervals,
+        "lapse": lapse,
+        "null": null,
+        "guess": guess,
+        "bias_by": bias_by,
+        "reported": reported,
+    }
     return analyse(
         Study(rows.design, rules, analysis.measure),
         rows.observer_units(successes, rows.seeds(random_state)),
-        options,
+        options | rows.conflict_options(),
         verbose=verbose,
         known_rows={"exclusions": rows.exclusions(rows.set_aside)},
         observer_columns=rows.observer_columns(),

@@ -1,4 +1,9 @@
-"""Psychometric functions: fitting them, their uncertainty, and measuring them again in simulation."""
+"""Psychometric functions: fitting them, their uncertainty, and measuring them again in simulation.
+
+Each curve is a probit regression with lapses. Its coefficients are an intercept, a slope on the standardised stimulus,
+and one for each way in which its PSE may shift between trials. The parameters of a fit are every curve's coefficients
+in turn, and then the lapse rate that the curves share.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,133 +18,249 @@ from cuewise.cues._experiment.design import Measurement
 from cuewise.psychometric._engine.counts import Counts
 from cuewise.psychometric._engine.peak import Probits
 
-_MAX_LARGE_SAMPLE_ERROR = 0.35  # of log sigma
+_MAX_LARGE_SAMPLE_ERROR = 0.35  # the standard error of log sigma up to which its large-sample distribution is trusted
+_WIDEST_LOG_MARGIN = 80  # of a reliability, which keeps its interval finite
+
+# Places among a curve's coefficients.
+_INTERCEPT = 0
+_SLOPE = 1
+_FIRST_SHIFT = 2
 
 
 class Curves:
-    """The fitted curves of conditions that share a lapse rate. Each is fitted on its own standardised stimuli."""
+    """The fitted curves of conditions that share a lapse rate, which is fitted too if `lapse` is None.
+
+    Each curve is fitted on its own standardised stimuli, (stimulus − centre) / scale. `centre`, `scale`, `intercept`,
+    `slope` and `reliability` have a value for each curve, and a method's `index` says which curve is meant.
+    """
 
     def __init__(self, counts: Sequence[Counts], lapse: float | None, intervals: int) -> None:
         self.counts = counts
-        self._has_pse = not isinstance(counts[0], Scores)
-        self.centre = self._has_pse * np.array([c.levels @ c.trials / c.trials.sum() for c in counts])
-        offsets = [c.levels - centre for c, centre in zip(counts, self.centre, strict=True)]
-        self.scale = np.sqrt([x**2 @ c.trials / c.trials.sum() for c, x in zip(counts, offsets, strict=True)])
-        scores = np.concatenate([x / scale for x, scale in zip(offsets, self.scale, strict=True)])
-        starts = np.cumsum([0, *(c.levels.size for c in counts)], dtype=np.intp)
-        self._width = 2 + max(0 if c.shifts is None else c.shifts.shape[1] for c in counts)
-        design = np.zeros((scores.size, self._width))
-        design[:, 0], design[:, 1] = self._has_pse, scores
-        for first, c in zip(starts, counts, strict=False):
-            if c.shifts is not None:
-                design[first : first + c.levels.size, 2 : 2 + c.shifts.shape[1]] = c.shifts
-        self.model = Probits(design, starts, np.concatenate([c.trials for c in counts]), lapse)
-        self._successes = np.concatenate([c.successes for c in counts])
-        pse, width = np.array([c.pooled().first_guess(self.model.first_lapse) for c in counts]).T
-        start = np.zeros((len(counts), self._width))
-        start[:, :2] = np.column_stack([self.centre - pse, self.scale]) / width[:, None]
-        (self.parameters,), converged = self.model.fit(self._successes[None], start.ravel())
-        self.intercept, self.slope, self.lapse = *self._coefficients.T[:2], self.parameters[-1]
+        self._has_pse = not isinstance(counts[0], Scores)  # a curve of scores has its PSE fixed at 0
+        self._n_terms = _FIRST_SHIFT + max(_n_shifts(one) for one in counts)
+        self.centre, self.scale = self._centres_and_scales()
+        self.model = self._probit_model(lapse)
+        self._successes = np.concatenate([one.successes for one in counts])
+
+        fitted, converged = self.model.fit(self._successes[None], self._first_guess())
+        self.parameters = fitted[0]
+        self.intercept = self._coefficients[:, _INTERCEPT]
+        self.slope = self._coefficients[:, _SLOPE]
+        self.lapse = self.parameters[-1]
         if not (converged and self.slope.min() > 0):
             raise UnusableError("no rising curve fits the choices")
+        # The curve's SD is scale / slope, and its variance is the sum of the intervals' variances.
         self.reliability = intervals * (self.slope / self.scale) ** 2
+
+    def _centres_and_scales(self) -> tuple[Floats, Floats]:
+        """Give the mean of each curve's stimuli, or 0 for scores, and their root mean square distance from that."""
+        centres = np.zeros(len(self.counts))
+        mean_squares = np.empty(len(self.counts))
+        for index, counts in enumerate(self.counts):
+            n_trials = counts.trials.sum()
+            if self._has_pse:
+                centres[index] = counts.levels @ counts.trials / n_trials
+            mean_squares[index] = (counts.levels - centres[index]) ** 2 @ counts.trials / n_trials
+        return centres, np.sqrt(mean_squares)
+
+    def _probit_model(self, lapse: float | None) -> Probits:
+        """Stack the curves' design matrices, [level, term]. A term that a curve lacks is a column of zeros."""
+        n_levels = [counts.levels.size for counts in self.counts]
+        starts = np.cumsum([0, *n_levels], dtype=np.intp)
+        design = np.zeros((starts[-1], self._n_terms))
+        if self._has_pse:
+            design[:, _INTERCEPT] = 1
+        for index, counts in enumerate(self.counts):
+            rows = slice(starts[index], starts[index + 1])
+            design[rows, _SLOPE] = self._standardised(index, counts.levels)
+            if counts.shifts is not None:
+                design[rows, _shift_terms(counts)] = counts.shifts
+        trials = np.concatenate([counts.trials for counts in self.counts])
+        return Probits(design, starts, trials, lapse)
+
+    def _first_guess(self) -> Floats:
+        """Give the coefficients from which the fit starts, which have no shifts of the PSE."""
+        coefficients = np.zeros((len(self.counts), self._n_terms))
+        for index, counts in enumerate(self.counts):
+            pse, sd = counts.pooled().first_guess(self.model.first_lapse)
+            coefficients[index, _INTERCEPT] = (self.centre[index] - pse) / sd
+            coefficients[index, _SLOPE] = self.scale[index] / sd
+        return coefficients.ravel()
+
+    def _standardised(self, index: int, stimuli: Floats) -> Floats:
+        return (stimuli - self.centre[index]) / self.scale[index]
 
     @property
     def _coefficients(self) -> Floats:
-        return self.parameters[:-1].reshape(-1, self._width)
+        """The parameters but for the lapse rate, as [curve, term]."""
+        return self.parameters[:-1].reshape(-1, self._n_terms)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """The large-sample covariance of the parameters, with the lapse rate as its logit."""
+        return self.model.covariance(self.parameters)
 
     def aligned(self, index: int) -> Counts:
         """Give one curve's data with each trial moved by its own shift of the PSE, so that all lie along the curve."""
         counts = self.counts[index]
         if counts.shifts is None:
             return counts
-        moves = counts.shifts @ self._coefficients[index, 2 : 2 + counts.shifts.shape[1]]
-        return Counts.of(counts.levels + moves * self.scale[index] / self.slope[index], counts.trials, counts.successes)
+        probit_shifts = counts.shifts @ self._coefficients[index, _shift_terms(counts)]
+        stimulus_shifts = probit_shifts * self.scale[index] / self.slope[index]
+        return Counts.of(counts.levels + stimulus_shifts, counts.trials, counts.successes)
 
     def log_sigma_moments(self, index: int) -> tuple[float, float]:
-        """Give the bias and the variance. The penalty leaves the slope unbiased, so its logarithm reads low."""
-        variance = float(self.covariance.diagonal()[self.model.slopes][index] / self.slope[index] ** 2)
-        return min(variance, _MAX_LARGE_SAMPLE_ERROR**2) / 2, variance
+        """Give the bias and the variance of one curve's log sigma.
 
-    @cached_property
-    def covariance(self) -> Floats:
-        return self.model.covariance(self.parameters)
+        The fit's penalty leaves the slope unbiased. Its logarithm then reads low by about half its variance, and log
+        sigma reads high by as much.
+        """
+        slope_variance = self.covariance.diagonal()[self.model.slopes][index]
+        variance = float(slope_variance / self.slope[index] ** 2)
+        bias = min(variance, _MAX_LARGE_SAMPLE_ERROR**2) / 2
+        return bias, variance
 
     def estimates(self, index: int, z: float) -> dict[str, float]:
-        """Give one curve's columns for the table of conditions, with Wald intervals of `z` standard errors."""
-        intercept, slope, scale = self.intercept[index], self.slope[index], self.scale[index]
-        covariance = self.covariance[self._width * index :, self._width * index :][:2, :2]
-        sides, gradient = np.array([-z, z]), np.array([1, -intercept / slope]) * scale / slope
+        """Give one curve's columns for the table of conditions, with Wald intervals of `z` standard errors.
+
+        The intervals are symmetric in the log of the reliability, in the PSE, and in the logit of the lapse rate.
+        """
+        intercept = self.intercept[index]
+        slope = self.slope[index]
+        scale = self.scale[index]
+        first = self._n_terms * index
+        intercept_and_slope = slice(first, first + _FIRST_SHIFT)
+        covariance = self.covariance[intercept_and_slope, intercept_and_slope]
+        sides = np.array([-z, z])
+
+        # The reliability goes as the square of the slope.
+        log_margins = 2 * sides * np.sqrt(covariance[_SLOPE, _SLOPE]) / slope
+        low, high = self.reliability[index] * np.exp(np.clip(log_margins, -_WIDEST_LOG_MARGIN, _WIDEST_LOG_MARGIN))
+
         pse = self.centre[index] - scale * intercept / slope
-        low, high = self.reliability[index] * np.exp(np.clip(2 * sides * np.sqrt(covariance[1, 1]) / slope, -80, 80))
-        pse_low, pse_high = pse + self._has_pse * sides * np.sqrt(gradient @ covariance @ gradient)
+        if self._has_pse:
+            gradient = np.array([1, -intercept / slope]) * scale / slope  # of the PSE, but for its sign
+            pse_low, pse_high = pse + sides * np.sqrt(gradient @ covariance @ gradient)
+        else:
+            pse_low = pse_high = pse
+
         lapse_low, lapse_high = expit(logit(self.lapse) + sides * np.sqrt(self.covariance[-1, -1]))
-        return (
-            {"low": low, "high": high}
-            | {"pse": pse, "pse_low": pse_low, "pse_high": pse_high}
-            | {"lapse": self.lapse, "lapse_low": lapse_low, "lapse_high": lapse_high}
-        )
+        return {
+            "low": low,
+            "high": high,
+            "pse": pse,
+            "pse_low": pse_low,
+            "pse_high": pse_high,
+            "lapse": self.lapse,
+            "lapse_low": lapse_low,
+            "lapse_high": lapse_high,
+        }
 
     def band(self, index: int, stimuli: Floats, z: float) -> Floats:
-        """Give one curve at `stimuli`, and the lower and upper edges of its pointwise band."""
-        scores = (stimuli - self.centre[index]) / self.scale[index]
-        design = np.column_stack([np.full(stimuli.size, float(self._has_pse)), scores])
-        alone, own = (
-            Probits.single(design, np.ones(stimuli.size), None),
-            [self._width * index, self._width * index + 1, -1],
-        )
-        p, jacobian = alone.probability(self.parameters[own]), alone.jacobian(self.parameters[own])
-        error = np.sqrt(np.sum(jacobian @ self.covariance[np.ix_(own, own)] * jacobian, axis=1)) / (p * (1 - p))
-        return expit(logit(p) + np.outer([0, -z, z], error))
+        """Give one curve at `stimuli`, and the lower and upper edges of its pointwise band, as [3, stimulus].
+
+        The edges lie `z` standard errors from the curve, in log odds.
+        """
+        intercepts = np.full(stimuli.size, 1.0 if self._has_pse else 0.0)
+        design = np.column_stack([intercepts, self._standardised(index, stimuli)])
+        one_curve = Probits.single(design, np.ones(stimuli.size), None)
+
+        first = self._n_terms * index
+        places = [first + _INTERCEPT, first + _SLOPE, -1]  # the last parameter is the lapse rate
+        parameters = self.parameters[places]
+        covariance = self.covariance[np.ix_(places, places)]
+
+        p = one_curve.probability(parameters)
+        jacobian = one_curve.jacobian(parameters)
+        variance_of_p = np.sum(jacobian @ covariance * jacobian, axis=1)
+        log_odds_error = np.sqrt(variance_of_p) / (p * (1 - p))
+        return expit(logit(p) + np.outer([0, -z, z], log_odds_error))
 
     def refitted(self, truth: Floats, n: int, rng: np.random.Generator) -> Floats:
-        """Simulate choices at the stimuli that were shown, and fit them as the data were fitted."""
-        return truth[:, None] * self.model.refitted_slopes(self._parameters_for(truth), n, rng) ** 2
+        """Simulate `n` estimates of the reliabilities `truth`, as [curve, simulation].
+
+        Choices are simulated at the stimuli that were shown, and are fitted as the data were.
+        """
+        slope_ratios = self.model.refitted_slopes(self._parameters_for(truth), n, rng)
+        return truth[:, None] * slope_ratios**2
 
     def large_sample(self, truth: Floats, normal: Floats, rng: np.random.Generator) -> Floats:
-        """Turn standard normal draws into estimates whose log sigmas have their joint large-sample distribution.
+        """Turn standard `normal` draws, [curve, simulation], into estimates of the reliabilities `truth`.
 
-        That distribution is far too wide for a curve that the stimuli barely resolve, so such a curve is refitted.
+        The log sigmas get their joint large-sample distribution. That is far too wide for a curve that the stimuli
+        barely resolve, so such a curve is simulated and refitted instead.
         """
-        model, parameters = self.model, self._parameters_for(truth)
-        slope = parameters[model.slopes]
-        covariance = model.covariance(parameters)[model.slopes, model.slopes] / np.outer(slope, slope)
-        log_ratios = np.linalg.cholesky(covariance) @ normal
-        for index in np.flatnonzero(covariance.diagonal() > _MAX_LARGE_SAMPLE_ERROR**2).tolist():
-            cells = slice(*model.starts[index : index + 2])
-            alone = Probits.single(model.design[cells], model.trials[cells], self.lapse)
-            own = np.append(parameters[self._width * index :][: self._width], self.lapse)
-            log_ratios[index] = np.log(alone.refitted_slopes(own, normal.shape[1], rng)[0])
-        return truth[:, None] * np.exp(2 * log_ratios)
+        parameters = self._parameters_for(truth)
+        slopes = parameters[self.model.slopes]
+        slope_covariance = self.model.covariance(parameters)[self.model.slopes, self.model.slopes]
+        log_slope_covariance = slope_covariance / np.outer(slopes, slopes)
+        log_slope_ratios = np.linalg.cholesky(log_slope_covariance) @ normal
 
-    def goodness_of_fit(self, n: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Give each curve's deviance, and the share of refitted simulations with one as large."""
-        observed = self._deviance(self._successes[None], self.parameters[None])[0]
-        simulated = np.vstack([self._deviance(*batch) for batch in self.model.refits(self.parameters, n, rng)])
-        return observed, (1 + np.sum(simulated >= observed - 1e-9, axis=0)) / (1 + len(simulated))
+        is_barely_resolved = log_slope_covariance.diagonal() > _MAX_LARGE_SAMPLE_ERROR**2
+        for index in np.flatnonzero(is_barely_resolved).tolist():
+            log_slope_ratios[index] = np.log(self._refitted_alone(index, parameters, normal.shape[1], rng))
+        return truth[:, None] * np.exp(2 * log_slope_ratios)
+
+    def _refitted_alone(self, index: int, parameters: Floats, n: int, rng: np.random.Generator) -> Floats:
+        """Simulate and refit one curve `n` times, with its lapse rate held. Give the slopes over the true one."""
+        rows = slice(self.model.starts[index], self.model.starts[index + 1])
+        one_curve = Probits.single(self.model.design[rows], self.model.trials[rows], self.lapse)
+        first = self._n_terms * index
+        own_parameters = np.append(parameters[first : first + self._n_terms], self.lapse)
+        return one_curve.refitted_slopes(own_parameters, n, rng)[0]
 
     def _parameters_for(self, reliability: Floats) -> Floats:
-        """Change the slopes, keeping the PSEs and the lapse rate."""
-        return self.parameters * np.append(np.repeat(np.sqrt(reliability / self.reliability), self._width), 1)
+        """Give the parameters of curves that have these reliabilities, but the fitted PSEs and lapse rate."""
+        steepening = np.sqrt(reliability / self.reliability)
+        factors = np.append(np.repeat(steepening, self._n_terms), 1)
+        return self.parameters * factors
+
+    def goodness_of_fit(self, n: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Give each curve's deviance, and its p-value among the deviances of `n` refitted simulations."""
+        observed = self._deviance(self._successes[None], self.parameters[None])[0]
+        batches = self.model.refits(self.parameters, n, rng)
+        simulated = np.vstack([self._deviance(successes, parameters) for successes, parameters in batches])
+        n_as_large = np.sum(simulated >= observed - 1e-9, axis=0)
+        return observed, (1 + n_as_large) / (1 + len(simulated))
 
     def _deviance(self, successes: Floats, parameters: Floats) -> Floats:
-        bins = [start + counts.bins() for start, counts in zip(self.model.starts, self.counts, strict=False)]
-        trials = self.model.trials
-        n, k, expected = (
-            np.add.reduceat(values, np.concatenate(bins), axis=-1)
-            for values in (trials, successes, trials * self.model.probability(parameters))
-        )
-        terms = 2 * (xlogy(k, k / expected) + xlogy(n - k, (n - k) / (n - expected)))
-        return np.add.reduceat(terms, np.cumsum([0, *map(len, bins[:-1])]), axis=-1)
+        """Give the binomial deviance over each curve's bins of levels, as [data set, curve].
+
+        `successes` is [data set, level], and `parameters` is [data set, parameter].
+        """
+        bins_by_curve = [start + counts.bins() for start, counts in zip(self.model.starts, self.counts, strict=False)]
+        bin_starts = np.concatenate(bins_by_curve)
+        n = np.add.reduceat(self.model.trials, bin_starts, axis=-1)
+        observed = np.add.reduceat(successes, bin_starts, axis=-1)
+        expected = np.add.reduceat(self.model.trials * self.model.probability(parameters), bin_starts, axis=-1)
+
+        failures = n - observed
+        by_bin = 2 * (xlogy(observed, observed / expected) + xlogy(failures, failures / (n - expected)))
+        n_bins = [len(bins) for bins in bins_by_curve]
+        curve_starts = np.cumsum([0, *n_bins[:-1]])
+        return np.add.reduceat(by_bin, curve_starts, axis=-1)
+
+
+def _n_shifts(counts: Counts) -> int:
+    return 0 if counts.shifts is None else counts.shifts.shape[1]
+
+
+def _shift_terms(counts: Counts) -> slice:
+    """Give the places of a curve's shifts among its coefficients."""
+    return slice(_FIRST_SHIFT, _FIRST_SHIFT + _n_shifts(counts))
 
 
 def measure_choices(
     fits: Sequence[tuple[list[int], Curves]], n_conditions: int, null: str, n_simulations: int, rng: np.random.Generator
 ) -> Measurement:
-    """Gather fits, each with the conditions that it covers, into one observer's measurement."""
+    """Gather `fits`, each a list of conditions and their curves, into one observer's measurement.
+
+    `null` is "refit" to simulate and refit the choices for every curve, or "auto" to do so only where it is needed.
+    """
     reliability = np.full(n_conditions, np.nan)
     for conditions, curves in fits:
         reliability[conditions] = curves.reliability
+    # These are drawn once, and every null observer shares them.
     normals = [rng.standard_normal((len(conditions), n_simulations)) for conditions, _ in fits]
 
     def simulate(truth: Floats) -> Floats:

@@ -1,8 +1,11 @@
-"""One observer's choices, fitted condition by condition."""
+"""One observer's choices, fitted condition by condition.
 
-from contextlib import suppress
+Throughout, a cell is the observer's rows in one condition, and a condition is given by its place in the design.
+"""
+
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,7 +19,7 @@ from cuewise.cues._choices.curves import Curves, measure_choices
 from cuewise.cues._choices.scores import Scores, summation_test
 from cuewise.cues._choices.shifts import probit_regression, pse_shifts
 from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights
-from cuewise.cues._experiment.growth import AtSize, Growth, growth
+from cuewise.cues._experiment.growth import AtSize, growth
 from cuewise.cues._experiment.trials import CueTrials, indicators
 from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer
@@ -24,145 +27,238 @@ from cuewise.cues._verdicts.inference import Protocol
 from cuewise.psychometric._engine.counts import Counts
 from cuewise.psychometric._engine.scores import SCORED
 
-_FIT_SIMULATIONS = 399
+_FIT_SIMULATIONS = 399  # for each curve's goodness of fit
 _CURVE_POINTS = 61
-_ESTIMATES = "pse pse_low pse_high lapse lapse_low lapse_high deviance fit_p_value"
+_ESTIMATES = ("pse", "pse_low", "pse_high", "lapse", "lapse_low", "lapse_high", "deviance", "fit_p_value")
+
+# A curve that does not reach these probabilities within the range of its stimuli gets a caution.
+_CLEARLY_BELOW_HALF = 0.35
+_CLEARLY_ABOVE_HALF = 0.65
+
+
+class _Fit(NamedTuple):
+    """Conditions that were fitted together, and their curves in the same order."""
+
+    conditions: list[int]
+    curves: Curves
 
 
 @dataclass(frozen=True)
 class ChoicesAnalysis:
-    """What stays the same from one observer to the next."""
+    """What stays the same from one observer to the next. The options are those of `analyze_choices`."""
 
     trials: CueTrials
-    successes: Floats
+    successes: Floats  # each row's count of positive responses
     intervals: int
     lapse: str | float
     null: str
     protocol: Protocol
     guess: float
-    looks_scored: bool  # though no guess rate was given
+    looks_scored: bool  # whether the responses seem to be scored as correct or not, though no guess rate was given
 
     def measure(self, cells: list[Ints], seed: np.random.SeedSequence) -> Observer:
+        """Measure one observer, from their rows in each condition."""
+        design = self.trials.design
         rng = seeding.generator(seed)
+        counts, problems = self._count_conditions(cells)
+        fits, failed_fits = self._fit_curves(counts, problems)
+        problems |= failed_fits
+
+        details: list[Row] = [{"n": int(one.trials.sum())} | dict.fromkeys(_ESTIMATES, np.nan) for one in counts]
+        shown = list(counts)  # the data as they are plotted, which is along their curve wherever there is one
+        curve_rows: list[Row] = []
         cautions: dict[int, list[Note]] = {}
-        details: list[Row] = []
-        rows: dict[str, list[Row]] = {"proportions": [], "curves": []}
-        shown, usable, problems = {}, {}, {}
-        for index, cell in enumerate(cells):
-            used = self.trials.for_sigma(cell)
-            shown[index] = counts = self._counts(index, used)
-            details.append({"n": int(counts.trials.sum())} | dict.fromkeys(_ESTIMATES.split(), np.nan))
-            try:
-                self.trials.require_trials(used, cell)
-                counts.pooled().require_rising()
-                usable[index] = counts
-            except UnusableError as problem:
-                problems[index] = str(problem)
+        for conditions, curves in fits:
+            deviances, p_values = curves.goodness_of_fit(_FIT_SIMULATIONS, rng)
+            for index, condition in enumerate(conditions):
+                details[condition] |= self._estimates(curves, index)
+                details[condition] |= {"deviance": deviances[index], "fit_p_value": p_values[index]}
+                shown[condition] = curves.aligned(index)
+                curve = self._curve_rows(condition, curves, index)
+                curve_rows += curve
+                caution = self._caution(shown[condition], curve)
+                if caution is not None:
+                    cautions[condition] = [caution.note()]
+        curve_rows.sort(key=lambda row: design.conditions.index(row["condition"]))
+        rows = {"proportions": self._proportion_rows(shown), "curves": curve_rows}
 
-        fits = []
-        fixed_lapse = None if isinstance(self.lapse, str) else self.lapse
-        ordered = [index for index in self.trials.design.order.tolist() if index in usable]
-        for together in [[index] for index in ordered] if self.lapse == "separate" else filter(None, [ordered]):
-            try:
-                fits.append((together, Curves([usable[index] for index in together], fixed_lapse, self.intervals)))
-            except UnusableError as problem:
-                problems |= dict.fromkeys(together, str(problem))
-        z = ndtri(1 - self.protocol.alpha / 2)
-        for together, curves in fits:
-            deviance, p_value = curves.goodness_of_fit(_FIT_SIMULATIONS, rng)
-            for position, index in enumerate(together):
-                details[index] |= curves.estimates(position, z)
-                details[index] |= {"deviance": deviance[position], "fit_p_value": p_value[position]}
-                bias = curves.log_sigma_moments(position)[0]
-                details[index]["log_sigma"] = -np.log(curves.reliability[position]) / 2 - bias
-                curve = self._curve(index, curves, position, z)
-                shown[index] = curves.aligned(position)
-                if kind := SCORED if self.looks_scored else _caution(shown[index], curve):
-                    cautions[index] = [kind.note()]
-                rows["curves"] += curve
+        if self.lapse == "shared" and fits:
+            lapse_for_weights = fits[0].curves.lapse
+        else:
+            lapse_for_weights = self._fixed_lapse
+        weights = {}
+        by_size = {}
+        for condition, cell in enumerate(cells):
+            if self.trials.conflict[cell].any():
+                weights[condition] = self._weights(condition, cell, lapse_for_weights)
+                sigmas = self._sigmas_by_size(condition, cell)
+                by_size[condition] = growth(sigmas, self.trials.sizes, self.protocol.alpha)
 
-        rows["proportions"] = [
-            row for index, counts in shown.items() for row in self._proportions(index, counts.pooled())
-        ]
-        rows["curves"].sort(key=lambda row: self.trials.design.conditions.index(row["condition"]))
-        lapse = fits[0][1].lapse if fits and self.lapse == "shared" else fixed_lapse
-        in_conflict = {index: cell for index, cell in enumerate(cells) if self.trials.conflict[cell].any()}
-        weights = {index: self._weights(index, cell, lapse) for index, cell in in_conflict.items()}
-        by_size = {index: self._by_size(index, cell, fixed_lapse) for index, cell in in_conflict.items()}
         measurement = measure_choices(fits, len(cells), self.null, self.protocol.n_simulations, rng)
         observer = Observer(measurement, details, problems, weights, rows, by_size, cautions=cautions)
-        design = self.trials.design.without(problems)
-        for combined, cues in zip(design.combined.tolist(), design.cues, strict=True) if self.guess else ():
-            shown_with = shown[combined], details[combined]["lapse"], self.intervals
-            observer.rivals[combined] = summation_test(measurement, combined, cues, *shown_with, self.protocol.alpha)
+        if self.guess:
+            observer.rivals.update(self._summation_tests(observer, shown))
         return observer
 
+    @property
+    def _fixed_lapse(self) -> float | None:
+        """The lapse rate that the user gave, or None if it is to be fitted."""
+        return None if isinstance(self.lapse, str) else self.lapse
+
+    @property
+    def _z(self) -> float:
+        """The half-width of an interval, in standard errors."""
+        return ndtri(1 - self.protocol.alpha / 2)
+
     def _counts(self, condition: int, rows: Ints) -> Counts:
-        shifts = pse_shifts(self.trials.offsets(condition, rows)[..., 0], self.trials.bias_group[rows])
+        offsets = self.trials.offsets(condition, rows)[..., 0]
+        shifts = pse_shifts(offsets, self.trials.bias_group[rows])
         kind = Scores if self.guess else Counts
         return kind.of(self.trials.place[rows, 0], self.trials.counts[rows], self.successes[rows], shifts)
 
-    def _by_size(self, condition: int, cell: Ints, lapse: float | None) -> Growth:
-        """One lapse rate is fitted to all sizes alike and then held, so that its error cannot look like growth."""
-        conflict, usable = self.trials.conflict[cell], {}
-        for size in np.unique(conflict).tolist():
-            with suppress(UnusableError):  # this size has no row, and the others stand
-                (counts := self._counts(condition, cell[conflict == size])).pooled().require_rising()
-                usable[size] = counts
-        found: list[AtSize] = []
-        with suppress(UnusableError):
-            if usable:
-                lapse = Curves(list(usable.values()), None, self.intervals).lapse if lapse is None else lapse
-                curves = Curves(list(usable.values()), lapse, self.intervals)
-                found = [
-                    AtSize(
-                        size, round(counts.trials.sum()), curves.reliability[i] ** -0.5, *curves.log_sigma_moments(i)
-                    )
-                    for i, (size, counts) in enumerate(usable.items())
-                ]
-        return growth(found, self.trials.sizes, self.protocol.alpha)
+    def _count_conditions(self, cells: list[Ints]) -> tuple[list[Counts], dict[int, str]]:
+        """Count the choices that measure each condition's SD, and give the reason for each that holds no curve."""
+        counts = []
+        problems = {}
+        for condition, cell in enumerate(cells):
+            rows = self.trials.for_sigma(cell)
+            own_counts = self._counts(condition, rows)
+            counts.append(own_counts)
+            try:
+                self.trials.require_trials(rows, cell)
+                own_counts.pooled().require_rising()
+            except UnusableError as problem:
+                problems[condition] = str(problem)
+        return counts, problems
 
-    def _proportions(self, condition: int, counts: Counts) -> list[Row]:
+    def _fit_curves(self, counts: list[Counts], problems: dict[int, str]) -> tuple[list[_Fit], dict[int, str]]:
+        """Fit the conditions that have no `problems`. Give the fits, and the reason for each condition that failed."""
+        ordered = [condition for condition in self.trials.design.order.tolist() if condition not in problems]
+        # Conditions that share a lapse rate must be fitted together.
+        if self.lapse == "separate":
+            condition_sets = [[condition] for condition in ordered]
+        else:
+            condition_sets = [ordered] if ordered else []
+
+        fits = []
+        failures = {}
+        for conditions in condition_sets:
+            try:
+                curves = Curves([counts[condition] for condition in conditions], self._fixed_lapse, self.intervals)
+            except UnusableError as problem:
+                failures.update(dict.fromkeys(conditions, str(problem)))
+            else:
+                fits.append(_Fit(conditions, curves))
+        return fits, failures
+
+    def _estimates(self, curves: Curves, index: int) -> Row:
+        """Give one curve's columns of the table of conditions, including its log sigma less that estimate's bias."""
+        bias, _ = curves.log_sigma_moments(index)
+        log_sigma = -np.log(curves.reliability[index]) / 2 - bias
+        return curves.estimates(index, self._z) | {"log_sigma": log_sigma}
+
+    def _curve_rows(self, condition: int, curves: Curves, index: int) -> list[Row]:
+        """Give points along a condition's fitted curve and its band, over the range of its stimuli."""
         label = self.trials.design.conditions[condition]
-        if not counts.levels.size:
-            return []
-        return [{"condition": label} | row for row in counts.proportions()]
-
-    def _curve(self, condition: int, curves: Curves, position: int, z: float) -> list[Row]:
-        label, levels = self.trials.design.conditions[condition], curves.counts[position].levels
-        stimuli = np.linspace(0 if self.guess else levels[0], levels[-1], _CURVE_POINTS)
+        levels = curves.counts[index].levels
+        lowest = 0 if self.guess else levels[0]
+        stimuli = np.linspace(lowest, levels[-1], _CURVE_POINTS)
+        curve, lower_edge, upper_edge = curves.band(index, stimuli, self._z)
         return [
-            {"condition": label, "stimulus": x, "fitted": fitted, "low": low, "high": high}
-            for x, fitted, low, high in zip(stimuli, *curves.band(position, stimuli, z), strict=True)
+            {"condition": label, "stimulus": stimulus, "fitted": fitted, "low": low, "high": high}
+            for stimulus, fitted, low, high in zip(stimuli, curve, lower_edge, upper_edge, strict=True)
         ]
 
+    def _proportion_rows(self, shown: list[Counts]) -> list[Row]:
+        rows = []
+        for label, counts in zip(self.trials.design.conditions, shown, strict=True):
+            if counts.levels.size:
+                rows += [{"condition": label} | row for row in counts.pooled().proportions()]
+        return rows
+
+    def _caution(self, counts: Counts, curve: list[Row]) -> NoteKind | None:
+        """Give any reason to doubt a fitted SD. `curve` is what `_curve_rows` gives."""
+        if self.looks_scored:
+            return SCORED
+        if counts.separated:
+            return notes.SEPARATED
+        starts_high = curve[0]["fitted"] > _CLEARLY_BELOW_HALF
+        ends_low = curve[-1]["fitted"] < _CLEARLY_ABOVE_HALF
+        if isinstance(counts, Scores):  # whose curve always starts at a half
+            return notes.NEAR_CHANCE if ends_low else None
+        return notes.ONE_SIDED if starts_high or ends_low else None
+
+    def _sigmas_by_size(self, condition: int, cell: Ints) -> list[AtSize]:
+        """Measure a combination's SD at each size of conflict that holds a curve.
+
+        One lapse rate is fitted to all the sizes and then held, so that its error cannot look like growth.
+        """
+        conflict = self.trials.conflict[cell]
+        sizes = []
+        counts = []
+        for size in np.unique(conflict).tolist():
+            at_size = self._counts(condition, cell[conflict == size])
+            try:
+                at_size.pooled().require_rising()
+            except UnusableError:
+                continue  # this size gets no row, and the others stand
+            sizes.append(size)
+            counts.append(at_size)
+        if not sizes:
+            return []
+
+        lapse = self._fixed_lapse
+        try:
+            if lapse is None:
+                lapse = Curves(counts, None, self.intervals).lapse
+            curves = Curves(counts, lapse, self.intervals)
+        except UnusableError:
+            return []
+
+        estimates = []
+        for index, size in enumerate(sizes):
+            n_trials = round(counts[index].trials.sum())
+            sigma = curves.reliability[index] ** -0.5
+            bias, variance = curves.log_sigma_moments(index)
+            estimates.append(AtSize(size, n_trials, sigma, bias, variance))
+        return estimates
+
     def _weights(self, condition: int, rows: Ints, lapse: float | None) -> ObservedWeights | None:
-        cues, within = self.trials.cue_values(condition, rows)[..., 0], self.trials.for_weights(rows)
+        """Regress a combined condition's choices on the cues' values. The lapse rate is fitted too if it is None."""
+        cues = self.trials.cue_values(condition, rows)[..., 0]  # [row, cue]
+
+        # Rows with the same cue values and the same constant error are added up, and the first stands for them all.
         keys = np.column_stack([cues, self.trials.bias_group[rows]])
-        _, first, cell = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        trials, successes = (
-            np.bincount(cell.ravel(), x[rows]).astype(float) for x in (self.trials.counts, self.successes)
-        )
-        return ConflictTrials(
+        _, first, unique_row = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        trials = np.bincount(unique_row.ravel(), self.trials.counts[rows]).astype(float)
+        successes = np.bincount(unique_row.ravel(), self.successes[rows]).astype(float)
+        first_rows = rows[first]
+
+        conflict_trials = ConflictTrials(
             base=cues[first, -1],
-            offsets=self.trials.offsets(condition, rows[first])[..., 0],
-            constants=indicators(self.trials.bias_group[rows[first]]),
-            conflict=self.trials.conflict[rows[first]],
+            offsets=self.trials.offsets(condition, first_rows)[..., 0],
+            constants=indicators(self.trials.bias_group[first_rows]),
+            conflict=self.trials.conflict[first_rows],
             counts=trials,
             regress=partial(probit_regression, trials, successes, _mean_stimulus(cues[first]), lapse),
             known_gain=0.0,
-        ).weights(self.protocol.alpha, self.trials.sizes, within[first])
+        )
+        within_limit = self.trials.for_weights(rows)[first]
+        return conflict_trials.weights(self.protocol.alpha, self.trials.sizes, within_limit)
 
-
-def _caution(counts: Counts, curve: list[Row]) -> NoteKind | None:
-    if counts.separated:
-        return notes.SEPARATED
-    if isinstance(counts, Scores):
-        return notes.NEAR_CHANCE if curve[-1]["fitted"] < 0.65 else None
-    return notes.ONE_SIDED if curve[0]["fitted"] > 0.35 or curve[-1]["fitted"] < 0.65 else None
+    def _summation_tests(self, observer: Observer, shown: list[Counts]) -> dict[int, Row]:
+        """Test each combination whose conditions could all be measured against probability summation."""
+        usable = self.trials.design.without(observer.problems)
+        columns = {}
+        for combined, cues in zip(usable.combined.tolist(), usable.cues, strict=True):
+            lapse = observer.details[combined]["lapse"]
+            columns[combined] = summation_test(
+                observer.measurement, combined, cues, shown[combined], lapse, self.intervals, self.protocol.alpha
+            )
+        return columns
 
 
 def _mean_stimulus(cues: Floats) -> Floats:
-    """Round, so that means that are equal but for rounding make one level."""
-    size = np.abs(cues).max()
-    return np.round(cues.mean(axis=1) / size, 9) * size
+    """Give the mean of `cues`, [row, cue], rounded so that means that differ only by rounding errors make one level."""
+    magnitude = np.abs(cues).max()
+    return np.round(cues.mean(axis=1) / magnitude, 9) * magnitude

@@ -1,224 +1,251 @@
-"""The weights that an observer gave to cues in conflict, read from a regression on the cues' values."""
+"""The weights that an observer gave to cues in conflict, read from a regression on the cues' values.
 
-from collections.abc import Callable
+The last cue's value is called the base, and each other cue's distance from it is that cue's offset. The model is
+
+    response = gain × (base + Σ weight × offset) + constant error
+
+so the slope on the base gives the gain, and each offset's slope over the gain is that cue's weight. A trial with no
+conflict is called congruent.
+"""
+
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import fdtrc, stdtrit
 
+from cuewise._analysis.tables import Row
 from cuewise._core.typing import Bools, Floats, Ints
+from cuewise.cues._experiment.regression import Coefficients, CueSlopes, Regress
 from cuewise.cues._experiment.sizes import Sizes
-from cuewise.cues._experiment.trials import wrap
 
-_LEAST_SHARE = 0.02  # of the last cue's variance that must be apart from the conflicts, to show a gain
+# Shares of the base's variance that must be independent of the offsets, for a gain to be estimated.
+_LEAST_SHARE_FOR_GAIN = 0.02
+_LEAST_SHARE_FOR_GROUP_GAIN = 0.01
 
-
-class Coefficients(NamedTuple):
-    values: Floats
-    covariance: Floats
-    df: float
-
-
-Regress: TypeAlias = Callable[[Floats, Bools | slice], Coefficients | None]  # takes a design, and which rows it is of
+_CONGRUENT = -1  # the group of the trials that have no conflict
 
 
 @dataclass(frozen=True)
 class ObservedWeights:
-    """For each cue, its row in the table of weights and its rows in the table by size of conflict.
+    """One combined condition's rows of three tables."""
 
-    `biases` has the shift toward the first cue at each signed conflict.
-    """
+    overall: list[Row]  # each cue's row in the table of weights
+    by_size: list[list[Row]]  # each cue's rows in the table by size of conflict
+    biases: list[Row]  # the shift toward the first cue at each signed conflict
 
-    overall: list[dict[str, Any]]
-    by_size: list[list[dict[str, Any]]]
-    biases: list[dict[str, Any]]
+
+class _SignedConflicts(NamedTuple):
+    """The designed conflicts, each with the sign of the first cue's offset."""
+
+    values: Floats  # the distinct ones, in ascending order
+    of_row: Ints  # each row's place among them
+    mean_offset: Floats  # for each row, the first cue's mean offset at that signed conflict
+
+
+class _GainTerms(NamedTuple):
+    """One way to model the gain."""
+
+    columns: Floats  # of the design matrix, [row, term]
+    used_by: Bools  # [group, term]
 
 
 @dataclass(frozen=True)
 class ConflictTrials:
     """All the trials of one combined condition.
 
-    The response is regressed on the last cue's value, `base`, and on the other cues' `offsets` from it. The gain is
-    `known_gain` plus the slope on `base`, and each offset's slope over the gain is that cue's weight. Where `base`
-    is None or cannot be told from the offsets, the known gain stands alone.
+    The gain is `known_gain` plus the slope on `base`. Where `base` is None or cannot be told from the offsets, the
+    known gain stands alone.
     """
 
-    base: Floats | None
-    offsets: Floats
-    constants: Floats  # the columns of the constant error
-    conflict: Floats  # the designed size
-    counts: Floats
+    base: Floats | None  # [row]
+    offsets: Floats  # [row, every cue but the last]
+    constants: Floats  # the design matrix's columns for the constant error, [row, term]
+    conflict: Floats  # each row's designed size of conflict
+    counts: Floats  # the trials that each row stands for
     regress: Regress
-    known_gain: float
+    known_gain: float  # 1 for settings, from which the base has been subtracted, and 0 for choices
 
     def weights(self, alpha: float, sizes: Sizes, within: Bools) -> ObservedWeights | None:
-        """Estimate the weights, overall from the rows `within` a limit, if the trials can tell the cues apart."""
-        if not self._rows(within)._is_identified():
+        """Estimate the weights, or give None if the trials cannot tell the cues apart.
+
+        The overall weights come from the rows that are `within` the user's limit on conflict. The weights by size, and
+        the biases, come from all the rows.
+        """
+        within_limit = self._subset(within)
+        if not within_limit._is_identified():
             return None
-        if self.base is not None and self.known_gain and self._unexplained(self.base) < _LEAST_SHARE * self.base.var():
-            return replace(self, base=None).weights(alpha, sizes, within)  # one target, with at most a jitter
-        overall = self._rows(within)._fit(np.zeros(within.sum(), np.intp))
+        if self.known_gain and self._has_one_target():
+            return replace(self, base=None).weights(alpha, sizes, within)
+        overall = within_limit._fit_as_one_group()
         if overall is None:
             return None
-        cues, found = range(self.offsets.shape[1] + 1), np.unique(self.conflict[self.conflict > 0])
-        size = np.where(self.conflict > 0, np.searchsorted(found, self.conflict), -1)
-        separate = self._with_nuisance(self.offsets * (size < 0)[:, None])._fit(size) if found.size > 1 else None
-        shared = {
-            "n": round(self.counts[within & (self.conflict > 0)].sum()),
-            "conflict_p_value": np.nan if separate is None else separate.p_value_of_change(),
-        }
-        rows = [shared | overall.weight(0, cue, alpha) for cue in cues]
-        by_size: list[list[dict[str, Any]]] = [[] for _ in cues]
-        for group, conflict in enumerate(found.tolist()):
-            if separate is None:
-                break
-            low, high = sizes.ends(conflict)
-            shared = {"conflict": conflict, "n": round(self.counts[size == group].sum())}
-            for cue in cues:
-                by_size[cue].append(
-                    shared | separate.weight(group, cue, alpha) | {"conflict_low": low, "conflict_high": high}
-                )
-        return ObservedWeights(rows, by_size, self._biases())
 
-    def _rows(self, rows: Bools) -> Self:
+        in_conflict = self.conflict > 0
+        distinct_sizes = np.unique(self.conflict[in_conflict])
+        size_group = np.where(in_conflict, np.searchsorted(distinct_sizes, self.conflict), _CONGRUENT)
+        by_size = None
+        if distinct_sizes.size > 1:
+            congruent_offsets = self.offsets * (size_group == _CONGRUENT)[:, None]  # zero, but for any jitter
+            by_size = self._with_nuisance(congruent_offsets)._fit(size_group)
+
+        shared_columns = {
+            "n": round(self.counts[within & in_conflict].sum()),
+            "conflict_p_value": np.nan if by_size is None else by_size.p_value_of_change(),
+        }
+        overall_rows = [shared_columns | overall.weight(0, cue, alpha) for cue in range(self._n_cues)]
+
+        size_rows: list[list[Row]] = [[] for _ in range(self._n_cues)]
+        if by_size is not None:
+            for group, size in enumerate(distinct_sizes.tolist()):
+                low, high = sizes.ends(size)
+                labels = {"conflict": size, "n": round(self.counts[size_group == group].sum())}
+                ends = {"conflict_low": low, "conflict_high": high}
+                for cue, rows in enumerate(size_rows):
+                    rows.append(labels | by_size.weight(group, cue, alpha) | ends)
+        return ObservedWeights(overall_rows, size_rows, self._biases())
+
+    @property
+    def _n_cues(self) -> int:
+        return self.offsets.shape[1] + 1
+
+    def _subset(self, rows: Bools) -> Self:
         if rows.all():
             return self
+        is_still_used = self.constants[rows].any(axis=0)
         return replace(
             self,
             base=None if self.base is None else self.base[rows],
             offsets=self.offsets[rows],
-            constants=self.constants[np.ix_(rows, self.constants[rows].any(axis=0))],
+            constants=self.constants[np.ix_(rows, is_still_used)],
             conflict=self.conflict[rows],
             counts=self.counts[rows],
             regress=lambda design, _: self.regress(design, rows),
         )
 
-    def _signed(self) -> tuple[Floats, Ints, Floats]:
-        """Give the designed signed conflicts, each trial's among them, and its mean offset."""
-        signed, cell = np.unique(np.sign(self.offsets[:, 0]) * self.conflict + 0.0, return_inverse=True)
-        return signed, cell, (np.bincount(cell, self.offsets[:, 0]) / np.bincount(cell))[cell]
+    def _with_nuisance(self, columns: Floats) -> Self:
+        """Add terms, [row, term], for offsets that a fit leaves out. The gain would otherwise take them up."""
+        is_nonzero = np.abs(columns).max(axis=0) > 1e-9 * np.abs(self.offsets).max()
+        return replace(self, constants=np.column_stack([self.constants, columns[:, is_nonzero]]))
+
+    def _signed_conflicts(self) -> _SignedConflicts:
+        first_offset = self.offsets[:, 0]
+        signed = np.sign(first_offset) * self.conflict + 0.0  # adding zero turns −0 into 0
+        values, of_row = np.unique(signed, return_inverse=True)
+        means = np.bincount(of_row, first_offset) / np.bincount(of_row)
+        return _SignedConflicts(values, of_row, means[of_row])
 
     def _is_identified(self) -> bool:
         """Say whether the design tells a weight from a constant error. A jitter alone does not."""
-        if self.offsets.shape[1] > 1:
+        if self._n_cues > 2:
             return True
-        designed = self._signed()[2]
-        rest = designed - self.constants @ np.linalg.lstsq(self.constants, designed)[0]
+        designed = self._signed_conflicts().mean_offset
         jitter = self.offsets[:, 0] - designed
-        return bool(rest @ rest > jitter @ jitter / 10 + 1e-12 * designed @ designed)
+        unexplained = designed - self.constants @ np.linalg.lstsq(self.constants, designed)[0]
+        rounding_error = 1e-12 * designed @ designed
+        return bool(unexplained @ unexplained > jitter @ jitter / 10 + rounding_error)
 
-    def _with_nuisance(self, columns: Floats) -> Self:
-        """Allow for offsets that a fit leaves out, or the gain would take them up through `base`."""
-        return replace(
-            self,
-            constants=np.column_stack(
-                [self.constants, columns[:, np.abs(columns).max(axis=0) > 1e-9 * np.abs(self.offsets).max()]]
-            ),
-        )
+    def _has_one_target(self) -> bool:
+        """Say whether the base moves only as the cues spread about one target, with at most a jitter besides."""
+        if self.base is None:
+            return False
+        return bool(self._variance_apart_from_offsets(self.base) < _LEAST_SHARE_FOR_GAIN * self.base.var())
 
-    def _biases(self) -> list[dict[str, Any]]:
+    def _variance_apart_from_offsets(self, base: Floats, rows: Bools | slice = slice(None)) -> float:
+        """Give the variance that is left in the base once it is regressed on the offsets. Only that shows a gain."""
+        offsets = self.offsets[rows] - self.offsets[rows].mean(axis=0)
+        base = base[rows]
+        residuals = base - offsets @ np.linalg.lstsq(offsets, base)[0]
+        return float(np.var(residuals))
+
+    def _biases(self) -> list[Row]:
         """Give the shift from the other cues toward the first, at each signed conflict, less the constant error."""
-        if np.ptp(self.offsets[:, 1:], axis=0).any():  # the others disagree too, so there is no one line
+        others_disagree = np.ptp(self.offsets[:, 1:], axis=0).any()
+        if others_disagree:  # so there is no one line along which to measure a shift
             return []
-        signed, cell, designed = self._signed()
-        reference = int(np.argmin(np.abs(signed)))
-        shifts = np.delete(np.eye(signed.size), reference if self.constants.size else signed == 0, axis=1)
-        unit = replace(self._with_nuisance(self.offsets[:, :1] - designed[:, None]), offsets=shifts[cell])
-        fitted = unit._fit(np.zeros(cell.size, np.intp)) if shifts.size else None
-        if fitted is None or not fitted.slopes.sum():
-            return []
-        bias, counts = shifts @ fitted.slopes[0, :-1] / fitted.slopes.sum(), np.bincount(cell, self.counts)
-        if self.constants.size:
-            bias -= bias[reference] if signed[reference] == 0 else np.polyfit(signed, bias, 1, w=np.sqrt(counts))[1]
-        return [{"conflict": x, "n": round(n), "bias": b} for x, n, b in zip(signed, counts, bias, strict=True)]
 
-    def _fit(self, group: Ints) -> "_Slopes | None":
-        """Fit the freest model that the trials support. Group -1 holds congruent trials, which anchor the intercept."""
-        n_groups, n_offsets = group.max() + 1, self.offsets.shape[1]
-        member = group[:, None] == np.arange(n_groups)
-        offsets = (member[:, :, None] * self.offsets[:, None]).reshape(group.size, -1)
-        # Each candidate: its columns for the gain, and which of them each group uses.
-        candidates = []
-        if self.base is not None:
-            base, kinds = (self.base - self.base.mean())[:, None], np.unique(group)
-            if all(self._unexplained(base, group == kind) > 0.01 * base.var() for kind in kinds):
-                candidates.append((base * (group[:, None] == kinds), np.arange(n_groups)[:, None] == kinds))
-            candidates.append((base, np.ones((n_groups, 1), bool)))
-        if self.known_gain:
-            candidates.append((np.empty((group.size, 0)), np.empty((n_groups, 0), bool)))
-        for gains, uses in candidates:
-            design = np.column_stack([offsets, gains, self.constants])
+        # Each signed conflict gets a term of its own, but for a reference from which the others' shifts are measured.
+        signed = self._signed_conflicts()
+        reference = int(np.argmin(np.abs(signed.values)))
+        terms = np.eye(signed.values.size)  # [signed conflict, term]
+        if self.constants.size:
+            terms = np.delete(terms, reference, axis=1)
+        else:
+            terms = np.delete(terms, signed.values == 0, axis=1)
+        if not terms.size:
+            return []
+
+        jitter = self.offsets[:, :1] - signed.mean_offset[:, None]
+        fitted = replace(self._with_nuisance(jitter), offsets=terms[signed.of_row])._fit_as_one_group()
+        if fitted is None:
+            return []
+        gain = fitted.slopes.sum()
+        if not gain:
+            return []
+        biases = terms @ fitted.slopes[0, :-1] / gain
+        counts = np.bincount(signed.of_row, self.counts)
+
+        # The constant error is the shift at no conflict. Without congruent trials, it is read off a fitted line.
+        if self.constants.size:
+            if signed.values[reference] == 0:
+                constant_error = biases[reference]
+            else:
+                _, constant_error = np.polyfit(signed.values, biases, 1, w=np.sqrt(counts))
+            biases -= constant_error
+        return [
+            {"conflict": conflict, "n": round(n), "bias": bias}
+            for conflict, n, bias in zip(signed.values, counts, biases, strict=True)
+        ]
+
+    def _fit_as_one_group(self) -> CueSlopes | None:
+        return self._fit(np.zeros(len(self.offsets), np.intp))
+
+    def _fit(self, group: Ints) -> CueSlopes | None:
+        """Fit the freest model that the trials support, with separate weights for each `group` of rows.
+
+        Rows in the group `_CONGRUENT` get no weights, and serve to anchor the constant error.
+        """
+        n_groups = group.max() + 1
+        is_member = group[:, None] == np.arange(n_groups)
+        offset_columns = (is_member[:, :, None] * self.offsets[:, None]).reshape(group.size, -1)
+
+        for gain_terms in self._gain_models(group, n_groups):
+            design = np.column_stack([offset_columns, gain_terms.columns, self.constants])
             scale = np.sqrt(np.mean(design**2, axis=0))
             if scale.min() == 0 or np.linalg.matrix_rank(design / scale, rtol=1e-6) < scale.size:
                 continue
-            fitted = self.regress(design / scale, slice(None))
-            if fitted is not None:
-                # Rows of `pick` turn coefficients into each cue's slope, by group.
-                pick = np.zeros((n_groups, n_offsets + 1, scale.size))
-                pick[:, :-1, : offsets.shape[1]] = np.eye(offsets.shape[1]).reshape(n_groups, n_offsets, -1)
-                pick[:, -1] = -pick.sum(axis=1)
-                pick[:, -1, offsets.shape[1] : offsets.shape[1] + gains.shape[1]] = uses
-                pick /= scale
-                slopes = pick @ fitted.values
-                slopes[:, -1] += self.known_gain
-                return _Slopes(slopes, pick, fitted)
+            coefficients = self.regress(design / scale, slice(None))
+            if coefficients is not None:
+                return self._cue_slopes(coefficients, scale, gain_terms)
         return None
 
-    def _unexplained(self, base: Floats, rows: Bools | slice = slice(None)) -> float:
-        """Measure how much the base varies apart from the offsets, which a group needs for a gain of its own."""
-        offsets, base = self.offsets[rows] - self.offsets[rows].mean(axis=0), base[rows]
-        return float(np.var(base - offsets @ np.linalg.lstsq(offsets, base)[0]))
+    def _gain_models(self, group: Ints, n_groups: int) -> list[_GainTerms]:
+        """List the ways to model the gain, freest first: one for each group, one for all, or the known gain alone."""
+        models = []
+        if self.base is not None:
+            base = (self.base - self.base.mean())[:, None]
+            groups = np.unique(group)
+            least_variance = _LEAST_SHARE_FOR_GROUP_GAIN * base.var()
+            if all(self._variance_apart_from_offsets(base, group == one) > least_variance for one in groups):
+                base_by_group = base * (group[:, None] == groups)
+                models.append(_GainTerms(base_by_group, used_by=np.arange(n_groups)[:, None] == groups))
+            models.append(_GainTerms(base, used_by=np.ones((n_groups, 1), bool)))
+        if self.known_gain:
+            models.append(_GainTerms(np.empty((group.size, 0)), used_by=np.empty((n_groups, 0), bool)))
+        return models
 
+    def _cue_slopes(self, coefficients: Coefficients, scale: Floats, gain_terms: _GainTerms) -> CueSlopes:
+        """Turn the coefficients of a design whose columns were divided by `scale` into each cue's slope, by group."""
+        n_groups, n_gain_terms = gain_terms.used_by.shape
+        n_offsets = self.offsets.shape[1]
+        n_offset_terms = n_groups * n_offsets
 
-@dataclass(frozen=True)
-class _Slopes:
-    """The response's slope on each cue, by group of trials, and how each depends on the coefficients."""
+        # Each cue but the last has its offset's coefficient for a slope. The last has the gain less all of those.
+        jacobian = np.zeros((n_groups, self._n_cues, scale.size))
+        jacobian[:, :-1, :n_offset_terms] = np.eye(n_offset_terms).reshape(n_groups, n_offsets, -1)
+        jacobian[:, -1] = -jacobian.sum(axis=1)
+        jacobian[:, -1, n_offset_terms : n_offset_terms + n_gain_terms] = gain_terms.used_by
+        jacobian /= scale
 
-    slopes: Floats
-    pick: Floats
-    fitted: Coefficients
-
-    def weight(self, group: int, cue: int, alpha: float) -> dict[str, float]:
-        """Give a slope's share of the sum, with Fieller's interval: unbounded if the sum could be zero."""
-        part, total = self.slopes[group, cue], self.slopes[group].sum()
-        pick = np.array([self.pick[group, cue], self.pick[group].sum(axis=0)])
-        margin = stdtrit(self.fitted.df, 1 - alpha / 2) ** 2 * pick @ self.fitted.covariance @ pick.T
-        a, b, c = total**2 - margin[1, 1], part * total - margin[0, 1], part**2 - margin[0, 0]
-        root = np.sqrt(max(b**2 - a * c, 0))
-        low, high = ((b - root) / a, (b + root) / a) if a > 0 else (-np.inf, np.inf)
-        return {"observed": part / total if total else np.nan, "low": low, "high": high}
-
-    def p_value_of_change(self) -> float:
-        """Test that every group has the same weights, by Wald's method."""
-        totals = self.slopes.sum(axis=1, keepdims=True)
-        if not totals.all():
-            return np.nan
-        weights = self.slopes / totals
-        gradients = (self.pick - weights[:, :, None] * self.pick.sum(axis=1, keepdims=True)) / totals[:, :, None]
-        change = (weights[1:, :-1] - weights[0, :-1]).ravel()
-        contrast = (gradients[1:, :-1] - gradients[0, :-1]).reshape(change.size, -1)
-        statistic = change @ np.linalg.pinv(contrast @ self.fitted.covariance @ contrast.T, hermitian=True) @ change
-        return float(fdtrc(change.size, self.fitted.df, max(statistic, 0) / change.size))
-
-
-def unwrapped(response: Floats, offsets: Floats, period: float) -> Floats:
-    """Take each response the short way round from its prediction. From one cue, that would favour the cue."""
-    design = np.column_stack([offsets, np.ones(len(offsets))])
-    predicted = offsets.sum(axis=1) / design.shape[1]
-    for _ in range(5):
-        nearest = predicted + wrap(response - predicted, period)
-        predicted = design @ np.linalg.lstsq(design, nearest)[0]
-    return nearest
-
-
-def least_squares(responses: Floats, design: Floats, rows: Bools | slice) -> Coefficients | None:
-    """Regress, with HC3 errors, since an observer who switches between cues is noisier at large conflicts."""
-    response, (q, r) = responses[rows], np.linalg.qr(design)
-    leverage, df = np.sum(q**2, axis=1), len(design) - design.shape[1]
-    if df < 3 or leverage.max() > 1 - 1e-9:
-        return None
-    solver = np.linalg.solve(r, q.T)
-    values = solver @ response
-    influence = solver * ((response - design @ values) / (1 - leverage))
-    return Coefficients(values, influence @ influence.T, df)
+        slopes = jacobian @ coefficients.values
+        slopes[:, -1] += self.known_gain
+        return CueSlopes(slopes, jacobian, coefficients)

@@ -23,10 +23,13 @@ from cuewise.cues._result.result import CueResult
 from cuewise.cues._settings import targets
 from cuewise.cues._settings.bias import BIAS_MODELS
 from cuewise.cues._settings.blocks import learning_curve
-from cuewise.cues._settings.observer import LineAnalysis
+from cuewise.cues._settings.line_observer import LineAnalysis
+from cuewise.cues._settings.observer import SettingsAnalysis
 from cuewise.cues._settings.point_observer import PointAnalysis
 from cuewise.cues._settings.scatter import Method
 from cuewise.cues._verdicts.inference import Protocol
+
+_NAME_OF_TARGET = re.compile(r"(?i)target|(^|[\W_])(tar|truth|true|stim|stimulus)($|[\W_])")
 
 
 @recorded
@@ -124,17 +127,18 @@ def analyze_settings(
     rules = Protocol.checked(protocol, n_simulations, confidence, nonnegative)
     checks.one_of("bias", bias, BIAS_MODELS)
     checks.one_of("correct_slope", correct_slope, (True, False))
-    period = None if period is None else checks.number("period", period, low=0)
+    if period is not None:
+        period = checks.number("period", period, low=0)
     checks.one_of("anisotropic", anisotropic, (True, False))
     axes = response if isinstance(response, list) else [response]
     _check_axes(axes, period, rules, anisotropic=anisotropic)
+    n_axes = len(axes)
+
     rows = CueTrials(trials, condition=condition, combined=combined, observer=observer, bias_by=bias_by)
     settings = np.column_stack([rows.read_numbers(axis, missed) for axis in axes])
-    rows.read_values(
-        "target", target, period=period, span=_table.span_of(settings), n_axes=len(axes), reported=reported
-    )
+    rows.read_values("target", target, period=period, span=_table.span_of(settings), n_axes=n_axes, reported=reported)
     rows.warn_if_pooled([response, condition, block, bias_by])
-    if target is None and len(axes) == 1:
+    if target is None and n_axes == 1:
         _warn_of_unused_target(rows, axes[0])
     rows.require_safe_scale(f"Column {response!r}", settings)
     blocks = learning_curve(
@@ -144,22 +148,28 @@ def analyze_settings(
 
     method = Method(rules.trimming(cutoff), period, bias, correct_slope, anisotropic)
     seeds = rows.seeds(random_state)
-    unshared = targets.unshared(rows) if len(axes) == 1 else np.zeros(0, bool)
+    analysis: SettingsAnalysis
+    if n_axes == 1:
+        analysis = LineAnalysis(rows, settings, method, rules)
+        unshared = targets.unshared(rows)
+        targets_differ = unshared is None or bool(unshared.any())
+    else:
+        analysis = PointAnalysis(rows, settings, method, rules)
+        unshared = None
+        targets_differ = False
     options = {
         "analysis": "settings",
         "cutoff": None if cutoff is None else float(cutoff),
         "correct_slope": bool(correct_slope),
         "bias": bias,
         "period": period,
-        "targets_vary": bool(rows.kept.any() and np.ptp(rows.place[rows.kept], axis=0).any()),
-        "targets_differ": unshared is None or bool(unshared.any()),
-        "dimensions": len(axes),
+        "targets_vary": _targets_vary(rows),
+        "targets_differ": targets_differ,
+        "dimensions": n_axes,
         "anisotropic": bool(anisotropic),
         "bias_by": bias_by,
         "reported": reported,
     }
-
-    analysis = (LineAnalysis if len(axes) == 1 else PointAnalysis)(rows, settings, method, rules)
 
     def run() -> CueResult:
         return analyse(
@@ -171,36 +181,54 @@ def analyze_settings(
             observer_columns=rows.observer_columns(),
         )
 
+    # Only a first analysis can show whether noise grows with the target, and so whether different targets matter.
     result = run()
-    if options["targets_differ"] and targets.noise_grows(result.observers, rules.alpha):
-        fate = "They share too few to be compared on those alone, so the tests of combination are confounded."
-        if unshared is not None and not rules.published:
+    if targets_differ and targets.noise_grows(result.observers, rules.alpha):
+        if unshared is None or rules.published:
+            consequence = (
+                "They share too few to be compared on those alone, so the tests of combination are confounded."
+            )
+        else:
             rows.set_aside[UNSHARED] = unshared
             result = run()
-            fate = f"They were compared on the targets that they share, leaving out {unshared.sum():,} trials."
-        warn(f"Noise grows with the target, and the conditions have different targets. {fate}")
+            consequence = f"They were compared on the targets that they share, leaving out {unshared.sum():,} trials."
+        warn(f"Noise grows with the target, and the conditions have different targets. {consequence}")
     warn_of_first(result._notes_of(STEPS_EXCEED_SD), "The settings of observer {observer} come in ")
     warn_of_first(result._notes_of(WILD_SETTINGS_LISTED), "Observer {observer} has wild settings in {condition}, ")
     return result
 
 
 def _check_axes(axes: list[Any], period: float | None, rules: Protocol, *, anisotropic: bool) -> None:
-    if not 1 <= len(axes) <= 3 or len(set(map(str, axes))) < len(axes):
+    """Check the columns of responses, and that the other options suit their number."""
+    has_repeats = len({str(axis) for axis in axes}) < len(axes)
+    if not 1 <= len(axes) <= 3 or has_repeats:
         raise OptionError(named("response"), f" must be a column, or two or three different ones; got {axes!r}.")
     if anisotropic and len(axes) == 1:
         raise OptionError(named("anisotropic"), " is for points. List two or three columns in ", named("response"), ".")
-    if len(axes) > 1 and (period is not None or rules.published):
-        culprit = Option("protocol", "published") if period is None else named("period")
-        raise OptionError(culprit, " applies to settings on one axis. Leave it out for points.")
+    if len(axes) > 1:
+        not_for_points = " applies to settings on one axis. Leave it out for points."
+        if period is not None:
+            raise OptionError(named("period"), not_for_points)
+        if rules.published:
+            raise OptionError(Option("protocol", "published"), not_for_points)
+
+
+def _targets_vary(rows: CueTrials) -> bool:
+    if not rows.kept.any():
+        return False
+    return bool(np.ptp(rows.place[rows.kept], axis=0).any())
 
 
 def _warn_of_unused_target(rows: CueTrials, response: Hashable) -> None:
-    """Targets that vary would count as noise, and hide any benefit of combining."""
+    """Warn of the first column that is named like a target and varies, though the user gave no target.
+
+    Targets that vary would count as noise, and hide any benefit of combining.
+    """
     for name, values in rows.table.select_dtypes("number").items():
-        is_suspect = name != response and re.search(
-            r"(?i)target|(^|[\W_])(tar|truth|true|stim|stimulus)($|[\W_])", str(name)
-        )
-        if is_suspect and (values.groupby([rows.observer, rows.condition]).nunique() > 1).any():
+        if name == response or not _NAME_OF_TARGET.search(str(name)):
+            continue
+        n_values_by_cell = values.groupby([rows.observer, rows.condition]).nunique()
+        if (n_values_by_cell > 1).any():
             warn(
                 Message(
                     f"Column {name!r} varies within conditions, but every trial is being taken to share one target. "

@@ -1,4 +1,4 @@
-"""The setting error block by block, and leaving out practice."""
+"""The error of the settings block by block, and leaving out the blocks that were practice."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _table
+from cuewise._analysis.tables import Row
 from cuewise._core import checks
 from cuewise._core.errors import Option, OptionError, named
-from cuewise._core.typing import Floats
-from cuewise._table import Columns, labels
+from cuewise._core.typing import Bools, Floats
+from cuewise._table import Columns
 from cuewise.cues._experiment.trials import CueTrials, wrap
 from cuewise.cues._settings.bias import circular_mean
 
@@ -24,8 +25,12 @@ def learning_curve(
     *,
     target_known: bool,
     max_conflict: float | None,
-) -> list[dict[str, Any]]:
-    """Exclude each observer's practice blocks from `trials`, and sum the squared errors in every block."""
+) -> list[Row]:
+    """Exclude each observer's practice blocks from `trials`, and give the rows of the table of blocks.
+
+    `settings` is [row, axis]. Every block, practice or not, gets the sum of the squared errors on those of its trials
+    that could measure an SD.
+    """
     n_practice = _practice_counts(practice_blocks, trials.observers)
     if block is None:
         if any(n_practice):
@@ -33,40 +38,82 @@ def learning_curve(
                 named("practice_blocks"), " needs to know the blocks. Name their column with ", Option("block"), "."
             )
         return []
-    code, names = labels(trials.table, block)
-    trials.exclude(code < 0, "blank block")
+    codes, labels = _table.labels(trials.table, block)
+    trials.exclude(codes < 0, "blank block")
+
     # Blocks are counted on every row, so that one with no valid setting still counts as practice.
-    rows = pd.DataFrame({"observer": trials.observer, "code": code})[(code >= 0) & (trials.observer >= 0)]
-    numbers = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce").to_numpy(float)
-    if _table.is_ordered(trials.table, block):
-        rows["order"] = rows["code"]
-    elif np.isnan(numbers).any():
-        rows["order"] = rows.assign(row=rows.index).groupby(["observer", "code"])["row"].transform("min")
-    else:
-        rows["order"] = numbers[rows["code"]]
-    rank = rows.groupby("observer")["order"].rank(method="dense")
-    rows["practice"] = rank <= np.array(n_practice)[rows["observer"]]
-    practice = rows["practice"].reindex(range(code.size), fill_value=False).to_numpy(bool)
+    is_labelled = (codes >= 0) & (trials.observer >= 0)
+    rows = pd.DataFrame({"observer": trials.observer, "code": codes})[is_labelled]
+    rows["order"] = _block_order(rows, labels, _table.is_ordered(trials.table, block))
+    block_number = rows.groupby("observer")["order"].rank(method="dense")
+    rows["practice"] = block_number <= np.array(n_practice)[rows["observer"]]
+    is_practice = rows["practice"].reindex(range(codes.size), fill_value=False).to_numpy(bool)
 
     trials.size_conflicts(max_conflict)
-    scored = trials.kept & trials.measures_sigma
-    target = trials.place.copy()
-    if not target_known:  # the observer's mean setting after practice stands in for it
-        for _, own in pd.DataFrame(settings)[scored].groupby(trials.observer[scored]):
-            settled = own.to_numpy()[~practice[own.index] | practice[own.index].all()]
-            target[own.index] = settled.mean(axis=0) if period is None else circular_mean(settled, period)
-    rows["error"] = pd.Series(np.sum(wrap(settings - target, period) ** 2, axis=1))[scored]
-    trials.exclude(practice, "practice block")
+    is_scored = trials.kept & trials.measures_sigma
+    if target_known:
+        target = trials.place
+    else:
+        target = _mean_settings(trials, settings, is_scored, is_practice, period)
+    squared_error = np.sum(wrap(settings - target, period) ** 2, axis=1)
+    rows["error"] = pd.Series(squared_error)[is_scored]
+    trials.exclude(is_practice, "practice block")
+
     totals = rows.dropna().groupby(["observer", "order", "code", "practice"])["error"].agg(["size", "sum"])
     return [
-        {"observer": trials.observers[who], "block": names[which], "n": n, "setting_error": error, "practice": early}
-        for (who, _, which, early), n, error in totals.itertuples()
+        {
+            "observer": trials.observers[observer],
+            "block": labels[code],
+            "n": n,
+            "setting_error": summed_error,
+            "practice": practice,
+        }
+        for (observer, _, code, practice), n, summed_error in totals.itertuples()
     ]
 
 
+def _block_order(rows: pd.DataFrame, labels: list[Any], is_ordered: bool) -> Any:
+    """Give each row a number by which its block sorts among its observer's.
+
+    A column with an order of its own keeps it, and so do numbers. Other labels are taken as they first appear.
+    """
+    if is_ordered:
+        return rows["code"]
+    numbers = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce").to_numpy(float)
+    if np.isnan(numbers).any():
+        return rows.assign(row=rows.index).groupby(["observer", "code"])["row"].transform("min")
+    return numbers[rows["code"]]
+
+
+def _mean_settings(
+    trials: CueTrials, settings: Floats, is_scored: Bools, is_practice: Bools, period: float | None
+) -> Floats:
+    """Give a substitute for an unknown target, [row, axis], which is each observer's mean setting after practice.
+
+    An observer who has nothing but practice gets the mean of that.
+    """
+    target = trials.place.copy()
+    scored_settings = pd.DataFrame(settings)[is_scored]
+    for _, own in scored_settings.groupby(trials.observer[is_scored]):
+        is_averaged = ~is_practice[own.index]
+        if not is_averaged.any():
+            is_averaged[:] = True
+        averaged = own.to_numpy()[is_averaged]
+        if period is None:
+            target[own.index] = averaged.mean(axis=0)
+        else:
+            target[own.index] = circular_mean(averaged, period)
+    return target
+
+
 def _practice_counts(practice_blocks: int | Mapping[Any, int], observers: list[Hashable]) -> list[int]:
-    counts = practice_blocks if isinstance(practice_blocks, Mapping) else dict.fromkeys(observers, practice_blocks)
-    if unknown := [name for name in counts if name not in observers]:
+    """Give each observer's number of practice blocks."""
+    if isinstance(practice_blocks, Mapping):
+        counts = practice_blocks
+    else:
+        counts = dict.fromkeys(observers, practice_blocks)
+    unknown = [name for name in counts if name not in observers]
+    if unknown:
         raise OptionError(
             named("practice_blocks"),
             f" names {_table.listing(unknown)}, but the observers are {_table.listing(observers)}.",

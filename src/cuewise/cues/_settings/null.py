@@ -1,6 +1,9 @@
-"""The null observer for settings: how far estimates of given reliabilities would stray."""
+"""The null observer for settings: how far estimates of given reliabilities would stray.
 
-import math
+The ratio of an estimated variance to the true one does not depend on the truth. So these ratios are simulated once for
+each observer, and every null observer shares them.
+"""
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +15,7 @@ from cuewise.cues._experiment.design import Measurement
 from cuewise.cues._settings.scatter import Scatter
 
 _TIED = 1e-6  # the relative variance given to a resample in which every value is tied
-_LEAST_LEFT = 0.2  # of a variance once its rounding is taken off, as in the data
+_LEAST_LEFT = 0.2  # the share of a variance that must remain once its rounding is taken off, as in the data
 
 
 def measure_settings(
@@ -24,29 +27,43 @@ def measure_settings(
     stream: Stream,
     order: Ints | None = None,
 ) -> Measurement:
-    """Pair the reliabilities with a null observer whose errors are the observer's own, or else Gaussian."""
-    found = [scatter for scatter in scatters if scatter is not None]
-    pool = np.sort(np.concatenate([s.residuals / np.sqrt(s.variance) for s in found])) if resample and found else None
-    reliability, n_free, slope_error, rounding = np.array(
-        [
-            (s.reliability, s.n_free, s.slope_error, s.rounding / (s.variance - s.rounding))
-            if s
-            else (math.nan, 0, 0, 0)
-            for s in scatters
-        ]
-    ).T
-    sizes = n_free.astype(int).tolist()
+    """Pair the conditions' reliabilities with a null observer. A condition that could not be measured is None.
+
+    With `resample`, the null observer's errors are drawn from the real one's standardised residuals, pooled over the
+    conditions. Otherwise they are Gaussian.
+    """
+    n_conditions = len(scatters)
+    reliability = np.full(n_conditions, np.nan)
+    n_trials = [0] * n_conditions
+    slope_error = np.zeros(n_conditions)
+    rounding = np.zeros(n_conditions)
+    for condition, scatter in enumerate(scatters):
+        if scatter is None:
+            continue
+        reliability[condition] = scatter.reliability
+        n_trials[condition] = int(scatter.n_free)
+        slope_error[condition] = scatter.slope_error
+        rounding[condition] = scatter.rounding / (scatter.variance - scatter.rounding)
+
     return measure_variances(
         reliability,
-        sizes,
+        n_trials,
         trimming,
         n_simulations,
         stream,
-        pool=pool,
+        pool=_pooled_residuals(scatters) if resample else None,
         slope_error=slope_error,
         rounding=rounding,
         order=order,
     )
+
+
+def _pooled_residuals(scatters: Sequence[Scatter | None]) -> Floats | None:
+    """Give every condition's residuals in units of its SD, in ascending order, or None if there are none."""
+    standardised = [scatter.residuals / np.sqrt(scatter.variance) for scatter in scatters if scatter is not None]
+    if not standardised:
+        return None
+    return np.sort(np.concatenate(standardised))
 
 
 def measure_variances(
@@ -61,46 +78,67 @@ def measure_variances(
     rounding: Floats | None = None,
     order: Ints | None = None,
 ) -> Measurement:
-    """Simulate the estimates' relative errors once: they do not depend on the truth, so every null can share them.
+    """Pair reliabilities, each from its `n_trials`, with a null observer whose errors come from `pool` or are Gaussian.
 
-    Conditions of equal size also share one distribution of errors, which each shuffles, taking turns in `order`.
-    `slope_error` and `rounding` are relative to the slope and the variance that were measured.
+    `slope_error` is each condition's standard error of the slope, and `rounding` is the variance that coarse steps add.
+    They are relative to the slope and the variance that were measured. Conditions take their random numbers in `order`.
     """
     rng = np.random.Generator(np.random.SFC64(int(stream[0])))
-    sizes = sorted(set(n_trials) - {0})
-    if pool is None:
-        variances = np.array([trimming.simulated(n, n_simulations, stream) for n in sizes])
-    else:
-        variances = np.array([_resampled(pool, n, trimming, n_simulations, stream) for n in sizes])
-        variances /= variances.mean()
-    by_size = dict(zip(sizes, variances, strict=True)) | {0: np.full(n_simulations, np.nan)}
-    order = np.arange(len(n_trials)) if order is None else order
-    ratios, slope_noise = np.empty((len(order), n_simulations)), None
-    ratios[order] = [rng.permutation(by_size[n_trials[index]]) for index in order]
-    if slope_error is not None and slope_error.any():  # a slope's relative error is in proportion to the true SD
-        slope_noise = (slope_error * np.sqrt(reliability))[:, None] * rng.standard_normal(ratios.shape)[
-            np.argsort(order)
-        ]
+    if order is None:
+        order = np.arange(len(n_trials))
+
+    # Conditions of equal size share one set of simulated variances, which each of them shuffles.
+    ratios_by_size = _variance_ratios(n_trials, trimming, n_simulations, stream, pool)
+    variance_ratios = np.empty((len(order), n_simulations))
+    for condition in order:
+        variance_ratios[condition] = rng.permutation(ratios_by_size[n_trials[condition]])
+
+    # A reliability is slope² / variance, and a slope's relative error is in proportion to the true SD. So the noise
+    # that the slope adds to the root of a reliability is the same whatever the truth.
+    slope_noise = None
+    if slope_error is not None and slope_error.any():
+        slope_noise = rng.standard_normal(variance_ratios.shape)[np.argsort(order)]
+        slope_noise *= (slope_error * np.sqrt(reliability))[:, None]
 
     def simulate(truth: Floats) -> Floats:
-        spread = ratios
-        if rounding is not None and rounding.any():  # what rounding adds is estimated with the rest, and taken off
+        ratios = variance_ratios
+        if rounding is not None and rounding.any():
+            # What rounding adds is estimated with the rest of the variance, and is then taken off.
             added = (rounding * truth / reliability)[:, None]
-            spread = np.maximum((1 + added) * ratios - added, _LEAST_LEFT * ratios)
-        return (truth[:, None] if slope_noise is None else (np.sqrt(truth)[:, None] + slope_noise) ** 2) / spread
+            ratios = np.maximum((1 + added) * variance_ratios - added, _LEAST_LEFT * variance_ratios)
+        if slope_noise is None:
+            return truth[:, None] / ratios
+        return (np.sqrt(truth)[:, None] + slope_noise) ** 2 / ratios
 
     return Measurement(reliability, simulate)
 
 
-def _resampled(pool: Floats, n: int, trimming: Trimming, size: int, stream: Stream) -> Floats:
-    """Resample variances, spreading them at least as widely as Gaussian settings would.
+def _variance_ratios(
+    n_trials: Sequence[int], trimming: Trimming, n_simulations: int, stream: Stream, pool: Floats | None
+) -> dict[int, Floats]:
+    """Simulate ratios of estimated to true variance, for each number of trials. With no trials they are NaN."""
+    sizes = sorted(set(n_trials) - {0})
+    if pool is None:
+        ratios = np.array([trimming.simulated(n, n_simulations, stream) for n in sizes])
+    else:
+        ratios = np.array([_resampled_variances(pool, n, trimming, n_simulations, stream) for n in sizes])
+        ratios /= ratios.mean()
+    by_size = dict(zip(sizes, ratios, strict=True))
+    by_size[0] = np.full(n_simulations, np.nan)
+    return by_size
+
+
+def _resampled_variances(pool: Floats, n: int, trimming: Trimming, n_simulations: int, stream: Stream) -> Floats:
+    """Give the variances of samples of `n` values from `pool`, spread at least as widely as Gaussian settings' are.
 
     A small pool of standardised residuals often has tails that are too thin, and then the tests reject too often.
     """
-    variances = np.maximum(trimming.resampled(pool, n, size, stream), _TIED)
-    mean, spread = variances.mean(), np.log(variances).std()
-    gaussian_spread = np.sqrt(zeta(2, gaussian_moments(n, trimming.cutoff)[1] / 2))  # the SD of log chi-square
-    if 0 < spread < gaussian_spread:
-        variances = (variances / mean) ** (gaussian_spread / spread)
+    variances = np.maximum(trimming.resampled(pool, n, n_simulations, stream), _TIED)
+    mean = variances.mean()
+    log_sd = np.log(variances).std()
+    _, df = gaussian_moments(n, trimming.cutoff)
+    gaussian_log_sd = np.sqrt(zeta(2, df / 2))  # the variance of log χ² is the trigamma function of df / 2
+    if 0 < log_sd < gaussian_log_sd:
+        variances = (variances / mean) ** (gaussian_log_sd / log_sd)
         variances *= mean / variances.mean()
     return variances

@@ -1,98 +1,145 @@
-"""One observer's points, measured condition by condition."""
+"""One observer's settings in two or three dimensions, measured condition by condition."""
 
 from functools import partial
 
 import numpy as np
 
 from cuewise._core import seeding
-from cuewise._core.typing import Ints
-from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights, least_squares
+from cuewise._core.typing import Bools, Floats, Ints
+from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights
+from cuewise.cues._experiment.regression import least_squares
 from cuewise.cues._experiment.trials import indicators
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings.bias import orthonormal
-from cuewise.cues._settings.observer import Doubts, SettingsAnalysis
-from cuewise.cues._settings.points import PointNull, ResidualPoints, log_moments, residual_points
+from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, SigmaEstimate
+from cuewise.cues._settings.points import PointNull, ResidualPoints, log_sigma_moments, residual_points
+
+_MOST_CONFOUNDED = 0.9  # the share of the conflicts' sum of squares that a constant error may explain
 
 
 class PointAnalysis(SettingsAnalysis):
     """Settings in two or three dimensions."""
 
     def measure(self, cells: list[Ints], seed: np.random.SeedSequence) -> Observer:
-        design, doubts = self.trials.design, Doubts()
+        design = self.trials.design
         rng = np.random.Generator(np.random.SFC64(int(seeding.stream(seed)[0])))
-        clouds, problems = self._each(self._cloud, cells)
-        details, exclusions = self._count(cells, clouds, doubts)
-        null = PointNull(clouds, design, self.method.trimming.cutoff, self.protocol.n_simulations, rng)
+        observer_notes = ObserverNotes()
+
+        points, problems = self._measure_conditions(self._residual_points, cells)
+        details, exclusions = self._count_trials(cells, points, observer_notes)
+        null = PointNull(points, design, self.method.trimming.cutoff, self.protocol.n_simulations, rng)
         measurement = null.measurement(anisotropic=self.method.anisotropic)
-        weights, matrix_weights = {}, {}
+
+        weights = {}
+        matrix_weights = {}
         for combined, cues in zip(design.combined.tolist(), design.cues, strict=True):
-            offsets = self.trials.offsets(combined, cells[combined]).reshape(-1, self.settings.shape[1])
-            if self.trials.conflict[cells[combined]].any():
-                weights[combined] = self._weights(combined, self._with_baseline(combined, cells), doubts)
-            if self.method.anisotropic and all(clouds[cue] for cue in cues):
-                directions = offsets if offsets.any() else np.eye(offsets.shape[1])
-                matrix_weights[combined] = null.matrix_weights(cues, directions)
-        by_size = self._by_size(self._at_size, cells)
-        rows = {"exclusions": exclusions}
+            cell = cells[combined]
+            if self.trials.conflict[cell].any():
+                rows = self._rows_with_baseline(combined, cells)
+                weights[combined] = self._weights(combined, rows, observer_notes)
+            if self.method.anisotropic and all(points[cue] is not None for cue in cues):
+                matrix_weights[combined] = null.matrix_weights(cues, self._conflict_directions(combined, cell))
+
         return Observer(
             measurement,
             details,
-            problems,
-            weights,
-            rows,
-            by_size,
+            problems=problems,
+            weights=weights,
+            rows={"exclusions": exclusions},
+            by_size=self._growth_with_conflict(self._sigma_at_size, cells),
             matrix_weights=matrix_weights,
-            cautions=doubts.cautions,
-            asides=doubts.asides,
+            cautions=observer_notes.cautions,
+            asides=observer_notes.asides,
         )
 
-    def _cloud(self, condition: int, rows: Ints) -> ResidualPoints:
+    def _residual_points(self, condition: int, rows: Ints) -> ResidualPoints:
         return residual_points(self.settings[rows], self.trials.place[rows], self._layout(condition, rows), self.method)
 
-    def _at_size(self, condition: int, rows: Ints) -> tuple[float, float, float]:
-        cloud = self._cloud(condition, rows)
-        return cloud.variance**0.5, *log_moments(cloud, self.method.trimming.cutoff)
+    def _sigma_at_size(self, condition: int, rows: Ints) -> SigmaEstimate:
+        points = self._residual_points(condition, rows)
+        log_bias, log_variance = log_sigma_moments(points, self.method.trimming.cutoff)
+        return SigmaEstimate(points.variance**0.5, log_bias, log_variance)
 
-    def _with_baseline(self, condition: int, cells: list[Ints]) -> Ints:
-        """A shift needs somewhere to start from: failing its own, the congruent trials of the same cues elsewhere."""
-        design, own = self.trials.design, cells[condition]
-        if not self.trials.conflict[own].all():
-            return own
+    def _conflict_directions(self, condition: int, rows: Ints) -> Floats:
+        """Give the cues' offsets as [offset, axis]. If there are no conflicts, every axis counts alike."""
+        n_axes = self.settings.shape[1]
+        offsets = self.trials.offsets(condition, rows).reshape(-1, n_axes)
+        return offsets if offsets.any() else np.eye(n_axes)
+
+    def _rows_with_baseline(self, condition: int, cells: list[Ints]) -> Ints:
+        """Give a combination's rows, with some congruent trials from which its shifts can be measured.
+
+        If it has none of its own, it borrows those of the other combinations of the same cues.
+        """
+        own_rows = cells[condition]
+        if (self.trials.conflict[own_rows] == 0).any():
+            return own_rows
+
+        design = self.trials.design
         members = design.members()
-        alike = [i for i in design.order if members.get(design.conditions[i]) == members[design.conditions[condition]]]
-        return np.concatenate([own, *(cells[i][self.trials.conflict[cells[i]] == 0] for i in alike)])
+        own_cues = members[design.conditions[condition]]
+        rows = [own_rows]
+        for other in design.order:
+            if members.get(design.conditions[other]) == own_cues:
+                is_congruent = self.trials.conflict[cells[other]] == 0
+                rows.append(cells[other][is_congruent])
+        return np.concatenate(rows)
 
-    def _weights(self, condition: int, rows: Ints, doubts: Doubts) -> ObservedWeights | None:
-        """Project each conflict trial on its own conflict. A congruent trial shows the constant error on every axis."""
-        offsets = self.trials.offsets(condition, rows)
-        errors = self.settings[rows] - self.trials.cue_values(condition, rows)[:, -1]
-        kept = self._tame(condition, rows, self.settings[rows] - self.trials.place[rows], doubts)
-        rows, offsets, errors = rows[kept], offsets[kept], errors[kept]
-        apart, n_axes = self.trials.conflict[rows] > 0, errors.shape[1]
-        if not apart.any():
+    def _weights(self, condition: int, rows: Ints, observer_notes: ObserverNotes) -> ObservedWeights | None:
+        """Project the points on lines, and regress them on the cues' offsets as if they were settings on one axis."""
+        offsets = self.trials.offsets(condition, rows)  # [trial, cue, axis]
+        responses = self.settings[rows] - self.trials.cue_values(condition, rows)[:, -1]  # from the last cue
+        errors_from_mean_cue = self.settings[rows] - self.trials.place[rows]
+        usable = self._usable_for_weights(condition, rows, errors_from_mean_cue, observer_notes)
+        rows, offsets, responses = rows[usable], offsets[usable], responses[usable]
+        in_conflict = self.trials.conflict[rows] > 0
+        if not in_conflict.any():
             return None
-        widest = offsets[np.arange(rows.size), np.linalg.norm(offsets, axis=2).argmax(axis=1)][apart]
-        axes = np.linalg.svd(widest.T @ widest)[2]
-        axes[0] *= np.sign(axes[0, np.abs(axes[0]).argmax()])
-        along = widest / np.linalg.norm(widest, axis=1, keepdims=True) * np.where(widest @ axes[0] < 0, -1, 1)[:, None]
-        trial = np.append(np.flatnonzero(apart), np.flatnonzero(~apart).repeat(n_axes))
-        direction = np.vstack([along, np.tile(axes, ((~apart).sum(), 1))])
 
-        constants = (indicators(self.trials.bias_group[rows[trial]])[:, :, None] * direction[:, None]).reshape(
-            trial.size, -1
-        )
-        projected = np.einsum("rca,ra->rc", offsets[trial], direction)
-        if apart.all():
+        trial, direction = _projections(offsets, in_conflict)
+        projected_offsets = np.einsum("rca,ra->rc", offsets[trial], direction)
+        projected_responses = np.sum(responses[trial] * direction, axis=1)
+
+        # Each group has a constant error on each axis, of which a projection sees the part along its direction.
+        in_group = indicators(self.trials.bias_group[rows[trial]])
+        constants = (in_group[:, :, None] * direction[:, None]).reshape(trial.size, -1)
+        if in_conflict.all():
             constants = orthonormal(constants)
-            if np.square(constants.T @ projected).sum() > 0.9 * np.square(projected).sum():
+            explained = np.square(constants.T @ projected_offsets).sum()
+            if explained > _MOST_CONFOUNDED * np.square(projected_offsets).sum():
                 return None  # conflicts that all point one way cannot be told from a constant error
-        is_first = np.append(True, np.diff(trial) != 0)
-        return ConflictTrials(
+
+        is_first_projection = np.append(True, np.diff(trial) != 0)  # so that no trial is counted twice
+        conflict_trials = ConflictTrials(
             base=None,
-            offsets=projected,
+            offsets=projected_offsets,
             constants=constants,
             conflict=self.trials.conflict[rows[trial]],
-            counts=self.trials.counts[rows[trial]] * is_first,
-            regress=partial(least_squares, np.sum(errors[trial] * direction, axis=1)),
+            counts=np.where(is_first_projection, self.trials.counts[rows[trial]], 0),
+            regress=partial(least_squares, projected_responses),
             known_gain=1.0,
-        ).weights(self.protocol.alpha, self.trials.sizes, self.trials.for_weights(rows)[trial])
+        )
+        return conflict_trials.weights(self.protocol.alpha, self.trials.sizes, self.trials.for_weights(rows)[trial])
+
+
+def _projections(offsets: Floats, in_conflict: Bools) -> tuple[Ints, Floats]:
+    """Choose the lines on which trials are projected, from the cues' `offsets`, [trial, cue, axis].
+
+    A conflict trial is projected on its own conflict. A congruent trial shows the constant error on every axis, so it
+    is projected on each. This gives each projection's trial, and its unit vector as [projection, axis].
+    """
+    n_trials, _, n_axes = offsets.shape
+    furthest_cue = np.linalg.norm(offsets, axis=2).argmax(axis=1)
+    conflicts = offsets[np.arange(n_trials), furthest_cue][in_conflict]  # [conflict trial, axis]
+
+    # The conflicts' first principal axis says which way is positive, so that opposite conflicts get opposite signs.
+    principal_axes = np.linalg.svd(conflicts.T @ conflicts).Vh
+    largest_loading = principal_axes[0, np.abs(principal_axes[0]).argmax()]
+    principal_axes[0] *= np.sign(largest_loading)
+    signs = np.where(conflicts @ principal_axes[0] < 0, -1, 1)
+    along_conflicts = conflicts / np.linalg.norm(conflicts, axis=1, keepdims=True) * signs[:, None]
+
+    congruent = np.flatnonzero(~in_conflict)
+    trial = np.append(np.flatnonzero(in_conflict), congruent.repeat(n_axes))
+    direction = np.vstack([along_conflicts, np.tile(principal_axes, (congruent.size, 1))])
+    return trial, direction

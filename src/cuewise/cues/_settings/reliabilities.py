@@ -20,9 +20,7 @@ from cuewise.cues._result.assembly import Study, analyse
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._result.result import CueResult
 from cuewise.cues._settings.null import measure_variances
-from cuewise.cues._settings.scatter import (
-    MIN_TRIALS,
-)
+from cuewise.cues._settings.scatter import MIN_TRIALS
 from cuewise.cues._verdicts.inference import Protocol
 
 _MAX_REPORTED_TRIALS = 100_000
@@ -65,47 +63,59 @@ def analyze_reliabilities(
     rules = Protocol.checked(protocol, n_simulations, confidence, nonnegative)
     trimming = rules.null_trimming(rules.trimming(cutoff))
     by_observer = _by_observer(_table.as_pandas(reliabilities))
-    design = Design.from_labels(list(dict.fromkeys(name for _, row in by_observer for name in row)), combined)
-    if slip := _table.lookalikes("reliabilities", design.conditions):
-        warn(slip)
-    counts = [
-        checks.whole(
-            f"n_trials for {name!r}",
-            n_trials.get(name) if isinstance(n_trials, Mapping | pd.Series) else n_trials,
-            low=MIN_TRIALS,
-            high=_MAX_REPORTED_TRIALS,
-        )
-        for name in design.conditions
-    ]
-    seeds = _table.seeds_for([label for label, _ in by_observer], seeding.seed_sequence(random_state))
+    observers = [observer for observer, _ in by_observer]
+    conditions = dict.fromkeys(condition for _, own in by_observer for condition in own)
+    design = Design.from_labels(list(conditions), combined)
+    warning_of_typo = _table.lookalikes("reliabilities", design.conditions)
+    if warning_of_typo:
+        warn(warning_of_typo)
+    counts = [_trial_count(condition, n_trials) for condition in design.conditions]
+    seeds = _table.seeds_for(observers, seeding.seed_sequence(random_state))
 
     def measure(own: dict[Hashable, Any], seed: np.random.SeedSequence) -> Observer:
-        values = np.array([_reliability(name, own.get(name)) for name in design.conditions])
-        n = np.where(np.isnan(values), 0, counts).tolist()
+        values = np.array([_reliability(condition, own.get(condition)) for condition in design.conditions])
+        own_counts = np.where(np.isnan(values), 0, counts).tolist()
         stream = seeding.stream(seed)
-        measurement = measure_variances(values, n, trimming, rules.n_simulations, stream, order=design.order)
-        problems = {index: "no reliability" for index, count in enumerate(n) if not count}
-        return Observer(measurement, [{"n": count} for count in n], problems)
+        measurement = measure_variances(values, own_counts, trimming, rules.n_simulations, stream, order=design.order)
+        details = [{"n": n} for n in own_counts]
+        problems = {condition: "no reliability" for condition, n in enumerate(own_counts) if n == 0}
+        return Observer(measurement, details, problems)
 
-    units = [Unit({"observer": label}, own, seed) for (label, own), seed in zip(by_observer, seeds, strict=True)]
+    units = [Unit({"observer": observer}, own, seed) for (observer, own), seed in zip(by_observer, seeds, strict=True)]
     options = {"analysis": "reliabilities", "cutoff": None if cutoff is None else float(cutoff)}
     return analyse(Study(design, rules, measure), units, options, verbose=verbose)
 
 
 def _by_observer(reliabilities: Any) -> list[tuple[Hashable, dict[Hashable, Any]]]:
+    """Give each observer's label and their reliabilities by condition, from any of the forms that the user may give."""
     if not isinstance(reliabilities, Mapping | pd.Series | pd.DataFrame) or not len(reliabilities):
         raise OptionError(
             named("reliabilities"), ' must map conditions to numbers, as in {"A": 1.0, "V": 2.0, "A+V": 2.8}.'
         )
-    rows = list(reliabilities.iterrows() if isinstance(reliabilities, pd.DataFrame) else reliabilities.items())
-    if not all(isinstance(row, Mapping | pd.Series) for _, row in rows):
+    if isinstance(reliabilities, pd.DataFrame):
+        rows = list(reliabilities.iterrows())
+    else:
+        rows = list(reliabilities.items())
+    has_observers = all(isinstance(row, Mapping | pd.Series) for _, row in rows)
+    if not has_observers:
         rows = [(ONLY, reliabilities)]
-    if len({label for label, _ in rows}) < len(rows):
+    if len({observer for observer, _ in rows}) < len(rows):
         raise ValueError("An observer appears twice in the index of reliabilities. Give each one row.")
-    return [(built_in(label), {built_in(name): value for name, value in row.items()}) for label, row in rows]
+
+    by_observer = []
+    for observer, row in rows:
+        by_condition = {built_in(condition): value for condition, value in row.items()}
+        by_observer.append((built_in(observer), by_condition))
+    return by_observer
+
+
+def _trial_count(condition: Hashable, n_trials: int | Mapping[Any, int]) -> int:
+    count = n_trials.get(condition) if isinstance(n_trials, Mapping | pd.Series) else n_trials
+    return checks.whole(f"n_trials for {condition!r}", count, low=MIN_TRIALS, high=_MAX_REPORTED_TRIALS)
 
 
 def _reliability(condition: Hashable, value: Any) -> float:
-    if pd.isna(value) is True:
+    """Check one of the user's values. A missing one is NaN."""
+    if pd.isna(value) is True:  # for a list it gives an array, and the check below refuses that
         return math.nan
     return checks.number(f"The reliability of {condition!r}", value, low=1e-200, high=1e200)

@@ -1,23 +1,24 @@
-"""From one condition's settings to a reliability: set wild values aside, remove the bias, trim, and correct for the
-slope and for coarse steps.
+"""From one condition's settings to a reliability.
+
+Wild values are set aside, the bias is removed, and the residuals are trimmed. Their variance is then corrected for any
+coarse steps in which the settings came, and for the slope of setting on target.
 """
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from cuewise import _table
 from cuewise._core.errors import UnusableError
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Bools, Floats
 from cuewise._table.trimming import Trimming
-from cuewise.cues._settings.bias import Bias, Layout
+from cuewise.cues._settings.bias import FULL_LEVERAGE, Bias, Layout
 
 MIN_TRIALS = 5
-_MIN_SLOPE_IN_ERRORS = 3  # below this, dividing by the slope is unstable
-_LEAST_SPREAD = 0.1  # in SDs of the settings: targets that vary less are one target with a jitter
+_MIN_SLOPE_IN_ERRORS = 3  # standard errors, below which dividing by the slope is unstable
+_LEAST_TARGET_SD = 0.1  # in SDs of the settings: targets that vary less are one target with a jitter
 
 
 @dataclass(frozen=True)
@@ -26,20 +27,26 @@ class Scatter:
 
     residuals: Floats
     n_free: int  # the number of independent settings that they are worth
-    variance: float
+    variance: float  # corrected for the trimming
     n_trimmed: int
-    slope: float = math.nan
-    slope_error: float = 0.0  # relative to the slope
-    rounding: float = 0.0  # the part of the variance that is only the settings' step
+    slope: float = math.nan  # of setting on target, where the reliability is corrected for it
+    slope_error: float = 0.0  # its standard error, relative to the slope
+    rounding: float = 0.0  # the part of the variance that comes only from the settings' step
     wild: tuple[float, ...] = ()
-    targets: Floats | None = None  # of the residuals
+    targets: Floats | None = None  # one for each residual
 
     @property
     def reliability(self) -> float:
-        return (1 if math.isnan(self.slope) else self.slope**2) / (self.variance - self.rounding)
+        """One over the variance, in the units of the target."""
+        variance = self.variance - self.rounding
+        if math.isnan(self.slope):
+            return 1 / variance
+        return self.slope**2 / variance
 
 
 class Method(NamedTuple):
+    """The options of `analyze_settings` that say how an SD is measured."""
+
     trimming: Trimming
     period: float | None = None
     bias: str = "auto"
@@ -47,77 +54,107 @@ class Method(NamedTuple):
     anisotropic: bool = False
 
 
-def fixed_target_scatter(settings: Floats, trimming: Trimming) -> Scatter:
-    """Give what `scatter_about_bias` would for one target on a line, sooner."""
-    settings = settings[~_table.wild(settings)] if trimming.sets_wild_aside else settings
-    require_enough(settings.size)
-    return _scatter(settings - settings.mean(), settings.size, trimming, np.abs(settings).max())
-
-
-def scatter_about_bias(response: Floats, target: Floats, layout: Layout, method: Method, step: float = 0.0) -> Scatter:
-    """Measure settings about their bias, allowing for a `step` in which they came."""
-    require_enough(response.size)
-    bias = Bias(response, target, layout, method.period, method.bias)
-    is_wild, used = bias.strays()
-    wild = tuple(response[is_wild].tolist())
-    if wild and method.trimming.sets_wild_aside:
-        response, target, used = response[~is_wild], target[~is_wild], used[~is_wild]
-        layout = layout.rows(~is_wild)
-        bias = Bias(response, target, layout, method.period, method.bias)
-    # A stray setting would drag the bias and the slope with it, and trimming could not undo that.
-    if not (math.isfinite(method.trimming.cutoff) and bias.n_targets > 1):
-        used = np.ones(response.size, bool)
-    n_free = response.size - bias.n_terms + 1
-    require_enough(n_free)
-
-    # Even out the residuals' variances for trimming, keeping their pooled variance. A lone trial at a target has none.
-    residuals, leverage = bias.fit(used)
-    pooled = residuals[used] @ residuals[used] / max(used.sum() - bias.n_terms, 1)
-    informative = leverage < 1 - 1e-9
-    residuals = residuals[informative] / np.sqrt(1 - leverage[informative])
-    residuals -= residuals.mean()
-    if np.ptp(tame := residuals[used[informative]]):
-        residuals *= np.sqrt(pooled / tame.var(ddof=1))
-    magnitude = max(np.abs(response).max(), np.abs(target).max())
-    measure = partial(_stepped_scatter, step=step) if step else _scatter
-    scatter = replace(measure(residuals, n_free, method.trimming, magnitude), wild=wild, targets=target[informative])
-    position = bias.lever(used) if method.correct_slope else None
-    if position is None or position @ position < _LEAST_SPREAD**2 * pooled * used.sum():
-        return scatter
-    slope, slope_error = 1 + position @ bias.error / (position @ position), np.sqrt(pooled / (position @ position))
-    if not slope > _MIN_SLOPE_IN_ERRORS * slope_error:
-        raise UnusableError(
-            f"settings do not clearly follow the target (slope {slope:.2g} ± {slope_error:.2g}; "
-            "correct_slope=False analyses them uncorrected)"
-        )
-    return replace(scatter, slope=float(slope), slope_error=float(slope_error / slope))
-
-
 def require_enough(n: int) -> None:
     if n < MIN_TRIALS:
         raise UnusableError(f"too few trials ({n} independent, and {MIN_TRIALS} are needed)")
 
 
-def _scatter(residuals: Floats, n_free: int, trimming: Trimming, magnitude: float) -> Scatter:
+def fixed_target_scatter(settings: Floats, trimming: Trimming) -> Scatter:
+    """Give what `scatter_about_bias` would for one target on a line, but faster."""
+    if trimming.sets_wild_aside:
+        settings = settings[~_table.wild(settings)]
+    require_enough(settings.size)
+    return _trimmed_scatter(settings - settings.mean(), settings.size, trimming, magnitude=np.abs(settings).max())
+
+
+def scatter_about_bias(response: Floats, target: Floats, layout: Layout, method: Method, step: float = 0.0) -> Scatter:
+    """Measure settings about their bias, allowing for any `step` in which they came."""
+    require_enough(response.size)
+    bias = Bias(response, target, layout, method.period, method.bias)
+    is_wild, used = bias.screen()
+    wild = tuple(response[is_wild].tolist())
+    if wild and method.trimming.sets_wild_aside:
+        response, target, used = response[~is_wild], target[~is_wild], used[~is_wild]
+        layout = layout.rows(~is_wild)
+        bias = Bias(response, target, layout, method.period, method.bias)
+
+    # A doubtful setting would drag the bias and the slope with it, and trimming could not undo that. So it stays out of
+    # the fit, unless nothing is to be trimmed or there is only one target.
+    if not math.isfinite(method.trimming.cutoff) or bias.n_targets == 1:
+        used = np.ones(response.size, bool)
+    n_free = response.size - bias.n_terms + 1
+    require_enough(n_free)
+
+    residuals, leverage = bias.fit(used)
+    df = max(used.sum() - bias.n_terms, 1)
+    pooled_variance = float(residuals[used] @ residuals[used] / df)
+    is_informative = leverage < FULL_LEVERAGE  # a trial that is alone at its target has no residual
+    residuals = _with_equal_variances(
+        residuals[is_informative], leverage[is_informative], used[is_informative], pooled_variance
+    )
+
+    magnitude = max(np.abs(response).max(), np.abs(target).max())
+    if step:
+        scatter = _stepped_scatter(residuals, n_free, method.trimming, magnitude, step)
+    else:
+        scatter = _trimmed_scatter(residuals, n_free, method.trimming, magnitude)
+    scatter = replace(scatter, wild=wild, targets=target[is_informative])
+    if method.correct_slope:
+        return _with_slope(scatter, bias, used, pooled_variance)
+    return scatter
+
+
+def _with_equal_variances(residuals: Floats, leverage: Floats, used: Bools, pooled_variance: float) -> Floats:
+    """Even out the residuals' variances for trimming, so that those `used` in the fit keep their pooled variance."""
+    equalised = residuals / np.sqrt(1 - leverage)
+    equalised -= equalised.mean()
+    of_used = equalised[used]
+    if np.ptp(of_used) != 0:
+        equalised *= np.sqrt(pooled_variance / of_used.var(ddof=1))
+    return equalised
+
+
+def _with_slope(scatter: Scatter, bias: Bias, used: Bools, pooled_variance: float) -> Scatter:
+    """Add the least-squares slope of setting on target, if the targets vary enough to show one."""
+    regressor = bias.slope_regressor(used)
+    if regressor is None:
+        return scatter
+    sum_of_squares = regressor @ regressor
+    if sum_of_squares < _LEAST_TARGET_SD**2 * pooled_variance * used.sum():
+        return scatter
+
+    slope = 1 + regressor @ bias.error / sum_of_squares  # a setting is its target plus its error
+    standard_error = np.sqrt(pooled_variance / sum_of_squares)
+    if not slope > _MIN_SLOPE_IN_ERRORS * standard_error:
+        raise UnusableError(
+            f"settings do not clearly follow the target (slope {slope:.2g} ± {standard_error:.2g}; "
+            "correct_slope=False analyses them uncorrected)"
+        )
+    return replace(scatter, slope=float(slope), slope_error=float(standard_error / slope))
+
+
+def _trimmed_scatter(residuals: Floats, n_free: int, trimming: Trimming, magnitude: float) -> Scatter:
+    """Take the trimmed variance. It counts as zero if it is only a rounding error in numbers of this `magnitude`."""
     variance, n_trimmed = trimming.variance(residuals, n_free)
     if not variance > (1e-14 * magnitude) ** 2:
-        raise UnusableError("zero variance" + (" after trimming" if n_trimmed else ""))
+        raise UnusableError("zero variance after trimming" if n_trimmed else "zero variance")
     return Scatter(residuals, n_free, variance, n_trimmed)
 
 
 def _stepped_scatter(residuals: Floats, n_free: int, trimming: Trimming, magnitude: float, step: float) -> Scatter:
-    """Allow for the step² / 12 that rounding adds (Sheppard's correction).
+    """Take the trimmed variance, and allow for the step² / 12 that rounding adds to it (Sheppard's correction).
 
-    Trimming would take or leave all the ties at a step together, so they are first spread evenly over it.
+    Trimming would take or leave all the ties at a step together, so they are first spread evenly over it. The variance
+    that this adds is counted with the rounding.
     """
     order = np.argsort(residuals, kind="stable")
-    ordered = residuals[order]
-    _, first, which, ties = np.unique(
-        _table.merge_near_equal(ordered, step), return_index=True, return_inverse=True, return_counts=True
-    )
-    offsets = step * ((np.arange(ordered.size) - first[which] + 0.5) / ties[which] - 0.5)
-    scatter = _scatter(residuals + offsets[np.argsort(order)], n_free, trimming, magnitude)
-    rounding = step**2 / 12 + offsets.var(ddof=1)
+    ordered = _table.merge_near_equal(residuals[order], step)
+    _, first_of_tie, tie, tie_sizes = np.unique(ordered, return_index=True, return_inverse=True, return_counts=True)
+    rank_in_tie = np.arange(ordered.size) - first_of_tie[tie]
+    nudges = step * ((rank_in_tie + 0.5) / tie_sizes[tie] - 0.5)
+
+    scatter = _trimmed_scatter(residuals + nudges[np.argsort(order)], n_free, trimming, magnitude)
+    rounding = step**2 / 12 + nudges.var(ddof=1)
     if scatter.variance - rounding < step**2 / 48:
         raise UnusableError(f"nearly all settings fall on one step of {step:.3g}, which is too coarse to show their SD")
     return replace(scatter, rounding=rounding)

@@ -1,0 +1,197 @@
+"""One observer's settings on a line or a circle, measured condition by condition."""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy.special import digamma, zeta
+
+from cuewise import _table
+from cuewise._analysis.tables import Row
+from cuewise._core import seeding
+from cuewise._core.typing import Floats, Ints, Stream
+from cuewise._table.trimming import gaussian_moments
+from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights
+from cuewise.cues._experiment.regression import least_squares
+from cuewise.cues._experiment.trials import indicators, wrap
+from cuewise.cues._result import notes
+from cuewise.cues._result.observer_rows import Observer
+from cuewise.cues._settings import targets
+from cuewise.cues._settings.bias import along_arc
+from cuewise.cues._settings.null import measure_settings
+from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, SigmaEstimate
+from cuewise.cues._settings.scatter import Scatter, scatter_about_bias
+
+_NOTICEABLE_STEP = 0.25  # in SDs: a finer step adds under half a percent to a variance
+_UNWRAPPING_ROUNDS = 5
+_NO_SLOPE = (
+    "its targets give no slope, so its SD cannot be compared with the slope-corrected ones "
+    "(correct_slope=False compares them all uncorrected)"
+)
+
+
+class LineAnalysis(SettingsAnalysis):
+    """Settings on a line or a circle."""
+
+    def measure(self, cells: list[Ints], seed: np.random.SeedSequence) -> Observer:
+        design = self.trials.design
+        stream = seeding.stream(seed)
+        observer_notes = ObserverNotes()
+
+        # Whether a step is coarse depends on the SDs, so they are first measured without allowing for one.
+        scatters, problems = self._measure_conditions(self._scatter, cells)
+        step = self._step_to_correct_for(np.concatenate(cells), scatters, observer_notes)
+        if step:
+            scatters, problems = self._measure_conditions(partial(self._scatter, step=step), cells)
+
+        details, exclusions = self._count_trials(cells, scatters, observer_notes)
+        for condition in design.order.tolist():
+            scatter = scatters[condition]
+            if scatter is None:
+                continue
+            details[condition]["slope"] = scatter.slope
+            if self.protocol.published and not scatter.slope_error:
+                details[condition] |= self._bootstrap_interval(scatter, stream)
+            if scatter.rounding:
+                observer_notes.cautions[condition].append(notes.CORRECTED_FOR_STEPS.note())
+        rows = {"exclusions": exclusions, "targets": self._rows_by_target(scatters)}
+        noise_growth = targets.noise_growth(scatters, self.method.period)
+
+        slopes = [1.0 if math.isnan(row["slope"]) else row["slope"] for row in details]
+        by_size = self._growth_with_conflict(partial(self._sigma_at_size, step=step, slopes=slopes), cells)
+        weights = {}
+        for condition, cell in enumerate(cells):
+            if self.trials.conflict[cell].any():
+                weights[condition] = self._weights(condition, cell, observer_notes)
+
+        self._drop_incomparable(scatters, problems)
+        measurement = measure_settings(
+            scatters,
+            self.protocol.null_trimming(self.method.trimming),
+            resample=not self.protocol.published,
+            n_simulations=self.protocol.n_simulations,
+            stream=stream,
+            order=design.order,
+        )
+        return Observer(
+            measurement,
+            details,
+            problems=problems,
+            weights=weights,
+            rows=rows,
+            by_size=by_size,
+            columns=noise_growth,
+            cautions=observer_notes.cautions,
+            asides=observer_notes.asides,
+        )
+
+    def _scatter(self, condition: int, rows: Ints, step: float = 0.0, *, with_slope: bool = True) -> Scatter:
+        method = self.method if with_slope else self.method._replace(correct_slope=False)
+        response = self.settings[rows, 0]
+        target = self.trials.place[rows, 0]
+        return scatter_about_bias(response, target, self._layout(condition, rows), method, step)
+
+    def _step_to_correct_for(self, rows: Ints, scatters: list[Scatter | None], observer_notes: ObserverNotes) -> float:
+        """Give the step in which the settings came, or 0 if it is too fine to matter or the protocol ignores it.
+
+        A step that exceeds the smallest SD is also added to `observer_notes`.
+        """
+        settings = self.settings[rows, 0]
+        step = _table.step_of(settings)
+        if not step:  # the grid may move with the target
+            step = _table.step_of(settings - self.trials.place[rows, 0])
+
+        least_variance = min((scatter.variance for scatter in scatters if scatter is not None), default=0.0)
+        unrounded_variance = least_variance - step**2 / 12  # Sheppard's correction
+        if step and step**2 > unrounded_variance:
+            if self.protocol.published:
+                consequence = "That inflates it"
+            else:
+                consequence = "The correction for that is then only rough"
+            observer_notes.asides.append(notes.STEPS_EXCEED_SD.note(step=step, consequence=consequence))
+
+        is_noticeable = step**2 > _NOTICEABLE_STEP**2 * least_variance
+        return step if is_noticeable and not self.protocol.published else 0.0
+
+    def _bootstrap_interval(self, scatter: Scatter, stream: Stream) -> Row:
+        """Give the published protocol's interval on a reliability, which is the percentile bootstrap's."""
+        n_resamples = self.protocol.n_simulations
+        variances = self.method.trimming.resampled(scatter.residuals, scatter.n_free, n_resamples, stream)
+        with np.errstate(divide="ignore"):
+            high, low = 1 / self.protocol.interval(variances)
+        return {"high": high, "low": low}
+
+    def _rows_by_target(self, scatters: list[Scatter | None]) -> list[Row]:
+        rows = []
+        for label, scatter in zip(self.trials.design.conditions, scatters, strict=True):
+            if scatter is not None:
+                rows += [{"condition": label} | row for row in targets.by_target(scatter)]
+        return rows
+
+    def _sigma_at_size(self, condition: int, rows: Ints, step: float, slopes: list[float]) -> SigmaEstimate:
+        """Measure the SD at one size of conflict.
+
+        The condition's one slope serves every size, so that the slope's error cannot look like growth.
+        """
+        scatter = self._scatter(condition, rows, step, with_slope=False)
+        # The log SD errs as half the log of χ² / df does.
+        _, df = gaussian_moments(scatter.n_free, self.method.trimming.cutoff)
+        return SigmaEstimate(
+            sigma=scatter.reliability**-0.5 / slopes[condition],
+            log_bias=(digamma(df / 2) - math.log(df / 2)) / 2,
+            log_variance=zeta(2, df / 2) / 4,
+        )
+
+    def _drop_incomparable(self, scatters: list[Scatter | None], problems: dict[int, str]) -> None:
+        """Mark as unusable, in place, each condition with no slope that would be compared with one that has a slope."""
+        design = self.trials.design
+        has_slope = set()
+        for condition, scatter in enumerate(scatters):
+            if scatter is not None and not math.isnan(scatter.slope):
+                has_slope.add(condition)
+
+        for combined, cues in zip(design.combined, design.cues, strict=True):
+            compared = {int(condition) for condition in (combined, *cues) if scatters[condition] is not None}
+            if compared & has_slope:
+                for condition in compared - has_slope:
+                    scatters[condition] = None
+                    problems[condition] = _NO_SLOPE
+
+    def _weights(self, condition: int, rows: Ints, observer_notes: ObserverNotes) -> ObservedWeights | None:
+        """Regress the settings of a combined condition, taken from its last cue, on the cues' values."""
+        period = self.method.period
+        cues = self.trials.cue_values(condition, rows)[..., 0]  # [row, cue]
+        offsets = self.trials.offsets(condition, rows)[..., 0]
+        response = self.settings[rows, 0] - cues[:, -1]
+        if period is not None:
+            response = _unwrapped(response, offsets, period)
+
+        error_from_mean_cue = response - offsets.sum(axis=1) / cues.shape[1]
+        usable = self._usable_for_weights(condition, rows, error_from_mean_cue[:, None], observer_notes)
+        rows = rows[usable]
+        positions = along_arc(cues[usable], period)
+        conflict_trials = ConflictTrials(
+            base=None if positions is None else positions[:, -1],
+            offsets=offsets[usable],
+            constants=indicators(self.trials.bias_group[rows]),
+            conflict=self.trials.conflict[rows],
+            counts=self.trials.counts[rows],
+            regress=partial(least_squares, response[usable]),
+            known_gain=1.0,
+        )
+        return conflict_trials.weights(self.protocol.alpha, self.trials.sizes, self.trials.for_weights(rows))
+
+
+def _unwrapped(response: Floats, offsets: Floats, period: float) -> Floats:
+    """Take each response the short way round the circle from its prediction.
+
+    Taking it the short way from one cue would favour that cue. So the prediction starts at the mean of the cues, and is
+    then refined by regression on the `offsets`, [row, every cue but the last].
+    """
+    n_cues = offsets.shape[1] + 1
+    design = np.column_stack([offsets, np.ones(len(offsets))])
+    predicted = offsets.sum(axis=1) / n_cues
+    for _ in range(_UNWRAPPING_ROUNDS):
+        unwrapped = predicted + wrap(response - predicted, period)
+        predicted = design @ np.linalg.lstsq(design, unwrapped)[0]
+    return unwrapped
