@@ -1,22 +1,18 @@
-"""Fit and compare observer models."""
+"""Comparing observer models: read the trials, fit every model to every observer, and weigh the models in the group."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from cuewise import _table
 from cuewise._analysis.fitting import Unit, collect, notes_of
 from cuewise._analysis.provenance import recorded
-from cuewise._analysis.tables import Row, Table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Option, OptionError, named, warn
+from cuewise._core.errors import Option, OptionError, named
 from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
-from cuewise._core.text import label_text
-from cuewise._core.typing import Floats, RandomState
+from cuewise._core.typing import RandomState
 from cuewise._table import Columns
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._experiment.trials import CueTrials
@@ -25,12 +21,13 @@ from cuewise.cues._models.fitting.cells import ObserverCells
 from cuewise.cues._models.fitting.fit import SCORES, SearchOptions
 from cuewise.cues._models.fitting.parameters import Parameters
 from cuewise.cues._models.fitting.strategies import CHOICES, STRATEGIES, TASKS, UNITY, unfit_for_unity
-from cuewise.cues._models.frequencies import frequencies
+from cuewise.cues._models.group import group_evidence, group_tables
 from cuewise.cues._models.observers import FittedObserver, Rivals, as_rows, fit_everyone
-from cuewise.cues._models.reading import Answers, ModelTrials
+from cuewise.cues._models.reading import ModelTrials, ResponseOptions
 from cuewise.cues._models.result import ModelResult
 
 MAX_SIGMAS = 24
+_POSITIVE_RESPONSE = {CHOICES: "grows more likely as the stimulus rises", UNITY: 'means "same"'}
 
 
 @recorded
@@ -115,61 +112,54 @@ def compare_models(
     -------
     ModelResult
     """
-    wanted = _wanted(models)
+    wanted = _wanted_models(models)
     checks.one_of("noise_growth", noise_growth, ("constant", "eccentricity"))
-    checks.one_of("score", score, SCORES)
-    checks.confidence(confidence)
-    if n_folds != 0 or score == "cv":
-        checks.whole("n_folds", n_folds, low=2, high=50)
-    search_options = SearchOptions(checks.whole("n_starts", n_starts, high=1024), int(n_folds), confidence)
-    period = None if period is None else checks.number("period", period, low=1e-9, high=1e9)
+    search_options = _search_options(score, n_starts, n_folds, confidence)
+    if period is not None:
+        period = checks.number("period", period, low=1e-9, high=1e9)
+
     rows = CueTrials(trials, condition=condition, combined=combined, observer=observer)
     rows.warn_if_pooled([response, condition, n_trials, task, reported])
-    read = ModelTrials(rows, task, Answers(response, positive, missed, n_trials), target, reported, period)
-    space = _space(read, intervals, noise_growth).limited("bounds", bounds).limited("fixed", fixed)
-    if both := sorted({*(fixed or ())} & {*(bounds or ())}):
-        raise OptionError(f"{both[0]} is in both ", named("fixed"), " and ", named("bounds"), ". Keep it in one.")
-    left_out = unfit_for_unity(wanted) if read.tasks == ["unity"] else {}
-    if not (names := [name for name in wanted if name not in left_out]):
-        raise OptionError(
-            f"{wanted[0]} cannot be fitted, since {left_out[wanted[0]]}. Name other ", named("models"), "."
-        )
+    response_options = ResponseOptions(response, positive, missed, n_trials)
+    data = ModelTrials(rows, task, response_options, target, reported, period)
+    space = _with_users_limits(_default_parameters(data, intervals, noise_growth), fixed, bounds)
+    names, left_out = _models_to_fit(wanted, data.tasks)
+    cells_by_observer = data.by_observer()
+    _refuse_backwards_answers(cells_by_observer)
 
-    everyone = read.by_observer()
-    for task, meaning in ((CHOICES, "grows more likely as the stimulus rises"), (UNITY, 'means "same"')):
-        if all(cells.runs_backwards(task) for cells in everyone if cells):
-            cause = f"The answers in the {TASKS[task]} task run backwards. Say with "
-            raise OptionError(cause, Option("positive"), f" which response {meaning}.")
-    for_folds, for_group = seeding.seed_sequence(random_state).spawn(2)
-    seeds = _table.seeds_for(rows.observers, for_folds)
-    units = [Unit({"observer": who}, own, seed) for who, own, seed in zip(rows.observers, everyone, seeds, strict=True)]
+    seed_of_folds, seed_of_group = seeding.seed_sequence(random_state).spawn(2)
+    seeds = _table.seeds_for(rows.observers, seed_of_folds)
+    units = [
+        Unit({"observer": label}, cells, seed)
+        for label, cells, seed in zip(rows.observers, cells_by_observer, seeds, strict=True)
+    ]
     rivals = Rivals(names, space, search_options, score)
     fitted = fit_everyone(units, rivals, n_jobs=n_jobs, verbose=verbose)
-    group_scores = _scores_of_the_group(fitted, score)
-    for place, one in enumerate(fitted):
+    evidence = group_evidence(fitted, score)
+    group, families = group_tables(evidence, names, confidence, seeding.generator(seed_of_group))
+    for index, one in enumerate(fitted):
         if not one.points:
-            rows.exclude(rows.observer == place, one.first_failure)
+            rows.exclude(rows.observer == index, one.first_failure)
 
-    mean = space.place("prior_mean")
     options = {
         "analysis": "models",
         "version": version(),
-        "tasks": read.tasks,
+        "tasks": data.tasks,
         "models": names,
         "left_out": left_out,
         "conditions": list(rows.design.conditions),
-        "cues": read.cues,
-        "reported": read.reported,
-        "assumed_report": reported is None and bool(read.reported),
+        "cues": data.cues,
+        "reported": data.reported,
+        "assumed_report": reported is None and bool(data.reported),
         "intervals": space.intervals,
         "period": period,
         "noise_growth": noise_growth,
-        "is_centred": bool(not period and space.low[mean] == space.high[mean] == 0),
+        "is_centred": _is_prior_centred(space),
         "fixed": {name: float(value) for name, value in (fixed or {}).items()},
         "bounds": {name: (float(low), float(high)) for name, (low, high) in (bounds or {}).items()},
         "score": score,
-    } | search_options._asdict()
-    group, families = _standing(group_scores, names, confidence, seeding.generator(for_group))
+        **search_options._asdict(),
+    }
     parts = [as_rows(one, rivals) for one in fitted]
     return ModelResult(
         fits=collect(tables.FITS, parts),
@@ -187,64 +177,77 @@ def compare_models(
     )
 
 
-def _wanted(models: Sequence[str] | None) -> list[str]:
-    asked = list(STRATEGIES) if models is None else _table.as_list(models)
-    for name in asked or [None]:
+def _wanted_models(models: Sequence[str] | None) -> list[str]:
+    """Check the models' names, and put them in their standard order."""
+    if models is None:
+        return list(STRATEGIES)
+    asked = _table.as_list(models)
+    for name in asked or [None]:  # an empty list is refused like a wrong name
         checks.one_of("models", name, STRATEGIES)
     return [name for name in STRATEGIES if name in asked]
 
 
-def _space(read: ModelTrials, intervals: int | None, noise_growth: str) -> Parameters:
-    if "choices" in read.tasks and intervals is None:
+def _search_options(score: str, n_starts: int, n_folds: int, confidence: float) -> SearchOptions:
+    checks.one_of("score", score, SCORES)
+    checks.confidence(confidence)
+    if n_folds != 0 or score == "cv":
+        checks.whole("n_folds", n_folds, low=2, high=50)
+    n_starts = checks.whole("n_starts", n_starts, high=1024)
+    return SearchOptions(n_starts, int(n_folds), confidence)
+
+
+def _default_parameters(data: ModelTrials, intervals: int | None, noise_growth: str) -> Parameters:
+    has_choices = "choices" in data.tasks
+    if has_choices and intervals is None:
         raise OptionError("For choices, say how many intervals a trial had: ", Option("intervals", 1), " or 2.")
-    if "choices" in read.tasks and read.period:
+    if has_choices and data.period:
         raise OptionError("A choice is the sign of an estimate on a line, so leave out ", named("period"), ".")
-    checks.whole("The number of single-cue conditions", len(read.sigmas), high=MAX_SIGMAS)
+    checks.whole("The number of single-cue conditions", len(data.single_cue_conditions), high=MAX_SIGMAS)
     return Parameters.default(
-        read.sigmas,
-        read.cues,
-        read.tasks,
-        scale=read.scale(),
-        step=read.step(),
-        ends=read.ends(),
-        grows=noise_growth == "eccentricity",
-        period=read.period,
-        intervals=checks.whole("intervals", intervals, high=2) if "choices" in read.tasks else 1,
+        data.single_cue_conditions,
+        data.cues,
+        data.tasks,
+        scale=data.scale(),
+        step=data.step(),
+        stimulus_range=data.stimulus_range(),
+        noise_grows=noise_growth == "eccentricity",
+        period=data.period,
+        intervals=checks.whole("intervals", intervals, high=2) if has_choices else 1,
     )
 
 
-def _scores_of_the_group(fitted: list[FittedObserver], score: str) -> Floats:
-    """Give the log evidence as [observer, model], for the observers who have every fit."""
-    scores = np.array([one.evidence(score) for one in fitted])
-    if np.isnan(scores).all():
-        raise ValueError(f"No observer could be fitted: {fitted[0].first_failure}.")
-    is_complete = ~np.isnan(scores).any(axis=1)
-    for place in np.flatnonzero(~is_complete):
-        one = fitted[place]
-        warn(f"Observer {label_text(one.label)} is left out of the group, since {one.first_failure}.")
-    return scores[is_complete]
+def _with_users_limits(
+    space: Parameters, fixed: Mapping[str, float] | None, bounds: Mapping[str, tuple[float, float]] | None
+) -> Parameters:
+    space = space.limited("bounds", bounds).limited("fixed", fixed)
+    in_both = set(fixed or ()) & set(bounds or ())
+    if in_both:
+        raise OptionError(f"{min(in_both)} is in both ", named("fixed"), " and ", named("bounds"), ". Keep it in one.")
+    return space
 
 
-def _standing(
-    scores: Floats, models: list[str], confidence: float, rng: np.random.Generator
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Give the group's table of models, and that of families, whose evidence is the mean of their members'."""
-    if not len(scores):
-        return tables.GROUP.build(), tables.FAMILIES.build()
+def _models_to_fit(wanted: list[str], tasks: list[str]) -> tuple[list[str], dict[str, str]]:
+    """Give the wanted models that these tasks can fit, and the reason for leaving out each of the others."""
+    left_out = unfit_for_unity(wanted) if tasks == ["unity"] else {}
+    names = [name for name in wanted if name not in left_out]
+    if not names:
+        first = wanted[0]
+        raise OptionError(f"{first} cannot be fitted, since {left_out[first]}. Name other ", named("models"), ".")
+    return names, left_out
 
-    def ranked(table: Table, kind: str, names: list[str], evidence: Floats) -> pd.DataFrame:
-        n_best = np.bincount(evidence.argmax(axis=1), minlength=len(names)).tolist()
-        shares = frequencies(evidence, confidence, rng)
-        rows: list[Row] = [{kind: name, "n_best": n} | row for name, n, row in zip(names, n_best, shares, strict=True)]
-        return table.build(rows)
 
-    of_models = ranked(tables.GROUP, "model", models, scores)
-    family_of = np.array([STRATEGIES[model].family for model in models])
-    families = list(dict.fromkeys(family_of.tolist()))
-    if len(families) == 1:
-        return of_models, tables.FAMILIES.build()
-    means = [logsumexp(scores[:, family_of == name], axis=1, b=1 / np.sum(family_of == name)) for name in families]
-    return of_models, ranked(tables.FAMILIES, "family", families, np.column_stack(means))
+def _refuse_backwards_answers(cells_by_observer: list[ObserverCells | None]) -> None:
+    """If every observer's answers run backwards, the wrong response has been taken as the positive one."""
+    for task, meaning in _POSITIVE_RESPONSE.items():
+        if all(cells.runs_backwards(task) for cells in cells_by_observer if cells):
+            cause = f"The answers in the {TASKS[task]} task run backwards. Say with "
+            raise OptionError(cause, Option("positive"), f" which response {meaning}.")
+
+
+def _is_prior_centred(space: Parameters) -> bool:
+    """Say whether the observer's prior is a Gaussian whose mean is fixed at zero."""
+    mean = space.index_of("prior_mean")
+    return bool(not space.period and space.low[mean] == space.high[mean] == 0)
 
 
 def _stored(observer: FittedObserver, cells: ObserverCells) -> dict[str, Any]:

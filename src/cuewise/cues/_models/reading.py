@@ -1,4 +1,4 @@
-"""From a user's table to each observer's cells."""
+"""From a user's table of trials to each observer's cells, with the checks that the models need."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
@@ -9,15 +9,17 @@ import pandas as pd
 from cuewise import _table
 from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.text import label_text
-from cuewise._core.typing import Floats, Ints
+from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import TrialTable
 from cuewise.cues._experiment.design import cue_name
 from cuewise.cues._experiment.trials import CueTrials, wrap
-from cuewise.cues._models.fitting.cells import ObserverCells
+from cuewise.cues._models.fitting.cells import Kind, ObserverCells
 from cuewise.cues._models.fitting.strategies import CHOICES, SETTINGS, TASKS, UNITY
 
+_BLANK, _UNKNOWN = -1, -2  # the codes of labels that name no task or cue
 
-class Answers(NamedTuple):
+
+class ResponseOptions(NamedTuple):
     """The options that say how to read responses. Each may map tasks to their own values."""
 
     response: Any
@@ -25,148 +27,211 @@ class Answers(NamedTuple):
     missed: Any
     n_trials: Any
 
+    def for_task(self, task: str) -> "ResponseOptions":
+        def own(value: Any, default: Any = None) -> Any:
+            return value.get(task, default) if isinstance(value, Mapping) else value
+
+        return ResponseOptions(own(self.response), own(self.positive), own(self.missed, ()), own(self.n_trials))
+
 
 class ModelTrials:
-    """`cues` are the two cues' names, and `sigmas` the single-cue conditions, each of which has its own noise."""
+    """A table of trials, read for the observer models. Its arrays cover every row, whether kept or excluded."""
+
+    cues: list[Any]  # the two cues' names
+    single_cue_conditions: list[Hashable]  # each of which has its own sigma
+    tasks: list[str]  # those of the usable trials
+    reported: list[Any]  # the cues that usable combined trials ask about
+    task: Ints  # [row], as an index into `TASKS`
+    responses: Floats  # [row]: a setting, or the number of positive answers
+    kinds: Ints  # [row, field of Kind]
+    stimuli: Floats  # [3, row]: the reported cue's value, the other cue's, and the setting (0 in other tasks)
 
     def __init__(
-        self, rows: CueTrials, task: Hashable, answers: Answers, target: Any, reported: Any, period: float | None
+        self,
+        rows: CueTrials,
+        task: Hashable,
+        response_options: ResponseOptions,
+        target: Any,
+        reported: Any,
+        period: float | None,
     ) -> None:
-        self.rows, self.period = rows, period
-        cue_of_key = self._name_cues(target)
+        self.rows = rows
+        self.period = period
+        cue_of_key = _number_cues(target)
+        self.cues = [_first_key(cue_of_key, cue) for cue in range(2)]
         self.task = self._read_tasks(task)
-        self.responses = self._read_responses(answers)
+        self.responses = self._read_responses(response_options)
         rows.read_values("target", target, period=period)
-        self._lay_out(cue_of_key, reported)
-        self.tasks = [name for index, name in enumerate(TASKS) if (self.task[rows.kept] == index).any()]
-        if not (self.stimuli[0] != self.stimuli[1])[rows.kept].any():
-            raise OptionError(
-                "No usable trial has a conflict between its cues, and without one the models cannot be told apart. ",
-                *("Check that ", named("target"), " gives each cue its own column. For cues that always agree, use "),
-                "the analysis of settings or of choices.",
-            )
-        self._check_stimuli()
+        reported_cue = self._read_reported(reported, cue_of_key)
+        self._lay_out(cue_of_key, reported_cue)
+        self.tasks = [name for index, name in enumerate(TASKS) if self._usable_in(index).any()]
+        self._require_conflict()
+        self._check_choices_span_zero()
 
-    def _name_cues(self, target: Any) -> dict[Any, int]:
-        if not isinstance(target, Mapping) or len(columns := list(dict.fromkeys(map(str, target.values())))) < 2:
-            raise OptionError(
-                named("target"),
-                " must give each of two cues its own column, as in ",
-                Option("target", {"A": "sound", "V": "light"}),
-                ". Without a conflict between them the models cannot be told apart.",
-            )
-        if len(columns) > 2:
-            raise OptionError(
-                *(named("target"), f" names {len(columns)} cues, and these models are of two cues. "),
-                "Keep the trials of one pair, and compare each pair by itself.",
-            )
-        cue_of_key = {key: columns.index(str(column)) for key, column in target.items()}
-        self.cues = [next(key for key, own in cue_of_key.items() if own == cue) for cue in range(2)]
-        return cue_of_key
+    def _usable_in(self, task: int) -> Bools:
+        return self.rows.kept & (self.task == task)
 
-    def _coded(self, kind: str, value: Hashable, known: dict[Any, int], needed: Any) -> Ints:
-        """Read an option that is one of the `known` names or a column of them. Blank is −1."""
+    def _read_codes(self, noun: str, value: Hashable, known: dict[Any, int], is_needed: Bools) -> Ints:
+        """Read an option that is one of the `known` names, or a column of them, as a code for each row.
+
+        Letter case and surrounding spaces are ignored in a column. An unknown label is an error where it `is_needed`.
+        """
         table = self.rows.table
         if isinstance(value, Hashable) and value in known and not self._is_column_of(value, known):
             return np.full(len(table), known[value])
         if not isinstance(value, Hashable) or value not in table.columns:
-            raise _table.unknown(kind, value, known, ", nor a column of that name")
-        codes, labels = _table.labels(table, value, quiet=True)
-        spellings = {str(name).casefold(): code for name, code in known.items()}
-        found = [known.get(label, spellings.get(str(label).strip().casefold(), -2)) for label in labels]
-        coded = np.array([*found, -1])[codes]
-        if (wrong := (coded == -2) & needed).any():
-            raise _table.unknown(kind, labels[codes[wrong][0]], known, f", which column {value!r} holds")
-        return coded
+            raise _table.unknown(noun, value, known, ", nor a column of that name")
+
+        label_of_row, labels = _table.labels(table, value, quiet=True)
+        by_spelling = {str(name).casefold(): code for name, code in known.items()}
+        code_of_label = []
+        for label in labels:
+            spelling = str(label).strip().casefold()
+            code_of_label.append(known.get(label, by_spelling.get(spelling, _UNKNOWN)))
+        codes = np.array([*code_of_label, _BLANK])[label_of_row]  # a blank row has the label −1, so takes the last
+
+        is_wrong = (codes == _UNKNOWN) & is_needed
+        if is_wrong.any():
+            first_wrong = labels[label_of_row[is_wrong][0]]
+            raise _table.unknown(noun, first_wrong, known, f", which column {value!r} holds")
+        return codes
 
     def _is_column_of(self, name: Hashable, known: dict[Any, int]) -> bool:
-        return name in self.rows.table.columns and bool(self.rows.table[name].isin(list(known)).all(axis=None))
+        table = self.rows.table
+        return name in table.columns and bool(table[name].isin(list(known)).all(axis=None))
 
     def _read_tasks(self, task: Hashable) -> Ints:
-        found = self._coded("task", task, {name: index for index, name in enumerate(TASKS)}, self.rows.kept)
-        self.rows.exclude(found < 0, "blank task")
-        return found
+        known = {name: index for index, name in enumerate(TASKS)}
+        codes = self._read_codes("task", task, known, self.rows.kept)
+        self.rows.exclude(codes < 0, "blank task")
+        return codes
 
-    def _read_responses(self, answers: Answers) -> Floats:
+    def _read_responses(self, options: ResponseOptions) -> Floats:
+        """Read each task's rows as a table of their own, since tasks may code their responses differently."""
         responses = np.zeros(len(self.task))
-        for index, task in enumerate(TASKS):
-            if not (own := self.task == index).any():
+        for task, name in enumerate(TASKS):
+            in_task = self.task == task
+            if not in_task.any():
                 continue
-            response, positive, missed, n_trials = (
-                value.get(task, default) if isinstance(value, Mapping) else value
-                for value, default in zip(answers, (None, None, (), None), strict=True)
-            )
-            part = TrialTable(self.rows.table[own])
-            if index == SETTINGS and n_trials is not None and own.all():
-                raise OptionError(named("n_trials"), " is for counts of answers. Settings need a row each.")
-            if index == SETTINGS:
-                responses[own] = part.read_numbers(response, missed)
-                part.require_safe_scale("The response", responses[own])
+            own_options = options.for_task(name)
+            part = TrialTable(self.rows.table[in_task])
+            if task == SETTINGS:
+                if own_options.n_trials is not None and in_task.all():
+                    raise OptionError(named("n_trials"), " is for counts of answers. Settings need a row each.")
+                responses[in_task] = part.read_numbers(own_options.response, own_options.missed)
+                part.require_safe_scale("The response", responses[in_task])
             else:
-                if index == UNITY and positive is None and n_trials is None:
-                    labels = _table.labels(part.table, response, quiet=True)[1]
-                    positive = next((label for label in labels if str(label).casefold() == "same"), None)
-                responses[own] = part.read_response(
-                    response, positive=positive, missed=missed, n_trials=n_trials
-                ).successes
-            self.rows.adopt(part, own)
+                responses[in_task] = _read_answers(part, task, own_options)
+            self.rows.adopt(part, in_task)
         return responses
 
-    def _lay_out(self, cue_of_key: dict[Any, int], reported: Any) -> None:
-        rows, design = self.rows, self.rows.design
-        members = design.members()
-        self.sigmas = [label for label in design.conditions if label not in members]
-        is_combined = np.isin(rows.condition, design.combined)
-        rows.exclude(~is_combined & (self.task == UNITY), "one cue in a same/different trial")
-        is_asked = is_combined & (self.task != UNITY)
-        asked = np.zeros(is_asked.size, int)
-        if reported is not None:
-            asked = np.where(is_asked, self._coded("cue", reported, cue_of_key, is_asked & rows.kept), 0)
-            rows.exclude(asked < 0, "blank reported")
-        self.reported = [self.cues[cue] for cue in np.unique(asked[is_asked & rows.kept])]
+    def _read_reported(self, reported: Any, cue_of_key: dict[Any, int]) -> Ints:
+        """Give the cue that each combined trial asks about. It is the first by default, and in every other trial."""
+        rows = self.rows
+        is_combined = np.isin(rows.condition, rows.design.combined)
+        is_unity = self.task == UNITY
+        rows.exclude(~is_combined & is_unity, "one cue in a same/different trial")
 
-        self.kinds, self.stimuli = np.zeros((asked.size, 7), np.intp), np.zeros((3, asked.size))
-        for index, label in enumerate(design.conditions):
+        asks_about_a_cue = is_combined & ~is_unity
+        reported_cue = np.zeros(len(self.task), int)
+        if reported is not None:
+            codes = self._read_codes("cue", reported, cue_of_key, asks_about_a_cue & rows.kept)
+            reported_cue = np.where(asks_about_a_cue, codes, 0)
+            rows.exclude(reported_cue < 0, "blank reported")
+        self.reported = [self.cues[cue] for cue in np.unique(reported_cue[asks_about_a_cue & rows.kept])]
+        return reported_cue
+
+    def _lay_out(self, cue_of_key: dict[Any, int], reported_cue: Ints) -> None:
+        """Fill in `kinds` and `stimuli`, with each trial's reported cue first."""
+        design = self.rows.design
+        members = design.members()
+        self.single_cue_conditions = [label for label in design.conditions if label not in members]
+        n_rows = len(self.task)
+        self.kinds = np.zeros((n_rows, len(Kind._fields)), np.intp)
+        self.stimuli = np.zeros((3, n_rows))
+        for condition, label in enumerate(design.conditions):
             parts = members.get(label, (label,))
             cues = np.array([cue_of_key[cue_name(part, cue_of_key)] for part in parts])
             if len(set(cues)) < len(parts):
                 raise ValueError(
                     f"{label!r} combines {_table.listing(parts)}, and these models need two cues, one of each."
                 )
-            own = np.flatnonzero(rows.kept & (rows.condition == index))
-            first = (cues[0] != asked[own]) * (len(parts) - 1)
-            order = np.column_stack([first, len(parts) - 1 - first])
-            sigmas = np.array([self.sigmas.index(part) for part in parts])
-            self.kinds[own] = np.column_stack(
-                [self.task[own], np.tile([len(parts), index], (own.size, 1)), sigmas[order], cues[order]]
-            )
-            values = np.take_along_axis(rows.cue_values(index, own)[..., 0], order, axis=1)
-            self.stimuli[:2, own] = values.T
-        self.stimuli[2] = np.where(self.task == SETTINGS, self.responses, 0)
-        if self.period:
-            first = wrap(self.stimuli[0], self.period)
-            self.stimuli = first + wrap(self.stimuli - self.stimuli[0], self.period)
-            self.stimuli[2, self.task != SETTINGS] = 0
+            sigmas = np.array([self.single_cue_conditions.index(part) for part in parts])
+            self._lay_out_condition(condition, cues, sigmas, reported_cue)
 
-    def _check_stimuli(self) -> None:
-        shown = self.stimuli[:2, self.rows.kept & (self.task == CHOICES)]
-        fix = "Subtract the standard from each column in ", named("target"), "."
+        is_setting = self.task == SETTINGS
+        self.stimuli[2] = np.where(is_setting, self.responses, 0)
+        if self.period:
+            # The other cue and the setting are taken the short way round from the reported cue.
+            first = self.stimuli[0]
+            self.stimuli = wrap(first, self.period) + wrap(self.stimuli - first, self.period)
+            self.stimuli[2, ~is_setting] = 0
+
+    def _lay_out_condition(self, condition: int, cues: Ints, sigmas: Ints, reported_cue: Ints) -> None:
+        """Fill in one condition's rows. `cues` and `sigmas` have an entry for each of its one or two parts."""
+        own = np.flatnonzero(self.rows.kept & (self.rows.condition == condition))
+        last_part = cues.size - 1
+        first_part = np.where(reported_cue[own] == cues[0], 0, last_part)
+        second_part = last_part - first_part
+        kind = Kind(
+            task=self.task[own],
+            n_cues=np.full(own.size, cues.size),
+            condition=np.full(own.size, condition),
+            first_sigma=sigmas[first_part],
+            second_sigma=sigmas[second_part],
+            first_cue=cues[first_part],
+            second_cue=cues[second_part],
+        )
+        self.kinds[own] = np.column_stack(kind)
+
+        values = self.rows.cue_values(condition, own)[..., 0]  # [row, part]
+        row = np.arange(own.size)
+        self.stimuli[0, own] = values[row, first_part]
+        self.stimuli[1, own] = values[row, second_part]
+
+    def _require_conflict(self) -> None:
+        has_conflict = self.stimuli[0] != self.stimuli[1]
+        if not has_conflict[self.rows.kept].any():
+            raise OptionError(
+                "No usable trial has a conflict between its cues, and without one the models cannot be told apart. ",
+                "Check that ",
+                named("target"),
+                " gives each cue its own column. For cues that always agree, use ",
+                "the analysis of settings or of choices.",
+            )
+
+    def _check_choices_span_zero(self) -> None:
+        """Refuse choices whose stimuli all lie on one side of zero, and warn if one cue's do."""
+        is_choice = self._usable_in(CHOICES)
+        shown = self.stimuli[:2, is_choice]  # [first or second, trial]
+        remedy = "Subtract the standard from each column in ", named("target"), "."
         if shown.size and not shown.min() < 0 < shown.max():
-            raise OptionError("A choice is the sign of the estimate, but the stimuli lie on one side of zero. ", *fix)
-        of_cue = self.kinds[self.rows.kept & (self.task == CHOICES), -2:].T
-        for index, cue in enumerate(self.cues):
-            if (own := shown[of_cue == index]).size and (own.min() > 0 or own.max() < 0):
-                warn(
-                    f"A choice is the sign of the estimate, but {label_text(cue)} is always on one side of zero. ", *fix
-                )
+            raise OptionError(
+                "A choice is the sign of the estimate, but the stimuli lie on one side of zero. ", *remedy
+            )
+
+        kinds = Kind(*self.kinds[is_choice].T)
+        cue_shown = np.array([kinds.first_cue, kinds.second_cue])
+        for cue, name in enumerate(self.cues):
+            values = shown[cue_shown == cue]
+            if values.size and (values.min() > 0 or values.max() < 0):
+                cause = f"A choice is the sign of the estimate, but {label_text(name)} is always on one side of zero. "
+                warn(cause, *remedy)
+
+    def _setting_errors(self) -> Floats:
+        """Give each usable setting less the reported cue."""
+        return (self.stimuli[2] - self.stimuli[0])[self._usable_in(SETTINGS)]
 
     def step(self) -> float:
-        """Give the step in which settings were recorded, and warn if it hides the observers' noise."""
-        kept = self.rows.kept & (self.task == SETTINGS)
-        if not kept.any() or not (step := _table.step_of(self.responses[kept])):
+        """Give the step in which settings were recorded, or 0, and warn if it hides the observers' noise."""
+        is_setting = self._usable_in(SETTINGS)
+        if not is_setting.any():
             return 0.0
-        errors = pd.Series((self.stimuli[2] - self.stimuli[0])[kept])
-        if step > 1.5 * errors.groupby(self.rows.condition[kept]).std().min():
+        step = _table.step_of(self.responses[is_setting])
+        if not step:
+            return 0.0
+        sd_by_condition = pd.Series(self._setting_errors()).groupby(self.rows.condition[is_setting]).std()
+        if step > 1.5 * sd_by_condition.min():
             warn(
                 f"The settings come in steps of {step:g}, which is coarse beside their scatter. The models are of "
                 "continuous settings, so the sigmas are biased and close comparisons unreliable. Report that, or "
@@ -175,23 +240,66 @@ class ModelTrials:
         return step
 
     def scale(self) -> float:
-        """Give the size of the stimuli's range, from which default bounds and starting values follow."""
+        """Give the size of the stimuli's range, from which default bounds and starting values follow.
+
+        Where settings scatter more widely than the stimuli, it is three times their errors' interquartile range.
+        """
         if self.period:
             return self.period / 2
-        kept = self.rows.kept
-        errors = (self.stimuli[2] - self.stimuli[0])[kept & (self.task == SETTINGS)]
-        scatter = 3 * np.ptp(np.quantile(errors, [0.25, 0.75])) if errors.size else 0
-        return float(max(np.ptp(self.stimuli[:2, kept]), scatter))
+        lowest, highest = self.stimulus_range()
+        errors = self._setting_errors()
+        if not errors.size:
+            return highest - lowest
+        interquartile_range = np.ptp(np.quantile(errors, [0.25, 0.75]))
+        return float(max(highest - lowest, 3 * interquartile_range))
 
-    def ends(self) -> tuple[float, float]:
+    def stimulus_range(self) -> tuple[float, float]:
         shown = self.stimuli[:2, self.rows.kept]
         return float(shown.min()), float(shown.max())
 
     def by_observer(self) -> list[ObserverCells | None]:
-        rows = self.rows
-        successes = np.where(self.task == SETTINGS, 1, self.responses)
-        counts = np.array([successes, rows.counts - successes])
-        return [
-            ObserverCells.of(self.kinds[own], self.stimuli[:, own], counts[:, own], self.period) if own.size else None
-            for own in rows.rows_by_observer(rows.kept)
-        ]
+        """Give each observer's cells, or None for an observer who has no usable trial."""
+        n_positive = np.where(self.task == SETTINGS, 1, self.responses)
+        counts = np.array([n_positive, self.rows.counts - n_positive])
+        cells: list[ObserverCells | None] = []
+        for own in self.rows.rows_by_observer(self.rows.kept):
+            if own.size:
+                cells.append(ObserverCells.of(self.kinds[own], self.stimuli[:, own], counts[:, own], self.period))
+            else:
+                cells.append(None)
+        return cells
+
+
+def _number_cues(target: Any) -> dict[Any, int]:
+    """Give the cue, 0 or 1, of each key of `target`. Keys that share a column are the same cue."""
+    columns = []
+    if isinstance(target, Mapping):
+        columns = list(dict.fromkeys(str(column) for column in target.values()))
+    if len(columns) < 2:
+        raise OptionError(
+            named("target"),
+            " must give each of two cues its own column, as in ",
+            Option("target", {"A": "sound", "V": "light"}),
+            ". Without a conflict between them the models cannot be told apart.",
+        )
+    if len(columns) > 2:
+        raise OptionError(
+            named("target"),
+            f" names {len(columns)} cues, and these models are of two cues. ",
+            "Keep the trials of one pair, and compare each pair by itself.",
+        )
+    return {key: columns.index(str(column)) for key, column in target.items()}
+
+
+def _first_key(cue_of_key: dict[Any, int], cue: int) -> Any:
+    return next(key for key, own_cue in cue_of_key.items() if own_cue == cue)
+
+
+def _read_answers(part: TrialTable, task: int, options: ResponseOptions) -> Floats:
+    """Give each row's number of positive answers, in a table of choices or of same/different judgements."""
+    positive = options.positive
+    if task == UNITY and positive is None and options.n_trials is None:
+        _, labels = _table.labels(part.table, options.response, quiet=True)
+        positive = next((label for label in labels if str(label).casefold() == "same"), None)
+    answers = part.read_response(options.response, positive=positive, missed=options.missed, n_trials=options.n_trials)
+    return answers.successes

@@ -1,4 +1,8 @@
-"""Simulated observers of each model."""
+"""Simulated observers of each model.
+
+The likelihoods integrate over an observer's noisy measurements. Here the measurements are drawn, and the observer acts
+on them. The symbols in comments are those of the manual's page on the methods of observer models.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -12,48 +16,106 @@ from scipy.special import expit
 from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
-from cuewise._core.typing import Floats, RandomState
+from cuewise._core.typing import Bools, Floats, RandomState
 from cuewise.cues._experiment.trials import wrap
-from cuewise.cues._models.fitting.cells import ObserverCells
-from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
+from cuewise.cues._models.fitting.cells import Kind, ObserverCells
+from cuewise.cues._models.fitting.likelihood import ObserverLikelihood, Traits
 from cuewise.cues._models.fitting.parameters import Parameters
-from cuewise.cues._models.fitting.strategies import CHOICES, SETTINGS, STRATEGIES, TASKS, UNITY
+from cuewise.cues._models.fitting.strategies import CHOICES, STRATEGIES, TASKS, UNITY
+
+_OTHER_COLUMNS = ("observer", "task", "condition", "reported", "response")  # beside one for each cue
 
 
 def respond(likelihood: ObserverLikelihood, point: Floats, rng: np.random.Generator, repeats: int = 1) -> Floats:
-    """Act out the observer in each cell, as [repeat, cell]: a setting, or 1 for the positive answer."""
-    cells, model, period = likelihood.cells, likelihood.model, likelihood.parameters.period or None
-    sd, other_sd, growth, other_growth, prior_sd, mean, motor_sd, rule = likelihood.traits(point)[cells.kind].T
-    task, n_cues = cells.kinds[cells.kind, :2].T
-    first, second, _ = cells.stimuli
-    noise, luck = rng.standard_normal((3, repeats, first.size)), rng.random((3, repeats, first.size))
-    x1 = first - mean + noise[0] * sd * np.hypot(1, growth * wrap(first, period))
-    x2 = second - mean + noise[1] * other_sd * np.hypot(1, other_growth * wrap(second, period))
+    """Simulate the observer at `point` in each cell, as [repeat, cell]: a setting, or 1 for the positive answer."""
+    cells = likelihood.cells
+    period = likelihood.parameters.period or None
+    traits = Traits(*likelihood.traits(point)[cells.kind].T)
+    shape = (repeats, cells.kind.size)
+    first_noise, second_noise, motor_noise = rng.standard_normal((3, *shape))
+    uniform_for_rule, uniform_for_lapse, uniform_for_guess = rng.random((3, *shape))
 
-    k, v2 = prior_sd**2 / (prior_sd**2 + sd**2), prior_sd**2 + other_sd**2
-    alone, ve = k * x1, k * sd**2 + other_sd**2
-    odds = rule + np.log(v2 / ve) / 2 + x2**2 / (2 * v2) - (x2 - alone) ** 2 / (2 * ve)
-    by_model = {"fusion": 1, "averaging": expit(odds), "selection": odds > 0, "matching": luck[0] < expit(odds)}
-    w = (by_model | {"criterion": np.abs(x1 - x2) < rule}).get(model, 0) * (n_cues == 2)
-    estimate = alone + k * sd**2 / ve * (x2 - alone) * w
+    def measured(stimulus: Floats, noise: Floats, sd: Floats, growth: Floats) -> Floats:
+        """Give a noisy measurement, from the prior's mean. Its variance is sd² (1 + growth² stimulus²)."""
+        widening = np.hypot(1, growth * wrap(stimulus, period))
+        return stimulus - traits.prior_mean + noise * sd * widening
+
+    x1 = measured(cells.first_stimulus, first_noise, traits.first_sd, traits.first_growth)
+    x2 = measured(cells.second_stimulus, second_noise, traits.second_sd, traits.second_growth)
+    estimate, says_same = _infer(likelihood.model, traits, x1, x2, cells.is_combined, uniform_for_rule)
+
+    is_setting = likelihood.is_setting
+    answer = np.where(cells.task == CHOICES, estimate > 0, says_same)
+    intended = np.where(is_setting, estimate + traits.motor_sd * motor_noise, answer)
+    guessed_setting = cells.guesses[0] + np.ptp(cells.guesses) * uniform_for_guess
+    guess = np.where(is_setting, guessed_setting, uniform_for_guess < 0.5)
+    response = np.where(uniform_for_lapse < likelihood.lapses(point), guess, intended)
+
+    # On a circle, a setting is given within half a turn of the reported cue.
+    nearest_turn = cells.first_stimulus + wrap(response - cells.first_stimulus, period)
+    return np.where(is_setting, nearest_turn, response)
+
+
+def _infer(
+    model: str, traits: Traits, x1: Floats, x2: Floats, is_combined: Bools, uniform: Floats
+) -> tuple[Floats, Bools]:
+    """Give the observer's estimate of the reported cue, and whether they would call the two cues the same.
+
+    `x1` and `x2` are the measurements less the prior's mean, as [repeat, cell]. `uniform` decides a random rule.
+    """
+    prior_variance = traits.prior_sd**2
+    first_variance = traits.first_sd**2
+    second_variance = traits.second_sd**2
+    shrinkage = prior_variance / (prior_variance + first_variance)  # k
+    from_first_alone = shrinkage * x1  # t
+    discrepancy = x2 - from_first_alone  # e
+    variance_if_one_cause = shrinkage * first_variance + second_variance  # Vₑ, of the discrepancy
+    variance_if_two_causes = prior_variance + second_variance  # V₂, of the second measurement
+
+    def log_odds_of_one_cause() -> Floats:  # L
+        return (
+            traits.rule
+            + np.log(variance_if_two_causes / variance_if_one_cause) / 2
+            + x2**2 / (2 * variance_if_two_causes)
+            - discrepancy**2 / (2 * variance_if_one_cause)
+        )
+
+    merging: Any  # w: how far the estimate moves from the first cue's own toward the fused one
+    match model:
+        case "fusion":
+            merging = 1
+        case "averaging":
+            merging = expit(log_odds_of_one_cause())
+        case "selection":
+            merging = log_odds_of_one_cause() > 0
+        case "matching":
+            merging = uniform < expit(log_odds_of_one_cause())
+        case "criterion":
+            merging = np.abs(x1 - x2) < traits.rule
+        case _:
+            merging = 0
+    merging = np.where(is_combined, merging, 0)
+
+    gain = shrinkage * first_variance / variance_if_one_cause  # g
+    estimate = from_first_alone + gain * discrepancy * merging
     if model == "switching":
-        estimate = np.where((n_cues == 2) & (luck[0] > rule), prior_sd**2 / v2 * x2, estimate)
-
-    setting = mean + estimate + motor_sd * noise[2]
-    intended = np.where(task == SETTINGS, setting, np.where(task == CHOICES, mean + estimate > 0, w > 0.5))
-    guess = np.where(task == SETTINGS, cells.guesses[0] + np.ptp(cells.guesses) * luck[2], luck[2] < 0.5)
-    response = np.where(luck[1] < likelihood.lapses(point), guess, intended)
-    return np.where(task == SETTINGS, first + wrap(response - first, period), response)
+        uses_second = is_combined & (uniform > traits.rule)
+        from_second_alone = prior_variance / variance_if_two_causes * x2
+        estimate = np.where(uses_second, from_second_alone, estimate)
+    return traits.prior_mean + estimate, merging > 0.5
 
 
 def replicate(likelihood: ObserverLikelihood, point: Floats, rng: np.random.Generator) -> ObserverCells:
-    """Give the same trials with new responses."""
+    """Give the same trials with new responses, from the observer at `point`."""
     cells, is_setting = likelihood.cells, likelihood.is_setting
-    totals, stimuli = cells.counts.sum(axis=0), cells.stimuli.copy()
-    chance = np.where(is_setting, 1, likelihood.predicted(point[None])[0])
-    positive = rng.binomial(totals.astype(np.int64), chance)
-    stimuli[2] = np.where(is_setting, respond(likelihood, point, rng)[0], 0)
-    return cells._replace(stimuli=stimuli, counts=np.array([positive, totals - positive]))
+    n_trials = cells.counts.sum(axis=0)
+    p_positive = np.where(is_setting, 1, likelihood.predicted(point[None])[0])
+    n_positive = rng.binomial(n_trials.astype(np.int64), p_positive)
+    settings = np.where(is_setting, respond(likelihood, point, rng)[0], 0)
+    return cells._replace(
+        stimuli=np.array([cells.first_stimulus, cells.second_stimulus, settings]),
+        counts=np.array([n_positive, n_trials - n_positive]),
+    )
 
 
 def simulate_model(
@@ -102,61 +164,97 @@ def simulate_model(
     """
     checks.one_of("model", model, STRATEGIES)
     tasks = [checks.one_of("task", one, TASKS) for one in _table.as_list(task)]
-    if not isinstance(sigmas, Mapping) or len(sigmas) != 2 or {*sigmas} & {*_COLUMNS}:
+    if not isinstance(sigmas, Mapping) or len(sigmas) != 2 or set(sigmas) & set(_OTHER_COLUMNS):
         raise OptionError(
-            named("sigmas"), f" must map two cues to SDs, under names other than {_table.listing(_COLUMNS)}."
+            named("sigmas"), f" must map two cues to SDs, under names other than {_table.listing(_OTHER_COLUMNS)}."
         )
-    values, cues = np.unique(_table.finite("levels", levels)), list(sigmas)
-    if values.size < 2 or not tasks:
+    cues = list(sigmas)
+    stimuli = np.unique(_table.finite("levels", levels))
+    if stimuli.size < 2 or not tasks:
         raise OptionError(named("levels"), " needs two or more different values, and ", named("task"), " one or more.")
-    period = None if period is None else checks.number("period", period, low=1e-9, high=1e9)
-    asked = range(2) if reported is None else [cues.index(checks.one_of("reported", reported, cues))]
-    n_draws = checks.whole("n_repeats", n_repeats) * checks.whole("n_observers", n_observers, high=10_000)
-    checks.fits_in_memory("The trials", 60 * len(tasks) * values.size**2 * n_draws, "Use fewer levels or repeats.")
+    if period is not None:
+        period = checks.number("period", period, low=1e-9, high=1e9)
+    if reported is None:
+        reported_cues = [0, 1]
+    else:
+        reported_cues = [cues.index(checks.one_of("reported", reported, cues))]
+    n_passes = checks.whole("n_repeats", n_repeats) * checks.whole("n_observers", n_observers, high=10_000)
+    checks.fits_in_memory("The trials", 60 * len(tasks) * stimuli.size**2 * n_passes, "Use fewer levels or repeats.")
+    intervals = checks.whole("intervals", intervals, high=2)
 
-    span = float(np.ptp(values))
+    space = _usual_parameters(sigmas, tasks, stimuli, period, intervals)
+    cells = _factorial_design(stimuli, tasks, reported_cues, period)
+    likelihood = ObserverLikelihood(model, cells, space.limited("parameters", parameters))
+    point = likelihood.transform.low  # every parameter is fixed, so its lower bound is its value
+    responses = respond(likelihood, point, seeding.generator(random_state), n_passes)
+
+    names = [f"sim{number + 1}" for number in range(n_observers)]
+    observers = np.repeat(names, n_repeats * cells.kind.size)
+    columns = {name: np.tile(column, n_passes) for name, column in _design_columns(cells, cues).items()}
+    return pd.DataFrame({"observer": observers, **columns, "response": responses.ravel()})
+
+
+def _usual_parameters(
+    sigmas: Mapping[Any, float], tasks: list[str], levels: Floats, period: float | None, intervals: int
+) -> Parameters:
+    """Fix the two cues' SDs at `sigmas`, and every other parameter at its default for a simulation."""
+    cues = list(sigmas)
+    span = float(np.ptp(levels))
     space = Parameters.default(
         cues,
         cues,
         tasks,
         scale=span,
-        ends=(values[0], values[-1]),
-        grows=False,
+        stimulus_range=(levels[0], levels[-1]),
+        noise_grows=False,
         period=period,
-        intervals=checks.whole("intervals", intervals, high=2),
+        intervals=intervals,
     )
-    usual = {"kappa": span / 4, "p_common": 0.5, "p_reported": 0.7, "lapse": 0.01, "motor_sd": 0.0}
-    usual |= {} if period else {"prior_sd": span / 2, "prior_mean": values.mean()}
-    space = space.limited("fixed", usual | dict(zip(space.names, sigmas.values(), strict=False)))
-    likelihood = ObserverLikelihood(
-        model, _factorial(values, tasks, asked, period), space.limited("parameters", parameters)
-    )
-    responses = respond(likelihood, likelihood.transform.low, seeding.generator(random_state), n_draws)
+    values = {"kappa": span / 4, "p_common": 0.5, "p_reported": 0.7, "lapse": 0.01, "motor_sd": 0.0}
+    if not period:
+        values |= {"prior_sd": span / 2, "prior_mean": levels.mean()}
+    sigma_names = space.names[: len(cues)]
+    values |= dict(zip(sigma_names, sigmas.values(), strict=True))
+    return space.limited("fixed", values)
 
-    cells = likelihood.cells
-    task_number, n_cues, _, _, _, first_cue, _ = cells.kinds[cells.kind].T
-    names = np.array([*cues, None], object)
-    design = {
-        "task": np.array(TASKS)[task_number],
-        "condition": np.where(n_cues == 2, f"{cues[0]}+{cues[1]}", names[first_cue]),
-        "reported": names[np.where(task_number == UNITY, 2, first_cue)],
+
+def _factorial_design(
+    levels: Floats, tasks: list[str], reported_cues: Sequence[int], period: float | None
+) -> ObserverCells:
+    """Give one cell for each cue alone at each level, and one for each pair of levels and each reported cue."""
+    both_cues = 2  # the conditions are the first cue alone, the second alone, and this one
+    kinds, stimuli = [], []
+    for name in dict.fromkeys(tasks):
+        task = TASKS.index(name)
+        if task != UNITY:
+            for cue, level in product(range(2), levels):
+                kinds.append(Kind(task, 1, cue, first_sigma=cue, second_sigma=cue, first_cue=cue, second_cue=cue))
+                stimuli.append((level, level, 0))
+
+        first_cues = [0] if task == UNITY else reported_cues  # a same/different judgement reports neither cue
+        for cue, level, other_level in product(first_cues, levels, levels):
+            other = 1 - cue
+            kinds.append(Kind(task, 2, both_cues, first_sigma=cue, second_sigma=other, first_cue=cue, second_cue=other))
+            stimuli.append((level, level + wrap(other_level - level, period), 0))
+
+    one_trial_each = np.tile([[1.0], [0.0]], len(kinds))
+    cells = ObserverCells.of(np.array(kinds, np.intp), np.array(stimuli, float).T, one_trial_each, period)
+    if period:
+        return cells
+    return cells._replace(guesses=levels[[0, -1]])  # the settings are only zeros so far, and must not widen this
+
+
+def _design_columns(cells: ObserverCells, cues: list[Any]) -> dict[Any, np.ndarray]:
+    """Describe each cell in the columns of a table of trials. A cue that is not shown is blank."""
+    first_cue = cells.kind_columns.first_cue[cells.kind]
+    labels = np.array([*cues, None], object)
+    no_cue = len(cues)
+    columns = {
+        "task": np.array(TASKS)[cells.task],
+        "condition": np.where(cells.is_combined, f"{cues[0]}+{cues[1]}", labels[first_cue]),
+        "reported": labels[np.where(cells.task == UNITY, no_cue, first_cue)],
     }
+    other_stimulus = np.where(cells.is_combined, cells.second_stimulus, np.nan)
     for index, cue in enumerate(cues):
-        design[cue] = np.where(first_cue == index, cells.stimuli[0], np.where(n_cues == 2, cells.stimuli[1], np.nan))
-    observers = np.repeat([f"sim{number + 1}" for number in range(n_observers)], n_repeats * n_cues.size)
-    columns = {name: np.tile(column, n_draws) for name, column in design.items()}
-    return pd.DataFrame({"observer": observers, **columns, "response": responses.ravel()})
-
-
-_COLUMNS = ("observer", "task", "condition", "reported", "response")
-
-
-def _factorial(levels: Floats, tasks: list[str], asked: Sequence[int], period: float | None) -> ObserverCells:
-    rows = []
-    for task in map(TASKS.index, dict.fromkeys(tasks)):
-        rows += [(task, 1, cue, cue, cue, cue, cue, x, x, 0) for cue, x in product(range(2), levels) if task != UNITY]
-        for cue, x, y in product([0] if task == UNITY else asked, levels, levels):
-            rows.append((task, 2, 2, cue, 1 - cue, cue, 1 - cue, x, x + wrap(y - x, period), 0))
-    table = np.array(rows)
-    cells = ObserverCells.of(table[:, :7].astype(np.intp), table[:, 7:].T, np.tile([[1.0], [0.0]], len(rows)), period)
-    return cells if period else cells._replace(guesses=levels[[0, -1]])
+        columns[cue] = np.where(first_cue == index, cells.first_stimulus, other_stimulus)
+    return columns

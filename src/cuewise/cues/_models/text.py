@@ -1,4 +1,4 @@
-"""A comparison of models, in sentences."""
+"""A comparison of observer models in sentences: the findings, the cautions, and a paragraph of methods."""
 
 from collections import defaultdict
 from typing import Any
@@ -14,89 +14,124 @@ from cuewise.cues._models.fitting.strategies import CAUSAL, STRATEGIES
 from cuewise.cues._models.tables import ModelTables
 
 SCORE_NAMES = {"bic": "BIC", "aic": "AIC", "cv": "cross-validated log-likelihood"}
-CLEAR = 3.0  # nats: a ratio of 20 to 1
-_SURE, _CONFUSED = 0.95, 0.2
+CLEAR = 3.0  # the nats by which two models must differ to be told apart, which is a ratio of 20 to 1
+_SURE = 0.95  # the protected exceedance probability at which a model is called the commonest
+_CONFUSED = 0.2  # the share of a model's simulated data sets that another must win, for the pair to be named
+_MOST_NAMED_OBSERVERS = 4
 _TASK_NAMES = {"settings": "settings", "choices": "left/right choices", "unity": "same/different judgements"}
 
 
 def findings(result: ModelTables) -> Findings:
-    by_observer = dict(list(result.fits.groupby("observer", sort=False)))
-    is_alone = len(by_observer) == 1
+    fits_by_observer = result.fits.groupby("observer", sort=False)
+    is_alone = fits_by_observer.ngroups == 1
+    by_observer = {}
+    verdicts = {}
+    for label, fits in fits_by_observer:
+        by_observer[label] = [_about_observer(label, fits, is_alone)]
+        verdicts[label] = ", ".join(_best(fits)["model"])
     return Findings(
-        answer=group(result.group, result.families, result.separations, result.options),
-        by_observer={label: [observer(label, fits, is_alone)] for label, fits in by_observer.items()},
-        cautions=confusions(result.separations, result.recovered) + cautions(result),
+        answer=_about_group(result),
+        by_observer=by_observer,
+        cautions=_confusions(result) + _cautions(result),
         left_out=left_out(result.exclusions),
-        verdicts={label: ", ".join(fits.loc[fits["behind"] == 0, "model"]) for label, fits in by_observer.items()},
+        verdicts=verdicts,
     )
 
 
-def group(
-    models: pd.DataFrame, families: pd.DataFrame, separations: pd.DataFrame, options: dict[str, Any]
-) -> list[str]:
-    if len(models) < 2 or (size := int(models["n_best"].sum())) < 2:
+def _best(fits: pd.DataFrame) -> pd.DataFrame:
+    """Keep each observer's best fit, or those that tie for it."""
+    return fits[fits["behind"] == 0]
+
+
+def _about_group(result: ModelTables) -> list[str]:
+    """Say which family and which model are the commonest, if there are several observers and models."""
+    models, families = result.group, result.families
+    if len(models) < 2 or models["n_best"].sum() < 2:
         return []
     lines = []
-    for table, kind in ((families, "family"), (models, "model")):
-        if len(table) < 2 or (kind == "family" and len(table) == len(models)):
-            continue
-        top = table.loc[table["protected_exceedance"].idxmax()]
-        if len(tied := table[table["n_best"] == table["n_best"].max()]) > 1 and top["protected_exceedance"] < 0.5:
-            each = f"{tied['n_best'].iloc[0]} of {plural(size, 'observer')}"
-            lines.append(f"The observers differ in {kind}: {joined(tied[kind])} are each best for {each}.")
-            continue
-        is_sure = top["protected_exceedance"] >= _SURE
-        does = f", which {STRATEGIES[top[kind]].does}" if kind == "model" else ""
-        opening = f"The commonest {kind} is" if is_sure else f"No {kind} is clearly the commonest. The likeliest is"
-        if not is_sure and top["n_best"] == size:
-            opening = f"There are too few observers to speak for a population, but the likeliest {kind} is"
-        lines.append(
-            f"{opening} {top[kind]}{does}. By {SCORE_NAMES[options['score']]} it is best for {top['n_best']} of "
-            f"{plural(size, 'observer')}, with a frequency of {top['frequency']:.2f} ({top['low']:.2f} to "
-            f"{top['high']:.2f}) and a protected exceedance probability of {min(top['protected_exceedance'], 0.99):.2f}"
-            f"{' or more' * bool(top['protected_exceedance'] > 0.99)}."
-        )
-        if twins := [
-            b if a == top[kind] else a for a, b in _alike(separations) if kind == "model" and top[kind] in (a, b)
-        ]:
-            lines[-1] += (
-                f" But {joined(twins)} fit{'s' * (len(twins) == 1)} about as well, so that rests on simplicity."
-            )
+    if 1 < len(families) < len(models):  # with one model in each, the families would only repeat the models
+        lines.append(_commonest(result, families, "family"))
+    lines.append(_commonest(result, models, "model"))
     return lines
 
 
-def _alike(separations: pd.DataFrame) -> list[tuple[str, str]]:
+def _commonest(result: ModelTables, standing: pd.DataFrame, noun: str) -> str:
+    """Name the leader of the table of models or of families. `noun` is "model" or "family", and names its column."""
+    n_observers = int(result.group["n_best"].sum())
+    observers = plural(n_observers, "observer")
+    top = standing.loc[standing["protected_exceedance"].idxmax()]
+    exceedance = top["protected_exceedance"]
+
+    tied = standing[standing["n_best"] == standing["n_best"].max()]
+    if len(tied) > 1 and exceedance < 0.5:
+        n_each = tied["n_best"].iloc[0]
+        return f"The observers differ in {noun}: {joined(tied[noun])} are each best for {n_each} of {observers}."
+
+    if exceedance >= _SURE:
+        opening = f"The commonest {noun} is"
+    elif top["n_best"] == n_observers:
+        opening = f"There are too few observers to speak for a population, but the likeliest {noun} is"
+    else:
+        opening = f"No {noun} is clearly the commonest. The likeliest is"
+    name = top[noun]
+    probability = "0.99 or more" if exceedance > 0.99 else f"{exceedance:.2f}"
+    support = (
+        f"By {SCORE_NAMES[result.options['score']]} it is best for {top['n_best']} of {observers}, with a frequency of "
+        f"{top['frequency']:.2f} ({top['low']:.2f} to {top['high']:.2f}) and a protected exceedance probability of "
+        f"{probability}."
+    )
+    if noun == "family":
+        return f"{opening} {name}. {support}"
+
+    text = f"{opening} {name}, which {STRATEGIES[name].description}. {support}"
+    if similar := _similar_to(name, result.separations):
+        verb = "fits" if len(similar) == 1 else "fit"
+        text += f" But {joined(similar)} {verb} about as well, so that rests on simplicity."
+    return text
+
+
+def _similar_pairs(separations: pd.DataFrame) -> list[tuple[str, str]]:
+    """List the pairs of models whose predictions cannot be told apart in the median observer."""
     medians = separations.groupby(["model", "versus"], sort=False)["separation"].median()
     return list(medians.index[medians < CLEAR])
 
 
-def observer(label: Any, fits: pd.DataFrame, is_alone: bool) -> str:
+def _similar_to(model: str, separations: pd.DataFrame) -> list[str]:
+    similar = []
+    for first, second in _similar_pairs(separations):
+        if first == model:
+            similar.append(second)
+        elif second == model:
+            similar.append(first)
+    return similar
+
+
+def _about_observer(label: Any, fits: pd.DataFrame, is_alone: bool) -> str:
+    """Name an observer's best model, and its close rivals or else the runner-up."""
     name = "The observer" if is_alone else f"Observer {label_text(label)}"
     ranked = fits.dropna(subset="behind").sort_values("behind", kind="stable")
     if ranked.empty:
         return f"{name} has no fit: {fits['note'].iloc[0]}."
+
     best, *others = ranked.itertuples()
-    text = f"{name} is fitted best by {best.model}" + f", which {STRATEGIES[str(best.model)].does}" * is_alone
-    if close := [f"{row.model} ({row.behind:.1f})" for row in others if row.behind < CLEAR]:
+    text = f"{name} is fitted best by {best.model}"
+    if is_alone:
+        text += f", which {STRATEGIES[str(best.model)].description}"
+    if not others:
+        return f"{text}."
+    close = [f"{row.model} ({row.behind:.1f})" for row in others if row.behind < CLEAR]
+    if close:
         return f"{text}. Within {CLEAR:g} nats of it: {', '.join(close)}."
-    return f"{text}, {others[0].behind:.1f} nats ahead of {others[0].model}." if others else f"{text}."
+    runner_up = others[0]
+    return f"{text}, {runner_up.behind:.1f} nats ahead of {runner_up.model}."
 
 
-def confusions(separations: pd.DataFrame, recovered: pd.DataFrame) -> list[str]:
+def _confusions(result: ModelTables) -> list[str]:
     """Name the models that the design cannot tell apart: by recovery if it was run, or else by their predictions."""
-    if len(recovered):
-        own = recovered[recovered["sits_on"] == ""]
-        shares = own.groupby("model", sort=False)["chosen"].value_counts(normalize=True)
-        lines = [
-            f"This design cannot tell {model} from {chosen}: {share:.0%} of the data sets simulated from the first "
-            "were given to the second."
-            for (model, chosen), share in shares.items()
-            if model != chosen and share >= _CONFUSED
-        ]
-        for (model, nested), n in recovered[recovered["sits_on"] != ""].groupby(["model", "sits_on"]).size().items():
-            lines.append(f"{plural(n, 'simulated data set')} of {model} came from fits that are really {nested}.")
-        return lines
-    if not (pairs := [f"{a} from {b}" for a, b in _alike(separations)]):
+    if len(result.recovered):
+        return _confusions_in_recovery(result.recovered)
+    pairs = [f"{first} from {second}" for first, second in _similar_pairs(result.separations)]
+    if not pairs:
         return []
     return [
         f"In a typical observer, this design cannot tell {joined(pairs, 'or')}: as fitted, their predictions differ by "
@@ -105,47 +140,105 @@ def confusions(separations: pd.DataFrame, recovered: pd.DataFrame) -> list[str]:
     ]
 
 
-def cautions(result: ModelTables) -> list[str]:
-    fits, parameters, options = result.fits, result.parameters, result.options
-
-    def whose(rows: pd.DataFrame) -> str:
-        labels = list(dict.fromkeys(rows["observer"]))
-        if len(labels) == fits["observer"].nunique():
-            return "every observer" if len(labels) > 1 else "the observer"
-        listed = f"observer{'s' * (len(labels) > 1)} {joined(map(label_text, labels))}"
-        return listed if len(labels) < 5 else plural(len(labels), "observer")
-
-    reasons = pd.Series(options["left_out"], dtype=object)
-    lines = [f"Left out, since {reason}: {joined(own.index)}." for reason, own in reasons.groupby(reasons, sort=False)]
-    if options["assumed_report"]:
-        cue = label_text(options["reported"][0])
-        lines.append(f"Combined trials are taken to ask about {cue}, the first cue. If not, say which was `reported`.")
-    lines += result._cautions()
-    alike = defaultdict(list)
-    for (model, nested), rows in fits[fits["sits_on"] != ""].groupby(["model", "sits_on"], sort=False):
-        alike[whose(rows), nested].append(model)
-    for (who, nested), models in alike.items():
-        lines.append(f"For {who}, the best fit of {joined(models)} is just {nested}. Report it as that.")
-    leading = fits[fits["behind"] < CLEAR]
-    if len(lone := leading[(leading["n_agreeing"] == 1) & (leading["sits_on"] == "")]):
-        lines.append(f"For {whose(lone)}, only one start reached the peak of a leading model. Use more starts.")
-    of_best = parameters.merge(fits.loc[fits["behind"] == 0, ["observer", "model"]])
-    if len(unknown := of_best[~of_best["identified"].astype(bool)]):
-        names = "; ".join(f"{name} in {whose(rows)}" for name, rows in unknown.groupby("parameter", sort=False))
-        lines.append(f"Not identified in the observer's best model: {names}. Do not report those estimates.")
-    with_narrow_prior = {(note.labels["observer"], note.labels["model"]) for note in result._notes_of(NARROW_PRIOR)}
-    best = fits[fits["behind"] == 0]
-    narrow = best.loc[[(row.observer, row.model) in with_narrow_prior for row in best.itertuples()]]
-    if len(narrow):
-        lines.append(
-            f"The best model of {whose(narrow)} has a prior that is implausibly narrow beside the stimuli. It may "
-            "stand in for noise that grows with eccentricity. Try that, or put a bound on prior_sd."
-        )
+def _confusions_in_recovery(recovered: pd.DataFrame) -> list[str]:
+    """A fit that has become a nested model simulates that one, so its data sets are counted apart."""
+    is_nested = recovered["sits_on"] != ""
+    lines = []
+    shares = recovered[~is_nested].groupby("model", sort=False)["chosen"].value_counts(normalize=True)
+    for (model, chosen), share in shares.items():
+        if model != chosen and share >= _CONFUSED:
+            lines.append(
+                f"This design cannot tell {model} from {chosen}: {share:.0%} of the data sets simulated from the first "
+                "were given to the second."
+            )
+    n_nested = recovered[is_nested].groupby(["model", "sits_on"]).size()
+    for (model, nested), n in n_nested.items():
+        lines.append(f"{plural(n, 'simulated data set')} of {model} came from fits that are really {nested}.")
     return lines
 
 
+def _cautions(result: ModelTables) -> list[str]:
+    return [
+        *_models_left_out(result.options),
+        *_assumed_report(result.options),
+        *result._cautions(),
+        *_fits_that_are_nested(result),
+        *_maxima_reached_once(result),
+        *_unidentified_parameters(result),
+        *_narrow_priors(result),
+    ]
+
+
+def _whose(rows: pd.DataFrame, result: ModelTables) -> str:
+    """Name the observers of some rows, or count them if there are many."""
+    labels = list(dict.fromkeys(rows["observer"]))
+    if len(labels) == result.fits["observer"].nunique():
+        return "every observer" if len(labels) > 1 else "the observer"
+    if len(labels) > _MOST_NAMED_OBSERVERS:
+        return plural(len(labels), "observer")
+    noun = "observers" if len(labels) > 1 else "observer"
+    return f"{noun} {joined(map(label_text, labels))}"
+
+
+def _models_left_out(options: dict[str, Any]) -> list[str]:
+    models_by_reason = defaultdict(list)
+    for model, reason in options["left_out"].items():
+        models_by_reason[reason].append(model)
+    return [f"Left out, since {reason}: {joined(models)}." for reason, models in models_by_reason.items()]
+
+
+def _assumed_report(options: dict[str, Any]) -> list[str]:
+    if not options["assumed_report"]:
+        return []
+    cue = label_text(options["reported"][0])
+    return [f"Combined trials are taken to ask about {cue}, the first cue. If not, say which was `reported`."]
+
+
+def _fits_that_are_nested(result: ModelTables) -> list[str]:
+    """Models that became the same nested model in the same observers share a sentence."""
+    nested_fits = result.fits[result.fits["sits_on"] != ""]
+    models_by_outcome = defaultdict(list)
+    for (model, nested), rows in nested_fits.groupby(["model", "sits_on"], sort=False):
+        models_by_outcome[_whose(rows, result), nested].append(model)
+    return [
+        f"For {observers}, the best fit of {joined(models)} is just {nested}. Report it as that."
+        for (observers, nested), models in models_by_outcome.items()
+    ]
+
+
+def _maxima_reached_once(result: ModelTables) -> list[str]:
+    leading = result.fits[result.fits["behind"] < CLEAR]
+    doubtful = leading[(leading["n_agreeing"] == 1) & (leading["sits_on"] == "")]
+    if doubtful.empty:
+        return []
+    return [f"For {_whose(doubtful, result)}, only one start reached the peak of a leading model. Use more starts."]
+
+
+def _unidentified_parameters(result: ModelTables) -> list[str]:
+    of_best_models = result.parameters.merge(_best(result.fits)[["observer", "model"]])
+    unidentified = of_best_models[~of_best_models["identified"].astype(bool)]
+    if unidentified.empty:
+        return []
+    places = [f"{name} in {_whose(rows, result)}" for name, rows in unidentified.groupby("parameter", sort=False)]
+    return [f"Not identified in the observer's best model: {'; '.join(places)}. Do not report those estimates."]
+
+
+def _narrow_priors(result: ModelTables) -> list[str]:
+    noted = {(note.labels["observer"], note.labels["model"]) for note in result._notes_of(NARROW_PRIOR)}
+    best = _best(result.fits)
+    is_noted = [(row.observer, row.model) in noted for row in best.itertuples()]
+    if not any(is_noted):
+        return []
+    observers = _whose(best.loc[is_noted], result)
+    return [
+        f"The best model of {observers} has a prior that is implausibly narrow beside the stimuli. It may "
+        "stand in for noise that grows with eccentricity. Try that, or put a bound on prior_sd."
+    ]
+
+
 def methods(result: ModelTables) -> Methods:
-    text, options = Methods(), result.options
+    text = Methods()
+    options = result.options
     tasks = joined(_TASK_NAMES[task] for task in options["tasks"])
     models = f"{plural(len(options['models']), 'model')}: {joined(options['models'])}"
     opening = f"Each observer's {tasks} were fitted by maximum likelihood under {models}"
@@ -178,7 +271,7 @@ def methods(result: ModelTables) -> Methods:
 
 
 def _describe_observer(text: Methods, options: dict[str, Any]) -> None:
-    """Say what all the models assume."""
+    """Add the sentences that say what all the models assume."""
     noise = "grew with eccentricity" if options["noise_growth"] == "eccentricity" else "was constant"
     text.add(f"Each single-cue condition had its own noise, which {noise}.")
     prior = "flat around the circle" if options["period"] else "Gaussian"

@@ -1,106 +1,195 @@
-"""The search for each model's highest peak."""
+"""The search for a model's global maximum, among the several local ones that its likelihood may have.
+
+The coarse likelihood is maximised from each start of a space-filling design, and the few best maxima are refined with
+the exact likelihood. A model that then does no better than one nested in it takes that one's fit, and "sits on" it.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import qmc
 
-from cuewise._core.typing import Bools, Floats
+from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
 from cuewise.cues._models.fitting.maximising import maximise
 from cuewise.cues._models.fitting.strategies import STRATEGIES
 
-AGREEMENT = 0.1  # nats
+AGREEMENT = 0.1  # nats, within which two starts count as having reached the same maximum
 _SAME_MODEL = 0.01  # nats by which a model must beat one nested in it, to count as more than that one
-_POLISHED, _WITHIN = 3, 2.0  # how many peaks of the coarse likelihood are climbed exactly, and how near the top
+_MOST_REFINED = 3  # maxima of the coarse likelihood
+_REFINED_WITHIN = 2.0  # nats of the best of them
 
-# Where searches start, in ranges of the stimuli for what has their units.
-_STARTS = {
-    "sigma": (0.015, 0.25, 1),
-    "prior_sd": (0.012, 2, 1),
-    "motor_sd": (0.004, 0.05, 1),
-    "kappa": (0.03, 0.7, 1),
-    "growth": (0.3, 5, -1),
-    "p_common": (0.15, 0.97, 0),
-    "p_reported": (0.3, 0.95, 0),
-    "lapse": (0.01, 0.04, 0),
+
+class _StartingRange(NamedTuple):
+    """Where searches start, for one kind of parameter. Both ends are multiplied by a power of the stimuli's range."""
+
+    low: float
+    high: float
+    power: int = 0
+
+
+_STARTING_RANGES = {
+    "sigma": _StartingRange(0.015, 0.25, power=1),
+    "prior_sd": _StartingRange(0.012, 2, power=1),
+    "prior_mean": _StartingRange(1, 1),  # which the quartiles of the observer's stimuli replace
+    "motor_sd": _StartingRange(0.004, 0.05, power=1),
+    "kappa": _StartingRange(0.03, 0.7, power=1),
+    "growth": _StartingRange(0.3, 5, power=-1),
+    "p_common": _StartingRange(0.15, 0.97),
+    "p_reported": _StartingRange(0.3, 0.95),
+    "lapse": _StartingRange(0.01, 0.04),
 }
+
+
+class Identifiability(NamedTuple):
+    """Which of a model's free parameters the design can tell apart."""
+
+    n_parameters: int
+    is_inert: Bools  # by free coordinate: whether it changes no prediction
+    is_tied: Bools  # likewise: whether it is inert, or others can make up for it exactly
 
 
 class SearchResult(NamedTuple):
     point: Floats
     log_likelihood: float
-    n_parameters: int
+    sits_on: str  # the nested model that the fit has become, or ""
     n_starts: int
-    n_agreeing: int
-    sits_on: str
-    is_inert: Bools  # by free coordinate: whether it changes nothing,
-    is_tied: Bools  # and whether others can make up for it exactly
-    rivals: Floats  # where the starts ended
+    n_agreeing: int  # the starts that reached the maximum
+    local_maxima: Floats  # [start, parameter]: where each start ended
+    identifiability: Identifiability
 
 
 def search(likelihood: ObserverLikelihood, simpler: dict[str, SearchResult], n_starts: int) -> SearchResult:
-    """Climb from a space-filling design, half of which takes its noises from the peaks of the `simpler` models."""
-    strategy, parameters, transform = STRATEGIES[likelihood.model], likelihood.parameters, likelihood.transform
-    starts = _design(likelihood, n_starts if likelihood.rule else max(n_starts // 4, 1))
-    structure = _structure(likelihood, starts[:4])
-    is_noise = np.isin(parameters.kinds, ["sigma", "growth", "motor_sd", "prior_mean"])
-    for index, found in enumerate(simpler.values() if likelihood.rule else ()):
-        known = is_noise & np.isin(np.arange(is_noise.size), likelihood.free)
-        starts[index : len(starts) // 2 : len(simpler), known] = found.point[known]
-        if index < len(starts):
-            starts[index, parameters.place("prior_sd")] = found.point[parameters.place("prior_sd")]
+    """Find the maximum of a likelihood, given the fits of any `simpler` models to the same observer."""
+    if not likelihood.rule:
+        n_starts = max(n_starts // 4, 1)
+    starts = _space_filling_starts(likelihood, n_starts)
+    identifiability = _identifiability(likelihood, starts[:4])
+    if likelihood.rule:
+        _borrow_from_simpler(starts, likelihood, list(simpler.values()))
 
-    rough = maximise(likelihood, starts, tolerance=0.005, is_race=True)
-    order = np.argsort(-rough.values, kind="stable")
-    gaps = rough.values[order[0]] - rough.values[order]
-    leaders = order[(np.diff(gaps, prepend=-np.inf) > AGREEMENT / 2) & (gaps < _WITHIN)][:_POLISHED]
-    peaks = maximise(likelihood, rough.points[leaders], exact=True, tolerance=2e-4, max_steps=40)
-    best = int(peaks.values.argmax())
-    point, value, sits_on = peaks.points[best], float(peaks.values[best]), ""
-    ends = rough.values - rough.values[leaders[best]] + value
+    coarse = maximise(likelihood, starts, tolerance=0.005, drop_hopeless=True)
+    leaders = _distinct_leaders(coarse.log_likelihoods)
+    refined = maximise(likelihood, coarse.points[leaders], exact=True, tolerance=2e-4, max_steps=40)
+    best = int(refined.log_likelihoods.argmax())
+    highest = float(refined.log_likelihoods[best])
+    # The coarse values are shifted to agree with the exact one at the best maximum.
+    reached_by_start = coarse.log_likelihoods - coarse.log_likelihoods[leaders[best]] + highest
 
-    for name, limit in strategy.nested.items():
-        rule = parameters.place(str(strategy.rule))
-        is_allowed = parameters.low[rule] <= limit <= parameters.high[rule]
-        if name in simpler and is_allowed and simpler[name].log_likelihood > value - _SAME_MODEL * (not sits_on):
-            point, value, sits_on = simpler[name].point.copy(), simpler[name].log_likelihood, name
-            point[rule] = transform.place(np.full(point.size, limit))[rule]
-    n_agreeing = max(int(np.sum(ends > value - AGREEMENT)), 1)
-    return SearchResult(point, value, structure[0], len(starts), n_agreeing, sits_on, *structure[1:], rough.points)
+    point, highest, sits_on = _prefer_nested(likelihood, simpler, refined.points[best], highest)
+    n_agreeing = int(np.sum(reached_by_start > highest - AGREEMENT))
+    return SearchResult(
+        point=point,
+        log_likelihood=highest,
+        sits_on=sits_on,
+        n_starts=n_starts,
+        n_agreeing=max(n_agreeing, 1),
+        local_maxima=coarse.points,
+        identifiability=identifiability,
+    )
 
 
-def _design(likelihood: ObserverLikelihood, n_starts: int) -> Floats:
-    parameters, transform = likelihood.parameters, likelihood.transform
-    ranges = np.array([_STARTS.get(kind, (1, 1, 0)) for kind in parameters.kinds], float)
-    shown = ranges[:, :2].T * parameters.scale ** ranges[:, 2]
-    mean = parameters.place("prior_mean")
-    shown[:, mean] = np.quantile(likelihood.cells.stimuli[0], [0.25, 0.75])
-    low, high = np.clip(transform.place(shown), transform.low, transform.high)
-    # Bounds that miss the usual range are searched whole.
-    is_missed = (low == high) & (np.arange(low.size) != mean)
-    low, high = np.where(is_missed, transform.low, low), np.where(is_missed, transform.high, high)
-    # The leading axes of a Sobol sequence fill space best, so they go to what the peaks differ in.
-    order = sorted(likelihood.free, key=lambda j: parameters.kinds[j] not in ("prior_sd", likelihood.rule))
+def _space_filling_starts(likelihood: ObserverLikelihood, n_starts: int) -> Floats:
+    """Spread starts over the free coordinates by a Sobol sequence, as [start, parameter]."""
+    low, high = _starting_box(likelihood)
     starts = np.tile(low, (n_starts, 1))
-    if order:
-        unit = qmc.Sobol(len(order), scramble=False).random_base2(n_starts.bit_length())[1 : n_starts + 1]
-        starts[:, order] += unit * (high[order] - low[order])
+    # The leading axes of a Sobol sequence fill space best, so they go to what the local maxima differ in.
+    kinds = likelihood.parameters.kinds
+    axes = sorted(likelihood.free, key=lambda index: kinds[index] not in ("prior_sd", likelihood.rule))
+    if axes:
+        sequence = qmc.Sobol(len(axes), scramble=False).random_base2(n_starts.bit_length())
+        fractions = sequence[1 : n_starts + 1]  # the first of the sequence is a corner of the box
+        starts[:, axes] += fractions * (high[axes] - low[axes])
     return starts
 
 
-def _structure(likelihood: ObserverLikelihood, points: Floats) -> tuple[int, Bools, Bools]:
-    """Count the parameters that the design can tell apart, by the rank of the predictions' derivatives."""
+def _starting_box(likelihood: ObserverLikelihood) -> tuple[Floats, Floats]:
+    """Give the lowest and the highest coordinates at which a search may start."""
+    parameters, transform = likelihood.parameters, likelihood.transform
+    ranges = np.array([_STARTING_RANGES[kind] for kind in parameters.kinds], float)
+    ends, powers = ranges[:, :2].T, ranges[:, 2]
+    usual_values = ends * parameters.scale**powers  # [low or high, parameter]
+    prior_mean = parameters.index_of("prior_mean")
+    usual_values[:, prior_mean] = np.quantile(likelihood.cells.first_stimulus, [0.25, 0.75])
+    low, high = np.clip(transform.coordinates(usual_values), transform.low, transform.high)
+
+    # Bounds that miss the usual range are searched whole.
+    is_missed = low == high
+    is_missed[prior_mean] = False
+    return np.where(is_missed, transform.low, low), np.where(is_missed, transform.high, high)
+
+
+def _borrow_from_simpler(starts: Floats, likelihood: ObserverLikelihood, simpler: list[SearchResult]) -> None:
+    """Give the first half of the starts the noises and the prior's mean of the simpler fits, in turn and in place.
+
+    One start for each simpler fit takes the SD of its prior too.
+    """
+    parameters = likelihood.parameters
+    is_free = np.isin(np.arange(len(parameters.names)), likelihood.free)
+    is_borrowed = is_free & np.isin(parameters.kinds, ["sigma", "growth", "motor_sd", "prior_mean"])
+    prior_sd = parameters.index_of("prior_sd")
+    for turn, fit in enumerate(simpler):
+        borrowers = slice(turn, len(starts) // 2, len(simpler))
+        starts[borrowers, is_borrowed] = fit.point[is_borrowed]
+        if turn < len(starts):
+            starts[turn, prior_sd] = fit.point[prior_sd]
+
+
+def _distinct_leaders(log_likelihoods: Floats) -> Ints:
+    """Pick the starts that ended highest, best first, passing over any that seems to repeat the one before it."""
+    best_first = np.argsort(-log_likelihoods, kind="stable")
+    behind = log_likelihoods[best_first[0]] - log_likelihoods[best_first]
+    is_distinct = np.diff(behind, prepend=-np.inf) > AGREEMENT / 2
+    is_near_top = behind < _REFINED_WITHIN
+    return best_first[is_distinct & is_near_top][:_MOST_REFINED]
+
+
+def _prefer_nested(
+    likelihood: ObserverLikelihood, simpler: dict[str, SearchResult], point: Floats, log_likelihood: float
+) -> tuple[Floats, float, str]:
+    """Give the best nested fit that is as good as this one, or else this one: its point, log-likelihood and name."""
+    strategy, parameters = STRATEGIES[likelihood.model], likelihood.parameters
+    sits_on = ""
+    if strategy.rule is None:
+        return point, log_likelihood, sits_on
+
+    rule = parameters.index_of(strategy.rule)
+    for name, limit in strategy.nested.items():
+        is_within_bounds = parameters.low[rule] <= limit <= parameters.high[rule]
+        if name not in simpler or not is_within_bounds:
+            continue
+        # A nested model is favoured over the full one, but not over another nested one.
+        allowance = 0.0 if sits_on else _SAME_MODEL
+        if simpler[name].log_likelihood > log_likelihood - allowance:
+            sits_on = name
+            log_likelihood = simpler[name].log_likelihood
+            point = simpler[name].point.copy()
+            point[rule] = likelihood.transform.coordinates(np.full(point.size, limit))[rule]
+    return point, log_likelihood, sits_on
+
+
+def _identifiability(likelihood: ObserverLikelihood, points: Floats) -> Identifiability:
+    """Count the parameters that the design can tell apart, by the rank of the predictions' derivatives.
+
+    The rank can be lower at a special point, so it is taken at whichever of the `points` has the highest.
+    """
     likelihood = ObserverLikelihood(likelihood.model, likelihood.cells.thinned(24), likelihood.parameters)
     predicted, slopes = likelihood.slopes(points, exact=True)
-    slopes = slopes / np.where(likelihood.is_setting, predicted, 1)[:, None]
-    sizes = np.linalg.norm(slopes, axis=2, keepdims=True)
-    is_moved = sizes > 1e-6
-    if not is_moved.any():
-        return 0, np.ones(slopes.shape[1], bool), np.ones(slopes.shape[1], bool)
-    unit = np.where(is_moved, slopes / np.maximum(sizes, 1e-6), 0)
-    strengths, directions = np.linalg.eigh(unit @ unit.swapaxes(1, 2))
-    is_flat = strengths < 1e-9
+    # A density has the units of the stimuli, so a setting's derivative is taken of its logarithm.
+    slopes = slopes / np.where(likelihood.is_setting, predicted, 1)[:, None]  # [point, free coordinate, cell]
+    lengths = np.linalg.norm(slopes, axis=2, keepdims=True)
+    has_effect = lengths > 1e-6
+    if not has_effect.any():
+        n_free = likelihood.free.size
+        return Identifiability(0, is_inert=np.ones(n_free, bool), is_tied=np.ones(n_free, bool))
+
+    unit_slopes = np.where(has_effect, slopes / np.maximum(lengths, 1e-6), 0)
+    eigenvalues, eigenvectors = np.linalg.eigh(unit_slopes @ unit_slopes.swapaxes(1, 2))
+    is_flat = eigenvalues < 1e-9  # [point, direction]: whether moving that way changes no prediction
     typical = int(is_flat.sum(axis=1).argmin())
-    is_tied = np.linalg.norm(directions[typical][:, is_flat[typical]], axis=1) > 0.01
-    return int(np.sum(~is_flat[typical])), ~is_moved.any(axis=(0, 2)), is_tied
+    flat_directions = eigenvectors[typical][:, is_flat[typical]]
+    return Identifiability(
+        n_parameters=int(np.sum(~is_flat[typical])),
+        is_inert=~has_effect.any(axis=(0, 2)),
+        is_tied=np.linalg.norm(flat_directions, axis=1) > 0.01,
+    )
