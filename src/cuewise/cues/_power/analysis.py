@@ -1,4 +1,8 @@
-"""Could this experiment tell combining from not combining? Power, by simulating the analysis."""
+"""Could this experiment tell combining from not combining? Power, by simulating the analysis.
+
+For each number of trials and each strategy, many experiments are simulated and analysed as real ones would be. Power is
+the share of optimal observers' experiments that find a benefit of combining.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -19,10 +23,11 @@ from cuewise._table import as_list
 from cuewise._table.trimming import Trimming
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._power import batch
-from cuewise.cues._power.pilot import pilot_plan
+from cuewise.cues._power.plan import Plan, plan_from_pilot
 from cuewise.cues._power.population import Population
 from cuewise.cues._power.result import PowerResult
-from cuewise.cues._power.simulators import default_levels, number_list
+from cuewise.cues._power.schedule import number_list
+from cuewise.cues._power.simulators import default_levels
 from cuewise.cues._power.study import TALLIES, ChoicesTask, SettingsTask, run_experiments
 from cuewise.cues._power.tables import smallest_design, tabulate
 from cuewise.cues._result.result import CueResult
@@ -36,6 +41,15 @@ _MAX_SIMULATED_OBSERVERS = 10**8
 _PRACTICAL_TRIALS = {"settings": 4_000, "choices": 20_000}
 # The variance of a log reliability from one trial: trimmed settings, and choices at nine constant stimuli.
 _LOG_VARIANCE = {"settings": 3.0, "choices": 20.0}
+
+
+class _Study(NamedTuple):
+    """What all the jobs share."""
+
+    task: SettingsTask | ChoicesTask
+    protocol: Protocol
+    group_sizes: list[int]
+    is_batched: bool
 
 
 @recorded
@@ -120,22 +134,75 @@ def power(
         If the cues are too unequal for any practical design.
     """
     protocol = Protocol.checked("calibrated", n_simulations, confidence)
-    plan: dict[str, Any] = {"task": "settings", "spread": 0.0, "cutoff": 2.0, "lapse": 0.02, "sigmas": sigmas}
-    if isinstance(sigmas, CueResult):
-        plan |= pilot_plan(sigmas, combined)
-    given = {
-        "task": task,
-        "combined": combined,
-        "spread": spread,
-        "intervals": intervals,
-        "levels": levels,
-        "lapse": lapse,
-        "dimensions": dimensions,
+    plan = _plan(
+        sigmas,
+        cutoff,
+        task=task,
+        combined=combined,
+        spread=spread,
+        intervals=intervals,
+        levels=levels,
+        lapse=lapse,
+        dimensions=dimensions,
+    )
+    populations = _populations(plan, strategies, correlation)
+    optimal = populations["optimal"]
+    protocol.require_affordable(optimal.design)
+    simulated_task = _task(plan, optimal, conflicts)
+
+    if n_trials is None:
+        n_trials = _DEFAULT_TRIALS[plan.task]
+    trial_counts = _sizes("n_trials", n_trials, low=MIN_TRIALS, high=10**5)
+    group_sizes = _sizes("n_observers", n_observers, low=1, high=1000)
+    wanted_power = checks.number("wanted_power", wanted_power, low=0, high=1)
+    n_experiments = checks.whole("n_experiments", n_experiments, high=10**6)
+    n_simulated = len(trial_counts) * len(populations) * n_experiments * max(group_sizes)
+    checks.whole("The number of observers to simulate, over all designs,", n_simulated, high=_MAX_SIMULATED_OBSERVERS)
+    _warn_if_hopeless(optimal, plan, protocol.alpha, wanted_power)
+
+    is_batched = batch.suits(simulated_task, min(trial_counts))
+    study = _Study(simulated_task, protocol, group_sizes, is_batched)
+    jobs = _jobs(study, trial_counts, populations, n_experiments, random_state)
+    shape = (len(group_sizes), len(TALLIES))
+    tallies = {key: np.zeros(shape, np.intp) for key in product(trial_counts, populations)}
+    for job in fit_each(_run_job, jobs, study, title="Experiments", n_jobs=n_jobs, verbose=verbose):
+        tallies[job.labels["n_trials"], job.labels["strategy"]] += job.kept
+
+    options = {
+        "task": plan.task,
+        "sigmas": {cue: float(sigma) for cue, sigma in plan.sigmas.items()},
+        "combined": optimal.design.members(),
+        "spread": optimal.spread,
+        "spread_given": spread is not None,
+        "n_pilot_observers": plan.n_pilot_observers,
+        "correlation": optimal.correlation,
+        **simulated_task.options(),
+        "wanted_power": wanted_power,
+        "n_experiments": n_experiments,
+        "n_simulations": protocol.n_simulations,
+        "confidence": protocol.confidence,
+        "version": version(),
+        "analysis": "power",
+        "dimensions": plan.dimensions,
     }
-    plan |= {name: value for name, value in given.items() if value is not None}
-    plan |= {} if cutoff == "auto" else {"cutoff": cutoff}
-    checks.one_of("task", plan["task"], _DEFAULT_TRIALS)
-    if plan["task"] == "settings" and not (intervals is None and levels is None and lapse is None):
+    tables = tabulate(tallies, group_sizes, n_experiments)
+    smallest = smallest_design(tables["power"], wanted_power)
+    return PowerResult(**tables, smallest=smallest, options=options, _notes=[], _observer_columns={})
+
+
+def _plan(sigmas: Mapping[Any, float] | CueResult, cutoff: float | str | None, **options: Any) -> Plan:
+    """Start from the defaults or from a pilot, and apply those of the user's options that are not None."""
+    if isinstance(sigmas, CueResult):
+        plan = plan_from_pilot(sigmas, options["combined"])
+    else:
+        plan = Plan(sigmas)
+    given = {name: value for name, value in options.items() if value is not None}
+    if cutoff != "auto":  # here None is a choice, of no trimming
+        given["cutoff"] = cutoff
+    plan = plan._replace(**given)
+
+    checks.one_of("task", plan.task, _DEFAULT_TRIALS)
+    if plan.task == "settings" and given.keys() & {"intervals", "levels", "lapse"}:
         raise OptionError(
             named("intervals"),
             ", ",
@@ -146,116 +213,91 @@ def power(
             Option("task", "choices"),
             ", or leave them out.",
         )
-    strategies = list(dict.fromkeys(map(str, as_list(strategies))))
-    if "optimal" not in strategies:
+    return plan
+
+
+def _populations(plan: Plan, strategies: Sequence[str], correlation: float) -> dict[str, Population]:
+    """Give the observers of each strategy, by its name."""
+    names = dict.fromkeys(str(name) for name in as_list(strategies))
+    if "optimal" not in names:
         raise OptionError(named("strategies"), ' must include "optimal", whose experiments define the power.')
     populations = {
-        name: Population.checked(plan["sigmas"], plan.get("combined"), name, plan["spread"], correlation)
-        for name in strategies
+        name: Population.checked(plan.sigmas, plan.combined, name, plan.spread, correlation) for name in names
     }
-    optimal = populations["optimal"]
-    if not optimal.design.combined.size:
+    if not populations["optimal"].design.combined.size:
         raise OptionError(named("combined"), " must name at least one combined condition.")
-    protocol.require_affordable(optimal.design)
-    shown = tuple(checks.number("conflicts", x, low=-1e40, high=1e40) for x in number_list("conflicts", conflicts))
-    simulated_task = _task(plan, optimal, shown)
-    trial_counts = _sizes(
-        "n_trials", _DEFAULT_TRIALS[plan["task"]] if n_trials is None else n_trials, MIN_TRIALS, 10**5
-    )
-    group_sizes = _sizes("n_observers", n_observers, 1, 1000)
-    wanted_power = checks.number("wanted_power", wanted_power, low=0, high=1)
-    n_experiments = checks.whole("n_experiments", n_experiments, high=10**6)
-    cells = list(product(trial_counts, strategies))
-    total = len(cells) * n_experiments * group_sizes[-1]
-    checks.whole("The number of observers to simulate, over all designs,", total, high=_MAX_SIMULATED_OBSERVERS)
-    _warn_if_hopeless(optimal, plan["task"], plan.get("dimensions", 1), protocol.alpha, wanted_power)
-
-    study = _Study(simulated_task, protocol, group_sizes, batch.suits(simulated_task, trial_counts[0]))
-    units = _jobs(study, trial_counts, populations, n_experiments, random_state)
-    tallies = {cell: np.zeros((len(group_sizes), len(TALLIES)), np.intp) for cell in cells}
-    for job in fit_each(_run_job, units, study, title="Experiments", n_jobs=n_jobs, verbose=verbose):
-        tallies[job.labels["n_trials"], job.labels["strategy"]] += job.kept
-    options = {
-        "task": plan["task"],
-        "sigmas": {cue: float(sigma) for cue, sigma in plan["sigmas"].items()},
-        "combined": optimal.design.members(),
-        "spread": optimal.spread,
-        "spread_given": spread is not None,
-        "n_pilot_observers": plan.get("n_pilot_observers"),
-        "correlation": optimal.correlation,
-        **simulated_task.options(),
-        "wanted_power": wanted_power,
-        "n_experiments": n_experiments,
-        "n_simulations": protocol.n_simulations,
-        "confidence": protocol.confidence,
-        "version": version(),
-        "analysis": "power",
-        "dimensions": plan.get("dimensions", 1),
-    }
-    tables = tabulate(tallies, group_sizes, n_experiments)
-    smallest = smallest_design(tables["power"], wanted_power)
-    return PowerResult(**tables, smallest=smallest, options=options, _notes=[], _observer_columns={})
+    return populations
 
 
-class _Study(NamedTuple):
-    task: SettingsTask | ChoicesTask
-    protocol: Protocol
-    group_sizes: list[int]
-    is_batched: bool
+def _task(plan: Plan, population: Population, conflicts: ArrayLike) -> SettingsTask | ChoicesTask:
+    listed = number_list("conflicts", conflicts)
+    shown = tuple(checks.number("conflicts", conflict, low=-1e40, high=1e40) for conflict in listed)
+    dimensions = checks.whole("dimensions", plan.dimensions, high=3)
+    if plan.task == "settings":
+        return SettingsTask(Trimming.checked(plan.cutoff), conflicts=shown, dimensions=dimensions)
+
+    if dimensions > 1:
+        raise OptionError(named("dimensions"), " applies to settings only. Leave it out for choices.")
+    intervals = checks.whole(Message("For choices, ", named("intervals")), plan.intervals, high=2)
+    given_levels = default_levels(population.sigmas, intervals) if plan.levels is None else plan.levels
+    levels = np.unique(number_list("levels", given_levels))
+    if levels.size < 2:
+        raise OptionError(named("levels"), " must hold at least two different stimulus values.")
+    lapse = checks.number("lapse", plan.lapse, low=0, high=0.5, ends="[]")
+    return ChoicesTask(levels, intervals, lapse, shown)
+
+
+def _sizes(name: str, values: Any, *, low: int, high: int) -> list[int]:
+    """Check an option that is one whole number or several, and give the distinct ones in rising order."""
+    listed = np.array(values, dtype=object).ravel()
+    sizes = {checks.whole(name, value, low=low, high=high) for value in listed}
+    if not sizes:
+        raise OptionError(named(name), " must list at least one number.")
+    return sorted(sizes)
+
+
+def _warn_if_hopeless(population: Population, plan: Plan, alpha: float, wanted_power: float) -> None:
+    """Warn if even the largest practical design would miss the benefit, by a one-sided test's large-sample power."""
+    design = population.design
+    reliability = population.sigmas**-2
+    optimal = design.over_cues(np.add, reliability)
+    best_cue = design.over_cues(np.maximum, reliability)
+    log_benefit = np.log(optimal / best_cue)  # [combination]
+
+    # The test compares two log reliabilities, and averages over the combinations.
+    n_trials = _PRACTICAL_TRIALS[plan.task]
+    standard_error = np.sqrt(2 * _LOG_VARIANCE[plan.task] / n_trials / plan.dimensions)
+    detectable = (ndtri(1 - alpha) + ndtri(wanted_power)) * standard_error
+    if log_benefit.mean() * np.sqrt(log_benefit.size) < detectable:
+        fall_in_sd = -np.expm1(-log_benefit.mean() / 2)
+        warn(
+            f"The cues are too unequal: combining them lowers the SD by only {fall_in_sd:.1%}, "
+            f"which even 20 observers with {n_trials // 20:,} trials per condition would not show "
+            "reliably. Degrade the better cue until the SDs are within a factor of about 1.5.",
+        )
 
 
 def _jobs(
     study: _Study, trial_counts: list[int], populations: dict[str, Population], n_experiments: int, seed: RandomState
 ) -> list[Unit]:
     """Cut each design's and strategy's experiments into jobs, whose sizes do not depend on the number of workers."""
-    per_job = batch.EXPERIMENTS_PER_JOB if study.is_batched else max(1, _OBSERVERS_PER_JOB // study.group_sizes[-1])
-    sizes = [min(per_job, n_experiments - start) for start in range(0, n_experiments, per_job)]
-    jobs = list(product(trial_counts, populations, sizes))
+    if study.is_batched:
+        per_job = batch.EXPERIMENTS_PER_JOB
+    else:
+        per_job = max(1, _OBSERVERS_PER_JOB // max(study.group_sizes))
+    job_sizes = [min(per_job, n_experiments - start) for start in range(0, n_experiments, per_job)]
+    jobs = list(product(trial_counts, populations, job_sizes))
     seeds = seeding.seed_sequence(seed).spawn(len(jobs))
-    return [
-        Unit({"n_trials": n_trials, "strategy": strategy}, (populations[strategy], n_trials, size), own_seed, size)
-        for (n_trials, strategy, size), own_seed in zip(jobs, seeds, strict=True)
-    ]
+
+    units = []
+    for (n_trials, strategy, size), own_seed in zip(jobs, seeds, strict=True):
+        labels = {"n_trials": n_trials, "strategy": strategy}
+        units.append(Unit(labels, (populations[strategy], n_trials, size), own_seed, size))
+    return units
 
 
 def _run_job(data: tuple[Population, int, int], study: _Study, seed: np.random.SeedSequence) -> ObserverFit:
     population, n_trials, n_experiments = data
     run: Any = batch.run_experiments if study.is_batched else run_experiments
-    return ObserverFit(
-        kept=run(population, study.task, study.protocol, n_trials, study.group_sizes, n_experiments, seed)
-    )
-
-
-def _sizes(name: str, values: Any, low: int, high: int) -> list[int]:
-    sizes = sorted({checks.whole(name, value, low=low, high=high) for value in np.array(values, dtype=object).ravel()})
-    if not sizes:
-        raise OptionError(named(name), " must list at least one number.")
-    return sizes
-
-
-def _task(plan: dict[str, Any], population: Population, conflicts: tuple[float, ...]) -> SettingsTask | ChoicesTask:
-    dimensions = checks.whole("dimensions", plan.get("dimensions", 1), high=3)
-    if plan["task"] == "settings":
-        return SettingsTask(Trimming.checked(plan["cutoff"]), conflicts=conflicts, dimensions=dimensions)
-    if dimensions > 1:
-        raise OptionError(named("dimensions"), " applies to settings only. Leave it out for choices.")
-    intervals = checks.whole(Message("For choices, ", named("intervals")), plan.get("intervals"), high=2)
-    levels = np.unique(number_list("levels", plan.get("levels", default_levels(population.sigmas, intervals))))
-    if levels.size < 2:
-        raise OptionError(named("levels"), " must hold at least two different stimulus values.")
-    return ChoicesTask(levels, intervals, checks.number("lapse", plan["lapse"], low=0, high=0.5, ends="[]"), conflicts)
-
-
-def _warn_if_hopeless(population: Population, task: str, dimensions: int, alpha: float, wanted_power: float) -> None:
-    """Judge by the large-sample number of trials that a one-sided test of the benefit needs."""
-    design, reliability = population.design, population.sigmas**-2
-    benefit = np.log(design.over_cues(np.add, reliability) / design.over_cues(np.maximum, reliability))
-    detectable = (ndtri(1 - alpha) + ndtri(wanted_power)) * np.sqrt(
-        2 * _LOG_VARIANCE[task] / _PRACTICAL_TRIALS[task] / dimensions
-    )
-    if benefit.mean() * np.sqrt(benefit.size) < detectable:
-        warn(
-            f"The cues are too unequal: combining them lowers the SD by only {-np.expm1(-benefit.mean() / 2):.1%}, "
-            f"which even 20 observers with {_PRACTICAL_TRIALS[task] // 20:,} trials per condition would not show "
-            "reliably. Degrade the better cue until the SDs are within a factor of about 1.5.",
-        )
+    tallies = run(population, study.task, study.protocol, n_trials, study.group_sizes, n_experiments, seed)
+    return ObserverFit(kept=tallies)

@@ -1,35 +1,39 @@
-"""Simulated observers, and trial tables of what they do."""
+"""Tables of trials from simulated observers, who make continuous settings or choices."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
-from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, RandomState
 from cuewise.cues._choices.scores import summed_probability
-from cuewise.cues._experiment.design import Combined
-from cuewise.cues._power.population import Population, cue_shapes, points
+from cuewise.cues._experiment.design import Combined, Design
+from cuewise.cues._power.population import Mixture, Population, cue_shapes, draw_estimates
+from cuewise.cues._power.schedule import Schedule, number_list
 
 NOISES = ("gaussian", "t5", "outliers")
-_OUTLIER_RATE, _OUTLIER_SCALE = 0.03, 5.0
+_OUTLIER_RATE = 0.03
+_OUTLIER_SCALE = 5.0
 
 
 def default_levels(sigmas: Floats, intervals: int) -> Floats:
     """Space nine stimuli over 2.5 SDs of a typical cue's curve on either side."""
-    return np.linspace(-2.5, 2.5, 9) * np.sqrt(intervals) * np.exp(np.nanmean(np.log(sigmas)))
+    typical_sigma = np.exp(np.nanmean(np.log(sigmas)))
+    return np.linspace(-2.5, 2.5, 9) * np.sqrt(intervals) * typical_sigma
 
 
-def number_list(name: str, values: ArrayLike) -> Floats:
-    array = np.atleast_1d(_table.finite(name, values))
-    if array.ndim != 1 or not array.size:
-        raise ValueError(f"{name} must be a number or a list of numbers.")
-    return array
+def draw_noise(kind: str, size: int, rng: np.random.Generator) -> Floats:
+    """Draw errors of one of the `NOISES`. Their variance is 1, apart from any outliers."""
+    if kind == "t5":
+        return rng.standard_t(5, size) * np.sqrt(3 / 5)  # Student's t has the variance df / (df − 2)
+    if kind == "outliers":
+        scale = np.where(rng.random(size) < _OUTLIER_RATE, _OUTLIER_SCALE, 1)
+        return scale * rng.standard_normal(size)
+    return rng.standard_normal(size)
 
 
 def simulate_settings(
@@ -110,34 +114,43 @@ def simulate_settings(
     """
     population = Population.checked(sigmas, combined, strategy, spread, correlation, weights)
     checks.one_of("noise", noise, NOISES)
-    conditions, targets = population.design.conditions, number_list("targets", targets)
-    slopes = slope if isinstance(slope, Mapping) else dict.fromkeys(conditions, slope)
-    if unknown := [name for name in slopes if name not in conditions]:
-        raise OptionError(named("slope"), f" names {unknown}, but the conditions are {list(conditions)}.")
+    targets = number_list("targets", targets)
+    slope_by_name = _slope_by_name(slope, population.design)
     population = population.reporting(binding)
-    layout = _Layout(population, "target", targets, conflicts, biases, n_trials, n_observers)
-    gains = [checks.number("slope", slopes.get(name, 1.0)) for name in layout.names]
-    growth = checks.number("noise_growth", noise_growth, low=0, high=1e40, ends="[]")
-    dimensions, elongation = (
-        checks.whole("dimensions", dimensions, high=3),
-        checks.number("elongation", elongation, low=1e-3, high=1e3),
-    )
+    schedule = Schedule(population, "target", targets, conflicts, biases, n_trials, n_observers)
+    slopes = [checks.number("slope", slope_by_name.get(trials.name, 1.0)) for trials in schedule.conditions]
+    noise_growth = checks.number("noise_growth", noise_growth, low=0, high=1e40, ends="[]")
+    dimensions = checks.whole("dimensions", dimensions, high=3)
+    elongation = checks.number("elongation", elongation, low=1e-3, high=1e3)
     checks.one_of("anisotropic", anisotropic, (True, False))
     if anisotropic and (dimensions == 1 or strategy == "switching"):
         raise OptionError(
             named("anisotropic"), " needs two or three ", named("dimensions"), ", and observers who do not switch."
         )
-    shapes, middle = cue_shapes(len(gains), dimensions, elongation), np.eye(dimensions)[0] * targets.mean()
-    rng, responses = seeding.generator(random_state), []
+
+    shapes = cue_shapes(len(schedule.conditions), dimensions, elongation)
+    mean_target = np.zeros(dimensions)
+    mean_target[0] = targets.mean()
+    rng = seeding.generator(random_state)
+    responses = []
     for _ in range(n_observers):
-        by_condition = zip(*population.draw_axes(shapes, rng, anisotropic=anisotropic), strict=True)
-        for axes, values, level, bias, gain in zip(
-            by_condition, layout.cue_values, layout.levels, layout.biases, gains, strict=True
-        ):
-            errors = draw_noise(noise, len(values) * dimensions, rng).reshape(-1, dimensions)
-            estimates = points(axes, values, errors * (1 + growth * np.abs(level))[:, None], rng)
-            responses.append(middle + gain * (estimates - middle) + bias[:, None])
-    return layout.table(responses)
+        by_axis = population.draw_axes(shapes, rng, anisotropic=anisotropic)
+        by_condition = zip(*by_axis, strict=True)
+        for axes, trials, own_slope in zip(by_condition, schedule.conditions, slopes, strict=True):
+            errors = draw_noise(noise, trials.levels.size * dimensions, rng).reshape(-1, dimensions)
+            errors *= (1 + noise_growth * np.abs(trials.levels))[:, None]
+            estimates = draw_estimates(axes, trials.cue_values, errors, rng)
+            responses.append(mean_target + own_slope * (estimates - mean_target) + trials.biases[:, None])
+    return schedule.table(responses)
+
+
+def _slope_by_name(slope: float | Mapping[Any, float], design: Design) -> Mapping[Any, float]:
+    if not isinstance(slope, Mapping):
+        return dict.fromkeys(design.conditions, slope)
+    unknown = [name for name in slope if name not in design.conditions]
+    if unknown:
+        raise OptionError(named("slope"), f" names {unknown}, but the conditions are {list(design.conditions)}.")
+    return slope
 
 
 def simulate_choices(
@@ -183,90 +196,42 @@ def simulate_choices(
         Columns ``observer``, ``block``, ``condition``, ``stimulus`` and ``response`` (0 or 1). With conflicts, each
         cue's value is in a column such as ``stimulus_A``.
     """
-    is_summed = bool(checks.one_of("guess", guess, (0, 0.5))) and strategy == "summation"
-    population = Population.checked(
-        sigmas, combined, "optimal" if is_summed else strategy, spread, correlation, weights
-    )
-    if guess and (np.any(conflicts) or np.any(biases) or binding is not None):
+    checks.one_of("guess", guess, (0, 0.5))
+    is_scored = bool(guess)
+    # Summation has no weights. Its single cues are like any observer's, and its combinations are replaced below.
+    is_summation = is_scored and strategy == "summation"
+    weighting = "optimal" if is_summation else strategy
+    population = Population.checked(sigmas, combined, weighting, spread, correlation, weights)
+    if is_scored and (np.any(conflicts) or np.any(biases) or binding is not None):
         raise OptionError("Trials that are scored with ", named("guess"), " have no conflicts, biases or binding.")
     checks.whole("intervals", intervals, high=2)
     checks.number("lapse", lapse, low=0, high=1, ends="[]")
-    levels = default_levels(population.sigmas, intervals) if levels is None else number_list("levels", levels)
+    stimuli = default_levels(population.sigmas, intervals) if levels is None else number_list("levels", levels)
+    if is_scored:
+        stimuli = np.abs(stimuli)
     population = population.reporting(binding)
-    layout = _Layout(
-        population, "stimulus", np.abs(levels) if guess else levels, conflicts, biases, n_trials, n_observers
-    )
-    rng, responses, design = seeding.generator(random_state), [], population.design
+    schedule = Schedule(population, "stimulus", stimuli, conflicts, biases, n_trials, n_observers)
+
+    design = population.design
+    rng = seeding.generator(random_state)
+    responses = []
     for _ in range(n_observers):
         mixtures = population.draw(rng)
-        chances = [
-            mixture.choice_probability(values + bias[:, None], intervals, lapse)
-            for mixture, values, bias in zip(mixtures, layout.cue_values, layout.biases, strict=True)
+        probabilities = [
+            mixture.choice_probability(trials.cue_values + trials.biases[:, None], intervals, lapse)
+            for mixture, trials in zip(mixtures, schedule.conditions, strict=True)
         ]
-        for index, cues in zip(design.combined, design.cues, strict=True) if is_summed else ():
-            z = np.array([layout.levels[index] / (mixtures[cue].sd * np.sqrt(intervals)) for cue in cues])
-            chances[index] = summed_probability(z, lapse)
-        responses += [(rng.random(chance.size) < chance).astype(int) for chance in chances]
-    return layout.table(responses)
+        if is_summation:
+            for index, cues in zip(design.combined, design.cues, strict=True):
+                alone = [mixtures[cue] for cue in cues]
+                probabilities[index] = _summation(alone, schedule.conditions[index].levels, intervals, lapse)
+        for probability in probabilities:
+            is_positive = rng.random(probability.size) < probability
+            responses.append(is_positive.astype(int))
+    return schedule.table(responses)
 
 
-def draw_noise(kind: str, size: int, rng: np.random.Generator) -> Floats:
-    if kind == "t5":
-        return rng.standard_t(5, size) * np.sqrt(3 / 5)
-    scale = np.where(rng.random(size) < _OUTLIER_RATE, _OUTLIER_SCALE, 1) if kind == "outliers" else 1
-    return scale * rng.standard_normal(size)
-
-
-class _Layout:
-    """The trials that every simulated observer is shown."""
-
-    def __init__(
-        self,
-        population: Population,
-        column: str,
-        levels: Floats,
-        conflicts: ArrayLike,
-        biases: ArrayLike,
-        n_trials: int,
-        n_observers: int,
-    ) -> None:
-        design, biases = population.design, number_list("biases", biases)
-        conflicts, self._n_observers = number_list("conflicts", conflicts), checks.whole("n_observers", n_observers)
-        n_rows = checks.whole("n_trials", n_trials) * n_observers * len(design.conditions) * conflicts.size
-        checks.fits_in_memory("The table", n_rows * (30 + len(design.conditions)), "Simulate fewer trials.")
-        members, parts = design.members(), []
-        self.cue_values: list[Floats] = []
-        self.levels: list[Floats] = []
-        self.biases: list[Floats] = []
-        self.names: list[Hashable] = []
-        for condition in design.conditions:
-            cues: Sequence[Hashable] = members.get(condition, [condition])
-            shifts = conflicts if len(cues) > 1 else np.zeros(1)
-            level = np.tile(np.resize(levels, n_trials), shifts.size)
-            values = level[:, None] + np.outer(np.repeat(shifts, n_trials), [0.5] + [-0.5] * (len(cues) - 1))
-            self.cue_values.append(values)
-            self.levels.append(level)
-            block, is_asked = (
-                np.tile(np.arange(n_trials), shifts.size),
-                population.binding is not None and len(cues) > 1,
-            )
-            session, (name, asked) = (
-                block * biases.size // n_trials,
-                cast(Any, condition) if is_asked else (condition, None),
-            )
-            self.biases.append(biases[session])
-            self.names.append(name)
-            part: dict[str, Any] = {"block": block + 1, "condition": [name] * level.size}
-            part |= {"session": session + 1} if biases.size > 1 else {}
-            part |= {"reported": [asked] * level.size} if is_asked else {}
-            per_cue = {f"{column}_{label_text(cue)}": x for cue, x in zip(cues, values.T, strict=True)}
-            parts.append(pd.DataFrame(part | {column: level} | (per_cue if conflicts.any() else {})))
-        self._trials = pd.concat(parts, ignore_index=True)
-
-    def table(self, responses: list[Any]) -> pd.DataFrame:
-        size = len(self._trials)
-        table = self._trials.iloc[np.tile(np.arange(size), self._n_observers)].reset_index(drop=True)
-        table.insert(0, "observer", np.repeat([f"sim{n + 1}" for n in range(self._n_observers)], size))
-        axes = np.concatenate(responses).reshape(len(table), -1).T
-        names = ["response"] if len(axes) == 1 else [f"response_{axis}" for axis in "xyz"]
-        return table.assign(**dict(zip(names, axes, strict=False)))
+def _summation(cues: list[Mixture], levels: Floats, intervals: int, lapse: float) -> Floats:
+    """Give the chance of a correct response at each level, if any one of the cues may detect the stimulus."""
+    z = np.array([levels / (cue.sd * np.sqrt(intervals)) for cue in cues])
+    return summed_probability(z, lapse)

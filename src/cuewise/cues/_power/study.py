@@ -1,4 +1,8 @@
-"""Simulated experiments, put through the same measurements and tests as real ones."""
+"""Simulated experiments, put through the same measurements and tests as real ones.
+
+A task simulates one observer's trials and measures their reliabilities. `run_experiments` tests those observers, alone
+or in groups, and counts the verdicts.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +17,7 @@ from cuewise._table.trimming import Trimming
 from cuewise.cues._choices.curves import Curves, measure_choices
 from cuewise.cues._choices.shifts import pse_shifts
 from cuewise.cues._experiment.design import Measurement
-from cuewise.cues._power.population import Mixture, Population, cue_shapes, points
+from cuewise.cues._power.population import Mixture, Population, cue_shapes, draw_estimates, split_conflicts
 from cuewise.cues._power.simulators import draw_noise
 from cuewise.cues._settings.bias import Layout
 from cuewise.cues._settings.null import measure_settings
@@ -23,18 +27,13 @@ from cuewise.cues._verdicts.group import group_tests
 from cuewise.cues._verdicts.inference import FLAGGED, VERDICTS, ObserverTests, Protocol, calibrated_verdict
 from cuewise.psychometric._engine.counts import Counts
 
+# What is counted: the experiments with each verdict, those that rejected optimality, and the observers with no fit.
 TALLIES = (*VERDICTS, "optimal_rejected", "failed_fits")
-
-
-def _cue_values(mixture: Mixture, level: Floats, conflict: Floats) -> Floats:
-    """Split each conflict evenly about the level. A cue that is alone has none."""
-    n_cues = mixture.weights.shape[1]
-    return level[:, None] + np.outer(conflict, [0.5] + [-0.5] * (n_cues - 1)) * (n_cues > 1)
 
 
 @dataclass(frozen=True)
 class SettingsTask:
-    """Settings of one fixed target. A combined condition's trials take the `conflicts` in turn."""
+    """Settings of one fixed target, at zero. A combined condition's trials take the `conflicts` in turn."""
 
     trimming: Trimming
     noise: str = "gaussian"
@@ -48,27 +47,35 @@ class SettingsTask:
     def measure(
         self, population: Population, n_trials: int, n_simulations: int, rng: np.random.Generator
     ) -> Measurement:
-        axes = population.draw_axes(cue_shapes(population.sigmas.size, self.dimensions), rng)
-        found = [self._scatter(condition, n_trials, rng) for condition in zip(*axes, strict=True)]
+        """Draw an observer, simulate `n_trials` settings in each condition, and measure their reliabilities."""
+        shapes = cue_shapes(population.sigmas.size, self.dimensions)
+        by_axis = population.draw_axes(shapes, rng)
+        by_condition = zip(*by_axis, strict=True)
+        scatters = [self._scatter(axes, n_trials, rng) for axes in by_condition]
         if self.dimensions > 1:
-            return PointNull(found, population.design, self.trimming.cutoff, n_simulations, rng).measurement(
-                anisotropic=False
-            )
+            null = PointNull(scatters, population.design, self.trimming.cutoff, n_simulations, rng)
+            return null.measurement(anisotropic=False)
         stream = seeding.stream(rng)
-        return measure_settings(found, self.trimming, resample=True, n_simulations=n_simulations, stream=stream)
+        return measure_settings(scatters, self.trimming, resample=True, n_simulations=n_simulations, stream=stream)
 
     def _scatter(self, axes: tuple[Mixture, ...], n_trials: int, rng: np.random.Generator) -> Any:
+        """Simulate one condition's settings. Give their scatter on a line, or else their residual points."""
         noise = draw_noise(self.noise, n_trials * self.dimensions, rng).reshape(n_trials, -1)
-        has_conflicts = any(self.conflicts) and axes[0].weights.shape[1] > 1
+        n_cues = axes[0].n_cues
+        has_conflicts = n_cues > 1 and any(self.conflicts)
         if self.dimensions == 1 and not has_conflicts:
-            return fixed_target_scatter(points(axes, None, noise, rng)[:, 0], self.trimming)
-        method, target = Method(self.trimming), np.zeros(n_trials)
-        values = _cue_values(axes[0], target, np.resize(self.conflicts, n_trials))
-        settings, offsets = points(axes, values, noise, rng), np.zeros_like(noise)
-        offsets[:, 0] = values[:, 0] - values[:, -1]
+            settings = draw_estimates(axes, None, noise, rng)
+            return fixed_target_scatter(settings[:, 0], self.trimming)
+
+        target = np.zeros(n_trials)
+        cue_values = split_conflicts(target, np.resize(self.conflicts, n_trials), n_cues)
+        settings = draw_estimates(axes, cue_values, noise, rng)
+        offsets = np.zeros_like(noise)  # of the first cue from the last, which lie along the first axis
+        offsets[:, 0] = cue_values[:, 0] - cue_values[:, -1]
         layout = Layout(offsets, np.zeros(n_trials, np.intp))
+        method = Method(self.trimming)
         if self.dimensions > 1:
-            return residual_points(settings, 0 * settings, layout, method)
+            return residual_points(settings, np.zeros_like(settings), layout, method)
         return scatter_about_bias(settings[:, 0], target, layout, method)
 
 
@@ -82,34 +89,55 @@ class ChoicesTask:
     conflicts: tuple[float, ...] = (0.0,)
 
     def options(self) -> dict[str, Any]:
-        own = {"levels": self.levels.tolist(), "intervals": self.intervals, "lapse": self.lapse}
-        return own | {"conflicts": list(self.conflicts)}
+        return {
+            "levels": self.levels.tolist(),
+            "intervals": self.intervals,
+            "lapse": self.lapse,
+            "conflicts": list(self.conflicts),
+        }
+
+    def _stimuli(self, n_trials: int) -> tuple[Floats, Floats, Any]:
+        """Give the level, the conflict and the number of trials of each stimulus that is shown at all."""
+        levels = self.levels.repeat(len(self.conflicts))
+        conflicts = np.tile(self.conflicts, self.levels.size)
+        cumulative_trials = np.round(np.linspace(0, n_trials, levels.size + 1)).astype(np.int64)
+        trials = np.diff(cumulative_trials)
+        is_shown = trials > 0
+        return levels[is_shown], conflicts[is_shown], trials[is_shown]
 
     def counts(self, observer: list[Mixture], n_trials: int, rng: np.random.Generator) -> list[Counts]:
-        levels, conflict = self.levels.repeat(len(self.conflicts)), np.tile(self.conflicts, self.levels.size)
-        trials: Any = np.diff(np.round(np.linspace(0, n_trials, levels.size + 1)).astype(np.int64))
-        levels, conflict, trials = levels[trials > 0], conflict[trials > 0], trials[trials > 0]
-        values = [_cue_values(mixture, levels, conflict) if conflict.any() else levels[:, None] for mixture in observer]
-        p = [
-            mixture.choice_probability(x, self.intervals, self.lapse)
-            for mixture, x in zip(observer, values, strict=True)
+        """Simulate `n_trials` choices in each of an observer's conditions."""
+        levels, conflicts, trials = self._stimuli(n_trials)
+        has_conflicts = conflicts.any()
+        if has_conflicts:
+            cue_values = [split_conflicts(levels, conflicts, mixture.n_cues) for mixture in observer]
+        else:
+            cue_values = [levels[:, None]] * len(observer)
+        probabilities = [
+            mixture.choice_probability(values, self.intervals, self.lapse)
+            for mixture, values in zip(observer, cue_values, strict=True)
         ]
-        successes, group = rng.binomial(trials, p).astype(float), np.zeros(levels.size, np.intp)
-        if not conflict.any():
+        successes = rng.binomial(trials, probabilities).astype(float)  # [condition, stimulus]
+        if not has_conflicts:
             return [Counts(levels, trials.astype(float), own) for own in successes]
-        return [
-            Counts.of(levels, trials, own, pse_shifts(x[:, :1] - x[:, -1:], group))
-            for own, x in zip(successes, values, strict=True)
-        ]
+
+        one_group = np.zeros(levels.size, np.intp)
+        counts = []
+        for own, values in zip(successes, cue_values, strict=True):
+            offsets = values[:, :1] - values[:, -1:]
+            counts.append(Counts.of(levels, trials, own, pse_shifts(offsets, one_group)))
+        return counts
 
     def measure(
         self, population: Population, n_trials: int, n_simulations: int, rng: np.random.Generator
     ) -> Measurement:
+        """Draw an observer, simulate their choices, and fit all the conditions' curves together."""
         counts = self.counts(population.draw(rng), n_trials, rng)
         for condition in counts:
             condition.pooled().require_rising()
-        fit = list(range(len(counts))), Curves(counts, None, self.intervals)
-        return measure_choices([fit], len(counts), "auto", n_simulations, rng)
+        every_condition = list(range(len(counts)))
+        curves = Curves(counts, None, self.intervals)
+        return measure_choices([(every_condition, curves)], len(counts), "auto", n_simulations, rng)
 
 
 def run_experiments(
@@ -121,7 +149,7 @@ def run_experiments(
     n_experiments: int,
     seed: np.random.SeedSequence,
 ) -> Ints:
-    """Count `TALLIES` for each group size, over several experiments. A smaller group is the first few observers.
+    """Count `TALLIES` over several experiments, as [group size, tally]. A smaller group is the first few observers.
 
     This is a pure function of its arguments, so it gives the same counts in any process.
     """
@@ -129,31 +157,41 @@ def run_experiments(
     rng = seeding.generator(seed)
     with single_threaded_blas():
         for _ in range(n_experiments):
-            observers = [_observe(population, task, protocol, n_trials, rng) for _ in range(max(group_sizes))]
+            observers = [_test_observer(population, task, protocol, n_trials, rng) for _ in range(max(group_sizes))]
             for tally, size in zip(tallies, group_sizes, strict=True):
-                tested = [tests for tests in observers[:size] if tests is not None]
-                tally[-1] += size - len(tested)
-                if len(tested) < min(size, 2):
-                    tally[TALLIES.index(FLAGGED)] += 1
-                    continue
-                outcomes = tested[0].outcomes
-                if size > 1:
-                    group = group_tests([tests.excess for tests in tested], protocol.alpha)
-                    outcomes = {test: found.outcome for test, found in group.items()}
-                tally[TALLIES.index(calibrated_verdict(outcomes))] += 1
-                tally[-2] += outcomes["optimal"].rejected
+                _count_experiment(tally, observers[:size], protocol.alpha)
     return tallies
 
 
-def _observe(
+def _test_observer(
     population: Population,
     task: SettingsTask | ChoicesTask,
     protocol: Protocol,
     n_trials: int,
     rng: np.random.Generator,
 ) -> ObserverTests | None:
+    """Simulate and test a new observer. Give None if their trials cannot be analysed."""
     try:
         measurement = task.measure(population, n_trials, protocol.n_simulations, rng)
     except UnusableError:
         return None
     return ObserverTests(population.design, measurement, protocol)
+
+
+def _count_experiment(tally: Ints, observers: list[ObserverTests | None], alpha: float) -> None:
+    """Add one experiment to the `tally`. Its verdict is that of its only observer, or else that of the group."""
+    tested = [tests for tests in observers if tests is not None]
+    tally[TALLIES.index("failed_fits")] += len(observers) - len(tested)
+    is_group = len(observers) > 1
+    n_needed = 2 if is_group else 1
+    if len(tested) < n_needed:
+        tally[TALLIES.index(FLAGGED)] += 1
+        return
+
+    outcomes = tested[0].outcomes
+    if is_group:
+        group = group_tests([tests.excess for tests in tested], alpha)
+        outcomes = {name: test.outcome for name, test in group.items()}
+    tally[TALLIES.index(calibrated_verdict(outcomes))] += 1
+    if outcomes["optimal"].rejected:
+        tally[TALLIES.index("optimal_rejected")] += 1
