@@ -7,6 +7,7 @@ from cuewise._analysis.figures import Figure
 from cuewise.cues._result.figures import curves, groups, predictions, reliability
 from cuewise.cues._result.tables import CueTables
 
+# Each figure's name, with the function that draws it and its caption.
 _OF_THE_GROUP = {
     "group-sigmas": (
         groups.group_sigmas,
@@ -39,6 +40,7 @@ _OF_EACH_OBSERVER = {
 
 
 def figures_of(result: CueTables) -> Iterator[Figure]:
+    """List the group's figures, and then each observer's. Nothing is drawn until a figure's `draw` is called."""
     for name, (draw, caption) in _OF_THE_GROUP.items():
         yield Figure(name, caption, partial(draw, result))
     for observer in result._observer_labels():
