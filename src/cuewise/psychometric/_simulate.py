@@ -60,66 +60,101 @@ def simulate_curves(
         Columns ``observer``, ``condition``, ``block``, ``stimulus`` and ``response`` (0 or 1). Observers are named
         "sim1", "sim2" and so on.
     """
-    guess, lapse = checks.number("guess", guess), checks.number("lapse", lapse)
-    model = CurveModel.checked(shape, log, guess, lapse, False)
+    guess = checks.number("guess", guess)
+    lapse = checks.number("lapse", lapse)
+    model = CurveModel.checked(shape, log, guess, lapse, overdispersion=False)
     checks.number("overdispersion", overdispersion, low=0, high=1, ends="[)")
     checks.number("spread", spread, low=0, high=3, ends="[]")
-    keyed = [values for values in (locations, scales) if isinstance(values, Mapping)]
-    conditions = list(keyed[0]) if keyed else [_table.ONLY]
-    if not conditions or any(set(values) != set(conditions) for values in keyed):
-        raise OptionError(named("locations"), " and ", named("scales"), " must name the same conditions.")
-    location, scale = _by_condition("locations", locations, conditions), _by_condition("scales", scales, conditions, 0)
+    conditions = _conditions(locations, scales)
+    location = _by_condition("locations", locations, conditions)
+    scale = _by_condition("scales", scales, conditions, low=0)
     x = _axis_levels(levels, model, location.mean(), scale.mean())
-    size = checks.whole("n_observers", n_observers), len(conditions), checks.whole("n_trials", n_trials)
-    n_cells = size[0] * size[1] * (n_trials + checks.whole("n_blocks", n_blocks, high=n_trials) * x.size)
+    n_observers = checks.whole("n_observers", n_observers)
+    n_trials = checks.whole("n_trials", n_trials)
+    n_blocks = checks.whole("n_blocks", n_blocks, high=n_trials)
+    n_curves = n_observers * len(conditions)
+    n_cells = n_curves * (n_trials + n_blocks * x.size)
     checks.fits_in_memory("The table", 30 * n_cells, "Simulate fewer trials.")
 
     rng = seeding.generator(random_state)
-    shift, stretch = spread * rng.standard_normal((2, n_observers, 1, 1, 1))
-    z = (x - location[:, None, None] - shift * scale.mean()) / (scale[:, None, None] * np.exp(stretch))
-    p = np.repeat(model.probability(z, guess, lapse), n_blocks, axis=2).reshape(-1, n_blocks, x.size)
+    # These broadcast to [observer, condition, block, level].
+    shift, log_stretch = spread * rng.standard_normal((2, n_observers, 1, 1, 1))
+    distance = x - location[:, None, None] - shift * scale.mean()
+    z = distance / (scale[:, None, None] * np.exp(log_stretch))
+    p = np.repeat(model.probability(z, guess, lapse), n_blocks, axis=2).reshape(n_curves, n_blocks, x.size)
     if overdispersion:
         concentration = overdispersion**-2 - 1
         p = rng.beta(concentration * p + 1e-12, concentration * (1 - p) + 1e-12)
-    block, luck = np.arange(n_trials) * n_blocks // n_trials, rng.random((len(p), n_trials))
-    shown = np.tile(np.arange(n_trials) % x.size, (len(p), 1))
-    if staircase is not None:
-        shown = _staircases(p, block, luck, checks.whole("staircase", staircase, high=20))
+
+    block = np.arange(n_trials) * n_blocks // n_trials
+    uniform = rng.random((n_curves, n_trials))  # a response is positive if this is below its probability
+    if staircase is None:
+        level_shown = np.tile(np.arange(n_trials) % x.size, (n_curves, 1))
+    else:
+        level_shown = _staircases(p, block, uniform, checks.whole("staircase", staircase, high=20))
+    is_positive = uniform < p[np.arange(n_curves)[:, None], block, level_shown]
+
+    observers = [f"sim{number + 1}" for number in range(n_observers)]
+    conditions_of_one_observer = [label for label in conditions for _ in range(n_trials)]
+    stimuli = np.exp(x) if log else x
     return pd.DataFrame(
         {
-            "observer": np.repeat([f"sim{n + 1}" for n in range(n_observers)], size[1] * n_trials),
-            "condition": [label for label in conditions for _ in range(n_trials)] * n_observers,
-            "block": np.tile(block + 1, len(p)),
-            "stimulus": (np.exp(x) if log else x)[shown].ravel(),
-            "response": (luck < p[np.arange(len(p))[:, None], block, shown]).ravel().astype(int),
+            "observer": np.repeat(observers, len(conditions) * n_trials),
+            "condition": conditions_of_one_observer * n_observers,
+            "block": np.tile(block + 1, n_curves),
+            "stimulus": stimuli[level_shown].ravel(),
+            "response": is_positive.ravel().astype(int),
         }
     )
+
+
+def _conditions(locations: float | Mapping[Any, float], scales: float | Mapping[Any, float]) -> list[Any]:
+    """Give the conditions that the mappings name. Two plain numbers make a single condition."""
+    mappings = [values for values in (locations, scales) if isinstance(values, Mapping)]
+    if not mappings:
+        return [_table.ONLY]
+    conditions = list(mappings[0])
+    if not conditions or any(set(values) != set(conditions) for values in mappings):
+        raise OptionError(named("locations"), " and ", named("scales"), " must name the same conditions.")
+    return conditions
 
 
 def _by_condition(
     name: str, values: float | Mapping[Any, float], conditions: list[Any], low: float = -np.inf
 ) -> Floats:
-    own = values if isinstance(values, Mapping) else dict.fromkeys(conditions, values)
-    return np.array([checks.number(name, own[label], low=low) for label in conditions])
+    if not isinstance(values, Mapping):
+        values = dict.fromkeys(conditions, values)
+    return np.array([checks.number(name, values[label], low=low) for label in conditions])
 
 
 def _axis_levels(levels: ArrayLike | None, model: CurveModel, location: float, scale: float) -> Floats:
+    """Give the stimulus levels on the curve's axis, in ascending order."""
     if levels is None:
-        return location + scale * np.linspace(model.function.quantile(0.02), model.function.quantile(0.98), 8)
+        z = np.linspace(model.function.quantile(0.02), model.function.quantile(0.98), 8)
+        return location + scale * z
     x = np.unique(_table.finite("levels", levels))
     if not x.size or (model.log and x[0] <= 0):
         raise OptionError(named("levels"), " must hold one or more stimuli, and on a log axis they must be above zero.")
     return np.log(x) if model.log else x
 
 
-def _staircases(p: Floats, block: Ints, luck: Floats, run_length: int) -> Ints:
-    """Run a staircase for each curve in `p`, which is [curve, block, level]."""
-    shown, curves = np.empty(luck.shape, int), np.arange(len(p))
-    level, run = np.full(len(p), p.shape[2] - 1), np.zeros(len(p), int)
-    for trial in range(luck.shape[1]):
-        shown[:, trial] = level
-        is_positive = luck[:, trial] < p[curves, block[trial], level]
-        run = (run + 1) * is_positive
-        level = np.clip(level + ~is_positive - (run == run_length), 0, p.shape[2] - 1)
-        run %= run_length
-    return shown
+def _staircases(p: Floats, block: Ints, uniform: Floats, run_length: int) -> Ints:
+    """Run a one-up, `run_length`-down staircase for each curve, and give the level shown as [curve, trial].
+
+    `p` is [curve, block, level], `block` is each trial's, and `uniform` is [curve, trial].
+    """
+    n_curves, n_trials = uniform.shape
+    curves = np.arange(n_curves)
+    top_level = p.shape[2] - 1
+    level_shown = np.empty((n_curves, n_trials), int)
+    level = np.full(n_curves, top_level)
+    positives_in_a_row = np.zeros(n_curves, int)
+    for trial in range(n_trials):
+        level_shown[:, trial] = level
+        is_positive = uniform[:, trial] < p[curves, block[trial], level]
+        positives_in_a_row = np.where(is_positive, positives_in_a_row + 1, 0)
+        goes_up = ~is_positive
+        goes_down = positives_in_a_row == run_length
+        level = np.clip(level + goes_up - goes_down, 0, top_level)
+        positives_in_a_row %= run_length
+    return level_shown

@@ -1,8 +1,9 @@
-"""Psychometric curves, and their thresholds."""
+"""Figures of psychometric curves and of their thresholds."""
 
 from collections.abc import Hashable
 
 import numpy as np
+import pandas as pd
 
 from cuewise._analysis.figures import checked, rows_to_draw
 from cuewise._core.errors import NothingToDrawError
@@ -16,12 +17,13 @@ from cuewise.psychometric._curves.thresholds import thresholds_at
 
 
 def fitted_curves(result: CurveTables, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
-    """Draw one observer's curves, or the first's."""
-    rows = rows_to_draw(result, "proportions", "fitted curves of choices", observer=observer)
-    observer = rows["observer"].iloc[0]
+    """Draw one observer's curves over their data. By default the observer is the first."""
+    proportions = rows_to_draw(result, "proportions", "fitted curves of choices", observer=observer)
+    observer = proportions["observer"].iloc[0]
+    proportions = proportions[proportions["observer"].isin([observer])]
     guess = result.options["guess"]
     fixed_guess = 0 if isinstance(guess, str) else guess
-    ax = draw_curves(ax, rows[rows["observer"].isin([observer])], predict(result, observer=observer), guess=fixed_guess)
+    ax = draw_curves(ax, proportions, predict(result, observer=observer), guess=fixed_guess)
     if result.options["log"]:
         log_axis(ax, "x")
     return ax
@@ -43,13 +45,17 @@ def population_curves(result: CurveTables, *, ax: Axes | None = None) -> Axes:
     """
     if not checked(result, CurveTables).options["pool"]:
         raise NothingToDrawError("There is nothing to draw: this figure needs curves that were fitted with pool=True.")
-    ax, handles, labels = new_axes(ax, size=SIZE), [], []
-    for (condition, rows), (color, _) in zip(predict(result).groupby("condition", sort=False), styles(), strict=False):
-        for _, own in rows.groupby("observer", sort=False):
-            ax.plot(own["stimulus"], own["fitted"], color=color, alpha=0.35, linewidth=0.5)
-        curve = rows[rows["observer"].isna()]
-        ax.fill_between(curve["stimulus"], curve["low"], curve["high"], color=color, alpha=0.2, linewidth=0)
-        handles += ax.plot(curve["stimulus"], curve["fitted"], color=color, linewidth=2)
+    ax = new_axes(ax, size=SIZE)
+    handles, labels = [], []
+    by_condition = predict(result).groupby("condition", sort=False)
+    for (condition, rows), (color, _) in zip(by_condition, styles(), strict=False):
+        for _, curve in rows.groupby("observer", sort=False):
+            ax.plot(curve["stimulus"], curve["fitted"], color=color, alpha=0.35, linewidth=0.5)
+        population = rows[rows["observer"].isna()]
+        stimuli = population["stimulus"]
+        ax.fill_between(stimuli, population["low"], population["high"], color=color, alpha=0.2, linewidth=0)
+        (line,) = ax.plot(stimuli, population["fitted"], color=color, linewidth=2)
+        handles.append(line)
         labels.append(text(condition))
     if labels != [ONLY]:
         legend(ax, handles, labels)
@@ -78,28 +84,54 @@ def thresholds(result: CurveTables, *, level: float | None = None, ax: Axes | No
     """
     rows = thresholds_at(checked(result, CurveTables), level)
     level = rows["level"].iloc[0]
-    across, within = ("condition", "observer") if rows["condition"].nunique() > 1 else ("observer", "condition")
-    place, names = rows[across].factorize(use_na_sentinel=False)
+    is_log = result.options["log"]
+    # Several conditions each have a tick, with their observers side by side. Otherwise each observer has a tick.
+    has_conditions = rows["condition"].nunique() > 1
+    if has_conditions:
+        across, within = "condition", "observer"
+    else:
+        across, within = "observer", "condition"
+    tick, names = rows[across].factorize(use_na_sentinel=False)
     rank, members = rows[within].factorize(use_na_sentinel=False)
-    rows = rows.assign(x=place + 0.6 * ((rank + 0.5) / len(members) - 0.5), rank=rank).dropna(subset="threshold")
+    offset = 0.6 * ((rank + 0.5) / len(members) - 0.5)
+    rows = rows.assign(x=tick + offset, rank=rank).dropna(subset="threshold")
+
     ax = new_axes(ax, size=SIZE)
-    if result.options["log"]:
+    if is_log:
         log_axis(ax, "y")
-    for _, own in rows.sort_values("x").groupby("rank") if across == "condition" else ():
-        ax.plot(own["x"], own["threshold"], color=GREY, alpha=0.35, linewidth=0.6)
-    color = [BLACK if observer is None else BLUE for observer in rows["observer"]]
-    fill = np.where(rows["note"] == "", color, "white")
-    ax.scatter(rows["x"], rows["threshold"], 18, facecolors=fill, edgecolors=color, zorder=3)
+    if has_conditions:
+        for _, one_observer in rows.sort_values("x").groupby("rank"):
+            ax.plot(one_observer["x"], one_observer["threshold"], color=GREY, alpha=0.35, linewidth=0.6)
+    edge_colors = [BLACK if observer is None else BLUE for observer in rows["observer"]]  # None is the population
+    face_colors = np.where(rows["note"] == "", edge_colors, "white")
+    ax.scatter(rows["x"], rows["threshold"], 18, facecolors=face_colors, edgecolors=edge_colors, zorder=3)
+    y_limits = _draw_intervals(ax, rows, is_log=is_log)
+
+    name_ticks(ax, np.arange(len(names)), ["" if name == ONLY else name for name in names])
+    ax.set(xlabel=across.title(), ylabel=f"Threshold at {100 * level:g}%", xlim=(-0.6, len(names) - 0.4), ylim=y_limits)
+    return ax
+
+
+def _draw_intervals(ax: Axes, rows: pd.DataFrame, *, is_log: bool) -> tuple[float, float]:
+    """Draw each row's interval, and give the limits of the y axis that hold all the finite ends.
+
+    An open end is drawn as far as those limits, and ends in an arrowhead.
+    """
+    x = rows["x"]
     ends = rows[["low", "high"]].to_numpy()
-    is_open = np.isinf(ends) | (result.options["log"] & (ends == 0))
-    ax.update_datalim(np.column_stack([np.repeat(rows["x"], 2), ends.ravel()])[~is_open.ravel()])
+    is_open = np.isinf(ends)
+    if is_log:
+        is_open |= ends == 0
+
+    end_points = np.column_stack([np.repeat(x, 2), ends.ravel()])
+    ax.update_datalim(end_points[~is_open.ravel()])
     ax.autoscale_view()
     limits = ax.get_ylim()
+
     low, high = np.where(is_open, limits, ends).T
-    intervals(ax, rows["x"], low, high, BLUE)
-    for side, limit, marker in zip(is_open.T, limits, "v^", strict=True):
-        if side.any():
-            ax.plot(rows["x"][side], np.full(side.sum(), limit), marker, color=BLUE, markersize=4, clip_on=False)
-    name_ticks(ax, np.arange(len(names)), ["" if name == ONLY else name for name in names])
-    ax.set(xlabel=across.title(), ylabel=f"Threshold at {100 * level:g}%", xlim=(-0.6, len(names) - 0.4), ylim=limits)
-    return ax
+    intervals(ax, x, low, high, BLUE)
+    for has_arrow, limit, arrowhead in zip(is_open.T, limits, ("v", "^"), strict=True):
+        if has_arrow.any():
+            y = np.full(has_arrow.sum(), limit)
+            ax.plot(x[has_arrow], y, arrowhead, color=BLUE, markersize=4, clip_on=False)
+    return limits

@@ -1,1 +1,1 @@
-"""The psychometric function, and two ways to fit it: at its peak, or over its whole posterior."""
+"""The psychometric function, and two ways to fit it: by finding its mode, or by integrating its whole posterior."""

@@ -1,4 +1,4 @@
-"""One condition's choices, counted at each stimulus."""
+"""One condition's choices, counted at each stimulus, with the checks and first guesses that a fit needs."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,14 +13,16 @@ from cuewise._core.typing import Floats, Ints
 
 MIN_TRIALS = 10
 MIN_TREND = 1.96  # in standard errors
-_MAX_LEVELS_SHOWN, _N_BINS = 25, 10
+_MOST_UNBINNED_LEVELS = 25
+_N_BINS = 10
 
 
 @dataclass(frozen=True)
 class Counts:
     """One condition's trials and "yes" responses at each stimulus level, in ascending order.
 
-    Where the PSE differs between trials, a level is listed once for each row of `shifts` that it was shown with.
+    The point of subjective equality (PSE) may differ between trials. `shifts` then holds the regressors that move it,
+    as [row, regressor], and a level is listed once for each row of `shifts` that it was shown with.
     """
 
     levels: Floats
@@ -30,26 +32,30 @@ class Counts:
 
     @classmethod
     def of(cls, levels: Floats, trials: Floats, successes: Floats, shifts: Floats | None = None) -> Self:
-        """Add up the rows that are alike."""
+        """Add up the rows that have the same level and the same shifts."""
         if shifts is None or not shifts.size:
-            distinct, cell = np.unique(levels, return_inverse=True)
-            return cls(distinct, *(np.bincount(cell, x).astype(float) for x in (trials, successes)))
-        keys, cell = np.unique(np.column_stack([levels, shifts]), axis=0, return_inverse=True)
-        trials, successes = (np.bincount(cell.ravel(), x).astype(float) for x in (trials, successes))
-        # Centred, so that the curve's own PSE is the mean one, and with no column that the others or the level explain.
-        centred = keys - trials @ keys / trials.sum()
-        centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)
-        independent = np.abs(np.linalg.qr(centred).R.diagonal()) > 1e-6
-        if not independent[0] or not (kept := np.flatnonzero(independent)[1:]).size:
-            return cls.of(keys[:, 0], trials, successes)
-        return cls(keys[:, 0], trials, successes, centred[:, kept])
+            unique_levels, cell = np.unique(levels, return_inverse=True)
+            return cls(unique_levels, _totals(cell, trials), _totals(cell, successes))
+
+        unique_rows, cell = np.unique(np.column_stack([levels, shifts]), axis=0, return_inverse=True)
+        levels = unique_rows[:, 0]
+        trials = _totals(cell.ravel(), trials)
+        successes = _totals(cell.ravel(), successes)
+        shifts = _independent_shifts(unique_rows, trials)
+        if shifts is None:
+            return cls.of(levels, trials, successes)
+        return cls(levels, trials, successes, shifts)
 
     def pooled(self) -> Self:
-        return self if self.shifts is None else self.of(self.levels, self.trials, self.successes)
+        """Give the counts at each level, ignoring any shifts."""
+        if self.shifts is None:
+            return self
+        return self.of(self.levels, self.trials, self.successes)
 
     def require_enough(self) -> None:
-        if (n := self.trials.sum()) < MIN_TRIALS:
-            raise UnusableError(f"too few trials ({n:.0f}, and {MIN_TRIALS} are needed)")
+        n_trials = self.trials.sum()
+        if n_trials < MIN_TRIALS:
+            raise UnusableError(f"too few trials ({n_trials:.0f}, and {MIN_TRIALS} are needed)")
 
     def require_rising(self) -> None:
         """Refuse data that hold no curve. The test is for trend, which stays valid when the data are separated."""
@@ -58,10 +64,13 @@ class Counts:
             raise UnusableError("only one stimulus level")
         if self.successes.sum() in (0, self.trials.sum()):
             raise UnusableError("flat: the same response on every trial")
+
         trend = self.trend()
+        if trend >= MIN_TREND:
+            return
         # One lapse on a far catch trial can hide the trend in the levels, but not in their ranks.
-        if trend < MIN_TREND and (on_ranks := self.trend(on_ranks=True)) > 2 * MIN_TREND:
-            trend = on_ranks
+        if self.trend(on_ranks=True) > 2 * MIN_TREND:
+            return
         if trend < -MIN_TREND:
             raise UnusableError(
                 "reversed: choices fall as the stimulus rises; check `positive` and the stimulus's sign"
@@ -70,48 +79,92 @@ class Counts:
             raise UnusableError("flat: choices do not clearly follow the stimulus")
 
     def trend(self, *, on_ranks: bool = False) -> float:
-        """Give the Cochran–Armitage statistic, in standard errors."""
-        scores = np.searchsorted(self.levels, self.levels).astype(float) if on_ranks else self.levels
-        rate, centred = self.successes.sum() / self.trials.sum(), scores - scores @ self.trials / self.trials.sum()
-        variance = rate * (1 - rate) * (centred**2 @ self.trials)
-        return float(centred @ self.successes / np.sqrt(variance)) if variance else 0.0
+        """Give the Cochran–Armitage statistic for a rise with the levels, or with their ranks, in standard errors."""
+        if on_ranks:
+            scores = np.searchsorted(self.levels, self.levels).astype(float)
+        else:
+            scores = self.levels
+        n_trials = self.trials.sum()
+        success_rate = self.successes.sum() / n_trials
+        centred = scores - scores @ self.trials / n_trials
+        variance = success_rate * (1 - success_rate) * (centred**2 @ self.trials)
+        if not variance:
+            return 0.0
+        return float(centred @ self.successes / np.sqrt(variance))
 
     @property
     def separated(self) -> bool:
         """Whether a step would fit every trial."""
         last_failure = self.levels[self.successes < self.trials].max(initial=-np.inf)
-        return bool(last_failure <= self.levels[self.successes > 0].min(initial=np.inf))
+        first_success = self.levels[self.successes > 0].min(initial=np.inf)
+        return bool(last_failure <= first_success)
 
     def first_guess(self, lapse: float) -> tuple[float, float]:
-        """Guess the PSE from the best step, and the SD from a ladder of widths.
+        """Guess the PSE from the step function that fits best, and then the SD.
 
         A fit that started flat could stall on catch trials that lie far outside the curve.
         """
         failures = self.trials - self.successes
-        step = np.argmax(np.cumsum(failures - self.successes)[:-1])
-        below, above = self.levels[step : step + 2]
-        pse, gap = (below + above) / 2, above - below
-        return pse, self.likeliest_width(pse, gap, self.levels[-1] - self.levels[0], lapse)
+        # Raising a step past a level explains that level's failures, and stops explaining its successes.
+        trials_gained = np.cumsum(failures - self.successes)[:-1]
+        last_below = np.argmax(trials_gained)
+        below, above = self.levels[last_below : last_below + 2]
+        pse = (below + above) / 2
+        span = self.levels[-1] - self.levels[0]
+        return pse, self.likeliest_width(pse, above - below, span, lapse)
 
     def likeliest_width(self, pse: float, least: float, most: float, lapse: float) -> float:
+        """Give the likeliest SD of a cumulative Gaussian, among those that double from `least` to reach `most`."""
         widths = least * 2.0 ** np.arange(np.log2(most / least) + 1)
-        z = (self.levels - pse) / widths[:, None]
-        log_p, log_q = np.log(EVEN_ODDS.probability(ndtr([z, -z]), lapse) + 1e-300)
-        return float(widths[np.argmax(log_p @ self.successes + log_q @ (self.trials - self.successes))])
+        z = (self.levels - pse) / widths[:, None]  # [width, level]
+        log_p_success, log_p_failure = np.log(EVEN_ODDS.probability(ndtr([z, -z]), lapse) + 1e-300)
+        log_likelihood = log_p_success @ self.successes + log_p_failure @ (self.trials - self.successes)
+        return float(widths[np.argmax(log_likelihood)])
 
     def bins(self) -> Ints:
-        """Give the first level of each bin. A staircase's many levels are pooled into bins of about equal size."""
-        if self.levels.size <= _MAX_LEVELS_SHOWN:
+        """Give the index of each bin's first level.
+
+        A few levels have a bin each. A staircase's many levels are pooled into bins with about equal numbers of trials.
+        """
+        if self.levels.size <= _MOST_UNBINNED_LEVELS:
             return np.arange(self.levels.size)
-        before = np.cumsum(self.trials) - self.trials
-        return np.unique(before * _N_BINS // self.trials.sum(), return_index=True)[1]
+        trials_before = np.cumsum(self.trials) - self.trials
+        bin_of_level = trials_before * _N_BINS // self.trials.sum()
+        _, first_levels = np.unique(bin_of_level, return_index=True)
+        return first_levels
 
     def binned(self) -> Floats:
-        """Give each bin's trials, successes and summed stimuli."""
-        return np.add.reduceat([self.trials, self.successes, self.levels * self.trials], self.bins(), axis=1)
+        """Give three rows: each bin's trials, its successes, and the sum of its trials' stimuli."""
+        by_level = [self.trials, self.successes, self.levels * self.trials]
+        return np.add.reduceat(by_level, self.bins(), axis=1)
 
     def proportions(self, log: bool = False) -> list[Row]:
         """Give a row for each bin. With `log`, the levels are the stimuli's logarithms."""
-        n, k, summed = self.binned()
-        stimuli = np.exp(summed / n) if log else summed / n
-        return [{"stimulus": x, "n": int(size), "proportion": p} for x, size, p in zip(stimuli, n, k / n, strict=True)]
+        trials, successes, stimulus_sums = self.binned()
+        mean_levels = stimulus_sums / trials
+        stimuli = np.exp(mean_levels) if log else mean_levels
+        return [
+            {"stimulus": stimulus, "n": int(n), "proportion": proportion}
+            for stimulus, n, proportion in zip(stimuli, trials, successes / trials, strict=True)
+        ]
+
+
+def _totals(cell: Ints, counts: Floats) -> Floats:
+    return np.bincount(cell, counts).astype(float)
+
+
+def _independent_shifts(rows: Floats, trials: Floats) -> Floats | None:
+    """Give the shifts that the level and the earlier shifts do not explain, or None if there are none.
+
+    `rows` has the level in its first column, and the shifts in the rest. They come back centred, so that the curve's
+    own PSE is the mean one.
+    """
+    centred = rows - trials @ rows / trials.sum()
+    centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)
+    # R's diagonal is what is left of each column after a regression on those before it.
+    is_independent = np.abs(np.linalg.qr(centred).R.diagonal()) > 1e-6
+    level_varies = is_independent[0]
+    shift_columns = np.flatnonzero(is_independent)[1:]
+    if not level_varies or not shift_columns.size:
+        return None
+    return centred[:, shift_columns]

@@ -1,4 +1,4 @@
-"""One curve's trials, on the axis where it is fitted."""
+"""One curve's trials, in the units in which it is fitted."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,24 +9,26 @@ from cuewise._core.errors import UnusableError
 from cuewise._core.typing import Floats
 from cuewise.psychometric._engine.counts import Counts
 
-_FAR = 10  # spans of the inner levels
-_FALLING = -2.58  # in standard errors: a flat curve, which is only flagged, passes this one time in 200
+_FAR = 10  # the gap beyond which an outermost level is set aside, in spans of the inner levels
+_FALLING = -2.58  # in standard errors: a flat curve, which is only flagged, falls below this one time in 200
 
 
 @dataclass(frozen=True)
 class CurveData:
-    """One curve's trials, on its axis. `cells` holds stimuli, in spans from the middle, then trials and successes.
+    """One curve's trials.
 
-    With overdispersion a level has a cell for each of its blocks.
+    `cells` has three rows: the stimuli, in spans from their middle, then the trials and the successes. With
+    overdispersion, a level has a cell for each of its blocks.
     """
 
-    counts: Counts
+    counts: Counts  # on the curve's axis
     cells: Floats
-    ends: Floats  # of the span, which leaves out far catch trials
-    step: float  # between levels, in spans
+    ends: Floats  # of the span, on the curve's axis. It leaves out far catch trials
+    step: float  # the median gap between levels, in spans
 
     @classmethod
     def of(cls, levels: Floats, trials: Floats, successes: Floats) -> Self:
+        """Take each cell's level on the curve's axis, and its counts. Refuse data that cannot be fitted."""
         if np.isinf(levels).any():
             raise UnusableError("a stimulus of zero or less has no place on a log axis; remove those trials")
         counts = Counts.of(levels, trials, successes)
@@ -34,25 +36,38 @@ class CurveData:
             raise UnusableError("only one stimulus level" if levels.size else "no trials")
         if counts.trend(on_ranks=True) < _FALLING:
             raise UnusableError("performance falls as the stimulus grows; check `positive` and the stimulus's sign")
-        low, high = ends = _ends(counts.levels)
+
+        ends = _ends_of_span(counts.levels)
+        low, high = ends
+        span = high - low
+        cells = np.array([(levels - low) / span - 0.5, trials, successes])
         gaps = np.sort(np.diff(counts.levels))
-        cells = np.array([(levels - low) / (high - low) - 0.5, trials, successes])
-        return cls(counts, cells, ends, max(gaps[(gaps.size - 1) // 2] / (high - low), 1e-9))
+        median_gap = gaps[(gaps.size - 1) // 2]
+        return cls(counts, cells, ends, step=max(median_gap / span, 1e-9))
 
     def likeliest_step(self) -> float:
-        """Give the place that best splits the responses into fewer and more than their mean."""
+        """Give the stimulus, in spans, that best divides cells with few successes from cells with many."""
         x, trials, successes = self.cells
-        last = np.argmax(np.cumsum(trials * (successes.sum() / trials.sum()) - successes)[:-1])
-        return float(x[last] + x[last + 1]) / 2
+        expected_if_flat = trials * (successes.sum() / trials.sum())
+        shortfall_so_far = np.cumsum(expected_if_flat - successes)[:-1]
+        last_below = np.argmax(shortfall_so_far)
+        return float(x[last_below] + x[last_below + 1]) / 2
 
 
-def _ends(levels: Floats) -> Floats:
-    """A level far beyond the others is a catch trial or a typing slip, and does not set the priors."""
+def _ends_of_span(levels: Floats) -> Floats:
+    """Give the lowest and highest of the sorted levels, leaving out any that lie far beyond the others.
+
+    Such a level is a catch trial or a typing slip, and should not set the priors.
+    """
     first, last = 0, levels.size - 1
     while last - first >= 4:
-        inner = levels[last - 1] - levels[first + 1]
-        is_far = np.array([levels[first + 1] - levels[first], levels[last] - levels[last - 1]]) > _FAR * inner
-        if not is_far.any():
+        inner_span = levels[last - 1] - levels[first + 1]
+        is_first_far = levels[first + 1] - levels[first] > _FAR * inner_span
+        is_last_far = levels[last] - levels[last - 1] > _FAR * inner_span
+        if not (is_first_far or is_last_far):
             break
-        first, last = first + is_far[0], last - is_far[1]
+        if is_first_far:
+            first += 1
+        if is_last_far:
+            last -= 1
     return levels[[first, last]]

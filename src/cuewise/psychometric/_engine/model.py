@@ -1,4 +1,10 @@
-"""The curve, P = floor + scale · F((x − location) / scale), and its priors."""
+"""The psychometric function and its priors.
+
+The probability of the positive response is P = floor + (ceiling − floor) · F(z), where z = (x − location) / scale. The
+guess and lapse rates set the floor and the ceiling. The midpoint is the stimulus at which F is one half.
+
+The priors measure stimuli in spans. A span is the distance from a curve's lowest stimulus to its highest.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
@@ -16,6 +22,8 @@ WIDEST = 2.0  # in spans of the stimuli: the width at which its prior begins to 
 
 
 class Shape(NamedTuple):
+    """A sigmoid F, with its inverse and its derivative."""
+
     title: str
     cdf: Callable[[Any], Any]
     quantile: Callable[[Any], Any]
@@ -23,6 +31,7 @@ class Shape(NamedTuple):
 
     @property
     def middle(self) -> float:
+        """The z at which F is one half. It is zero for the symmetric shapes."""
         return float(self.quantile(0.5))
 
     @property
@@ -31,8 +40,20 @@ class Shape(NamedTuple):
         return float(self.quantile(0.95) - self.quantile(0.05))
 
 
-def _hazard(z: Floats) -> Floats:
-    return np.exp(np.minimum(z, 50))
+def _normal_density(z: Floats) -> Floats:
+    return np.exp(-z * z / 2) / (2 * np.pi) ** 0.5
+
+
+def _logistic_density(z: Floats) -> Floats:
+    return special.expit(z) * special.expit(-z)
+
+
+def _gumbel_hazard(z: Floats) -> Floats:
+    return np.exp(np.minimum(z, 50))  # capped, so that it cannot overflow
+
+
+def _gumbel_cdf(z: Floats) -> Floats:
+    return -np.expm1(-_gumbel_hazard(z))
 
 
 def _gumbel_quantile(p: Floats) -> Floats:
@@ -40,43 +61,57 @@ def _gumbel_quantile(p: Floats) -> Floats:
         return np.log(-np.log1p(-p))
 
 
+def _gumbel_density(z: Floats) -> Floats:
+    return np.exp(z - _gumbel_hazard(z))
+
+
 SHAPES = {
-    "normal": Shape(
-        "cumulative Gaussian", special.ndtr, special.ndtri, lambda z: np.exp(-z * z / 2) / (2 * np.pi) ** 0.5
-    ),
-    "logistic": Shape("logistic", special.expit, special.logit, lambda z: special.expit(z) * special.expit(-z)),
-    "gumbel": Shape("Gumbel", lambda z: -np.expm1(-_hazard(z)), _gumbel_quantile, lambda z: np.exp(z - _hazard(z))),
+    "normal": Shape("cumulative Gaussian", special.ndtr, special.ndtri, _normal_density),
+    "logistic": Shape("logistic", special.expit, special.logit, _logistic_density),
+    "gumbel": Shape("Gumbel", _gumbel_cdf, _gumbel_quantile, _gumbel_density),
 }
 
 
 def log_midpoint_prior(midpoint: Floats) -> Floats:
-    """In spans from the middle of the stimuli: all but flat over them, and halved half a span beyond either end."""
+    """Give the log prior of a midpoint m, in spans from the middle of the stimuli, up to a constant.
+
+    The prior is 1 / (1 + m⁴). It is nearly flat over the stimuli, and has halved half a span beyond either end.
+    """
     return -np.log1p(np.square(midpoint * midpoint))
 
 
 def log_width_prior(width: Floats, step: float) -> Floats:
-    """Give the density of the log width, which falls away below the stimuli's step and above twice their span."""
-    return np.log(width) / 2 - np.log1p((step / width) ** 2 + (width / WIDEST) ** 3)
+    """Give the log prior of the log width, up to a constant. The width and the step between stimuli are in spans.
+
+    The prior falls away for curves that are narrower than the step, or wider than twice the span.
+    """
+    too_narrow = (step / width) ** 2
+    too_wide = (width / WIDEST) ** 3
+    return np.log(width) / 2 - np.log1p(too_narrow + too_wide)
 
 
 class CurveModel(NamedTuple):
-    """Each rate is a number, SHARED between an observer's conditions, or SEPARATE."""
+    """The kind of curve to fit.
 
-    shape: str
-    log: bool
+    Each of the three rates is either fixed at a number, or fitted. A fitted rate is SHARED between an observer's
+    conditions, or SEPARATE for each.
+    """
+
+    shape: str  # a key of SHAPES
+    log: bool  # whether the curve's axis is the logarithm of the stimulus
     guess: Any
     lapse: Any
     overdispersion: Any
 
     @classmethod
     def checked(cls, shape: str, log: bool, guess: Any, lapse: Any, overdispersion: bool) -> Self:
-        return cls(
-            checks.one_of("shape", shape, SHAPES),
-            bool(checks.one_of("log", log, (True, False))),
-            checked_rate("guess", guess, 0.99),
-            checked_rate("lapse", lapse, 0.5),
-            SEPARATE if checks.one_of("overdispersion", overdispersion, (True, False)) else 0.0,
-        )
+        """Make a model from the user's options."""
+        checks.one_of("shape", shape, SHAPES)
+        checks.one_of("log", log, (True, False))
+        guess = _checked_rate("guess", guess, highest=0.99)
+        lapse = _checked_rate("lapse", lapse, highest=0.5)
+        checks.one_of("overdispersion", overdispersion, (True, False))
+        return cls(shape, bool(log), guess, lapse, SEPARATE if overdispersion else 0.0)
 
     @property
     def function(self) -> Shape:
@@ -84,23 +119,35 @@ class CurveModel(NamedTuple):
 
     @property
     def fitted_rates(self) -> list[str]:
-        return [name for name in RATE_PRIORS if isinstance(getattr(self, name), str)]
+        return [name for name in RATE_PRIORS if _is_fitted(getattr(self, name))]
 
-    def chances(self, guess: Any) -> tuple[Asymptotes, Asymptotes]:
-        """Give the negative response's, then the positive one's."""
-        return (EVEN_ODDS, EVEN_ODDS) if self.guess == 0 else Asymptotes.of_scores(guess)
+    def asymptotes(self, guess: Any) -> tuple[Asymptotes, Asymptotes]:
+        """Give the asymptotes of the negative response and of the positive one, at these guess rates."""
+        is_signed_task = self.guess == 0
+        if is_signed_task:
+            return EVEN_ODDS, EVEN_ODDS
+        return Asymptotes.of_scores(guess)
 
     def probability(self, z: Floats, guess: Any, lapse: Any) -> Floats:
-        return self.chances(guess)[1].probability(self.function.cdf(z), lapse)
+        """Give the probability of the positive response."""
+        _, positive = self.asymptotes(guess)
+        return positive.probability(self.function.cdf(z), lapse)
 
     def can_reach(self, level: float) -> bool:
-        """Say whether the fixed rates leave a probability between the asymptotes."""
-        guess, lapse = (0.0 if isinstance(rate, str) else rate for rate in (self.guess, self.lapse))
+        """Say whether the fixed rates allow the probability `level` to lie between the floor and the ceiling."""
+        guess = 0.0 if _is_fitted(self.guess) else self.guess
+        lapse = 0.0 if _is_fitted(self.lapse) else self.lapse
         floor, ceiling = self.probability(np.array([-np.inf, np.inf]), guess, lapse)
-        return bool(floor < level and (level < ceiling or isinstance(self.guess, str)))
+        # The ceiling rises with the guess rate, so a fitted one can lift it above any level.
+        is_below_ceiling = level < ceiling or _is_fitted(self.guess)
+        return bool(floor < level and is_below_ceiling)
 
 
-def checked_rate(name: str, rate: Any, high: float) -> Any:
-    if isinstance(rate, str):
+def _is_fitted(rate: Any) -> bool:
+    return isinstance(rate, str)
+
+
+def _checked_rate(name: str, rate: Any, highest: float) -> Any:
+    if _is_fitted(rate):
         return checks.one_of(checks.unless(name, "a number"), rate, (SHARED, SEPARATE))
-    return checks.number(name, rate, low=0, high=high, ends="[]")
+    return checks.number(name, rate, low=0, high=highest, ends="[]")
