@@ -1,7 +1,12 @@
-"""Internal noise, from how often an observer gives the same response to the same stimulus."""
+"""Internal noise, from how often an observer gives the same response to the same stimulus.
+
+The decision variables on the two passes of a stimulus share its external noise, and have independent internal noise.
+So they are bivariate normal, with a correlation of 1 / (1 + k²), where k is the ratio of the internal SD to the
+external one. That correlation is fitted by maximum likelihood, with a free mean for each level of the signal.
+"""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,6 +35,13 @@ NOISE = Table(
         FLAG,
     ],
 )
+
+
+class _Passes(NamedTuple):
+    """One observer's data."""
+
+    pair_counts: Ints  # [level of the signal, 3]: the stimuli that got no, one and two positive responses
+    n_trials: int  # including those that were left out
 
 
 def double_pass(
@@ -71,23 +83,27 @@ def double_pass(
         `agreement`, and `internal_noise` with `low` and `high`. Infinity means no more agreement than chance.
         A `flag` says why an observer has no estimate.
     """
-    # The interval holds the values whose log-likelihood is within this much of the peak.
-    drop = special.ndtri(checks.confidence(confidence)[1]) ** 2 / 2
+    # The interval holds the values whose log-likelihood is within this much of the maximum.
+    _, upper_level = checks.confidence(confidence)
+    likelihood_drop = special.ndtri(upper_level) ** 2 / 2
+
     rows = TrialTable(trials, observer=observer, condition=signal, kind="signal")
     responses = rows.read_choices(response, positive=EITHER, missed=missed).successes
-    if (rows.observer < 0).any():
-        raise ValueError(f"Column {observer!r} is blank on {(rows.observer < 0).sum()} rows. Fill or remove them.")
+    n_without_observer = (rows.observer < 0).sum()
+    if n_without_observer:
+        raise ValueError(f"Column {observer!r} is blank on {n_without_observer} rows. Fill or remove them.")
     rows.warn_if_pooled([response, stimulus, signal])
     shown, _ = _table.labels(rows.table, stimulus)
     rows.exclude(shown < 0, "blank stimulus")
 
     passes = pd.DataFrame({"level": rows.condition, "shown": shown, "response": responses})
-    everyone = zip(rows.observers, rows.rows_by_observer(rows.kept), np.bincount(rows.observer), strict=True)
-    units = [
-        Unit({"observer": label}, (_count_pairs(passes.iloc[own], label), n_trials))
-        for label, own, n_trials in everyone
-    ]
-    return collect(NOISE, fit_each(_fit_observer, units, drop, verbose="auto"))
+    kept_rows = rows.rows_by_observer(rows.kept)
+    trial_counts = np.bincount(rows.observer)
+    units = []
+    for label, own_rows, n_trials in zip(rows.observers, kept_rows, trial_counts, strict=True):
+        pair_counts = _count_pairs(passes.iloc[own_rows], label)
+        units.append(Unit({"observer": label}, _Passes(pair_counts, n_trials)))
+    return collect(NOISE, fit_each(_fit_observer, units, likelihood_drop, verbose="auto"))
 
 
 def _count_pairs(passes: pd.DataFrame, observer: Any) -> Ints:
@@ -99,50 +115,74 @@ def _count_pairs(passes: pd.DataFrame, observer: Any) -> Ints:
             Option("stimulus"),
             " must name columns that only the two passes of a stimulus share.",
         )
-    n_positive = by_stimulus.loc[by_stimulus["size"] == 2, "sum"].astype(int)
-    by_level = [np.bincount(own, minlength=3) for _, own in n_positive.groupby("level")]
+    is_pair = by_stimulus["size"] == 2
+    n_positive = by_stimulus.loc[is_pair, "sum"].astype(int)
+    by_level = [np.bincount(at_level, minlength=3) for _, at_level in n_positive.groupby("level")]
     counts = np.array(by_level, np.intp).reshape(-1, 3)
     return counts[np.lexsort(counts.T)]  # so that the levels' order changes no rounding
 
 
-def _fit_observer(data: tuple[Ints, int], drop: float, seed: None) -> ObserverFit:
-    counts, n_trials = data
-    n_pairs, n_agreeing = counts.sum(), counts[:, [0, 2]].sum()
-    row: Row = {"n_pairs": n_pairs, "n_excluded": n_trials - 2 * n_pairs}
-    row["agreement"] = n_agreeing / n_pairs if n_pairs else np.nan
-    # Where every response was the same, agreement is certain whatever the noise.
-    informative = counts[counts[:, [0, 2]].max(axis=1) < counts.sum(axis=1)]
+def _fit_observer(data: _Passes, likelihood_drop: float, seed: None) -> ObserverFit:
+    counts = data.pair_counts
+    both_negative, _, both_positive = counts.T
+    pairs_by_level = counts.sum(axis=1)
+    n_levels = len(counts)
+    n_pairs = pairs_by_level.sum()
+    n_agreeing = both_negative.sum() + both_positive.sum()
+    row: Row = {
+        "n_pairs": n_pairs,
+        "n_excluded": data.n_trials - 2 * n_pairs,
+        "agreement": n_agreeing / n_pairs if n_pairs else np.nan,
+    }
+
+    # At a level where every response was the same, agreement is certain whatever the noise.
+    is_informative = (both_negative < pairs_by_level) & (both_positive < pairs_by_level)
     if not n_pairs:
         row["flag"] = "no stimulus shown twice"
-    elif len(counts) > 1 and n_pairs < MIN_PAIRS_PER_LEVEL * len(counts):
+    elif n_levels > 1 and n_pairs < MIN_PAIRS_PER_LEVEL * n_levels:
         row["flag"] = f"under {MIN_PAIRS_PER_LEVEL} pairs for each level of the signal: group the levels"
-    elif not len(informative):
+    elif not is_informative.any():
         row["flag"] = "only one kind of response"
     else:
-        row["internal_noise"], row["low"], row["high"] = _estimate(informative.astype(float), drop)
+        row |= _estimate(counts[is_informative].astype(float), likelihood_drop)
     return ObserverFit({NOISE.name: [row]})
 
 
+def _estimate(counts: Floats, likelihood_drop: float) -> Row:
+    """Give the internal noise and its profile-likelihood interval. The search is over the passes' correlation."""
+
+    def loss(correlation: float) -> float:
+        return sum(_profiled_loss(correlation, level_counts) for level_counts in counts)
+
+    # The bounded search never tries the bounds themselves.
+    best_inside = optimize.minimize_scalar(loss, bounds=(0, 1), options={"xatol": 1e-9}).x
+    best = min((0.0, 1.0, best_inside), key=loss)
+    most_loss = loss(best) + likelihood_drop
+
+    def end_toward(bound: float) -> float:
+        if loss(bound) <= most_loss:
+            return bound
+        return optimize.brentq(lambda correlation: loss(correlation) - most_loss, bound, best)
+
+    # A higher correlation means less noise.
+    return {"internal_noise": _noise(best), "low": _noise(end_toward(1)), "high": _noise(end_toward(0))}
+
+
+def _noise(correlation: float) -> float:
+    """Solve correlation = 1 / (1 + k²) for k."""
+    return np.sqrt(1 / correlation - 1) if correlation else np.inf
+
+
+def _profiled_loss(correlation: float, counts: Floats) -> float:
+    """Give one level's negative log-likelihood, at the mean that suits it best."""
+    return optimize.minimize_scalar(lambda mean: -_log_likelihood(mean, correlation, counts), bounds=(-6, 6)).fun
+
+
 def _log_likelihood(mean: float, correlation: float, counts: Floats) -> float:
-    """Take counts of pairs with no, one and two positive responses. The two passes are bivariate normal."""
-    one_way = 2 * special.owens_t(mean, np.sqrt((1 - correlation) / (1 + correlation)))
-    chances = [special.ndtr(-mean) - one_way, 2 * one_way, special.ndtr(mean) - one_way]
-    return float(counts @ np.log(np.maximum(chances, 1e-300)))
-
-
-def _estimate(counts: Floats, drop: float) -> list[float]:
-    """Give the noise k and its interval. The search is over the passes' correlation, 1 / (1 + k²)."""
-
-    def profile(correlation: float) -> float:
-        return sum(
-            optimize.minimize_scalar(lambda m, c=level: -_log_likelihood(m, correlation, c), bounds=(-6, 6)).fun
-            for level in counts
-        )
-
-    inside = optimize.minimize_scalar(profile, bounds=(0, 1), options={"xatol": 1e-9}).x
-    best = min((0.0, 1.0, inside), key=profile)
-    limit = profile(best) + drop
-    ends = [
-        end if profile(end) <= limit else optimize.brentq(lambda r: profile(r) - limit, end, best) for end in (1, 0)
-    ]
-    return [np.sqrt(1 / correlation - 1) if correlation else np.inf for correlation in (best, *ends)]
+    """Give the log-likelihood of one level's counts of pairs with no, one and two positive responses."""
+    # Owen's T gives the probability that the first pass is positive and the second negative. The reverse is the same.
+    p_first_only = 2 * special.owens_t(mean, np.sqrt((1 - correlation) / (1 + correlation)))
+    p_neither = special.ndtr(-mean) - p_first_only
+    p_both = special.ndtr(mean) - p_first_only
+    probabilities = np.maximum([p_neither, 2 * p_first_only, p_both], 1e-300)
+    return float(counts @ np.log(probabilities))

@@ -1,5 +1,6 @@
 """Figures of a block-by-block analysis (Orhan, Michel & Jacobs, 2010)."""
 
+import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -25,6 +26,8 @@ QUANTITIES = {
     "mean_per_sd": "Size of the mean weight per feature SD",
     "sd_per_sd": "Posterior SD per feature SD",
 }
+_SIZE = (5.8, 3.6)
+_MOST_TICKS = 24
 
 
 def weights_by_block(
@@ -55,29 +58,51 @@ def weights_by_block(
     Axes
         The axes drawn on.
     """
-    rows = _rows(result, "weights", checks.one_of("quantity", quantity, QUANTITIES), "n_references above 0", observer)
+    checks.one_of("quantity", quantity, QUANTITIES)
+    rows = _placed_rows(result, "weights", quantity, needs="n_references above 0", observer=observer)
     if rows["observer"].nunique() > 1:
         raise ValueError(f"Choose an observer= from {listing(rows['observer'].unique())}.")
     if groups is None and len(result.features) > MOST_LINES:
-        ax, is_signed = new_axes(ax, size=(5.8, 3.8)), quantity.startswith("mean")
-        places = range(len(_blocks(result)))
-        values = rows.pivot(index="feature", columns="x", values=quantity).reindex(result.features, columns=places)
-        label = QUANTITIES[quantity].replace("Size of the m", "M")
-        heat_map(ax, values.to_numpy(float), result.features, label, (0, places[-1]), is_signed)
-        return _label_blocks(ax, result, rows)
-    labels = result.features if groups is None else list(np.asarray(by_label("groups", groups, result.features)))
-    if len(labels) != len(result.features):
-        raise OptionError(named("groups"), f" needs one label for each of {len(result.features)} features.")
-    ax, looks, handles = new_axes(ax, size=(5.8, 3.6)), dict(zip(dict.fromkeys(labels), styles(), strict=False)), {}
-    label_of = dict(zip(result.features, labels, strict=True))
-    for feature, line in rows.groupby("feature", sort=False):
-        color, marker = looks[label := label_of[feature]]
-        (handles[label],) = ax.plot(
-            line["x"], line[quantity].abs(), color=color, marker=marker, markersize=3, linewidth=0.8
-        )
+        ax = new_axes(ax, size=(5.8, 3.8))
+        _draw_weight_map(ax, result, rows, quantity)
+    else:
+        label_of = _feature_labels(result.features, groups)
+        ax = new_axes(ax, size=_SIZE)
+        _draw_weight_lines(ax, rows, quantity, label_of)
+    return _label_blocks(ax, result, rows)
+
+
+def _draw_weight_map(ax: Axes, result: BlockTables, rows: pd.DataFrame, quantity: str) -> None:
+    places = range(len(_blocks(result)))
+    values = rows.pivot(index="feature", columns="x", values=quantity).reindex(result.features, columns=places)
+    # Colour can show a mean's sign, so the label does not speak of its size.
+    is_signed = quantity.startswith("mean")
+    label = QUANTITIES[quantity].replace("Size of the mean", "Mean")
+    heat_map(ax, values.to_numpy(float), result.features, label, (0, places[-1]), is_signed)
+
+
+def _feature_labels(features: list[str], groups: ArrayLike | None) -> dict[str, Any]:
+    """Give each feature's entry in the legend, which is its group or else its own name."""
+    if groups is None:
+        return {feature: feature for feature in features}
+    labels = list(np.asarray(by_label("groups", groups, features)))
+    if len(labels) != len(features):
+        raise OptionError(named("groups"), f" needs one label for each of {len(features)} features.")
+    return dict(zip(features, labels, strict=True))
+
+
+def _draw_weight_lines(ax: Axes, rows: pd.DataFrame, quantity: str, label_of: dict[str, Any]) -> None:
+    distinct_labels = dict.fromkeys(label_of.values())
+    style_of = dict(zip(distinct_labels, styles(), strict=False))
+    handles = {}
+    for feature, feature_rows in rows.groupby("feature", sort=False):
+        label = label_of[feature]
+        color, marker = style_of[label]
+        sizes = feature_rows[quantity].abs()
+        (line,) = ax.plot(feature_rows["x"], sizes, color=color, marker=marker, markersize=3, linewidth=0.8)
+        handles[label] = line
     ax.set(ylabel=QUANTITIES[quantity], ylim=(0, None))
     legend(ax, list(handles.values()), [text(label) for label in handles])
-    return _label_blocks(ax, result, rows)
 
 
 def accuracy(result: BlockTables, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
@@ -97,8 +122,9 @@ def accuracy(result: BlockTables, *, observer: Hashable | None = None, ax: Axes 
     Axes
         The axes drawn on.
     """
-    rows, ax = _rows(result, "blocks", "predicted_correct", "category=", observer), new_axes(ax, size=(5.8, 3.6))
-    predicted = _series(ax, rows, "predicted_correct", "predicted_correct_low", "predicted_correct_high", BLUE, "o")
+    rows = _placed_rows(result, "blocks", "predicted_correct", needs="category=", observer=observer)
+    ax = new_axes(ax, size=_SIZE)
+    predicted = _draw_estimates(ax, rows, "predicted_correct", "predicted_correct_low", "predicted_correct_high")
     (actual,) = ax.plot(rows["x"], rows["percent_correct"], "x", color=VERMILION, markersize=5, zorder=3)
     ax.set_ylabel("Percent correct")
     legend(ax, [predicted, actual], ["Predicted", "Actual"])
@@ -131,66 +157,96 @@ def dot_products(
     Axes
         The axes drawn on.
     """
-    rows = _rows(result, "blocks", "ess" if templates else "dot_product", "ideal= or templates=", observer)
-    ax, handles = new_axes(ax, size=(5.8, 3.6)), {}
-    ideals = {} if templates else _ideals(result, rows)
-    if ideals and rows["observer"].nunique() == 1:
-        templates = {f"Ideal from block {label_text(block)}": weights for block, weights in ideals.items()}
-    for block in list(ideals)[1:]:
-        ax.axvline(_blocks(result).index(block) - 0.5, color=GREY, linewidth=1, linestyle=":")
-    for (name, weights), look in zip((templates or {}).items(), styles(), strict=False):
-        table = result._dot_products(weights, result.options["confidence"])
-        handles[text(name)] = _series(
-            ax, rows[["observer", "block", "x"]].merge(table), "dot_product", "low", "high", *look
-        )
+    # Given templates, any fitted block can be drawn, and every fitted block has an `ess`.
+    needed_column = "ess" if templates else "dot_product"
+    rows = _placed_rows(result, "blocks", needed_column, needs="ideal= or templates=", observer=observer)
+    ax = new_axes(ax, size=_SIZE)
+
     if not templates:
-        handles["Observer"] = _series(ax, rows, "dot_product", "dot_product_low", "dot_product_high", BLUE, "o")
+        ideals = _switching_ideals(result, rows)
+        for block in list(ideals)[1:]:
+            ax.axvline(_blocks(result).index(block) - 0.5, color=GREY, linewidth=1, linestyle=":")
+        if rows["observer"].nunique() == 1:
+            templates = {f"Ideal from block {label_text(block)}": weights for block, weights in ideals.items()}
+
+    handles = {}
+    if templates:
+        for (name, weights), (color, marker) in zip(templates.items(), styles(), strict=False):
+            estimates = result._dot_products(weights, result.options["confidence"])
+            placed = rows[["observer", "block", "x"]].merge(estimates)
+            handles[text(name)] = _draw_estimates(ax, placed, "dot_product", "low", "high", color, marker)
+    else:
+        handles["Observer"] = _draw_estimates(ax, rows, "dot_product", "dot_product_low", "dot_product_high")
     if rows["perfect_dot_product"].notna().any():
-        (handles["Perfect template"],) = ax.plot(rows["x"], rows["perfect_dot_product"], "_", color=BLACK, markersize=9)
-    ax.set(ylabel="Normalised dot product", ylim=(min(ax.get_ylim()[0], 0), 1.03))
+        (perfect,) = ax.plot(rows["x"], rows["perfect_dot_product"], "_", color=BLACK, markersize=9)
+        handles["Perfect template"] = perfect
+
+    bottom, _ = ax.get_ylim()
+    ax.set(ylabel="Normalised dot product", ylim=(min(bottom, 0), 1.03))
     legend(ax, list(handles.values()), list(handles))
     return _label_blocks(ax, result, rows)
 
 
-def _rows(result: BlockTables, table: str, column: str, needs: str, observer: Hashable | None) -> pd.DataFrame:
-    """Give the rows that have `column`, with `x`: their block's place, and within it their observer's."""
-    rows = rows_to_draw(
-        checked(result, BlockTables), table, f"a fitted block and {needs}", observer=observer, column=column
-    )
-    blocks, (who, observers) = _blocks(result), pd.factorize(rows["observer"])
+def _placed_rows(
+    result: BlockTables, table: str, column: str, *, needs: str, observer: Hashable | None
+) -> pd.DataFrame:
+    """Give a table's rows that have a value in `column`, each with its place `x` on the horizontal axis.
+
+    Each block has a tick, about which its observers stand side by side. With only one block, each observer has a tick.
+    """
+    checked(result, BlockTables)
+    rows = rows_to_draw(result, table, f"a fitted block and {needs}", observer=observer, column=column)
+    blocks = _blocks(result)
+    observer_place, observers = pd.factorize(rows["observer"])
     if len(blocks) == 1 and len(observers) > 1:
-        return rows.assign(x=who)
-    return rows.assign(x=[blocks.index(block) for block in rows["block"]] + 0.7 * ((who + 0.5) / len(observers) - 0.5))
+        return rows.assign(x=observer_place)
+    block_place = np.array([blocks.index(block) for block in rows["block"]])
+    offset = 0.7 * ((observer_place + 0.5) / len(observers) - 0.5)
+    return rows.assign(x=block_place + offset)
 
 
-def _ideals(result: BlockTables, rows: pd.DataFrame) -> dict[Any, Floats]:
-    """Give each ideal template by its first block, if there are a few."""
-    by_block = result.weights.drop_duplicates(["block", "feature"]).groupby("block", sort=False)["ideal"].agg(tuple)
-    distinct = by_block.loc[rows.sort_values("x")["block"].unique()].drop_duplicates()
-    return {block: np.array(weights) for block, weights in distinct.items()} if 2 <= len(distinct) <= 4 else {}
+def _switching_ideals(result: BlockTables, rows: pd.DataFrame) -> dict[Any, Floats]:
+    """Give each ideal template by the first block that has it, if there are two to four of them."""
+    weights = result.weights.drop_duplicates(["block", "feature"])
+    ideal_by_block = weights.groupby("block", sort=False)["ideal"].agg(tuple)
+    blocks_in_order = rows.sort_values("x")["block"].unique()
+    distinct = ideal_by_block.loc[blocks_in_order].drop_duplicates()
+    if not 2 <= len(distinct) <= 4:
+        return {}
+    return {block: np.array(ideal) for block, ideal in distinct.items()}
 
 
 def _blocks(result: BlockTables) -> list[Any]:
+    """Give the blocks in the order of their ticks: sorted if they are numbers, and otherwise as they appear."""
     blocks = list(dict.fromkeys(result.blocks["block"]))
-    return sorted(blocks) if all(isinstance(block, int | float) for block in blocks) else blocks
+    are_numbers = all(isinstance(block, int | float) for block in blocks)
+    return sorted(blocks) if are_numbers else blocks
 
 
-def _series(ax: Axes, rows: pd.DataFrame, middle: str, low: str, high: str, color: str, marker: str) -> Line2D:
-    is_one = rows["observer"].nunique() == 1
-    intervals(ax, rows["x"], rows[low], rows[high], color, alpha=1 if is_one else 0.4)
-    return ax.plot(
-        rows["x"], rows[middle], marker, color=color, markersize=4, linestyle="-" if is_one else "", linewidth=1
-    )[0]
+def _draw_estimates(
+    ax: Axes, rows: pd.DataFrame, estimate: str, low: str, high: str, color: str = BLUE, marker: str = "o"
+) -> Line2D:
+    """Draw the column `estimate` with its intervals. One observer's points are joined, and several observers' not."""
+    if rows["observer"].nunique() == 1:
+        alpha, linestyle = 1.0, "-"
+    else:
+        alpha, linestyle = 0.4, ""
+    intervals(ax, rows["x"], rows[low], rows[high], color, alpha=alpha)
+    (line,) = ax.plot(rows["x"], rows[estimate], marker, color=color, markersize=4, linestyle=linestyle, linewidth=1)
+    return line
 
 
 def _label_blocks(ax: Axes, result: BlockTables, rows: pd.DataFrame) -> Axes:
-    labels, name = _blocks(result), "Block"
-    if rows["observer"].nunique() > 1:
-        labels, name = (
-            (list(rows["observer"]), "Observer") if len(labels) == 1 else (labels, "Block (observers side by side)")
-        )
-    step = -(-len(labels) // 24)
+    """Label the horizontal axis to match `_placed_rows`, and add the title."""
+    blocks = _blocks(result)
+    if rows["observer"].nunique() <= 1:
+        labels, axis_name = blocks, "Block"
+    elif len(blocks) == 1:
+        labels, axis_name = list(rows["observer"]), "Observer"
+    else:
+        labels, axis_name = blocks, "Block (observers side by side)"
+    step = math.ceil(len(labels) / _MOST_TICKS)
     name_ticks(ax, np.arange(0, len(labels), step), labels[::step])
-    ax.set(xlabel=name, xlim=(-0.6, len(labels) - 0.4))
+    ax.set(xlabel=axis_name, xlim=(-0.6, len(labels) - 0.4))
     title(ax, rows)
     return ax

@@ -1,4 +1,8 @@
-"""What a block's posterior draws, [draw, feature], say about the observer."""
+"""Measures of an observer's template, from a block's trials and its posterior draws.
+
+A template is a weight for each feature. Draws are [draw, feature], and features are [trial, feature], with NaN for a
+feature that was not shown.
+"""
 
 import numpy as np
 
@@ -7,45 +11,70 @@ from cuewise._sampling.ranks import classic_r_hat
 
 
 def corrected_efficiency(draws: Floats, template: Floats, levels: tuple[float, ...]) -> Floats:
-    """Estimate the squared cosine of the observer's own weights, free of the noise that pulls an estimate's down.
+    """Estimate the squared cosine between the observer's true weights and `template`, at each of the quantile `levels`.
 
-    Under a weak prior, draws scatter about their mean as that mean scatters about the truth. So each candidate angle
-    can be tested by simulation, and the result is the angles at which that test's p-value reaches each level. As in
-    Fieller's method, the statistic is the mean's distance from the candidate cone, which hardly depends on length.
+    Noise in estimated weights pulls their cosine down, and this estimate is free of that. Under a weak prior, draws
+    scatter about their mean as that mean scatters about the truth. So each candidate angle to the template can be
+    tested by simulation, and the result is from the angles at which that test's p-value reaches each level.
+
+    The weights that make one angle with the template form a cone about it. As in Fieller's method, the test's statistic
+    is the mean's distance from that cone, which hardly depends on the length of the weights.
     """
     if draws.shape[1] == 1:
         return np.ones(len(levels))
+
+    # Split the mean into a part along the cones' axis and a part across it. The axis points to the mean's side.
     mean = draws.mean(axis=0)
-    along = np.copysign(1, mean @ template) * template / np.linalg.norm(template)
-    noise = (draws - mean)[:: max(len(draws) // 2000, 1)]
-    across = mean - (mean @ along) * along
-    noise_along, noise_across = noise @ along, noise @ across / np.linalg.norm(across)
-    noise_off_axis = np.square(noise).sum(axis=1) - noise_along**2
+    axis = np.copysign(1, mean @ template) * template / np.linalg.norm(template)
+    mean_along = mean @ axis
+    mean_across = mean - mean_along * axis
+
+    thinning = max(len(draws) // 2000, 1)
+    noise = (draws - mean)[::thinning]
+    noise_squared = np.square(noise).sum(axis=1)
+    noise_along = noise @ axis
+    noise_across = noise @ mean_across / np.linalg.norm(mean_across)  # in the direction in which the mean is off axis
+    noise_off_axis_squared = noise_squared - noise_along**2  # in all such directions
 
     angles = np.linspace(np.pi / 2, 0, 91)[:, None]
 
-    def distance(on_axis: Floats, off_axis_squared: Floats) -> Floats:
-        excess = off_axis_squared - noise_off_axis.mean()
-        return np.sin(angles) * on_axis - np.cos(angles) * np.sign(excess) * np.sqrt(np.abs(excess))
+    def distance_from_cones(along: Floats, off_axis_squared: Floats) -> Floats:
+        """Give [angle, point], which is positive inside a cone. What noise adds off the axis is first taken out."""
+        excess = off_axis_squared - noise_off_axis_squared.mean()
+        return np.sin(angles) * along - np.cos(angles) * np.sign(excess) * np.sqrt(np.abs(excess))
 
-    length = np.sqrt(max(mean @ mean - np.square(noise).sum(axis=1).mean(), 0))
-    on_axis, off_axis = length * np.cos(angles), length * np.sin(angles)
-    simulated = distance(on_axis + noise_along, off_axis**2 + 2 * off_axis * noise_across + noise_off_axis)
-    p_values = np.maximum.accumulate((simulated > distance(mean @ along, across @ across)).mean(axis=1))
-    return np.interp(levels, p_values, np.cos(angles[:, 0]) ** 2)
+    # Put true weights on each cone, and add each draw's noise to them.
+    true_length = np.sqrt(max(mean @ mean - noise_squared.mean(), 0))
+    true_along = true_length * np.cos(angles)
+    true_across = true_length * np.sin(angles)
+    simulated = distance_from_cones(
+        along=true_along + noise_along,
+        off_axis_squared=true_across**2 + 2 * true_across * noise_across + noise_off_axis_squared,
+    )
+    observed = distance_from_cones(mean_along, mean_across @ mean_across)
+
+    p_values = (simulated > observed).mean(axis=1)
+    rising_p_values = np.maximum.accumulate(p_values)  # as the interpolation needs
+    return np.interp(levels, rising_p_values, np.cos(angles[:, 0]) ** 2)
 
 
 def simultaneous_band(draws: Floats, confidence: float) -> tuple[Floats, Floats]:
-    """Give the band, in multiples of each SD, that holds every weight at once with this probability."""
-    mean, sd = draws.mean(axis=0), draws.std(axis=0)
-    reach = np.quantile((np.abs(draws - mean) / np.where(sd > 0, sd, 1)).max(axis=1), confidence)
-    return mean - reach * sd, mean + reach * sd
+    """Give the lower and upper edges of a band that holds every weight at once with this probability.
+
+    The band reaches the same number of SDs from each weight's mean.
+    """
+    mean = draws.mean(axis=0)
+    sd = draws.std(axis=0)
+    largest_z = (np.abs(draws - mean) / np.where(sd > 0, sd, 1)).max(axis=1)
+    n_sds = np.quantile(largest_z, confidence)
+    return mean - n_sds * sd, mean + n_sds * sd
 
 
 def gelman_rubin(chains: Floats) -> Floats:
-    """Give the classic potential scale reduction of [chain, draw, feature]: unsplit and unranked."""
-    if len(chains) < 2 or chains.shape[1] < 4:
-        return np.full(chains.shape[2], np.nan)
+    """Give each feature's classic R-hat from [chain, draw, feature], without splitting or ranking the chains."""
+    n_chains, n_draws, n_features = chains.shape
+    if n_chains < 2 or n_draws < 4:
+        return np.full(n_features, np.nan)
     centred = chains - chains.mean(axis=(0, 1))  # or a large mean would swamp the variance in rounding
     return classic_r_hat(centred.transpose(2, 0, 1))
 
@@ -53,7 +82,9 @@ def gelman_rubin(chains: Floats) -> Floats:
 def classic_image(features: Floats, response: Bools, two_intervals: bool) -> Floats:
     """Give the difference of mean features between the responses, or between chosen and unchosen intervals."""
     if two_intervals:
-        return shown_mean(features * np.where(response, 1, -1)[:, None])
+        # The features are the second interval's less the first's, and a positive response chose the second.
+        sign = np.where(response, 1, -1)
+        return shown_mean(features * sign[:, None])
     return shown_mean(features[response]) - shown_mean(features[~response])
 
 
@@ -63,13 +94,14 @@ def shown_mean(features: Floats) -> Floats:
 
 
 def percent_correct(p_positive: Floats, category: Bools) -> Floats:
-    """Average over trials, the last axis."""
+    """Give the expected percent correct, from the probability of the positive response as [..., trial]."""
     return 100 * np.where(category, p_positive, 1 - p_positive).mean(axis=-1)
 
 
 def ideal_accuracy(evidence: Floats, category: Bools) -> float:
-    """Give the percent correct of a criterion half way between the classes."""
+    """Give the percent correct from comparing each trial's evidence with a criterion half way between the classes."""
     if category.all() or not category.any():
         return np.nan
     criterion = (evidence[category].mean() + evidence[~category].mean()) / 2
-    return float(percent_correct(np.heaviside(evidence - criterion, 0.5), category))
+    p_positive = np.heaviside(evidence - criterion, 0.5)
+    return float(percent_correct(p_positive, category))

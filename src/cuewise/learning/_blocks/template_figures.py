@@ -1,5 +1,6 @@
-"""Templates, or classification images: one block's, and the population's."""
+"""Figures of templates, or classification images: one block's, and the population's."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -9,14 +10,18 @@ import pandas as pd
 from cuewise._analysis.figures import checked
 from cuewise._core import checks
 from cuewise._core.errors import NothingToDrawError, OptionError, named
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Floats, Ints
 from cuewise._drawing.parts import intervals, legend, name_ticks, text, title
 from cuewise._drawing.style import BLACK, BLUE, GREY, ORANGE, Axes, new_axes
 from cuewise._table import ONLY, unknown
 from cuewise.learning._blocks.tables import BlockTables
 from cuewise.priors import Smooth
 
-_MOST_NAMED = 40
+_COLOR_BAR_LABELS = {
+    "mean": "Mean weight (dots: band excludes 0)",
+    "sd": "Posterior SD",
+    "classic": "Difference of means",
+}
 
 
 def template(
@@ -56,58 +61,72 @@ def template(
     rows = checked(result, BlockTables)._weights_of(observer, block)
     if shape is not None and (len(shape) != 2 or np.prod(shape) != len(rows)):
         raise OptionError(named("shape"), f" must be rows and columns that hold {len(rows)} features; got {shape!r}.")
-    ax = new_axes(ax, size=(6.4, 3.6) if shape is None else (4.6, 3.6))
     if shape is None:
-        _draw_line(ax, rows, result.options["confidence"], isinstance(result.model.prior, Smooth))
+        ax = new_axes(ax, size=(6.4, 3.6))
+        _draw_line(ax, rows, result.options["confidence"], is_ordered=isinstance(result.model.prior, Smooth))
     else:
+        ax = new_axes(ax, size=(4.6, 3.6))
         _draw_image(ax, rows, shape, quantity)
     title(ax, rows, ("observer", "block"))
     return ax
 
 
-def _draw_line(ax: Axes, rows: pd.DataFrame, confidence: float, is_ordered: bool) -> None:
-    x, mean = np.arange(len(rows)), rows["mean"].to_numpy()
+def _draw_line(ax: Axes, rows: pd.DataFrame, confidence: float, *, is_ordered: bool) -> None:
+    """Draw the features side by side. If they are ordered they are joined, and their intervals become bands."""
+    x = np.arange(len(rows))
+    mean = rows["mean"].to_numpy()
     ax.axhline(0, color=GREY, linewidth=0.8)
-    handles: dict[str, Any] = {"Posterior mean": ax.plot(x, mean, "o" + "-" * is_ordered, color=BLUE, markersize=3)[0]}
-    for name, prefix, alpha in ((f"{100 * confidence:g}% interval", "", 0.3), ("Simultaneous band", "band_", 0.12)):
-        low, high = rows[f"{prefix}low"], rows[f"{prefix}high"]
-        look: dict[str, Any] = {"color": BLUE, "alpha": alpha, "linewidth": 0}
-        handles[name] = ax.fill_between(x, low, high, **look) if is_ordered else ax.bar(x, high - low, 0.6, low, **look)
-    ax.use_sticky_edges = False
-    for column, color, style, size in (("classic", ORANGE, "x", 4), ("ideal", BLACK, "--" if is_ordered else "_", 9)):
-        if np.nan_to_num(values := rows[column].to_numpy()).any():
-            handles[f"{column.title()}, scaled"] = ax.plot(
-                x, _scaled(values, mean), style, color=color, markersize=size, linewidth=1
-            )[0]
-    step = -(-len(x) // 24)
-    name_ticks(ax, x[::step], rows["feature"].iloc[::step])
+    (mean_line,) = ax.plot(x, mean, "o-" if is_ordered else "o", color=BLUE, markersize=3)
+    interval = _shade(ax, x, rows["low"], rows["high"], alpha=0.3, is_ordered=is_ordered)
+    band = _shade(ax, x, rows["band_low"], rows["band_high"], alpha=0.12, is_ordered=is_ordered)
+    ax.use_sticky_edges = False  # or the bars would take away the margin
+    handles = {"Posterior mean": mean_line, f"{100 * confidence:g}% interval": interval, "Simultaneous band": band}
+
+    ideal_style = "--" if is_ordered else "_"
+    for column, color, style, size in (("classic", ORANGE, "x", 4), ("ideal", BLACK, ideal_style, 9)):
+        values = rows[column].to_numpy()
+        if np.nan_to_num(values).any():
+            (line,) = ax.plot(x, _scaled(values, like=mean), style, color=color, markersize=size, linewidth=1)
+            handles[f"{column.title()}, scaled"] = line
+
+    _name_features(ax, list(rows["feature"]), most_ticks=24)
     ax.set(xlabel="Feature", ylabel="Weight")
     legend(ax, list(handles.values()), list(handles))
 
 
+def _shade(ax: Axes, x: Ints, low: pd.Series, high: pd.Series, *, alpha: float, is_ordered: bool) -> Any:
+    style: dict[str, Any] = {"color": BLUE, "alpha": alpha, "linewidth": 0}
+    if is_ordered:
+        return ax.fill_between(x, low, high, **style)
+    return ax.bar(x, high - low, width=0.6, bottom=low, **style)
+
+
 def _scaled(values: Floats, like: Floats) -> Floats:
-    return values * np.linalg.norm(like[np.isfinite(values)]) / np.linalg.norm(np.nan_to_num(values))
+    """Give `values` the length of `like`, over the features where they are known."""
+    wanted_length = np.linalg.norm(like[np.isfinite(values)])
+    length = np.linalg.norm(np.nan_to_num(values))
+    return values * wanted_length / length
+
+
+def _name_features(ax: Axes, names: list[str], most_ticks: int) -> None:
+    step = math.ceil(len(names) / most_ticks)
+    name_ticks(ax, np.arange(0, len(names), step), names[::step])
 
 
 def _draw_image(ax: Axes, rows: pd.DataFrame, shape: tuple[int, int], quantity: str) -> None:
     values = rows[quantity].to_numpy().reshape(shape)
-    reach = np.nanmax(np.abs(values))
-    image = ax.imshow(
-        values, cmap="cividis" if quantity == "sd" else "RdBu_r", vmin=0 if quantity == "sd" else -reach, vmax=reach
-    )
-    label = {"mean": "Mean weight (dots: band excludes 0)", "sd": "Posterior SD", "classic": "Difference of means"}
-    ax.figure.colorbar(image, ax=ax, label=label[quantity])
+    largest = np.nanmax(np.abs(values))
+    if quantity == "sd":
+        image = ax.imshow(values, cmap="cividis", vmin=0, vmax=largest)
+    else:
+        image = ax.imshow(values, cmap="RdBu_r", vmin=-largest, vmax=largest)
+    ax.figure.colorbar(image, ax=ax, label=_COLOR_BAR_LABELS[quantity])
+
     if quantity == "mean":
-        down, across = np.nonzero(((rows["band_low"] > 0) | (rows["band_high"] < 0)).to_numpy().reshape(shape))
-        ax.plot(
-            across,
-            down,
-            "o",
-            color="white",
-            markeredgecolor=BLACK,
-            markeredgewidth=0.4,
-            markersize=min(40 / max(shape), 5),
-        )
+        excludes_zero = (rows["band_low"] > 0) | (rows["band_high"] < 0)
+        y, x = np.nonzero(excludes_zero.to_numpy().reshape(shape))
+        dot_size = min(40 / max(shape), 5)
+        ax.plot(x, y, "o", color="white", markeredgecolor=BLACK, markeredgewidth=0.4, markersize=dot_size)
     ax.locator_params(integer=True)
     ax.set(xlabel="Column", ylabel="Row")
 
@@ -131,18 +150,22 @@ def population_template(result: BlockTables, *, block: Hashable | None = None, a
     rows = checked(result, BlockTables).population
     if rows.empty:
         raise NothingToDrawError("There is nothing to draw: this figure needs blocks that were fitted with pool=True.")
-    block = rows["block"].iloc[-1] if block is None else block
-    if block not in (known := list(dict.fromkeys(rows["block"]))):
-        raise unknown("block", block, known)
-    rows, x = rows[rows["block"].isin([block])], np.arange(len(result.features))
-    each = result.weights.loc[result.weights["block"].isin([block]), "mean"].to_numpy().reshape(-1, x.size)
+    if block is None:
+        block = rows["block"].iloc[-1]
+    known_blocks = list(dict.fromkeys(rows["block"]))
+    if block not in known_blocks:
+        raise unknown("block", block, known_blocks)
+    rows = rows[rows["block"].isin([block])]
+    x = np.arange(len(result.features))
+    weights = result.weights[result.weights["block"].isin([block])]
+    observer_means = weights["mean"].to_numpy().reshape(-1, x.size)  # [observer, feature]
+
     ax = new_axes(ax, size=(6.2, 3.7))
     ax.axhline(0, color=GREY, linewidth=0.8)
-    observers = ax.plot(x - 0.15, each.T, ".", color=GREY, alpha=0.6, markersize=3)
+    observer_dots = ax.plot(x - 0.15, observer_means.T, ".", color=GREY, alpha=0.6, markersize=3)
     intervals(ax, x, rows["low"], rows["high"], BLUE)
-    population = ax.plot(x, rows["mean"], "o", color=BLUE, markersize=4)
-    legend(ax, [*population, observers[0]], ["Population", "Observers"])
-    step = -(-x.size // _MOST_NAMED)
-    name_ticks(ax, x[::step], result.features[::step])
+    (population_dots,) = ax.plot(x, rows["mean"], "o", color=BLUE, markersize=4)
+    legend(ax, [population_dots, observer_dots[0]], ["Population", "Observers"])
+    _name_features(ax, result.features, most_ticks=40)
     ax.set(xlabel="Feature", ylabel="Weight", title="" if block == ONLY else f"Block {text(block)}")
     return ax

@@ -1,41 +1,74 @@
-"""How near the drifting weights are to the ideal ones, at knots along the trials."""
+"""How near the drifting weights are to the ideal ones.
+
+The measures need draws of all the weights together, so they are found only at some of the trials, which are called
+knots.
+"""
 
 import numpy as np
 
-from cuewise._core.typing import Floats, Ints
+from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.learning._features.templates import dot_products
 
 MEASURES = ("dot_product", "reliable", "unreliable")
-_KNOTS, _DRAWS = 400, 1000
+_N_KNOTS = 400
+_N_DRAWS = 1000
 
 
 def knots_for(n_trials: int, edges: Ints) -> Ints:
-    """Space trials evenly, and add both sides of each edge at which the measures may jump."""
-    even = np.linspace(0, n_trials - 1, _KNOTS).round().astype(np.intp)
-    return np.unique(np.concatenate([even, edges[:_KNOTS], edges[:_KNOTS] - 1]))
+    """Choose evenly spaced trials, and those on both sides of each of the `edges`, where the measures may jump."""
+    evenly_spaced = np.linspace(0, n_trials - 1, _N_KNOTS).round().astype(np.intp)
+    edges = edges[:_N_KNOTS]
+    return np.unique(np.concatenate([evenly_spaced, edges, edges - 1]))
 
 
 def measure(
     means: Floats, covariances: Floats, ideals: Floats, levels: tuple[float, float], rng: np.random.Generator
 ) -> dict[str, Floats]:
-    """Give each measure's median and ends, by knot. All knots share their random numbers, so the curves are smooth."""
-    noise = rng.standard_normal((_DRAWS // 2, means.shape[1]))
+    """Give columns, by knot, for each measure's median and for the ends of its interval.
+
+    The weights at a knot are Gaussian. `means` and `ideals` are [knot, feature], and `covariances` is
+    [knot, feature, feature].
+    """
+    # All knots share their random numbers, so the curves are smooth. The numbers come in mirrored pairs.
+    noise = rng.standard_normal((_N_DRAWS // 2, means.shape[1]))
     noise = np.vstack([noise, -noise])
-    values, vectors = np.linalg.eigh(covariances)
-    roots = vectors * np.sqrt(np.maximum(values, 0))[:, None] @ vectors.swapaxes(1, 2)
-    found = np.full((len(MEASURES), len(means), _DRAWS), np.nan)
+    roots = _symmetric_roots(covariances)
+
+    draws_of_measures = np.full((len(MEASURES), len(means), _N_DRAWS), np.nan)
+    dot_product, reliable, unreliable = draws_of_measures  # views, each [knot, draw]
     for knot, (mean, root, ideal) in enumerate(zip(means, roots, ideals, strict=True)):
         if not ideal.any():
             continue
-        draws, size = mean + noise @ root, np.abs(ideal)
-        found[0, knot] = dot_products(draws, ideal)
-        is_reliable = size >= (size.min() + size.max()) / 2 * (1 - 1e-9)
-        for row, members in ((1, is_reliable), (2, ~is_reliable)):
-            if members.any():
-                found[row, knot] = draws @ (np.where(ideal < 0, -1, 1) * members) / members.sum()
-    quantiles = np.quantile(found, (0.5, *levels), axis=2)
-    return {
-        name + end: quantiles[place, row]
-        for row, name in enumerate(MEASURES)
-        for place, end in enumerate(("", "_low", "_high"))
-    }
+        weights = mean + noise @ root  # [draw, feature]
+        is_reliable = _is_reliable(ideal)
+        dot_product[knot] = dot_products(weights, ideal)
+        reliable[knot] = _mean_signed_weight(weights, ideal, is_reliable)
+        unreliable[knot] = _mean_signed_weight(weights, ideal, ~is_reliable)
+
+    medians, lows, highs = np.quantile(draws_of_measures, (0.5, *levels), axis=2)
+    columns: dict[str, Floats] = {}
+    for name, median, low, high in zip(MEASURES, medians, lows, highs, strict=True):
+        columns |= {name: median, f"{name}_low": low, f"{name}_high": high}
+    return columns
+
+
+def _symmetric_roots(covariances: Floats) -> Floats:
+    """Give the symmetric square root of each matrix. An eigenvalue below zero counts as zero."""
+    eigenvalues, eigenvectors = np.linalg.eigh(covariances)
+    sds = np.sqrt(np.maximum(eigenvalues, 0))
+    return (eigenvectors * sds[:, None]) @ eigenvectors.swapaxes(1, 2)
+
+
+def _is_reliable(ideal: Floats) -> Bools:
+    """Mark the features whose ideal weight is at least as near in size to the largest as to the smallest."""
+    size = np.abs(ideal)
+    half_way = (size.min() + size.max()) / 2
+    return size >= half_way * (1 - 1e-9)  # so that rounding does not decide a tie
+
+
+def _mean_signed_weight(weights: Floats, ideal: Floats, is_chosen: Bools) -> Floats | float:
+    """Average the chosen features' weights in each draw, signed so that the ideal direction is positive."""
+    if not is_chosen.any():
+        return np.nan
+    ideal_sign = np.where(ideal < 0, -1, 1)
+    return weights @ np.where(is_chosen, ideal_sign, 0) / is_chosen.sum()

@@ -43,27 +43,50 @@ def simulate_drift(
         ``observer`` ("sim1" and so on), ``session``, ``trial``, ``response``, each feature, and each true weight as
         ``weight_`` and its name.
     """
-    if not isinstance(weights, Mapping) or not weights or {*weights} & {*_COLUMNS}:
+    if not isinstance(weights, Mapping) or not weights or any(name in _COLUMNS for name in weights):
         raise OptionError(named("weights"), f" must map features to numbers, under names other than {_COLUMNS}.")
-    names, sizes = list(weights), {"n_observers": n_observers, "n_sessions": n_sessions, "n_trials": n_trials}
-    shape = (*(checks.whole(*item) for item in sizes.items()), len(names))
+    names = list(weights)
+    n_observers = checks.whole("n_observers", n_observers)
+    n_sessions = checks.whole("n_sessions", n_sessions)
+    n_trials = checks.whole("n_trials", n_trials)
+    n_weights = len(names)
+    shape = (n_observers, n_sessions, n_trials, n_weights)
     checks.fits_in_memory("The trials", 5 * np.prod(shape, dtype=float), "Use fewer.")
     rng = seeding.generator(random_state)
-    steps = rng.standard_normal(shape) * _each("step_sd", step_sd, names)
-    steps[:, :, 0] += rng.standard_normal(steps[:, :, 0].shape) * _each("session_sd", session_sd, names)
-    steps[:, 0, 0] = [checks.number("weights", value, low=-1e6, high=1e6) for value in weights.values()]
-    paths = steps.reshape(n_observers, -1, len(names)).cumsum(axis=1).reshape(-1, len(names))
-    x = np.where([name == "intercept" for name in names], 1, rng.standard_normal(paths.shape))
-    observer, session, trial = np.indices(shape[:3]).reshape(3, -1) + 1
-    response = (np.sum(x * paths, axis=1) > rng.logistic(size=len(x))).astype(int)
-    columns = dict(zip(_COLUMNS, (np.char.add("sim", observer.astype(str)), session, trial, response), strict=True))
+    step_sds = _sd_by_weight("step_sd", step_sd, names)
+    session_sds = _sd_by_weight("session_sd", session_sd, names)
+    first_weights = [checks.number("weights", value, low=-1e6, high=1e6) for value in weights.values()]
+
+    # Each observer's path is a running sum of steps, the first of which is from zero to the first weights.
+    steps = rng.standard_normal(shape) * step_sds
+    steps[:, :, 0] += rng.standard_normal((n_observers, n_sessions, n_weights)) * session_sds
+    steps[:, 0, 0] = first_weights
+    paths = steps.reshape(n_observers, -1, n_weights).cumsum(axis=1).reshape(-1, n_weights)  # [row, weight]
+
+    is_intercept = [name == "intercept" for name in names]
+    x = np.where(is_intercept, 1, rng.standard_normal(paths.shape))
+    log_odds = np.sum(x * paths, axis=1)
+    is_positive = log_odds > rng.logistic(size=len(x))
+
+    observer, session, trial = np.indices((n_observers, n_sessions, n_trials)).reshape(3, -1) + 1
+    columns = {
+        "observer": np.char.add("sim", observer.astype(str)),
+        "session": session,
+        "trial": trial,
+        "response": is_positive.astype(int),
+    }
     columns |= {name: values for name, values in zip(names, x.T, strict=True) if name != "intercept"}
-    return pd.DataFrame(columns | {f"weight_{name}": path for name, path in zip(names, paths.T, strict=True)})
+    columns |= {f"weight_{name}": path for name, path in zip(names, paths.T, strict=True)}
+    return pd.DataFrame(columns)
 
 
-def _each(option: str, sds: float | Mapping[Hashable, float], names: list[str]) -> list[float]:
-    for name in sds if isinstance(sds, Mapping) else ():
-        if name not in names:
-            raise unknown("weight", name, names)
-    values = [sds.get(name, 0.0) if isinstance(sds, Mapping) else sds for name in names]
+def _sd_by_weight(option: str, sds: float | Mapping[Hashable, float], names: list[str]) -> list[float]:
+    """Give each weight's SD, from one number for all or from a mapping in which a missing name means zero."""
+    if isinstance(sds, Mapping):
+        for name in sds:
+            if name not in names:
+                raise unknown("weight", name, names)
+        values = [sds.get(name, 0.0) for name in names]
+    else:
+        values = [sds] * len(names)
     return [checks.number(option, value, low=0, high=1e6, ends="[)") for value in values]

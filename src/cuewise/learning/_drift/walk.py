@@ -1,5 +1,11 @@
-"""One observer's trials under the random walk, for any step SDs. Everything here is per SD of each feature."""
+"""One observer's weights as a random walk, given the SDs of its steps.
 
+On each trial the probability of the positive response is expit(x · w), and between trials w takes Gaussian steps. A
+compiled Kalman smoother finds the most probable path of w, and Laplace's approximation about that path gives the
+evidence. The smoother serves CHAINS sets of step SDs in one pass. All weights and SDs here are per SD of their feature.
+"""
+
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,81 +16,128 @@ from cuewise._ext import drift
 from cuewise._ext.density import CHAINS
 from cuewise._ext.memory import aligned_zeros
 
-# A set of step SDs is [step, weight]. Where several steps fall on one trial, their variances add.
+# There is a step into every trial, and a further one into a new session, a named change, or a trial that is suspected
+# of a jump. Where several fall on one trial, their variances add. A set of step SDs is [step, weight].
 STEPS = ("trial", "session", "change", "suspect")
-TRIAL, SESSION, CHANGE, SUSPECT = range(4)
-FIRST_SD = 16.0
-_TAKES = np.array([[0, 0, 0, 0]] + [[1, kind & 1, kind >> 1 & 1, kind >> 2] for kind in range(drift.N_KINDS - 1)])
+TRIAL, SESSION, CHANGE, SUSPECT = range(len(STEPS))
+FIRST_SD = 16.0  # of the prior on the first trial's weights
 _TOLERANCE = 0.01  # on the last Newton step, whose own error is about its square
+
+# The smoother knows a trial only by its kind, which says what steps lead into it. This table is [kind, step].
+_TAKES = np.array(
+    [
+        [0, 0, 0, 0],  # the first trial
+        [1, 0, 0, 0],  # an ordinary trial
+        [1, 1, 0, 0],
+        [1, 0, 1, 0],
+        [1, 1, 1, 0],
+        [1, 0, 0, 1],
+        [1, 1, 0, 1],
+        [1, 0, 1, 1],
+        [1, 1, 1, 1],
+    ]
+)
+_FIRST, _ORDINARY = 0, 1
+_ADDS_TO_KIND = {SESSION: 1, CHANGE: 2, SUSPECT: 4}
 
 
 class Moments(NamedTuple):
-    """Weighted sums over settings of the step SDs."""
+    """Moments of the weights, as weighted sums over sets of step SDs."""
 
-    by_trial: Floats  # [mode, its square plus the variance, mean less mode; trial; weight]
-    knots: Ints
-    products: Floats  # [knot, weight, weight]
+    by_trial: Floats  # [3, trial, weight]: the mode, its square plus the variance, and the mean less the mode
+    knots: Ints  # the trials that have `products`
+    products: Floats  # [knot, weight, weight]: the product of two modes, plus the covariance
 
 
 class RandomWalk:
-    """`sign` is 1, −1, or 0 for a missed trial. `starts` marks the trials that open a session, and a named change."""
+    """One observer's trials, ready to be smoothed under any step SDs.
+
+    `x` is [trial, weight]. `sign` is each response as 1 or −1, or 0 for a missed trial. `starts` is [2, trial], and
+    marks the trials that open a session and those that open a named change. `first_sd` is the prior SD of each weight
+    on the first trial. `on_progress` is called after each pass of the smoother.
+    """
 
     def __init__(
         self, x: Floats, sign: Floats, starts: Bools, first_sd: Floats, on_progress: Callable[[], None]
     ) -> None:
         self.n_trials, self.n_weights = x.shape
-        self.kind = (1 + starts[0] + 2 * starts[1]).astype(np.uint8)
-        self.kind[0] = 0
-        self._first_sd, self._pulse = first_sd, on_progress
+        self._first_sd = first_sd
+        self._on_progress = on_progress
+
+        is_new_session, is_change = starts
+        self.kind = np.full(self.n_trials, _ORDINARY, np.uint8)
+        self.kind[is_new_session] += _ADDS_TO_KIND[SESSION]
+        self.kind[is_change] += _ADDS_TO_KIND[CHANGE]
+        self.kind[0] = _FIRST
+
+        # The smoother reads the kinds and the variances at each call, so they must be changed in place.
         self._variance = np.zeros((drift.N_KINDS, self.n_weights, CHAINS))
-        state = aligned_zeros(drift.state_size(*x.shape), float)
+        state = aligned_zeros(drift.state_size(self.n_trials, self.n_weights), float)
         self._smoother = drift.Smoother(np.ascontiguousarray(x), sign, self.kind, self._variance, state)
-        self._slopes, self._predictor = np.empty((2, *self._variance.shape)), np.zeros(self.n_trials)
+        self._slopes = np.empty((2, *self._variance.shape))
+        self._start = np.zeros(self.n_trials)  # the linear predictors from which the search for a path starts
 
     def takes(self, step: int) -> Bools:
+        """Mark the trials that this step leads into."""
         return _TAKES[self.kind, step] == 1
 
     def suspect(self, trial: int | None) -> None:
-        """Allow the last kind of step into one trial, or into none."""
-        self.kind[self.kind > 4] -= 4
+        """Allow the SUSPECT step into this trial alone, or into none."""
+        self.kind[self.takes(SUSPECT)] -= _ADDS_TO_KIND[SUSPECT]
         if trial is not None:
-            self.kind[trial] += 4
-
-    def _set(self, sds: Floats, first_scale: float = 1.0) -> None:
-        squares = sds[np.arange(CHAINS) % len(sds)] ** 2
-        self._variance[:] = np.einsum("ks,csw->kwc", _TAKES, squares)
-        self._variance[0] = (first_scale * self._first_sd[:, None]) ** 2
+            self.kind[trial] += _ADDS_TO_KIND[SUSPECT]
 
     def evidence(self, sds: Floats) -> Floats:
-        """Give the log evidence for each set of SDs. What follows can ask about the last four."""
-        found = np.empty((-(-len(sds) // CHAINS), CHAINS))
-        for index, out in enumerate(found):
-            self._set(sds[CHAINS * index : CHAINS * (index + 1)])
-            self._smoother.modes(self._predictor, _TOLERANCE, out)
-            self._pulse()
-        if not np.isfinite(found).all():
+        """Give the log evidence for each set in `sds`, which is [set, step, weight].
+
+        The smoother keeps the paths of its last CHAINS sets, for one call of `slopes` or `add_moments`.
+        """
+        n_passes = math.ceil(len(sds) / CHAINS)
+        log_evidence = np.empty((n_passes, CHAINS))
+        for index in range(n_passes):
+            self._set_variances(sds[CHAINS * index : CHAINS * (index + 1)])
+            self._smoother.modes(self._start, _TOLERANCE, log_evidence[index])
+            self._on_progress()
+        if not np.isfinite(log_evidence).all():
             raise FloatingPointError("the search for the most probable weights did not converge")
-        return found.ravel()[: len(sds)]
+        return log_evidence.ravel()[: len(sds)]
 
     def slopes(self, which: int, jumps: Floats | None = None) -> Floats:
-        """Give one set's derivatives of the evidence by each step's variance, and its summed information.
+        """Differentiate the log evidence of one of the last sets by the variance of each step.
 
-        Later searches start from its mode. `jumps` receives the score and the information of a jump into each trial.
+        Give [2, step, weight]: the derivatives, and the information summed over the trials that take the step. Later
+        searches start from this set's path. If `jumps` is given, [2, trial, weight], the score and the information of a
+        jump into each trial are added to it.
         """
-        self._predictor[:] = 0
-        self._smoother.spread(np.eye(CHAINS)[which], self._slopes, self._predictor, jumps)
-        return _TAKES.T @ self._slopes[..., which]
+        only_this_set = np.eye(CHAINS)[which]
+        self._start[:] = 0  # the smoother adds the path's linear predictors to it
+        self._smoother.spread(only_this_set, self._slopes, self._start, jumps)
+        by_kind = self._slopes[..., which]  # [2, kind, weight]
+        return _TAKES.T @ by_kind
 
     def no_moments(self, knots: Ints) -> Moments:
-        size = self.n_weights
-        return Moments(np.zeros((3, self.n_trials, size)), knots, np.zeros((knots.size, size, size)))
+        """Give sums of zero, for `add_moments` to add to."""
+        by_trial = np.zeros((3, self.n_trials, self.n_weights))
+        products = np.zeros((knots.size, self.n_weights, self.n_weights))
+        return Moments(by_trial, knots, products)
 
     def add_moments(self, shares: Floats, into: Moments) -> None:
+        """Add the moments under each of the last sets, multiplied by that set's share."""
         shares = np.pad(shares, (0, CHAINS - shares.size))
-        self._smoother.spread(shares, self._slopes, np.zeros(self.n_trials), None, *into)
+        unwanted_predictors = np.zeros(self.n_trials)
+        self._smoother.spread(shares, self._slopes, unwanted_predictors, None, into.by_trial, into.knots, into.products)
 
     def forecast(self, sds: Floats) -> Floats:
-        """Give each trial's log odds from the earlier trials, as [set, trial]."""
-        self._set(sds, 1 / FIRST_SD)  # a filter never revises its first guesses, so they must not be wild
-        self._smoother.forecast(log_odds := np.empty((self.n_trials, CHAINS)))
+        """Give each trial's log odds from the earlier trials alone, as [set, trial], for up to CHAINS sets."""
+        # A filter never revises its first guesses, so it starts from a narrower prior that keeps them moderate.
+        self._set_variances(sds, first_scale=1 / FIRST_SD)
+        log_odds = np.empty((self.n_trials, CHAINS))
+        self._smoother.forecast(log_odds)
         return log_odds.T[: len(sds)]
+
+    def _set_variances(self, sds: Floats, first_scale: float = 1.0) -> None:
+        """Give the smoother the variance of each kind of trial. Fewer sets than CHAINS are repeated to fill it."""
+        step_variances = sds[np.arange(CHAINS) % len(sds)] ** 2
+        # The indices are the kind, the step, the set and the weight.
+        self._variance[:] = np.einsum("ks,csw->kwc", _TAKES, step_variances)
+        self._variance[_FIRST] = (first_scale * self._first_sd[:, None]) ** 2

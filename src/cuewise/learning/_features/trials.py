@@ -1,4 +1,8 @@
-"""A user's trial table as one row per choice."""
+"""Reading a user's table of trials, so that each choice has one row of features.
+
+In a task with two intervals, a feature is its value in the second interval less its value in the first. The table may
+give the two values in two columns, or on two rows.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -16,10 +20,12 @@ FeatureColumns: TypeAlias = Sequence[Hashable] | Mapping[Hashable, tuple[Hashabl
 
 
 class FeatureTrials(TrialTable):
-    """Choices with what was shown on each trial. Its conditions are blocks or sessions.
+    """Choices, with what was shown on each trial. Its conditions are blocks or sessions.
 
-    `response` is 1 for the positive response, which with two intervals is choosing the second. Two rows for a trial's
-    intervals are folded into one.
+    Every array has an entry for each row of the table. `response` is 1 for the positive response, which with two
+    intervals is choosing the second. `category` is the correct response, coded in the same way. `features` is
+    [row, feature], with NaN for a feature that was not shown, and `covariates` is [row, covariate]. Where a trial has
+    a row for each interval, the second row stands for the whole trial.
     """
 
     def __init__(
@@ -39,89 +45,41 @@ class FeatureTrials(TrialTable):
         blank_features: str,
         kind: str = "block",
     ) -> None:
-        names = [str(name) for name in (*as_list(features), *as_list(covariates))]
-        if not as_list(features) or len({*names, str(response)}) <= len(names):
-            raise ValueError("Name at least one feature, and no column twice among features, covariates and response.")
-        if (interval is None) != (trial is None) or (interval is not None and isinstance(features, Mapping)):
+        _require_distinct_columns(as_list(features), as_list(covariates), response)
+        has_two_rows = interval is not None
+        if has_two_rows != (trial is not None) or (has_two_rows and isinstance(features, Mapping)):
             raise ValueError("For two rows per trial, give both interval and trial, and features as a plain list.")
         super().__init__(trials, observer=observer, condition=block, kind=kind)
+        self.two_intervals = has_two_rows or isinstance(features, Mapping)
         self.response, self.answers = self.read_choices(response, positive=positive, missed=missed)
-        self._read_features(features, as_list(covariates), blank_features)
-        self._read_category(category)
+        self.features = self._read_features(features, blank_features)
+        self.covariates = self._read_numbers(as_list(covariates), blanks="exclude")
+        self.category = None if category is None else self._read_category(category)
         self.warn_if_pooled([response, block, features, covariates, category, interval, trial])
-        if interval is not None:
-            self._pair_intervals(interval, trial)
-
-    def _read_features(self, features: FeatureColumns, covariates: list[Hashable], blank_features: str) -> None:
-        checks.one_of("blank_features", blank_features, ("error", "absent", "exclude"))
-        self.two_intervals = isinstance(features, Mapping)
-        if isinstance(features, Mapping):
-            if any(not isinstance(pair, tuple | list) or len(pair) != 2 for pair in features.values()):
-                raise ValueError("As a mapping, features gives each name its columns in the first and second interval.")
-            first, second = (self._numbers([pair[i] for pair in features.values()], blank_features) for i in (0, 1))
-            self.features = _difference(second, first)
-        else:
-            self.features = self._numbers(as_list(features), blank_features)
-        self.covariates = self._numbers(covariates, "exclude")
-
-    def _read_category(self, column: Hashable | None) -> None:
-        """Read the correct response, which is coded as the responses are."""
-        self.category: Floats | None = None
-        if column is None:
-            return
-        codes, values = _table.labels(self.table, column)
-        self.exclude(codes < 0, "blank category")
-        positive, *others = self.answers
-        wrong = [values[code] for code in np.unique(codes[self.kept]) if values[code] != positive]
-        if len({*wrong, *others}) > 1:
-            raise ValueError(
-                f"Column {column!r} must hold the correct response, coded as the responses are "
-                f"({_table.listing(self.answers)}), but has {_table.listing(wrong)}."
-            )
-        self.category = np.array([*(value == positive for value in values), False], dtype=float)[codes]
-
-    def _pair_intervals(self, interval: Hashable, trial: Columns) -> None:
-        """Fold each trial's first row into its second, whose features become the difference between the two."""
-        (side, sides), (number, _) = _table.labels(self.table, interval), _table.labels(self.table, trial)
-        if len(sides) != 2 or not all(isinstance(value, int | float) for value in sides):
-            raise ValueError(f"Column {interval!r} must number two intervals, but has {_table.listing(sides)}.")
-        self.exclude((side < 0) | (number < 0), "blank interval or trial")
-        is_second = side == np.argmax(sides)
-        rows = np.flatnonzero((side >= 0) & (number >= 0) & (self.observer >= 0) & (self.condition >= 0))
-        keys = pd.MultiIndex.from_arrays(
-            [codes[rows] for codes in (self.observer, self.condition, number)]
-        ).factorize()[0]
-        if (repeated := pd.Index(2 * keys + is_second[rows]).duplicated()).any():
-            raise OptionError(
-                f"Row {self.table.index[rows[repeated][0]]} repeats an interval of its trial. If trial numbers start "
-                "again in each block or session, list those columns too, as in ",
-                Option("trial", ["block", "trial"]),
-                ".",
-            )
-        pairs = np.full((2, keys.max(initial=-1) + 1), -1)
-        pairs[is_second[rows].astype(int), keys] = rows
-        first, second = pairs[:, (pairs >= 0).all(axis=0)]
-        self.exclude(~self._marked(np.r_[first, second]), "only one interval")
-
-        self.merge(first, into=second)
-        for values, what in ((self.response, "chosen"), (self.category, "correct")):
-            if values is not None:
-                self.exclude(self._marked(second[values[first] == values[second]]), f"not exactly one interval {what}")
-        self.features[second] = _difference(self.features[second], self.features[first])
-        # A covariate of the whole trial stands on both rows. One of the interval enters as the features do.
-        usable = self.kept[second]
-        differs = ~_table.equal(self.covariates[second[usable]], self.covariates[first[usable]]).all(axis=0)
-        self.covariates[second] -= differs * self.covariates[first]
-        self.two_intervals = True
+        if has_two_rows:
+            first, second = self._pair_intervals(interval, trial)
+            self._fold(first, second)
 
     def signs(self, rows: Ints) -> Floats:
         """Give 1 for the positive response, −1 for the other, and 0 for a trial that is left out."""
         return np.where(self.kept[rows], 2 * self.response[rows] - 1, 0)
 
-    def _marked(self, rows: Ints) -> Bools:
-        return np.bincount(rows, minlength=len(self.table)) > 0
+    def _read_features(self, features: FeatureColumns, blank_features: str) -> Floats:
+        checks.one_of("blank_features", blank_features, ("error", "absent", "exclude"))
+        if not isinstance(features, Mapping):
+            return self._read_numbers(as_list(features), blank_features)
+        pairs = list(features.values())
+        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+            raise ValueError("As a mapping, features gives each name its columns in the first and second interval.")
+        in_first = self._read_numbers([first for first, _ in pairs], blank_features)
+        in_second = self._read_numbers([second for _, second in pairs], blank_features)
+        return _difference(in_second, in_first)
 
-    def _numbers(self, columns: list[Hashable], blanks: str) -> Floats:
+    def _read_numbers(self, columns: list[Hashable], blanks: str) -> Floats:
+        """Read columns as [row, column], with NaN for a blank.
+
+        `blanks` is "error" to refuse blanks, "exclude" to leave their rows out, or "absent" to let them stand.
+        """
         values = np.empty((len(self.table), len(columns)))
         for index, name in enumerate(columns):
             values[:, index] = _table.numeric(self.table, name)
@@ -136,13 +94,92 @@ class FeatureTrials(TrialTable):
                     Option("blank_features", "exclude"),
                     ".",
                 )
+            # A reason takes its place in the order of reasons even when it leaves out no rows.
             self.exclude(is_blank & (blanks == "exclude"), f"blank {name}")
         return values
 
+    def _read_category(self, column: Hashable) -> Floats:
+        """Give 1 where the correct response is the positive one, and 0 elsewhere."""
+        codes, values = _table.labels(self.table, column)
+        self.exclude(codes < 0, "blank category")
+        positive, *other_answers = self.answers
+        other_categories = [values[code] for code in np.unique(codes[self.kept]) if values[code] != positive]
+        if len({*other_categories, *other_answers}) > 1:
+            raise ValueError(
+                f"Column {column!r} must hold the correct response, coded as the responses are "
+                f"({_table.listing(self.answers)}), but has {_table.listing(other_categories)}."
+            )
+        is_positive = [value == positive for value in values]
+        is_positive.append(False)  # for a blank, whose code is −1
+        return np.array(is_positive, dtype=float)[codes]
+
+    def _pair_intervals(self, interval: Hashable, trial: Columns) -> tuple[Ints, Ints]:
+        """Give the rows of each trial's first interval, and of its second. Leave out rows that have no partner."""
+        interval_code, intervals = _table.labels(self.table, interval)
+        trial_code, _ = _table.labels(self.table, trial)
+        if len(intervals) != 2 or not all(isinstance(value, int | float) for value in intervals):
+            raise ValueError(f"Column {interval!r} must number two intervals, but has {_table.listing(intervals)}.")
+        is_blank = (interval_code < 0) | (trial_code < 0)
+        self.exclude(is_blank, "blank interval or trial")
+
+        rows = np.flatnonzero(~is_blank & (self.observer >= 0) & (self.condition >= 0))
+        is_second = interval_code[rows] == np.argmax(intervals)
+        trial_labels = pd.MultiIndex.from_arrays([self.observer[rows], self.condition[rows], trial_code[rows]])
+        trial_id, _ = trial_labels.factorize()
+        is_repeat = pd.Index(2 * trial_id + is_second).duplicated()
+        if is_repeat.any():
+            raise OptionError(
+                f"Row {self.table.index[rows[is_repeat][0]]} repeats an interval of its trial. If trial numbers start "
+                "again in each block or session, list those columns too, as in ",
+                Option("trial", ["block", "trial"]),
+                ".",
+            )
+
+        n_trials = trial_id.max(initial=-1) + 1
+        row_of = np.full((2, n_trials), -1)  # [interval, trial]
+        row_of[is_second.astype(int), trial_id] = rows
+        has_both = (row_of >= 0).all(axis=0)
+        first, second = row_of[:, has_both]
+        self.exclude(~self._mask(np.concatenate([first, second])), "only one interval")
+        return first, second
+
+    def _fold(self, first: Ints, second: Ints) -> None:
+        """Fold each trial's first row into its second, whose features become the difference between the two."""
+        self.merge(first, into=second)
+        both_or_neither = self.response[first] == self.response[second]
+        self.exclude(self._mask(second[both_or_neither]), "not exactly one interval chosen")
+        if self.category is not None:
+            both_or_neither = self.category[first] == self.category[second]
+            self.exclude(self._mask(second[both_or_neither]), "not exactly one interval correct")
+        self.features[second] = _difference(self.features[second], self.features[first])
+
+        # A covariate of the whole trial is the same on both rows, and stays as it is. One that belongs to the interval
+        # becomes a difference, as the features do.
+        is_kept = self.kept[second]
+        is_of_trial = _table.equal(self.covariates[second[is_kept]], self.covariates[first[is_kept]]).all(axis=0)
+        share_subtracted = np.where(is_of_trial, 0.0, 1.0)
+        self.covariates[second] -= share_subtracted * self.covariates[first]
+
+    def _mask(self, rows: Ints) -> Bools:
+        """Give True at these rows of the table."""
+        mask = np.zeros(len(self.table), bool)
+        mask[rows] = True
+        return mask
+
+
+def _require_distinct_columns(features: list[Hashable], covariates: list[Hashable], response: Hashable) -> None:
+    names = [str(name) for name in (*features, *covariates, response)]
+    if not features or len(set(names)) < len(names):
+        raise ValueError("Name at least one feature, and no column twice among features, covariates and response.")
+
 
 def _difference(second: Floats, first: Floats) -> Floats:
-    return np.where(
-        np.isnan(second) & np.isnan(first),
-        np.nan,
-        np.where(_table.equal(second, first), 0, np.nan_to_num(second) - np.nan_to_num(first)),
-    )
+    """Subtract the first interval's features from the second's.
+
+    A feature that one interval lacks counts as 0 there, and one that both lack stays NaN. Values that are equal but
+    for rounding give exactly 0.
+    """
+    difference = np.nan_to_num(second) - np.nan_to_num(first)
+    difference[_table.equal(second, first)] = 0
+    difference[np.isnan(second) & np.isnan(first)] = np.nan
+    return difference

@@ -63,43 +63,62 @@ def simulate_observer(
         raise OptionError(
             named("task"), f" must come from two_feature_task or twenty_feature_task; got a {type(task).__name__}."
         )
-    X, category = task.trials[task.features].to_numpy(), task.trials["category"].to_numpy()
+    X = task.trials[task.features].to_numpy()
+    category = task.trials["category"].to_numpy()
     block = task.trials["block"].to_numpy() - 1
-    templates = np.array(list(task.ideal.values()))
+    templates = np.array(list(task.ideal.values()))  # [block, feature]
     if weights is not None:
-        weights = _table.by_label("weights", weights, task.features)
-        if strategy in ("regularized", "learning") or _table.finite("weights", weights).shape != X.shape[1:]:
-            raise OptionError(
-                named("weights"), f" takes {X.shape[1]} numbers, for an ideal, exploring or lapsing observer."
-            )
-        templates[:] = _table.finite("weights", weights)
+        templates[:] = _checked_weights(weights, task.features, strategy)
 
     if strategy == "regularized":
-        variance = checks.number("prior_scale", prior_scale, low=1e-6, high=1e6) ** 2
-        # Weighting the trials equals dividing the penalty, whose name depends on scikit-learn's version.
-        ridge = LogisticRegression(fit_intercept=False, solver="newton-cholesky")
-        for b in range(len(templates)):
-            templates[b] = ridge.fit(X[block == b], category[block == b], sample_weight=variance).coef_[0]
-    if strategy == "exploring":
+        prior_scale = checks.number("prior_scale", prior_scale, low=1e-6, high=1e6)
+        for index in range(len(templates)):
+            in_block = block == index
+            templates[index] = _most_probable_weights(X[in_block], category[in_block], prior_scale)
+    elif strategy == "exploring":
         templates /= checks.number("temperature", temperature, low=1e-12)
+
     if strategy == "learning":
-        rate = checks.number("learning_rate", learning_rate, low=0, high=1e6, ends="[)")
-        p = _learn(X, category, rate, checks.number("forgetting", forgetting, low=0, high=1, ends="[]"))
+        learning_rate = checks.number("learning_rate", learning_rate, low=0, high=1e6, ends="[)")
+        forgetting = checks.number("forgetting", forgetting, low=0, high=1, ends="[]")
+        p = _learn(X, category, learning_rate, forgetting)
     else:
         p = special.expit((X * templates[block]).sum(axis=1))
     if strategy == "lapsing":
-        p = EVEN_ODDS.probability(p, checks.number("lapse", lapse, low=0, high=1, ends="[]"))
+        lapse = checks.number("lapse", lapse, low=0, high=1, ends="[]")
+        p = EVEN_ODDS.probability(p, lapse)
 
+    says_a = seeding.generator(random_state).random(len(p)) < p
     trials = task.trials.copy()
     trials.insert(0, "observer", f"simulated {strategy}")
-    trials.insert(4, "response", (seeding.generator(random_state).random(len(p)) < p).astype(int))
+    trials.insert(4, "response", says_a.astype(int))  # after the observer, block, trial and category
     return trials
 
 
+def _checked_weights(weights: ArrayLike, features: list[str], strategy: Strategy) -> Floats:
+    """Give the user's template in the order of the features, if the strategy can use one."""
+    weights = _table.by_label("weights", weights, features)
+    if strategy not in ("regularized", "learning"):
+        template = _table.finite("weights", weights)
+        if template.shape == (len(features),):
+            return template
+    raise OptionError(named("weights"), f" takes {len(features)} numbers, for an ideal, exploring or lapsing observer.")
+
+
+def _most_probable_weights(X: Floats, category: Floats, prior_sd: float) -> Floats:
+    """Give the posterior mode of a logistic regression, under a Gaussian prior about zero."""
+    ridge = LogisticRegression(fit_intercept=False, solver="newton-cholesky")
+    # Weighting the trials equals dividing the penalty, whose name depends on scikit-learn's version.
+    ridge.fit(X, category, sample_weight=prior_sd**2)
+    return ridge.coef_[0]
+
+
 def _learn(X: Floats, category: Floats, rate: float, forgetting: float) -> Floats:
-    """Give the probability of saying A on each trial, before its feedback."""
-    w, p = np.zeros(X.shape[1]), np.empty(len(X))
+    """Follow the delta rule, and give the probability of saying A on each trial, before its feedback."""
+    weights = np.zeros(X.shape[1])
+    p = np.empty(len(X))
     for trial, x in enumerate(X):
-        p[trial] = special.expit(w @ x)
-        w += rate * (category[trial] - p[trial]) * x - forgetting * w
+        p[trial] = special.expit(weights @ x)
+        error = category[trial] - p[trial]
+        weights += rate * error * x - forgetting * weights
     return p

@@ -1,6 +1,7 @@
 """The two classification tasks of Orhan, Michel & Jacobs (2010), and their ideal observer."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,9 @@ from cuewise._core.errors import OptionError, named
 from cuewise._core.storage import Stored
 from cuewise._core.typing import Floats, RandomState
 
-RELIABLE_VARIANCE, UNRELIABLE_VARIANCE = 1.0, 25.0
-TRUNCATION = 2.0
+RELIABLE_VARIANCE = 1.0
+UNRELIABLE_VARIANCE = 25.0
+TRUNCATION = 2.0  # in SDs of the noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,10 @@ class Task(Stored, home="cuewise.learning"):
     @property
     def ideal(self) -> dict[int, Floats]:
         """The ideal weights of each block, as `analyze_blocks` takes them."""
-        return {block: ideal_weights(self.prototype, -self.prototype, v) for block, v in enumerate(self.variances, 1)}
+        return {
+            block: ideal_weights(self.prototype, -self.prototype, variances)
+            for block, variances in enumerate(self.variances, start=1)
+        }
 
 
 def ideal_weights(mean_a: ArrayLike, mean_b: ArrayLike, covariance: ArrayLike) -> Floats:
@@ -60,25 +65,33 @@ def ideal_weights(mean_a: ArrayLike, mean_b: ArrayLike, covariance: ArrayLike) -
         The inverse covariance times the difference of the means. Labelled arguments are matched to `mean_a`.
     """
     names = _table.labels_of(mean_a) or _table.labels_of(mean_b)
-    a, b, spread = (
-        _table.finite(name, _table.by_label(name, values, names, square=True))
-        for name, values in (("mean_a", mean_a), ("mean_b", mean_b), ("covariance", covariance))
-    )
-    if a.ndim != 1 or not a.size or b.shape != a.shape or spread.shape not in ((), a.shape, a.shape * 2):
+    a = _in_order("mean_a", mean_a, names)
+    b = _in_order("mean_b", mean_b, names)
+    noise = _in_order("covariance", covariance, names)
+    are_like_vectors = a.ndim == 1 and a.size > 0 and b.shape == a.shape
+    if not are_like_vectors or noise.shape not in ((), (a.size,), (a.size, a.size)):
         raise ValueError(
-            f"The means have shapes {a.shape} and {b.shape}, and the covariance {spread.shape}. "
+            f"The means have shapes {a.shape} and {b.shape}, and the covariance {noise.shape}. "
             "Give two vectors of one length, and a matrix or vector to match."
         )
-    variances = np.diag(spread) if spread.ndim == 2 else spread
+    is_matrix = noise.ndim == 2
+    variances = np.diag(noise) if is_matrix else noise
     if (variances <= 0).any():
         raise ValueError("Every variance must be positive.")
-    if spread.ndim < 2:
-        return (a - b) / spread
+    if not is_matrix:
+        return (a - b) / variances
+
+    # Working with correlations keeps the features' units out of the check and the solution.
     sd = np.sqrt(variances)
-    correlation = spread / np.outer(sd, sd)
+    correlation = noise / np.outer(sd, sd)
     if not np.allclose(correlation, correlation.T) or np.linalg.eigvalsh(correlation)[0] < 1e-12:
         raise ValueError("The covariance must be symmetric and positive definite. Remove any duplicate feature.")
     return linalg.solve(correlation, (a - b) / sd, assume_a="pos") / sd
+
+
+def _in_order(option: str, values: ArrayLike, names: Any) -> Floats:
+    """Give an argument as finite numbers. If it has labels, they are put in the order of `names`."""
+    return _table.finite(option, _table.by_label(option, values, names, square=True))
 
 
 def log_likelihood(X: ArrayLike, y: ArrayLike, weights: ArrayLike) -> Floats:
@@ -98,14 +111,23 @@ def log_likelihood(X: ArrayLike, y: ArrayLike, weights: ArrayLike) -> Floats:
     ndarray of shape (...)
         The log-likelihood of each.
     """
-    weights = _table.by_label("weights", weights, _table.labels_of(_table.as_pandas(X)))
-    features, responses, points = _table.finite("X", X), _table.finite("y", y), _table.finite("weights", weights)
+    feature_names = _table.labels_of(_table.as_pandas(X))
+    weights = _table.by_label("weights", weights, feature_names)
+    features = _table.finite("X", X)
+    responses = _table.finite("y", y)
+    points = _table.finite("weights", weights)
     if features.ndim != 2 or responses.shape != features.shape[:1] or points.shape[-1:] != features.shape[1:]:
         raise ValueError(f"The shapes of X {features.shape}, y {responses.shape} and weights {points.shape} disagree.")
     if not np.isin(responses, (0, 1)).all():
         raise ValueError("y must hold only 1 and 0.")
-    signed = features * (2 * responses - 1)[:, None]
-    return sum((special.log_expit(points @ row) for row in signed), np.zeros(points.shape[:-1]))
+
+    signs = 2 * responses - 1
+    signed_features = features * signs[:, None]
+    # Adding one trial at a time avoids an array of every trial at every point of the grid.
+    total = np.zeros(points.shape[:-1])
+    for trial in signed_features:
+        total = total + special.log_expit(points @ trial)
+    return total
 
 
 def two_feature_task(variances: ArrayLike = (1, 1), *, n_trials: int = 600, random_state: RandomState = None) -> Task:
@@ -125,10 +147,11 @@ def two_feature_task(variances: ArrayLike = (1, 1), *, n_trials: int = 600, rand
     Task
         The simulated stimuli.
     """
-    spread = _table.finite("variances", variances)
-    if spread.shape != (2,) or (spread <= 0).any():
+    checked = _table.finite("variances", variances)
+    if checked.shape != (2,) or (checked <= 0).any():
         raise OptionError(named("variances"), f" must be two positive numbers; got {variances!r}.")
-    return _draw(np.array([-1.0, 1.0]), spread[None], n_trials, np.inf, seeding.generator(random_state))
+    prototype = np.array([-1.0, 1.0])
+    return _draw_task(prototype, checked[None], n_trials, truncation=np.inf, rng=seeding.generator(random_state))
 
 
 def twenty_feature_task(*, n_blocks: int = 12, n_trials: int = 600, random_state: RandomState = None) -> Task:
@@ -150,21 +173,33 @@ def twenty_feature_task(*, n_blocks: int = 12, n_trials: int = 600, random_state
     Task
         The simulated stimuli, as coefficients. `make_stimuli` turns them into images.
     """
-    rng, n_blocks = seeding.generator(random_state), checks.whole("n_blocks", n_blocks, low=2, high=10_000)
-    is_first_half = np.arange(n_blocks)[:, None] < n_blocks // 2
-    variances = np.where((rng.permutation(20) < 10) == is_first_half, RELIABLE_VARIANCE, UNRELIABLE_VARIANCE)
-    return _draw(rng.choice([-1.0, 1.0], 20), variances, n_trials, TRUNCATION, rng)
+    rng = seeding.generator(random_state)
+    n_blocks = checks.whole("n_blocks", n_blocks, low=2, high=10_000)
+    is_reliable_first = rng.permutation(20) < 10
+    is_first_half = np.arange(n_blocks) < n_blocks // 2
+    is_reliable = is_reliable_first == is_first_half[:, None]  # [block, feature]
+    variances = np.where(is_reliable, RELIABLE_VARIANCE, UNRELIABLE_VARIANCE)
+    prototype = rng.choice([-1.0, 1.0], 20)
+    return _draw_task(prototype, variances, n_trials, TRUNCATION, rng)
 
 
-def _draw(prototype: Floats, variances: Floats, n_trials: int, truncation: float, rng: np.random.Generator) -> Task:
-    n_trials, (n_blocks, n_features) = checks.whole("n_trials", n_trials), variances.shape
+def _draw_task(
+    prototype: Floats, variances: Floats, n_trials: int, truncation: float, rng: np.random.Generator
+) -> Task:
+    """Draw `n_trials` stimuli in each block. `variances` is [block, feature], and `truncation` is in SDs."""
+    n_trials = checks.whole("n_trials", n_trials)
+    n_blocks, n_features = variances.shape
     checks.fits_in_memory("The task", 4 * n_trials * variances.size, "Use fewer trials.")
+
     noise = rng.standard_normal((n_blocks * n_trials, n_features))
     while (is_far := np.abs(noise) > truncation).any():
         noise[is_far] = rng.standard_normal(is_far.sum())
     block, trial = np.divmod(np.arange(len(noise)), n_trials)
     category = rng.integers(2, size=len(noise))
-    X = np.outer(2 * category - 1, prototype) + noise * np.sqrt(variances[block])
-    features = [f"x{j + 1}" for j in range(n_features)]
-    columns = {"block": block + 1, "trial": trial + 1, "category": category} | dict(zip(features, X.T, strict=True))
+    sign = 2 * category - 1
+    X = np.outer(sign, prototype) + noise * np.sqrt(variances[block])
+
+    features = [f"x{index + 1}" for index in range(n_features)]
+    columns = {"block": block + 1, "trial": trial + 1, "category": category}
+    columns |= dict(zip(features, X.T, strict=True))
     return Task(pd.DataFrame(columns), features, prototype, variances)
