@@ -1,8 +1,12 @@
-"""The group's tables, from its observers' rows."""
+"""The group's tables, from its observers' rows.
+
+Observers are the sampling unit: each gives one number to a test of the group. SDs and efficiencies are averaged as
+logarithms. Throughout, `members` maps each combined condition to its cues.
+"""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
-from itertools import zip_longest
+from collections.abc import Hashable, Mapping
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,153 +17,229 @@ from cuewise._core.typing import Floats
 from cuewise.cues._experiment.design import counterpart
 from cuewise.cues._result.observer_rows import unless_mixed
 from cuewise.cues._verdicts.combinations import LOG_NAMES, with_holm
-from cuewise.cues._verdicts.group import equal_means, group_tests
+from cuewise.cues._verdicts.group import GroupOutcome, equal_means, group_tests
 from cuewise.cues._verdicts.inference import calibrated_verdict
 
-AGREEMENT, WEIGHTS_DIFFER = "efficiency differs between combinations", "weights differ between combinations"
-SIGMA_GROWS, WEIGHT_CHANGES = "sigma grows with the conflict", "weight changes with the conflict"
+# The names of the checks, as they stand in the table.
+AGREEMENT = "efficiency differs between combinations"
+WEIGHTS_DIFFER = "weights differ between combinations"
+SIGMA_GROWS = "sigma grows with the conflict"
+WEIGHT_CHANGES = "weight changes with the conflict"
 NOISE_GROWS = "noise grows with the target"
 
 
 def group_rows(tables: Mapping[str, list[Row]], members: Mapping[Any, Any], alpha: float) -> dict[str, list[Row]]:
-    """List the single cues and then their combinations, in the order of `members`."""
-    order = dict.fromkeys([*(cue for cues in zip_longest(*members.values()) for cue in cues), *members])
+    """Give the rows of each of the group's tables, from the rows of the observers' `tables`."""
+    tables = _sorted_by_condition(tables, members)
+    by_condition = _measured_groups(tables["conditions"], "sigma", by=["condition"])
+    by_combination = _groups(tables["combinations"], by=["condition"])
+    by_cue = _measured_groups(tables["weights"], "observed", by=["condition", "cue"])
+
+    conditions = [_condition_row(rows, alpha) for rows in by_condition]
+    combinations = with_holm([_combination_row(rows, alpha) for rows in by_combination if len(rows) > 1])
+    weights = [_weight_row(rows, alpha) for rows in by_cue]
+    checks = _checks_between_combinations(tables, members) + _checks_of_slopes(tables)
+    group_tables = {
+        "group_conditions": conditions,
+        "group_combinations": combinations,
+        "group_weights": weights,
+        "group_checks": checks,
+    }
+
+    by_observer = _groups(tables["combinations"], by=["observer"])
+    if len(by_observer) > 1:
+        group_tables["group"] = _pooled_test_rows(by_observer, combinations, _agreement_p_value(checks), alpha)
+    return group_tables
+
+
+def _sorted_by_condition(tables: Mapping[str, list[Row]], members: Mapping[Any, Any]) -> dict[str, list[Row]]:
+    """Sort the rows: every combination's first cue, then every second cue and so on, the combinations, and the rest."""
+    cues = chain.from_iterable(zip_longest(*members.values()))
+    order = dict.fromkeys([*cues, *members])
     rank = {label: place for place, label in enumerate(order)}
-    tables = {"observers": tables["observers"]} | {
-        name: sorted(tables[name], key=lambda row: rank.get(row["condition"], len(rank)))
-        for name in ("conditions", "combinations", "weights", "conflicts")
-    }
-    combinations = _by(tables["combinations"], "condition")
-    found = {
-        "group_conditions": [_condition(rows, alpha) for rows in _measured(tables["conditions"], "sigma", "condition")],
-        "group_combinations": with_holm([_combination(rows, alpha) for rows in combinations if len(rows) > 1]),
-        "group_weights": [
-            _weight(rows, alpha) for rows in _measured(tables["weights"], "observed", "condition", "cue")
-        ],
-        "group_checks": list(_checks(tables, members)),
-    }
-    observers = _by(tables["combinations"], "observer")
-    if len(observers) < 2:
-        return found
-    group = group_tests(
-        [{test: _values(rows, f"log_{name}").mean() for test, name in LOG_NAMES.items()} for rows in observers], alpha
-    )
-    agreement = next((row.get("p_value", np.nan) for row in found["group_checks"] if row["check"] == AGREEMENT), np.nan)
-    verdict = calibrated_verdict({test: one.outcome for test, one in group.items()})
-    shared = {
-        "n_observers": len(observers),
-        "df": len(observers) - 1,
-        "verdict": unless_mixed(verdict, agreement, found["group_combinations"], alpha),
-    }
-    found["group"] = [
-        shared | outcome._asdict() | {"test": test, "low": low, "high": high, "t": t}
-        for test, (outcome, low, high, t) in group.items()
-    ]
-    return found
+    sorted_tables = {"observers": tables["observers"]}
+    for name in ("conditions", "combinations", "weights", "conflicts"):
+        sorted_tables[name] = sorted(tables[name], key=lambda row: rank.get(row["condition"], len(rank)))
+    return sorted_tables
 
 
-def _by(rows: list[Row], *keys: str) -> list[list[Row]]:
+def _groups(rows: list[Row], by: list[str]) -> list[list[Row]]:
+    """Group the rows that are alike in some columns, in their order of appearance."""
     groups = defaultdict(list)
     for row in rows:
-        groups[tuple(row[key] for key in keys)].append(row)
+        key = tuple(row[column] for column in by)
+        groups[key].append(row)
     return list(groups.values())
 
 
-def _measured(rows: list[Row], column: str, *keys: str) -> list[list[Row]]:
-    """Group the rows that have a value, where two or more observers do."""
-    groups = ([row for row in group if np.isfinite(row.get(column, np.nan))] for group in _by(rows, *keys))
-    return [group for group in groups if len(group) > 1]
+def _measured_groups(rows: list[Row], column: str, by: list[str]) -> list[list[Row]]:
+    """Group the rows that have a value in `column`, and keep the groups in which two or more observers do."""
+    groups = []
+    for group in _groups(rows, by):
+        measured = [row for row in group if np.isfinite(row.get(column, np.nan))]
+        if len(measured) > 1:
+            groups.append(measured)
+    return groups
 
 
 def _values(rows: list[Row], column: str) -> Floats:
     return np.array([row.get(column, np.nan) for row in rows])
 
 
-def _condition(rows: list[Row], alpha: float) -> Row:
+def _verdict(tests: dict[str, GroupOutcome]) -> str:
+    return calibrated_verdict({name: test.outcome for name, test in tests.items()})
+
+
+def _pooled_test_rows(
+    by_observer: list[list[Row]], combinations: list[Row], agreement_p_value: float, alpha: float
+) -> list[Row]:
+    """Give a row for each test of the group, on each observer's mean over their combinations."""
+    log_indices = []
+    for rows in by_observer:
+        log_indices.append({test: _values(rows, f"log_{index}").mean() for test, index in LOG_NAMES.items()})
+    tests = group_tests(log_indices, alpha)
+    shared = {
+        "n_observers": len(by_observer),
+        "df": len(by_observer) - 1,
+        "verdict": unless_mixed(_verdict(tests), agreement_p_value, combinations, alpha),
+    }
+    return [
+        shared | test.outcome._asdict() | {"test": name, "low": test.low, "high": test.high, "t": test.t}
+        for name, test in tests.items()
+    ]
+
+
+def _agreement_p_value(checks: list[Row]) -> float:
+    for row in checks:
+        if row["check"] == AGREEMENT:
+            return row.get("p_value", np.nan)
+    return np.nan
+
+
+def _condition_row(rows: list[Row], alpha: float) -> Row:
+    """Summarise the observers' SDs in one condition. The estimate is their geometric mean."""
     sigmas = _values(rows, "sigma")
-    return (
-        {"condition": rows[0]["condition"], "n_observers": len(rows)}
-        | with_interval("sigma", Mean.of(_values(rows, "log_sigma")).as_ratio(alpha))
-        | {"sigma_mean": sigmas.mean(), "sigma_median": np.median(sigmas)}
-    )
+    log_sigma = Mean.of(_values(rows, "log_sigma"))
+    row = {"condition": rows[0]["condition"], "n_observers": len(rows)}
+    row |= with_interval("sigma", log_sigma.as_ratio(alpha))
+    row |= {"sigma_mean": sigmas.mean(), "sigma_median": np.median(sigmas)}
+    return row
 
 
-def _combination(rows: list[Row], alpha: float) -> Row:
-    group = group_tests([{test: row[f"log_{name}"] for test, name in LOG_NAMES.items()} for row in rows], alpha)
-    optimal, benefit = group["optimal"], group["benefit"]
-    worse = 1 - benefit.outcome.p_value
-    # The prediction that the corrected efficiency implies, so that a figure shows the gap that the test weighs.
-    predicted = Mean.of(_values(rows, "log_sigma") + _values(rows, "log_efficiency") / 2)
-    return (
-        {"condition": rows[0]["condition"], "n_observers": len(rows), "df": len(rows) - 1}
-        | {"verdict": calibrated_verdict({test: one.outcome for test, one in group.items()})}
-        | with_interval("efficiency", np.array([optimal.outcome.statistic, optimal.low, optimal.high]))
-        | {"optimal_t": optimal.t, "optimal_p_value": optimal.outcome.p_value}
-        | with_interval("benefit", np.array([benefit.outcome.statistic, benefit.low, benefit.high]))
-        | {"benefit_t": benefit.t, "benefit_p_value": benefit.outcome.p_value}
-        | {"worse_p_value": worse, "worse_than_best": worse < alpha and optimal.outcome.rejected}
-        | with_interval("predicted_sigma", predicted.as_ratio(alpha))
-        | (_summation(rows, alpha) if "log_over_summation" in rows[0] else {})
-    )
+def _combination_row(rows: list[Row], alpha: float) -> Row:
+    """Test the observers in one combination, against the optimal prediction and against the best cue."""
+    log_indices = []
+    for observer_row in rows:
+        log_indices.append({test: observer_row[f"log_{index}"] for test, index in LOG_NAMES.items()})
+    tests = group_tests(log_indices, alpha)
+    optimal, benefit = tests["optimal"], tests["benefit"]
+
+    row = {"condition": rows[0]["condition"], "n_observers": len(rows), "df": len(rows) - 1, "verdict": _verdict(tests)}
+    row |= with_interval("efficiency", (optimal.outcome.statistic, optimal.low, optimal.high))
+    row |= {"optimal_t": optimal.t, "optimal_p_value": optimal.outcome.p_value}
+    row |= with_interval("benefit", (benefit.outcome.statistic, benefit.low, benefit.high))
+    row |= {"benefit_t": benefit.t, "benefit_p_value": benefit.outcome.p_value}
+
+    worse_p_value = 1 - benefit.outcome.p_value  # the other tail of that one-sided test
+    row |= {"worse_p_value": worse_p_value, "worse_than_best": worse_p_value < alpha and optimal.outcome.rejected}
+
+    # This is the prediction that the corrected efficiency implies, so that a figure shows the gap that the test weighs.
+    log_predicted_sigma = Mean.of(_values(rows, "log_sigma") + _values(rows, "log_efficiency") / 2)
+    row |= with_interval("predicted_sigma", log_predicted_sigma.as_ratio(alpha))
+
+    if "log_over_summation" in rows[0]:
+        log_over_summation = Mean.of(_values(rows, "log_over_summation"))
+        row |= with_interval("summation_ratio", 100 * log_over_summation.as_ratio(alpha))
+        row["summation_p_value"] = log_over_summation.p_value()
+    return row
 
 
-def _summation(rows: list[Row], alpha: float) -> Row:
-    mean = Mean.of(_values(rows, "log_over_summation"))
-    return with_interval("summation_ratio", 100 * mean.as_ratio(alpha)) | {"summation_p_value": mean.p_value()}
-
-
-def _weight(rows: list[Row], alpha: float) -> Row:
-    observed, predicted = _values(rows, "observed"), _values(rows, "predicted_unbiased")
+def _weight_row(rows: list[Row], alpha: float) -> Row:
+    """Compare the observers' weights for one cue with their optimal ones, by a paired t test."""
+    observed = _values(rows, "observed")
+    predicted = _values(rows, "predicted_unbiased")
     difference = Mean.of(observed - predicted)
-    return (
-        {"condition": rows[0]["condition"], "cue": rows[0]["cue"], "n_observers": len(rows)}
-        | with_interval("observed", Mean.of(observed).with_interval(alpha))
-        | with_interval("predicted", Mean.of(predicted).with_interval(alpha))
-        | with_interval("difference", difference.with_interval(alpha))
-        | {
-            "t": difference.t,
-            "df": difference.df,
-            "p_value": difference.p_value(),
-            "observed_median": np.median(observed),
-        }
-    )
+    row = {"condition": rows[0]["condition"], "cue": rows[0]["cue"], "n_observers": len(rows)}
+    row |= with_interval("observed", Mean.of(observed).with_interval(alpha))
+    row |= with_interval("predicted", Mean.of(predicted).with_interval(alpha))
+    row |= with_interval("difference", difference.with_interval(alpha))
+    row |= {"t": difference.t, "df": difference.df, "p_value": difference.p_value()}
+    row["observed_median"] = np.median(observed)
+    return row
 
 
 def compared_cues(members: Mapping[Any, Any]) -> dict[Hashable, Hashable]:
-    """Give the cue whose weight is compared in each combination of two, in whichever order they were listed."""
+    """Give the cue whose weight is compared in each combination of two.
+
+    It is the counterpart of the first such combination's first cue, in whichever order the cues were listed.
+    """
     pairs = {label: cues for label, cues in members.items() if len(cues) == 2}
-    return {label: counterpart(next(iter(pairs.values())), cues) for label, cues in pairs.items()}
+    if not pairs:
+        return {}
+    first_pair = next(iter(pairs.values()))
+    return {label: counterpart(first_pair, cues) for label, cues in pairs.items()}
 
 
-def _checks(tables: Mapping[str, list[Row]], members: Mapping[Any, Any]) -> Iterator[Row]:
+def _checks_between_combinations(tables: Mapping[str, list[Row]], members: Mapping[Any, Any]) -> list[Row]:
+    """Test whether the efficiency, and the weight of one cue, are the same in all the combinations."""
     compared = compared_cues(members)
-    first_cues = [row for row in tables["weights"] if compared.get(row["condition"], ...) == row["cue"]]
-    for check, rows, column in (
-        (AGREEMENT, tables["combinations"], "log_efficiency"),
-        (WEIGHTS_DIFFER, first_cues, "observed"),
-    ):
-        levels = [{row["observer"]: row[column] for row in level} for level in _measured(rows, column, "condition")]
-        if len(levels) > 1:
-            values = np.array([[level.get(observer, np.nan) for level in levels] for observer in levels[0]])
-            yield {"check": check, "condition": None} | equal_means(values)
-    for rows in _measured(tables["conditions"], "growth", "condition"):
-        yield _slope(SIGMA_GROWS, rows[0]["condition"], _values(rows, "growth"), "upper")
-    for rows in _by(tables["conflicts"], "condition"):
-        own = [sizes for sizes in _by(rows, "observer", "cue") if sizes[0]["cue"] == rows[0]["cue"]]
-        if len(own) > 1:
-            yield _slope(WEIGHT_CHANGES, rows[0]["condition"], [_weight_slope(sizes) for sizes in own], "both")
-    for rows in _measured(tables["observers"], "noise_growth"):
-        yield _slope(NOISE_GROWS, None, _values(rows, "noise_growth"), "upper")
+    weights = [row for row in tables["weights"] if row["condition"] in compared]
+    weights = [row for row in weights if row["cue"] == compared[row["condition"]]]
+    agreement = _equal_means_rows(AGREEMENT, tables["combinations"], "log_efficiency")
+    return agreement + _equal_means_rows(WEIGHTS_DIFFER, weights, "observed")
+
+
+def _equal_means_rows(check: str, rows: list[Row], column: str) -> list[Row]:
+    """Give one row that tests whether `column` has the same mean in every condition, or none without two conditions."""
+    by_condition = []  # each maps observers to their values
+    for group in _measured_groups(rows, column, by=["condition"]):
+        by_condition.append({row["observer"]: row[column] for row in group})
+    if len(by_condition) < 2:
+        return []
+    # The test takes only observers who have every condition, and they are all among the first condition's.
+    values = []
+    for observer in by_condition[0]:
+        values.append([value_of.get(observer, np.nan) for value_of in by_condition])
+    return [{"check": check, "condition": None} | equal_means(np.array(values))]
+
+
+def _checks_of_slopes(tables: Mapping[str, list[Row]]) -> list[Row]:
+    """Test whether SDs and weights change with the size of the conflict, and whether noise grows with the target."""
+    checks = []
+    for rows in _measured_groups(tables["conditions"], "growth", by=["condition"]):
+        checks.append(_slope_row(SIGMA_GROWS, rows[0]["condition"], _values(rows, "growth"), "upper"))
+
+    for rows in _groups(tables["conflicts"], by=["condition"]):
+        first_cue = rows[0]["cue"]
+        by_observer = _groups([row for row in rows if row["cue"] == first_cue], by=["observer"])
+        if len(by_observer) > 1:
+            slopes = [_weight_slope(observer_rows) for observer_rows in by_observer]
+            checks.append(_slope_row(WEIGHT_CHANGES, rows[0]["condition"], slopes, "both"))
+
+    for rows in _measured_groups(tables["observers"], "noise_growth", by=[]):
+        checks.append(_slope_row(NOISE_GROWS, None, _values(rows, "noise_growth"), "upper"))
+    return checks
 
 
 def _weight_slope(rows: list[Row]) -> float:
-    """A weight's error is in inverse proportion to the size of the conflict."""
-    size, precision = _values(rows, "conflict"), _values(rows, "conflict") ** 2 * _values(rows, "n")
-    lever = precision * (size - precision @ size / precision.sum())
-    return float(lever @ _values(rows, "observed") / (lever @ size))
+    """Regress one observer's weights on the size of the conflict, by weighted least squares."""
+    size = _values(rows, "conflict")
+    # A weight's error is in inverse proportion to the size of the conflict, and to the root of its trials.
+    precision = size**2 * _values(rows, "n")
+    mean_size = precision @ size / precision.sum()
+    weighted_deviation = precision * (size - mean_size)
+    return float(weighted_deviation @ _values(rows, "observed") / (weighted_deviation @ size))
 
 
-def _slope(check: str, condition: Hashable, slopes: Any, tail: Tail) -> Row:
+def _slope_row(check: str, condition: Hashable, slopes: Any, tail: Tail) -> Row:
+    """Test the observers' mean slope against zero."""
     mean = Mean.of(slopes)
-    found = {"slope": mean.value, "statistic": mean.t, "df": mean.df, "p_value": mean.p_value(tail)}
-    return {"check": check, "condition": condition, "n_observers": mean.df + 1} | found
+    return {
+        "check": check,
+        "condition": condition,
+        "n_observers": mean.df + 1,
+        "slope": mean.value,
+        "statistic": mean.t,
+        "df": mean.df,
+        "p_value": mean.p_value(tail),
+    }

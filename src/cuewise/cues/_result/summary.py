@@ -1,5 +1,10 @@
-"""A result's findings, in plain sentences."""
+"""A result's findings, in plain sentences.
 
+This module words each observer's verdict and the cautions, and `group_summary` words what holds for the study as a
+whole. A `row` is one from a table's `itertuples`.
+"""
+
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,7 +14,7 @@ from cuewise._analysis.text import Findings, left_out, poor_fits
 from cuewise._core.text import label_text, p_text, plural
 from cuewise._table import ONLY
 from cuewise.cues._result import group_summary
-from cuewise.cues._result.group_summary import MEANINGS, WORSE
+from cuewise.cues._result.group_summary import efficiency_text, meaning_of
 from cuewise.cues._result.tables import CueTables
 from cuewise.cues._verdicts.inference import FLAGGED, TAILS
 
@@ -18,54 +23,68 @@ _PUBLISHED_OPTIMAL = "could not be told from optimal, which does not show that t
 
 
 def findings(result: CueTables) -> Findings:
-    level = f"{100 * result.options['confidence']:g}%"
     n_conditions = result.conditions["condition"].nunique()
     sizes = f"{plural(len(result.observers), 'observer')} in {plural(n_conditions, 'condition')}."
+    if result.combined:
+        answer, by_observer = _verdicts(result)
+        details = _details(result, sizes)
+    else:
+        answer = [f"The SDs of {sizes}"]
+        by_observer = _sigmas(result)
+        details = []
     verdicts = dict(zip(result.observers["observer"], result.observers["verdict"], strict=True))
-    if not result.combined:
-        sigmas = {
-            label: list(map(_sigma, own.itertuples()))
-            for label, own in result.conditions.groupby("observer", sort=False)
-        }
-        return Findings([f"The SDs of {sizes}"], [], sigmas, _cautions(result), _exclusions(result), verdicts)
+    return Findings(answer, details, by_observer, _cautions(result), _exclusions(result), verdicts)
+
+
+def _verdicts(result: CueTables) -> tuple[list[str], dict[Any, list[str]]]:
+    """Give the main answer, and each tested observer's own. A lone observer's verdict is the main answer."""
+    tested = result.observers[result.observers["verdict"] != FLAGGED]
+    sentences = {row.observer: _observer_verdict(row, result) for row in tested.itertuples()}
+    if len(result.observers) == 1:
+        return list(sentences.values()) or ["The observer could not be tested."], {}
+    answer = group_summary.verdicts(result) + _unanswered(result)
+    return answer, {observer: [sentence] for observer, sentence in sentences.items()}
+
+
+def _details(result: CueTables, sizes: str) -> list[str]:
     key = (
         f"{sizes} Efficiency is the combined reliability as a percentage of the optimal one. "
-        f"Brackets hold {level} intervals."
+        f"Brackets hold {100 * result.options['confidence']:g}% intervals."
     )
-    tested = result.observers[result.observers["verdict"] != FLAGGED]
-    observers = {row.observer: [_observer(row, result)] for row in tested.itertuples()}
-    answer = [*group_summary.verdicts(result), *_lacking(result)]
-    details = [
+    return [
         *_summation(result),
         *group_summary.weights(result),
         *group_summary.conflicts(result),
         *group_summary.targets(result),
+        key,
     ]
-    if len(result.observers) == 1:
-        answer, observers = [line for lines in observers.values() for line in lines], {}
-        answer = answer or ["The observer could not be tested."]
-    return Findings(answer, [*details, key], observers, _cautions(result), _exclusions(result), verdicts)
 
 
 def _summation(result: CueTables) -> list[str]:
+    """Compare each combination with probability summation, if the responses were scores."""
     rows = result.combinations if result.group_combinations.empty else result.group_combinations
+    if "summation_ratio" not in rows:
+        return []
     return [
         f"In {label_text(row.condition)}, the combined reliability was {row.summation_ratio:.0f}% of what probability "
         f"summation would give, {p_text(row.summation_p_value)}."
-        for row in (rows.itertuples() if "summation_ratio" in rows else ())
+        for row in rows.itertuples()
     ]
 
 
-def _lacking(result: CueTables) -> list[str]:
+def _unanswered(result: CueTables) -> list[str]:
     """Say what the design, or the data, leave unanswered."""
-    lines, measured = [], result.conditions.dropna(subset="sigma")["condition"].tolist()
-    cues = dict.fromkeys(cue for members in result.combined.values() for cue in members)
-    if unseen := [cue for cue in cues if cue not in measured]:
+    lines = []
+    measured = result.conditions.dropna(subset="sigma")["condition"].tolist()
+    cues = dict.fromkeys(chain.from_iterable(result.combined.values()))
+    unmeasured = [label_text(cue) for cue in cues if cue not in measured]
+    if unmeasured:
         lines.append(
-            f"No observer has an SD for {', '.join(map(label_text, unseen))} alone. The optimal prediction needs one "
+            f"No observer has an SD for {', '.join(unmeasured)} alone. The optimal prediction needs one "
             "for each cue, so those combinations were not tested."
         )
-    if n_flagged := (result.observers["verdict"] == FLAGGED).sum():
+    n_flagged = (result.observers["verdict"] == FLAGGED).sum()
+    if n_flagged:
         lines.append(f"{n_flagged} of {len(result.observers)} observers could not be tested.")
     if result.group.empty:
         lines.append("A verdict for the group needs two or more observers who could be tested.")
@@ -76,49 +95,66 @@ def _name(observer: Any) -> str:
     return "The observer" if observer == ONLY else f"Observer {label_text(observer)}"
 
 
-def _within(observer: Any) -> str:
-    """Name an observer in the middle of a sentence."""
-    return _name(observer)[0].lower() + _name(observer)[1:]
+def _name_mid_sentence(observer: Any) -> str:
+    name = _name(observer)
+    return name[0].lower() + name[1:]
 
 
-def _names(observers: Any) -> str:
-    return ", ".join(map(label_text, observers.unique()))
+def _names(observers: pd.Series) -> str:
+    """Name one or more different observers, at the start of a sentence."""
+    if len(observers) == 1:
+        return _name(observers.iloc[0])
+    return f"Observers {', '.join(map(label_text, observers.unique()))}"
 
 
-def _who(observers: pd.Series) -> str:
-    return _name(observers.iloc[0]) if len(observers) == 1 else f"Observers {_names(observers)}"
+def _sigmas(result: CueTables) -> dict[Any, list[str]]:
+    """Give each observer a sentence for each condition's SD."""
+    sentences = {}
+    for observer, rows in result.conditions.groupby("observer", sort=False):
+        sentences[observer] = [_sigma(row) for row in rows.itertuples()]
+    return sentences
 
 
 def _sigma(row: Any) -> str:
-    found = row.note if np.isnan(row.sigma) else f"sigma {row.sigma:.3g} [{row.sigma_low:.3g}, {row.sigma_high:.3g}]"
-    return f"{_name(row.observer)}, {label_text(row.condition)}: {found}."
+    subject = f"{_name(row.observer)}, {label_text(row.condition)}"
+    if np.isnan(row.sigma):
+        return f"{subject}: {row.note}."
+    return f"{subject}: sigma {row.sigma:.3g} [{row.sigma_low:.3g}, {row.sigma_high:.3g}]."
 
 
-def _observer(row: Any, result: CueTables) -> str:
-    """Lead with the separate verdicts where the combinations disagree."""
-    own = list(result.combinations[result.combinations["observer"].isin([row.observer])].itertuples())
-    text = _pooled(row, result.options["protocol"], is_worse=all(one.worse_than_best for one in own))
+def _observer_verdict(row: Any, result: CueTables) -> str:
+    """Word one row of the table of observers. Where their combinations disagree, the separate verdicts come first."""
+    is_own = result.combinations["observer"].isin([row.observer])
+    combinations = list(result.combinations[is_own].itertuples())
+    worse_in = [label_text(combination.condition) for combination in combinations if combination.worse_than_best]
+    is_always_worse = len(worse_in) == len(combinations)
+
+    text = _pooled_verdict(row, result.options["protocol"], is_worse=is_always_worse)
     if row.flag:
         text += f" Some combinations could not be tested ({row.flag})."
-    if row.agreement_p_value <= 1 - result.options["confidence"]:
-        separate = "; ".join(
-            f"{label_text(one.condition)} {one.efficiency:.0f}% [{one.efficiency_low:.0f}, {one.efficiency_high:.0f}], "
-            + ("worse than the best cue" if one.worse_than_best else one.verdict)
-            for one in own
-        )
-        whose = f"The combinations of {_within(row.observer)}"
-        return f"{whose} differed in efficiency ({p_text(row.agreement_p_value)}): {separate}. {text}"
-    worse = [label_text(one.condition) for one in own if one.worse_than_best]
-    return f"{text} In {', '.join(worse)} it was worse than the best cue." if 0 < len(worse) < len(own) else text
+
+    alpha = 1 - result.options["confidence"]
+    if row.agreement_p_value <= alpha:
+        separate = "; ".join(_separate_verdict(combination) for combination in combinations)
+        subject = f"The combinations of {_name_mid_sentence(row.observer)}"
+        return f"{subject} differed in efficiency ({p_text(row.agreement_p_value)}): {separate}. {text}"
+    if worse_in and not is_always_worse:
+        return f"{text} In {', '.join(worse_in)} it was worse than the best cue."
+    return text
 
 
-def _pooled(row: Any, protocol: str, *, is_worse: bool) -> str:
-    meaning = _PUBLISHED_OPTIMAL if (protocol, row.verdict) == ("published", "optimal") else MEANINGS[row.verdict]
-    meaning = WORSE if is_worse and row.verdict == "no-benefit" else meaning
-    text = (
-        f"{_name(row.observer)} {meaning} ({row.verdict}): efficiency {row.efficiency:.0f}% "
-        f"[{row.efficiency_low:.0f}, {row.efficiency_high:.0f}]."
-    )
+def _separate_verdict(combination: Any) -> str:
+    verdict = "worse than the best cue" if combination.worse_than_best else combination.verdict
+    return f"{label_text(combination.condition)} {efficiency_text(combination)}, {verdict}"
+
+
+def _pooled_verdict(row: Any, protocol: str, *, is_worse: bool) -> str:
+    """Word an observer's verdict over all their combinations, and what a correlation between the cues could explain."""
+    if protocol == "published" and row.verdict == "optimal":
+        meaning = _PUBLISHED_OPTIMAL
+    else:
+        meaning = meaning_of(row.verdict, is_worse=is_worse)
+    text = f"{_name(row.observer)} {meaning} ({row.verdict}): efficiency {efficiency_text(row)}."
     if np.isnan(row.correlation):
         return text
     if row.verdict == "sub-optimal" and not row.correlation_could_explain:
@@ -133,15 +169,17 @@ def _pooled(row: Any, protocol: str, *, is_worse: bool) -> str:
 
 def _cautions(result: CueTables) -> list[str]:
     lines = result._cautions()
-    if len(result.combined) == 1 and _SHORTFALLS & {*result.observers["verdict"], *result.group["verdict"]}:
+    verdicts = {*result.observers["verdict"], *result.group["verdict"]}
+    if len(result.combined) == 1 and verdicts & _SHORTFALLS:
         lines.append(
             "With one combined condition, correlated cues cannot be told from poorly chosen weights. Claim neither "
             "without a second level of reliability."
         )
-    if len(borderline := _borderline(result)):
+    borderline = _borderline(result)
+    if len(borderline):
         lines.append(
-            f"{_who(borderline)} had a test within simulation error of its threshold, so another seed could change the "
-            "verdict. More simulations would narrow that error."
+            f"{_names(borderline)} had a test within simulation error of its threshold, so another seed could change "
+            "the verdict. More simulations would narrow that error."
         )
     if result.options["analysis"] == "choices":
         advice = "If there are many more, look for drift between sessions or for lapses."
@@ -151,13 +189,21 @@ def _cautions(result: CueTables) -> list[str]:
 
 def _borderline(result: CueTables) -> pd.Series:
     """Give the observers for whom a deciding p-value is within two of its standard errors of the tests' level."""
-    tests, alpha = result.tests, 1 - result.options["confidence"]
-    deciding = TAILS | ({"correlated_optimal": "both"} if result.options["protocol"] == "published" else {})
-    tests = tests[tests["test"].isin(deciding)]
-    n_tails = 1 + (tests["test"].map(deciding) == "both")
-    error = np.sqrt(alpha * (n_tails - alpha) / result.options["n_simulations"])
-    return tests.loc[(tests["p_value"] - alpha).abs() < 2 * error, "observer"].drop_duplicates()
+    tails_of_deciding = dict(TAILS)
+    if result.options["protocol"] == "published":
+        tails_of_deciding["correlated_optimal"] = "both"
+    tests = result.tests[result.tests["test"].isin(tails_of_deciding)]
+
+    # A p-value of alpha is n_tails times a binomial proportion of alpha / n_tails.
+    alpha = 1 - result.options["confidence"]
+    is_two_tailed = tests["test"].map(tails_of_deciding) == "both"
+    n_tails = np.where(is_two_tailed, 2, 1)
+    standard_error = np.sqrt(alpha * (n_tails - alpha) / result.options["n_simulations"])
+    is_borderline = (tests["p_value"] - alpha).abs() < 2 * standard_error
+    return tests.loc[is_borderline, "observer"].drop_duplicates()
 
 
 def _exclusions(result: CueTables) -> list[str]:
-    return [] if result.options["analysis"] == "reliabilities" else left_out(result.exclusions)
+    if result.options["analysis"] == "reliabilities":  # which has no trials to leave out
+        return []
+    return left_out(result.exclusions)
