@@ -15,7 +15,7 @@ import pandas as pd
 from cuewise import cues
 from cuewise._analysis.means import Mean
 from cuewise.cues._choices import observer as choices
-from cuewise.cues._verdicts import group_rows as group
+from cuewise.cues._result import group_rows as group
 
 SIGMAS, SPREAD = np.array([1.0, 1.4, 1.4]), 0.3
 CUES, COMBINED = ("A", "V1", "V2"), {"A+V1": ("A", "V1"), "A+V2": ("A", "V2")}

@@ -13,6 +13,7 @@ import pytest
 
 from cuewise import cues, learning, psychometric, read_trials
 from cuewise.cli import _output, _parser, main
+from cuewise.cli.commands import COMMANDS
 
 COLUMNS = "--response response --condition condition --observer observer"
 
@@ -40,11 +41,13 @@ def trials(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_demo_and_every_example_in_the_help(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    status, demo, errors = run(_parser.EXAMPLES["demo"])
+    examples = {name: f"{name} {command.example}" for name, command in COMMANDS.items()}
+    examples |= {"demo": "demo --out demo", "repeat": "repeat demo/record.json"}
+    status, demo, errors = run(examples["demo"])
     assert (status, errors) == (0, "")
     assert "simulated" in demo
     assert "gibbs" in demo
-    for command, example in _parser.EXAMPLES.items():
+    for command, example in examples.items():
         assert f"cuewise {example}" in run(f"{command} --help")[1]
         if command != "demo":
             status, output, errors = run(example)

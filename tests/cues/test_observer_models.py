@@ -134,7 +134,7 @@ def test_one_observers_failure_loses_nobody_else(monkeypatch):
     trials, search = trials[:-1], fit.search
 
     def failing(likelihood, *arguments):
-        if likelihood.cells.n % 3 and likelihood.model == "switching":
+        if likelihood.cells.n_trials % 3 and likelihood.model == "switching":
             raise FloatingPointError("overflow")
         return search(likelihood, *arguments)
 

@@ -164,6 +164,8 @@ def test_conditions_are_compared_on_shared_targets_when_noise_grows():
     with pytest.warns(UserWarning, match="targets that they share, leaving out 1,600 trials"):
         result = settings(trials[(trials.condition == "A+V") | (trials.target <= 20)], target="target")
     assert_mean(result.combinations.log_efficiency, 0)
+    with pytest.warns(UserWarning, match="The published protocol keeps them all"):
+        settings(trials[(trials.condition == "A+V") | (trials.target <= 20)], target="target", protocol="published")
     result = settings(trials, target="target")
     assert "Noise grew with the target" in words(result)
     for target, rows in result.targets.query("condition == 'A'").groupby("target"):

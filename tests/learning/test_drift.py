@@ -280,3 +280,8 @@ def test_dates_and_numbers_as_text_are_checked_for_order_too(spelt):
             learning.track_weights(pd.concat([trials[40:], trials[:40]]), **COLUMNS, **option)
     with pytest.warns(UserWarning, match="skips some numbers"):
         learning.track_weights(trials.drop(5), **COLUMNS, changes=[30])
+
+
+def test_a_simulated_feature_cannot_take_the_column_of_a_true_weight():
+    with pytest.raises(ValueError, match="true weight of 'a'"):
+        learning.simulate_drift({"a": 1, "weight_a": 1})

@@ -131,3 +131,7 @@ def test_feature_selection_names_the_term_that_matters_and_picks_no_other_column
     assert selector.get_feature_names_out().tolist() == ["x"]
     with pytest.raises(ValueError, match="feature names should match"):
         selector.transform(TABLE[columns])
+
+
+def test_crossing_with_no_terms_leaves_the_other_side():
+    assert classifier("(x - x) * z").fit(TABLE, Y).summary().index.tolist() == ["intercept", "z"]

@@ -61,7 +61,10 @@ def one_of(name: str, value: T, allowed: Collection[Any]) -> T:
 
 
 def fits_in_memory(what: str, n_floats: float, *fix: str | Option) -> None:
-    """Refuse an array of doubles past the size limit before anything is allocated. `fix` ends the message."""
+    """Refuse an array of doubles past the size limit before anything is allocated. `fix` ends the message.
+
+    Callers multiply an array's size by about the number of such arrays that they hold at once.
+    """
     size = 8 * n_floats / _GIB
     limit, source = _memory_limit()
     if size > limit:

@@ -1,11 +1,16 @@
-"""Many simulated experiments at once, for Gaussian settings of one target on a line.
+"""Many simulated experiments at once, for Gaussian settings (adjustment responses) of one target on a line.
 
 The tests are those of `ObserverTests`, on whole arrays. Each compares a combined reliability with a reference: the sum
 of the cues' reliabilities, the best cue's, or the worst cue's. Its null distribution comes from simulated "errors",
 which are ratios of an estimated reliability to the true one.
 
-In this task those errors do not depend on the truth, so several experiments can share one simulation of them.
-Observers of the same experiment never do, and each experiment is therefore distributed as one that is analysed alone.
+In this task those errors do not depend on the truth, so one simulation of them can serve many observers. Sharing it
+within an experiment would correlate the observers, and so change the group's test. So it is shared across experiments:
+the first observers of all the experiments have one null, the second observers another, and so on. That is why an axis
+of experiments becomes the axis of observers inside `SharedNull`.
+
+A "switching" observer uses one cue on each trial, at random. "Wild" settings are outliers far enough out to be set aside
+altogether, before the usual trimming of the tails.
 """
 
 from collections.abc import Callable
@@ -24,10 +29,10 @@ from cuewise.cues._power.population import Mixture, Population, draw_estimates
 from cuewise.cues._power.study import TALLIES, ChoicesTask, SettingsTask
 from cuewise.cues._verdicts.inference import TAILS, Protocol, tail_rank, verdict_from
 
-EXPERIMENTS_PER_JOB = 250
+EXPERIMENTS_PER_JOB = 250  # how many the caller hands to one call of `run_experiments`
 
 # The experiments of one observer that share a null. They are few, because the null's own error moves a single
-# observer's critical values. In a group's test that error is a thousandth of the variance, so a whole job shares.
+# observer's critical values. In a group's test that error is 1 / n_simulations of the variance, so all share.
 _SHARING_IF_ALONE = 5
 _FEWEST_TRIALS = 20  # with fewer, even Gaussian settings are sometimes set aside as wild
 _MOST_UNEQUAL = 1.5  # the ratio of a switching observer's SDs, past which the worse cue's settings may be wild
@@ -92,7 +97,7 @@ def _reliabilities(
     """Draw new observers and measure their reliabilities, as [condition, observer]."""
     n_distinct = n_observers if population.spread else 1  # without a spread, every observer has the same true SDs
     observers = [population.draw(rng) for _ in range(n_distinct)]
-    stream = seeding.stream(rng)
+    stream = seeding.stream(rng)  # the compiled simulation has a generator of its own
     variances = []
     for mixtures in zip(*observers, strict=True):  # those of one condition
         if mixtures[0].switches:
@@ -101,7 +106,8 @@ def _reliabilities(
             variances.append(np.concatenate(by_mixture))
         else:
             sds = np.array([mixture.sd[0] for mixture in mixtures])
-            variances.append(sds**2 * trimming.simulated(n_trials, n_observers, stream))
+            measured_over_true = trimming.simulated(n_trials, n_observers, stream)  # ratios of variances
+            variances.append(sds**2 * measured_over_true)
     return 1 / np.array(variances)
 
 
@@ -124,7 +130,8 @@ def _variances_if_switching(
 def _excesses(design: Design, observed: Floats, errors: Floats) -> Floats:
     """Give `SharedNull.excesses`, taking few enough observers at a time to bound the memory."""
     n_observers, n_simulations = observed.shape[1], errors.shape[1]
-    parts = chunks(n_observers, 2 * n_simulations, at_least=1)
+    entries_per_observer = 2 * n_simulations  # each simulation is held for each cue, and there are usually two
+    parts = chunks(n_observers, entries_per_observer, at_least=1)
     return np.hstack([SharedNull(design, observed[:, part], errors).excesses() for part in parts])
 
 
@@ -154,6 +161,7 @@ class SharedNull:
         n_as_high = (nulls >= statistics).sum(axis=2)
         n_as_extreme = np.stack([n_as_low, n_as_high], axis=1)
         critical_ranks = [tail_rank(level, nulls.shape[2]) for level in _levels_by_side(alpha).ravel()]
+        # The statistic is beyond the k-th most extreme simulation exactly when fewer than k are as extreme as it.
         return n_as_extreme < np.reshape(critical_ranks, (-1, 2, 1))
 
     def _over_combinations(self, of_combination: Callable[[int, Ints], list[Floats]]) -> Floats:
@@ -191,13 +199,17 @@ class SharedNull:
         Simulating from the estimates overstates this bias when the cues differ, and a second round of noise measures
         that excess. The result is [best or worst, observer], and the method is that of `ObserverTests`.
         """
+        # Only ratios matter, and these are small enough for single precision in any units.
         log_reliabilities = np.log(self._observed[cues] / self._observed[cues[0]]).astype(np.float32)
         noise = self._log_errors[cues] - mean_log_errors[cues, None]
-        noise_twice = noise + noise[:, ::-1]
+        noise_twice = noise + noise[:, ::-1]  # in reverse order, the simulations are an independent second draw
         without_noise = np.array([log_reliabilities.max(axis=0), log_reliabilities.min(axis=0)])
         after_one = _mean_extremes(log_reliabilities, noise)
         after_two = _mean_extremes(log_reliabilities, noise_twice)
-        return 2 * (after_one - without_noise) - (after_two - after_one)
+        first_bias = after_one - without_noise
+        second_bias = after_two - after_one
+        # The first bias is as far from the true one as the second is from the first.
+        return 2 * first_bias - second_bias
 
     def _log_errors_of_optimum(self, cues: Ints) -> Floats:
         """Give the log error of the cues' summed reliability, as [observer, simulation]."""
@@ -218,7 +230,7 @@ def _mean_extremes(values: Floats, noise: Floats) -> Floats:
     """
     noisy = values[:, :, None] + noise[:, None]
     n_simulations = noise.shape[1]
-    equal_weights = np.full(n_simulations, 1 / n_simulations, np.float32)
+    equal_weights = np.full(n_simulations, 1 / n_simulations, np.float32)  # a product is faster than `mean`
     return np.array([noisy.max(axis=0) @ equal_weights, noisy.min(axis=0) @ equal_weights])
 
 
@@ -237,7 +249,10 @@ def group_tails(excesses: Floats, alpha: float) -> Bools:
 
 
 def _tally(rejections: Bools) -> Ints:
-    """Count `TALLIES`, from rejections as [test, side, experiment]."""
+    """Count `TALLIES`, from rejections as [test, side, experiment].
+
+    Each experiment has one verdict. "optimal_rejected" is a further count, which overlaps them.
+    """
     of_optimum, of_best_cue, of_worst_cue = rejections
     too_low, too_high = of_optimum.tolist()
     _, has_benefit = of_best_cue.tolist()

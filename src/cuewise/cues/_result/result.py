@@ -23,14 +23,18 @@ class CueResult(tables.CueTables, MeasuredResult, home="cuewise.cues"):
         Each observer's ``sigma`` and ``reliability`` in each condition. ``low`` and ``high`` bound the reliability,
         and ``n`` counts the trials before trimming.
     tests : DataFrame
-        The five tests of each observer. The null is accepted from ``lower`` to ``upper``.
+        The five tests of each observer, which the manual's methods list. ``lower`` and ``upper`` are no confidence
+        interval: they bound the values of ``statistic`` at which the null is accepted.
     observers : DataFrame
-        Each observer's ``verdict``, and ``efficiency`` and ``correlation`` with intervals. An observer who could not
-        be tested has the verdict "flagged". ``flag`` names any condition that could not be used, and
+        Each observer's ``verdict``, and ``efficiency`` and ``correlation`` with intervals. Efficiency is the combined
+        reliability as a percentage of the sum of the cues', and the correlation is that between the cues' errors which
+        would explain it. An observer who could not be tested has the verdict "flagged".
+        ``flag`` names any condition that could not be used, and
         ``agreement_p_value`` tests whether the combinations have one efficiency.
     combinations : DataFrame
-        Each combined reliability beside the optimal, best-cue and worst-cue ones, its ``region``, A to D, and its
-        own ``verdict`` and ``efficiency``. Columns named ``log_…`` are corrected for bias, ready to average.
+        Each combined reliability beside the optimal, best-cue and worst-cue ones, with its own ``verdict`` and
+        ``efficiency``. Its ``region`` is A below the worst cue, B up to the best, C up to the optimum, and D above it.
+        Columns named ``log_…`` are corrected for the bias of estimating from few trials, ready to average.
     weights : DataFrame
         Each cue's ``predicted`` weight, and the one ``observed`` on ``n`` conflict trials. ``conflict_p_value`` tests
         whether it changes with the size of the conflict.
@@ -39,7 +43,8 @@ class CueResult(tables.CueTables, MeasuredResult, home="cuewise.cues"):
     conflict_sigmas, biases : DataFrame
         The combined SD at each size of conflict, and the shift toward the first cue at each signed conflict.
     group : DataFrame
-        Tests across two or more observers, pooled over combinations. Each ``statistic`` is 100 under its null.
+        Tests across two or more observers, pooled over combinations. Each ``statistic`` is a percentage of its
+        null value.
     group_conditions : DataFrame
         Each condition's geometric mean ``sigma`` with its interval, and the plain mean and median.
     group_combinations : DataFrame
@@ -54,7 +59,7 @@ class CueResult(tables.CueTables, MeasuredResult, home="cuewise.cues"):
     targets : DataFrame
         For settings, the untrimmed SD at each target.
     exclusions : DataFrame
-        Every trial that no reliability rests on, counted by observer, condition and reason.
+        The trials that were left out of the reliabilities, counted by observer, condition and reason.
     blocks : DataFrame
         For settings, the summed squared error in each block.
     proportions, curves : DataFrame
@@ -65,6 +70,7 @@ class CueResult(tables.CueTables, MeasuredResult, home="cuewise.cues"):
         How the analysis was run.
     """
 
+    # For pickles: `home`, above, is the public module that they name, and each migration brings one up a format.
     _migrations = (migrations.widen, migrations.add_notes)
     _title = "Cue combination"
     _declared = tables.ALL

@@ -184,7 +184,9 @@ def analyze_settings(
     # Only a first analysis can show whether noise grows with the target, and so whether different targets matter.
     result = run()
     if targets_differ and targets.noise_grows(result.observers, rules.alpha):
-        if unshared is None or rules.published:
+        if rules.published:
+            consequence = "The published protocol keeps them all, so the tests of combination are confounded."
+        elif unshared is None:
             consequence = (
                 "They share too few to be compared on those alone, so the tests of combination are confounded."
             )

@@ -28,7 +28,8 @@ def simulate_drift(
     Parameters
     ----------
     weights : mapping
-        The first weight of each feature, and of any "intercept". Features are independent standard normals.
+        The starting weight of each feature, and of any "intercept", in log odds. Features are independent standard
+        normals.
     step_sd, session_sd : float or mapping, default 0.02 and 0
         The SD of the step between trials, and of the further step into each session: for all weights, or by name, with
         0 for the rest.
@@ -40,18 +41,23 @@ def simulate_drift(
     Returns
     -------
     DataFrame
-        ``observer`` ("sim1" and so on), ``session``, ``trial``, ``response``, each feature, and each true weight as
-        ``weight_`` and its name.
+        ``observer`` ("sim1" and so on), ``session``, ``trial`` (from 1 in each session), ``response`` (0 or 1), each
+        feature, and each true weight as ``weight_`` and its name.
     """
     if not isinstance(weights, Mapping) or not weights or any(name in _COLUMNS for name in weights):
         raise OptionError(named("weights"), f" must map features to numbers, under names other than {_COLUMNS}.")
     names = list(weights)
+    for name in names:
+        if f"weight_{name}" in names:
+            problem = f" has a feature 'weight_{name}', which is the column for the true weight of {name!r}. Rename it."
+            raise OptionError(named("weights"), problem)
     n_observers = checks.whole("n_observers", n_observers)
     n_sessions = checks.whole("n_sessions", n_sessions)
     n_trials = checks.whole("n_trials", n_trials)
     n_weights = len(names)
     shape = (n_observers, n_sessions, n_trials, n_weights)
-    checks.fits_in_memory("The trials", 5 * np.prod(shape, dtype=float), "Use fewer.")
+    n_entries = 5 * np.prod(shape, dtype=float)  # the steps, the paths, the features, and the table's two copies
+    checks.fits_in_memory("The trials", n_entries, "Use fewer.")
     rng = seeding.generator(random_state)
     step_sds = _sd_by_weight("step_sd", step_sd, names)
     session_sds = _sd_by_weight("session_sd", session_sd, names)
@@ -66,7 +72,7 @@ def simulate_drift(
     is_intercept = [name == "intercept" for name in names]
     x = np.where(is_intercept, 1, rng.standard_normal(paths.shape))
     log_odds = np.sum(x * paths, axis=1)
-    is_positive = log_odds > rng.logistic(size=len(x))
+    is_positive = log_odds > rng.logistic(size=len(x))  # which has a chance of expit(log_odds)
 
     observer, session, trial = np.indices((n_observers, n_sessions, n_trials)).reshape(3, -1) + 1
     columns = {

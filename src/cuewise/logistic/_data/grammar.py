@@ -215,8 +215,10 @@ def _terms_of(operand: Any) -> set[_Term]:
 
 def _repeated_term(side: set[_Term], other_side: set[_Term]) -> _Term | None:
     """Give the term of a side that has only one, if some term of the other side has all its factors already."""
-    term = min(side)
-    if len(side) == 1 and any(set(term) <= set(other_term) for other_term in other_side):
+    if len(side) != 1:
+        return None
+    (term,) = side
+    if any(set(term) <= set(other_term) for other_term in other_side):
         return term
     return None
 
