@@ -1,9 +1,9 @@
 """Four proposals of the independence sampler in `pairs.py`, for the price of one.
 
-Most of a proposal's cost is the product of the features, [trial, weight], with its step from the Gaussian's centre. Here a
-random direction is cut into four blocks, and each block is multiplied once. The four products are then added up under four
-patterns of signs. A spherical distribution is unchanged by flipping signs, so each sum is itself a random direction, and it
-gets a radius of its own.
+Most of a proposal's cost is the product of the features, [trial, weight], with its step from the Gaussian's centre.
+Here a random direction is cut into four blocks, and each block is multiplied once. The four products are then added up
+under four patterns of signs. A spherical distribution is unchanged by flipping signs, so each sum is itself a random
+direction, and it gets a radius of its own.
 
 The four members of such a *frame* go to four different chains. So every chain sees independent proposals, and has the
 posterior as its stationary distribution. Several members in one chain would break that independence, and bias it.

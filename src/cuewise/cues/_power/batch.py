@@ -9,8 +9,8 @@ within an experiment would correlate the observers, and so change the group's te
 the first observers of all the experiments have one null, the second observers another, and so on. That is why an axis
 of experiments becomes the axis of observers inside `SharedNull`.
 
-A "switching" observer uses one cue on each trial, at random. "Wild" settings are outliers far enough out to be set aside
-altogether, before the usual trimming of the tails.
+A "switching" observer uses one cue on each trial, at random. "Wild" settings are outliers far enough out to be set
+aside altogether, before the usual trimming of the tails.
 """
 
 from collections.abc import Callable
