@@ -70,6 +70,7 @@ def test_counts_and_seeds_past_a_32_bit_long():
     assert random.kolmogorov_smirnov(1, random_state=2**32) != random.kolmogorov_smirnov(1, random_state=0)
 
 
+@pytest.mark.slow
 def test_spawned_workers_give_the_same_result():
     one, two = (cues.power({"A": 1, "V": 1}, n_trials=20, n_experiments=4, n_jobs=n, random_state=0) for n in (1, 2))
     assert one.verdicts.equals(two.verdicts)

@@ -99,6 +99,7 @@ def test_the_summary_says_where_the_spread_came_from(n_observers, true_spread, o
     assert expected in " ".join(power(pilot, n_trials=20, n_experiments=1, **options).summary().split())
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_local_result():
     distributed = pytest.importorskip("distributed")
     options = {"n_trials": 30, "n_observers": [1, 4], "spread": 0.2, "n_experiments": 10}
@@ -118,6 +119,7 @@ def test_a_dask_cluster_gives_the_local_result():
 
 
 @given(st.integers(-12, 12), st.integers(10, 40), st.sampled_from([{}, {"task": "choices", "intervals": 1}]))
+@pytest.mark.slow
 def test_units_do_not_change_the_verdicts(exponent, n, task):
     options = task | {"n_trials": n, "strategies": ["optimal"], "n_experiments": 3, "n_simulations": 100}
     plain, scaled = (power({"A": unit, "V": 1.2 * unit}, **options) for unit in (1, 10.0**exponent))

@@ -94,4 +94,4 @@ def test_output_files(command, tmp_path):
     now = release.files_in(tmp_path)
     for path in SURFACES:
         for name, old in released(path, "outputs").get(command, {}).items():
-            assert now[name][: len(old)] == release.renamed(Path(name).stem, old), name
+            assert now[name][: len(old)] == release.renamed(Path(name).stem.removeprefix("models-"), old), name

@@ -99,7 +99,7 @@ def test_a_far_finer_grid_changes_nothing(n_trials, design, guess, monkeypatch):
     counts[["sum", "size"]] *= max(1, n_trials // 2000)
     if design == "catch trial":
         counts = pd.concat([counts, counts.head(1).assign(stimulus=300.0, sum=1, size=1)])
-    fit = lambda: fit_curves(counts, **COUNTS, guess=guess)._curve(0)  # noqa: E731
+    fit = lambda: fit_curves(counts, **COUNTS, guess=guess)._curve(0).draws  # noqa: E731
     with warnings.catch_warnings(action="ignore"):
         usual = fit()
         monkeypatch.setattr(posterior, "_FINE", (80, 96))
