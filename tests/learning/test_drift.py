@@ -110,8 +110,7 @@ def test_predictions_use_no_later_trial_and_beat_constant_weights_that_drift():
     trials, options = simulated(n_trials=1000, step_sd=0.06), COLUMNS | {"step_sd": 0.06}
     result = learning.track_weights(trials, **options)
     flipped = trials.assign(response=trials.response.where(trials.index < 500, 1 - trials.response))
-    with pytest.warns(UserWarning, match="jump near trial"):
-        other = learning.track_weights(flipped, **options).predictions.predicted
+    other = learning.track_weights(flipped, **options).predictions.predicted
     np.testing.assert_array_equal(other[:501], result.predictions.predicted[:501])
     p, y = result.predictions.predicted, trials.response
     assert abs((y - p) @ special.logit(p)) < 4.5 * np.sqrt((p * (1 - p)) @ special.logit(p) ** 2)
@@ -119,12 +118,11 @@ def test_predictions_use_no_later_trial_and_beat_constant_weights_that_drift():
     assert result.observers.log_loss[0] < result.observers.constant_log_loss[0]
 
 
-def test_an_unnamed_jump_is_found_and_naming_it_mends_the_band():
+def test_an_unnamed_jump_is_found_and_can_be_named():
     trials, rng = simulated(n_trials=1000), np.random.default_rng(0)
     truth = np.where(trials.index < 1800, 2.0, -1.0)
     trials = trials.assign(response=truth * trials.a > rng.logistic(size=3000), task=truth)
-    with pytest.warns(UserWarning, match="weight of a seems to jump"):
-        assert abs(learning.track_weights(trials, **COLUMNS).observers.change_trial[0] - 1801) < 25
+    assert abs(learning.track_weights(trials, **COLUMNS).observers.change_trial[0] - 1801) < 25
     result = learning.track_weights(trials, **COLUMNS, changes=[1801])
     assert (np.abs(paths(result).a - truth) < 4.5 * paths(result, "sd").a).all()
     assert (result.observers.flag[0], result.drift.verdict[1]) == ("", "drifts")
@@ -194,7 +192,7 @@ def test_measures_follow_the_ideal_in_force():
     [
         (lambda t: t.assign(response=1), {}, "Every response is the same", False),
         (lambda t: t.assign(b=3), {}, "'b' never varied", True),
-        (lambda t: t.assign(b=t.b + 100), {}, "far from zero", True),
+        (lambda t: t.assign(b=t.b + 100), {"step_sd": {"intercept": 0}}, "far from zero", True),
         (lambda t: t.assign(session=t.session % 2), {}, "Session 1 comes back", False),
         (lambda t: t.assign(session=t.session.replace(1, 10)), {}, "session 2 follows session 10", False),
         (lambda t: t.sort_values(["session", "a"]), {}, "out of order: 'trial'", True),

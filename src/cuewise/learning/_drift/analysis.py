@@ -19,6 +19,7 @@ from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns
 from cuewise.learning._drift import tables
 from cuewise.learning._drift.fit import FitOptions, fit_observer
+from cuewise.learning._drift.notes import JUMP
 from cuewise.learning._drift.reading import Schedule, timelines
 from cuewise.learning._drift.result import DriftResult
 from cuewise.learning._features.history import checked_history, history_terms
@@ -135,7 +136,7 @@ def track_weights(
     for place, fit in enumerate(fits):
         if not fit.tables:
             rows.exclude(rows.observer == place, "observer not fitted")
-    for caution in describe(notes_of(fits)):
+    for caution in describe(note for note in notes_of(fits) if note.code != JUMP.code):
         warn(caution)
 
     options = {
@@ -148,6 +149,7 @@ def track_weights(
         "history": past,
         "step_sd": {name: float(sd) for name, sd in zip(terms, step_sds, strict=True) if not np.isnan(sd)},
         "confidence": float(confidence),
+        "finds_jumps": True,
     }
     observers = [fit.labels | (fit.kept or {"n": 0}) | as_columns(fit.notes) for fit in fits]
     return DriftResult(

@@ -1,20 +1,21 @@
-"""The search for an abrupt change that the user did not name.
+"""The search for abrupt changes that the user did not name.
 
 A score test finds the trial at which one weight, or all of them, most seem to jump. That test alone is too weak, since
 learned step SDs swell to absorb a jump. So the model is then refitted with an extra step into that trial, and the two
-fits are compared by their evidence.
+fits are compared by their evidence. If the jump wins it stays in the model, and the search goes on for another.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, logsumexp
+from scipy.special import chdtrc, log_expit, logsumexp, softmax
 
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Bools, Floats
 from cuewise.learning._drift.steps import PRIOR_SCALES, StepMode, find_mode
 from cuewise.learning._drift.walk import CHANGE, SUSPECT, RandomWalk
 
-LOG_ODDS_OF_CHANGE = np.log(3)  # the log Bayes factor above which a jump is flagged
+LOG_ODDS_OF_CHANGE = np.log(3)  # the log Bayes factor above which a jump is reported
+MOST_JUMPS = 8
 _WORTH_A_REFIT = 0.01  # the p-value of one trial's score test
 
 
@@ -22,31 +23,71 @@ class Jump(NamedTuple):
     trial: int  # the first after the jump, counted from 0
     weight: int | None  # None for all of them
     log_bayes_factor: float
+    log_cost: float  # what that factor paid for the choice of the trial and the weight
 
 
-def likeliest_jump(walk: RandomWalk, mode: StepMode) -> Jump | None:
-    """Give the likeliest jump, or None if no trial's score test is worth following up."""
-    chi_squares = _score_statistics(walk, mode.sds)
-    p_one_weight = walk.n_weights * chdtrc(1, chi_squares.max())  # with Bonferroni's correction for the weights
-    p_all_weights = chdtrc(walk.n_weights, chi_squares.sum(axis=1).max())
+def find_jumps(walk: RandomWalk, mode: StepMode, may_jump: Bools) -> tuple[list[Jump], StepMode]:
+    """Add to `walk` each jump that the evidence favours. Give them, and the step SDs' mode with them in place.
+
+    `may_jump` has an entry for each weight.
+    """
+    jumps: list[Jump] = []
+    while len(jumps) < MOST_JUMPS and may_jump.any():
+        earlier = [jump.trial for jump in jumps]
+        found = _likeliest_jump(walk, mode, may_jump, earlier)
+        if found is None or found[0].log_bayes_factor <= 0:
+            walk.suspect(earlier)
+            break
+        jump, mode = found
+        jumps.append(jump)
+    return jumps, mode
+
+
+def chance_of_having_jumped(walk: RandomWalk, path: Floats, trial: int) -> Floats:
+    """Give, for each trial, the posterior chance that the jump which `path` makes into `trial` has come by then.
+
+    Moving the jump earlier gives some trials the weights from after it, and moving it later does the reverse. Each
+    place is weighed by the likelihood of the responses, with the rest of the path held.
+    """
+    size = path[trial] - path[trial - 1]
+    log_odds = np.sum(walk.x * path, axis=1)
+    effect = walk.x @ size
+    is_after = np.arange(walk.n_trials) >= trial
+    without_jump = log_odds - np.where(is_after, effect, 0)
+    gain = log_expit(walk.sign * (without_jump + effect)) - log_expit(walk.sign * without_jump)
+    log_likelihood = np.cumsum(gain[::-1])[::-1]  # of a jump into each trial, which all later trials gain from
+    log_likelihood[0] = -np.inf
+    return np.minimum(np.cumsum(softmax(log_likelihood)), 1)
+
+
+def _likeliest_jump(
+    walk: RandomWalk, mode: StepMode, may_jump: Bools, earlier: list[int]
+) -> tuple[Jump, StepMode] | None:
+    """Try one more jump, and leave it in `walk`. Give None if no trial's score test is worth following up."""
+    chi_squares = np.where(may_jump, _score_statistics(walk, mode.sds), 0)
+    n_free = int(may_jump.sum())
+    p_one_weight = n_free * chdtrc(1, chi_squares.max())  # with Bonferroni's correction for the weights
+    p_all_weights = chdtrc(n_free, chi_squares.sum(axis=1).max())
     if min(p_one_weight, p_all_weights) > _WORTH_A_REFIT:
         return None
 
     weight: int | None = None
-    jumping: slice | list[int] = slice(None)
+    jumping = may_jump
     if p_one_weight <= p_all_weights:
         weight = int(chi_squares.max(axis=0).argmax())
-        jumping = [weight]
+        jumping = np.arange(walk.n_weights) == weight
     statistic = chi_squares[:, jumping].sum(axis=1)
     trial = int(statistic.argmax())
-    with_jump = _refit_with_jump(walk, mode, trial, jumping)
+    walk.suspect([*earlier, trial])
+    with_jump = _refit_with_jump(walk, mode, jumping)
 
     # The Bayes factor pays for the search: the jump could have been on any trial, and in one weight or in all. Another
     # trial's evidence, relative to this one's, is taken to be exp(half the difference of their statistics).
-    log_share = logsumexp((statistic - statistic[trial]) / 2) - np.log(2 * walk.n_trials)
+    log_cost = np.log(2 * walk.n_trials) - logsumexp((statistic - statistic[trial]) / 2)
     if weight is not None:
-        log_share -= np.log(walk.n_weights)
-    return Jump(trial, weight, with_jump.log_mass() - mode.log_mass() + float(log_share))
+        log_cost += np.log(n_free)
+    log_bayes_factor = with_jump.log_mass() - mode.log_mass() - log_cost
+    return Jump(trial, weight, float(log_bayes_factor), float(log_cost)), with_jump
 
 
 def _score_statistics(walk: RandomWalk, sds: Floats) -> Floats:
@@ -56,19 +97,16 @@ def _score_statistics(walk: RandomWalk, sds: Floats) -> Floats:
     walk.slopes(0, jumps)
     score, information = jumps
     chi_squares = score**2 / np.maximum(information, 1e-9)
-    # The first trial has nothing to jump from, and a named change is already allowed for.
+    # The first trial has nothing to jump from, and a change that was named or found is already allowed for.
     chi_squares[0] = 0
-    chi_squares[walk.takes(CHANGE)] = 0
+    chi_squares[walk.takes(CHANGE) | walk.takes(SUSPECT)] = 0
     return chi_squares
 
 
-def _refit_with_jump(walk: RandomWalk, mode: StepMode, trial: int, jumping: slice | list[int]) -> StepMode:
-    """Find the step SDs' mode again, when the `jumping` weights take an extra step into `trial`."""
+def _refit_with_jump(walk: RandomWalk, mode: StepMode, jumping: Bools) -> StepMode:
+    """Find the step SDs' mode again, when the `jumping` weights take an extra step into the suspect trials."""
     sds = mode.sds.copy()
-    sds[SUSPECT, jumping] = PRIOR_SCALES[SUSPECT] / 2
+    sds[SUSPECT, jumping & ~mode.is_learned[SUSPECT]] = PRIOR_SCALES[SUSPECT] / 2
     is_learned = mode.is_learned.copy()
     is_learned[SUSPECT, jumping] = True
-    walk.suspect(trial)
-    with_jump = find_mode(walk, sds, is_learned)
-    walk.suspect(None)
-    return with_jump
+    return find_mode(walk, sds, is_learned)

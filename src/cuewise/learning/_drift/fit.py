@@ -15,13 +15,15 @@ from cuewise._core.errors import UnusableError
 from cuewise._core.progress import show_signs_of_life
 from cuewise._core.text import joined
 from cuewise._core.typing import Floats, Ints
-from cuewise.learning._drift import measures, notes, steps
-from cuewise.learning._drift.changes import LOG_ODDS_OF_CHANGE, likeliest_jump
+from cuewise.learning._drift import changes, measures, notes, steps
+from cuewise.learning._drift.path import Path
 from cuewise.learning._drift.reading import Timeline
-from cuewise.learning._drift.walk import CHANGE, FIRST_SD, SESSION, STEPS, TRIAL, RandomWalk
+from cuewise.learning._drift.walk import CHANGE, FIRST_SD, SESSION, STEPS, SUSPECT, TRIAL, RandomWalk
 
 MOST_SKEW = 0.5  # posterior SDs
 DRIFT_ODDS = 3.0
+_NEAR_ZERO = 0.25  # SDs, within which a feature counts as centred
+_KNOTS_TO_UNCENTRE = 200
 _FAR_FROM_ZERO = 4  # SDs, at which a feature's weight is mostly a second intercept
 _FIRST_GUESSES = steps.PRIOR_SCALES / [8, 5, 2, 2]  # of each kind of step's SD
 
@@ -55,55 +57,90 @@ class _Tracker:
         self.unit = np.append(1, seen[:, self.used[1:]].std(axis=0))
         self.offsets = seen[:, self.used].mean(axis=0) / self.unit
         self.fixed_sds = options.step_sd[self.used] * self.unit
-        # The intercept may have to cancel the features' means, so its prior widens with them.
-        first_sd = FIRST_SD * np.append(np.linalg.norm(self.offsets), np.ones(self.used.size - 1))
-        self.walk = RandomWalk(line.x[:, self.used] / self.unit, line.sign, line.starts, first_sd, show_signs_of_life)
-        self.trials = np.arange(1, self.walk.n_trials + 1)
+        self.trials = np.arange(1, len(line.x) + 1)
+        self.walk, self.smooth_mode, self.centres = self._likeliest_walk()
 
     def fit(self, rng: np.random.Generator) -> ObserverFit:
         walk, knots = self.walk, self._knots()
-        top = self._likeliest_step_sds()
+        # Predictions come first, since finding a jump takes hindsight.
+        log_odds = walk.forecast(np.array([self.smooth_mode.sds, 0 * self.smooth_mode.sds]))  # with drift, and without
+        jumps, top = changes.find_jumps(walk, self.smooth_mode, may_jump=self.fixed_sds != 0)
         axes = steps.find_axes(walk, top)
-        moments, log_evidence, n_effective = steps.integrate(walk, top, axes, knots, rng)
+        moments, log_evidence, n_effective = steps.integrate(walk, top, axes, self._with_knots_to_uncentre(knots), rng)
         log_bayes_factors = steps.log_bayes_factors(walk, top, axes)
-        jump = likeliest_jump(walk, top)
-        log_odds = walk.forecast(np.array([top.sds, 0 * top.sds]))  # with drift, and without
 
-        mode, mean_square, shift_of_mean = moments.by_trial  # each [trial, weight]
-        sd = np.sqrt(np.maximum(mean_square - mode**2, 1e-300))
+        path = Path.of(moments)
+        _, _, shift_of_mean = moments.by_trial
+        skew = float(np.abs(shift_of_mean / np.sqrt(path.variance)).max())
+        for jump in jumps:
+            has_jumped = changes.chance_of_having_jumped(walk, path.mean, jump.trial)
+            path = path.with_uncertain_jump(jump.trial, has_jumped)
+            log_evidence -= jump.log_cost
+            if jump.weight is not None:
+                log_bayes_factors[jump.weight] -= jump.log_cost
+        if self.centres.any():
+            path = path.uncentred(self.centres)
+
         tables: dict[str, list[Row] | pd.DataFrame] = {
-            "weights": self._weights(mode, sd),
+            "weights": self._weights(path),
             "steps": self._steps(top, axes),
             "drift": self._verdicts(log_bayes_factors),
             "predictions": self._predictions(log_odds),
         }
         features = np.flatnonzero((self.used > 0) & (self.used <= self.options.n_features))
         if knots.size and features.size:
-            tables["measures"] = self._measures(knots, features, mode, moments.products, rng)
+            tables["measures"] = self._measures(knots, features, path, rng)
 
-        skew = float(np.abs(shift_of_mean / sd).max())
         loss, constant_loss = -log_expit(log_odds * self.line.sign)[:, self.is_answered].mean(axis=1)
         row: Row = {"n": int(self.is_answered.sum()), "log_evidence": log_evidence, "skew": skew, "ess": n_effective}
         row |= {"log_loss": loss, "constant_log_loss": constant_loss}
-        flags = []
-        if jump is not None and jump.log_bayes_factor > LOG_ODDS_OF_CHANGE:
-            row |= {"change_trial": jump.trial + 1, "change_log_bayes_factor": jump.log_bayes_factor}
-            what = "The weights seem" if jump.weight is None else f"The weight of {self.names[jump.weight]} seems"
-            flags.append(notes.JUMP.note(what=what, trial=jump.trial + 1))
+        clear_jumps = [jump for jump in jumps if jump.log_bayes_factor > changes.LOG_ODDS_OF_CHANGE]
+        if clear_jumps:
+            clearest = max(clear_jumps, key=lambda jump: jump.log_bayes_factor)
+            row |= {"change_trial": clearest.trial + 1, "change_log_bayes_factor": clearest.log_bayes_factor}
+        found = [self._note_on(jump) for jump in sorted(clear_jumps, key=lambda jump: jump.trial)]
         if skew > MOST_SKEW:
-            flags.append(notes.SKEWED.note(skew=skew))
+            found.append(notes.SKEWED.note(skew=skew))
         if n_effective < steps.WANTED_DRAWS / 2:
-            flags.append(notes.FEW_EFFECTIVE_DRAWS.note(n=n_effective))
-        return ObserverFit(tables, flags + self._notes_on_input(), kept=row)
+            found.append(notes.FEW_EFFECTIVE_DRAWS.note(n=n_effective))
+        return ObserverFit(tables, found + self._notes_on_input(), kept=row)
 
-    def _likeliest_step_sds(self) -> steps.StepMode:
+    def _likeliest_walk(self) -> tuple[RandomWalk, steps.StepMode, Floats]:
+        """Give the walk, the mode of its step SDs, and what was subtracted from each term.
+
+        A change of weight turns the log odds about some value of the feature. That may be zero, but an observer who
+        keeps their criterion amid the stimuli turns about the mean. Where the two differ, the evidence decides.
+        """
+        at_zero = np.zeros(self.used.size)
+        at_means = np.where(np.abs(self.offsets) > _NEAR_ZERO, self.offsets, 0)
+        at_means[0] = 0
+        is_intercept_learned = np.isnan(self.fixed_sds[0])
+        candidates = []
+        for centres in [at_zero, at_means] if at_means.any() and is_intercept_learned else [at_zero]:
+            # The intercept may have to cancel the features' means, so its prior widens with them.
+            first_sd = FIRST_SD * np.append(np.linalg.norm(self.offsets - centres), np.ones(self.used.size - 1))
+            x = self.line.x[:, self.used] / self.unit - centres
+            walk = RandomWalk(x, self.line.sign, self.line.starts, first_sd, show_signs_of_life)
+            candidates.append((walk, self._likeliest_step_sds(walk), centres))
+        return max(candidates, key=lambda candidate: candidate[1].log_mass())
+
+    def _with_knots_to_uncentre(self, knots: Ints) -> Ints:
+        if not self.centres.any():
+            return knots
+        return np.union1d(knots, np.linspace(0, self.trials.size - 1, _KNOTS_TO_UNCENTRE).astype(np.intp))
+
+    def _note_on(self, jump: changes.Jump) -> Note:
+        what = "The weights seem" if jump.weight is None else f"The weight of {self.names[jump.weight]} seems"
+        return notes.JUMP.note(what=what, trial=jump.trial + 1)
+
+    def _likeliest_step_sds(self, walk: RandomWalk) -> steps.StepMode:
         is_learned = np.zeros((len(STEPS), self.used.size), bool)
         is_learned[TRIAL] = np.isnan(self.fixed_sds)
         for step in (SESSION, CHANGE):  # a weight that is held constant takes none of these either
-            is_learned[step] = self.walk.takes(step).any() & (self.fixed_sds != 0)
+            is_learned[step] = walk.takes(step).any() & (self.fixed_sds != 0)
         sds = np.where(is_learned, _FIRST_GUESSES[:, None], 0.0)
         sds[TRIAL] += np.nan_to_num(self.fixed_sds)
-        return steps.find_mode(self.walk, sds, is_learned)
+        return steps.find_mode(walk, sds, is_learned)
 
     def _knots(self) -> Ints:
         """Choose the trials at which the weights are compared with the ideal ones."""
@@ -112,8 +149,9 @@ class _Tracker:
         has_new_ideal = np.diff(self.line.template, prepend=self.line.template[0]) != 0
         return measures.knots_for(self.walk.n_trials, np.flatnonzero(self.walk.takes(CHANGE) | has_new_ideal))
 
-    def _weights(self, mode: Floats, sd: Floats) -> pd.DataFrame:
-        mean, sd = (mode / self.unit).T.ravel(), (sd / self.unit).T.ravel()
+    def _weights(self, path: Path) -> pd.DataFrame:
+        mean = (path.mean / self.unit).T.ravel()
+        sd = (np.sqrt(path.variance) / self.unit).T.ravel()
         margin = ndtri(self.levels[1]) * sd
         columns = {"trial": np.tile(self.trials, self.used.size), "feature": self.names.repeat(self.trials.size)}
         return pd.DataFrame(columns | {"mean": mean, "sd": sd, "low": mean - margin, "high": mean + margin}, copy=False)
@@ -125,6 +163,7 @@ class _Tracker:
         intervals[top.is_learned] = np.exp(log_quantiles).reshape(-1, 3)
         is_listed = top.is_learned.copy()
         is_listed[TRIAL] = True
+        is_listed[SUSPECT] = False
         step, weight = np.nonzero(is_listed)
         sd, low, high = intervals[step, weight].T / self.unit[weight]
         return pd.DataFrame(
@@ -155,15 +194,13 @@ class _Tracker:
             }
         )
 
-    def _measures(
-        self, knots: Ints, features: Ints, mode: Floats, mean_products: Floats, rng: np.random.Generator
-    ) -> pd.DataFrame:
-        """`features` picks the template's weights, and `mean_products` is [knot, weight, weight]."""
-        centres, unit = mode[knots][:, features], self.unit[features]
-        covariances = mean_products[:, features][:, :, features] - centres[:, None] * centres[..., None]
+    def _measures(self, knots: Ints, features: Ints, path: Path, rng: np.random.Generator) -> pd.DataFrame:
+        """`features` picks the template's weights."""
+        means, unit = path.mean[knots][:, features], self.unit[features]
+        covariances = path.covariance[np.ix_(path.knots.searchsorted(knots), features, features)]
         template = self.line.template[knots]
         ideals = self.line.ideals[template][:, self.used[features] - 1]
-        found = measures.measure(centres / unit, covariances / np.outer(unit, unit), ideals, self.levels, rng)
+        found = measures.measure(means / unit, covariances / np.outer(unit, unit), ideals, self.levels, rng)
         return pd.DataFrame({"trial": knots + 1, "template": template + 1} | found)
 
     def _notes_on_input(self) -> list[Note]:
@@ -172,6 +209,7 @@ class _Tracker:
             found.append(notes.DOUBTFUL_ORDER.note(doubt=self.line.doubt_of_order))
         if unused := [repr(name) for term, name in enumerate(self.options.terms) if term not in self.used]:
             found.append(notes.CONSTANT_TERMS.note(terms=joined(unused)))
-        if far := [repr(name) for name in self.names[np.abs(self.offsets) > _FAR_FROM_ZERO]]:
+        far = [repr(name) for name in self.names[np.abs(self.offsets) > _FAR_FROM_ZERO]]
+        if far and not np.isnan(self.fixed_sds[0]):
             found.append(notes.FAR_FROM_ZERO.note(terms=joined(far)))
         return found

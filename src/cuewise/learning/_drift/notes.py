@@ -2,12 +2,7 @@
 
 from cuewise._analysis.notes import NoteKind
 
-JUMP = NoteKind(
-    "jump",
-    "{what} to jump near trial {trial:,}, where the bands are then too narrow. If something changed there, name it "
-    "among the changes.",
-    "flag",
-)
+JUMP = NoteKind("jump", "{what} to jump near trial {trial:,}, and the fit allows for that.")
 SKEWED = NoteKind(
     "skewed",
     "The Laplace approximation is poor: a weight's mean lies {skew:.1f} SDs from its mode, so the weights are too "
@@ -25,5 +20,7 @@ CONSTANT_TERMS = NoteKind(
     "constant terms", "{terms} never varied, and so cannot be told from the intercept. The rest were fitted."
 )
 FAR_FROM_ZERO = NoteKind(
-    "far from zero", "The mean of {terms} is far from zero, which hides any drift of its weight. Subtract it."
+    "far from zero",
+    "The mean of {terms} is far from zero, and the intercept's step SD is fixed, which hides any drift of its weight. "
+    "Subtract the mean.",
 )

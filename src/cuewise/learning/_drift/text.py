@@ -114,6 +114,11 @@ def methods(result: DriftTables) -> Methods:
         "(Durbin & Koopman, 2012).",
         citing=[references.DURBIN_2012],
     )
+    if options.get("finds_jumps"):  # which results stored by the first releases did not
+        text.add(
+            "Abrupt changes were added where the evidence favoured them, and averaged over their place. The evidence "
+            "also decided whether weights turned about their features' means or about zero."
+        )
     text.add(f"Intervals are {100 * options['confidence']:g}% credible at each trial.")
     text.add("A weight was said to drift if the Bayes factor against a constant weight was over 3.")
     if len(result.measures):

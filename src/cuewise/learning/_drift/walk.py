@@ -61,6 +61,7 @@ class RandomWalk:
         self, x: Floats, sign: Floats, starts: Bools, first_sd: Floats, on_progress: Callable[[], None]
     ) -> None:
         self.n_trials, self.n_weights = x.shape
+        self.x, self.sign = x, sign
         self._first_sd = first_sd
         self._on_progress = on_progress
 
@@ -81,11 +82,17 @@ class RandomWalk:
         """Mark the trials that this step leads into."""
         return _TAKES[self.kind, step] == 1
 
-    def suspect(self, trial: int | None) -> None:
-        """Allow the SUSPECT step into this trial alone, or into none."""
+    def suspect(self, trials: list[int]) -> None:
+        """Allow the SUSPECT step into these trials alone."""
         self.kind[self.takes(SUSPECT)] -= _ADDS_TO_KIND[SUSPECT]
-        if trial is not None:
-            self.kind[trial] += _ADDS_TO_KIND[SUSPECT]
+        self.kind[trials] += _ADDS_TO_KIND[SUSPECT]
+
+    def likeliest_path(self, sds: Floats) -> Floats:
+        """Give the most probable weights under one set of SDs, as [trial, weight]."""
+        moments = self.no_moments(np.empty(0, np.intp))
+        self.evidence(sds[None])
+        self.add_moments(np.ones(1), moments)
+        return moments.by_trial[0]
 
     def evidence(self, sds: Floats) -> Floats:
         """Give the log evidence for each set in `sds`, which is [set, step, weight].
