@@ -251,3 +251,13 @@ def test_the_summary_names_the_response_that_differences_favour():
     result = analyze(wide, features={"a": ("a1", "a2")}, positive="first")
     assert result.weights["mean"][0] < 0
     assert "favour the response 'first'" in result.summary()
+
+
+def test_the_efficiency_of_a_perfect_template_can_be_one():
+    rng, ideal = np.random.default_rng(0), np.full(20, 0.33)
+    trials = pd.DataFrame(rng.normal(size=(1800, 20))).add_prefix("x")
+    features = list(trials)
+    trials = trials.assign(response=trials @ ideal > rng.logistic(size=1800), observer=np.arange(1800) // 300)
+    options = {"response": "response", "observer": "observer", "n_references": 0, "random_state": 0}
+    blocks = learning.analyze_blocks(trials, features=features, ideal=ideal, **options).blocks
+    assert (blocks.dot_product_high**2).median() < 0.95 < blocks.efficiency_high.median()

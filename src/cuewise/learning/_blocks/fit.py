@@ -189,12 +189,11 @@ class BlockAnalysis:
         levels = (0.5, *self.interval_levels)
         cosines = dot_products(self.draws[:, self.is_measured], template)
         row = with_interval("dot_product", np.quantile(cosines, levels))
-        row |= with_interval("efficiency", np.quantile(cosines**2, levels))
 
         unshrunk = self._unshrunk_draws()
         if unshrunk is not None:
             corrected = measures.corrected_efficiency(unshrunk[:, self.is_measured], template, levels)
-            row |= with_interval("corrected_efficiency", corrected)
+            row |= with_interval("efficiency", corrected) | with_interval("corrected_efficiency", corrected)
 
         references = self._perfect_draws(ideal)
         if references:

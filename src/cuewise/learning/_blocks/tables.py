@@ -95,8 +95,8 @@ BLOCKS = Table(
         Column(
             "perfect_dot_product", "number", "What an observer with the ideal template would score on these trials."
         ),
-        *estimate("efficiency", "The squared cosine, from 0 to 1."),
-        *estimate("corrected_efficiency", "The same, freed of the noise that pulls an estimate's down."),
+        *estimate("efficiency", "The squared cosine, from 0 to 1, freed of the noise that pulls an estimate's down."),
+        *estimate("corrected_efficiency", "The same, except in results from 0.1.0, whose efficiency is uncorrected."),
         Column("percent_correct", "number", "The observer's own score."),
         *estimate("predicted_correct", "The score that the fitted weights predict."),
         Column("lost_to_size", "number", "The percentage points lost because the weights are too small."),
