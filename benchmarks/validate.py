@@ -8,11 +8,12 @@ import sys
 import numpy as np
 from joblib import Parallel, delayed
 from pages import DOCS, table, write_sections
-from validation import classifier, cues, curves, defaults, models, multilevel, studies
+from validation import classifier, cues, curves, defaults, flaws, models, multilevel, studies
 
 PAGES = {
     "validation.md": classifier.TABLES + defaults.TABLES + multilevel.TABLES,
     "validation-cues.md": cues.TABLES,
+    "validation-studies.md": flaws.TABLES,
     "validation-curves.md": curves.TABLES,
     "validation-models.md": models.TABLES,
 }

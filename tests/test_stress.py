@@ -129,6 +129,7 @@ def test_double_pass(rows):
     trials = pd.DataFrame(rows, columns=["stimulus", "response", "signal"])
     due = {
         "has no trials": not rows,
+        "go/no-go": trials.response.nunique() == 1 and trials.response.isna().any(),
         "saw one stimulus": (trials.dropna().value_counts(["stimulus", "signal"]) > 2).any(),
     }
     table = outcome(lambda: learning.double_pass(trials, **{name: name for name in trials}), due)

@@ -243,9 +243,21 @@ def test_no_page_table_or_figure_names_a_folder_above_the_inputs(run, trials, tm
             assert path.name == "record.json" or b"some_login" not in path.read_bytes(), path
 
 
-def test_pooling_files_is_announced(run, trials):
-    trials.to_csv("u.csv", index=False)
-    assert "2 files were pooled" in run("settings t.csv u.csv --response response --condition condition")[2]
+def test_pooling_files_takes_insistence_which_a_record_keeps(run, trials):
+    for name in ("u.csv", "v.csv"):
+        trials.drop(columns="observer").to_csv(name, index=False)
+    command = "settings u.csv v.csv --response response --condition condition"
+    assert re.search("from 2 files.*--observer file.*--no-observer", run(command)[2])
+    status, output, _ = run(f"{command} --no-observer --no-target --no-bias-by --out out")
+    assert status == 0
+    assert output.startswith(run("repeat out")[1])
+
+    record = json.loads(Path("out/record.json").read_text())
+    del record["options"]["observer"]  # as it would be in format 1
+    Path("out/record.json").write_text(json.dumps(record | {"format": 1}))
+    status, repeated, _ = run("repeat out")
+    assert status == 0
+    assert output.startswith(repeated)
 
 
 @pytest.mark.slow

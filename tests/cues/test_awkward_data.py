@@ -66,9 +66,3 @@ def test_cues_never_seen_together_have_no_correlation_to_report():
     X[:100, 0] = X[100:, 1] = np.nan
     table = CueCombiner().bootstrap(X, np.zeros(200), n_resamples=20, random_state=0).set_index("quantity")
     assert table.loc["correlation", ["low", "high"]].tolist() == [-1, 1]
-
-
-def test_a_forgotten_target_warns():
-    trials = cues.simulate_settings({"A": 1, "V": 1}, targets=[-5, 5], random_state=0)
-    with pytest.warns(UserWarning, match="Column 'target' varies within conditions"):
-        cues.analyze_settings(trials, **COLUMNS)

@@ -1,5 +1,3 @@
-from contextlib import nullcontext
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,11 +28,11 @@ def one_curve(successes, n=20, levels=LEVELS, **options):
     return analyze(counts, observer=None, n_trials="n", combined={}, **options).conditions.iloc[0]
 
 
-def test_percent_correct_data_are_noted():
+def test_percent_correct_data_are_refused_and_half_a_curve_is_noted():
     levels = np.linspace(0.1, 3, 7)
-    for shift in (0, 3):
-        with pytest.warns(UserWarning, match="look like scores") if shift == 0 else nullcontext():
-            assert "scored as correct" in one_curve(np.round(40 * stats.norm.cdf(levels - shift)), 40, levels)["note"]
+    with pytest.raises(ValueError, match="look like scores"):
+        one_curve(np.round(40 * stats.norm.cdf(levels)), 40, levels)
+    assert "both sides" in one_curve(np.round(40 * stats.norm.cdf(levels - 3)), 40, levels)["note"]
     assert one_curve(np.round(40 * stats.norm.cdf(levels - 1.5)), 40, levels)["note"] == ""
 
 
@@ -123,7 +121,6 @@ def test_codings_and_counts_give_one_answer():
     for table, options, message in [
         (missed, {"missed": 0}, "holds 1.0, 2.0, 9.0.*missed="),
         (words, {}, "positive="),
-        (words.assign(response=words["response"].mask(words.index == 0, "F")), {}, "'F', 'f'.*letter case"),
         (words, {"positive": "right"}, "not positive='right'"),
         (counts, {"response": "size", "n_trials": "sum"}, "no larger than"),
         (trials, {"intervals": 3}, "intervals"),
@@ -162,8 +159,7 @@ def test_separated_flat_and_reversed_curves():
         ([20] * 7, "flat"),
         ([20, 19, 15, 10, 5, 1, 0], "reversed"),
     ]:
-        with pytest.warns(UserWarning, match="look like scores") if note == "flat" else nullcontext():
-            fit = one_curve(successes)
+        fit = one_curve(successes, guess=0)
         assert fit["note"].startswith(note)
         assert np.isnan(fit["sigma"])
 
@@ -183,10 +179,9 @@ def test_a_weight_that_falls_with_conflict_is_found():
 @given(
     st.lists(st.integers(0, 12), min_size=1, max_size=7), st.integers(-12, 12), st.sampled_from(["shared", 0.0, 0.1])
 )
-@pytest.mark.filterwarnings("ignore:The responses look like scores")  # as some random counts do
 def test_any_counts_are_fitted_or_flagged_in_any_units(successes, power, lapse):
     levels = np.arange(len(successes)) + 100.0
-    plain, scaled = (one_curve(sorted(successes), 12, levels * unit, lapse=lapse) for unit in (1, 10.0**power))
+    plain, scaled = (one_curve(sorted(successes), 12, levels * unit, lapse=lapse, guess=0) for unit in (1, 10.0**power))
     assert scaled["sigma"] / 10.0**power == pytest.approx(plain["sigma"], nan_ok=True, rel=1e-4)
     if np.isnan(plain["sigma"]):
         assert plain["note"].startswith(("flat", "only one"))

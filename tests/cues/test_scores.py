@@ -62,12 +62,12 @@ def test_the_sign_of_the_stimulus_is_dropped():
 
 
 @pytest.mark.parametrize("chance", [0.25, 0.5])
-def test_scores_without_guess_are_always_noted(chance):
+def test_scores_without_guess_are_refused(chance):
     rng, x = np.random.default_rng(0), np.tile(np.linspace(0.2, 3, 6), 200)
     trials = pd.DataFrame({"observer": np.arange(x.size) // 120, "condition": "A", "stimulus": x})
     trials["response"] = rng.random(x.size) < chance + (1 - chance) * stats.norm.cdf(x, 1.8, 0.5)
-    with pytest.warns(UserWarning, match="correct or not"):
-        assert analyze(trials, guess=0, combined={}).conditions["note"].ne("").all()
+    with pytest.raises(ValueError, match="correct or not"):
+        analyze(trials, guess=None, combined={})
 
 
 def test_what_scores_cannot_show_is_refused():

@@ -198,8 +198,10 @@ def test_a_constant_error_on_one_side_changes_nothing_once_it_is_named(error, n_
 def test_a_pse_that_differs_by_session_is_not_noise():
     design = {"biases": [-2, 2], "n_trials": 540, "n_observers": 12, "lapse": 0}
     trials = cues.simulate_choices({"A": 2, "V": 2}, intervals=1, random_state=0, **design)
-    assert choices(trials, stimulus="stimulus", lapse=0).group_conditions.sigma[0] > 2.5  # the truth is about 2.9
+    ignored = choices(trials, stimulus="stimulus", bias_by=False, lapse=0)
+    assert ignored.group_conditions.sigma[0] > 2.5  # the truth is about 2.9
     result = choices(trials, stimulus="stimulus", bias_by="session", lapse=0)
+    pd.testing.assert_frame_equal(choices(trials, stimulus="stimulus", lapse=0).conditions, result.conditions)
     assert_mean(result.conditions.query("condition == 'A'").log_sigma, np.log(2))
 
 

@@ -17,7 +17,7 @@ def analyze_sensitivity(
     trials, *, response, signal, condition, observer=None, confidence=0.95, n_jobs=None, random_state=None
 ):
     rows = TrialTable(trials, observer=observer, condition=condition)
-    rows.warn_if_pooled([response, signal, condition])
+    rows.require_observer([response, signal, condition])
     said_yes = rows.read_response(response).successes
     has_signal = _table.numeric(rows.table, signal) > 0
 

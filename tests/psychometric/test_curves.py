@@ -120,7 +120,7 @@ def test_overdispersion_is_seen_and_widens_the_intervals():
     [
         (lambda t: t.assign(stimulus=2.0), "only one stimulus level"),
         (lambda t: t.assign(stimulus=t["stimulus"] - t["stimulus"].min()), "zero or less has no place on a log axis"),
-        (lambda t: t.assign(response=1 - t["response"]), "performance falls as the stimulus grows"),
+        (lambda t: t.assign(response=1 - t["response"]), "the responses run the wrong way"),
         (lambda t: t.assign(response=np.nan), "no trials"),
     ],
 )
@@ -159,14 +159,6 @@ def test_no_interval_hides_that_it_rests_on_the_prior():
     contrast = result.contrast("fine", "too hard")
     assert contrast["low"][0] == -np.inf < contrast["high"][0] < 0
     assert np.isnan(contrast["difference"][2])
-
-
-def test_scores_without_a_guess_rate_are_noted():
-    trials = simulate_curves(3, guess=0.5, n_observers=3, random_state=0)
-    with pytest.warns(UserWarning, match="correct or not") as caught:
-        result = fit(trials)
-    assert any("guess=0.5" in str(warning.message) for warning in caught)
-    assert result.parameters["note"].str.contains("correct or not").all()
 
 
 def test_a_guess_rate_that_is_too_high_is_noted(trials):

@@ -175,13 +175,14 @@ def test_the_recorded_call_repeats_the_result(seed):
 
 
 def test_the_digest_covers_the_columns_used_and_warnings_reach_the_page():
-    trials = cues.simulate_settings(SIGMAS, n_observers=2, random_state=0)
+    trials = cues.simulate_settings(SIGMAS, random_state=0)
+    trials.loc[0, "response"] = 750
     changed = [trials, trials.assign(spare=1), trials.assign(response=trials.response + 1e-9 * (trials.index == 5))]
-    with pytest.warns(UserWarning, match="pooled as one observer"):
+    with pytest.warns(UserWarning, match="wild settings"):
         results = [cues.analyze_settings(table, response="response", condition="condition") for table in changed]
     first, same, other = (result.options["call"]["inputs"] for result in results)
     assert first == same != other
-    assert "pooled" in results[0]._repr_html_()
+    assert "Observer all has wild settings" in results[0]._repr_html_()
 
 
 def test_a_failure_loses_no_table_and_never_half_replaces_a_report(tmp_path, monkeypatch):

@@ -91,11 +91,6 @@ def test_which_labels_are_the_same(values, codes, labels):
     assert (found[0].tolist(), found[1]) == (codes, labels)
 
 
-def test_labels_in_another_case_are_named():
-    with pytest.warns(UserWarning, match="'SIM1', 'sim1', which differ only in letter case"):
-        analyze(TRIALS.assign(observer=TRIALS.observer.mask(EVERY_TENTH, "SIM1")))
-
-
 def test_ordered_categories_set_the_order_of_conditions_and_blocks():
     phases = pd.Categorical(np.where(TRIALS.block > 50, "early", "late"), ["early", "unused", "late"], ordered=True)
     trials = TRIALS.assign(
@@ -187,7 +182,7 @@ def test_a_step_beyond_the_smallest_sd_is_named():
 
 
 @pytest.mark.filterwarnings("ignore:.*(come in steps|wild settings)")  # as choices do, when read as settings
-def test_a_forgotten_observer_is_named():
+def test_a_forgotten_observer_is_refused():
     trials = cues.simulate_choices(SIGMAS, intervals=1, n_observers=2, random_state=0).rename(
         columns={"observer": "Subj_ID"}
     )
@@ -199,7 +194,7 @@ def test_a_forgotten_observer_is_named():
         lambda: learning.analyze_blocks(trials, features=["stimulus"], response="response", n_references=0),
         lambda: learning.double_pass(trials.assign(pair=trials.index // 2), response="response", stimulus="pair"),
     ):
-        with pytest.warns(UserWarning, match='2 values of column .Subj_ID. were pooled.*observer="Subj_ID"'):
+        with pytest.raises(ValueError, match=r'Column .Subj_ID. has 2 values.*observer="Subj_ID"'):
             call()
 
 

@@ -69,8 +69,7 @@ def test_files_may_differ_in_columns_and_formats(write, tmp_path):
 def test_labels_stay_labels(write):
     table = read_trials(write("subject,who,block,ok\n1,NA,01,True\nNA,NA,02,FALSE\n"))
     assert table.to_numpy().tolist() == [["1", "NA", "01", 1, "trials"], ["NA", "NA", "02", 0, "trials"]]
-    with pytest.warns(UserWarning, match="'AV', 'av'"):
-        read_trials(write("condition,x\nAV,1\nav,2\n"), columns=["condition"])
+    assert read_trials(write("condition,x\nAV,1\nav,2\n"), columns=["condition"]).condition.tolist() == ["AV", "av"]
 
 
 def test_rows_are_filtered_before_numbers_are_checked(write):

@@ -9,11 +9,11 @@ from cuewise._table.labelling import (
     groups,
     is_ordered,
     labels,
-    lookalikes,
     positions_among,
     seeds_for,
 )
 from cuewise._table.rounding import equal, is_constant, merge_near_equal, span_of
+from cuewise._table.spellings import lookalikes
 from cuewise._table.suspects import step_of, wild
 from cuewise._table.trial_table import TrialTable
 from cuewise._table.wording import listing, unknown

@@ -118,15 +118,15 @@ def _spells_a_blank(cell: Any) -> bool:
 
 
 def has_code(values: pd.Series, codes: Any) -> Bools:
-    """Say which cells hold one of the codes, whether either is stored as text or as a number of any precision."""
+    """Say which cells hold one of the codes, whether either is text in any letter case or a number of any precision."""
     codes = [code for code in as_list(codes) if isinstance(code, Hashable)]
     if not codes:
         return np.zeros(len(values), bool)
     cell_of_row, distinct = pd.factorize(values)
     cells = pd.Series(list(distinct), dtype=object)
 
-    code_texts = {str(code).strip() for code in codes}
-    is_code = np.array([str(cell).strip() in code_texts for cell in cells], bool)
+    code_texts = {str(code).strip().casefold() for code in codes}
+    is_code = np.array([str(cell).strip().casefold() in code_texts for cell in cells], bool)
 
     cell_numbers, _ = to_floats(cells, "The response")
     code_numbers, _ = to_floats(pd.Series(codes, dtype=object), "missed")

@@ -1,7 +1,8 @@
 """Read columns of labels, such as observers or conditions: which cells are the same label, and in what order."""
 
+import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,31 +12,45 @@ from cuewise._core.errors import warn
 from cuewise._core.typing import Ints
 from cuewise._table.columns import Columns, column
 from cuewise._table.rounding import merge_near_equal, span_of
+from cuewise._table.spellings import lookalikes, without_case
 from cuewise._table.wording import listing
 
 ONLY = "all"  # the label of the one observer or block, when no column names them
 _MIDNIGHT = " 00:00:00"  # a date is the same label with this time or with none
+_WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")  # as pandas writes whole numbers in a column that has a blank
 
 
-def labels(table: pd.DataFrame, columns: Any, *, quiet: bool = False) -> tuple[Ints, list[Any]]:
+def labels(
+    table: pd.DataFrame, columns: Any, *, quiet: bool = False, as_written: bool = False
+) -> tuple[Ints, list[Any]]:
     """Give each row's code, and the list of labels in which the codes are places. A blank label has the code −1.
 
     Labels come in an ordered categorical's order, or else as they appear. Several columns give tuples. Labels that
-    differ only by spaces, by rounding, or as 1 and "1" do, are one label. Those that differ in letter case stay apart,
-    with a warning unless `quiet`.
+    differ only by spaces around them, by rounding, or as 1, "1" and "1.0" do, are one label. So are words and codes
+    that differ in letter case. Other labels that look alike are refused, unless `quiet`.
+
+    An estimator takes letter case `as_written`, as scikit-learn does, and only warns. An ordered categorical's labels
+    were declared one by one, so they too keep their case.
     """
     if _are_several(table, columns):
-        return _joint_labels(table, columns, quiet)
+        return _joint_labels(table, columns, quiet=quiet, as_written=as_written)
 
     raw_codes, raw_labels = _factorise(table, columns)
+    are_declared = is_ordered(table, columns)
     keys = _keys(raw_labels)
-    spellings_by_key = defaultdict(list)
-    for label, key in zip(raw_labels, keys, strict=True):
-        spellings_by_key[key].append(label)
+    if not (as_written or are_declared):
+        keys = [without_case(key) if isinstance(key, str) else key for key in keys]
+    row_counts = np.bincount(raw_codes + 1, minlength=len(keys) + 1)[1:].tolist()
+    spellings_by_key: dict[Hashable, dict[Any, int]] = defaultdict(dict)
+    for label, key, n_rows in zip(raw_labels, keys, row_counts, strict=True):
+        spellings_by_key[key][label] = n_rows
     spellings_by_key.pop("", None)  # text that holds only spaces is a blank
     merged = [_plainest(spellings) for spellings in spellings_by_key.values()]
-    if not quiet and (warning := lookalikes(f"Column {columns!r}", merged)):
-        warn(warning)
+
+    if not (quiet or are_declared) and (doubt := lookalikes(f"Column {columns!r}", merged)):
+        if not as_written:
+            raise ValueError(f"{doubt} If not, rename one, or make the column an ordered Categorical.")
+        warn(f"{doubt} They count as different labels.")
 
     code_of_key = {key: code for code, key in enumerate(spellings_by_key)}
     new_codes = [code_of_key.get(key, -1) for key in keys]
@@ -52,11 +67,11 @@ def _are_several(table: pd.DataFrame, columns: Any) -> bool:
     return isinstance(columns, list)
 
 
-def _joint_labels(table: pd.DataFrame, columns: Sequence[Any], quiet: bool) -> tuple[Ints, list[Any]]:
+def _joint_labels(table: pd.DataFrame, columns: Sequence[Any], **how: bool) -> tuple[Ints, list[Any]]:
     """Give `labels` for the combinations of several columns. A blank is None in its tuple."""
     codes_by_column, labels_by_column = [], []
     for name in columns:
-        own_codes, own_labels = labels(table, name, quiet=quiet)
+        own_codes, own_labels = labels(table, name, **how)
         codes_by_column.append(own_codes)
         labels_by_column.append([*own_labels, None])  # so that −1 gives None
     codes, combinations = pd.MultiIndex.from_arrays(codes_by_column).factorize(sort=is_ordered(table, columns))
@@ -103,15 +118,17 @@ def _keys(found: list[Any]) -> list[Hashable]:
     for label in found:
         if isinstance(label, str):
             text = " ".join(label.split()).removesuffix(_MIDNIGHT)
+            if whole := _WHOLE_WITH_POINT.fullmatch(text):
+                text = whole[1]
             keys.append(number_written_as.get(text, text))
         else:
             keys.append(merged_value.get(label, label))
     return keys
 
 
-def _plainest(spellings: list[Any]) -> Any:
-    """Choose among the spellings of one label: a number before text, then the shortest, then alphabetically."""
-    return min(spellings, key=lambda label: (isinstance(label, str), len(str(label)), str(label)))
+def _plainest(row_counts: dict[Any, int]) -> Any:
+    """Choose among the spellings of one label: a number before text, then the shortest, then the commonest."""
+    return min(row_counts, key=lambda label: (isinstance(label, str), len(str(label)), -row_counts[label], str(label)))
 
 
 def is_ordered(table: pd.DataFrame, columns: Any) -> bool:
@@ -122,28 +139,6 @@ def is_ordered(table: pd.DataFrame, columns: Any) -> bool:
     return any(getattr(column(table, name).dtype, "ordered", False) for name in names)
 
 
-def lookalikes(where: str, distinct: Iterable[Any]) -> str | None:
-    """Give a message about the first labels that differ only in letter case or spaces, if any do.
-
-    `where` opens the message.
-    """
-    spellings_by_letters = defaultdict(list)
-    for label in distinct:
-        if isinstance(label, str):
-            letters = "".join(label.split()).casefold()
-            spellings_by_letters[letters].append(label)
-    alike = next((spellings for spellings in spellings_by_letters.values() if len(spellings) > 1), None)
-    if alike is None:
-        return None
-
-    have_same_spaces = len({label.casefold() for label in alike}) == 1
-    how = "in letter case" if have_same_spaces else "by spaces or letter case"
-    return (
-        f"{where} has {listing(sorted(alike), 6)}, which differ only {how} and count as different labels. "
-        "If they are the same, spell them alike."
-    )
-
-
 def built_in(label: Any) -> Any:
     """Give a label as a built-in type, to keep pandas' own types, such as dates, out of results and their pickles."""
     if isinstance(label, np.generic):
@@ -152,8 +147,8 @@ def built_in(label: Any) -> Any:
 
 
 def groups(table: pd.DataFrame, columns: Columns | None) -> tuple[Ints, list[Any]]:
-    """Give `labels`, or one group of all rows if no column is named."""
-    if columns is None:
+    """Give `labels`, or one group of all rows if `columns` is None or False."""
+    if columns is None or columns is False:
         return np.zeros(len(table), np.intp), [ONLY]
     return labels(table, columns)
 

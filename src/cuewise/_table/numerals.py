@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+SPACE_BAR = " "  # as jsPsych records that key
 BLANK = {"", "null", "nan"}
 # Among numbers these are blanks too. Among labels they may be somebody's initials, or a condition.
-BLANK_NUMBER = BLANK | {"na", "n/a", "#n/a", "<na>", "none", "undefined", "[]", "-", "--", "."}
+BLANK_NUMBER = BLANK | {SPACE_BAR, "na", "n/a", "#n/a", "<na>", "none", "undefined", "[]", "-", "--", "."}
 _WORDS = {
     "true": 1.0,
     "false": 0.0,

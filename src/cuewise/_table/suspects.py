@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from cuewise._core.errors import Option, warn
+from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Bools, Floats
 from cuewise._table.columns import as_list
+from cuewise._table.labelling import labels
 from cuewise._table.rounding import merge_near_equal, span_of
 
 DOUBTFUL_IN_MEDIANS = 6.7  # median absolute deviations (MADs), which for Gaussian values is 4.5 SDs
@@ -88,19 +89,31 @@ def step_of(values: Floats) -> float:
     return 0.0
 
 
-def warn_if_pooled(table: pd.DataFrame, used: Iterable[Any]) -> None:
-    """Warn of the first column that seems to tell observers apart, among those that the analysis does not use.
+def refuse_pooling(table: pd.DataFrame, used: Iterable[Any]) -> None:
+    """Refuse a table in which a column seems to tell observers apart, among those that the analysis does not use.
 
-    Each entry of `used` is a column's name, or a list of names.
+    Observers differ in their biases, so as one they would seem noisier than any of them is. Each entry of `used` is a
+    column's name, or a list of names.
     """
     used_names = [name for names in used for name in as_list(names)]
-    for name, values in table.items():
-        is_file = name in ("file", "source_file") and name == table.columns[-1]  # as `read_trials` adds it
-        is_named_like_observer = _OBSERVER.fullmatch(str(name).strip())
-        if not (is_file or is_named_like_observer) or name in used_names:
+    suspects = [(name, values) for name, values in table.items() if _OBSERVER.fullmatch(str(name).strip())]
+    # Files, which `read_trials` names in the last column, may be observers unless a column says whose they are.
+    is_by_file = not suspects and table.columns[-1] in ("file", "source_file")
+    if is_by_file:
+        suspects = [(table.columns[-1], table.iloc[:, -1])]
+
+    for name, values in suspects:
+        if name in used_names:
             continue
-        count = values.astype(str)[values.notna()].nunique()
-        if 1 < count <= len(table) / _FEWEST_TRIALS_PER_OBSERVER:
-            found = f"{count} files were pooled" if is_file else f"The {count} values of column {name!r} were pooled"
-            warn(f"{found} as one observer. If each is an observer, pass ", Option("observer", str(name)), ".")
-            return
+        _, found = labels(values.astype(str)[values.notna()].to_frame(0), 0, quiet=True)
+        if 1 < len(found) <= len(table) / _FEWEST_TRIALS_PER_OBSERVER:
+            what = (
+                f"The trials are from {len(found)} files" if is_by_file else f"Column {name!r} has {len(found)} values"
+            )
+            raise OptionError(
+                f"{what}, and no observer was named. If each is an observer, pass ",
+                Option("observer", str(name)),
+                ". To take all the trials as one observer's, pass ",
+                Option("observer", False),
+                ".",
+            )

@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from cuewise._core import seeding
-from cuewise._core.errors import Message, Option, OptionError, named, warn
+from cuewise._core.errors import Message, Option, OptionError, named
 from cuewise._core.typing import Bools, Floats, Ints, RandomState
+from cuewise._table.answers import positive_among, read_answers
 from cuewise._table.columns import Columns, as_list, as_table, column, has_code, numeric
-from cuewise._table.labelling import groups, is_ordered, labels, lookalikes, seeds_for
+from cuewise._table.labelling import groups, is_ordered, seeds_for
 from cuewise._table.observers import constant_columns
-from cuewise._table.suspects import warn_if_pooled
+from cuewise._table.spellings import lookalikes
+from cuewise._table.suspects import refuse_pooling
 from cuewise._table.wording import listing
 
-EITHER = object()  # as `positive`: it does not matter which response counts as 1
 MAX_COUNT = 10**9
 
 
@@ -117,21 +118,25 @@ class TrialTable:
     def read_choices(self, name: Hashable, *, positive: Any, missed: Any, hint: str = "") -> Response:
         """Read single choices, in any coding. Missed and blank ones are left out."""
         is_missed = has_code(column(self.table, name), missed)
-        codes, values = labels(self.table, name, quiet=True)
+        codes, values = read_answers(self.table, name, self.kept & ~is_missed)
+        has_blanks = np.any((codes < 0) & self.kept & ~is_missed)
         self.exclude(codes < 0, "blank response")
         self.exclude(is_missed, "missed")
 
         answers = sorted((values[code] for code in np.unique(codes[self.kept])), key=str)
-        if slip := lookalikes(f"Column {name!r}", answers):
-            if len(answers) > 2:
-                raise ValueError(slip)
-            warn(slip)
         found = f"Column {name!r} holds {listing(answers, 8)}"
         if len(answers) > 2:
+            if slip := lookalikes(f"Column {name!r}", answers):
+                raise ValueError(slip)
             advice = Message("List the codes of missed trials in ", Option("missed"), ".", hint)
             raise OptionError(f"{found}, but a choice has two responses. ", advice)
+        if len(answers) == 1 and has_blanks:
+            raise ValueError(
+                f"{found} and blanks, and blanks are left out as missed trials. If a blank is the other answer, as in "
+                "a go/no-go task, fill the blanks with a code of their own."
+            )
 
-        positive = _positive_among(answers, positive, found)
+        positive = positive_among(answers, positive, found)
         is_positive = [value == positive for value in values]
         successes = np.array([*is_positive, False], dtype=float)[codes]  # the last entry serves the blanks
         positive_first = sorted(answers, key=lambda answer: answer != positive)
@@ -160,10 +165,10 @@ class TrialTable:
 
     # Observers
 
-    def warn_if_pooled(self, used: Iterable[Any]) -> None:
-        """If no observer was named, look for a column of them among those that the analysis has not `used`."""
+    def require_observer(self, used: Iterable[Any]) -> None:
+        """If no observer was named, refuse a table that has a column of them which the analysis has not `used`."""
         if self._observer_option is None:
-            warn_if_pooled(self.table, used)
+            refuse_pooling(self.table, used)
 
     def seeds(self, random_state: RandomState) -> list[np.random.SeedSequence]:
         """Give each observer a seed, which does not depend on the order of the rows."""
@@ -198,18 +203,3 @@ class TrialTable:
             observer, condition = divmod(code, len(self.conditions))
             found[observer][condition] = rows[start:end]
         return found
-
-
-def _positive_among(answers: list[Any], positive: Any, found: str) -> Any:
-    """`found` opens any message."""
-    if positive is EITHER:
-        return next(iter(answers), None)
-    if positive is None:
-        if not all(isinstance(answer, int | float) for answer in answers):
-            raise OptionError(
-                f"{found}. Say with ", Option("positive"), " which one grows more likely as the stimulus rises."
-            )
-        return max(answers, default=None)
-    if positive not in answers:
-        raise OptionError(f"{found}, and not ", named("positive"), f"={positive!r}.")
-    return positive

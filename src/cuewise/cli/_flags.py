@@ -30,12 +30,18 @@ def add_files(command: argparse.ArgumentParser, responses: str = "the responses"
     response_options.setdefault("metavar", "COLUMN")
     add("--response", required=True, help=responses, **response_options)
     add("--observer", nargs="+", metavar="COLUMN", help="the observers; `file` takes each file's name")
+    add_insistence(add, "observer", "take all the trials as one observer's")
     add("--where", nargs="+", action="extend", metavar="COLUMN=A,B", help="keep only rows with one of these values")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the numbers do not reveal it")
     add("--encoding", metavar="NAME", help="the text encoding, if it is not Unicode or Windows-1252")
     add("--sheet", metavar="NAME", help="the workbook's sheet")
     add("--variable", metavar="NAME", help="the MATLAB, R or JSON variable")
     add("--names", nargs="+", metavar="COLUMN", help="the columns' names, if the file has no header")
+
+
+def add_insistence(add: Any, option: str, help_text: str) -> None:
+    """Add --no-OPTION, which says that a column was left out on purpose."""
+    add(f"--no-{option}", dest=option.replace("-", "_"), action="store_const", const=False, help=help_text)
 
 
 def add_choice_codes(add: Any) -> None:
@@ -80,6 +86,7 @@ def add_cue_analysis(command: argparse.ArgumentParser, responses: str) -> Any:
     add("--max-conflict", type=float, metavar="X", help="the largest conflict that measures an SD (default: smallest)")
     add("--reported", metavar="COLUMN", help="which cue the observer was asked about")
     add("--bias-by", nargs="+", metavar="COLUMN", help="columns whose values each have their own constant error")
+    add_insistence(add, "bias-by", "keep one constant error, even if it moves between blocks")
     return add
 
 

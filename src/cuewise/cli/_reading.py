@@ -18,7 +18,9 @@ _HOW_TO_READ = ("decimal", "encoding", "sheet", "variable", "names")
 
 def trials(options: Typed, *, numeric: Sequence[str], labels: Sequence[str] = ()) -> pd.DataFrame:
     """`numeric` names columns, and `labels` the options, besides the observer, that name columns of labels."""
-    columns = [column for name in ("response", "observer", *labels) for column in _table.as_list(options.get(name, []))]
+    columns = [
+        column for name in ("response", "observer", *labels) for column in _table.as_list(options.get(name) or [])
+    ]
     where = _words.pairs("where", options.pop("where", []))
     how = {name: options.pop(name) for name in _HOW_TO_READ if name in options}
     table = read_trials(
@@ -26,7 +28,7 @@ def trials(options: Typed, *, numeric: Sequence[str], labels: Sequence[str] = ()
         columns=columns,
         where={column: _words.items(values) for column, values in where.items()},
         numeric=numeric,
-        text=options.get("observer", []),
+        text=options.get("observer") or [],
         missed=options.get("missed", []),
         **how,
     )

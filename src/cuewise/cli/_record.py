@@ -15,7 +15,16 @@ from cuewise.cli import _parser
 from cuewise.cli.commands import COMMANDS
 from cuewise.trials._files import find_files, shown_names
 
-FORMAT = 1
+FORMAT = 2
+# Under format 1, leaving these options out was never refused. Its runs are repeated by insisting on what that meant.
+_IMPLIED_IN_FORMAT_1: dict[str, dict[str, Any]] = {
+    "settings": {"observer": False, "target": False},
+    "choices": {"observer": False, "guess": 0},
+    "curves": {"observer": False, "guess": 0},
+    "weights": {"observer": False},
+    "models": {"observer": False},
+    "drift": {"observer": False},
+}
 _STORED_APART = ("files", "pilot", "random_state")  # from a record's other options
 
 
@@ -68,6 +77,8 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
     with _refuse_malformed(path):
         command = record["command"]
         options = {**record["options"], "random_state": record["random_state"]}
+        if record["format"] == 1:
+            options = _IMPLIED_IN_FORMAT_1.get(command, {}) | options
         digests = {(path.parent / entry["path"]).resolve(): entry["sha256"] for entry in record["inputs"]}
         options |= _input_option(command, list(digests))
         _parser.check_options(command, set(options))

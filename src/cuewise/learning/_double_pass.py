@@ -19,7 +19,7 @@ from cuewise._core import checks
 from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import Columns, TrialTable
-from cuewise._table.trial_table import EITHER
+from cuewise._table.answers import EITHER
 
 MIN_PAIRS_PER_LEVEL = 15  # with fewer, each level's own mean absorbs the agreement
 
@@ -92,7 +92,7 @@ def double_pass(
     n_without_observer = (rows.observer < 0).sum()
     if n_without_observer:
         raise ValueError(f"Column {observer!r} is blank on {n_without_observer} rows. Fill or remove them.")
-    rows.warn_if_pooled([response, stimulus, signal])
+    rows.require_observer([response, stimulus, signal])
     shown, _ = _table.labels(rows.table, stimulus)
     rows.exclude(shown < 0, "blank stimulus")
 

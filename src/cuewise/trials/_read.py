@@ -9,7 +9,7 @@ import pandas as pd
 
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named, warn
-from cuewise._table import as_list, listing, lookalikes, unknown
+from cuewise._table import as_list, listing, unknown
 from cuewise.trials import _formats
 from cuewise.trials._files import Source, find_files, shown_names
 from cuewise.trials._sheet import Options, Sheet, distinct, name_key, name_keys, tidy
@@ -95,9 +95,6 @@ def read_trials(
     missed_words = {str(tidy(word)) for word in as_list(missed)}
     data_columns = [name for name in present if name != file_column]
     table = {name: convert(sheets, name, rules[name], missed_words) for name in [*data_columns, file_column]}
-    for name in asked:
-        if warning := lookalikes(f"Column {name!r}", table[name].unique()):
-            warn(warning)
     return pd.DataFrame(table, copy=False)
 
 

@@ -1,6 +1,7 @@
 """What every format's reader is given (`Options`), what it gives back (`Sheet`), and the steps that they share."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,10 +13,11 @@ import pandas as pd
 from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Bools, Ints
 from cuewise._table import listing
-from cuewise._table.numerals import decimal_mark
+from cuewise._table.numerals import SPACE_BAR, decimal_mark
 
 MAX_CELLS = 20 * 10**6
 MAX_COLUMNS = 70_000  # an image of 256 × 256, and some more
+_KEY = re.compile(r"[a-z]|(?i:arrow[a-z]+|enter|shift|control|tab)")  # as a browser names one
 EXACT_INTEGER_LIMIT = 2**53  # below which a float holds every whole number exactly
 
 
@@ -156,7 +158,10 @@ def as_cells(values: Any) -> Any:
 
     is_ordered = getattr(values.dtype, "ordered", False)
     raw_codes, raw_cells = pd.factorize(values, sort=is_ordered)
-    tidied = [tidy(cell) for cell in raw_cells.tolist()]
+    written = raw_cells.tolist()
+    tidied = [tidy(cell) for cell in written]
+    if SPACE_BAR in written and any(_KEY.fullmatch(str(cell)) for cell in written):
+        tidied[written.index(SPACE_BAR)] = SPACE_BAR  # among the names of keys, it is one too
     tidied.append("")  # for missing values, whose code is −1
     # Cells that differed may be the same once they are tidy.
     new_code, cells = pd.factorize(np.array(tidied, dtype=object))
@@ -183,7 +188,7 @@ def is_numbers(values: pd.Series) -> bool:
 def is_blank(values: pd.Series) -> Bools:
     if is_numbers(values):
         return values.isna().to_numpy()
-    return (values == "").to_numpy()
+    return values.isin(["", SPACE_BAR]).to_numpy()
 
 
 # Making a sheet

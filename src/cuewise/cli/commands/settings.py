@@ -11,6 +11,7 @@ from cuewise.cli._command import Command, Typed
 def add_flags(command: argparse.ArgumentParser) -> None:
     add = _flags.add_cue_analysis(command, "the settings; for points, X,Y or X,Y,Z, and each target likewise")
     add("--target", nargs="+", metavar="[CUE=]COLUMN", help="the true values: a column, one for each cue, or a number")
+    _flags.add_insistence(add, "target", "take every trial as sharing one target")
     add("--missed", nargs="+", action="extend", metavar="VALUE", help="codes of missed trials")
     add("--period", type=float, metavar="X", help="the period of responses on a circle, such as 360")
     add(

@@ -16,11 +16,12 @@ from cuewise.cues._choices.observer import ChoicesAnalysis
 from cuewise.cues._choices.scores import drop_stimulus_sign
 from cuewise.cues._choices.shifts import MOST_PSES
 from cuewise.cues._experiment.design import Combined
+from cuewise.cues._experiment.moving_bias import allow_for_shifts_in_choices
 from cuewise.cues._experiment.trials import CueColumns, CueTrials
 from cuewise.cues._result.assembly import Study, analyse
 from cuewise.cues._result.result import CueResult
 from cuewise.cues._verdicts.inference import Protocol
-from cuewise.psychometric._engine.scores import warn_if_scored
+from cuewise.psychometric._engine.scores import refuse_scores
 
 
 @recorded
@@ -47,7 +48,7 @@ def analyze_choices(
     max_conflict: float | None = None,
     reported: Hashable | None = None,
     bias_by: Columns | None = None,
-    guess: float = 0,
+    guess: float | None = None,
 ) -> CueResult:
     """Test whether, and how well, observers combined cues, from their binary choices.
 
@@ -83,9 +84,10 @@ def analyze_choices(
     max_conflict, reported, bias_by
         As in `analyze_settings`. A condition has one slope, and a PSE for each signed conflict and each value of
         `bias_by`. Its ``pse`` is their mean.
-    guess : {0, 0.5}, default 0
+    guess : {0, 0.5}, optional
         0.5 says that the responses to two alternatives are scored as correct or not. The PSE is then fixed at 0, the
-        stimulus counts by its size, and each combination is also tested against probability summation.
+        stimulus counts by its size, and each combination is also tested against probability summation. 0 says that
+        they are signed choices. So does the default, but it refuses responses that look like scores.
 
     Returns
     -------
@@ -99,6 +101,8 @@ def analyze_choices(
         checks.one_of(checks.unless("lapse", "a number"), lapse, ("shared", "separate"))
     else:
         lapse = checks.number("lapse", lapse, low=0, high=0.5, ends="[]")
+    is_guess_omitted = guess is None
+    guess = 0 if guess is None else guess
     if checks.number("guess", guess) not in (0, 0.5):
         raise OptionError(
             named("guess"),
@@ -109,7 +113,7 @@ def analyze_choices(
     rows = CueTrials(
         trials, condition=condition, combined=combined, observer=observer, bias_by=bias_by, most_biases=MOST_PSES
     )
-    rows.warn_if_pooled([response, condition, n_trials, bias_by])
+    rows.require_observer([response, condition, n_trials, bias_by])
     if not isinstance(stimulus, Mapping):
         # Unlike a target, a stimulus cannot be a number, so this refuses anything that is not a column.
         _table.column(rows.table, cast(Hashable, stimulus))
@@ -118,18 +122,19 @@ def analyze_choices(
     rows.size_conflicts(max_conflict)
     if guess:
         drop_stimulus_sign(rows, successes)
-        looks_scored = False
-    else:
-        looks_scored = warn_if_scored([response, positive], rows, rows.place[:, 0], successes)
+    elif is_guess_omitted:
+        refuse_scores([response, positive], rows, rows.place[:, 0], successes)
+    if bias_by is None and not (guess or rules.published):
+        bias_by = allow_for_shifts_in_choices(rows, successes)
 
-    analysis = ChoicesAnalysis(rows, successes, intervals, lapse, null, rules, guess, looks_scored)
+    analysis = ChoicesAnalysis(rows, successes, intervals, lapse, null, rules, guess)
     options = {
         "analysis": "choices",
         "intervals": intervals,
         "lapse": lapse,
         "null": null,
         "guess": guess,
-        "bias_by": bias_by,
+        "bias_by": None if bias_by is False else bias_by,
         "reported": reported,
     }
     return analyse(

@@ -25,7 +25,6 @@ from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._verdicts.inference import Protocol
 from cuewise.psychometric._engine.counts import Counts
-from cuewise.psychometric._engine.scores import SCORED
 
 _FIT_SIMULATIONS = 399  # for each curve's goodness of fit
 _CURVE_POINTS = 61
@@ -54,7 +53,6 @@ class ChoicesAnalysis:
     null: str
     protocol: Protocol
     guess: float
-    looks_scored: bool  # whether the responses seem to be scored as correct or not, though no guess rate was given
 
     def measure(self, cells: list[Ints], seed: np.random.SeedSequence) -> Observer:
         """Measure one observer, from their rows in each condition."""
@@ -178,8 +176,6 @@ class ChoicesAnalysis:
 
     def _caution(self, counts: Counts, curve: list[Row]) -> NoteKind | None:
         """Give any reason to doubt a fitted SD. `curve` is what `_curve_rows` gives."""
-        if self.looks_scored:
-            return SCORED
         if counts.separated:
             return notes.SEPARATED
         starts_high = curve[0]["fitted"] > _CLEARLY_BELOW_HALF

@@ -166,10 +166,8 @@ def _find_members(present: Sequence[Hashable], combined: Combined | None, cue_na
 
     listed = {*members, *_all_cues(members)}
     for label in present:
-        if not isinstance(label, str) or "+" not in label or label in listed:
-            continue
-        parts = tuple(part.strip() for part in label.split("+"))
-        if not all(parts):
+        parts = () if label in listed else _named_cues(label, present)
+        if not parts:
             continue
         # Beside a list of combinations, a "+" marks another only if its parts are cues.
         if combined is None or all(_is_known(part, present, cue_names) for part in parts):
@@ -185,6 +183,42 @@ def _find_members(present: Sequence[Hashable], combined: Combined | None, cue_na
         )
     _check_members(members, present, cue_names)
     return members
+
+
+def _named_cues(label: Hashable, present: Sequence[Hashable]) -> tuple[Hashable, ...]:
+    """Give the cues of a condition that is named like "A+V" or ("A+V", "noisy"), or none if it is not."""
+    if isinstance(label, str):
+        names = tuple(name.strip() for name in label.split("+"))
+        return names if len(names) > 1 and all(names) else ()
+    if isinstance(label, tuple):
+        for place, part in enumerate(label):
+            if cues := _named_cues(part, present):
+                return tuple(_cue_beside(label, place, name, present) for name in cues)
+    return ()
+
+
+def _cue_beside(combination: tuple[Any, ...], place: int, name: Hashable, present: Sequence[Hashable]) -> Hashable:
+    """Find the condition that has the cue `name` at this `place`, and is otherwise like the combination.
+
+    A factor that does not apply to the cue, such as visual noise to a sound, is blank there or has a value of its own.
+    """
+    alike = (*combination[:place], name, *combination[place + 1 :])
+    if alike in present:
+        return alike
+    candidates = [label for label in present if isinstance(label, tuple) and label[place] == name]
+    if len(candidates) > 1:
+        candidates = [
+            label
+            for label in candidates
+            if all(part in (None, wanted) for part, wanted in zip(label, alike, strict=True))
+        ]
+    # A cue that was shown at only one of the combination's levels is missing at the others.
+    combinations = [label for label in present if isinstance(label, tuple) and label[place] == combination[place]]
+    if len(candidates) == 1:
+        (cue,) = candidates
+        if (*cue[:place], combination[place], *cue[place + 1 :]) not in combinations:
+            return cue
+    return alike
 
 
 def _listed_members(combined: Combined) -> _Members:

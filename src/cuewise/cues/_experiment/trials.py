@@ -71,6 +71,7 @@ class CueTrials(TrialTable):
             blank = condition if self.observers else observer
             raise ValueError(f"Column {blank!r} is blank on every row, so there is nothing to analyse.")
         checks.whole("The number of observers", len(self.observers), high=MAX_OBSERVERS)
+        self.most_biases = most_biases
         self.bias_group = self._read_bias_groups(bias_by, most_biases)
 
     def _read_bias_groups(self, bias_by: Columns | None, most_biases: int) -> Ints:

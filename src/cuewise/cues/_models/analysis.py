@@ -119,7 +119,7 @@ def compare_models(
         period = checks.number("period", period, low=1e-9, high=1e9)
 
     rows = CueTrials(trials, condition=condition, combined=combined, observer=observer)
-    rows.warn_if_pooled([response, condition, n_trials, task, reported])
+    rows.require_observer([response, condition, n_trials, task, reported])
     response_options = ResponseOptions(response, positive, missed, n_trials)
     data = ModelTrials(rows, task, response_options, target, reported, period)
     space = _with_users_limits(_default_parameters(data, intervals, noise_growth), fixed, bounds)

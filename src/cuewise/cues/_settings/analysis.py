@@ -1,6 +1,5 @@
 """Cue combination from continuous settings."""
 
-import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -11,11 +10,12 @@ from cuewise import _table
 from cuewise._analysis.notes import warn_of_first
 from cuewise._analysis.provenance import recorded
 from cuewise._core import checks
-from cuewise._core.errors import Message, Option, OptionError, named, warn
+from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.progress import Verbose
 from cuewise._core.typing import RandomState
 from cuewise._table import Columns
 from cuewise.cues._experiment.design import Combined
+from cuewise.cues._experiment.moving_bias import allow_for_shifts_in_settings
 from cuewise.cues._experiment.trials import UNSHARED, CueColumns, CueTrials
 from cuewise.cues._result.assembly import Study, analyse
 from cuewise.cues._result.notes import STEPS_EXCEED_SD, WILD_SETTINGS_LISTED
@@ -27,9 +27,8 @@ from cuewise.cues._settings.line_observer import LineAnalysis
 from cuewise.cues._settings.observer import SettingsAnalysis
 from cuewise.cues._settings.point_observer import PointAnalysis
 from cuewise.cues._settings.scatter import Method
+from cuewise.cues._settings.unused_target import refuse_unused_target
 from cuewise.cues._verdicts.inference import Protocol
-
-_NAME_OF_TARGET = re.compile(r"(?i)target|(^|[\W_])(tar|truth|true|stim|stimulus)($|[\W_])")
 
 
 @recorded
@@ -73,11 +72,13 @@ def analyze_settings(
         Each combined condition's single-cue conditions, as in ``{"AV": ("A", "V")}``. A condition named like
         ``"A+V"`` needs no entry. Pass ``{}`` to measure conditions without testing anything.
     observer : str or list of str, optional
-        The column of observers. Without it, all trials are one observer's.
+        The column of observers. Without it, all trials are one observer's, and a table that seems to hold several is
+        refused. False takes them as one anyway.
     target : str, mapping or float, optional
         The column of true values, or one column per cue, as in ``{"A": "sound", "V": "light"}``, or the one true
-        value. A key is a single-cue condition, or a part of its tuple. Leave it out only if the target never varies.
-        For points, each is a list with a column or a number for each axis.
+        value. A key is a single-cue condition, or a part of its tuple. For points, each is a list with a column or a
+        number for each axis. Without it, the target is taken never to vary, and a table in which the settings follow
+        some column is refused. False takes it as fixed anyway.
     missed : value or list, optional
         Codes of missed trials, such as 999 or "late". Those are left out and counted, as blank responses are.
     period : float, optional
@@ -116,7 +117,9 @@ def analyze_settings(
         The column that says which cue the observer was asked about. Each kind of report is its own combination,
         labelled ``(condition, report)``.
     bias_by : str or list of str, optional
-        Columns, such as the side or the session, each of whose values has a constant error of its own.
+        Columns, such as the side or the session, each of whose values has a constant error of its own. By default
+        they are `block`, and any column named like "block" or "session", if the constant error is seen to move between
+        those. False keeps one constant error.
     anisotropic : bool, default False
         For points, whether the optimal observer weighs each direction by itself, instead of giving each cue one weight.
 
@@ -136,15 +139,20 @@ def analyze_settings(
 
     rows = CueTrials(trials, condition=condition, combined=combined, observer=observer, bias_by=bias_by)
     settings = np.column_stack([rows.read_numbers(axis, missed) for axis in axes])
+    is_target_omitted = target is None
+    if target is False:
+        target = None
     rows.read_values("target", target, period=period, span=_table.span_of(settings), n_axes=n_axes, reported=reported)
-    rows.warn_if_pooled([response, condition, block, bias_by])
-    if target is None and n_axes == 1:
-        _warn_of_unused_target(rows, axes[0])
+    rows.require_observer([response, condition, block, bias_by])
     rows.require_safe_scale(f"Column {response!r}", settings)
+    if is_target_omitted:
+        refuse_unused_target(rows, settings, used=[response, condition, observer, block, bias_by])
     blocks = learning_curve(
         rows, settings, block, practice_blocks, period, target_known=target is not None, max_conflict=max_conflict
     )
     rows.size_conflicts(max_conflict)
+    if bias_by is None and not rules.published:
+        bias_by = allow_for_shifts_in_settings(rows, settings, block)
 
     method = Method(rules.trimming(cutoff), period, bias, correct_slope, anisotropic)
     seeds = rows.seeds(random_state)
@@ -167,7 +175,7 @@ def analyze_settings(
         "targets_differ": targets_differ,
         "dimensions": n_axes,
         "anisotropic": bool(anisotropic),
-        "bias_by": bias_by,
+        "bias_by": None if bias_by is False else bias_by,
         "reported": reported,
     }
 
@@ -219,24 +227,3 @@ def _targets_vary(rows: CueTrials) -> bool:
     if not rows.kept.any():
         return False
     return bool(np.ptp(rows.place[rows.kept], axis=0).any())
-
-
-def _warn_of_unused_target(rows: CueTrials, response: Hashable) -> None:
-    """Warn of the first column that is named like a target and varies, though the user gave no target.
-
-    Targets that vary would count as noise, and hide any benefit of combining.
-    """
-    for name, values in rows.table.select_dtypes("number").items():
-        if name == response or not _NAME_OF_TARGET.search(str(name)):
-            continue
-        n_values_by_cell = values.groupby([rows.observer, rows.condition]).nunique()
-        if (n_values_by_cell > 1).any():
-            warn(
-                Message(
-                    f"Column {name!r} varies within conditions, but every trial is being taken to share one target. "
-                    "If it holds the true values, name it with ",
-                    Option("target"),
-                    ", or their spread will count as noise.",
-                ),
-            )
-            return

@@ -55,7 +55,7 @@ class FeatureTrials(TrialTable):
         self.features = self._read_features(features, blank_features)
         self.covariates = self._read_numbers(as_list(covariates), blanks="exclude")
         self.category = None if category is None else self._read_category(category)
-        self.warn_if_pooled([response, block, features, covariates, category, interval, trial])
+        self.require_observer([response, block, features, covariates, category, interval, trial])
         if has_two_rows:
             first, second = self._pair_intervals(interval, trial)
             self._fold(first, second)

@@ -95,7 +95,7 @@ def find_column(table: pd.DataFrame, column: Any, role: str = "group") -> Any:
 
 def group_labels(table: pd.DataFrame, columns: list[Any]) -> tuple[Ints, list[Any]]:
     """Give each row's position among the distinct groups, and their labels. Several columns give tuples as labels."""
-    by_column = [_table.labels(table, find_column(table, column)) for column in columns]
+    by_column = [_table.labels(table, find_column(table, column), as_written=True) for column in columns]
     for column, (codes, _) in zip(columns, by_column, strict=True):
         blank_rows = np.flatnonzero(codes < 0)
         if blank_rows.size:
@@ -105,7 +105,7 @@ def group_labels(table: pd.DataFrame, columns: list[Any]) -> tuple[Ints, list[An
             )
     if len(columns) == 1:
         return by_column[0]
-    return _table.labels(table, columns, quiet=True)  # each column has given its warnings already
+    return _table.labels(table, columns, quiet=True, as_written=True)  # each column has given its warnings already
 
 
 def _read_grouping(table: pd.DataFrame, grouping: dict[str, Any]) -> GroupRows:

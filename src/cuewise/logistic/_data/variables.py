@@ -172,7 +172,7 @@ def _filled_column(table: pd.DataFrame, name: Any) -> pd.Series:
 
 def _filled_labels(table: pd.DataFrame, name: Any, *, quiet: bool = False) -> tuple[Ints, list[Any]]:
     """Give each row's position among a column's distinct labels, and those labels. Refuse blanks."""
-    codes, labels = _table.labels(table, name, quiet=quiet)
+    codes, labels = _table.labels(table, name, quiet=quiet, as_written=True)
     _refuse_blanks(name, int(np.sum(codes < 0)))
     return codes, labels
 

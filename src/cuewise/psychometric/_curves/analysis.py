@@ -19,13 +19,14 @@ from cuewise._core.storage import version
 from cuewise._core.typing import RandomState
 from cuewise._table import Columns, TrialTable
 from cuewise.psychometric._curves import data, tables
+from cuewise.psychometric._curves.direction import find_directions
 from cuewise.psychometric._curves.fit import Curve, FitOptions, fit_observer
 from cuewise.psychometric._curves.notes import UNBRACKETED
 from cuewise.psychometric._curves.pooling import pool_curves
 from cuewise.psychometric._curves.result import CurveResult
 from cuewise.psychometric._engine.model import CurveModel
 from cuewise.psychometric._engine.posterior import N_DRAWS, floats_per_curve
-from cuewise.psychometric._engine.scores import SCORED, warn_if_scored
+from cuewise.psychometric._engine.scores import refuse_scores
 
 
 @recorded
@@ -41,7 +42,7 @@ def fit_curves(
     n_trials: Hashable | None = None,
     shape: str = "normal",
     log: bool = False,
-    guess: str | float = 0,
+    guess: str | float | None = None,
     lapse: str | float = "shared",
     overdispersion: bool = False,
     pool: bool = False,
@@ -66,7 +67,8 @@ def fit_curves(
     condition, observer : str or list of str, optional
         The columns that tell curves apart.
     positive : optional
-        The response that grows more likely as the stimulus rises. Of two numbers, the default is the larger.
+        The response whose probability is fitted. Of two numbers, the default is the larger. If it grows less likely
+        as the stimulus rises, the scale and the slope are negative.
     missed : value or list, optional
         Codes of missed trials, which are left out and counted, as blank responses are.
     n_trials : str, optional
@@ -75,10 +77,11 @@ def fit_curves(
         F. The Gumbel is ``1 - exp(-exp(z))``, which with `log` is the Weibull.
     log : bool, default False
         Whether ``x`` is the natural logarithm of the stimulus.
-    guess : float, "shared" or "separate", default 0
+    guess : float, "shared" or "separate", optional
         0 is a signed task, such as left or right, whose curve runs from ``lapse / 2`` to ``1 - lapse / 2``. Otherwise
         it runs from `guess` to ``1 - lapse * (1 - guess)``. Give the chance rate of a task that is scored as correct
-        or not. For yes or no, fit one rate for each observer ("shared") or for each curve ("separate").
+        or not. For yes or no, fit one rate for each observer ("shared") or for each curve ("separate"). The
+        default is a signed task, but refuses responses that look like scores.
     lapse : float, "shared" or "separate", default "shared"
         The share of trials on which the observer guesses: fixed, or fitted as `guess` is.
     overdispersion : bool, default False
@@ -103,7 +106,7 @@ def fit_curves(
     CurveResult
         A curve that cannot be fitted has blank estimates and a ``note``, and a warning names it.
     """
-    model = CurveModel.checked(shape, log, guess, lapse, overdispersion)
+    model = CurveModel.checked(shape, log, 0 if guess is None else guess, lapse, overdispersion)
     confidence = checks.number("confidence", confidence, low=0, high=0.995, ends="(]")
     level = _checked_level(level, model)
     checks.one_of("pool", pool, (True, False))
@@ -111,7 +114,7 @@ def fit_curves(
         raise OptionError(named("block"), " is used only with ", Option("overdispersion", True), ".")
 
     rows = TrialTable(trials, observer=observer, condition=condition)
-    rows.warn_if_pooled([response, stimulus, condition, n_trials, block])
+    rows.require_observer([response, stimulus, condition, n_trials, block])
     successes = rows.read_response(response, positive=positive, missed=missed, n_trials=n_trials).successes
     x = data.read_stimuli(rows, stimulus, log=model.log)
     blocks = data.read_blocks(rows, block, each_row_is_one=bool(overdispersion) and n_trials is not None)
@@ -119,13 +122,16 @@ def fit_curves(
         reasons = dict.fromkeys(row["reason"] for row in rows.exclusions())
         raise ValueError(f"There is nothing to fit: every row was left out ({', '.join(reasons)}).")
     _require_memory(rows, model, pool=pool)
-    looks_scored = model.guess == 0 and warn_if_scored([response, positive], rows, x, successes)
+    if guess is None:
+        refuse_scores([response, positive], rows, x, successes)
 
-    options = FitOptions(model, np.array([0.5, *checks.confidence(confidence)]), [SCORED] if looks_scored else [])
+    counts_by_observer = data.counts_by_observer(rows, x, successes, blocks)
+    directions = find_directions(counts_by_observer, chance=0 if isinstance(model.guess, str) else model.guess)
+    options = FitOptions(model, np.array([0.5, *checks.confidence(confidence)]), directions)
     root = seeding.seed_sequence(random_state)
     everyone = zip(
         rows.observers,
-        data.counts_by_observer(rows, x, successes, blocks),
+        counts_by_observer,
         _table.seeds_for(rows.observers, root),
         strict=True,
     )
@@ -150,6 +156,7 @@ def fit_curves(
         warn(" ".join(describe(unbracketed)))
 
     parameters = [curve.row() for curve in curves]
+    ends, draws = zip(*(curve.unmirrored(directions) for curve in curves), strict=True)
     settings = {"overdispersion": bool(overdispersion), "level": level, "confidence": confidence, "pool": bool(pool)}
     return CurveResult(
         parameters=tables.PARAMETERS.build(parameters),
@@ -159,8 +166,8 @@ def fit_curves(
         options=model._asdict() | settings | {"version": version(), "analysis": "curves"},
         _notes=[note.stored() for note in notes],
         _observer_columns=rows.observer_columns(),
-        _ends=np.array([curve.ends for curve in curves]),
-        _draws=np.array([curve.draws for curve in curves]),
+        _ends=np.array(ends),
+        _draws=np.array(draws),
         _index=[(row["observer"], row["condition"], row["bracketed"], row["note"]) for row in parameters],
     )
 

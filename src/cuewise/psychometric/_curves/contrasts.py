@@ -84,6 +84,8 @@ def _measured(result: CurveTables, place: int | None, measure: str, level: float
         if not curve.is_bracketed:
             interval = curve.draws.opened(measure, interval)
         if in_logs:
+            if interval[0] < 0:  # the scale or the slope of a curve that falls
+                draws, interval = -draws, -interval[[0, 2, 1]]
             draws, interval = np.log(draws), np.log(interval)
     return _Measured(draws, interval, curve.is_bracketed)
 

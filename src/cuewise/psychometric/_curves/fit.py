@@ -13,6 +13,7 @@ from cuewise._core import seeding
 from cuewise._core.errors import UnusableError
 from cuewise._core.typing import Floats
 from cuewise.psychometric._curves import notes
+from cuewise.psychometric._curves.direction import RISE_AND_FALL, Directions
 from cuewise.psychometric._engine.check import goodness_of_fit
 from cuewise.psychometric._engine.counts import Counts
 from cuewise.psychometric._engine.data import CurveData
@@ -26,12 +27,15 @@ _PARAMETERS = [name for name in MEASURES if name != "threshold"]
 class FitOptions(NamedTuple):
     model: CurveModel
     quantile_levels: Floats  # of the median and the interval's ends
-    cautions: list[NoteKind]  # that hold for every curve
+    directions: Directions
 
 
 @dataclass
 class Curve:
-    """One curve while it is being fitted. Pooling replaces its posterior."""
+    """One curve while it is being fitted. Pooling replaces its posterior.
+
+    A curve that falls is fitted as one that rises on a mirrored axis. `data`, `ends` and `draws` are on that axis.
+    """
 
     condition: Any
     n: int
@@ -48,9 +52,17 @@ class Curve:
     def adopt(self, ends: Floats, posterior: CurvePosterior, options: FitOptions, *, is_held: bool = False) -> None:
         """Keep a posterior. A curve that `is_held` by a bracketed population needs no bracketing of its own."""
         self.ends, self.draws = ends, posterior.draws.astype(np.float32)
-        draws = CurveDraws.of(options.model, ends, self.draws)
+        draws = CurveDraws.of(options.model, *self.unmirrored(options.directions))
         self.is_bracketed = is_held or draws.is_bracketed()
         self.estimates |= _estimates(draws, posterior.rates, options.quantile_levels, is_bracketed=self.is_bracketed)
+
+    def unmirrored(self, directions: Directions) -> tuple[Floats, np.ndarray]:
+        """Give the ends and the draws on the stimulus's own axis, where a curve that falls has a negative scale."""
+        if self.condition not in directions.falling:
+            return self.ends, self.draws
+        draws = self.draws.copy()
+        draws[:2] *= -1  # the midpoint and the scale
+        return -self.ends[::-1], draws
 
     def notes(self) -> list[Note]:
         if self.reason_not_fitted:
@@ -71,20 +83,25 @@ def fit_observer(conditions: dict[Any, Floats], options: FitOptions, seed: np.ra
     for condition, (levels, trials, successes) in conditions.items():
         curve = Curve(condition, int(trials.sum()))
         curves.append(curve)
+        if condition in options.directions.turning:
+            curve.reason_not_fitted = RISE_AND_FALL
+            continue
+        sign = options.directions.sign(condition)
         try:
-            curve.data = CurveData.of(levels, trials, successes)
+            curve.data = CurveData.of(sign * levels[::sign], trials[::sign], successes[::sign])
         except UnusableError as problem:
             curve.reason_not_fitted = str(problem)
             continue
         usable.append((curve, curve.data))
-        proportions += [{"condition": condition} | row for row in curve.data.counts.proportions(model.log)]
+        shown = curve.data.counts if sign > 0 else Counts.of(levels, trials, successes)
+        proportions += [{"condition": condition} | row for row in shown.proportions(model.log)]
 
     usable = [usable[place] for place in _table.fixed_order([curve.condition for curve, _ in usable])]
     posteriors = integrate([data for _, data in usable], model, options.quantile_levels) if usable else []
     for (curve, data), posterior in zip(usable, posteriors, strict=True):
         curve.adopt(data.ends, posterior, options)
         curve.estimates |= goodness_of_fit(data, model, posterior.draws, curve.estimates["overdispersion"], rng)
-        curve.cautions = options.cautions + _cautions(curve, data, model, posterior)
+        curve.cautions = _cautions(curve, data, options, posterior)
     return ObserverFit({"proportions": proportions}, kept=curves)
 
 
@@ -109,14 +126,14 @@ def _estimates(curve: CurveDraws, rates: dict[str, Floats], levels: Floats, *, i
     return row
 
 
-def _cautions(curve: Curve, data: CurveData, model: CurveModel, posterior: CurvePosterior) -> list[NoteKind]:
-    found = []
+def _cautions(curve: Curve, data: CurveData, options: FitOptions, posterior: CurvePosterior) -> list[NoteKind]:
+    model, found = options.model, []
     if not curve.is_bracketed:
         found.append(notes.UNBRACKETED)
     else:
         if data.counts.separated:
             found.append(notes.SEPARATED)
-        outermost = data.counts.levels[[0, -1]]
+        outermost = np.sort(options.directions.sign(curve.condition) * data.counts.levels[[0, -1]])
         first, last = np.exp(outermost) if model.log else outermost
         if not first < curve.estimates["midpoint"] < last:
             found.append(notes.OFF_CENTRE)

@@ -47,7 +47,7 @@ def pool_curves(curves: list[Curve], options: FitOptions, seed: np.random.SeedSe
         place = conditions.index(label)
         typical = Curve(label, sum(curve.n for curve in fitted if curve.condition == label))
         typical.adopt(found.ends[place], found.population[place], options)
-        typical.cautions = options.cautions if typical.is_bracketed else [*options.cautions, notes.UNBRACKETED]
+        typical.cautions = [] if typical.is_bracketed else [notes.UNBRACKETED]
         population[label] = typical
     for curve, posterior in zip(fitted, found.curves, strict=True):
         is_held = population[curve.condition].is_bracketed

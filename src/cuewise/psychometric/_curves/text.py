@@ -18,6 +18,7 @@ from cuewise.psychometric._engine.check import N_SIMULATIONS
 from cuewise.psychometric._engine.model import RATE_PRIORS, SHAPES, SHARED
 
 _MOST_MEDIANS, _MOST_LISTED = 8, 60  # conditions in one sentence, and curves in a summary
+_UNBOUNDED = "not bounded by the data"
 
 
 def findings(result: CurveTables) -> Findings:
@@ -29,7 +30,7 @@ def findings(result: CurveTables) -> Findings:
     elif len(by_observer) == 1:
         _, answer = by_observer.popitem()
     else:
-        answer = [_medians(thresholds.table)]
+        answer = [_medians(thresholds.table, _lowest_stimulus(result.options))]
 
     pairs = pairs_of_conditions(result)
     answer += [_contrast(a, b, contrast(result, a, b)) for a, b in pairs]
@@ -56,8 +57,18 @@ def _key(result: CurveTables) -> list[str]:
     return lines
 
 
-def _interval(estimate: float, low: float, high: float) -> str:
-    return f"{estimate:.3g} [{low:.3g}, {high:.3g}]"
+def _interval(estimate: float, low: float, high: float, lowest: float = -np.inf) -> str:
+    """Word an estimate. If its interval is open at one end, it is the prior's, so only the other end is given."""
+    has_low, has_high = low > lowest, high < np.inf
+    if has_low and has_high:
+        return f"{estimate:.3g} [{low:.3g}, {high:.3g}]"
+    if has_low:
+        return f"over {low:.3g}"
+    return f"under {high:.3g}" if has_high else _UNBOUNDED
+
+
+def _lowest_stimulus(options: dict[str, Any]) -> float:
+    return 0 if options["log"] else -np.inf
 
 
 def _curves_by_observer(
@@ -67,14 +78,14 @@ def _curves_by_observer(
     if len(parameters) > _MOST_LISTED:
         parameters = parameters[parameters["observer"].isna()]
         thresholds = thresholds[thresholds["observer"].isna()]
-    by_observer = defaultdict(list)
+    by_observer, lowest = defaultdict(list), _lowest_stimulus(options)
     for curve, at_level in zip(parameters.itertuples(), thresholds.itertuples(), strict=True):
         if np.isnan(curve.midpoint):
             continue
-        threshold = _interval(at_level.threshold, at_level.low, at_level.high)
+        threshold = _interval(at_level.threshold, at_level.low, at_level.high, lowest)
         parts = [
             f"threshold {'not reached' if np.isnan(at_level.threshold) else threshold}",
-            f"midpoint {_interval(curve.midpoint, curve.midpoint_low, curve.midpoint_high)}",
+            f"midpoint {_interval(curve.midpoint, curve.midpoint_low, curve.midpoint_high, lowest)}",
             f"JND {_interval(curve.jnd, curve.jnd_low, curve.jnd_high)}",
         ]
         if options["overdispersion"]:
@@ -86,11 +97,14 @@ def _curves_by_observer(
     return dict(by_observer)
 
 
-def _medians(thresholds: pd.DataFrame) -> str:
-    medians = thresholds.dropna(subset="threshold").groupby("condition", sort=False)["threshold"].median()
+def _medians(thresholds: pd.DataFrame, lowest: float) -> str:
+    """Give each condition's median, unless the data leave half of its thresholds without a bound on one side."""
+    fitted = thresholds.dropna(subset="threshold")
     listed = []
-    for condition, median in medians[:_MOST_MEDIANS].items():
-        listed.append(f"{median:.3g}" if condition == ONLY else f"{median:.3g} in {label_text(condition)}")
+    for condition, rows in list(fitted.groupby("condition", sort=False))[:_MOST_MEDIANS]:
+        is_bounded = np.mean(rows["low"] > lowest) > 0.5 and np.mean(rows["high"] < np.inf) > 0.5
+        median = f"{rows['threshold'].median():.3g}" if is_bounded else _UNBOUNDED
+        listed.append(median if condition == ONLY else f"{median} in {label_text(condition)}")
     return f"The observers' median threshold was {joined(listed)}." if listed else "No threshold was measured."
 
 

@@ -10,7 +10,7 @@ from cuewise._core.typing import Floats
 from cuewise.psychometric._engine.counts import Counts
 
 _FAR = 10  # the gap beyond which an outermost level is set aside, in spans of the inner levels
-_FALLING = -2.58  # in standard errors: a flat curve, which is only flagged, falls below this one time in 200
+FALLING = -2.58  # in standard errors: a flat curve, which is only flagged, falls below this one time in 200
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class CurveData:
         counts = Counts.of(levels, trials, successes)
         if counts.levels.size < 2:
             raise UnusableError("only one stimulus level" if levels.size else "no trials")
-        if counts.trend(on_ranks=True) < _FALLING:
-            raise UnusableError("performance falls as the stimulus grows; check `positive` and the stimulus's sign")
+        if counts.trend(on_ranks=True) < FALLING:
+            raise UnusableError("the responses run the wrong way; check `positive` and the stimulus's sign")
 
         ends = _ends_of_span(counts.levels)
         low, high = ends

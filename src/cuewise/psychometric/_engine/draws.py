@@ -22,7 +22,8 @@ def quantiles(draws: Floats, levels: Floats) -> Floats:
 class CurveDraws(NamedTuple):
     """One curve's posterior draws.
 
-    `low` and `high` are the outermost stimuli. They, the midpoint and the scale are on the curve's axis.
+    `low` and `high` are the outermost stimuli. They, the midpoint and the scale are on the curve's axis. The
+    scale of a curve that falls is negative.
     """
 
     model: CurveModel
@@ -70,7 +71,7 @@ class CurveDraws(NamedTuple):
         """Say whether, more likely than not, the stimuli take in a third of the curve's rise."""
         z = self._z(np.array([self.low, self.high]))
         at_lowest, at_highest = self.model.function.cdf(z[:, ::7])
-        takes_in_a_third = at_highest - at_lowest > 1 / 3
+        takes_in_a_third = np.abs(at_highest - at_lowest) > 1 / 3
         return bool(np.mean(takes_in_a_third) > 0.5)
 
     def opened(self, name: str, interval: Floats) -> Floats:
@@ -79,6 +80,9 @@ class CurveDraws(NamedTuple):
         `interval` holds the estimate and the two ends. An end is removed by moving it as far as the measure can go.
         """
         estimate, low, high = interval
+        if name in ("scale", "slope") and estimate < 0:
+            _, least, most = self.opened(name, -np.array([estimate, high, low]))
+            return np.array([estimate, -most, -least])
         if name in ("scale", "jnd"):
             return np.array([estimate, low, np.inf])
         if name == "slope":
@@ -119,5 +123,5 @@ class CurveDraws(NamedTuple):
 
     def _jnd(self) -> Floats:
         """Give the just-noticeable difference, which is half the distance from F = ¼ to F = ¾."""
-        jnd = (self._stimulus_at(0.75) - self._stimulus_at(0.25)) / 2
+        jnd = np.abs(self._stimulus_at(0.75) - self._stimulus_at(0.25)) / 2
         return np.nan_to_num(jnd, nan=np.inf, posinf=np.inf)  # on a log axis, both stimuli may have overflowed

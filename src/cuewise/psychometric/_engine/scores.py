@@ -6,33 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from cuewise._analysis.notes import NoteKind
-from cuewise._core.errors import Option, warn
+from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import TrialTable
 
-SCORED = NoteKind(
-    "scored", "the responses seem to be scored as correct or not, and without `guess` the curve is then wrong"
-)
 _NAME_OF_SCORES = re.compile(r"(?i)correct|accura|(?<![a-z])(corr|acc)(?![a-z])")
+_LOPSIDED = 1.15  # the two ends of a signed task's curve add up to about 1
 
 
-def warn_if_scored(names: Iterable[Any], rows: TrialTable, x: Floats, successes: Floats) -> bool:
-    """Warn if the responses, or any of the `names` that go with them, suggest scores. Say whether they do.
+def refuse_scores(names: Iterable[Any], rows: TrialTable, x: Floats, successes: Floats) -> None:
+    """Refuse responses that look like scores, or whose `names` do. As signed choices they would get a wrong curve.
 
     `x` and `successes` have an entry for each of the rows.
     """
     if not rows.kept.any():
-        return False
-    is_scored = _rise_from_chance(rows, x, successes) or any(_NAME_OF_SCORES.search(str(name)) for name in names)
-    if is_scored:
-        warn(
-            "The responses look like scores, correct or not, and are being fitted as signed choices. If they are ",
-            "scores, give the chance rate, as in ",
+        return
+    if any(_NAME_OF_SCORES.search(str(name)) for name in names) or _rise_from_chance(rows, x, successes):
+        raise OptionError(
+            "The responses look like scores, correct or not. If they are, give the chance rate, as in ",
             Option("guess", 0.5),
+            ". If they are signed choices, such as left or right, pass ",
+            Option("guess", 0),
             ".",
         )
-    return is_scored
 
 
 def _rise_from_chance(rows: TrialTable, x: Floats, successes: Floats) -> bool:
@@ -48,15 +44,16 @@ def _rise_from_chance(rows: TrialTable, x: Floats, successes: Floats) -> bool:
     rank, top_rank = _ranks_of_levels(curve[order], x)
     is_low = rank <= top_rank / 5
     is_high = top_rank - rank <= top_rank / 5
-    low_rate = successes[is_low].sum() / trials[is_low].sum()
-    high_rate = successes[is_high].sum() / trials[is_high].sum()
+    at_ends = [(successes[end].sum(), trials[end].sum()) for end in (is_low, is_high)]
+    rates = np.array([k / n for k, n in at_ends])
+    standard_error = np.sqrt(sum(k * (n - k) / n**3 for k, n in at_ends))
+    is_lopsided = rates.sum() > max(_LOPSIDED, 1 + 3 * standard_error)
 
-    starts_high = low_rate > 0.35 and high_rate > 0.45
-    # The two ends of a signed task's curve add up to about 1.
+    # Where stimuli have both signs, a signed task is likelier, and it takes a floor near a half to doubt that.
     has_one_sign = x.min() >= 0 or x.max() <= 0
-    is_lopsided = has_one_sign and low_rate > 0.15 and low_rate + high_rate > 1.15
+    least_floor = 0.15 if has_one_sign else 0.35
     has_several_levels = top_rank.any()
-    return bool((starts_high or is_lopsided) and has_several_levels)
+    return bool(is_lopsided and rates.min() > least_floor and has_several_levels)
 
 
 def _ranks_of_levels(curve: Ints, x: Floats) -> tuple[Ints, Ints]:

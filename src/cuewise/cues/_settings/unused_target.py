@@ -1,0 +1,68 @@
+"""Find a column of targets that the user forgot to name. Their spread would count as noise, and hide any benefit."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cuewise._core.errors import Option, OptionError
+from cuewise._core.typing import Floats, Ints
+from cuewise._table import as_list
+from cuewise.cues._experiment.moving_bias import NAME_OF_BLOCKS
+from cuewise.cues._experiment.trials import CueTrials
+
+_NAME_OF_TARGET = re.compile(r"(?i)target|(^|[\W_])(tar|truth|true|stim|stimulus)($|[\W_])")
+_Z_IF_NAMED, _Z_OTHERWISE = 3, 6  # how clearly the settings must follow a column, in standard errors
+# Under any other name, a target is known by explaining much of the settings' variance, with a slope near 1.
+_LEAST_EXPLAINED = 0.2
+_SLOPES = (0.3, 2.0)
+_COPY = 0.9999  # a column that explains more was computed from the settings, as their error is
+
+
+def refuse_unused_target(rows: CueTrials, settings: Floats, used: Iterable[Any]) -> None:
+    """Refuse a table in which the settings, [row, axis], follow a column within each observer's conditions.
+
+    Each entry of `used` is the name of a column that has another role, or a list of such names.
+    """
+    used_names = [name for names in used for name in as_list(names)]
+    cell = rows.observer * len(rows.conditions) + rows.condition
+    for name, column in rows.table.items():
+        if name in used_names or not pd.api.types.is_any_real_numeric_dtype(column):
+            continue
+        if NAME_OF_BLOCKS.fullmatch(str(name).strip()):  # a constant error that grows from block to block is no target
+            continue
+        values = column.to_numpy(float, na_value=np.nan)
+        is_known = rows.kept & (np.abs(values) < 1e50)
+        is_named = bool(_NAME_OF_TARGET.search(str(name)))
+        for axis in settings.T:
+            if _follows(axis[is_known], values[is_known], cell[is_known], is_named=is_named):
+                raise OptionError(
+                    f"The settings follow column {name!r}, and no target was named. If it holds the true values, name "
+                    "it with ",
+                    Option("target"),
+                    ". To take every trial as sharing one target, pass ",
+                    Option("target", False),
+                    ".",
+                )
+
+
+def _follows(settings: Floats, values: Floats, cell: Ints, *, is_named: bool) -> bool:
+    _, first_rows, cell = np.unique(cell, return_index=True, return_inverse=True)
+
+    def within_cells(column: Floats) -> Floats:
+        from_first = column - column[first_rows][cell]  # so that a constant becomes exactly zero
+        return from_first - (np.bincount(cell, from_first) / np.bincount(cell))[cell]
+
+    x, y = within_cells(values), within_cells(settings)
+    if not (x @ x and y @ y):
+        return False
+    slope = x @ y / (x @ x)
+    explained = slope * (x @ y) / (y @ y)
+    if explained > _COPY:
+        return False
+    z = np.sqrt((x.size - first_rows.size) * explained)
+    if is_named:
+        return bool(z > _Z_IF_NAMED)
+    return bool(z > _Z_OTHERWISE and explained > _LEAST_EXPLAINED and _SLOPES[0] < slope < _SLOPES[1])
