@@ -53,6 +53,7 @@ cdef class CurvesDensity(Density):
     cdef CurveShape shape
     cdef double middle, width  # of F itself, in units of z
     cdef bint is_signed  # whether there is no guessing, so that lapses fall on both responses alike
+    cdef bint has_lapse_bias  # whether the guess rate is instead the share of lapses that count as successes
     cdef const double[:, ::1] cells, base, priors
     cdef const Py_ssize_t[::1] starts
     cdef const Py_ssize_t[:, :, ::1] sources
@@ -62,6 +63,7 @@ cdef class CurvesDensity(Density):
         self.kernels = cw_kernels()
         self.shape = SHAPES[model.shape]
         self.is_signed = model.guess == 0
+        self.has_lapse_bias = model.lapse_bias
         self.middle = model.function.middle
         self.width = model.function.width
         self.cells = cells
@@ -139,11 +141,12 @@ cdef class CurvesDensity(Density):
         `slopes` comes as zeros, and gets the energy's slope by each parameter. Those follow by the chain rule from
         `by_p`, the slope by a cell's P. A rate r has the slope r (1 − r) by its logit.
         """
-        cdef double guess = 1 / (1 + exp(-values[GUESS]))
+        cdef double fitted_guess = 1 / (1 + exp(-values[GUESS]))
+        cdef double guess = 0 if self.has_lapse_bias else fitted_guess
         cdef double lapse = 1 / (1 + exp(-values[LAPSE]))
         cdef double eta = 1 / (1 + exp(-values[OVERDISPERSION]))
         cdef double inverse = exp(-values[LOG_SCALE])
-        cdef double rate = 0.5 * self.is_signed
+        cdef double rate = fitted_guess if self.has_lapse_bias else 0.5 * self.is_signed
         cdef double concentration = 1 / (eta * eta + 1e-9) - 1
         cdef Rates rates = Rates(
             LAPSE_FLOOR(guess, rate, lapse), LAPSE_FLOOR(0, 1 - guess - rate, lapse), LAPSE_SCALE(1 - guess, lapse), 0
@@ -152,7 +155,7 @@ cdef class CurvesDensity(Density):
         cdef double *z = &self.kept[0, 0]
         cdef double *below = &self.kept[1, 0]
         cdef double *above = &self.kept[2, 0]
-        cdef double energy, p, q, hits, misses, by_p, by_z, up, down
+        cdef double energy, p, q, hits, misses, by_p, by_z, p_by_guess, up, down
         cdef Py_ssize_t i
         for i in range(n):
             z[i] = self.middle + (self.cells[0, first + i] - values[MIDPOINT]) * inverse
@@ -171,7 +174,8 @@ cdef class CurvesDensity(Density):
             by_z = by_p * rates.scale * self._density(z[i], below[i], above[i])
             slopes[MIDPOINT] -= by_z * inverse
             slopes[LOG_SCALE] -= by_z * (z[i] - self.middle)
-            slopes[GUESS] += by_p * (1 - (1 - lapse) * below[i]) * guess * (1 - guess)
+            p_by_guess = lapse if self.has_lapse_bias else 1 - (1 - lapse) * below[i]
+            slopes[GUESS] += by_p * p_by_guess * fitted_guess * (1 - fitted_guess)
             slopes[LAPSE] += by_p * BY_LAPSE(rate, 1 - guess, below[i]) * lapse * (1 - lapse)
         # So far this is the log likelihood's slope by the concentration c, and dc / d logit η = −2 (1 − η) η² (c + 1)².
         slopes[OVERDISPERSION] *= 2 * (1 - eta) * (eta * (concentration + 1)) ** 2

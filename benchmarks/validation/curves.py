@@ -96,4 +96,22 @@ def scores(rng):
         yield row | {title: percent(result.combinations[f"{test}_p_value"] <= 0.05) for test, title in tests.items()}
 
 
-TABLES = [curves, overdispersion, scores]
+def false_alarms(rng):
+    for floor, n in ((0.01, 120), (0.06, 360), (0.14, 120), (0.14, 1200)):
+        lapse = floor + 0.01
+        design = {"lapse": lapse, "lapse_bias": floor / lapse, "levels": np.linspace(-3, 3, 8), "n_trials": n}
+        trials = psychometric.simulate_curves(**design, n_observers=N_OBSERVERS, random_state=rng)
+        with warnings.catch_warnings(action="ignore"):
+            default, even = (psychometric.fit_curves(trials, **COLUMNS, guess=guess).parameters for guess in (None, 0))
+        widths = [(fit["midpoint_high"] - fit["midpoint_low"]).median() for fit in (default, even)]
+        yield {
+            "false alarms": f"{100 * floor:g}",
+            "trials": n,
+            "midpoint": percent((default["midpoint_low"] < 0) & (default["midpoint_high"] > 0)),
+            "scale": percent((default["scale_low"] < 1) & (default["scale_high"] > 1)),
+            "midpoint with `guess=0`": percent((even["midpoint_low"] < 0) & (even["midpoint_high"] > 0)),
+            "wider by": percent(widths[0] / widths[1] - 1),
+        }
+
+
+TABLES = [curves, overdispersion, false_alarms, scores]

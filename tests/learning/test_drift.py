@@ -7,7 +7,7 @@ from joblib import parallel_config
 from scipy import linalg, special, stats
 
 from cuewise import BayesianLogisticClassifier, learning, priors
-from cuewise.learning._drift import steps
+from cuewise.learning._drift import changes, steps
 from cuewise.learning._drift.walk import RandomWalk
 
 COLUMNS = {"features": ["a", "b"], "response": "response", "random_state": 0}
@@ -85,8 +85,8 @@ def test_a_small_problem_matches_a_long_exact_run_within_the_skew_that_it_report
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:.*jump near")  # as they seem to, when held too still
-def test_the_integral_over_a_step_sd_matches_quadrature():
+def test_the_integral_over_a_step_sd_matches_quadrature(monkeypatch):
+    monkeypatch.setattr(changes, "MOST_JUMPS", 0)  # a weight that is held too still would be given some
     trials, sds = simulated(), np.linspace(0.001, 0.25, 84)
     constant = {"intercept": 0, "b": 0}
     fits = [learning.track_weights(trials, **COLUMNS, step_sd=constant | {"a": sd}) for sd in [0, *sds]]
@@ -126,8 +126,8 @@ def test_an_unnamed_jump_is_found_and_can_be_named():
     result = learning.track_weights(trials, **COLUMNS, changes=[1801])
     assert (np.abs(paths(result).a - truth) < 4.5 * paths(result, "sd").a).all()
     assert (result.observers.flag[0], result.drift.verdict[1]) == ("", "drifts")
-    for changes in ("task", {"sim1": 1801}):
-        found = learning.track_weights(trials, **COLUMNS, observer="observer", changes=changes)
+    for named in ("task", {"sim1": 1801}):
+        found = learning.track_weights(trials, **COLUMNS, observer="observer", changes=named)
         np.testing.assert_array_equal(found.weights["mean"], result.weights["mean"])
 
 
@@ -227,7 +227,6 @@ def test_too_few_effective_draws_are_flagged(monkeypatch):
         learning.track_weights(simulated(n_trials=30), **COLUMNS)
 
 
-@pytest.mark.filterwarnings("ignore:.*jump near")
 def test_the_rat_matches_psytrack(data):
     fixed = dict(zip(["intercept", "s1", "s2"], 2 ** np.array([-5.8127, -8.2741, -8.4364]), strict=True))
     result = learning.track_weights(data("rat"), **RAT, step_sd=fixed)

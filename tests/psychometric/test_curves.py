@@ -133,8 +133,9 @@ def test_a_bad_curve_is_named_and_the_others_stand(trials, spoil, cause):
     assert result.exclusions["n"].sum() == 240
     assert "leaves out 1 observer" in result.contrast("a", "b")["note"].iloc[-1]
     assert cause in " ".join(result.summary().split())
-    with pytest.raises(ValueError, match=f"{cause}|blank response"):
-        fit(spoil(trials[is_bad]), log=True)
+    if "wrong way" not in cause:  # alone, that is a curve that falls
+        with pytest.raises(ValueError, match=f"{cause}|blank response"):
+            fit(spoil(trials[is_bad]), log=True)
 
 
 def test_a_level_out_of_reach_is_named():

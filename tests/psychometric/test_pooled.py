@@ -21,6 +21,7 @@ class Caught(Exception):
     "model",
     [
         {"shape": "normal"},
+        {"shape": "normal", "guess": 0},
         {"shape": "logistic", "guess": 0.5, "lapse": 0.02, "overdispersion": True},
         {"shape": "gumbel", "guess": "shared", "lapse": "separate", "overdispersion": True},
     ],
@@ -38,15 +39,19 @@ def test_the_joint_density_has_a_naive_twin_and_its_own_slopes(model):
     law = getattr(stats, {"normal": "norm", "gumbel": "gumbel_l"}.get(model["shape"], "logistic"))
     values, (stimulus, n, k) = joint.parameters(x.T), joint.cells[..., None]
     midpoint, scale, guess, lapse, eta = values[:, joint.owner]
-    low, high = (guess, 1 - lapse * (1 - guess)) if "guess" in model else (lapse / 2, 1 - lapse / 2)
+    priors = [(1.5, 10), (1.5, 10), (1, 10)]
+    if "guess" not in model:  # the guess rate then stands for the lapses' bias
+        low, high, priors[0] = lapse * guess, 1 - lapse * (1 - guess), (1.2, 1.2)
+    else:
+        low, high = (guess, 1 - lapse * (1 - guess)) if model["guess"] else (lapse / 2, 1 - lapse / 2)
     p = low + (high - low) * law.cdf(law.median() + (stimulus - midpoint) / scale)
     counts = stats.betabinom(n, p * (eta**-2 - 1), (1 - p) * (eta**-2 - 1)) if eta.any() else stats.binom(n, p)
     width = np.exp(x[1:4:2]) * np.ptp(law.ppf([0.05, 0.95]))
     expected = counts.logpmf(k).sum(axis=0) - np.log1p(x[:4:2] ** 4).sum(axis=0)
     expected += np.log(width**0.5 / (1 + (1 / 7 / width) ** 2 + (width / 2) ** 3)).sum(axis=0)
-    for rates, first, is_fitted in zip(values[2:], (1.5, 1.5, 1), joint.sources[0, 2:, 0] >= 0, strict=True):
+    for rates, (a, b), is_fitted in zip(values[2:], priors, joint.sources[0, 2:, 0] >= 0, strict=True):
         distinct = np.unique(rates, axis=0)
-        expected += stats.beta(first + 1, 11).logpdf(distinct).sum(axis=0) if is_fitted else 0
+        expected += stats.beta(a + 1, b + 1).logpdf(distinct).sum(axis=0) if is_fitted else 0
     assert np.ptp(energy + expected) < 1e-4
 
 

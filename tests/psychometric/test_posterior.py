@@ -11,6 +11,7 @@ from scipy import special, stats
 
 from cuewise._ext import psychometric as kernel
 from cuewise.psychometric import fit_curves, simulate_curves
+from cuewise.psychometric._curves import analysis
 from cuewise.psychometric._engine import posterior
 
 F = {"normal": stats.norm, "logistic": stats.logistic, "gumbel": stats.gumbel_l}
@@ -91,14 +92,15 @@ def test_a_contrast_carries_the_shared_lapse_rate():
 
 @pytest.mark.parametrize("n_trials", [40, 600, 50_000])
 @pytest.mark.parametrize("design", ["fixed", "staircase", "catch trial"])
-@pytest.mark.parametrize("guess", [0, 0.5, "shared"])
+@pytest.mark.parametrize("guess", [0, 0.5, "shared", None])
 @pytest.mark.slow
 def test_a_far_finer_grid_changes_nothing(n_trials, design, guess, monkeypatch):
-    truth = {"guess": 0.1 if guess == "shared" else guess, "staircase": 2 if design == "staircase" else None}
+    truth = {"guess": 0.1 if guess == "shared" else guess or 0, "staircase": 2 if design == "staircase" else None}
     counts = counted(simulate_curves(n_trials=min(n_trials, 2000), **truth, random_state=0))
     counts[["sum", "size"]] *= max(1, n_trials // 2000)
     if design == "catch trial":
         counts = pd.concat([counts, counts.head(1).assign(stimulus=300.0, sum=1, size=1)])
+    monkeypatch.setattr(analysis, "refuse_scores", lambda *_: None)  # a staircase's multiplied counts look like them
     fit = lambda: fit_curves(counts, **COUNTS, guess=guess)._curve(0).draws  # noqa: E731
     with warnings.catch_warnings(action="ignore"):
         usual = fit()

@@ -82,6 +82,14 @@ def test_the_space_bar_is_an_answer(suffix, tmp_path):
     assert result.exclusions.n.tolist() == [5]
 
 
+def test_the_space_bar_with_caps_lock(tmp_path):
+    trials = ONE.assign(response=np.where(ONE.response, " ", np.where(ONE.index % 3, "f", "F")))
+    same_curves(fit(trials, positive=" "), fit(ONE))
+    trials.to_csv(tmp_path / "unquoted.csv", index=False)
+    with pytest.raises(ValueError, match="space bar that the file did not quote"):
+        fit(read_trials(tmp_path / "unquoted.csv"), positive="f")
+
+
 def test_a_few_spaces_beside_two_keys_are_blanks():
     trials = pd.concat([ONE.assign(response=np.where(ONE.response, "j", "f")), ONE.head(3).assign(response=" ")])
     assert fit(trials, positive="j").exclusions.n.tolist() == [3]

@@ -21,10 +21,12 @@ def read_answers(table: pd.DataFrame, name: Hashable, is_counted: Bools) -> tupl
     Only the rows that are counted decide how a space or a capital is read.
     """
     codes, answers = labels(table, name, quiet=True)
+    if _are_numbers(answers):
+        return codes, answers
     n_given = np.bincount(codes[is_counted] + 1, minlength=len(answers) + 1)[1:]
 
-    # Caps Lock turns "f" into "F". But if those are the only two answers, they are meant to differ.
-    if np.count_nonzero(n_given) > 2:
+    # Caps Lock turns "f" into "F". They are meant to differ only if the column holds nothing else, not even a blank.
+    if np.count_nonzero(n_given) > 2 or np.any(codes[is_counted] < 0):
         commonest: dict[Any, int] = {}
         for code in sorted(range(len(answers)), key=lambda code: (-n_given[code], str(answers[code]))):
             commonest.setdefault(_caseless(answers[code]), code)
@@ -33,8 +35,6 @@ def read_answers(table: pd.DataFrame, name: Hashable, is_counted: Bools) -> tupl
         n_given = np.bincount(new_codes, n_given)
 
     # A space is a blank, such as a key that ended the instructions, unless it is one of the two commonest answers.
-    if _are_numbers(answers):
-        return codes, answers
     is_space = column(table, name).isin([SPACE_BAR]).to_numpy(bool)
     n_spaces = np.sum(is_space & is_counted)
     if n_spaces and np.sum(n_given >= n_spaces) < 2:

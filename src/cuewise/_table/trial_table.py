@@ -133,7 +133,7 @@ class TrialTable:
         if len(answers) == 1 and has_blanks:
             raise ValueError(
                 f"{found} and blanks, and blanks are left out as missed trials. If a blank is the other answer, as in "
-                "a go/no-go task, fill the blanks with a code of their own."
+                "a go/no-go task or for a space bar that the file did not quote, give the blanks a code."
             )
 
         positive = positive_among(answers, positive, found)

@@ -29,6 +29,7 @@ def simulate_curves(
     levels: ArrayLike | None = None,
     staircase: int | None = None,
     spread: float = 0.0,
+    lapse_bias: float = 0.5,
     random_state: RandomState = None,
 ) -> pd.DataFrame:
     """Simulate observers whose psychometric curves are known.
@@ -51,6 +52,8 @@ def simulate_curves(
         Start at the highest level, go down one after this many positive responses in a row, and up one after any other.
     spread : float, default 0
         The SD between observers of the log scale and, in scales, of the location. Conditions move together.
+    lapse_bias : float, default 0.5
+        Without `guess`, the share of lapses on which the response is positive.
     random_state : None, int, RandomState or Generator
         The seed.
 
@@ -63,6 +66,10 @@ def simulate_curves(
     guess = checks.number("guess", guess)
     lapse = checks.number("lapse", lapse)
     model = CurveModel.checked(shape, log, guess, lapse, overdispersion=False)
+    if checks.number("lapse_bias", lapse_bias, low=0, high=1, ends="[]") != 0.5:
+        if guess:
+            raise OptionError(named("lapse_bias"), " is for a task without ", named("guess"), ".")
+        model, guess = model._replace(lapse_bias=True), lapse_bias
     checks.number("overdispersion", overdispersion, low=0, high=1, ends="[)")
     checks.number("spread", spread, low=0, high=3, ends="[]")
     conditions = _conditions(locations, scales)

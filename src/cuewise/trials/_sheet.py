@@ -17,7 +17,7 @@ from cuewise._table.numerals import SPACE_BAR, decimal_mark
 
 MAX_CELLS = 20 * 10**6
 MAX_COLUMNS = 70_000  # an image of 256 × 256, and some more
-_KEY = re.compile(r"[a-z]|(?i:arrow[a-z]+|enter|shift|control|tab)")  # as a browser names one
+_KEY = re.compile(r"(?i)[a-z]|arrow[a-z]+|enter|shift|control|tab")  # as a browser names one
 EXACT_INTEGER_LIMIT = 2**53  # below which a float holds every whole number exactly
 
 

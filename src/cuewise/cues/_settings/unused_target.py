@@ -15,9 +15,10 @@ from cuewise.cues._experiment.trials import CueTrials
 
 _NAME_OF_TARGET = re.compile(r"(?i)target|(^|[\W_])(tar|truth|true|stim|stimulus)($|[\W_])")
 _Z_IF_NAMED, _Z_OTHERWISE = 3, 6  # how clearly the settings must follow a column, in standard errors
-# Under any other name, a target is known by explaining much of the settings' variance, with a slope near 1.
+# A target explains much of the settings' variance, and they follow it with a slope near 1. A column that is named as
+# one must show either sign, since errors from a target depend on it a little too. Any other column must show both.
 _LEAST_EXPLAINED = 0.2
-_SLOPES = (0.3, 2.0)
+_SLOPES = (0.5, 2.0)
 _COPY = 0.9999  # a column that explains more was computed from the settings, as their error is
 
 
@@ -63,6 +64,8 @@ def _follows(settings: Floats, values: Floats, cell: Ints, *, is_named: bool) ->
     if explained > _COPY:
         return False
     z = np.sqrt((x.size - first_rows.size) * explained)
+    explains_much = explained > _LEAST_EXPLAINED
+    has_unit_slope = _SLOPES[0] < slope < _SLOPES[1]
     if is_named:
-        return bool(z > _Z_IF_NAMED)
-    return bool(z > _Z_OTHERWISE and explained > _LEAST_EXPLAINED and _SLOPES[0] < slope < _SLOPES[1])
+        return bool(z > _Z_IF_NAMED and (explains_much or has_unit_slope))
+    return bool(z > _Z_OTHERWISE and explains_much and has_unit_slope)

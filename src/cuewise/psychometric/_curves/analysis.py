@@ -1,5 +1,6 @@
 """Psychometric curves, from a table of trials or counts."""
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -13,7 +14,7 @@ from cuewise._analysis.notes import describe, of_kind
 from cuewise._analysis.provenance import recorded
 from cuewise._analysis.tables import Row
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Option, OptionError, named, warn
+from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
 from cuewise._core.typing import RandomState
@@ -27,6 +28,8 @@ from cuewise.psychometric._curves.result import CurveResult
 from cuewise.psychometric._engine.model import CurveModel
 from cuewise.psychometric._engine.posterior import N_DRAWS, floats_per_curve
 from cuewise.psychometric._engine.scores import refuse_scores
+
+_YES = re.compile(r"(?i)yes|seen|heard|present|detected")  # answers whose high floor is false alarms, and not chance
 
 
 @recorded
@@ -81,7 +84,8 @@ def fit_curves(
         0 is a signed task, such as left or right, whose curve runs from ``lapse / 2`` to ``1 - lapse / 2``. Otherwise
         it runs from `guess` to ``1 - lapse * (1 - guess)``. Give the chance rate of a task that is scored as correct
         or not. For yes or no, fit one rate for each observer ("shared") or for each curve ("separate"). The
-        default is a signed task, but refuses responses that look like scores.
+        default is as 0, but lapses may favour either response, as false alarms do, and responses that look like scores
+        are refused.
     lapse : float, "shared" or "separate", default "shared"
         The share of trials on which the observer guesses: fixed, or fitted as `guess` is.
     overdispersion : bool, default False
@@ -107,6 +111,9 @@ def fit_curves(
         A curve that cannot be fitted has blank estimates and a ``note``, and a warning names it.
     """
     model = CurveModel.checked(shape, log, 0 if guess is None else guess, lapse, overdispersion)
+    stated_model = model
+    if guess is None:
+        model = model.with_lapse_bias()
     confidence = checks.number("confidence", confidence, low=0, high=0.995, ends="(]")
     level = _checked_level(level, model)
     checks.one_of("pool", pool, (True, False))
@@ -122,8 +129,9 @@ def fit_curves(
         reasons = dict.fromkeys(row["reason"] for row in rows.exclusions())
         raise ValueError(f"There is nothing to fit: every row was left out ({', '.join(reasons)}).")
     _require_memory(rows, model, pool=pool)
-    if guess is None:
-        refuse_scores([response, positive], rows, x, successes)
+    if guess is None and not _YES.fullmatch(str(positive)):
+        advice = Message(" If they are yes or no, with many false alarms, pass ", Option("guess", "shared"), ".")
+        refuse_scores([response, positive], rows, x, successes, advice)
 
     counts_by_observer = data.counts_by_observer(rows, x, successes, blocks)
     directions = find_directions(counts_by_observer, chance=0 if isinstance(model.guess, str) else model.guess)
@@ -157,13 +165,19 @@ def fit_curves(
 
     parameters = [curve.row() for curve in curves]
     ends, draws = zip(*(curve.unmirrored(directions) for curve in curves), strict=True)
-    settings = {"overdispersion": bool(overdispersion), "level": level, "confidence": confidence, "pool": bool(pool)}
+    settings = {
+        "lapse_bias": model.lapse_bias,
+        "overdispersion": bool(overdispersion),
+        "level": level,
+        "confidence": confidence,
+        "pool": bool(pool),
+    }
     return CurveResult(
         parameters=tables.PARAMETERS.build(parameters),
         proportions=collect(tables.PROPORTIONS, fits),
         variation=tables.VARIATION.build(variation),
         exclusions=tables.EXCLUSIONS.build(rows.exclusions() + lost_trials),
-        options=model._asdict() | settings | {"version": version(), "analysis": "curves"},
+        options=stated_model._asdict() | settings | {"version": version(), "analysis": "curves"},
         _notes=[note.stored() for note in notes],
         _observer_columns=rows.observer_columns(),
         _ends=np.array(ends),

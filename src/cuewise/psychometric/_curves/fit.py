@@ -114,6 +114,8 @@ def _estimates(curve: CurveDraws, rates: dict[str, Floats], levels: Floats, *, i
         found = {name: curve.opened(name, interval) for name, interval in found.items()}
     for name in RATE_PRIORS:
         found[name] = rates[name] if name in rates else np.full(3, getattr(model, name))
+    if model.lapse_bias:
+        found["lapse_bias"], found["guess"] = found["guess"], np.zeros(3)
     if model.log and model.shape == "gumbel":
         median, low, high = found["scale"]
         with np.errstate(over="ignore"):

@@ -9,7 +9,7 @@ _FLAGS = ("the stimuli do not bracket the curve", "the posterior was too narrow"
 
 
 def add_notes_and_flags(values: dict[str, Any]) -> None:
-    """Format 1 had its notes as text alone, and no `flag` column."""
+    """Format 1 had its notes as text alone, no `flag` column, and no bias in lapses."""
     parameters = values["parameters"]
     is_flagged = parameters["midpoint"].isna() | parameters["note"].str.contains("|".join(_FLAGS))
     parameters["flag"] = parameters["note"].where(is_flagged, "")
@@ -18,4 +18,4 @@ def add_notes_and_flags(values: dict[str, Any]) -> None:
         for observer, condition, _, text in values["_index"]
         if text
     ]
-    migrate_to_frame(values, notes, {"analysis": "curves"})
+    migrate_to_frame(values, notes, {"analysis": "curves", "lapse_bias": False})

@@ -53,6 +53,7 @@ PARAMETERS = Table(
         NOTE,
         *estimate("weibull_alpha", "For a Weibull, its α.", optional=True),
         *estimate("weibull_beta", "For a Weibull, its β.", optional=True),
+        *estimate("lapse_bias", "The share of lapses on which the response is positive.", optional=True),
         FLAG,
     ],
 )
@@ -128,7 +129,8 @@ class CurveTables(Contents):
 
     @property
     def _model(self) -> CurveModel:
-        return CurveModel(*(self.options[name] for name in CurveModel._fields))
+        model = CurveModel(*(self.options[name] for name in CurveModel._fields))
+        return model.with_lapse_bias() if model.lapse_bias else model
 
     @property
     def _quantile_levels(self) -> Floats:

@@ -15,7 +15,7 @@ from cuewise.psychometric._curves.contrasts import contrast, pairs_of_conditions
 from cuewise.psychometric._curves.tables import CurveTables
 from cuewise.psychometric._curves.thresholds import find_thresholds
 from cuewise.psychometric._engine.check import N_SIMULATIONS
-from cuewise.psychometric._engine.model import RATE_PRIORS, SHAPES, SHARED
+from cuewise.psychometric._engine.model import LAPSE_BIAS_PRIOR, RATE_PRIORS, SHAPES, SHARED
 
 _MOST_MEDIANS, _MOST_LISTED = 8, 60  # conditions in one sentence, and curves in a summary
 _UNBOUNDED = "not bounded by the data"
@@ -127,13 +127,16 @@ def methods(options: dict[str, Any]) -> Methods:
         title += " (Weibull)"
     axis = "the logarithm of the stimulus" if options["log"] else "the stimulus"
     text.add(f"A {title} function of {axis} was fitted for each observer and condition.")
-    if options["guess"] == 0:
+    if options["lapse_bias"]:
+        text.add(f"Lapses could favour either response, under a {_beta(LAPSE_BIAS_PRIOR)} prior.")
+    elif options["guess"] == 0:
         text.add("On a lapse, either response was equally likely.")
     else:
         text.add(_rate("guess", options["guess"]))
     text.add(_rate("lapse", options["lapse"]))
     if options["overdispersion"]:
-        text.add(f"Counts in blocks were beta-binomial, with a {_beta('overdispersion')} prior on the overdispersion.")
+        prior = _beta(RATE_PRIORS["overdispersion"])
+        text.add(f"Counts in blocks were beta-binomial, with a {prior} prior on the overdispersion.")
     if options["pool"]:
         text.add(
             "Midpoints and log scales were Gaussian about the population's, with an effect of each observer and of "
@@ -157,9 +160,9 @@ def _rate(name: str, rate: str | float) -> str:
     if not isinstance(rate, str):
         return f"The {name} rate was fixed at {rate:.3g}."
     how = "shared by each observer's conditions" if rate == SHARED else "fitted for each curve"
-    return f"The {name} rate was {how}, under a {_beta(name)} prior."
+    return f"The {name} rate was {how}, under a {_beta(RATE_PRIORS[name])} prior."
 
 
-def _beta(rate: str) -> str:
-    a, b = RATE_PRIORS[rate]
+def _beta(prior: tuple[float, float]) -> str:
+    a, b = prior
     return f"Beta({a:g}, {b:g})"

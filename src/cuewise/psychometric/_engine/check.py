@@ -86,7 +86,9 @@ def _predictions(x: Floats, model: CurveModel, parameters: Floats) -> tuple[Floa
     density = shape.density(z)
     derivatives = [density, density * z]
     fitted_rates = model.fitted_rates
-    if "guess" in fitted_rates:
+    if model.lapse_bias:
+        derivatives.append(np.full(x.size, 3 * lapse))  # its prior is three times as wide as a rate's
+    elif "guess" in fitted_rates:
         derivatives.append(1 - (1 - lapse) * attentive)
     if "lapse" in fitted_rates:
         derivatives.append(asymptotes.by_lapse(attentive))

@@ -61,7 +61,7 @@ class CurveGrid:
 
     def integrate(self, shared: RateGrid) -> Floats:
         """Evaluate the posterior everywhere. Give the log evidence at each node of the shared rates."""
-        all_rates = RateGrid(shared.axes | self.rates.axes)
+        all_rates = RateGrid(shared.axes | self.rates.axes, self.model)
         self._rate_values = {name: getattr(self.model, name) for name in RATE_PRIORS} | all_rates.values()
         kernel_rates = self._kernel_rates(all_rates)
 

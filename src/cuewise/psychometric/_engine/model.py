@@ -17,6 +17,7 @@ from cuewise._core.lapses import EVEN_ODDS, Asymptotes
 from cuewise._core.typing import Floats
 
 RATE_PRIORS = {"guess": (1.5, 10.0), "lapse": (1.5, 10.0), "overdispersion": (1.0, 10.0)}  # Beta parameters
+LAPSE_BIAS_PRIOR = (1.2, 1.2)
 SHARED, SEPARATE = "shared", "separate"
 WIDEST = 2.0  # in spans of the stimuli: the width at which its prior begins to fall
 
@@ -95,6 +96,9 @@ class CurveModel(NamedTuple):
 
     Each of the three rates is either fixed at a number, or fitted. A fitted rate is SHARED between an observer's
     conditions, or SEPARATE for each.
+
+    An observer who lapses may favour one response, as one who makes false alarms does. With `lapse_bias`, the guess
+    rate is the share of lapses on which the response is positive, and there is no guessing besides.
     """
 
     shape: str  # a key of SHAPES
@@ -102,6 +106,7 @@ class CurveModel(NamedTuple):
     guess: Any
     lapse: Any
     overdispersion: Any
+    lapse_bias: bool = False
 
     @classmethod
     def checked(cls, shape: str, log: bool, guess: Any, lapse: Any, overdispersion: bool) -> Self:
@@ -113,6 +118,16 @@ class CurveModel(NamedTuple):
         checks.one_of("overdispersion", overdispersion, (True, False))
         return cls(shape, bool(log), guess, lapse, SEPARATE if overdispersion else 0.0)
 
+    def with_lapse_bias(self) -> Self:
+        """Let a signed task's lapses favour one response, if they are fitted. The bias is shared as their rate is."""
+        if not _is_fitted(self.lapse):
+            return self
+        return self._replace(guess=self.lapse, lapse_bias=True)
+
+    @property
+    def rate_priors(self) -> dict[str, tuple[float, float]]:
+        return RATE_PRIORS | {"guess": LAPSE_BIAS_PRIOR} if self.lapse_bias else RATE_PRIORS
+
     @property
     def function(self) -> Shape:
         return SHAPES[self.shape]
@@ -123,6 +138,8 @@ class CurveModel(NamedTuple):
 
     def asymptotes(self, guess: Any) -> tuple[Asymptotes, Asymptotes]:
         """Give the asymptotes of the negative response and of the positive one, at these guess rates."""
+        if self.lapse_bias:
+            return Asymptotes(base=0.0, rate=1 - guess, span=1.0), Asymptotes(base=0.0, rate=guess, span=1.0)
         is_signed_task = self.guess == 0
         if is_signed_task:
             return EVEN_ODDS, EVEN_ODDS

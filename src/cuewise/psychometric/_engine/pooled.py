@@ -124,16 +124,17 @@ class _JointCurves(Target):
     def _add_rates(self, observer: Ints, first_entry: int) -> tuple[int, list[list[float]]]:
         """Give each fitted rate its entries of x. Give the size of x, and those entries' rows of the priors."""
         priors = []
-        for parameter, (name, (a, b)) in enumerate(RATE_PRIORS.items(), _FIRST_RATE):
+        for parameter, (name, (a, b)) in enumerate(self.model.rate_priors.items(), _FIRST_RATE):
             rate = getattr(self.model, name)
             if name not in self.model.fitted_rates:
                 self.base[:, parameter] = logit(rate)
                 continue
             member = observer if rate == SHARED else np.arange(len(observer))
             entries = first_entry + member
-            self.base[:, parameter] = _USUAL_LOGIT
+            usual = 0.0 if name == "guess" and self.model.lapse_bias else _USUAL_LOGIT
+            self.base[:, parameter] = usual
             self.sources[:, parameter, 0] = entries
-            priors += [[entry, parameter, a, b, _USUAL_LOGIT] for entry in np.unique(entries)]
+            priors += [[entry, parameter, a, b, usual] for entry in np.unique(entries)]
             first_entry = int(entries.max()) + 1
         return first_entry, priors
 

@@ -49,8 +49,13 @@ class CurvePosterior(NamedTuple):
 
 def floats_per_curve(model: CurveModel) -> int:
     """Give the size of a curve's grid, which is held until its observer is done."""
+    return int(math.prod(_FINE) * _n_fine_nodes(model) ** len(model.fitted_rates))
+
+
+def _n_fine_nodes(model: CurveModel) -> int:
+    """Give the nodes of each rate. A lapse rate and its bias hardly trade off, so they need fewer than other pairs."""
     n_rates = len(model.fitted_rates)
-    return int(math.prod(_FINE) * _FINE_RATES[n_rates] ** n_rates)
+    return _FINE_RATES[n_rates] - (4 if model.lapse_bias and n_rates == 2 else 0)
 
 
 def integrate(curves: Sequence[CurveData], model: CurveModel, levels: Floats) -> list[CurvePosterior]:
@@ -60,11 +65,11 @@ def integrate(curves: Sequence[CurveData], model: CurveModel, levels: Floats) ->
     own_names = [name for name in fitted_rates if name not in shared_names]
 
     n_coarse = _COARSE_RATES[len(fitted_rates)]
-    shared = RateGrid.initial(shared_names, n_coarse)
-    grids = [CurveGrid(data, model, RateGrid.initial(own_names, n_coarse), *_COARSE) for data in curves]
+    shared = RateGrid.initial(shared_names, n_coarse, model)
+    grids = [CurveGrid(data, model, RateGrid.initial(own_names, n_coarse, model), *_COARSE) for data in curves]
     _find_mass(shared, grids)
 
-    n_fine = _FINE_RATES[len(fitted_rates)]
+    n_fine = _n_fine_nodes(model)
     shared.resize(n_fine)
     for grid in grids:
         grid.rates.resize(n_fine)

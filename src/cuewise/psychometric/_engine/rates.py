@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from cuewise._core.typing import Floats, Ints
 from cuewise.psychometric._engine.axes import Axis
-from cuewise.psychometric._engine.model import RATE_PRIORS
+from cuewise.psychometric._engine.model import CurveModel
 
 _LOGIT_LIMITS = {"guess": (-25.0, 8.0), "lapse": (-25.0, 8.0), "overdispersion": (-9.0, 5.0)}
 
@@ -19,15 +19,20 @@ class RateGrid:
     flattened array that has one dimension for each axis.
     """
 
-    def __init__(self, axes: dict[str, Axis]) -> None:
+    def __init__(self, axes: dict[str, Axis], model: CurveModel) -> None:
         self.axes = axes
+        self._priors = model.rate_priors
 
     @classmethod
-    def initial(cls, names: list[str], n_nodes: int) -> Self:
+    def initial(cls, names: list[str], n_nodes: int, model: CurveModel) -> Self:
         """Give each rate `n_nodes` nodes, placed before anything is known from the data."""
-        return cls(
-            {name: Axis(centre=-3, core=2, ends=(-10, 1.5), limits=_LOGIT_LIMITS[name], n=n_nodes) for name in names}
-        )
+        axes = {}
+        for name in names:
+            if name == "guess" and model.lapse_bias:  # which is as likely to be near 1 as near 0
+                axes[name] = Axis(centre=0, core=2, ends=(-12, 12), limits=(-25, 25), n=n_nodes)
+            else:
+                axes[name] = Axis(centre=-3, core=2, ends=(-10, 1.5), limits=_LOGIT_LIMITS[name], n=n_nodes)
+        return cls(axes, model)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -46,7 +51,7 @@ class RateGrid:
         log_mass = np.zeros(1)
         for name, axis in self.axes.items():
             # A Beta(a, b) prior on a rate is rate^a (1 − rate)^b on its logit.
-            a, b = RATE_PRIORS[name]
+            a, b = self._priors[name]
             log_density = a * axis.nodes - (a + b) * np.logaddexp(0, axis.nodes)
             log_mass = (log_mass[:, None] + (log_density + np.log(axis.widths))).ravel()
         return log_mass

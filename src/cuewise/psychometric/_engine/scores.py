@@ -14,10 +14,10 @@ _NAME_OF_SCORES = re.compile(r"(?i)correct|accura|(?<![a-z])(corr|acc)(?![a-z])"
 _LOPSIDED = 1.15  # the two ends of a signed task's curve add up to about 1
 
 
-def refuse_scores(names: Iterable[Any], rows: TrialTable, x: Floats, successes: Floats) -> None:
+def refuse_scores(names: Iterable[Any], rows: TrialTable, x: Floats, successes: Floats, advice: str = "") -> None:
     """Refuse responses that look like scores, or whose `names` do. As signed choices they would get a wrong curve.
 
-    `x` and `successes` have an entry for each of the rows.
+    `x` and `successes` have an entry for each of the rows. Any `advice` ends the message.
     """
     if not rows.kept.any():
         return
@@ -28,6 +28,7 @@ def refuse_scores(names: Iterable[Any], rows: TrialTable, x: Floats, successes: 
             ". If they are signed choices, such as left or right, pass ",
             Option("guess", 0),
             ".",
+            advice,
         )
 
 
