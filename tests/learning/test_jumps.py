@@ -56,6 +56,7 @@ def test_a_learner_whose_feature_has_an_offset(offset, turns_about):
     assert_covers(coverage(result, "x", weight))
     assert_covers(coverage(result, "intercept", -weight * turns_about))
     assert (result.drift.query("feature == 'x'").verdict == "drifts").all()
+    assert (result.drift.query("feature == 'intercept'").verdict == "drifts").median() == bool(turns_about)
 
 
 def test_the_intercepts_band_is_that_of_a_constant_fit_if_nothing_drifts():

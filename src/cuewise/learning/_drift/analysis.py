@@ -19,7 +19,7 @@ from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns
 from cuewise.learning._drift import tables
 from cuewise.learning._drift.fit import FitOptions, fit_observer
-from cuewise.learning._drift.notes import JUMP
+from cuewise.learning._drift.notes import CENTRED, JUMP
 from cuewise.learning._drift.reading import Schedule, timelines
 from cuewise.learning._drift.result import DriftResult
 from cuewise.learning._features.history import checked_history, history_terms
@@ -136,7 +136,8 @@ def track_weights(
     for place, fit in enumerate(fits):
         if not fit.tables:
             rows.exclude(rows.observer == place, "observer not fitted")
-    for caution in describe(note for note in notes_of(fits) if note.code != JUMP.code):
+    findings = (JUMP.code, CENTRED.code)  # which are no cause for a warning
+    for caution in describe(note for note in notes_of(fits) if note.code not in findings):
         warn(caution)
 
     options = {

@@ -80,6 +80,8 @@ class _Tracker:
                 log_bayes_factors[jump.weight] -= jump.log_cost
         if self.centres.any():
             path = path.uncentred(self.centres)
+            # The intercept at zero moves whenever a weight turns about another point.
+            log_bayes_factors[0] = max(log_bayes_factors[0], log_bayes_factors[self.centres != 0].max())
 
         tables: dict[str, list[Row] | pd.DataFrame] = {
             "weights": self._weights(path),
@@ -209,6 +211,8 @@ class _Tracker:
             found.append(notes.DOUBTFUL_ORDER.note(doubt=self.line.doubt_of_order))
         if unused := [repr(name) for term, name in enumerate(self.options.terms) if term not in self.used]:
             found.append(notes.CONSTANT_TERMS.note(terms=joined(unused)))
+        if centred := [repr(name) for name in self.names[self.centres != 0]]:
+            found.append(notes.CENTRED.note(terms=joined(centred)))
         far = [repr(name) for name in self.names[np.abs(self.offsets) > _FAR_FROM_ZERO]]
         if far and not np.isnan(self.fixed_sds[0]):
             found.append(notes.FAR_FROM_ZERO.note(terms=joined(far)))

@@ -24,3 +24,7 @@ FAR_FROM_ZERO = NoteKind(
     "The mean of {terms} is far from zero, and the intercept's step SD is fixed, which hides any drift of its weight. "
     "Subtract the mean.",
 )
+CENTRED = NoteKind(
+    "centred",
+    "The weights turn about the mean of {terms}. The intercept's step SD is for that point, and its path is for zero.",
+)

@@ -130,8 +130,8 @@ def fit_curves(
         raise ValueError(f"There is nothing to fit: every row was left out ({', '.join(reasons)}).")
     _require_memory(rows, model, pool=pool)
     if guess is None and not _YES.fullmatch(str(positive)):
-        advice = Message(" If they are yes or no, with many false alarms, pass ", Option("guess", "shared"), ".")
-        refuse_scores([response, positive], rows, x, successes, advice)
+        hint = Message(" If they are yes or no, with many false alarms, pass ", Option("guess", "shared"), ".")
+        refuse_scores([response, positive], rows, x, successes, hint)
 
     counts_by_observer = data.counts_by_observer(rows, x, successes, blocks)
     directions = find_directions(counts_by_observer, chance=0 if isinstance(model.guess, str) else model.guess)

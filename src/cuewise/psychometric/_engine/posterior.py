@@ -55,7 +55,7 @@ def floats_per_curve(model: CurveModel) -> int:
 def _n_fine_nodes(model: CurveModel) -> int:
     """Give the nodes of each rate. A lapse rate and its bias hardly trade off, so they need fewer than other pairs."""
     n_rates = len(model.fitted_rates)
-    return _FINE_RATES[n_rates] - (4 if model.lapse_bias and n_rates == 2 else 0)
+    return _FINE_RATES[n_rates] - (6 if model.lapse_bias and n_rates == 2 else 0)
 
 
 def integrate(curves: Sequence[CurveData], model: CurveModel, levels: Floats) -> list[CurvePosterior]:
