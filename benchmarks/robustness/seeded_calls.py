@@ -139,7 +139,15 @@ def curves():
         "spoilt": fit(trials, more, **NAMED, stimulus="stimulus"),
         "flawed": fit(flawed, more, **NAMED, stimulus="stimulus"),
         "pooled": fit(flawed, more, **NAMED, stimulus="stimulus", pool=True),
-        "one": fit(made(), response="response", stimulus="stimulus", shape="logistic", overdispersion=True, lapse=0),
+        "one": fit(
+            made(),
+            response="response",
+            stimulus="stimulus",
+            shape="logistic",
+            overdispersion=True,
+            lapse=0,
+            observer=False,
+        ),
         "unreached": fit(made(), lambda r: {"at": r.thresholds(0.9999)}, **NAMED, stimulus="stimulus"),
         "weibull": fit(cueing, more, **scored, shape="gumbel", log=True, guess=0.5),
         "scored": fit(cueing, **scored),
@@ -170,7 +178,7 @@ def settings():
         "published": fit(coarse, **NAMED, protocol="published"),
         "growing": fit(growing, **NAMED, target="target"),
         "partial": fit(partial_data, **NAMED),
-        "one": fit(made(), response="response", condition="condition"),
+        "one": fit(made(), response="response", condition="condition", observer=False),
         "untested": fit(made(), **NAMED, combined={}),
         "two combinations": fit(
             cues.simulate_settings(SIGMAS | {"B": 2}, **two), lambda r: {"c": r.contrast("A+V", "B+V")}, **NAMED
