@@ -3,9 +3,9 @@
 `integrate` serves `psychometric/_engine/posterior.py`. All the rest is `fit`, for `psychometric/_engine/peak.py`. A
 cell is some trials at one stimulus, and its chance of a success is
 
-    p = lapse / 2 + (1 − lapse) Φ(x · coefficients)
+    p = lapse · bias + (1 − lapse) Φ(x · coefficients)
 
-with its condition's coefficients. The fit maximises the binomial log likelihood plus two weak penalties. One is
+with its condition's coefficients, and a fixed bias. The fit maximises the binomial log likelihood plus two weak penalties. One is
 Jeffreys' prior of the lapse-free probit on each condition's coefficients (Firth 1993), which keeps separated data
 finite whatever the stimulus units. The other is a beta prior on the lapse rate.
 
@@ -42,6 +42,7 @@ cdef struct Problem:
     const double* trials  # [cell]
     const double* successes  # [cell]
     bint fit_lapse
+    double lapse_bias  # the share of lapses that are successes
     double prior_lapses  # the penalty is prior_lapses · log(lapse) + prior_attentive · log(1 − lapse)
     double prior_attentive
     const Kernels* kernels
@@ -133,12 +134,13 @@ cdef double add_condition(
     cdef const double* x
     cdef double objective, probit, below, above, density, p, q, n, k
     cdef double by_probit, by_lapse, residual, weight, plain_weight, pull
-    cdef double floor = LAPSE_FLOOR(0, 0.5, lapse)
+    cdef double floor = LAPSE_FLOOR(0, problem.lapse_bias, lapse)
+    cdef double other_floor = LAPSE_FLOOR(0, 1 - problem.lapse_bias, lapse)
     cdef double scale = LAPSE_SCALE(1, lapse)
     cdef Py_ssize_t first = problem.starts[condition]
     cdef Py_ssize_t n_cells = problem.starts[condition + 1] - first
     cdef Cells cells = Cells(SHAPE_normal, n_cells, problem.trials + first, problem.successes + first)
-    cdef Rates rates = Rates(floor, floor, scale, 0)
+    cdef Rates rates = Rates(floor, other_floor, scale, 0)
 
     for i in range(n_cells):
         probit = dot(problem.design + (first + i) * width, coefficients, width)
@@ -153,11 +155,11 @@ cdef double add_condition(
         n, k = problem.trials[cell], problem.successes[cell]
         probit, below, above = scratch.probit[cell - first], scratch.below[cell - first], scratch.above[cell - first]
         density = exp(-0.5 * probit * probit) / sqrt(2.0 * M_PI)
-        p, q = WITH_LAPSES(floor, scale, below), WITH_LAPSES(floor, scale, above)
+        p, q = WITH_LAPSES(floor, scale, below), WITH_LAPSES(other_floor, scale, above)
 
         # Derivatives of p are divided by p q first, so that the tails stay finite.
         by_probit = scale * density / (p * q)
-        by_lapse = BY_LAPSE(0.5, 1, below) * lapse * (1.0 - lapse)  # by the lapse's logit
+        by_lapse = BY_LAPSE(problem.lapse_bias, 1, below) * lapse * (1.0 - lapse)  # by the lapse's logit
         residual = k * q - (n - k) * p
         weight = n * by_probit * scale * density
         plain_weight = n * density / (below * above) * density
@@ -284,6 +286,7 @@ def fit(
     const double[::1] trials,
     const double[:, ::1] successes,
     bint fit_lapse,
+    double lapse_bias,
     double prior_lapses,
     double prior_attentive,
     double[:, ::1] parameters_out,
@@ -321,7 +324,7 @@ def fit(
 
     problem = Problem(
         n_conditions, width, &starts[0], &design[0, 0], &is_padding[0], &trials[0], NULL,
-        fit_lapse, prior_lapses, prior_attentive, cw_kernels(),
+        fit_lapse, lapse_bias, prior_lapses, prior_attentive, cw_kernels(),
     )
     # All the scratch arrays are cut from one allocation.
     scratch.information = <double*> calloc(

@@ -94,7 +94,7 @@ INLINE vec chunk_likelihood(const double *n, const double *k, int size, const Sh
     int run = 0;
     for (int i = 0; i < size; i++) {
         Shares p = with_rates(rates, f[i]);
-        if (n[i] == 1) {
+        if (n[i] == 1 && (k[i] == 0 || k[i] == 1)) { /* down-weighted counts need not be whole */
             product *= k[i] ? p.positive : p.negative;
             if (++run == longest) {
                 sum += vlog(product);

@@ -8,6 +8,7 @@ def fit(
     trials: NDArray[np.float64],
     successes: NDArray[np.float64],
     fit_lapse: bool,
+    lapse_bias: float,
     prior_lapses: float,
     prior_attentive: float,
     parameters_out: NDArray[np.float64],

@@ -1,6 +1,7 @@
 """Checking and converting users' data: the tables, arrays and labels that every analysis is given."""
 
 from cuewise._table.arrays import by_label, features, finite, labels_of, per_row, row_weights, with_nan
+from cuewise._table.blocks import candidate_blocks
 from cuewise._table.columns import Columns, as_list, as_pandas, as_table, column, has_code, numeric
 from cuewise._table.labelling import (
     ONLY,
@@ -27,6 +28,7 @@ __all__ = [
     "as_table",
     "built_in",
     "by_label",
+    "candidate_blocks",
     "column",
     "equal",
     "features",

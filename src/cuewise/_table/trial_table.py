@@ -10,6 +10,7 @@ from cuewise._core import seeding
 from cuewise._core.errors import Message, Option, OptionError, named
 from cuewise._core.typing import Bools, Floats, Ints, RandomState
 from cuewise._table.answers import positive_among, read_answers
+from cuewise._table.blocks import candidate_blocks
 from cuewise._table.columns import Columns, as_list, as_table, column, has_code, numeric
 from cuewise._table.labelling import groups, is_ordered, seeds_for
 from cuewise._table.observers import constant_columns
@@ -162,6 +163,20 @@ class TrialTable:
         size = np.abs(values[self.kept]).max(initial=0)
         if size and not 1e-50 < size < 1e50:
             raise ValueError(f"{what} has values of size {size:.1g}, outside 1e-50 to 1e50. Change its units.")
+
+    def partitions(self, block: Columns | None = None, fewest_trials: int = 5) -> list[tuple[Columns | None, Ints]]:
+        """Give those of the `candidate_blocks` that divide cells into blocks of `fewest_trials` or more, on average.
+
+        If none does, all the rows are one block, which has no columns.
+        """
+        cell = (self.observer * len(self.conditions) + self.condition)[self.kept]
+        n_cells, n_trials = np.unique(cell).size, self.counts[self.kept].sum()
+        found = []
+        for columns, codes in candidate_blocks(self.table, block):
+            n_blocks = np.unique(cell * (codes.max() + 1) + codes[self.kept]).size
+            if n_cells < n_blocks <= n_trials / fewest_trials:
+                found.append((columns, codes))
+        return found or [(None, np.zeros(len(self.table), np.intp))]
 
     # Observers
 

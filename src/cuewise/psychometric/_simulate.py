@@ -30,6 +30,8 @@ def simulate_curves(
     staircase: int | None = None,
     spread: float = 0.0,
     lapse_bias: float = 0.5,
+    shift_sd: float = 0.0,
+    stretch_sd: float = 0.0,
     random_state: RandomState = None,
 ) -> pd.DataFrame:
     """Simulate observers whose psychometric curves are known.
@@ -37,7 +39,8 @@ def simulate_curves(
     Parameters
     ----------
     locations, scales : float or mapping
-        The curve's parameters, which on a log axis are in natural logarithms. A mapping gives them by condition.
+        The curve's parameters, which on a log axis are in natural logarithms. A mapping gives them by condition. A
+        curve with a negative scale falls.
     shape, log, guess, lapse
         As in `fit_curves`, with numbers for the rates.
     overdispersion : float, default 0
@@ -54,6 +57,8 @@ def simulate_curves(
         The SD between observers of the log scale and, in scales, of the location. Conditions move together.
     lapse_bias : float, default 0.5
         Without `guess`, the share of lapses on which the response is positive.
+    shift_sd, stretch_sd : float, default 0
+        The SD between each curve's blocks of its location, in scales, and of its log scale.
     random_state : None, int, RandomState or Generator
         The seed.
 
@@ -72,10 +77,15 @@ def simulate_curves(
         model, guess = model._replace(lapse_bias=True), lapse_bias
     checks.number("overdispersion", overdispersion, low=0, high=1, ends="[)")
     checks.number("spread", spread, low=0, high=3, ends="[]")
+    checks.number("shift_sd", shift_sd, low=0, high=100, ends="[]")
+    checks.number("stretch_sd", stretch_sd, low=0, high=3, ends="[]")
     conditions = _conditions(locations, scales)
     location = _by_condition("locations", locations, conditions)
-    scale = _by_condition("scales", scales, conditions, low=0)
-    x = _axis_levels(levels, model, location.mean(), scale.mean())
+    scale = _by_condition("scales", scales, conditions)
+    if not scale.all():
+        raise OptionError(named("scales"), " cannot be zero.")
+    typical_scale = np.copysign(np.abs(scale).mean(), scale[0])
+    x = _axis_levels(levels, model, location.mean(), typical_scale)
     n_observers = checks.whole("n_observers", n_observers)
     n_trials = checks.whole("n_trials", n_trials)
     n_blocks = checks.whole("n_blocks", n_blocks, high=n_trials)
@@ -86,9 +96,13 @@ def simulate_curves(
     rng = seeding.generator(random_state)
     # These broadcast to [observer, condition, block, level].
     shift, log_stretch = spread * rng.standard_normal((2, n_observers, 1, 1, 1))
-    distance = x - location[:, None, None] - shift * scale.mean()
+    distance = x - location[:, None, None] - shift * typical_scale
     z = distance / (scale[:, None, None] * np.exp(log_stretch))
-    p = np.repeat(model.probability(z, guess, lapse), n_blocks, axis=2).reshape(n_curves, n_blocks, x.size)
+    z = np.repeat(z, n_blocks, axis=2).reshape(n_curves, n_blocks, x.size)
+    if shift_sd or stretch_sd:
+        block_shift, block_stretch = rng.standard_normal((2, n_curves, n_blocks, 1))
+        z = (z - shift_sd * block_shift) / np.exp(stretch_sd * block_stretch)
+    p = model.probability(z, guess, lapse)
     if overdispersion:
         concentration = overdispersion**-2 - 1
         p = rng.beta(concentration * p + 1e-12, concentration * (1 - p) + 1e-12)
@@ -126,19 +140,17 @@ def _conditions(locations: float | Mapping[Any, float], scales: float | Mapping[
     return conditions
 
 
-def _by_condition(
-    name: str, values: float | Mapping[Any, float], conditions: list[Any], low: float = -np.inf
-) -> Floats:
+def _by_condition(name: str, values: float | Mapping[Any, float], conditions: list[Any]) -> Floats:
     if not isinstance(values, Mapping):
         values = dict.fromkeys(conditions, values)
-    return np.array([checks.number(name, values[label], low=low) for label in conditions])
+    return np.array([checks.number(name, values[label]) for label in conditions])
 
 
 def _axis_levels(levels: ArrayLike | None, model: CurveModel, location: float, scale: float) -> Floats:
     """Give the stimulus levels on the curve's axis, in ascending order."""
     if levels is None:
         z = np.linspace(model.function.quantile(0.02), model.function.quantile(0.98), 8)
-        return location + scale * z
+        return np.sort(location + scale * z)
     x = np.unique(_table.finite("levels", levels))
     if not x.size or (model.log and x[0] <= 0):
         raise OptionError(named("levels"), " must hold one or more stimuli, and on a log axis they must be above zero.")

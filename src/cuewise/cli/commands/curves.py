@@ -31,9 +31,13 @@ def add_flags(command: argparse.ArgumentParser) -> None:
         help="0 if signed (default), chance, `shared` or `separate`",
     )
     add("--lapse", type=_flags.number_or_word, metavar="RATE", help="`shared` (default), `separate`, or a fixed rate")
-    add("--overdispersion", action=argparse.BooleanOptionalAction, help="let the probability vary between blocks")
+    add(
+        "--overdispersion",
+        action=argparse.BooleanOptionalAction,
+        help="fit beta-binomial counts, or insist on binomial ones (default: allow for what the data show)",
+    )
     add("--pool", action=argparse.BooleanOptionalAction, help="share strength, and give the population's curves")
-    add("--block", nargs="+", metavar="COLUMN", help="the blocks, for --overdispersion")
+    add("--block", nargs="+", metavar="COLUMN", help="the blocks or sessions (default: found by name)")
 
 
 def run(options: Typed) -> Any:

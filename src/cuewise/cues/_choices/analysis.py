@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 
 from cuewise import _table
@@ -10,9 +11,10 @@ from cuewise._analysis.provenance import recorded
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
 from cuewise._core.progress import Verbose
-from cuewise._core.typing import RandomState
+from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns
 from cuewise.cues._choices.observer import ChoicesAnalysis
+from cuewise.cues._choices.overdispersion import allow_for_overdispersion
 from cuewise.cues._choices.scores import drop_stimulus_sign
 from cuewise.cues._choices.shifts import MOST_PSES
 from cuewise.cues._experiment.design import Combined
@@ -21,6 +23,8 @@ from cuewise.cues._experiment.trials import CueColumns, CueTrials
 from cuewise.cues._result.assembly import Study, analyse
 from cuewise.cues._result.result import CueResult
 from cuewise.cues._verdicts.inference import Protocol
+from cuewise.psychometric._engine.counts import Counts
+from cuewise.psychometric._engine.data import FALLING
 from cuewise.psychometric._engine.scores import refuse_scores
 
 
@@ -49,10 +53,12 @@ def analyze_choices(
     reported: Hashable | None = None,
     bias_by: Columns | None = None,
     guess: float | None = None,
+    overdispersion: bool | str = "auto",
 ) -> CueResult:
     """Test whether, and how well, observers combined cues, from their binary choices.
 
-    Each condition gets the curve ``P = lapse / 2 + (1 - lapse) * Phi((stimulus - pse) / s)``.
+    Each condition gets the curve ``P = lapse * b + (1 - lapse) * Phi((stimulus - pse) / s)``, or its mirror image
+    if all the choices fall as the stimulus rises. The lapses' bias ``b`` is a half unless the data call for another.
 
     Parameters
     ----------
@@ -87,16 +93,21 @@ def analyze_choices(
     guess : {0, 0.5}, optional
         0.5 says that the responses to two alternatives are scored as correct or not. The PSE is then fixed at 0, the
         stimulus counts by its size, and each combination is also tested against probability summation. 0 says that
-        they are signed choices. So does the default, but it refuses responses that look like scores.
+        they are signed choices, whose lapses favour neither response. The default refuses what look like scores.
+    overdispersion : "auto" or False, default "auto"
+        "auto" widens intervals and tests as far as the study's counts vary more than binomial ones do, within blocks
+        and between them. False insists that they are binomial.
 
     Returns
     -------
     CueResult
-        Its ``conditions`` also hold ``pse`` and ``lapse`` with intervals, ``deviance`` and ``fit_p_value``.
+        Its ``conditions`` also hold ``pse`` and ``lapse`` with intervals, ``lapse_bias``, ``deviance`` and
+        ``fit_p_value``.
     """
     rules = Protocol.checked(protocol, n_simulations, confidence, nonnegative)
     intervals = checks.whole("intervals", intervals, high=2)
     checks.one_of("null", null, ("auto", "refit"))
+    checks.one_of("overdispersion", overdispersion, ("auto", False))
     if isinstance(lapse, str):
         checks.one_of(checks.unless("lapse", "a number"), lapse, ("shared", "separate"))
     else:
@@ -124,10 +135,32 @@ def analyze_choices(
         drop_stimulus_sign(rows, successes)
     elif is_guess_omitted:
         refuse_scores([response, positive], rows, rows.place[:, 0], successes)
+    falls = not guess and _choices_fall(rows, successes)
+    if falls:
+        successes = rows.counts - successes
+    stated_bias_by = bias_by
     if bias_by is None and not (guess or rules.published):
         bias_by = allow_for_shifts_in_choices(rows, successes)
 
-    analysis = ChoicesAnalysis(rows, successes, intervals, lapse, null, rules, guess)
+    fits_bias = is_guess_omitted and isinstance(lapse, str)
+    analysis = ChoicesAnalysis(
+        rows,
+        successes,
+        intervals,
+        lapse,
+        null,
+        rules,
+        guess,
+        lapse_bias=None if fits_bias else 0.5,
+        falls=falls,
+        levels=rows.place[:, 0],
+        dispersion=np.ones(successes.size),
+        pse_margin=np.zeros(successes.size),
+    )
+    observers = rows.observer_units(successes, rows.seeds(random_state))
+    noise = None
+    if overdispersion and observers and not rules.published:
+        analysis, noise = allow_for_overdispersion(analysis, [unit.data for unit in observers], stated_bias_by)
     options = {
         "analysis": "choices",
         "intervals": intervals,
@@ -136,12 +169,21 @@ def analyze_choices(
         "guess": guess,
         "bias_by": None if bias_by is False else bias_by,
         "reported": reported,
+        "lapse_bias": fits_bias,
+        "overdispersion": False if noise is None else "auto",
     }
     return analyse(
-        Study(rows.design, rules, analysis.measure),
-        rows.observer_units(successes, rows.seeds(random_state)),
+        Study(rows.design, rules, analysis.measure, noise),
+        observers,
         options | rows.conflict_options(),
         verbose=verbose,
         known_rows={"exclusions": rows.exclusions(rows.set_aside)},
         observer_columns=rows.observer_columns(),
     )
+
+
+def _choices_fall(rows: CueTrials, successes: Floats) -> bool:
+    """Say whether the positive response grows rarer as the stimulus rises, in the study as a whole."""
+    cells = [cell for own in rows.cells() for cell in own.values() if cell.size]
+    trends = [Counts.of(rows.place[cell, 0], rows.counts[cell], successes[cell]).trend(on_ranks=True) for cell in cells]
+    return bool(sum(trends) < FALLING * np.sqrt(len(trends)))  # Stouffer's combination

@@ -6,17 +6,20 @@ in turn, and then the lapse rate that the curves share.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, logit, xlogy
 
 from cuewise._core.errors import UnusableError
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Floats, Ints
 from cuewise.cues._choices.scores import Scores
 from cuewise.cues._experiment.design import Measurement
 from cuewise.psychometric._engine.counts import Counts
+from cuewise.psychometric._engine.model import SHAPES
 from cuewise.psychometric._engine.peak import Probits
+from cuewise.psychometric._engine.residuals import Residuals, Scatter
 
 _MAX_LARGE_SAMPLE_ERROR = 0.35  # the standard error of log sigma up to which its large-sample distribution is trusted
 _WIDEST_LOG_MARGIN = 80  # of a reliability, which keeps its interval finite
@@ -34,16 +37,28 @@ class Curves:
     `slope` and `reliability` have a value for each curve, and a method's `index` says which curve is meant.
     """
 
-    def __init__(self, counts: Sequence[Counts], lapse: float | None, intervals: int) -> None:
+    def __init__(
+        self,
+        counts: Sequence[Counts],
+        lapse: float | None,
+        intervals: int,
+        *,
+        lapse_bias: float | None = 0.5,
+        dispersion: float = 1.0,
+    ) -> None:
+        """A `lapse_bias` of None is fitted, if the data call for one. `dispersion` is as in `Probits`."""
         self.counts = counts
         self._has_pse = not isinstance(counts[0], Scores)  # a curve of scores has its PSE fixed at 0
         self._n_terms = _FIRST_SHIFT + max(_n_shifts(one) for one in counts)
         self.centre, self.scale = self._centres_and_scales()
-        self.model = self._probit_model(lapse)
+        self.model = replace(self._probit_model(lapse), lapse_bias=lapse_bias or 0.5, dispersion=dispersion)
         self._successes = np.concatenate([one.successes for one in counts])
 
         fitted, converged = self.model.fit(self._successes[None], self._first_guess())
         self.parameters = fitted[0]
+        if converged and lapse_bias is None:
+            self.model, self.parameters = self.model.with_likeliest_bias(self._successes, self.parameters)
+            self.model, self.parameters = self.model.freed_for_guessing(self._successes, self.parameters)
         self.intercept = self._coefficients[:, _INTERCEPT]
         self.slope = self._coefficients[:, _SLOPE]
         self.lapse = self.parameters[-1]
@@ -109,6 +124,22 @@ class Curves:
         stimulus_shifts = probit_shifts * self.scale[index] / self.slope[index]
         return Counts.of(counts.levels + stimulus_shifts, counts.trials, counts.successes)
 
+    def residuals(self, index: int, cell: Ints, trials: Floats, successes: Floats, block: Ints) -> Residuals:
+        """Give one curve's residuals in parts of its counts. `cell` says which of the counts each part belongs to."""
+        rows = self.model.starts[index] + cell
+        z = self.model.probit(self.parameters)[rows]
+        p = np.clip(self.model.probability(self.parameters)[rows], 1e-9, 1 - 1e-9)
+        p_by_z = (1 - self.lapse) * SHAPES["normal"].density(z)
+        return Residuals.of(z, p, p_by_z, trials, successes, block, can_shift=self._has_pse)
+
+    def scatter(self) -> Scatter:
+        """Give the scatter of all the counts about their curves."""
+        parts = []
+        for index, counts in enumerate(self.counts):
+            cell = np.arange(counts.levels.size)
+            parts.append(self.residuals(index, cell, counts.trials, counts.successes, np.zeros_like(cell)).scatter)
+        return Scatter.total(parts)
+
     def log_sigma_moments(self, index: int) -> tuple[float, float]:
         """Give the bias and the variance of one curve's log sigma.
 
@@ -154,6 +185,7 @@ class Curves:
             "lapse": self.lapse,
             "lapse_low": lapse_low,
             "lapse_high": lapse_high,
+            "lapse_bias": self.model.lapse_bias,
         }
 
     def band(self, index: int, stimuli: Floats, z: float) -> Floats:
@@ -163,7 +195,7 @@ class Curves:
         """
         intercepts = np.full(stimuli.size, 1.0 if self._has_pse else 0.0)
         design = np.column_stack([intercepts, self._standardised(index, stimuli)])
-        one_curve = Probits.single(design, np.ones(stimuli.size), None)
+        one_curve = self.model.like(design, np.ones(stimuli.size), None)
 
         first = self._n_terms * index
         places = [first + _INTERCEPT, first + _SLOPE, -1]  # the last parameter is the lapse rate
@@ -204,7 +236,7 @@ class Curves:
     def _refitted_alone(self, index: int, parameters: Floats, n: int, rng: np.random.Generator) -> Floats:
         """Simulate and refit one curve `n` times, with its lapse rate held. Give the slopes over the true one."""
         rows = slice(self.model.starts[index], self.model.starts[index + 1])
-        one_curve = Probits.single(self.model.design[rows], self.model.trials[rows], self.lapse)
+        one_curve = self.model.like(self.model.design[rows], self.model.trials[rows], self.lapse)
         first = self._n_terms * index
         own_parameters = np.append(parameters[first : first + self._n_terms], self.lapse)
         return one_curve.refitted_slopes(own_parameters, n, rng)[0]

@@ -3,7 +3,7 @@
 Throughout, a cell is the observer's rows in one condition, and a condition is given by its place in the design.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._verdicts.inference import Protocol
 from cuewise.psychometric._engine.counts import Counts
+from cuewise.psychometric._engine.peak import Probits
 
 _FIT_SIMULATIONS = 399  # for each curve's goodness of fit
 _CURVE_POINTS = 61
@@ -53,14 +54,17 @@ class ChoicesAnalysis:
     null: str
     protocol: Protocol
     guess: float
+    lapse_bias: float | None  # None to fit it
+    falls: bool  # whether `successes` count the negative responses instead, so that the curves rise
+    levels: Floats  # each row's stimulus, less any shift of its block that no PSE of its own takes up
+    dispersion: Floats  # each row's observer's
+    pse_margin: Floats  # what the variation between blocks adds to the interval on each row's PSE
 
     def measure(self, cells: list[Ints], seed: np.random.SeedSequence) -> Observer:
         """Measure one observer, from their rows in each condition."""
         design = self.trials.design
         rng = seeding.generator(seed)
-        counts, problems = self._count_conditions(cells)
-        fits, failed_fits = self._fit_curves(counts, problems)
-        problems |= failed_fits
+        counts, fits, problems = self.fit(cells)
 
         details: list[Row] = [{"n": int(one.trials.sum())} | dict.fromkeys(_ESTIMATES, np.nan) for one in counts]
         shown = list(counts)  # the data as they are plotted, which is along their curve wherever there is one
@@ -69,7 +73,7 @@ class ChoicesAnalysis:
         for conditions, curves in fits:
             deviances, p_values = curves.goodness_of_fit(_FIT_SIMULATIONS, rng)
             for index, condition in enumerate(conditions):
-                details[condition] |= self._estimates(curves, index)
+                details[condition] |= self._estimates(curves, index, self.pse_margin[cells[condition]].max())
                 details[condition] |= {"deviance": deviances[index], "fit_p_value": p_values[index]}
                 shown[condition] = curves.aligned(index)
                 curve = self._curve_rows(condition, curves, index)
@@ -79,7 +83,10 @@ class ChoicesAnalysis:
                     cautions[condition] = [caution.note()]
         curve_rows.sort(key=lambda row: design.conditions.index(row["condition"]))
         rows = {"proportions": self._proportion_rows(shown), "curves": curve_rows}
+        if self.falls:
+            _restore_positive_response(details, **rows)
 
+        bias_of = {condition: curves.model.lapse_bias for conditions, curves in fits for condition in conditions}
         if self.lapse == "shared" and fits:
             lapse_for_weights = fits[0].curves.lapse
         else:
@@ -88,8 +95,9 @@ class ChoicesAnalysis:
         by_size = {}
         for condition, cell in enumerate(cells):
             if self.trials.conflict[cell].any():
-                weights[condition] = self._weights(condition, cell, lapse_for_weights)
-                sigmas = self._sigmas_by_size(condition, cell)
+                bias = bias_of.get(condition, 0.5)
+                weights[condition] = self._weights(condition, cell, lapse_for_weights, bias)
+                sigmas = self._sigmas_by_size(condition, cell, bias)
                 by_size[condition] = growth(sigmas, self.trials.sizes, self.protocol.alpha)
 
         measurement = measure_choices(fits, len(cells), self.null, self.protocol.n_simulations, rng)
@@ -97,6 +105,19 @@ class ChoicesAnalysis:
         if self.guess:
             observer.rivals.update(self._summation_tests(observer, shown))
         return observer
+
+    def fit(self, cells: list[Ints]) -> tuple[list[Counts], list[_Fit], dict[int, str]]:
+        """Give one observer's counts, their fitted curves, and the reason for each condition that has none."""
+        counts, problems = self._count_conditions(cells)
+        fits, failed_fits = self._fit_curves(counts, problems, self._dispersion(np.concatenate(cells)))
+        return counts, fits, problems | failed_fits
+
+    def shifts(self, condition: int, rows: Ints) -> Floats:
+        """Give the regressors that move the PSE, as [row, shift]."""
+        return pse_shifts(self.trials.offsets(condition, rows)[..., 0], self.trials.bias_group[rows])
+
+    def _dispersion(self, rows: Ints) -> float:
+        return float(self.dispersion[rows].max(initial=1))
 
     @property
     def _fixed_lapse(self) -> float | None:
@@ -109,10 +130,8 @@ class ChoicesAnalysis:
         return ndtri(1 - self.protocol.alpha / 2)
 
     def _counts(self, condition: int, rows: Ints) -> Counts:
-        offsets = self.trials.offsets(condition, rows)[..., 0]
-        shifts = pse_shifts(offsets, self.trials.bias_group[rows])
         kind = Scores if self.guess else Counts
-        return kind.of(self.trials.place[rows, 0], self.trials.counts[rows], self.successes[rows], shifts)
+        return kind.of(self.levels[rows], self.trials.counts[rows], self.successes[rows], self.shifts(condition, rows))
 
     def _count_conditions(self, cells: list[Ints]) -> tuple[list[Counts], dict[int, str]]:
         """Count the choices that measure each condition's SD, and give the reason for each that holds no curve."""
@@ -129,7 +148,9 @@ class ChoicesAnalysis:
                 problems[condition] = str(problem)
         return counts, problems
 
-    def _fit_curves(self, counts: list[Counts], problems: dict[int, str]) -> tuple[list[_Fit], dict[int, str]]:
+    def _fit_curves(
+        self, counts: list[Counts], problems: dict[int, str], dispersion: float
+    ) -> tuple[list[_Fit], dict[int, str]]:
         """Fit the conditions that have no `problems`. Give the fits, and the reason for each condition that failed."""
         ordered = [condition for condition in self.trials.design.order.tolist() if condition not in problems]
         # Conditions that share a lapse rate must be fitted together.
@@ -142,18 +163,25 @@ class ChoicesAnalysis:
         failures = {}
         for conditions in condition_sets:
             try:
-                curves = Curves([counts[condition] for condition in conditions], self._fixed_lapse, self.intervals)
+                own_counts = [counts[condition] for condition in conditions]
+                curves = Curves(
+                    own_counts, self._fixed_lapse, self.intervals, lapse_bias=self.lapse_bias, dispersion=dispersion
+                )
             except UnusableError as problem:
                 failures.update(dict.fromkeys(conditions, str(problem)))
             else:
                 fits.append(_Fit(conditions, curves))
         return fits, failures
 
-    def _estimates(self, curves: Curves, index: int) -> Row:
+    def _estimates(self, curves: Curves, index: int, pse_margin: float) -> Row:
         """Give one curve's columns of the table of conditions, including its log sigma less that estimate's bias."""
         bias, _ = curves.log_sigma_moments(index)
         log_sigma = -np.log(curves.reliability[index]) / 2 - bias
-        return curves.estimates(index, self._z) | {"log_sigma": log_sigma}
+        row = curves.estimates(index, self._z) | {"log_sigma": log_sigma}
+        if pse_margin:
+            margin = np.hypot(row["pse_high"] - row["pse"], pse_margin)
+            row |= {"pse_low": row["pse"] - margin, "pse_high": row["pse"] + margin}
+        return row
 
     def _curve_rows(self, condition: int, curves: Curves, index: int) -> list[Row]:
         """Give points along a condition's fitted curve and its band, over the range of its stimuli."""
@@ -184,7 +212,7 @@ class ChoicesAnalysis:
             return notes.NEAR_CHANCE if ends_low else None
         return notes.ONE_SIDED if starts_high or ends_low else None
 
-    def _sigmas_by_size(self, condition: int, cell: Ints) -> list[AtSize]:
+    def _sigmas_by_size(self, condition: int, cell: Ints, lapse_bias: float) -> list[AtSize]:
         """Measure a combination's SD at each size of conflict that holds a curve.
 
         One lapse rate is fitted to all the sizes and then held, so that its error cannot look like growth.
@@ -206,8 +234,8 @@ class ChoicesAnalysis:
         lapse = self._fixed_lapse
         try:
             if lapse is None:
-                lapse = Curves(counts, None, self.intervals).lapse
-            curves = Curves(counts, lapse, self.intervals)
+                lapse = Curves(counts, None, self.intervals, lapse_bias=lapse_bias).lapse
+            curves = Curves(counts, lapse, self.intervals, lapse_bias=lapse_bias, dispersion=self._dispersion(cell))
         except UnusableError:
             return []
 
@@ -219,7 +247,7 @@ class ChoicesAnalysis:
             estimates.append(AtSize(size, n_trials, sigma, bias, variance))
         return estimates
 
-    def _weights(self, condition: int, rows: Ints, lapse: float | None) -> ObservedWeights | None:
+    def _weights(self, condition: int, rows: Ints, lapse: float | None, lapse_bias: float) -> ObservedWeights | None:
         """Regress a combined condition's choices on the cues' values. The lapse rate is fitted too if it is None."""
         cues = self.trials.cue_values(condition, rows)[..., 0]  # [row, cue]
 
@@ -230,13 +258,17 @@ class ChoicesAnalysis:
         successes = np.bincount(unique_row.ravel(), self.successes[rows]).astype(float)
         first_rows = rows[first]
 
+        def make_model(design: Floats, counts: Floats) -> Probits:
+            model = Probits.single(design, counts, lapse)
+            return replace(model, lapse_bias=lapse_bias, dispersion=self._dispersion(rows))
+
         conflict_trials = ConflictTrials(
             base=cues[first, -1],
             offsets=self.trials.offsets(condition, first_rows)[..., 0],
             constants=indicators(self.trials.bias_group[first_rows]),
             conflict=self.trials.conflict[first_rows],
             counts=trials,
-            regress=partial(probit_regression, trials, successes, _mean_stimulus(cues[first]), lapse),
+            regress=partial(probit_regression, trials, successes, _mean_stimulus(cues[first]), make_model),
             known_gain=0.0,
         )
         within_limit = self.trials.for_weights(rows)[first]
@@ -252,6 +284,17 @@ class ChoicesAnalysis:
                 observer.measurement, combined, cues, shown[combined], lapse, self.intervals, self.protocol.alpha
             )
         return columns
+
+
+def _restore_positive_response(details: list[Row], proportions: list[Row], curves: list[Row]) -> None:
+    """Turn probabilities of the negative response into those of the user's positive one, in place."""
+    for row in details:
+        if "lapse_bias" in row:
+            row["lapse_bias"] = 1 - row["lapse_bias"]
+    for row in proportions:
+        row["proportion"] = 1 - row["proportion"]
+    for row in curves:
+        row |= {"fitted": 1 - row["fitted"], "low": 1 - row["high"], "high": 1 - row["low"]}
 
 
 def _mean_stimulus(cues: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """How conflicts and constant errors shift a curve along the stimulus axis."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cuewise._core.typing import Bools, Floats, Ints
@@ -30,15 +32,20 @@ def pse_shifts(offsets: Floats, group: Ints) -> Floats:
 
 
 def probit_regression(
-    trials: Floats, successes: Floats, stimulus: Floats, lapse: float | None, design: Floats, rows: Bools | slice
+    trials: Floats,
+    successes: Floats,
+    stimulus: Floats,
+    make_model: Callable[[Floats, Floats], Probits],
+    design: Floats,
+    rows: Bools | slice,
 ) -> Coefficients | None:
     """Regress the choices in `rows` on `design`, [row, term], or give None if they are too few or the fit fails.
 
-    `stimulus` is the mean of each row's cues, which serves only to start the fit. The lapse rate is fitted too if
-    `lapse` is None, but it is not among the coefficients that are given.
+    `stimulus` is the mean of each row's cues, which serves only to start the fit. `make_model` takes a design and
+    its trials. Any lapse rate that it fits is not among the coefficients that are given.
     """
     trials, successes, stimulus = trials[rows], successes[rows], stimulus[rows]
-    model = Probits.single(design, trials, lapse)
+    model = make_model(design, trials)
     start = _first_guess(design, trials, successes, stimulus, model.first_lapse)
     fitted, converged = model.fit(successes[None], start)
     if trials.sum() < MIN_TRIALS or not converged:

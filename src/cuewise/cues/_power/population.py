@@ -16,7 +16,7 @@ from scipy.special import ndtr
 from cuewise import _table
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
-from cuewise._core.lapses import EVEN_ODDS
+from cuewise._core.lapses import Asymptotes
 from cuewise._core.text import label_text
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._experiment.design import Combined, Design, require_mapping
@@ -41,7 +41,7 @@ class Mixture:
     def switches(self) -> bool:
         return self.sd.size > 1
 
-    def choice_probability(self, cue_values: Floats, intervals: int, lapse: float) -> Floats:
+    def choice_probability(self, cue_values: Floats, intervals: int, lapse: float, lapse_bias: float = 0.5) -> Floats:
         """Give the chance of "yes" on each trial. `cue_values` is [trial, cue], or [trial, 1] if the cues agree."""
         if cue_values.shape[1] == 1:
             means = cue_values
@@ -49,7 +49,7 @@ class Mixture:
             means = cue_values @ self.weights.T
         by_component = ndtr(means / (self.sd * np.sqrt(intervals)))
         attentive = np.minimum(by_component @ self.probability, 1)  # which rounding could take past 1
-        return EVEN_ODDS.probability(attentive, lapse)
+        return Asymptotes(base=0.0, rate=lapse_bias, span=1.0).probability(attentive, lapse)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from cuewise import _table
 from cuewise._core import checks
+from cuewise._core.errors import OptionError, named
 from cuewise._core.text import label_text
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Floats, Ints
 from cuewise.cues._power.population import Population, split_conflicts
 
 
@@ -27,6 +28,14 @@ class ConditionTrials(NamedTuple):
     levels: Floats  # [trial]
     cue_values: Floats  # [trial, cue]
     biases: Floats  # [trial]
+    session: Ints  # [trial], from 0
+
+    def shifts_and_stretches(
+        self, shared_shifts: Floats, stretch_sd: float, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """Give each trial its constant error with its session's shift, and draw the factor on its noise."""
+        stretches = np.exp(rng.normal(0, stretch_sd, shared_shifts.size)) if stretch_sd else np.ones(shared_shifts.size)
+        return self.biases + shared_shifts[self.session], stretches[self.session]
 
 
 class Schedule:
@@ -44,11 +53,18 @@ class Schedule:
         biases: ArrayLike,
         n_trials: int,
         n_observers: int,
+        n_sessions: int = 1,
     ) -> None:
         design = population.design
         self._column = column
         self._levels = levels
         self._biases = number_list("biases", biases)
+        if checks.whole("n_sessions", n_sessions, high=10**4) > 1:
+            if self._biases.size not in (1, n_sessions):
+                raise OptionError(
+                    named("biases"), " must be one number, or one for each of the ", named("n_sessions"), "."
+                )
+            self._biases = np.resize(self._biases, n_sessions)
         self._conflicts = number_list("conflicts", conflicts)
         self._n_observers = checks.whole("n_observers", n_observers)
         self._n_trials = checks.whole("n_trials", n_trials)
@@ -86,7 +102,11 @@ class Schedule:
         if self._conflicts.any():
             for cue, values in zip(cues, cue_values.T, strict=True):
                 columns[f"{self._column}_{label_text(cue)}"] = values
-        return ConditionTrials(name, levels, cue_values, self._biases[session]), pd.DataFrame(columns)
+        return ConditionTrials(name, levels, cue_values, self._biases[session], session), pd.DataFrame(columns)
+
+    def draw_shifts(self, shift_sd: float, rng: np.random.Generator) -> Floats:
+        """Draw one observer's further constant error in each session."""
+        return rng.normal(0, shift_sd, self._biases.size) if shift_sd else np.zeros(self._biases.size)
 
     def table(self, responses: list[Any]) -> pd.DataFrame:
         """Give everyone's trials. `responses` has a [trial] or [trial, axis] for each observer and condition."""

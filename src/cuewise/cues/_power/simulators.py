@@ -13,11 +13,12 @@ from cuewise._core.typing import Floats, RandomState
 from cuewise.cues._choices.scores import summed_probability
 from cuewise.cues._experiment.design import Combined, Design
 from cuewise.cues._power.population import Mixture, Population, cue_shapes, draw_estimates
-from cuewise.cues._power.schedule import Schedule, number_list
+from cuewise.cues._power.schedule import ConditionTrials, Schedule, number_list
 
 NOISES = ("gaussian", "t5", "outliers")
 _OUTLIER_RATE = 0.03
 _OUTLIER_SCALE = 5.0
+_REACH_OF_GUESSES = 20  # SDs
 
 
 def default_levels(sigmas: Floats, intervals: int) -> Floats:
@@ -57,6 +58,10 @@ def simulate_settings(
     anisotropic: bool = False,
     binding: float | None = None,
     biases: ArrayLike = 0.0,
+    n_sessions: int = 1,
+    shift_sd: float = 0.0,
+    stretch_sd: float = 0.0,
+    lapse: float = 0.0,
 ) -> pd.DataFrame:
     """Simulate observers who make continuous settings.
 
@@ -105,6 +110,13 @@ def simulate_settings(
         about. The report moves this share of the way from that cue's own estimate to the combined one.
     biases : float or array_like, default 0
         Constant errors. With several, the trials are split in order into as many values of the column ``session``.
+    n_sessions : int, default 1
+        The number of sessions, if `biases` does not give it.
+    shift_sd, stretch_sd : float, default 0
+        The SD between an observer's sessions of the constant error, which the conditions share, and of each
+        condition's log SD.
+    lapse : float, default 0
+        The share of settings that are guesses, which fall anywhere within 20 of the largest SD beyond the targets.
 
     Returns
     -------
@@ -117,7 +129,10 @@ def simulate_settings(
     targets = number_list("targets", targets)
     slope_by_name = _slope_by_name(slope, population.design)
     population = population.reporting(binding)
-    schedule = Schedule(population, "target", targets, conflicts, biases, n_trials, n_observers)
+    schedule = Schedule(population, "target", targets, conflicts, biases, n_trials, n_observers, n_sessions)
+    _check_sessions(shift_sd, stretch_sd)
+    checks.number("lapse", lapse, low=0, high=1, ends="[]")
+    reach = _REACH_OF_GUESSES * np.nanmax(population.sigmas)
     slopes = [checks.number("slope", slope_by_name.get(trials.name, 1.0)) for trials in schedule.conditions]
     noise_growth = checks.number("noise_growth", noise_growth, low=0, high=1e40, ends="[]")
     dimensions = checks.whole("dimensions", dimensions, high=3)
@@ -136,12 +151,23 @@ def simulate_settings(
     for _ in range(n_observers):
         by_axis = population.draw_axes(shapes, rng, anisotropic=anisotropic)
         by_condition = zip(*by_axis, strict=True)
+        shifts = schedule.draw_shifts(shift_sd, rng)
         for axes, trials, own_slope in zip(by_condition, schedule.conditions, slopes, strict=True):
             errors = draw_noise(noise, trials.levels.size * dimensions, rng).reshape(-1, dimensions)
-            errors *= (1 + noise_growth * np.abs(trials.levels))[:, None]
+            constant_errors, stretches = trials.shifts_and_stretches(shifts, stretch_sd, rng)
+            errors *= (stretches * (1 + noise_growth * np.abs(trials.levels)))[:, None]
             estimates = draw_estimates(axes, trials.cue_values, errors, rng)
-            responses.append(mean_target + own_slope * (estimates - mean_target) + trials.biases[:, None])
+            settings = mean_target + own_slope * (estimates - mean_target) + constant_errors[:, None]
+            if lapse:
+                guesses = rng.uniform(targets.min() - reach, targets.max() + reach, settings.shape)
+                settings = np.where(rng.random((len(settings), 1)) < lapse, guesses, settings)
+            responses.append(settings)
     return schedule.table(responses)
+
+
+def _check_sessions(shift_sd: float, stretch_sd: float) -> None:
+    checks.number("shift_sd", shift_sd, low=0, high=1e40, ends="[]")
+    checks.number("stretch_sd", stretch_sd, low=0, high=3, ends="[]")
 
 
 def _slope_by_name(slope: float | Mapping[Any, float], design: Design) -> Mapping[Any, float]:
@@ -171,6 +197,11 @@ def simulate_choices(
     binding: float | None = None,
     biases: ArrayLike = 0.0,
     guess: float = 0,
+    n_sessions: int = 1,
+    shift_sd: float = 0.0,
+    stretch_sd: float = 0.0,
+    lapse_bias: float = 0.5,
+    overdispersion: float = 0.0,
 ) -> pd.DataFrame:
     """Simulate observers who say whether a stimulus is above zero.
 
@@ -178,7 +209,7 @@ def simulate_choices(
     ----------
     sigmas, combined, strategy, n_trials, n_observers, conflicts, spread, correlation, weights, random_state
         As in `simulate_settings`.
-    binding, biases
+    binding, biases, n_sessions, shift_sd, stretch_sd
         Likewise.
     intervals : {1, 2}
         With 2, the stimulus is the difference between two equally noisy intervals.
@@ -189,6 +220,8 @@ def simulate_choices(
     guess : {0, 0.5}, default 0
         With 0.5, the levels count by their size, and the response is 1 where it is correct. The strategy may then
         also be "summation": correct if any cue alone detects the stimulus, and otherwise a guess.
+    lapse_bias, overdispersion
+        As in `psychometric.simulate_curves`, with sessions for its blocks.
 
     Returns
     -------
@@ -202,7 +235,7 @@ def simulate_choices(
     is_summation = is_scored and strategy == "summation"
     weighting = "optimal" if is_summation else strategy
     population = Population.checked(sigmas, combined, weighting, spread, correlation, weights)
-    if is_scored and (np.any(conflicts) or np.any(biases) or binding is not None):
+    if is_scored and (np.any(conflicts) or np.any(biases) or shift_sd or lapse_bias != 0.5 or binding is not None):
         raise OptionError("Trials that are scored with ", named("guess"), " have no conflicts, biases or binding.")
     checks.whole("intervals", intervals, high=2)
     checks.number("lapse", lapse, low=0, high=1, ends="[]")
@@ -210,25 +243,40 @@ def simulate_choices(
     if is_scored:
         stimuli = np.abs(stimuli)
     population = population.reporting(binding)
-    schedule = Schedule(population, "stimulus", stimuli, conflicts, biases, n_trials, n_observers)
+    schedule = Schedule(population, "stimulus", stimuli, conflicts, biases, n_trials, n_observers, n_sessions)
+    _check_sessions(shift_sd, stretch_sd)
+    checks.number("lapse_bias", lapse_bias, low=0, high=1, ends="[]")
+    checks.number("overdispersion", overdispersion, low=0, high=1, ends="[)")
 
     design = population.design
     rng = seeding.generator(random_state)
     responses = []
     for _ in range(n_observers):
         mixtures = population.draw(rng)
-        probabilities = [
-            mixture.choice_probability(trials.cue_values + trials.biases[:, None], intervals, lapse)
-            for mixture, trials in zip(mixtures, schedule.conditions, strict=True)
-        ]
+        shifts = schedule.draw_shifts(shift_sd, rng)
+        probabilities = []
+        for mixture, trials in zip(mixtures, schedule.conditions, strict=True):
+            constant_errors, stretches = trials.shifts_and_stretches(shifts, stretch_sd, rng)
+            perceived = (trials.cue_values + constant_errors[:, None]) / stretches[:, None]
+            probabilities.append(mixture.choice_probability(perceived, intervals, lapse, lapse_bias))
         if is_summation:
             for index, cues in zip(design.combined, design.cues, strict=True):
                 alone = [mixtures[cue] for cue in cues]
                 probabilities[index] = _summation(alone, schedule.conditions[index].levels, intervals, lapse)
-        for probability in probabilities:
+        for probability, trials in zip(probabilities, schedule.conditions, strict=True):
+            if overdispersion:
+                probability = _overdispersed(probability, trials, overdispersion, rng)
             is_positive = rng.random(probability.size) < probability
             responses.append(is_positive.astype(int))
     return schedule.table(responses)
+
+
+def _overdispersed(p: Floats, trials: ConditionTrials, overdispersion: float, rng: np.random.Generator) -> Floats:
+    """Give each stimulus in each session a probability of its own, from a beta distribution about `p`."""
+    stimuli = np.column_stack([trials.session, trials.cue_values])
+    _, first, cell = np.unique(stimuli, axis=0, return_index=True, return_inverse=True)
+    concentration = overdispersion**-2 - 1
+    return rng.beta(concentration * p[first] + 1e-12, concentration * (1 - p[first]) + 1e-12)[cell.ravel()]
 
 
 def _summation(cues: list[Mixture], levels: Floats, intervals: int, lapse: float) -> Floats:

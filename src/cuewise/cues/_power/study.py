@@ -4,7 +4,7 @@ A task simulates one observer's trials and measures their reliabilities. `run_ex
 or in groups, and counts the verdicts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from cuewise.cues._settings.scatter import Method, fixed_target_scatter, scatter
 from cuewise.cues._verdicts.group import group_tests
 from cuewise.cues._verdicts.inference import FLAGGED, VERDICTS, ObserverTests, Protocol, calibrated_verdict
 from cuewise.psychometric._engine.counts import Counts
+from cuewise.psychometric._engine.residuals import dispersions
 
 # What is counted: the experiments with each verdict, those that rejected optimality, and the observers with no fit.
 TALLIES = (*VERDICTS, "optimal_rejected", "failed_fits")
@@ -45,10 +46,11 @@ class SettingsTask:
         return {"cutoff": cutoff, "conflicts": list(self.conflicts), "dimensions": self.dimensions}
 
     def measure(
-        self, population: Population, n_trials: int, n_simulations: int, rng: np.random.Generator
+        self, population: Population, n_trials: int, protocol: Protocol, rng: np.random.Generator
     ) -> Measurement:
         """Draw an observer, simulate `n_trials` settings in each condition, and measure their reliabilities."""
         shapes = cue_shapes(population.sigmas.size, self.dimensions)
+        n_simulations = protocol.n_simulations
         by_axis = population.draw_axes(shapes, rng)
         by_condition = zip(*by_axis, strict=True)
         scatters = [self._scatter(axes, n_trials, rng) for axes in by_condition]
@@ -129,15 +131,18 @@ class ChoicesTask:
         return counts
 
     def measure(
-        self, population: Population, n_trials: int, n_simulations: int, rng: np.random.Generator
+        self, population: Population, n_trials: int, protocol: Protocol, rng: np.random.Generator
     ) -> Measurement:
         """Draw an observer, simulate their choices, and fit all the conditions' curves together."""
         counts = self.counts(population.draw(rng), n_trials, rng)
         for condition in counts:
             condition.pooled().require_rising()
         every_condition = list(range(len(counts)))
-        curves = Curves(counts, None, self.intervals)
-        return measure_choices([(every_condition, curves)], len(counts), "auto", n_simulations, rng)
+        curves = Curves(counts, None, self.intervals, lapse_bias=None)
+        # As in an analysis, the dispersion is not known to be 1, and that doubt costs a little power.
+        _, (dispersion,) = dispersions([curves.scatter()], protocol.confidence)
+        curves.model = replace(curves.model, dispersion=dispersion)
+        return measure_choices([(every_condition, curves)], len(counts), "auto", protocol.n_simulations, rng)
 
 
 def run_experiments(
@@ -172,7 +177,7 @@ def _test_observer(
 ) -> ObserverTests | None:
     """Simulate and test a new observer. Give None if their trials cannot be analysed."""
     try:
-        measurement = task.measure(population, n_trials, protocol.n_simulations, rng)
+        measurement = task.measure(population, n_trials, protocol, rng)
     except UnusableError:
         return None
     return ObserverTests(population.design, measurement, protocol)

@@ -11,6 +11,7 @@ from cuewise._analysis.tables import Row
 from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
 from cuewise.cues._experiment.design import Design
+from cuewise.cues._experiment.varying_noise import VaryingNoise, with_errors
 from cuewise.cues._result import tables
 from cuewise.cues._result.group_rows import group_rows
 from cuewise.cues._result.observer_rows import Observer, tested
@@ -27,6 +28,10 @@ _PLAIN_DESIGN: Row = {
     "dimensions": 1,
     "anisotropic": False,
     "targets_differ": False,
+    "overdispersion": False,
+    "noise_by": None,
+    "shifts_taken_out": False,
+    "lapse_bias": False,
 }
 
 
@@ -36,6 +41,7 @@ class Study(NamedTuple):
     design: Design
     protocol: Protocol
     measure: Callable[[Any, np.random.SeedSequence], Observer]  # from one observer's data
+    noise: VaryingNoise | None = None
 
 
 def analyse(
@@ -48,9 +54,10 @@ def analyse(
     observer_columns: ObserverColumns | None = None,
 ) -> CueResult:
     """`known_rows` are those of any table that need no fit, such as the exclusions."""
-    design, protocol, _ = study
+    design, protocol, _, noise = study
     protocol.require_affordable(design)
-    fits = fit_each(_measure_and_test, observers, study, verbose=verbose)
+    numbered = [unit._replace(data=(place, unit.data)) for place, unit in enumerate(observers)]
+    fits = fit_each(_measure_and_test, numbered, study, verbose=verbose)
 
     rows = {table.name: (known_rows or {}).get(table.name, []) + rows_of(table, fits) for table in tables.ALL}
     if len(observers) > 1:
@@ -64,6 +71,8 @@ def analyse(
 
     options = _PLAIN_DESIGN | options | {"protocol": protocol.name, "n_simulations": protocol.n_simulations}
     options |= {"confidence": protocol.confidence, "nonnegative": protocol.nonnegative, "version": version()}
+    if noise is not None:
+        options |= noise.options()
     if options["guess"]:  # scores have these columns even where nobody could be tested
         for name in ("combinations", "group_combinations"):
             for column in ("summation_ratio", "summation_p_value"):
@@ -77,5 +86,13 @@ def analyse(
     )
 
 
-def _measure_and_test(data: Any, study: Study, seed: np.random.SeedSequence) -> ObserverFit:
-    return tested(study.design, study.measure(data, seed), study.protocol)
+def _measure_and_test(numbered: tuple[int, Any], study: Study, seed: np.random.SeedSequence) -> ObserverFit:
+    place, data = numbered
+    observer, protocol = study.measure(data, seed), study.protocol
+    if study.noise is not None:
+        rng = np.random.default_rng(seed.generate_state(4))  # a stream apart from the measurement's
+        order = study.design.order
+        errors = study.noise.log_sigmas.errors_of_means(place, protocol.confidence, protocol.n_simulations, rng, order)
+        if errors.any():
+            observer.measurement = with_errors(observer.measurement, observer.details, errors, protocol.confidence)
+    return tested(study.design, observer, protocol)

@@ -40,6 +40,11 @@ def describe(result: CueTables) -> Methods:
         text.add("Conflict trials were left out of the reliabilities.")
     if options["bias_by"] is not None:
         text.add(f"A constant error was fitted for each {' and '.join(map(str, as_list(options['bias_by'])))}.")
+    if options["noise_by"] is not None:
+        blocks = " and ".join(map(str, as_list(options["noise_by"])))
+        if options["shifts_taken_out"]:
+            text.add(f"The predicted shift of the PSE in each {blocks} was taken out of the stimuli.")
+        text.add(f"Intervals and tests allowed for noise that varied by {blocks}.")
     if options["reported"] is not None:
         text.add("Each kind of report was analysed as a combination of its own.")
 
@@ -110,6 +115,10 @@ def _describe_choices(text: Methods, result: CueTables) -> None:
         f"penalty (Firth, 1993), with the lapse rate {rate}.",
         citing=[references.FIRTH_1993],
     )
+    if options["lapse_bias"]:
+        text.add("Lapses favoured one response where Akaike's criterion called for that.")
+    if options["overdispersion"]:
+        text.add("Errors were enlarged as far as the counts scattered more than binomial ones, by quasi-likelihood.")
     sigma = "the curve's SD divided by √2, for two intervals" if options["intervals"] == 2 else "the curve's SD"
     text.add(f"Sigma was {sigma}, and reliability was one over its square.")
     if options["guess"]:

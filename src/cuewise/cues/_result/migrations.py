@@ -67,7 +67,8 @@ def add_notes(values: dict[str, Any]) -> None:
         "reported": None,
         "guess": 0,
     }
-    defaults |= {"dimensions": 1, "anisotropic": False, "targets_differ": False}
+    defaults |= {"dimensions": 1, "anisotropic": False, "targets_differ": False, "lapse_bias": False}
+    defaults |= {"overdispersion": False, "noise_by": None, "shifts_taken_out": False}
     migrate_to_frame(values, notes, defaults)
     for row in values["observer_groups"].itertuples():
         values["_observer_columns"].setdefault(row.column, {})[row.observer] = row.group

@@ -76,6 +76,7 @@ CONDITIONS = Table(
         Column("slope", "number", "For settings, the slope on the target that the SD was divided by.", optional=True),
         *estimate("pse", "For choices, the point of subjective equality.", optional=True),
         *estimate("lapse", "For choices, the lapse rate.", optional=True),
+        Column("lapse_bias", "number", "The share of lapses on which the response is positive.", optional=True),
         DEVIANCE.if_given(),
         FIT_P_VALUE.if_given(),
         _LOG_SIGMA.if_given(),

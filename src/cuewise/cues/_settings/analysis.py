@@ -17,6 +17,7 @@ from cuewise._table import Columns
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._experiment.moving_bias import allow_for_shifts_in_settings
 from cuewise.cues._experiment.trials import UNSHARED, CueColumns, CueTrials
+from cuewise.cues._experiment.varying_noise import varying_noise_in_settings
 from cuewise.cues._result.assembly import Study, analyse
 from cuewise.cues._result.notes import STEPS_EXCEED_SD, WILD_SETTINGS_LISTED
 from cuewise.cues._result.result import CueResult
@@ -57,6 +58,7 @@ def analyze_settings(
     reported: Hashable | None = None,
     bias_by: Columns | None = None,
     anisotropic: bool = False,
+    overdispersion: bool | str = "auto",
 ) -> CueResult:
     """Test whether, and how well, observers combined cues, from their continuous settings.
 
@@ -122,6 +124,9 @@ def analyze_settings(
         those. False keeps one constant error.
     anisotropic : bool, default False
         For points, whether the optimal observer weighs each direction by itself, instead of giving each cue one weight.
+    overdispersion : "auto" or False, default "auto"
+        "auto" widens intervals and tests as far as the study's noise varies between blocks or sessions, which are
+        found as for `bias_by`. False insists that it does not.
 
     Returns
     -------
@@ -133,6 +138,7 @@ def analyze_settings(
     if period is not None:
         period = checks.number("period", period, low=0)
     checks.one_of("anisotropic", anisotropic, (True, False))
+    checks.one_of("overdispersion", overdispersion, ("auto", False))
     axes = response if isinstance(response, list) else [response]
     _check_axes(axes, period, rules, anisotropic=anisotropic)
     n_axes = len(axes)
@@ -153,6 +159,8 @@ def analyze_settings(
     rows.size_conflicts(max_conflict)
     if bias_by is None and not rules.published:
         bias_by = allow_for_shifts_in_settings(rows, settings, block)
+    allows_for_excess = bool(overdispersion) and not rules.published
+    noise = varying_noise_in_settings(rows, settings, block) if allows_for_excess else None
 
     method = Method(rules.trimming(cutoff), period, bias, correct_slope, anisotropic)
     seeds = rows.seeds(random_state)
@@ -177,11 +185,12 @@ def analyze_settings(
         "anisotropic": bool(anisotropic),
         "bias_by": None if bias_by is False else bias_by,
         "reported": reported,
+        "overdispersion": "auto" if allows_for_excess else False,
     }
 
     def run() -> CueResult:
         return analyse(
-            Study(rows.design, rules, analysis.measure),
+            Study(rows.design, rules, analysis.measure, noise),
             rows.observer_units(settings, seeds),
             options | rows.conflict_options(),
             verbose=verbose,

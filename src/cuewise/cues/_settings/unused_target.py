@@ -10,7 +10,7 @@ import pandas as pd
 from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import as_list
-from cuewise.cues._experiment.moving_bias import NAME_OF_BLOCKS
+from cuewise._table.blocks import NAME_OF_BLOCKS
 from cuewise.cues._experiment.trials import CueTrials
 
 _NAME_OF_TARGET = re.compile(r"(?i)target|(^|[\W_])(tar|truth|true|stim|stimulus)($|[\W_])")

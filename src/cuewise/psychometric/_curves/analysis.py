@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,9 @@ from cuewise._core.typing import RandomState
 from cuewise._table import Columns, TrialTable
 from cuewise.psychometric._curves import data, tables
 from cuewise.psychometric._curves.direction import find_directions
-from cuewise.psychometric._curves.fit import Curve, FitOptions, fit_observer
+from cuewise.psychometric._curves.fit import Curve, FitOptions, fit_observer, fitted_in_order
 from cuewise.psychometric._curves.notes import UNBRACKETED
+from cuewise.psychometric._curves.overdispersion import allow_for_overdispersion
 from cuewise.psychometric._curves.pooling import pool_curves
 from cuewise.psychometric._curves.result import CurveResult
 from cuewise.psychometric._engine.model import CurveModel
@@ -47,7 +49,7 @@ def fit_curves(
     log: bool = False,
     guess: str | float | None = None,
     lapse: str | float = "shared",
-    overdispersion: bool = False,
+    overdispersion: bool | str = "auto",
     pool: bool = False,
     block: Columns | None = None,
     level: float | None = None,
@@ -88,13 +90,15 @@ def fit_curves(
         are refused.
     lapse : float, "shared" or "separate", default "shared"
         The share of trials on which the observer guesses: fixed, or fitted as `guess` is.
-    overdispersion : bool, default False
-        Whether the probability varies between blocks of trials, so that counts are beta-binomial.
+    overdispersion : "auto" or bool, default "auto"
+        "auto" widens the intervals as far as the study's counts vary more than binomial ones do, and takes out shifts
+        of the curve between blocks. True fits beta-binomial counts, curve by curve. False insists on binomial ones.
     pool : bool, default False
         Whether observers share strength. Their midpoints and log scales are then Gaussian about the population's, whose
         curves are added with a blank observer.
     block : str or list of str, optional
-        The blocks, for `overdispersion`. By default each row of counts is one, or else all the trials at a level.
+        The blocks or sessions, for `overdispersion`. "auto" finds a column that is named as one. Without any, the
+        probability is taken to be constant within each row of counts, or else over all the trials at a level.
     level : float, optional
         The probability at which the result states thresholds, unless it is asked for another. By default 0.75, or
         halfway up if `guess` is above 0.5.
@@ -110,7 +114,10 @@ def fit_curves(
     CurveResult
         A curve that cannot be fitted has blank estimates and a ``note``, and a warning names it.
     """
-    model = CurveModel.checked(shape, log, 0 if guess is None else guess, lapse, overdispersion)
+    checks.one_of("overdispersion", overdispersion, ("auto", True, False))
+    is_automatic = overdispersion == "auto"
+    is_beta_binomial = bool(overdispersion) and not is_automatic
+    model = CurveModel.checked(shape, log, 0 if guess is None else guess, lapse, is_beta_binomial)
     stated_model = model
     if guess is None:
         model = model.with_lapse_bias()
@@ -118,13 +125,13 @@ def fit_curves(
     level = _checked_level(level, model)
     checks.one_of("pool", pool, (True, False))
     if block is not None and not overdispersion:
-        raise OptionError(named("block"), " is used only with ", Option("overdispersion", True), ".")
+        raise OptionError(named("block"), " has no use with ", Option("overdispersion", False), ".")
 
     rows = TrialTable(trials, observer=observer, condition=condition)
     rows.require_observer([response, stimulus, condition, n_trials, block])
     successes = rows.read_response(response, positive=positive, missed=missed, n_trials=n_trials).successes
     x = data.read_stimuli(rows, stimulus, log=model.log)
-    blocks = data.read_blocks(rows, block, each_row_is_one=bool(overdispersion) and n_trials is not None)
+    blocks = data.read_blocks(rows, block)
     if not rows.kept.any():
         reasons = dict.fromkeys(row["reason"] for row in rows.exclusions())
         raise ValueError(f"There is nothing to fit: every row was left out ({', '.join(reasons)}).")
@@ -133,7 +140,12 @@ def fit_curves(
         hint = Message(" If they are yes or no, with many false alarms, pass ", Option("guess", "shared"), ".")
         refuse_scores([response, positive], rows, x, successes, hint)
 
-    counts_by_observer = data.counts_by_observer(rows, x, successes, blocks)
+    count = partial(data.counts_by_observer, rows, x, successes)
+    has_counts = bool(np.any(rows.counts > 1))
+    if is_beta_binomial and block is not None:
+        counts_by_observer = count(blocks[0][1])
+    else:
+        counts_by_observer = count(np.zeros(x.size, np.intp), keep_rows_apart=is_beta_binomial and n_trials is not None)
     directions = find_directions(counts_by_observer, chance=0 if isinstance(model.guess, str) else model.guess)
     options = FitOptions(model, np.array([0.5, *checks.confidence(confidence)]), directions)
     root = seeding.seed_sequence(random_state)
@@ -152,6 +164,10 @@ def fit_curves(
             curves.append(curve)
     lost_trials = _report_unfitted(curves)
 
+    if is_automatic:
+        partitions = [data.Partition(columns, count(codes, keep_rows_apart=has_counts)) for columns, codes in blocks]
+        block = allow_for_overdispersion([fitted_in_order(fit.kept) for fit in fits], partitions, options, verbose)
+
     variation: list[Row] = []
     if pool:
         population = pool_curves(curves, options, root.spawn(1)[0], verbose)
@@ -164,10 +180,11 @@ def fit_curves(
         warn(" ".join(describe(unbracketed)))
 
     parameters = [curve.row() for curve in curves]
-    ends, draws = zip(*(curve.unmirrored(directions) for curve in curves), strict=True)
+    ends, draws = zip(*(curve.unmirrored() for curve in curves), strict=True)
     settings = {
         "lapse_bias": model.lapse_bias,
-        "overdispersion": bool(overdispersion),
+        "overdispersion": "auto" if is_automatic else is_beta_binomial,
+        "block": block,
         "level": level,
         "confidence": confidence,
         "pool": bool(pool),

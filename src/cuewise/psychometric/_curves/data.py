@@ -1,13 +1,20 @@
 """From a table of trials to each curve's counts."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cuewise import _table
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import Columns, TrialTable
+
+
+class Partition(NamedTuple):
+    """One way to divide the trials into blocks."""
+
+    columns: Columns | None
+    counts: list[dict[Any, Floats]]  # as `counts_by_observer` gives them
 
 
 def read_stimuli(trials: TrialTable, name: Hashable, *, log: bool) -> Floats:
@@ -22,28 +29,33 @@ def read_stimuli(trials: TrialTable, name: Hashable, *, log: bool) -> Floats:
     return levels
 
 
-def read_blocks(trials: TrialTable, block: Columns | None, *, each_row_is_one: bool) -> Ints:
-    """Number the blocks, within which the probability is taken to be constant."""
-    if block is not None:
-        codes, _ = _table.labels(trials.table, block)
-        trials.exclude(codes < 0, "blank block")
-        return codes
-    n_rows = len(trials.table)
-    return np.arange(n_rows) if each_row_is_one else np.zeros(n_rows, np.intp)
+def read_blocks(trials: TrialTable, block: Columns | None) -> list[tuple[Columns | None, Ints]]:
+    """Give each way to number the rows' blocks, with its columns. If the user named none, they are sought by name."""
+    if block is None:
+        return trials.partitions()
+    codes, _ = _table.labels(trials.table, block)
+    trials.exclude(codes < 0, "blank block")
+    return [(block, codes)]
 
 
-def counts_by_observer(trials: TrialTable, x: Floats, successes: Floats, block: Ints) -> list[dict[Any, Floats]]:
-    """Give each observer's conditions, each as [stimulus or trials or successes, level within a block]."""
+def counts_by_observer(
+    trials: TrialTable, x: Floats, successes: Floats, block: Ints, *, keep_rows_apart: bool = False
+) -> list[dict[Any, Floats]]:
+    """Give each observer's conditions, each as [stimulus, trials, successes or block; cell].
+
+    A cell is the trials at one level within a block, or else one row.
+    """
 
     def counted(rows: Ints) -> Floats:
         if not rows.size:
-            return np.empty((3, 0))
+            return np.empty((4, 0))
         is_first = np.ones(rows.size, bool)
-        is_first[1:] = (x[rows[1:]] != x[rows[:-1]]) | (block[rows[1:]] != block[rows[:-1]])
+        if not keep_rows_apart:
+            is_first[1:] = (x[rows[1:]] != x[rows[:-1]]) | (block[rows[1:]] != block[rows[:-1]])
         firsts = np.flatnonzero(is_first)
         n_trials = np.add.reduceat(trials.counts[rows], firsts)
         n_successes = np.add.reduceat(successes[rows], firsts)
-        counts = np.array([x[rows[firsts]], n_trials, n_successes])
+        counts = np.array([x[rows[firsts]], n_trials, n_successes, block[rows[firsts]]])
         return counts[:, np.lexsort(counts[::-1])]  # so that the blocks' names change nothing
 
     return [

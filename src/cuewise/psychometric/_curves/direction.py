@@ -36,7 +36,7 @@ def find_directions(by_observer: list[dict[Any, Floats]], chance: float) -> Dire
     """Take each observer's counts, as `counts_by_observer` gives them. `chance` is the guess rate, if that is known."""
     by_condition = defaultdict(list)
     for conditions in by_observer:
-        for condition, (levels, trials, successes) in conditions.items():
+        for condition, (levels, trials, successes, _) in conditions.items():
             if levels.size:
                 by_condition[condition].append(Counts.of(levels, trials, successes))
     return Directions(

@@ -14,7 +14,7 @@ from cuewise._core.errors import UnusableError
 from cuewise._core.typing import Floats
 from cuewise.psychometric._curves import notes
 from cuewise.psychometric._curves.direction import RISE_AND_FALL, Directions
-from cuewise.psychometric._engine.check import goodness_of_fit
+from cuewise.psychometric._engine.check import goodness_of_fit, typical_parameters
 from cuewise.psychometric._engine.counts import Counts
 from cuewise.psychometric._engine.data import CurveData
 from cuewise.psychometric._engine.draws import MEASURES, CurveDraws, quantiles
@@ -30,6 +30,19 @@ class FitOptions(NamedTuple):
     directions: Directions
 
 
+class BlockErrors(NamedTuple):
+    """Draws of how far a curve's blocks may lie, on average, from the observer's curve in the long run."""
+
+    shift: Floats  # in spans
+    stretch: Floats  # of the log scale
+    pivot: float  # about which the curve stretches, in scales from its midpoint
+
+    def added_to(self, draws: Floats) -> Floats:
+        midpoint, scale, *rates = draws
+        stretched = scale * np.exp(np.clip(self.stretch, -5, 5))
+        return np.array([midpoint + self.shift + self.pivot * (scale - stretched), stretched, *rates])
+
+
 @dataclass
 class Curve:
     """One curve while it is being fitted. Pooling replaces its posterior.
@@ -39,11 +52,17 @@ class Curve:
 
     condition: Any
     n: int
+    sign: int  # −1 if it falls
     observer: Any = None  # None for the population
     data: CurveData | None = None
     reason_not_fitted: str = ""
     ends: Floats = field(default_factory=lambda: np.full(2, np.nan))
     draws: np.ndarray = field(default_factory=lambda: np.full((4, N_DRAWS), np.nan, np.float32))
+    typical: Floats = field(default_factory=lambda: np.full(4, np.nan))  # one set of those parameters
+    rates: dict[str, Floats] = field(default_factory=dict)  # the quantiles of those that are fitted
+    is_resolved: bool = True
+    block_errors: BlockErrors | None = None
+    variation: Row = field(default_factory=dict)  # estimates that come from the residuals, and not from the posterior
     is_bracketed: bool = False
     estimates: Row = field(default_factory=dict)
     cautions: list[NoteKind] = field(default_factory=list)
@@ -51,14 +70,23 @@ class Curve:
 
     def adopt(self, ends: Floats, posterior: CurvePosterior, options: FitOptions, *, is_held: bool = False) -> None:
         """Keep a posterior. A curve that `is_held` by a bracketed population needs no bracketing of its own."""
-        self.ends, self.draws = ends, posterior.draws.astype(np.float32)
-        draws = CurveDraws.of(options.model, *self.unmirrored(options.directions))
+        widened = posterior.draws if self.block_errors is None else self.block_errors.added_to(posterior.draws)
+        self.ends, self.draws = ends, widened.astype(np.float32)
+        self.rates, self.is_resolved = posterior.rates, posterior.is_resolved
+        draws = CurveDraws.of(options.model, *self.unmirrored())
         self.is_bracketed = is_held or draws.is_bracketed()
         self.estimates |= _estimates(draws, posterior.rates, options.quantile_levels, is_bracketed=self.is_bracketed)
+        self.estimates |= self.variation
 
-    def unmirrored(self, directions: Directions) -> tuple[Floats, np.ndarray]:
+    def widen(self, errors: BlockErrors, options: FitOptions) -> None:
+        """Add the blocks' errors to this posterior, and to any that takes its place."""
+        self.block_errors = errors
+        self.adopt(self.ends, CurvePosterior(self.draws, self.rates, self.is_resolved), options)
+        self.cautions = _cautions(self, options)
+
+    def unmirrored(self) -> tuple[Floats, np.ndarray]:
         """Give the ends and the draws on the stimulus's own axis, where a curve that falls has a negative scale."""
-        if self.condition not in directions.falling:
+        if self.sign > 0:
             return self.ends, self.draws
         draws = self.draws.copy()
         draws[:2] *= -1  # the midpoint and the scale
@@ -79,30 +107,44 @@ class Curve:
 def fit_observer(conditions: dict[Any, Floats], options: FitOptions, seed: np.random.SeedSequence) -> ObserverFit:
     """Integrate the posterior of an observer's curves together, since they may share their guess and lapse rates."""
     model, rng = options.model, seeding.generator(seed)
-    curves, usable, proportions = [], [], []
-    for condition, (levels, trials, successes) in conditions.items():
-        curve = Curve(condition, int(trials.sum()))
+    curves, proportions = [], []
+    for condition, (levels, trials, successes, _) in conditions.items():
+        sign = options.directions.sign(condition)
+        curve = Curve(condition, int(trials.sum()), sign)
         curves.append(curve)
         if condition in options.directions.turning:
             curve.reason_not_fitted = RISE_AND_FALL
             continue
-        sign = options.directions.sign(condition)
         try:
             curve.data = CurveData.of(sign * levels[::sign], trials[::sign], successes[::sign])
         except UnusableError as problem:
             curve.reason_not_fitted = str(problem)
             continue
-        usable.append((curve, curve.data))
         shown = curve.data.counts if sign > 0 else Counts.of(levels, trials, successes)
         proportions += [{"condition": condition} | row for row in shown.proportions(model.log)]
 
-    usable = [usable[place] for place in _table.fixed_order([curve.condition for curve, _ in usable])]
-    posteriors = integrate([data for _, data in usable], model, options.quantile_levels) if usable else []
-    for (curve, data), posterior in zip(usable, posteriors, strict=True):
-        curve.adopt(data.ends, posterior, options)
-        curve.estimates |= goodness_of_fit(data, model, posterior.draws, curve.estimates["overdispersion"], rng)
-        curve.cautions = _cautions(curve, data, options, posterior)
+    usable = fitted_in_order(curves)
+    integrate_together(usable, options)
+    for curve in usable:
+        assert curve.data is not None
+        curve.estimates |= goodness_of_fit(curve.data, model, curve.typical, curve.estimates["overdispersion"], rng)
     return ObserverFit({"proportions": proportions}, kept=curves)
+
+
+def fitted_in_order(curves: list[Curve]) -> list[Curve]:
+    """Give those of an observer's curves that can be fitted, in an order that the table's does not change."""
+    usable = [curve for curve in curves if curve.data is not None]
+    return [usable[place] for place in _table.fixed_order([curve.condition for curve in usable])]
+
+
+def integrate_together(curves: list[Curve], options: FitOptions) -> None:
+    """Give each of an observer's usable curves its posterior, in place."""
+    all_data = [curve.data for curve in curves if curve.data is not None]
+    posteriors = integrate(all_data, options.model, options.quantile_levels) if curves else []
+    for curve, data, posterior in zip(curves, all_data, posteriors, strict=True):
+        curve.adopt(data.ends, posterior, options)
+        curve.typical = typical_parameters(data, options.model, posterior.draws)
+        curve.cautions = _cautions(curve, options)
 
 
 def _estimates(curve: CurveDraws, rates: dict[str, Floats], levels: Floats, *, is_bracketed: bool) -> Row:
@@ -128,20 +170,21 @@ def _estimates(curve: CurveDraws, rates: dict[str, Floats], levels: Floats, *, i
     return row
 
 
-def _cautions(curve: Curve, data: CurveData, options: FitOptions, posterior: CurvePosterior) -> list[NoteKind]:
-    model, found = options.model, []
+def _cautions(curve: Curve, options: FitOptions) -> list[NoteKind]:
+    model, data, found = options.model, curve.data, []
+    assert data is not None
     if not curve.is_bracketed:
         found.append(notes.UNBRACKETED)
     else:
         if data.counts.separated:
             found.append(notes.SEPARATED)
-        outermost = np.sort(options.directions.sign(curve.condition) * data.counts.levels[[0, -1]])
+        outermost = np.sort(curve.sign * data.counts.levels[[0, -1]])
         first, last = np.exp(outermost) if model.log else outermost
         if not first < curve.estimates["midpoint"] < last:
             found.append(notes.OFF_CENTRE)
     if not isinstance(model.guess, str) and model.guess and _falls_below_chance(data.counts, model.guess):
         found.append(notes.BELOW_CHANCE)
-    if not posterior.is_resolved:
+    if not curve.is_resolved:
         found.append(notes.UNRESOLVED)
     _, trials_in_block, _ = data.cells
     if model.overdispersion and trials_in_block.max() == 1:

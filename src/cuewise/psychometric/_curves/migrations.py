@@ -9,7 +9,7 @@ _FLAGS = ("the stimuli do not bracket the curve", "the posterior was too narrow"
 
 
 def add_notes_and_flags(values: dict[str, Any]) -> None:
-    """Format 1 had its notes as text alone, no `flag` column, and no bias in lapses."""
+    """Format 1 had its notes as text alone, no `flag` column, no bias in lapses, and no record of its blocks."""
     parameters = values["parameters"]
     is_flagged = parameters["midpoint"].isna() | parameters["note"].str.contains("|".join(_FLAGS))
     parameters["flag"] = parameters["note"].where(is_flagged, "")
@@ -18,4 +18,4 @@ def add_notes_and_flags(values: dict[str, Any]) -> None:
         for observer, condition, _, text in values["_index"]
         if text
     ]
-    migrate_to_frame(values, notes, {"analysis": "curves", "lapse_bias": False})
+    migrate_to_frame(values, notes, {"analysis": "curves", "lapse_bias": False, "block": None})

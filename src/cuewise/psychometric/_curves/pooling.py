@@ -45,7 +45,8 @@ def pool_curves(curves: list[Curve], options: FitOptions, seed: np.random.SeedSe
     population = {}
     for label in dict.fromkeys(curve.condition for curve in curves if curve.condition in conditions):
         place = conditions.index(label)
-        typical = Curve(label, sum(curve.n for curve in fitted if curve.condition == label))
+        n_trials = sum(curve.n for curve in fitted if curve.condition == label)
+        typical = Curve(label, n_trials, options.directions.sign(label))
         typical.adopt(found.ends[place], found.population[place], options)
         typical.cautions = [] if typical.is_bracketed else [notes.UNBRACKETED]
         population[label] = typical

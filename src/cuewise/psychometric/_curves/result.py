@@ -39,8 +39,9 @@ class CurveResult(CurveTables, MeasuredResult, home="cuewise.psychometric"):
         the ``jnd``, half the distance from a quarter to three quarters of the way up. Then come ``guess``, ``lapse``
         and ``overdispersion``, the ``deviance`` and its ``fit_p_value``, whether the stimuli ``bracketed`` the curve,
         and a ``note``. A Weibull also has ``weibull_alpha`` and ``weibull_beta``. The default model has
-        ``lapse_bias``, the share of lapses on which the response is positive. ``flag`` repeats the notes that mean
-        that there is no fit, or an unreliable one.
+        ``lapse_bias``, the share of lapses on which the response is positive. With several blocks, ``shift_sd`` says
+        how far the curve moves between them. ``flag`` repeats the notes that mean that there is no fit, or an
+        unreliable one.
     proportions : DataFrame
         The data: ``n`` and ``proportion`` at each ``stimulus``. More than 25 levels are pooled into ten bins.
     variation : DataFrame

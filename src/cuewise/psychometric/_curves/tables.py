@@ -54,6 +54,7 @@ PARAMETERS = Table(
         *estimate("weibull_alpha", "For a Weibull, its α.", optional=True),
         *estimate("weibull_beta", "For a Weibull, its β.", optional=True),
         *estimate("lapse_bias", "The share of lapses on which the response is positive.", optional=True),
+        *estimate("shift_sd", "The SD between blocks of the curve's place on its axis.", optional=True),
         FLAG,
     ],
 )

@@ -10,7 +10,7 @@ from cuewise._analysis import references
 from cuewise._analysis.notes import describe, place_name
 from cuewise._analysis.text import Findings, Methods, left_out, poor_fits
 from cuewise._core.text import capitalised, joined, label_text, p_text, plural
-from cuewise._table import ONLY
+from cuewise._table import ONLY, as_list
 from cuewise.psychometric._curves.contrasts import contrast, pairs_of_conditions
 from cuewise.psychometric._curves.tables import CurveTables
 from cuewise.psychometric._curves.thresholds import find_thresholds
@@ -38,9 +38,10 @@ def findings(result: CurveTables) -> Findings:
         answer.append("These p-values are not corrected for the number of pairs.")
 
     cautions = result._cautions() + describe(thresholds.notes)
-    cautions += poor_fits(
-        result.parameters["fit_p_value"], "A poor fit calls for another shape, or for overdispersion."
-    )
+    advice = "A poor fit calls for another shape, or for overdispersion."
+    if result.options["overdispersion"] == "auto":
+        advice = "The intervals allow for the scatter. If the points depart from the curves alike, try another shape."
+    cautions += poor_fits(result.parameters["fit_p_value"], advice)
     return Findings(answer, _key(result), by_observer, cautions, left_out(result.exclusions))
 
 
@@ -88,9 +89,11 @@ def _curves_by_observer(
             f"midpoint {_interval(curve.midpoint, curve.midpoint_low, curve.midpoint_high, lowest)}",
             f"JND {_interval(curve.jnd, curve.jnd_low, curve.jnd_high)}",
         ]
-        if options["overdispersion"]:
+        if options["overdispersion"] is True or curve.overdispersion_low > 0:
             spread = _interval(curve.overdispersion, curve.overdispersion_low, curve.overdispersion_high)
             parts.append(f"overdispersion {spread}")
+        if getattr(curve, "shift_sd_low", 0) > 0:
+            parts.append(f"SD between blocks {_interval(curve.shift_sd, curve.shift_sd_low, curve.shift_sd_high)}")
         observer = None if pd.isna(curve.observer) is True else curve.observer
         name = place_name({"observer": observer, "condition": curve.condition}) or "the curve"
         by_observer[observer].append(f"{capitalised(name)}: {', '.join(parts)}.")
@@ -134,7 +137,17 @@ def methods(options: dict[str, Any]) -> Methods:
     else:
         text.add(_rate("guess", options["guess"]))
     text.add(_rate("lapse", options["lapse"]))
-    if options["overdispersion"]:
+    if options["overdispersion"] == "auto":
+        text.add(
+            "Trials were down-weighted as far as the counts scattered more than binomial ones, by quasi-likelihood."
+        )
+        if options["block"] is not None:
+            blocks = joined([str(name) for name in as_list(options["block"])])
+            text.add(
+                f"The curve's place and slope could vary by {blocks}. "
+                "Clear shifts were taken out, and the intervals include the variation."
+            )
+    elif options["overdispersion"]:
         prior = _beta(RATE_PRIORS["overdispersion"])
         text.add(f"Counts in blocks were beta-binomial, with a {prior} prior on the overdispersion.")
     if options["pool"]:

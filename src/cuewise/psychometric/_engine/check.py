@@ -13,6 +13,7 @@ from scipy.special import xlogy
 
 from cuewise._analysis.tables import Row
 from cuewise._core.typing import Floats, Ints
+from cuewise.psychometric._engine.counts import Counts
 from cuewise.psychometric._engine.data import CurveData
 from cuewise.psychometric._engine.model import CurveModel
 
@@ -22,14 +23,14 @@ _PRIOR_PRECISIONS = [1e-9, 1e-9, 100, 100]
 
 
 def goodness_of_fit(
-    data: CurveData, model: CurveModel, draws: Floats, overdispersion: float, rng: np.random.Generator
+    data: CurveData, model: CurveModel, parameters: Floats, overdispersion: float, rng: np.random.Generator
 ) -> Row:
     """Give the deviance, and the share of simulations from the fitted curve that fit as badly.
 
-    `draws` is [parameter, draw], as in a `CurvePosterior`.
+    `parameters` are what `typical_parameters` gives.
     """
     x, trials, successes = data.cells
-    p, derivatives = _predictions(x, model, _typical_parameters(data, model, draws))
+    p, derivatives = _predictions(x, model, parameters)
 
     # With overdispersion a level has several cells, and a bin may hold several levels.
     level_starts = np.flatnonzero(np.append(True, x[1:] != x[:-1]))
@@ -53,16 +54,15 @@ def goodness_of_fit(
     return {"deviance": deviances[0].sum(), "fit_p_value": np.mean(fits_as_badly)}
 
 
-def _typical_parameters(data: CurveData, model: CurveModel, draws: Floats) -> Floats:
+def typical_parameters(data: CurveData, model: CurveModel, draws: Floats) -> Floats:
     """Give one midpoint, scale, guess rate and lapse rate, by averaging the likeliest quarter of some of the draws.
 
     The medians would not do: where the posterior is a bent ridge, they make a curve that is off it.
     """
     thinned = draws[:, 3::29]
     midpoint, scale, guess, lapse = thinned
-    n, k, stimulus_sums = data.counts.binned()
-    low, high = data.ends
-    x = (stimulus_sums / n - low) / (high - low) - 0.5  # in spans from the middle, as the draws are
+    n, k, stimulus_sums = Counts.of(*data.cells).binned()
+    x = stimulus_sums / n
     z = model.function.middle + (x[:, None] - midpoint) / scale  # [bin, draw]
     p = np.clip(model.probability(z, guess, lapse), 1e-12, 1 - 1e-12)
     log_likelihood = k @ np.log(p) + (n - k) @ np.log1p(-p)

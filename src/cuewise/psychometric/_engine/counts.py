@@ -46,6 +46,12 @@ class Counts:
             return cls.of(levels, trials, successes)
         return cls(levels, trials, successes, shifts)
 
+    def cell_of(self, levels: Floats, shifts: Floats) -> Ints:
+        """Give the place among these counts of each of the rows from which `of` made them."""
+        if self.shifts is None:
+            return self.levels.searchsorted(levels)
+        return np.unique(np.column_stack([levels, shifts]), axis=0, return_inverse=True)[1].ravel()
+
     def pooled(self) -> Self:
         """Give the counts at each level, ignoring any shifts."""
         if self.shifts is None:

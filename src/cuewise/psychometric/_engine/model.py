@@ -115,7 +115,6 @@ class CurveModel(NamedTuple):
         checks.one_of("log", log, (True, False))
         guess = _checked_rate("guess", guess, highest=0.99)
         lapse = _checked_rate("lapse", lapse, highest=0.5)
-        checks.one_of("overdispersion", overdispersion, (True, False))
         return cls(shape, bool(log), guess, lapse, SEPARATE if overdispersion else 0.0)
 
     def with_lapse_bias(self) -> Self:

@@ -1,19 +1,19 @@
 """Probit regressions with lapses: their mode, its uncertainty, and fits to simulated choices.
 
-The model is P = lapse / 2 + (1 − lapse) · Φ(design · coefficients). A compiled kernel maximises its penalised
+The model is P = lapse · bias + (1 − lapse) · Φ(design · coefficients). A compiled kernel maximises its penalised
 likelihood, which is quick enough to repeat for every simulated observer. A cell is one row of the design, with its
 counts of trials and successes.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.special import ndtr
 
-from cuewise._core.lapses import EVEN_ODDS
+from cuewise._core.lapses import Asymptotes
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._ext import psychometric as kernel
 from cuewise.psychometric._engine.model import RATE_PRIORS
@@ -21,7 +21,11 @@ from cuewise.psychometric._engine.model import RATE_PRIORS
 # A Beta(a, b) prior on the lapse rate acts as a − 1 lapses and b − 1 attentive trials that are added to the data.
 _PRIOR_LAPSES = RATE_PRIORS["lapse"][0] - 1
 _PRIOR_ATTENTIVE = RATE_PRIORS["lapse"][1] - 1
+_OFTEN, _FEW_ATTENTIVE = 0.06, 0.5
 _FIRST_LAPSE = 0.02
+_BIASES = np.array([0.6, 0.68, 0.75, 0.82, 0.88, 0.94, 0.98])  # that are tried, or else their mirror images
+_WORTH_A_SEARCH = 0.3  # a gain in log likelihood, at a bias of a quarter or three quarters
+_BIAS_PRECISION = 12.0  # that of a uniform distribution
 _FLATTEST = 1e-6  # the relative slope given to a simulated fit that comes out flat or reversed
 _CELLS_AT_ONCE = 200_000
 
@@ -39,12 +43,23 @@ class Probits:
     starts: Ints
     trials: Floats  # [cell]
     lapse: float | None
+    lapse_bias: float = 0.5  # the share of lapses that are successes. Any other value counts as fitted
+    dispersion: float = 1.0  # the variance of the counts, over the binomial
+    prior_attentive: float = _PRIOR_ATTENTIVE
 
     @classmethod
     def single(cls, design: Floats, trials: Floats, lapse: float | None) -> Self:
         """Make one regression that owns all the cells."""
         starts = np.array([0, len(design)], np.intp)
         return cls(np.ascontiguousarray(design), starts, trials, lapse)
+
+    def like(self, design: Floats, trials: Floats, lapse: float | None) -> Self:
+        """Make one regression that has this model's lapse bias and dispersion."""
+        return replace(self.single(design, trials, lapse), lapse_bias=self.lapse_bias, dispersion=self.dispersion)
+
+    @property
+    def asymptotes(self) -> Asymptotes:
+        return Asymptotes(base=0.0, rate=self.lapse_bias, span=1.0)
 
     @property
     def first_lapse(self) -> float:
@@ -88,25 +103,61 @@ class Probits:
             self.trials,
             successes,
             fits_lapse,
+            self.lapse_bias,
             _PRIOR_LAPSES,
-            _PRIOR_ATTENTIVE,
+            self.prior_attentive,
             parameters,
             converged,
         )
         return parameters, bool(converged.all())
 
+    def freed_for_guessing(self, successes: Floats, parameters: Floats) -> tuple[Self, Floats]:
+        """Refit an observer who lapses often, without the prior that lapses are rare. It would flatten their curves."""
+        if self.lapse is not None or parameters[-1] < _OFTEN:
+            return self, parameters
+        model = replace(self, prior_attentive=_FEW_ATTENTIVE)
+        (fitted,), converged = model.fit(successes[None], parameters[:-1])
+        return (model, fitted) if converged and fitted[self.slopes].min() > 0 else (self, parameters)
+
+    def with_likeliest_bias(self, successes: Floats, parameters: Floats) -> tuple[Self, Floats]:
+        """Let lapses favour one response, if that is worth a parameter by Akaike's criterion.
+
+        `parameters` are the fit to `successes`, [cell], with no bias. Give the better model, and its fit.
+        """
+
+        def refit(bias: float) -> tuple[float, Self, Floats]:
+            model = replace(self, lapse_bias=bias)
+            (fitted,), converged = model.fit(successes[None], parameters[:-1])
+            is_usable = converged and fitted[self.slopes].min() > 0
+            return model._log_likelihood(successes, fitted) if is_usable else -np.inf, model, fitted
+
+        unbiased = self._log_likelihood(successes, parameters)
+        highest, model, fitted = max(refit(0.25), refit(0.75), key=lambda fit: fit[0])
+        if highest < unbiased + _WORTH_A_SEARCH:
+            return self, parameters
+        biases = _BIASES if model.lapse_bias > 0.5 else 1 - _BIASES
+        highest, model, fitted = max(map(refit, biases), key=lambda fit: fit[0])
+        return (model, fitted) if highest > unbiased + 1 else (self, parameters)
+
+    def _log_likelihood(self, successes: Floats, parameters: Floats) -> float:
+        p = self.probability(parameters)
+        return float(successes @ np.log(p) + (self.trials - successes) @ np.log1p(-p))
+
+    def probit(self, parameters: Floats) -> Floats:
+        """Give each cell's linear predictor."""
+        return self._joint_design @ parameters[:-1]
+
     def probability(self, parameters: Floats) -> Floats:
         """Give the probability of success as [..., cell], from parameters that are [..., parameter]."""
         coefficients, lapse = parameters[..., :-1], parameters[..., -1:]
-        p = EVEN_ODDS.probability(ndtr(coefficients @ self._joint_design.T), lapse)
+        p = self.asymptotes.probability(ndtr(coefficients @ self._joint_design.T), lapse)
         return np.clip(p, 1e-15, 1 - 1e-15)
 
     def jacobian(self, parameters: Floats) -> Floats:
         """Differentiate each cell's probability by the coefficients and the lapse's logit, as [cell, parameter]."""
-        coefficients, lapse = parameters[:-1], parameters[-1]
-        probit = self._joint_design @ coefficients
-        by_probit = EVEN_ODDS.scale(lapse) * np.exp(-(probit**2) / 2) / np.sqrt(2 * np.pi)
-        by_lapse_logit = EVEN_ODDS.by_lapse(ndtr(probit)) * lapse * (1 - lapse)
+        probit, lapse = self.probit(parameters), parameters[-1]
+        by_probit = self.asymptotes.scale(lapse) * np.exp(-(probit**2) / 2) / np.sqrt(2 * np.pi)
+        by_lapse_logit = self.asymptotes.by_lapse(ndtr(probit)) * lapse * (1 - lapse)
         return np.column_stack([self._joint_design * by_probit[:, None], by_lapse_logit])
 
     def covariance(self, parameters: Floats) -> Floats:
@@ -114,9 +165,13 @@ class Probits:
         lapse = parameters[-1]
         jacobian = self.jacobian(parameters)
         p = self.probability(parameters)
-        precision = self.trials / (p * (1 - p))  # of each cell's proportion
+        precision = self.trials / (self.dispersion * p * (1 - p))  # of each cell's proportion
         information = jacobian.T @ (jacobian * precision[:, None])
-        information[-1, -1] += (_PRIOR_LAPSES + _PRIOR_ATTENTIVE) * lapse * (1 - lapse)
+        information[-1, -1] += (_PRIOR_LAPSES + self.prior_attentive) * lapse * (1 - lapse)
+        if self.lapse_bias != 0.5:
+            # The bias is profiled out. It raises every probability alike, and its range is worth a little information.
+            coupling = lapse * precision @ jacobian
+            information -= np.outer(coupling, coupling) / (lapse**2 * precision.sum() + _BIAS_PRECISION)
 
         # The ridge matters only for a curve so steep that no stimulus falls on its slope. Padding has no information
         # at all, so it is given a unit to keep the matrix invertible.
@@ -146,4 +201,5 @@ class Probits:
     def refitted_slopes(self, parameters: Floats, n: int, rng: np.random.Generator) -> Floats:
         """Give the slopes that are fitted to `n` simulations, relative to the true ones, as [curve, simulation]."""
         slopes = np.vstack([fitted[:, self.slopes] for _, fitted in self.refits(parameters, n, rng)])
-        return np.maximum(slopes / parameters[self.slopes], _FLATTEST).T
+        binomial_ratios = np.maximum(slopes / parameters[self.slopes], _FLATTEST).T
+        return binomial_ratios ** np.sqrt(self.dispersion)

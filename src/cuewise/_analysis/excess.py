@@ -1,0 +1,89 @@
+"""How much more observers' responses vary than their model says, judged from a whole study.
+
+The dispersion is the ratio of the true variance to the model's, and is integrated over a grid. One observer's few
+residuals say little about it, so a study has a typical dispersion, about which its observers' own are spread. A clean
+study then pays next to nothing for the doubt, and a noisy one is not taken for clean by chance.
+"""
+
+from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import logsumexp, ndtr, ndtri, softmax
+
+from cuewise._core.typing import Floats
+
+DISPERSIONS = np.append(1, np.geomspace(1.25, 1000, 24))
+NEGLIGIBLE = 1.06  # a dispersion, which would widen an interval by 3%
+_CANDIDATES = np.geomspace(1, DISPERSIONS[-1], 200)  # for the effective dispersion
+_TAIL = 0.3  # the prior of a log dispersion falls as the dispersion to this power
+# The prior odds of some excess are even. With fewer degrees of freedom than this the data could hardly rule one out, and
+# every clean interval would be much wider, so the odds are lowered in proportion.
+_ENOUGH_DF = 12
+_SPREAD = 0.5  # the SD between observers of the log of the excess, which is the dispersion less 1
+_SHARE_UNTYPICAL = 0.1  # of observers, whose dispersion has nothing to do with the study's
+
+
+class Excess(NamedTuple):
+    """Each observer's posterior on the grid. A state is a dispersion and, where there are several, a kind of excess."""
+
+    mass: Floats  # [observer, dispersion, kind]
+    log_bayes_factor: float  # of the whole study, against no excess in anyone
+
+    @classmethod
+    def of(cls, log_likelihood: Floats, df: float) -> Self:
+        """Take `log_likelihood` as [observer, dispersion, kind], and the degrees of freedom of all observers."""
+        n_observers, _, n_kinds = log_likelihood.shape
+        odds = np.clip(df / _ENOUGH_DF, 1e-9, 1)
+        slab = DISPERSIONS[1:] ** -_TAIL
+        prior = np.append(1, odds * slab / slab.sum()).repeat(n_kinds) / ((1 + odds) * n_kinds)
+        own_given_typical = (1 - _SHARE_UNTYPICAL) * _near_typical(n_kinds) + _SHARE_UNTYPICAL * prior
+
+        by_state = log_likelihood.reshape(n_observers, -1)
+        highest = by_state.max(axis=1, keepdims=True)
+        likelihood = np.exp(by_state - highest)
+        log_evidence = np.log(likelihood @ own_given_typical.T)  # [observer, typical state]
+        log_typical = np.log(prior) + log_evidence.sum(axis=0)
+
+        # An observer's prior is what all the others say of the study.
+        mass = likelihood * (softmax(log_typical - log_evidence, axis=1) @ own_given_typical)
+        mass /= mass.sum(axis=1, keepdims=True)
+        log_bayes_factor = logsumexp(log_typical) + highest.sum() - by_state[:, 0].sum()
+        return cls(mass.reshape(log_likelihood.shape), float(log_bayes_factor))
+
+    @classmethod
+    def of_chi_squares(cls, chi_square: Floats, df: Floats) -> Self:
+        """Take each observer's sum of squared residuals, and its degrees of freedom."""
+        log_likelihood = -(df[:, None] * np.log(DISPERSIONS) + chi_square[:, None] / DISPERSIONS) / 2
+        return cls.of(log_likelihood[..., None], df.sum())
+
+    def effective(self, confidence: float) -> Floats:
+        """Give each observer the one dispersion whose interval is as wide as that of the mixture of them all.
+
+        This is to the dispersion's posterior what Student's t is to an estimated variance.
+        """
+        covered = self.mass.sum(axis=2) @ _coverage(confidence)
+        return np.array([np.interp(confidence, own, _CANDIDATES) for own in covered])
+
+    def quantiles(self, observer: int, levels: Floats) -> Floats:
+        """Give quantiles of one observer's dispersion."""
+        cumulative = self.mass[observer].sum(axis=1).cumsum()
+        # A node's mass reaches halfway to the next node, but that of no excess stays at 1.
+        upper_edges = np.append(1, DISPERSIONS[1:] * np.sqrt(DISPERSIONS[2] / DISPERSIONS[1]))
+        return np.interp(levels, cumulative, upper_edges)
+
+
+@cache
+def _near_typical(n_kinds: int) -> Floats:
+    """Give the chance of each state in a typical observer, as [the study's state, the observer's]."""
+    log_excess = np.log(DISPERSIONS[1:] - 1)
+    near = np.eye(DISPERSIONS.size)
+    near[1:, 1:] = softmax(-(((log_excess - log_excess[:, None]) / _SPREAD) ** 2) / 2, axis=1)
+    return np.kron(near, np.eye(n_kinds))
+
+
+@cache
+def _coverage(confidence: float) -> Floats:
+    """Give how often an interval covers, as [the true dispersion, the candidate that it was made for]."""
+    z = ndtri((1 + confidence) / 2)
+    return 2 * ndtr(z * np.sqrt(_CANDIDATES / DISPERSIONS[:, None])) - 1

@@ -1,0 +1,29 @@
+"""Finding the columns that mark blocks or sessions, by their names."""
+
+import re
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cuewise._core.typing import Ints
+from cuewise._table.columns import Columns, as_list
+from cuewise._table.labelling import fixed_order, labels
+
+NAME_OF_BLOCKS = re.compile(r"(?i)(block|blk|session|sess|ses|run|day)s?[ _.]?(id|n|nr|no|num|number|index|thisn)?")
+
+
+def candidate_blocks(table: pd.DataFrame, block: Columns | None = None) -> Iterator[tuple[Any, Ints]]:
+    """Give each way to divide the rows into blocks: its column or columns, and each row's block.
+
+    The columns are those in `block`, and those that are named as blocks are. They come first all together, which is
+    finest, and then each alone. Blocks are numbered in an order that the rows' does not change, and blanks are one more.
+    """
+    names: list[Hashable] = [] if block is None else as_list(block)
+    unique_columns = table.columns.drop_duplicates(keep=False)
+    names += [name for name in unique_columns if NAME_OF_BLOCKS.fullmatch(str(name).strip()) and name not in names]
+    names.sort(key=str)  # so that the order of the columns changes nothing
+    for columns in [names, *names] if len(names) > 1 else names:
+        codes, found = labels(table, columns, quiet=True)
+        yield columns, np.append(np.argsort(fixed_order(found)), len(found)).astype(np.intp)[codes]
