@@ -171,6 +171,7 @@ cdef extern from "models/drift.h":
         const double *sign
         const uint8_t *kind
         const double *variance
+        double lapse
         double *state
 
     ctypedef struct Spread:

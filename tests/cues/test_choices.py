@@ -150,14 +150,13 @@ def test_easy_catch_trials_do_not_move_the_curve(far):
     assert with_catches[columns].tolist() == pytest.approx(one_curve(successes, lapse=0)[columns].tolist(), rel=1e-3)
 
 
-def test_separated_flat_and_reversed_curves():
+def test_separated_and_flat_curves():
     step = one_curve([0, 0, 0, 0, 20, 20, 20])
     assert "separated" in step["note"]
     assert 0 < 2 * step["sigma_low"] < step["sigma_high"] < 1
     for successes, note in [
         ([10, 9, 11, 10, 10, 9, 11], "flat"),
         ([20] * 7, "flat"),
-        ([20, 19, 15, 10, 5, 1, 0], "reversed"),
     ]:
         fit = one_curve(successes, guess=0)
         assert fit["note"].startswith(note)

@@ -108,7 +108,8 @@ def test_intervals_cover_and_the_check_of_fit_keeps_its_level(staircase):
 @pytest.mark.slow
 def test_overdispersion_is_seen_and_widens_the_intervals():
     trials = simulate_curves(overdispersion=0.3, n_trials=1920, n_blocks=4, n_observers=20, random_state=0)
-    plain, wide = fit(trials).parameters, fit(trials, overdispersion=True, block="block").parameters
+    plain = fit(trials, overdispersion=False).parameters
+    wide = fit(trials, overdispersion=True, block="block").parameters
     assert np.mean(plain["fit_p_value"] < 0.05) > 0.6 > 0.3 > np.mean(wide["fit_p_value"] < 0.05)
     assert wide["overdispersion"].mean() == pytest.approx(0.3, abs=0.01 + 4 * wide["overdispersion"].sem())
     widths = [np.median(one["midpoint_high"] - one["midpoint_low"]) for one in (plain, wide)]
@@ -151,7 +152,7 @@ def test_no_interval_hides_that_it_rests_on_the_prior():
     locations = {"fine": 0, "too hard": 9, "too easy": -9}
     trials = simulate_curves(locations, levels=np.arange(-2, 3), lapse=0, n_observers=2, random_state=0)
     with pytest.warns(UserWarning, match="observer sim1, condition too easy.*do not bracket"):
-        result = fit(trials)
+        result = fit(trials, overdispersion=False)
     found = result.thresholds()[:3]
     assert result.parameters["bracketed"].tolist() == [True, False, False] * 2
     assert np.isinf(found[["low", "high"]]).to_numpy().tolist() == [[False, False], [False, True], [True, False]]
@@ -172,7 +173,7 @@ def test_a_guess_rate_that_is_too_high_is_noted(trials):
         ({"shape": "weibull"}, "shape must be one of"),
         ({"guess": "fit"}, "guess, unless a number"),
         ({"lapse": 0.7}, "lapse must be a number"),
-        ({"block": "block"}, "only with overdispersion"),
+        ({"block": "block", "overdispersion": False}, "no use with overdispersion"),
         ({"guess": 0.5, "level": 0.5}, "no curve reaches"),
         ({"stimulus": "stimuls"}, "Did you mean 'stimulus'"),
     ],

@@ -20,8 +20,8 @@ class Caught(Exception):
 @pytest.mark.parametrize(
     "model",
     [
-        {"shape": "normal"},
-        {"shape": "normal", "guess": 0},
+        {"shape": "normal", "overdispersion": False},
+        {"shape": "normal", "guess": 0, "overdispersion": False},
         {"shape": "logistic", "guess": 0.5, "lapse": 0.02, "overdispersion": True},
         {"shape": "gumbel", "guess": "shared", "lapse": "separate", "overdispersion": True},
     ],

@@ -1,7 +1,7 @@
 /* The Laplace approximation for drifting weights, for models/drift.pyx. drift.h has the arrays, and
  * docs/methods-models.md the priors. The model is
  *
- *     P(yₜ = 1) = expit(ηₜ)        ηₜ = xₜ · wₜ        wₜ = wₜ₋₁ + N(0, diag(q))
+ *     P(yₜ = 1) = lapse / 2 + (1 − lapse) expit(ηₜ)        ηₜ = xₜ · wₜ        wₜ = wₜ₋₁ + N(0, diag(q))
  *
  * where q depends on the kind of step. Near a given η, a trial's log likelihood has slope g and curvature −h, like a
  * Gaussian observation η + g / h with variance 1 / h. So a Newton step toward the mode is a Kalman filter, followed by
@@ -38,6 +38,7 @@ typedef struct {
     const double *x, *sign;
     const uint8_t *kind;
     ptrdiff_t n;
+    double lapse;
     TrialState *at;           /* [trial] */
     vec *gain;                /* [trial][weight]: k */
     vec *q, *slope, *freedom; /* [kind][weight]: the steps' variances, and sums for the fields of Spread */
@@ -48,7 +49,8 @@ typedef struct {
 /* Divides up the state of the settings from `first` on, and copies their variances in. WALK_STATE counts its size. */
 static Workspace workspace_of(const Walk *walk, int first) {
     ptrdiff_t n = walk->n_trials, d = walk->n_weights;
-    Workspace w = {walk->x, walk->sign, walk->kind, n, (TrialState *)(walk->state + first * WALK_STATE(n, d))};
+    Workspace w = {walk->x, walk->sign, walk->kind, n, walk->lapse,
+                   (TrialState *)(walk->state + first * WALK_STATE(n, d))};
     vec *unused = (vec *)(w.at + n);
     vec **vectors[] = {&w.m, &w.r, &w.rho, &w.n_k, &w.variance, &w.path, &w.skew};
     w.gain = unused;
@@ -96,11 +98,44 @@ INLINE void add_outer_product(ptrdiff_t d, vec *restrict matrix, vec factor, con
     }
 }
 
+/* The chances of the other response and of the one that was given, from an attentive observer's. */
+INLINE Shares with_lapses(double lapse, Shares f) {
+    return (Shares){lapse / 2 + (1 - lapse) * f.negative, lapse / 2 + (1 - lapse) * f.positive};
+}
+
+/* `evaluate` for an observer who guesses. The true curvature can then be negative, so h is its expectation. */
+static vec evaluate_with_lapses(const Workspace *w) {
+    vec sum = splat(0), product = splat(1);
+    for (ptrdiff_t t = 0; t < w->n; t++) {
+        TrialState *at = w->at + t;
+        Shares f = logit_shares(w->sign[t] * at->eta), p = with_lapses(w->lapse, f);
+        vec slope = (1 - w->lapse) * f.negative * f.positive; /* of P by the margin */
+        at->g = w->sign[t] * slope / p.positive;
+        at->h = fabs(w->sign[t]) * slope * slope / (p.negative * p.positive);
+        sum -= 0.5 * at->u * at->eta;
+        if (w->sign[t]) product *= p.positive;
+        if (t % 16 == 15) {
+            sum += vlog(product);
+            product = splat(1);
+        }
+    }
+    return sum + vlog(product);
+}
+
+/* Gives d log h / dη. Without lapses that is 1 − 2 expit(η), or 2g − sign. */
+INLINE vec slope_of_log_h(const Workspace *w, ptrdiff_t t) {
+    if (!w->lapse) return 2 * w->at[t].g - w->sign[t];
+    Shares f = logit_shares(w->at[t].eta), p = with_lapses(w->lapse, f);
+    vec slope = (1 - w->lapse) * f.negative * f.positive;
+    return 2 * (f.negative - f.positive) - slope * (p.negative - p.positive) / (p.negative * p.positive);
+}
+
 /* Sets each trial's g and h at its η, and gives the log posterior. A trial without a response has g = h = 0.
  *
  * A trial's log likelihood is min(0, margin) − log(1 + e^−|margin|). Those factors are at most 2, so 512 of them can
  * share a logarithm. */
 static vec evaluate(const Workspace *w) {
+    if (w->lapse) return evaluate_with_lapses(w);
     vec sum = splat(0), product = splat(1);
     for (ptrdiff_t t = 0; t < w->n; t++) {
         TrialState *at = w->at + t;
@@ -232,8 +267,8 @@ INLINE void add_variances(const Workspace *w, ptrdiff_t d, vec share, const Spre
         EACH_WEIGHT(i) w->n_k[i] = inner(d, w->N + i * d, k);
         vec c = inner(d, w->n_k, k); /* k' N k, with the N of the later trials */
         vec half = 0.5 * f * (1 + f * c);
-        /* Here var(η) = damp · (s − damp · c), and dh / dη = h (1 − 2 expit(η)) = h (2g − sign). */
-        at->pull = -0.5 * at->damp * (at->s - at->damp * c) * at->h * (2 * at->g - w->sign[t]);
+        /* Here var(η) = damp · (s − damp · c). */
+        at->pull = -0.5 * at->damp * (at->s - at->damp * c) * at->h * slope_of_log_h(w, t);
         /* N becomes f x x' + L' N L, where L = I − f k x'. Multiplied out, that is N − x n' − n x', where n = f N k −
          * half · x. */
         EACH_WEIGHT(i) w->n_k[i] = f * w->n_k[i] - half * x[i];
@@ -357,11 +392,15 @@ void PER_ISA(drift_forecast)(const Walk *walk, double *log_odds) {
             const vec *k = take_step(&w, d, t);
             vec kappa = 1 / vsqrt(1 + (PI / 8) * dot(d, k, w.x + t * d));
             vec odds = kappa * dot(d, w.m, w.x + t * d);
-            store(log_odds + t * CHAINS + first, odds);
+            Shares either = with_lapses(w.lapse, logit_shares(odds));
+            store(log_odds + t * CHAINS + first, w.lapse ? vlog(either.positive / either.negative) : odds);
             if (!w.sign[t]) continue;
-            Shares p = logit_shares(w.sign[t] * odds);
-            EACH_WEIGHT(j) w.m[j] += k[j] * (w.sign[t] * kappa * p.negative);
-            add_outer_product(d, w.P, -kappa * kappa * p.negative * p.positive, k);
+            Shares f = logit_shares(w.sign[t] * odds), p = with_lapses(w.lapse, f);
+            vec slope = (1 - w.lapse) * f.negative * f.positive;
+            vec g = w.lapse ? slope / p.positive : f.negative;
+            vec h = w.lapse ? g * slope / p.negative : slope;
+            EACH_WEIGHT(j) w.m[j] += k[j] * (w.sign[t] * kappa * g);
+            add_outer_product(d, w.P, -kappa * kappa * h, k);
         }
     }
 }

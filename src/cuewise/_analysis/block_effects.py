@@ -12,7 +12,6 @@ from cuewise._analysis.excess import DISPERSIONS, NEGLIGIBLE, Excess
 from cuewise._core.typing import Floats, Ints
 
 SHARES_IN_COMMON = np.array([0, 0.6, 0.9, 1])  # of the variance between blocks: the kinds of excess
-_DOUBT = 0.25  # the posterior chance of no variation, below which an observer clearly has some
 
 
 class BlockEffects(NamedTuple):
@@ -103,8 +102,8 @@ class BetweenBlocks(NamedTuple):
         return cls(effects, Excess.of(log_likelihood, sum(own.df for own in effects)))
 
     def who_clearly_varies(self) -> list[int]:
-        chance_of_none = self.excess.mass[:, 0].sum(axis=1)
-        return [place for place, own in enumerate(self.effects) if own.df and chance_of_none[place] < _DOUBT]
+        is_clear = self.excess.is_clear
+        return [place for place, own in enumerate(self.effects) if own.df and is_clear[place]]
 
     def shrunk(self, observer: int) -> Floats:
         return self.effects[observer].shrunk(self.excess.mass[observer])

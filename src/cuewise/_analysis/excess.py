@@ -1,27 +1,26 @@
 """How much more observers' responses vary than their model says, judged from a whole study.
 
-The dispersion is the ratio of the true variance to the model's, and is integrated over a grid. One observer's few
-residuals say little about it, so a study has a typical dispersion, about which its observers' own are spread. A clean
-study then pays next to nothing for the doubt, and a noisy one is not taken for clean by chance.
+The dispersion is the ratio of the true variance to the model's, and is integrated over a grid.
 """
 
 from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import logsumexp, ndtr, ndtri, softmax
+from scipy.special import ndtr, ndtri, softmax
 
-from cuewise._core.typing import Floats
+from cuewise._analysis.study_prior import posterior_in_study
+from cuewise._core.typing import Bools, Floats
 
 DISPERSIONS = np.append(1, np.geomspace(1.25, 1000, 24))
 NEGLIGIBLE = 1.06  # a dispersion, which would widen an interval by 3%
 _CANDIDATES = np.geomspace(1, DISPERSIONS[-1], 200)  # for the effective dispersion
+_DOUBT = 0.25  # the posterior chance of no excess, below which an observer clearly has some
 _TAIL = 0.3  # the prior of a log dispersion falls as the dispersion to this power
-# The prior odds of some excess are even. With fewer degrees of freedom than this the data could hardly rule one out, and
-# every clean interval would be much wider, so the odds are lowered in proportion.
+# The prior odds of some excess are even. With fewer degrees of freedom than this the data could hardly rule one out,
+# and every clean interval would be much wider, so the odds are lowered in proportion.
 _ENOUGH_DF = 12
 _SPREAD = 0.5  # the SD between observers of the log of the excess, which is the dispersion less 1
-_SHARE_UNTYPICAL = 0.1  # of observers, whose dispersion has nothing to do with the study's
 
 
 class Excess(NamedTuple):
@@ -37,25 +36,21 @@ class Excess(NamedTuple):
         odds = np.clip(df / _ENOUGH_DF, 1e-9, 1)
         slab = DISPERSIONS[1:] ** -_TAIL
         prior = np.append(1, odds * slab / slab.sum()).repeat(n_kinds) / ((1 + odds) * n_kinds)
-        own_given_typical = (1 - _SHARE_UNTYPICAL) * _near_typical(n_kinds) + _SHARE_UNTYPICAL * prior
-
-        by_state = log_likelihood.reshape(n_observers, -1)
-        highest = by_state.max(axis=1, keepdims=True)
-        likelihood = np.exp(by_state - highest)
-        log_evidence = np.log(likelihood @ own_given_typical.T)  # [observer, typical state]
-        log_typical = np.log(prior) + log_evidence.sum(axis=0)
-
-        # An observer's prior is what all the others say of the study.
-        mass = likelihood * (softmax(log_typical - log_evidence, axis=1) @ own_given_typical)
-        mass /= mass.sum(axis=1, keepdims=True)
-        log_bayes_factor = logsumexp(log_typical) + highest.sum() - by_state[:, 0].sum()
-        return cls(mass.reshape(log_likelihood.shape), float(log_bayes_factor))
+        mass, log_bayes_factor = posterior_in_study(
+            log_likelihood.reshape(n_observers, -1), prior, _near_typical(n_kinds)
+        )
+        return cls(mass.reshape(log_likelihood.shape), log_bayes_factor)
 
     @classmethod
     def of_chi_squares(cls, chi_square: Floats, df: Floats) -> Self:
         """Take each observer's sum of squared residuals, and its degrees of freedom."""
         log_likelihood = -(df[:, None] * np.log(DISPERSIONS) + chi_square[:, None] / DISPERSIONS) / 2
         return cls.of(log_likelihood[..., None], df.sum())
+
+    @property
+    def is_clear(self) -> Bools:
+        """Whether each observer clearly has some excess."""
+        return self.mass[:, 0].sum(axis=1) < _DOUBT
 
     def effective(self, confidence: float) -> Floats:
         """Give each observer the one dispersion whose interval is as wide as that of the mixture of them all.

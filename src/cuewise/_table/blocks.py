@@ -18,7 +18,7 @@ def candidate_blocks(table: pd.DataFrame, block: Columns | None = None) -> Itera
     """Give each way to divide the rows into blocks: its column or columns, and each row's block.
 
     The columns are those in `block`, and those that are named as blocks are. They come first all together, which is
-    finest, and then each alone. Blocks are numbered in an order that the rows' does not change, and blanks are one more.
+    finest, and then each alone. The blocks' numbers do not depend on the rows' order, and blanks are one more.
     """
     names: list[Hashable] = [] if block is None else as_list(block)
     unique_columns = table.columns.drop_duplicates(keep=False)

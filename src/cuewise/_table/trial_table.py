@@ -164,7 +164,7 @@ class TrialTable:
         if size and not 1e-50 < size < 1e50:
             raise ValueError(f"{what} has values of size {size:.1g}, outside 1e-50 to 1e50. Change its units.")
 
-    def partitions(self, block: Columns | None = None, fewest_trials: int = 5) -> list[tuple[Columns | None, Ints]]:
+    def partitions(self, block: Columns | None = None, fewest_trials: float = 5) -> list[tuple[Columns | None, Ints]]:
         """Give those of the `candidate_blocks` that divide cells into blocks of `fewest_trials` or more, on average.
 
         If none does, all the rows are one block, which has no columns.

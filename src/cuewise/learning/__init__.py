@@ -2,7 +2,7 @@
 
 from cuewise.learning._blocks.analysis import analyze_blocks
 from cuewise.learning._blocks.result import BlockResult
-from cuewise.learning._double_pass import double_pass
+from cuewise.learning._double_pass.analysis import double_pass
 from cuewise.learning._drift.analysis import track_weights
 from cuewise.learning._drift.result import DriftResult
 from cuewise.learning._drift.simulation import simulate_drift

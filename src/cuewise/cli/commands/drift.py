@@ -15,6 +15,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--step-sd", nargs="+", metavar="[FEATURE=]SD", help="fixed step SDs; the others are learned")
     add("--history", nargs="+", choices=["choice", "stimulus", "reward"], help="add terms for the previous trial")
     add("--block", nargs="+", metavar="COLUMN", help="the blocks that --ideal names, if they are not the sessions")
+    add("--lapse", type=float, metavar="RATE", help="a fixed rate of guessing (default: fitted, if it is clear)")
 
 
 def run(options: Typed) -> Any:

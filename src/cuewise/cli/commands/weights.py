@@ -8,12 +8,14 @@ import cuewise
 from cuewise.cli import _flags
 from cuewise.cli._command import Command, Typed
 
-_MODEL_FLAGS = ("fit_intercept", "link", "lapse", "guess", "sampler", "n_draws", "thin", "class_weight")
+_MODEL_FLAGS = ("fit_intercept", "link", "guess", "sampler", "n_draws", "thin", "class_weight")
 
 
 def add_flags(command: argparse.ArgumentParser) -> None:
     add = _flags.add_feature_analysis(command)
     add("--block", nargs="+", metavar="COLUMN", help="the blocks")
+    add("--bias-by", nargs="+", metavar="COLUMN", help="sessions within a block (default: found by name)")
+    _flags.add_insistence(add, "bias-by", "keep one bias in a block, even if it moves between sessions")
     add("--n-references", type=int, metavar="N", help="fits of each reference observer per block (default 5)")
     add = command.add_argument_group("model").add_argument
     add("--prior", choices=["normal", "student-t", "smooth", "ridge", "horseshoe"], help="default normal")
@@ -28,7 +30,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--shape", nargs="+", type=int, metavar="N", help="rows and columns, if the template is an image")
     add("--fit-intercept", action=argparse.BooleanOptionalAction, help="add an intercept (default)")
     add("--link", choices=["logit", "probit"], help="default logit")
-    add("--lapse", type=_flags.number_or_word, metavar="RATE", help="a fixed rate, or `fit` (default 0)")
+    add("--lapse", type=_flags.number_or_word, metavar="RATE", help="a fixed rate, or `fit` (default: if it is clear)")
     add("--guess", type=float, metavar="RATE", help="the chance rate of a forced choice scored as correct or not")
     add("--sampler", choices=["auto", "hmc", "gibbs", "laplace"], help="default auto, which is hmc")
     add("--n-draws", type=int, metavar="N", help="draws that each of four chains keeps (default 1000)")

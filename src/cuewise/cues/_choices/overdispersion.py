@@ -111,12 +111,11 @@ def allow_for_overdispersion(
 ) -> tuple[ChoicesAnalysis, VaryingNoise]:
     """Give the analysis with everyone's dispersion in place, and how their SDs vary between blocks.
 
-    `observers` has each one's rows in each condition. If the user gave `bias_by`, the PSEs are left as they are.
+    `observers` has each one's rows in each condition. If the user gave `bias_by`, no further shifts are taken out.
     """
     trials = analysis.trials
     curves = [_fitted_curves(analysis, cells) for cells in observers]
-    partitions = trials.partitions(None if bias_by is False else bias_by)
-    study = max((_Study(analysis, curves, *one) for one in partitions), key=lambda one: one.log_bayes_factor)
+    study = max((_Study(analysis, curves, *one) for one in trials.partitions()), key=lambda one: one.log_bayes_factor)
 
     shifted = study.shifts.who_clearly_varies() if bias_by is None else []
     if shifted:
@@ -132,7 +131,7 @@ def allow_for_overdispersion(
         study = _Study(analysis, curves, study.columns, study.block)
 
     analysis = replace(analysis, dispersion=study.dispersions[trials.observer])
-    if bias_by is None and study.columns is not None:
+    if bias_by is not False and study.columns is not None:
         analysis = replace(analysis, pse_margin=study.pse_margins())
     return analysis, VaryingNoise(study.columns, study.stretches, has_shifts=bool(shifted))
 

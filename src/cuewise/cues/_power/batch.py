@@ -67,7 +67,7 @@ def run_experiments(
 
     def new_errors() -> Floats:
         """Simulate one more null, as [condition, simulation]."""
-        return task.measure(population, n_trials, protocol.n_simulations, rng).simulated_ratios
+        return task.measure(population, n_trials, protocol, rng).simulated_ratios
 
     tallies = []
     with single_threaded_blas():

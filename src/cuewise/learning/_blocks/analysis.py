@@ -17,13 +17,16 @@ from cuewise._core import checks, seeding
 from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
-from cuewise._core.typing import RandomState
+from cuewise._core.threads import single_threaded_blas
+from cuewise._core.typing import Ints, RandomState
 from cuewise._table import Columns, as_list
 from cuewise.learning._blocks import notes, tables
 from cuewise.learning._blocks.data import Block, split_into_blocks
 from cuewise.learning._blocks.fit import FitOptions, fit_block
 from cuewise.learning._blocks.pooled import FEWEST_OBSERVERS, OBSERVER_SD_PRIOR, fit_together
 from cuewise.learning._blocks.result import BlockResult
+from cuewise.learning._blocks.screening import FEWEST_TRIALS, screen
+from cuewise.learning._features.guessing import checked_lapse
 from cuewise.learning._features.templates import ideal_of
 from cuewise.learning._features.trials import FeatureColumns, FeatureTrials
 from cuewise.logistic import BayesianLogisticClassifier
@@ -54,6 +57,8 @@ def analyze_blocks(
     random_state: RandomState = None,
     verbose: Verbose = "auto",
     pool: bool = False,
+    lapse: str | float = "auto",
+    bias_by: Columns | None = None,
 ) -> BlockResult:
     """Find the weight that each observer gave each feature in each block, and how far that is from ideal.
 
@@ -97,6 +102,12 @@ def analyze_blocks(
     pool : bool, default False
         Whether each block's observers are fitted together, with every weight varying between them. The result then has
         the `population`'s template too, and no reference fits.
+    lapse : "auto", "fit" or float, default "auto"
+        The share of trials on which an observer guesses. "auto" keeps the `model`'s. If that has none, and is a plain
+        logistic one with the default prior and sampler, a rate is fitted for each observer who clearly guesses.
+    bias_by : str or list of str, optional
+        The sessions within a block, each of which gets a bias of its own in an observer whose bias clearly moves. By
+        default they are any column named like "session" or "run". False keeps one bias, as `pool` and a prior do.
 
     Returns
     -------
@@ -128,6 +139,8 @@ def analyze_blocks(
     feature_names = [str(name) for name in as_list(features)]
     covariate_names = [str(name) for name in as_list(covariates)]
     model = _checked_model(model, feature_names)
+    if checked_lapse(lapse, ["auto", "fit"]) != "auto":
+        model.set_params(lapse=lapse)
     fit_options = FitOptions(model, feature_names, covariate_names, 0 if pool else n_references, confidence)
 
     blocks = split_into_blocks(rows)
@@ -136,6 +149,11 @@ def analyze_blocks(
     n_draws = checks.whole("n_chains", model.n_chains) * checks.whole("n_draws", model.n_draws)
     fix = "Lower the model's ", named("n_draws"), "."
     checks.fits_in_memory(f"The draws of {len(blocks):,} blocks", len(blocks) * n_draws * len(feature_names), *fix)
+
+    seeks_guessing = lapse == "auto" and _could_take_lapses(model)
+    seeks_sessions = bias_by is not False and model.prior is None and model.fit_intercept and not pool
+    with single_threaded_blas():
+        blocks = screen(blocks, _sessions(rows, bias_by) if seeks_sessions else [], seeks_guessing=seeks_guessing)
 
     joint_fits = []
     if pool:
@@ -153,6 +171,7 @@ def analyze_blocks(
         "two_intervals": rows.two_intervals,
         "paired_rows": interval is not None,
         "pool": pool,
+        "n_guessing": len({one.observer for one in blocks if one.likely_lapse}),
         "prior": LEARNED if model.prior is None else model.prior._description(),
         "observer_sd_prior": OBSERVER_SD_PRIOR,
         "n_references": fit_options.n_references,
@@ -174,6 +193,17 @@ def analyze_blocks(
         _observer_columns=rows.observer_columns(),
         _draws={(fit.labels["observer"], fit.labels["block"]): fit.kept for fit in fits if fit.kept is not None},
     )
+
+
+def _could_take_lapses(model: BayesianLogisticClassifier) -> bool:
+    is_plain = model.link == "logit" and not (model.lapse or model.guess) and model.class_weight is None
+    return is_plain and model.prior is None and model.sampler in ("auto", "hmc")
+
+
+def _sessions(rows: FeatureTrials, bias_by: Columns | None) -> list[tuple[str, Ints]]:
+    """Give each way to divide the blocks into sessions, with its name."""
+    partitions = rows.partitions(bias_by, FEWEST_TRIALS)
+    return [(" and ".join(map(str, as_list(columns))), codes) for columns, codes in partitions if columns is not None]
 
 
 def _separate_units(blocks: list[Block], ideal: Any, fit_options: FitOptions, random_state: RandomState) -> list[Unit]:

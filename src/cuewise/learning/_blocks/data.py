@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cuewise._analysis.tables import Row
-from cuewise._core.typing import Bools, Floats
+from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.learning._features.trials import FeatureTrials
 
 
@@ -19,6 +19,9 @@ class Block(NamedTuple):
     response: Bools
     category: Bools | None  # the correct responses
     two_intervals: bool
+    rows: Ints  # of the user's table
+    session_terms: tuple[str, ...] = ()  # the names of any covariates that follow the user's
+    likely_lapse: float = 0.0  # a rough rate, if the observer clearly guesses
 
     @property
     def labels(self) -> Row:
@@ -52,6 +55,6 @@ def split_into_blocks(trials: FeatureTrials) -> list[Block]:
             category = None if trials.category is None else trials.category[rows] == 1
             features, covariates, response = trials.features[rows], trials.covariates[rows], trials.response[rows] == 1
             blocks.append(
-                Block(observer, labels[place], features, covariates, response, category, trials.two_intervals)
+                Block(observer, labels[place], features, covariates, response, category, trials.two_intervals, rows)
             )
     return blocks

@@ -28,6 +28,7 @@ from cuewise.priors._prior import Terms
 REFERENCE_CHAINS = 4
 REFERENCE_DRAWS = 200  # in each chain. The 800 in all give an SD to within 2.5%
 WEAK_PRIOR_SD = 2.5  # per SD of a feature
+_PRIOR_LAPSES = 3.0  # the guesses that the prior on a lapse rate is worth
 TRIALS_PER_WEIGHT = 10  # with fewer, an unshrunk posterior is narrower than its own sampling error
 
 
@@ -55,6 +56,13 @@ def fit_block(data: tuple[Block, Floats | None], fit_options: FitOptions, seed: 
     if not has_both_responses(block.response):
         return not_fitted(block, "only one kind of response")
     return BlockAnalysis(block, fit_options, np.random.default_rng(seed)).run(ideal)
+
+
+def lapse_options(likely_rate: float) -> dict[str, Any]:
+    """Give the classifier's options for an observer who guesses at about this rate. The prior is wide about it."""
+    if not likely_rate:
+        return {}
+    return {"lapse": "fit", "lapse_prior": (_PRIOR_LAPSES, _PRIOR_LAPSES * (1 - likely_rate) / likely_rate)}
 
 
 def has_both_responses(response: Bools) -> bool:
@@ -133,8 +141,10 @@ class BlockAnalysis:
 
     def _fit(self, response: Bools, **changes: Any) -> Fitted:
         """Fit a copy of the user's model, with any `changes` to its parameters, to responses to the block's stimuli."""
-        model = clone(self.fit_options.model).set_params(random_state=self.rng, verbose=False, **changes)
-        predictors = pd.DataFrame(self.X, columns=[*self.fit_options.features, *self.fit_options.covariates])
+        model = clone(self.fit_options.model).set_params(random_state=self.rng, verbose=False)
+        model.set_params(**lapse_options(self.block.likely_lapse) | changes)
+        names = [*self.fit_options.features, *self.fit_options.covariates, *self.block.session_terms]
+        predictors = pd.DataFrame(self.X, columns=names)
         convergence_warning, caution = model._fit(predictors, response, None)
         return Fitted(model, convergence_warning, caution)
 
@@ -155,6 +165,8 @@ class BlockAnalysis:
             "thin": 1,
             "sampler": "laplace" if self.model.sampler == "laplace" else "hmc",
         }
+        if self.block.likely_lapse:  # which is many times quicker than to fit it again
+            changes["lapse"] = self.model.lapse_
         usable = [response for response in response_sets if has_both_responses(response)]
         return [self._feature_draws(self._fit(response, **changes)) for response in usable]
 
@@ -301,7 +313,8 @@ class BlockAnalysis:
         with_large_weights = float(measures.percent_correct(np.heaviside(linear_predictor, 0.5), category))
         row = {"lost_to_size": with_large_weights - as_fitted}
         if ideal is not None and not self.fit_options.covariates:
-            row["lost_to_direction"] = measures.ideal_accuracy(self.X @ ideal, category) - with_large_weights
+            evidence = self.X[:, : self.n_features] @ ideal
+            row["lost_to_direction"] = measures.ideal_accuracy(evidence, category) - with_large_weights
         return row
 
 

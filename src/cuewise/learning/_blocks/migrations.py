@@ -41,4 +41,4 @@ def add_notes(values: dict[str, Any]) -> None:
             notes.append(Note("stored", "flag" if is_fitted else "no fit", row.flag, "", labels))
         if row.note:
             notes.append(Note("stored", "note", row.note, "", labels))
-    migrate_to_frame(values, notes, {"analysis": "blocks", "pool": False, "shape": None})
+    migrate_to_frame(values, notes, {"analysis": "blocks", "pool": False, "shape": None, "n_guessing": 0})

@@ -121,6 +121,8 @@ def methods(result: BlockTables) -> Methods:
         text.add(f"The lapse rate had a Beta({model.lapse_prior[0]:g}, {model.lapse_prior[1]:g}) prior.")
     elif model.lapse:
         text.add(f"The lapse rate was fixed at {model.lapse:g}.")
+    if options["n_guessing"]:
+        text.add(f"A lapse rate was fitted for the {plural(options['n_guessing'], 'observer')} who clearly guessed.")
     if model.guess:
         text.add(f"The guess rate was fixed at {model.guess:g}.")
     text.add(

@@ -22,6 +22,7 @@ from cuewise.learning._drift.fit import FitOptions, fit_observer
 from cuewise.learning._drift.notes import CENTRED, JUMP
 from cuewise.learning._drift.reading import Schedule, timelines
 from cuewise.learning._drift.result import DriftResult
+from cuewise.learning._features.guessing import checked_lapse
 from cuewise.learning._features.history import checked_history, history_terms
 from cuewise.learning._features.trials import FeatureColumns, FeatureTrials
 
@@ -52,6 +53,7 @@ def track_weights(
     n_jobs: int | None = None,
     random_state: RandomState = None,
     verbose: Verbose = "auto",
+    lapse: str | float = "auto",
 ) -> DriftResult:
     """Find the weight that each observer gave each feature on each trial, letting the weights walk at random.
 
@@ -90,6 +92,9 @@ def track_weights(
         The seed of the integration over the step SDs.
     verbose : bool or "auto", default "auto"
         Whether to show progress.
+    lapse : "auto" or float, default "auto"
+        The share of trials on which an observer guesses. "auto" fits it for each observer who clearly does, unless
+        `step_sd` has fixed the scale of the weights.
 
     Returns
     -------
@@ -102,6 +107,7 @@ def track_weights(
     """
     past = checked_history(history, has_category=category is not None)
     checks.confidence(confidence)
+    lapse = checked_lapse(lapse, ["auto"])
     names = [str(name) for name in _table.as_list(features)]
     terms = ["intercept", *names, *map(str, _table.as_list(covariates)), *history_terms(past, names)]
     checks.whole("The number of weights", len(terms), high=MAX_WEIGHTS)
@@ -125,10 +131,13 @@ def track_weights(
     checks.fits_in_memory("The weights of every trial", 14 * len(rows.table) * len(terms), "Fit fewer at a time.")
     step_sds = _step_sds(step_sd, terms)
 
+    if lapse == "auto" and np.nansum(step_sds) > 0:  # a lapse rate would change the scale in which they were given
+        lapse = 0.0
+
     lines = timelines(rows, Schedule(session, changes, trial, block), past, ideal, names)
     everyone = zip(rows.observers, lines, rows.seeds(random_state), strict=True)
     units = [Unit({"observer": label}, line, seed) for label, line, seed in everyone]
-    fit_options = FitOptions(terms, len(names), step_sds, float(confidence))
+    fit_options = FitOptions(terms, len(names), step_sds, None if lapse == "auto" else float(lapse), float(confidence))
     fits = fit_each(fit_observer, units, fit_options, n_jobs=n_jobs, verbose=verbose)
     if not any(fit.tables for fit in fits):
         first_reason = fits[0].notes[0].text if fits else ""
@@ -151,6 +160,7 @@ def track_weights(
         "step_sd": {name: float(sd) for name, sd in zip(terms, step_sds, strict=True) if not np.isnan(sd)},
         "confidence": float(confidence),
         "finds_jumps": True,
+        "lapse": lapse,
     }
     observers = [fit.labels | (fit.kept or {"n": 0}) | as_columns(fit.notes) for fit in fits]
     return DriftResult(

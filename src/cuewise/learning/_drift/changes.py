@@ -8,7 +8,7 @@ fits are compared by their evidence. If the jump wins it stays in the model, and
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, log_expit, logsumexp, softmax
+from scipy.special import chdtrc, logsumexp, softmax
 
 from cuewise._core.typing import Bools, Floats
 from cuewise.learning._drift.steps import PRIOR_SCALES, StepMode, find_mode
@@ -54,7 +54,7 @@ def chance_of_having_jumped(walk: RandomWalk, path: Floats, trial: int) -> Float
     effect = walk.x @ size
     is_after = np.arange(walk.n_trials) >= trial
     without_jump = log_odds - np.where(is_after, effect, 0)
-    gain = log_expit(walk.sign * (without_jump + effect)) - log_expit(walk.sign * without_jump)
+    gain = walk.log_likelihood(without_jump + effect) - walk.log_likelihood(without_jump)
     log_likelihood = np.cumsum(gain[::-1])[::-1]  # of a jump into each trial, which all later trials gain from
     log_likelihood[0] = -np.inf
     return np.minimum(np.cumsum(softmax(log_likelihood)), 1)

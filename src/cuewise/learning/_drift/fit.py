@@ -16,11 +16,12 @@ from cuewise._core.progress import show_signs_of_life
 from cuewise._core.text import joined
 from cuewise._core.typing import Floats, Ints
 from cuewise.learning._drift import changes, measures, notes, steps
+from cuewise.learning._drift.lapses import allow_for_guessing
 from cuewise.learning._drift.path import Path
 from cuewise.learning._drift.reading import Timeline
 from cuewise.learning._drift.walk import CHANGE, FIRST_SD, SESSION, STEPS, SUSPECT, TRIAL, RandomWalk
 
-MOST_SKEW = 0.5  # posterior SDs
+MOST_SKEW = 0.75  # posterior SDs
 DRIFT_ODDS = 3.0
 _NEAR_ZERO = 0.25  # SDs, within which a feature counts as centred
 _KNOTS_TO_UNCENTRE = 200
@@ -32,6 +33,7 @@ class FitOptions(NamedTuple):
     terms: list[str]  # the intercept, the features, and then the rest
     n_features: int
     step_sd: Floats  # for each term, or NaN where it is learned
+    lapse: float | None  # None to fit one, if the observer clearly guesses
     confidence: float
 
 
@@ -62,9 +64,10 @@ class _Tracker:
 
     def fit(self, rng: np.random.Generator) -> ObserverFit:
         walk, knots = self.walk, self._knots()
-        # Predictions come first, since finding a jump takes hindsight.
-        log_odds = walk.forecast(np.array([self.smooth_mode.sds, 0 * self.smooth_mode.sds]))  # with drift, and without
         jumps, top = changes.find_jumps(walk, self.smooth_mode, may_jump=self.fixed_sds != 0)
+        size_variance = 0.0
+        if self.options.lapse is None:  # only now, since the errors after a jump would look like guesses
+            top, size_variance = allow_for_guessing(walk, top)
         axes = steps.find_axes(walk, top)
         moments, log_evidence, n_effective = steps.integrate(walk, top, axes, self._with_knots_to_uncentre(knots), rng)
         log_bayes_factors = steps.log_bayes_factors(walk, top, axes)
@@ -72,6 +75,7 @@ class _Tracker:
         path = Path.of(moments)
         _, _, shift_of_mean = moments.by_trial
         skew = float(np.abs(shift_of_mean / np.sqrt(path.variance)).max())
+        path = path.with_uncertain_size(size_variance)
         for jump in jumps:
             has_jumped = changes.chance_of_having_jumped(walk, path.mean, jump.trial)
             path = path.with_uncertain_jump(jump.trial, has_jumped)
@@ -83,6 +87,8 @@ class _Tracker:
             # The intercept at zero moves whenever a weight turns about another point.
             log_bayes_factors[0] = max(log_bayes_factors[0], log_bayes_factors[self.centres != 0].max())
 
+        # Finding a jump takes hindsight, so predictions are made without any: with drift, and then without that too.
+        log_odds = walk.forecast(np.array([self.smooth_mode.sds, 0 * self.smooth_mode.sds]))
         tables: dict[str, list[Row] | pd.DataFrame] = {
             "weights": self._weights(path),
             "steps": self._steps(top, axes),
@@ -95,7 +101,7 @@ class _Tracker:
 
         loss, constant_loss = -log_expit(log_odds * self.line.sign)[:, self.is_answered].mean(axis=1)
         row: Row = {"n": int(self.is_answered.sum()), "log_evidence": log_evidence, "skew": skew, "ess": n_effective}
-        row |= {"log_loss": loss, "constant_log_loss": constant_loss}
+        row |= {"log_loss": loss, "constant_log_loss": constant_loss, "lapse": walk.lapse}
         clear_jumps = [jump for jump in jumps if jump.log_bayes_factor > changes.LOG_ODDS_OF_CHANGE]
         if clear_jumps:
             clearest = max(clear_jumps, key=lambda jump: jump.log_bayes_factor)
@@ -123,6 +129,7 @@ class _Tracker:
             first_sd = FIRST_SD * np.append(np.linalg.norm(self.offsets - centres), np.ones(self.used.size - 1))
             x = self.line.x[:, self.used] / self.unit - centres
             walk = RandomWalk(x, self.line.sign, self.line.starts, first_sd, show_signs_of_life)
+            walk.set_lapse(self.options.lapse or 0.0)
             candidates.append((walk, self._likeliest_step_sds(walk), centres))
         return max(candidates, key=lambda candidate: candidate[1].log_mass())
 

@@ -7,7 +7,8 @@ from cuewise._analysis.notes import Note
 
 
 def add_notes(values: dict[str, Any]) -> None:
-    """Format 1 had its notes as text alone."""
+    """Format 1 had its notes as text alone, and no lapses."""
+    values["observers"]["lapse"] = 0.0
     notes = []
     for row in values["observers"].itertuples():
         labels = {"observer": row.observer}
@@ -15,4 +16,4 @@ def add_notes(values: dict[str, Any]) -> None:
             notes.append(Note("stored", "flag" if row.n else "no fit", row.flag, "", labels))
         if row.note:
             notes.append(Note("stored", "note", row.note, "", labels))
-    migrate_to_frame(values, notes, {})
+    migrate_to_frame(values, notes, {"lapse": 0.0})

@@ -23,6 +23,14 @@ class Path(NamedTuple):
         covariance = moments.products - at_knots[:, None] * at_knots[..., None]
         return cls(mean, np.maximum(mean_square - mean**2, 1e-300), moments.knots, covariance)
 
+    def with_uncertain_size(self, variance: float) -> Self:
+        """Add an error in the size of all the weights together, whose logarithm has this `variance`."""
+        at_knots = self.mean[self.knots]
+        return self._replace(
+            variance=self.variance + variance * self.mean**2,
+            covariance=self.covariance + variance * at_knots[:, None] * at_knots[..., None],
+        )
+
     def with_uncertain_jump(self, trial: int, has_jumped: Floats) -> Self:
         """Average over the place of the jump into `trial`. `has_jumped` is its chance of having come, by trial."""
         size = self.mean[trial] - self.mean[trial - 1]

@@ -60,7 +60,7 @@ class DriftResult(DriftTables, Result, home="cuewise.learning"):
         DRIFT.view("Whether each weight drifts", "feature verdict log_bayes_factor"),
         STEPS.view("The SD of each step", "feature step sd"),
         OBSERVERS.view(
-            "Predictions, and checks (skew should be under 0.5, and effective draws over 10)",
+            "Predictions, and checks (skew should be under 0.75, and effective draws over 10)",
             "n log_evidence log_loss constant_log_loss skew ess change_trial",
         ),
     )

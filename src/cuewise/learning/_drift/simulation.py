@@ -22,6 +22,9 @@ def simulate_drift(
     n_sessions: int = 4,
     n_observers: int = 1,
     random_state: RandomState = None,
+    lapse: float = 0.0,
+    jumps: Mapping[int, Mapping[Hashable, float]] | None = None,
+    offset: float = 0.0,
 ) -> pd.DataFrame:
     """Simulate observers whose weights walk at random, as `track_weights` assumes.
 
@@ -37,6 +40,12 @@ def simulate_drift(
         Trials in each session, sessions of each observer, and observers.
     random_state : None, int, Generator or RandomState
         The source of randomness.
+    lapse : float, default 0
+        The share of trials on which the observer guesses.
+    jumps : mapping, optional
+        Abrupt changes, as in ``{1001: {"contrast": 2}}``: the first trial after each, and what it adds to some weights.
+    offset : float, default 0
+        What is added to each feature's column. The observer's criterion moves with it, so no response changes.
 
     Returns
     -------
@@ -59,20 +68,28 @@ def simulate_drift(
     n_entries = 5 * np.prod(shape, dtype=float)  # the steps, the paths, the features, and the table's two copies
     checks.fits_in_memory("The trials", n_entries, "Use fewer.")
     rng = seeding.generator(random_state)
-    step_sds = _sd_by_weight("step_sd", step_sd, names)
-    session_sds = _sd_by_weight("session_sd", session_sd, names)
+    step_sds = _by_weight("step_sd", step_sd, names)
+    session_sds = _by_weight("session_sd", session_sd, names)
     first_weights = [checks.number("weights", value, low=-1e6, high=1e6) for value in weights.values()]
 
     # Each observer's path is a running sum of steps, the first of which is from zero to the first weights.
     steps = rng.standard_normal(shape) * step_sds
     steps[:, :, 0] += rng.standard_normal((n_observers, n_sessions, n_weights)) * session_sds
     steps[:, 0, 0] = first_weights
-    paths = steps.reshape(n_observers, -1, n_weights).cumsum(axis=1).reshape(-1, n_weights)  # [row, weight]
+    steps = steps.reshape(n_observers, -1, n_weights)
+    for trial_after, sizes in (jumps or {}).items():
+        place = checks.whole("A trial in jumps", trial_after, low=2, high=steps.shape[1]) - 1
+        steps[:, place] += _by_weight("jumps", sizes, names, low=-1e6)
+    paths = steps.cumsum(axis=1).reshape(-1, n_weights)  # [row, weight]
 
     is_intercept = [name == "intercept" for name in names]
     x = np.where(is_intercept, 1, rng.standard_normal(paths.shape))
     log_odds = np.sum(x * paths, axis=1)
     is_positive = log_odds > rng.logistic(size=len(x))  # which has a chance of expit(log_odds)
+    if checks.number("lapse", lapse, low=0, high=1, ends="[]"):
+        is_guess = rng.random(len(x)) < lapse
+        is_positive = np.where(is_guess, rng.random(len(x)) < 0.5, is_positive)
+    x += checks.number("offset", offset)
 
     observer, session, trial = np.indices((n_observers, n_sessions, n_trials)).reshape(3, -1) + 1
     columns = {
@@ -86,13 +103,13 @@ def simulate_drift(
     return pd.DataFrame(columns)
 
 
-def _sd_by_weight(option: str, sds: float | Mapping[Hashable, float], names: list[str]) -> list[float]:
-    """Give each weight's SD, from one number for all or from a mapping in which a missing name means zero."""
-    if isinstance(sds, Mapping):
-        for name in sds:
+def _by_weight(option: str, given: float | Mapping[Hashable, float], names: list[str], low: float = 0) -> list[float]:
+    """Give each weight's value, from one number for all or from a mapping in which a missing name means zero."""
+    if isinstance(given, Mapping):
+        for name in given:
             if name not in names:
                 raise unknown("weight", name, names)
-        values = [sds.get(name, 0.0) for name in names]
+        values = [given.get(name, 0.0) for name in names]
     else:
-        values = [sds] * len(names)
-    return [checks.number(option, value, low=0, high=1e6, ends="[)") for value in values]
+        values = [given] * len(names)
+    return [checks.number(option, value, low=low, high=1e6, ends="[)") for value in values]

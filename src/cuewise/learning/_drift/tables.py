@@ -82,6 +82,7 @@ OBSERVERS = Table(
         Column("change_log_bayes_factor", "number", "The evidence for that jump."),
         FLAG,
         NOTE,
+        Column("lapse", "number", "The share of trials on which the observer is taken to guess."),
     ],
 )
 EXCLUSIONS = exclusions(Column("session", "label", "The session."))

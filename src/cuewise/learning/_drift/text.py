@@ -97,6 +97,10 @@ def methods(result: DriftTables) -> Methods:
         text.add("Each feature was the second interval less the first.")
     if options["history"]:
         text.add("Terms for the previous trial did not reach across sessions.")
+    if options["lapse"] == "auto":
+        text.add("A lapse rate was fitted, under a Beta(1, 10) prior, for any observer who clearly guessed.")
+    elif options["lapse"]:
+        text.add(f"The lapse rate was fixed at {options['lapse']:g}.")
     text.add(f"The first weights had Gaussian priors with an SD of {FIRST_SD:g} per SD of the feature.")
     if fixed := joined(f"{sd:.3g} for {name}" for name, sd in options["step_sd"].items()):
         text.add(f"Step SDs were fixed at {fixed}.")

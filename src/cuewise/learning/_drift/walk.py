@@ -1,8 +1,10 @@
 """One observer's weights as a random walk, given the SDs of its steps.
 
-On each trial the probability of the positive response is expit(x · w), and between trials w takes Gaussian steps. A
-compiled Kalman smoother finds the most probable path of w, and Laplace's approximation about that path gives the
-evidence. The smoother serves CHAINS sets of step SDs in one pass. All weights and SDs here are per SD of their feature.
+On each trial the probability of the positive response is expit(x · w) but for any lapses. Between trials w takes
+Gaussian steps. A compiled Kalman smoother finds the most probable path of w, and Laplace's approximation about that
+path gives the evidence. The smoother serves CHAINS sets of step SDs in one pass.
+
+All weights and SDs here are per SD of their feature.
 """
 
 import math
@@ -10,7 +12,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_expit
 
+from cuewise._core.lapses import EVEN_ODDS
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._ext import drift
 from cuewise._ext.density import CHAINS
@@ -62,6 +66,7 @@ class RandomWalk:
     ) -> None:
         self.n_trials, self.n_weights = x.shape
         self.x, self.sign = x, sign
+        self.lapse = 0.0
         self._first_sd = first_sd
         self._on_progress = on_progress
 
@@ -86,6 +91,14 @@ class RandomWalk:
         """Allow the SUSPECT step into these trials alone."""
         self.kind[self.takes(SUSPECT)] -= _ADDS_TO_KIND[SUSPECT]
         self.kind[trials] += _ADDS_TO_KIND[SUSPECT]
+
+    def set_lapse(self, lapse: float) -> None:
+        self.lapse = lapse
+        self._smoother.set_lapse(lapse)
+
+    def log_likelihood(self, log_odds: Floats) -> Floats:
+        """Give that of each trial's response, from an attentive observer's log odds."""
+        return EVEN_ODDS.log_probability(log_expit(self.sign * log_odds), self.lapse)
 
     def likeliest_path(self, sds: Floats) -> Floats:
         """Give the most probable weights under one set of SDs, as [trial, weight]."""

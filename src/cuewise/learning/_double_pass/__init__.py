@@ -1,0 +1,1 @@
+"""Internal noise, from two passes through the same stimuli."""

@@ -1,0 +1,239 @@
+"""Internal noise, from how often an observer gives the same response to the same stimulus.
+
+It is fitted by maximum likelihood, with a free mean for each level of the signal. A bias that moves between sessions,
+and guessing, would both pass for it. Each is fitted too where a likelihood-ratio test calls for that.
+"""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, special
+
+from cuewise import _table
+from cuewise._analysis.fitting import ObserverFit, Unit, collect, fit_each
+from cuewise._analysis.tables import FLAG, OBSERVER, PLAIN_ENDS, Column, Row, Table, estimate
+from cuewise._core import checks
+from cuewise._core.errors import Option, OptionError
+from cuewise._table import Columns, TrialTable
+from cuewise._table.answers import EITHER
+from cuewise.learning._double_pass.likelihood import Pairs
+from cuewise.learning._features.guessing import checked_lapse
+
+MIN_PAIRS_PER_LEVEL = 15  # with fewer, each level's own mean absorbs the agreement
+_FEWEST_TRIALS = 40  # in a typical session, likewise
+_LEVEL = 0.05  # of the test for biases that move
+_LEVELS_FOR_LAPSES = 3  # of the signal. Guessing shows only where easy levels can be compared with hard ones
+_EASY = 0.93  # the share of one response at an easy level
+
+NOISE = Table(
+    "internal_noise",
+    "Each observer's internal noise.",
+    [
+        OBSERVER,
+        Column("n_pairs", "count", "The stimuli that got a response on both passes."),
+        Column("n_excluded", "count", "The trials that were missed, blank or left without a partner."),
+        Column("agreement", "number", "The share of pairs with the same response twice."),
+        *estimate("internal_noise", "Its SD, in units of the external noise's.", ends=PLAIN_ENDS),
+        FLAG,
+        Column("lapse", "number", "The share of trials on which the observer is taken to guess."),
+    ],
+)
+
+
+class _Passes(NamedTuple):
+    """One observer's data."""
+
+    pairs: pd.DataFrame  # as `_pairs` gives them
+    n_trials: int  # including those that were left out
+
+
+class _Options(NamedTuple):
+    likelihood_drop: float
+    lapse: str | float
+
+
+def double_pass(
+    trials: pd.DataFrame,
+    *,
+    response: Hashable,
+    stimulus: Columns,
+    signal: Columns | None = None,
+    observer: Columns | None = None,
+    missed: Any = (),
+    confidence: float = 0.95,
+    lapse: str | float = "auto",
+    bias_by: Columns | None = None,
+) -> pd.DataFrame:
+    """Estimate each observer's internal noise, in units of the external noise's SD.
+
+    The decision variable is a mean, plus external noise that repeats with the stimulus, plus internal noise that
+    does not. Each level of `signal` has its own mean, so a response bias does no harm.
+
+    Parameters
+    ----------
+    trials : DataFrame
+        One row per trial. With two rows per trial, pass those of one interval.
+    response : str
+        The column of binary responses, in any coding.
+    stimulus : str or list of str
+        Columns whose values are the same on both passes of a stimulus and on no other trial.
+    signal : str or list of str, optional
+        The column of the true class or signal level. Leave it out only if the stimuli are pure noise.
+    observer : str or list of str, optional
+        The column of observers.
+    missed : value or list, optional
+        Codes of missed trials.
+    confidence : float, default 0.95
+        The level of the profile-likelihood interval.
+    lapse : "auto" or float, default "auto"
+        The share of trials on which an observer guesses. "auto" fits it if the signal has three or more levels, of
+        which one is easy. Otherwise guessing counts as internal noise.
+    bias_by : str or list of str, optional
+        The sessions, each of which gets a bias of its own if the bias is seen to move. By default they are any column
+        named like "block" or "session". False keeps one bias.
+
+    Returns
+    -------
+    DataFrame
+        For each `observer`: `n_pairs`, `n_excluded` (trials that were missed, blank or left without a partner),
+        `agreement`, and `internal_noise` with `low` and `high`. Infinity means no more agreement than chance.
+        A `flag` says why an observer has no estimate, and `lapse` is the rate that was allowed for.
+    """
+    # The interval holds the values whose log-likelihood is within this much of the maximum.
+    _, upper_level = checks.confidence(confidence)
+    likelihood_drop = special.ndtri(upper_level) ** 2 / 2
+
+    lapse = checked_lapse(lapse, ["auto"])
+
+    rows = TrialTable(trials, observer=observer, condition=signal, kind="signal")
+    responses = rows.read_choices(response, positive=EITHER, missed=missed).successes
+    n_without_observer = (rows.observer < 0).sum()
+    if n_without_observer:
+        raise ValueError(f"Column {observer!r} is blank on {n_without_observer} rows. Fill or remove them.")
+    rows.require_observer([response, stimulus, signal])
+    shown, _ = _table.labels(rows.table, stimulus)
+    rows.exclude(shown < 0, "blank stimulus")
+
+    session = np.zeros(shown.size, np.intp)
+    if bias_by is not False:
+        (_, session), *_ = rows.partitions(bias_by, _FEWEST_TRIALS / len(rows.conditions))  # the finest
+    level = np.argsort(_table.fixed_order(rows.conditions))[rows.condition]  # so that the rows' order changes nothing
+    passes = pd.DataFrame({"level": level, "shown": shown, "session": session, "response": responses})
+    kept_rows = rows.rows_by_observer(rows.kept)
+    trial_counts = np.bincount(rows.observer)
+    units = []
+    for label, own_rows, n_trials in zip(rows.observers, kept_rows, trial_counts, strict=True):
+        pairs = _pairs(passes.iloc[own_rows], label)
+        units.append(Unit({"observer": label}, _Passes(pairs, n_trials)))
+    return collect(NOISE, fit_each(_fit_observer, units, _Options(likelihood_drop, lapse), verbose="auto"))
+
+
+def _pairs(passes: pd.DataFrame, observer: Any) -> pd.DataFrame:
+    """Give a row for each stimulus that was answered twice, with its level, its passes' sessions and its outcome."""
+    n_passes = passes.groupby(["level", "shown"])["response"].transform("size")
+    if (n_passes > 2).any():
+        raise OptionError(
+            f"Observer {observer!r} saw one stimulus {n_passes.max()} times. ",
+            Option("stimulus"),
+            " must name columns that only the two passes of a stimulus share.",
+        )
+    in_order = passes[n_passes == 2].sort_values(["level", "shown", "session", "response"])
+    first, second = (in_order.iloc[start::2].reset_index(drop=True) for start in (0, 1))
+    outcome = (2 * first["response"] + second["response"]).astype(int)
+    return pd.DataFrame(
+        {"level": first["level"], "first": first["session"], "second": second["session"], "outcome": outcome}
+    )
+
+
+def _fit_observer(data: _Passes, options: _Options, seed: None) -> ObserverFit:
+    pairs = data.pairs
+    n_pairs, n_levels = len(pairs), pairs["level"].nunique()
+    row: Row = {
+        "n_pairs": n_pairs,
+        "n_excluded": data.n_trials - 2 * n_pairs,
+        "agreement": pairs["outcome"].isin([0, 3]).mean(),
+    }
+
+    # At a level where every response was the same, agreement is certain whatever the noise.
+    outcomes = pairs.groupby("level")["outcome"]
+    is_informative = (outcomes.max() > 0) & (outcomes.min() < 3)
+    if not n_pairs:
+        row["flag"] = "no stimulus shown twice"
+    elif n_levels > 1 and n_pairs < MIN_PAIRS_PER_LEVEL * n_levels:
+        row["flag"] = f"under {MIN_PAIRS_PER_LEVEL} pairs for each level of the signal: group the levels"
+    elif not is_informative.any():
+        row["flag"] = "only one kind of response"
+    else:
+        row |= _estimate(pairs, options)
+    return ObserverFit({NOISE.name: [row]})
+
+
+def _model(pairs: pd.DataFrame, *, by_session: bool) -> Pairs:
+    """Count the outcomes at each level and, `by_session`, in each pair of sessions. The first session has no term."""
+    keys = pairs[["level", "first", "second"]].to_numpy() * [1, by_session, by_session]
+    cells, cell = np.unique(keys, axis=0, return_inverse=True)
+    counts = np.zeros((len(cells), 4))
+    np.add.at(counts, (cell.ravel(), pairs["outcome"]), 1)
+    level, *sessions = cells.T
+    levels, later_sessions = np.unique(level), np.unique(sessions)[1:]
+    design = [np.column_stack([level[:, None] == levels, own[:, None] == later_sessions]) for own in sessions]
+    return Pairs(counts, np.array(design, float), False, np.zeros(levels.size + later_sessions.size + 1))
+
+
+def _likeliest_model(pairs: pd.DataFrame, lapse: str | float) -> tuple[Pairs, float, float]:
+    """Give the model that the data call for, with its best correlation and the loss there."""
+    model = _model(pairs, by_session=False)
+    model.parameters[-1] = 0 if lapse == "auto" else lapse
+    best, loss = model.best_correlation()
+
+    n_sessions = np.unique(pairs[["first", "second"]]).size
+    if n_sessions > 1:
+        moving = _model(pairs, by_session=True)
+        moving.parameters[-1] = model.parameters[-1]
+        moving_best, moving_loss = moving.best_correlation()
+        if special.chdtrc(n_sessions - 1, max(2 * (loss - moving_loss), 0)) < _LEVEL:
+            model, best, loss = moving, moving_best, moving_loss
+
+    if lapse == "auto" and _could_show_guesses(pairs):
+        model = replace(model, fits_lapse=True)
+        best, loss = model.best_correlation()
+    return model, best, loss
+
+
+def _could_show_guesses(pairs: pd.DataFrame) -> bool:
+    n_positive = pairs["outcome"].map({0: 0, 1: 1, 2: 1, 3: 2})
+    shares = n_positive.groupby(pairs["level"]).mean() / 2
+    return len(shares) >= _LEVELS_FOR_LAPSES and max(shares.max(), 1 - shares.min()) >= _EASY
+
+
+def _estimate(pairs: pd.DataFrame, options: _Options) -> Row:
+    """Give the internal noise and its profile-likelihood interval. The search is over the passes' correlation."""
+    model, best, least_loss = _likeliest_model(pairs, options.lapse)
+    most_loss = least_loss + options.likelihood_drop
+    model.loss(best)
+    at_best = model.parameters
+
+    def loss(correlation: float) -> float:
+        model.parameters = at_best
+        return model.loss(correlation)
+
+    def end_toward(bound: float) -> float:
+        if loss(bound) <= most_loss:
+            return bound
+        return optimize.brentq(lambda correlation: loss(correlation) - most_loss, bound, best)
+
+    # A higher correlation means less noise.
+    return {
+        "internal_noise": _noise(best),
+        "low": _noise(end_toward(1)),
+        "high": _noise(end_toward(0)),
+        "lapse": at_best[-1],
+    }
+
+
+def _noise(correlation: float) -> float:
+    """Solve correlation = 1 / (1 + k²) for k."""
+    return np.sqrt(1 / correlation - 1) if correlation else np.inf

@@ -1,0 +1,104 @@
+"""Whether an observer sometimes guesses, which makes every weight look smaller.
+
+Guesses show as errors on trials that the weights make easy. So a fit's log odds are taken as they are but for one gain,
+and the likelihood is found on a grid of gains and lapse rates. That needs no refit.
+
+Other things mimic guessing, so a rate has to pass two more checks. Without easy trials, a missing feature will do: the
+public data's rat seems to guess on 42% of trials, and on none once it is given the previous trial's terms. And a few
+stray errors may come from noise that varies between trials, as that of the public data's pulses does with their number.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from cuewise._analysis.study_prior import posterior_in_study
+from cuewise._core import checks
+from cuewise._core.lapses import EVEN_ODDS
+from cuewise._core.typing import Floats
+
+LAPSES = np.linspace(0, 0.65, 27) ** 2
+_LOG_GAINS = np.linspace(-0.9, 1.5, 97)
+_BIN = 0.1  # of the log odds. Trials are counted in bins, so that the grid's cost does not grow with them
+_MOST_LOG_ODDS = 25
+
+_CHANCE_OF_NONE = 0.5  # before any data
+_LOG_SPREAD = 0.4  # of the rates of a study's typical observers
+_NEXT_TO_NONE, _DOUBT = 0.01, 0.45  # a rate is clear if the posterior chance of less than the first is under the second
+_EASY, _FEWEST_EASY = 2.5, 0.04  # log odds, and the share of trials that must pass them
+_FEW = 0.05  # a rate, below which guessing has to fit better than varying noise does
+_CLEARLY_BETTER = 3.0  # in log likelihood
+_NOISE_SPREADS = (0.3, 0.5, 0.7, 1.0)  # the SDs between trials of the log gain that are tried
+
+
+class Guessing(NamedTuple):
+    """The evidence of one fit."""
+
+    margins: Floats  # the bins of the log odds of the response that was given
+    counts: Floats
+    log_likelihood: Floats  # at each of the LAPSES, with the gain that suits it best
+    log_gain: Floats  # that gain
+
+    @classmethod
+    def of(cls, margins: Floats) -> Self:
+        bins, counts = np.unique(np.round(np.clip(margins, -_MOST_LOG_ODDS, _MOST_LOG_ODDS) / _BIN), return_counts=True)
+        attentive = expit(np.outer(np.exp(_LOG_GAINS), _BIN * bins))
+        log_likelihood = np.log(EVEN_ODDS.probability(attentive, LAPSES[:, None, None]) + 1e-300) @ counts
+        return cls(
+            _BIN * bins, counts.astype(float), log_likelihood.max(axis=1), _LOG_GAINS[log_likelihood.argmax(axis=1)]
+        )
+
+    def given_some(self) -> Floats:
+        """Give the posterior of the rate, for an observer who is known to guess."""
+        return softmax(self.log_likelihood + np.log(_prior_given_some() + 1e-300))
+
+    def lead_over_varying_noise(self) -> float:
+        """Give how much better guessing fits than a gain that is lognormal between trials."""
+        nodes, weights = np.polynomial.hermite_e.hermegauss(9)
+        gains = np.exp(_LOG_GAINS[:, None, None] + np.outer(_NOISE_SPREADS, nodes))  # [typical gain, spread, node]
+        p = weights / weights.sum() @ expit(gains[..., None] * self.margins)
+        return float(self.log_likelihood.max() - np.max(np.log(p + 1e-300) @ self.counts))
+
+
+def checked_lapse(lapse: str | float, words: list[str]) -> str | float:
+    if isinstance(lapse, str):
+        return checks.one_of(checks.unless("lapse", "a number"), lapse, words)
+    return checks.number("lapse", lapse, low=0, high=0.5, ends="[]")
+
+
+def likely_lapse_rates(observers: list[list[Guessing]]) -> Floats:
+    """Give each observer's posterior mean rate from their fits, or 0 unless they clearly guess."""
+    log_likelihood = np.array([np.sum([fit.log_likelihood for fit in own], axis=0) for own in observers])
+    prior = (1 - _CHANCE_OF_NONE) * _prior_given_some()
+    prior[0] = _CHANCE_OF_NONE
+    mass, _ = posterior_in_study(log_likelihood, prior, _near_typical())
+    rates = mass @ LAPSES / np.maximum(1 - mass[:, 0], 1e-9)
+
+    is_clear = mass[:, LAPSES < _NEXT_TO_NONE].sum(axis=1) < _DOUBT
+    is_clear &= np.array([_share_of_easy_trials(own) >= _FEWEST_EASY for own in observers])
+    if is_clear.any() and rates[is_clear].mean() < _FEW:
+        lead = sum(fit.lead_over_varying_noise() for place in np.flatnonzero(is_clear) for fit in observers[place])
+        is_clear &= lead > _CLEARLY_BETTER
+    return np.where(is_clear, rates, 0)
+
+
+def _share_of_easy_trials(fits: list[Guessing]) -> float:
+    n_easy = sum(fit.counts[np.abs(fit.margins) > _EASY].sum() for fit in fits)
+    return float(n_easy / sum(fit.counts.sum() for fit in fits))
+
+
+def _prior_given_some() -> Floats:
+    """Give the mass of a Beta(1, 10) prior at each rate but zero."""
+    mass = (1 - LAPSES) ** 9 * np.gradient(LAPSES)
+    mass[0] = 0
+    return mass / mass.sum()
+
+
+def _near_typical() -> Floats:
+    """Give the chance of each rate in a typical observer, as [the study's rate, the observer's]."""
+    log_rates = np.log(LAPSES[1:])
+    closeness = -(((log_rates - log_rates[:, None]) / _LOG_SPREAD) ** 2) / 2
+    near = np.eye(LAPSES.size)
+    near[1:, 1:] = softmax(closeness + np.log(np.gradient(log_rates)), axis=1)
+    return near
