@@ -13,7 +13,7 @@ from validation import classifier, cues, curves, defaults, flaws, models, multil
 PAGES = {
     "validation.md": classifier.TABLES + defaults.TABLES + multilevel.TABLES,
     "validation-cues.md": cues.TABLES,
-    "validation-studies.md": flaws.TABLES,
+    "validation-flaws.md": flaws.TABLES,
     "validation-curves.md": curves.TABLES,
     "validation-models.md": models.TABLES,
 }

@@ -50,7 +50,7 @@ def with_our_priors(counts, shape, guess):
 
 def gaps(counts, shape="normal", guess=0):
     """Give the differences in the median and the two ends, as percentages of the interval's length."""
-    row = psychometric.fit_curves(counts, **COUNTS, shape=shape, guess=guess).parameters.iloc[0]
+    row = psychometric.fit_curves(counts, **COUNTS, shape=shape, guess=guess, overdispersion=False).parameters.iloc[0]
     ours = [row[[f"{name}_low", name, f"{name}_high"]].to_numpy(float) for name in ("midpoint", "scale")]
     ours[1] = ours[1] * np.ptp(getattr(stats, SIGMOIDS[shape].replace("gumbel", "gumbel_l")).ppf([0.05, 0.95]))
     return 100 * np.abs(np.array(ours) - with_our_priors(counts, shape, guess)) / np.ptp(ours, axis=1, keepdims=True)
@@ -84,15 +84,25 @@ def seconds(function, repeat):
 
 
 def curve_speed():
-    for task, guess, truth in (("yes/no", "shared", 0.05), ("2AFC", 0.5, 0.5), ("equal asymptote", 0, 0)):
-        counts = counted(psychometric.simulate_curves(guess=truth, n_trials=360, random_state=0))
-        ours = partial(psychometric.fit_curves, counts, **COUNTS, guess=guess)
-        theirs = partial(psignifit.psignifit, counts.to_numpy(), experiment_type=task)
-        plain, default = seconds(ours, 50), seconds(theirs, 3)
+    for task, guess, truth in (("yes/no", None, 0.05), ("2AFC", 0.5, 0.5), ("equal asymptote", 0, 0)):
+        clean, noisy = (
+            counted(psychometric.simulate_curves(guess=truth, overdispersion=eta, n_trials=360, random_state=0))
+            for eta in (0, 0.3)
+        )
+        ours = partial(psychometric.fit_curves, **COUNTS, guess=guess)
+        theirs = partial(psignifit.psignifit, experiment_type=task)
+        default = seconds(partial(theirs, clean.to_numpy()), 3)
         pairs = {
-            "each one's defaults": (plain, default),
-            "both overdispersed": (seconds(partial(ours, overdispersion=True), 10), default),
-            "both binomial": (plain, seconds(partial(theirs, fixed_parameters={"eta": 0}), 3)),
+            "defaults": (seconds(partial(ours, clean), 50), default),
+            "defaults, overdispersed data": (
+                seconds(partial(ours, noisy), 50),
+                seconds(partial(theirs, noisy.to_numpy()), 3),
+            ),
+            "both beta-binomial": (seconds(partial(ours, clean, overdispersion=True), 10), default),
+            "both binomial": (
+                seconds(partial(ours, clean, overdispersion=False), 50),
+                seconds(partial(theirs, clean.to_numpy(), fixed_parameters={"eta": 0}), 3),
+            ),
         }
         for name, (a, b) in pairs.items():
             yield {"Task": task, "Models": name, "cuewise, ms": 1e3 * a, "psignifit, ms": 1e3 * b, "Ratio": b / a}

@@ -76,8 +76,9 @@ def curves(rng):
 
 def overdispersion(rng):
     data = observers("signed", 640, False, rng, overdispersion=0.2, n_blocks=4)
-    for options in ({}, {"overdispersion": True, "block": "block"}):
-        yield {"overdispersion": "fitted" if options else "ignored"} | scored("signed", *data, rng, **options)
+    models = {False: {}, "auto": {}, True: {"block": "block"}}
+    for model, options in models.items():
+        yield {"overdispersion": f"`{model!r}`"} | scored("signed", *data, rng, overdispersion=model, **options)
 
 
 def scores(rng):

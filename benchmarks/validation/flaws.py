@@ -1,55 +1,208 @@
-"""The default call on simulated observers who do what real ones do."""
+"""Each analysis's default call, on simulated observers who do what real ones do.
+
+A row is 1,000 observers, who are analysed alone or in studies of five. On clean data, `wider` compares the default's
+intervals with those of the call that insists on the plain model.
+"""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from cuewise import cues
+from cuewise import cues, learning, psychometric
 
-N_EXPERIMENTS = 1000
-SIGMAS = {"A": 2.0, "V": 2.0, "A+V": 2**0.5}
-TRIALS_PER_SESSION = {"settings": 30, "choices": 70}
-N_SESSIONS = 4
+N_OBSERVERS = 1000
+COLUMNS = {"response": "response", "condition": "condition", "observer": "observer"}
+SIGMAS = {"A": 2.0, "V": 2.0}
+WEIGHTS = {"intercept": 0, "a": 2, "b": 1}
+FALSE_ALARMS = {"lapse": 0.16, "lapse_bias": 0.875}  # a floor of 14%, and a ceiling of 98%
 
 
-def shifted_experiment(task, n_observers, shift_sd, seed):
-    """Analyse optimal observers whose constant error differs between sessions."""
-    warnings.simplefilter("ignore")
-    rng = np.random.default_rng(seed)
-    factors = {"observer": range(n_observers), "session": range(N_SESSIONS), "condition": SIGMAS}
-    factors["repeat"] = range(TRIALS_PER_SESSION[task])
-    trials = pd.MultiIndex.from_product(factors.values(), names=factors).to_frame(index=False)
-    shift = rng.normal(0, shift_sd, (n_observers, N_SESSIONS))[trials.observer, trials.session]
-    error = shift + trials.condition.map(SIGMAS) * rng.normal(size=len(trials))
+def covered(table, name, truth, ends=None):
+    low, high = ends or (f"{name}_low", f"{name}_high")
+    return np.mean((table[low] <= truth) & (truth <= table[high]))
 
-    options = {"response": "response", "condition": "condition", "observer": "observer", "random_state": rng}
-    if task == "settings":
-        result = cues.analyze_settings(trials.assign(response=error), **options)
-    else:
-        stimulus = 1.5 * (trials["repeat"] % 7 - 3)
-        trials = trials.assign(stimulus=stimulus, response=stimulus + error > 0)
-        result = cues.analyze_choices(trials, stimulus="stimulus", intervals=1, **options)
 
-    tested = result.combinations if n_observers == 1 else result.group_combinations
-    conditions = result.conditions
-    sigma = conditions.condition.map(SIGMAS)
+def wider(default, plain, *ends):
+    """Give the mean excess in the width of the intervals between each pair of `ends`."""
+    ratios = [(default[high] - default[low]) / (plain[high] - plain[low]) for low, high in ends]
+    return np.mean(ratios) - 1
+
+
+def curves(n_observers, flaw, rng):
+    scale = flaw.get("scales", 1)
+    design = {"n_trials": 320, "n_blocks": 4, "n_observers": n_observers, "random_state": rng}
+    trials = psychometric.simulate_curves({"a": 0, "b": 0}, **design | flaw)
+    fit = partial(psychometric.fit_curves, trials, **COLUMNS, stimulus="stimulus", random_state=rng)
+    result = fit()
+    row = {
+        "midpoint covered": covered(result.parameters, "midpoint", 0),
+        "scale covered": covered(result.parameters, "scale", scale),
+        "contrast rejected": np.mean(result.contrast("a", "b").p_value[:n_observers] <= 0.05),
+    }
+    if not flaw:
+        plain = fit(guess=0, overdispersion=False).parameters
+        row["wider"] = wider(result.parameters, plain, ("midpoint_low", "midpoint_high"), ("scale_low", "scale_high"))
+    return row
+
+
+def cue_outcomes(result):
+    sigma = result.conditions.condition.map(SIGMAS | {"A+V": 2**0.5})
     return {
-        "shifts allowed for": result.options["bias_by"] is not None,
-        "optimal rejected": tested.optimal_p_value[0] <= 0.05,
-        "efficiency covered": tested.efficiency_low[0] <= 100 <= tested.efficiency_high[0],
-        "SD covered": np.mean((conditions.sigma_low <= sigma) & (sigma <= conditions.sigma_high)),
+        "SD covered": covered(result.conditions, "sigma", sigma),
+        "efficiency covered": covered(result.combinations, "efficiency", 100),
+        "optimal rejected": np.mean(result.combinations.optimal_p_value <= 0.05),
     }
 
 
-def session_shifts(rng):
-    cells = [(task, 1, shift_sd) for task in TRIALS_PER_SESSION for shift_sd in (0, 0.5, 1.5)]
-    for task, n_observers, shift_sd in [*cells, ("settings", 6, 0.3)]:
-        seeds = rng.integers(2**32, size=N_EXPERIMENTS)
-        outcomes = Parallel(-1)(delayed(shifted_experiment)(task, n_observers, shift_sd, seed) for seed in seeds)
-        shares = pd.DataFrame(outcomes).mean()
-        yield {"task": task, "observers": n_observers, "SD of the shifts": shift_sd} | dict((100 * shares).round(1))
+def settings(n_observers, flaw, rng):
+    design = {"n_trials": 120, "n_sessions": 4, "n_observers": n_observers, "random_state": rng}
+    analyze = partial(
+        cues.analyze_settings, cues.simulate_settings(SIGMAS, **design | flaw), **COLUMNS, random_state=rng
+    )
+    result = analyze()
+    row = cue_outcomes(result)
+    if not flaw:
+        plain = analyze(bias_by=False, overdispersion=False).conditions
+        row["wider"] = wider(result.conditions, plain, ("sigma_low", "sigma_high"))
+    return row
 
 
-TABLES = [session_shifts]
+def choices(n_observers, flaw, rng):
+    design = {"n_trials": 360, "n_sessions": 4, "n_observers": n_observers, "random_state": rng} | flaw
+    falls = design.pop("falls", False)
+    trials = cues.simulate_choices(SIGMAS, intervals=1, **design)
+    trials["response"] = trials["response"] != falls
+    analyze = partial(cues.analyze_choices, trials, **COLUMNS, stimulus="stimulus", intervals=1, random_state=rng)
+    result = analyze()
+    row = {"PSE covered": covered(result.conditions, "pse", 0)} | cue_outcomes(result)
+    if not flaw:
+        plain = analyze(bias_by=False, overdispersion=False, guess=0).conditions
+        row["wider"] = wider(result.conditions, plain, ("sigma_low", "sigma_high"), ("pse_low", "pse_high"))
+    return row
+
+
+def blocks(n_observers, flaw, rng):
+    weights = WEIGHTS | {"unused": 0}
+    trials = learning.simulate_drift(
+        weights, step_sd=0, n_trials=150, n_observers=n_observers, random_state=rng, **flaw
+    )
+    options = {"features": ["a", "b", "unused"], "response": "response", "observer": "observer", "n_references": 0}
+    analyze = partial(learning.analyze_blocks, trials, **options, random_state=rng)
+    found = analyze().weights
+    used, unused = found[found.feature != "unused"], found[found.feature == "unused"]
+    row = {
+        "weight covered": covered(used, None, used.feature.map(weights).astype(float), ("low", "high")),
+        "unused feature credited": 1 - covered(unused, None, 0, ("low", "high")),
+    }
+    if not flaw:
+        row["wider"] = wider(found, analyze(lapse=0, bias_by=False).weights, ("low", "high"))
+    return row
+
+
+def drift(n_observers, flaw, rng):
+    weights = WEIGHTS | {"constant": 1}
+    trials = learning.simulate_drift(weights, step_sd=dict.fromkeys(WEIGHTS, 0.02), random_state=rng, **flaw)
+    features = ["a", "b", "constant"]
+    track = partial(learning.track_weights, trials, features=features, response="response", random_state=rng)
+    result = track()
+    found = result.weights[result.weights.feature != "intercept"]
+    truth = np.concatenate([trials[f"weight_{name}"] for name in features])
+    row = {
+        "weight covered": covered(found, None, truth, ("low", "high")),
+        "constant weight said to drift": result.drift.verdict.iloc[-1] == "drifts",
+    }
+    if not flaw:
+        row["wider"] = wider(result.weights, track(lapse=0).weights, ("low", "high"))
+    return row
+
+
+def double_pass(n_observers, flaw, rng):
+    """The internal noise is 1. There are 600 stimuli at four levels, and four sessions."""
+    stimulus = np.tile(np.arange(600), 2)
+    signal = np.array([0, 1, 2, 3.5])[stimulus % 4]
+    session = np.arange(1200) // 300 if flaw.get("apart") else stimulus // 150
+    evidence = signal + rng.normal(size=600)[stimulus] + rng.normal(size=1200)
+    evidence += rng.normal(0, flaw.get("shift_sd", 0), 4)[session]
+    response = np.where(rng.random(1200) < flaw.get("lapse", 0), rng.random(1200) < 0.5, evidence > 0)
+    trials = pd.DataFrame({"stimulus": stimulus, "signal": signal, "session": session, "response": response})
+    estimate = partial(learning.double_pass, trials, response="response", stimulus="stimulus", signal="signal")
+    found = estimate()
+    row = {"noise covered": covered(found, None, 1, ("low", "high"))}
+    if not flaw:
+        row["wider"] = wider(found, estimate(lapse=0, bias_by=False), ("low", "high"))
+    return row
+
+
+def quietly(experiment, *arguments):
+    warnings.simplefilter("ignore")
+    return experiment(*arguments)
+
+
+def rows(experiment, flaws, rng, study_sizes=(1, 5)):
+    """Give a row for clean data, one for each of the `flaws`, and one for them all together."""
+    together = {option: value for flaw in flaws.values() for option, value in flaw.items()}
+    for name, flaw in ({"none": {}} | flaws | {"mixed": together}).items():
+        for size in study_sizes:
+            jobs = (delayed(quietly)(experiment, size, flaw, own) for own in rng.spawn(N_OBSERVERS // size))
+            shares = (100 * pd.DataFrame(Parallel(-1)(jobs)).astype(float).mean()).round(1)
+            labels = {"flaw": name} | ({"observers": size} if len(study_sizes) > 1 else {})
+            yield labels | dict(shares) | {"wider": shares.get("wider", "")}
+
+
+def flawed_curves(rng):
+    flaws = {
+        "shifts": {"shift_sd": 0.5},
+        "slopes": {"stretch_sd": 0.25},
+        "overdispersion": {"overdispersion": 0.2},
+        "guessing": {"lapse": 0.2},
+        "false alarms": FALSE_ALARMS,
+        "falling": {"scales": -1},
+    }
+    return rows(curves, flaws, rng)
+
+
+def flawed_settings(rng):
+    flaws = {"shifts": {"shift_sd": 1}, "noise": {"stretch_sd": 0.25}, "guessing": {"lapse": 0.05}}
+    return rows(settings, flaws, rng)
+
+
+def flawed_choices(rng):
+    flaws = {
+        "shifts": {"shift_sd": 1},
+        "noise": {"stretch_sd": 0.25},
+        "overdispersion": {"overdispersion": 0.2},
+        "guessing": {"lapse": 0.2},
+        "false alarms": FALSE_ALARMS,
+        "falling": {"falls": True},
+    }
+    return rows(choices, flaws, rng)
+
+
+def flawed_blocks(rng):
+    flaws = {"shifts": {"session_sd": {"intercept": 1}}, "guessing": {"lapse": 0.1}, "offset": {"offset": 20}}
+    return rows(blocks, flaws, rng)
+
+
+def flawed_drift(rng):
+    flaws = {
+        "shifts": {"session_sd": {"intercept": 1}},
+        "jump": {"jumps": {1001: {"b": -3}}},
+        "guessing": {"lapse": 0.1},
+        "offset": {"offset": 20},
+    }
+    return rows(drift, flaws, rng, study_sizes=[1])
+
+
+def flawed_double_pass(rng):
+    flaws = {
+        "shifts, passes together": {"shift_sd": 0.7},
+        "shifts, passes apart": {"shift_sd": 0.7, "apart": True},
+        "guessing": {"lapse": 0.1},
+    }
+    return rows(double_pass, flaws, rng, study_sizes=[1])
+
+
+TABLES = [flawed_curves, flawed_settings, flawed_choices, flawed_blocks, flawed_drift, flawed_double_pass]

@@ -6,7 +6,7 @@ taken for clean by chance.
 """
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from cuewise._core.typing import Floats
 
@@ -27,5 +27,5 @@ def posterior_in_study(log_likelihood: Floats, prior: Floats, near_typical: Floa
 
     # An observer's prior is what all the others say of the study.
     mass = likelihood * (softmax(log_typical - log_evidence, axis=1) @ own_given_typical)
-    log_bayes_factor = logsumexp(log_typical) + highest.sum() - log_likelihood[:, 0].sum()
+    log_bayes_factor = np.logaddexp.reduce(log_typical) + highest.sum() - log_likelihood[:, 0].sum()
     return mass / mass.sum(axis=1, keepdims=True), float(log_bayes_factor)

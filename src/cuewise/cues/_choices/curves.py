@@ -134,11 +134,9 @@ class Curves:
 
     def scatter(self) -> Scatter:
         """Give the scatter of all the counts about their curves."""
-        parts = []
-        for index, counts in enumerate(self.counts):
-            cell = np.arange(counts.levels.size)
-            parts.append(self.residuals(index, cell, counts.trials, counts.successes, np.zeros_like(cell)).scatter)
-        return Scatter.total(parts)
+        curve = np.repeat(np.arange(len(self.counts)), np.diff(self.model.starts))
+        # Each curve has a shift and a stretch of its own, as a block would.
+        return self.residuals(0, np.arange(curve.size), self.model.trials, self._successes, curve).scatter
 
     def log_sigma_moments(self, index: int) -> tuple[float, float]:
         """Give the bias and the variance of one curve's log sigma.

@@ -25,7 +25,7 @@ _MOST_LOG_ODDS = 25
 
 _CHANCE_OF_NONE = 0.5  # before any data
 _LOG_SPREAD = 0.4  # of the rates of a study's typical observers
-_NEXT_TO_NONE, _DOUBT = 0.01, 0.45  # a rate is clear if the posterior chance of less than the first is under the second
+_NEXT_TO_NONE, _DOUBT = 0.01, 0.6  # a rate is clear if the posterior chance of less than the first is under the second
 _EASY, _FEWEST_EASY = 2.5, 0.04  # log odds, and the share of trials that must pass them
 _FEW = 0.05  # a rate, below which guessing has to fit better than varying noise does
 _CLEARLY_BETTER = 3.0  # in log likelihood

@@ -21,9 +21,10 @@ from cuewise.psychometric._engine.model import RATE_PRIORS
 # A Beta(a, b) prior on the lapse rate acts as a − 1 lapses and b − 1 attentive trials that are added to the data.
 _PRIOR_LAPSES = RATE_PRIORS["lapse"][0] - 1
 _PRIOR_ATTENTIVE = RATE_PRIORS["lapse"][1] - 1
-_OFTEN, _FEW_ATTENTIVE = 0.06, 0.5
+_OFTEN = 0.06  # a lapse rate, past which the prior keeps only a few of its attentive trials
+_FEW_ATTENTIVE = 0.5
 _FIRST_LAPSE = 0.02
-_BIASES = np.array([0.6, 0.68, 0.75, 0.82, 0.88, 0.94, 0.98])  # that are tried, or else their mirror images
+_BIASES = np.array([0.63, 0.85, 0.92, 0.98])  # that are tried beside three quarters, or else their mirror images
 _WORTH_A_SEARCH = 0.3  # a gain in log likelihood, at a bias of a quarter or three quarters
 _BIAS_PRECISION = 12.0  # that of a uniform distribution
 _FLATTEST = 1e-6  # the relative slope given to a simulated fit that comes out flat or reversed
@@ -136,16 +137,17 @@ class Probits:
         if highest < unbiased + _WORTH_A_SEARCH:
             return self, parameters
         biases = _BIASES if model.lapse_bias > 0.5 else 1 - _BIASES
-        highest, model, fitted = max(map(refit, biases), key=lambda fit: fit[0])
+        highest, model, fitted = max((highest, model, fitted), *map(refit, biases), key=lambda fit: fit[0])
         return (model, fitted) if highest > unbiased + 1 else (self, parameters)
 
     def _log_likelihood(self, successes: Floats, parameters: Floats) -> float:
-        p = self.probability(parameters)
+        p = np.clip(self.asymptotes.probability(ndtr(self.probit(parameters)), parameters[-1]), 1e-15, 1 - 1e-15)
         return float(successes @ np.log(p) + (self.trials - successes) @ np.log1p(-p))
 
     def probit(self, parameters: Floats) -> Floats:
         """Give each cell's linear predictor."""
-        return self._joint_design @ parameters[:-1]
+        coefficients = parameters[:-1].reshape(-1, self.design.shape[1])  # [regression, coefficient]
+        return np.vecdot(self.design, coefficients.repeat(self.starts[1:] - self.starts[:-1], axis=0))
 
     def probability(self, parameters: Floats) -> Floats:
         """Give the probability of success as [..., cell], from parameters that are [..., parameter]."""
