@@ -13,6 +13,7 @@ import pandas as pd
 
 from cuewise._core import errors, seeding
 from cuewise._table import as_table
+from cuewise._table.blocks import NAME_OF_BLOCKS
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -103,9 +104,13 @@ def _names_in(value: Any) -> Iterator[str]:
 
 
 def _digest(data_name: str, table: pd.DataFrame, options: dict[str, Any]) -> dict[str, str]:
-    """Of trials, cover only the columns that the call names, so that others may be added."""
+    """Of trials, cover only the columns that the call names and those of blocks, so that others may be added."""
     named = set(_names_in(_plain(options)))
-    places = [place for place, name in enumerate(table.columns) if repr(name) in named or data_name != "trials"]
+
+    def is_used(name: Any) -> bool:
+        return data_name != "trials" or repr(name) in named or bool(NAME_OF_BLOCKS.fullmatch(str(name).strip()))
+
+    places = [place for place, name in enumerate(table.columns) if is_used(name)]
     digest = hashlib.sha256()
     for place in places:
         values = table.iloc[:, place]

@@ -87,6 +87,7 @@ def add_cue_analysis(command: argparse.ArgumentParser, responses: str) -> Any:
     add("--reported", metavar="COLUMN", help="which cue the observer was asked about")
     add("--bias-by", nargs="+", metavar="COLUMN", help="columns whose values each have their own constant error")
     add_insistence(add, "bias-by", "keep one constant error, even if it moves between blocks")
+    add_insistence(add, "overdispersion", "take noise and counts not to vary between blocks")
     return add
 
 

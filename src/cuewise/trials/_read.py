@@ -10,6 +10,7 @@ import pandas as pd
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named, warn
 from cuewise._table import as_list, listing, unknown
+from cuewise._table.spellings import without_case
 from cuewise.trials import _formats
 from cuewise.trials._files import Source, find_files, shown_names
 from cuewise.trials._sheet import Options, Sheet, distinct, name_key, name_keys, tidy
@@ -144,16 +145,15 @@ def _require_columns(sheets: list[Sheet], asked: list[str]) -> list[str]:
 def _keep_rows(sheets: list[Sheet], name: str, wanted: list[Any]) -> list[Sheet]:
     """Keep the rows that have one of the `wanted` values in a column, and report any value that no row has."""
     is_found = np.zeros(len(wanted), bool)
-    cells: dict[Any, None] = {}  # the column's different cells, in order
+    cells = list(dict.fromkeys(cell for sheet in sheets for cell in distinct(sheet.column(name)).cells))
     kept = []
     for sheet in sheets:
         is_kept = np.zeros(len(sheet.cells), bool)
         for index, value in enumerate(wanted):
-            has_value = matches(sheet, name, value)
+            has_value = np.any([matches(sheet, name, spelt) for spelt in _spellings_of(value, cells)], axis=0)
             is_found[index] |= has_value.any()
             is_kept |= has_value
         kept.append(sheet._replace(cells=sheet.cells[is_kept]))
-        cells |= dict.fromkeys(distinct(sheet.column(name)).cells)
 
     unmatched = [value for value, found in zip(wanted, is_found, strict=True) if not found]
     problem = f"No row has {listing(unmatched)} in column {name!r}, which holds {listing(cells, 12)}."
@@ -161,14 +161,12 @@ def _keep_rows(sheets: list[Sheet], name: str, wanted: list[Any]) -> list[Sheet]
         raise ValueError(problem)
     if unmatched:
         warn(problem)
-    _warn_of_other_letter_case(name, list(cells), wanted)
     return kept
 
 
-def _warn_of_other_letter_case(name: str, cells: list[Any], wanted: list[Any]) -> None:
-    spellings = {str(tidy(value)) for value in wanted}
-    keys = name_keys(wanted) - {"true", "false"}  # which match as 1 and 0, in any letter case
-    left_out = [cell for cell in cells if isinstance(cell, str) and cell not in spellings and name_key(cell) in keys]
-    if left_out:
-        shown = listing(left_out, 6)
-        warn(f"Rows with {shown} in column {name!r} were left out, though only letter case sets them apart.")
+def _spellings_of(value: Any, cells: list[Any]) -> list[Any]:
+    """Give a value, and the cells that are the same label in another letter case."""
+    if not isinstance(value, str):
+        return [value]
+    key = without_case(str(tidy(value)))
+    return [value, *(cell for cell in cells if isinstance(cell, str) and without_case(cell) == key)]

@@ -76,12 +76,12 @@ CONDITIONS = Table(
         Column("slope", "number", "For settings, the slope on the target that the SD was divided by.", optional=True),
         *estimate("pse", "For choices, the point of subjective equality.", optional=True),
         *estimate("lapse", "For choices, the lapse rate.", optional=True),
-        Column("lapse_bias", "number", "The share of lapses on which the response is positive.", optional=True),
         DEVIANCE.if_given(),
         FIT_P_VALUE.if_given(),
         _LOG_SIGMA.if_given(),
         Column("growth", "number", "The slope of the log SD on the size of the conflict.", optional=True),
         Column("growth_p_value", "p_value", "Its one-sided test.", optional=True),
+        Column("lapse_bias", "number", "For choices, the share of lapses with the positive response.", optional=True),
     ],
 )
 TESTS = Table(

@@ -24,7 +24,7 @@ from cuewise.learning._features.guessing import checked_lapse
 
 MIN_PAIRS_PER_LEVEL = 15  # with fewer, each level's own mean absorbs the agreement
 _FEWEST_TRIALS = 40  # in a typical session, likewise
-_LEVEL = 0.05  # of the test for biases that move
+_LEVEL = 0.05  # of those tests
 _LEVELS_FOR_LAPSES = 3  # of the signal. Guessing shows only where easy levels can be compared with hard ones
 _EASY = 0.93  # the share of one response at an easy level
 
@@ -89,8 +89,8 @@ def double_pass(
     confidence : float, default 0.95
         The level of the profile-likelihood interval.
     lapse : "auto" or float, default "auto"
-        The share of trials on which an observer guesses. "auto" fits it if the signal has three or more levels, of
-        which one is easy. Otherwise guessing counts as internal noise.
+        The share of trials on which an observer guesses. "auto" fits it if the signal has three or more levels, and
+        one is easy or the guessing is clear. Otherwise guessing counts as internal noise.
     bias_by : str or list of str, optional
         The sessions, each of which gets a bias of its own if the bias is seen to move. By default they are any column
         named like "block" or "session". False keeps one bias.
@@ -197,16 +197,20 @@ def _likeliest_model(pairs: pd.DataFrame, lapse: str | float) -> tuple[Pairs, fl
         if special.chdtrc(n_sessions - 1, max(2 * (loss - moving_loss), 0)) < _LEVEL:
             model, best, loss = moving, moving_best, moving_loss
 
-    if lapse == "auto" and _could_show_guesses(pairs):
-        model = replace(model, fits_lapse=True)
-        best, loss = model.best_correlation()
+    if lapse == "auto" and pairs["level"].nunique() >= _LEVELS_FOR_LAPSES:
+        guessing = replace(model, fits_lapse=True)
+        guessing_best, guessing_loss = guessing.best_correlation()
+        # An easy level bounds the rate, so that allowing for it costs little. Without one, it has to be significant.
+        is_significant = special.chdtrc(1, max(2 * (loss - guessing_loss), 0)) / 2 < _LEVEL
+        if is_significant or _has_easy_level(pairs):
+            return guessing, guessing_best, guessing_loss
     return model, best, loss
 
 
-def _could_show_guesses(pairs: pd.DataFrame) -> bool:
+def _has_easy_level(pairs: pd.DataFrame) -> bool:
     n_positive = pairs["outcome"].map({0: 0, 1: 1, 2: 1, 3: 2})
     shares = n_positive.groupby(pairs["level"]).mean() / 2
-    return len(shares) >= _LEVELS_FOR_LAPSES and max(shares.max(), 1 - shares.min()) >= _EASY
+    return max(shares.max(), 1 - shares.min()) >= _EASY
 
 
 def _estimate(pairs: pd.DataFrame, options: _Options) -> Row:

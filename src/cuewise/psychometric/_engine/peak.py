@@ -101,8 +101,8 @@ class Probits:
             self.design,
             self.starts,
             self.is_padding.view(np.uint8),
-            self.trials,
-            successes,
+            self.trials / self.dispersion,  # so that the penalties weigh as they should against the data
+            successes / self.dispersion,
             fits_lapse,
             self.lapse_bias,
             _PRIOR_LAPSES,
@@ -142,7 +142,7 @@ class Probits:
 
     def _log_likelihood(self, successes: Floats, parameters: Floats) -> float:
         p = np.clip(self.asymptotes.probability(ndtr(self.probit(parameters)), parameters[-1]), 1e-15, 1 - 1e-15)
-        return float(successes @ np.log(p) + (self.trials - successes) @ np.log1p(-p))
+        return float(successes @ np.log(p) + (self.trials - successes) @ np.log1p(-p)) / self.dispersion
 
     def probit(self, parameters: Floats) -> Floats:
         """Give each cell's linear predictor."""
@@ -186,18 +186,19 @@ class Probits:
         return covariance
 
     def refits(self, parameters: Floats, n: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
-        """Simulate `n` data sets from these parameters, and fit each.
+        """Simulate `n` binomial data sets from these parameters, and fit each.
 
         Yield batches of successes, [data set, cell], with their fits, [data set, parameter]. A fit that does not
         converge counts at the best point that it reached.
         """
         p = self.probability(parameters)
         trials = self.trials.astype(np.int64)
+        binomial = replace(self, dispersion=1.0)
         batch_size = max(1, _CELLS_AT_ONCE // p.size)
         for n_done in range(0, n, batch_size):
             n_in_batch = min(batch_size, n - n_done)
             successes = rng.binomial(trials, p, (n_in_batch, p.size)).astype(float)
-            fitted, _ = self.fit(successes, parameters[:-1])
+            fitted, _ = binomial.fit(successes, parameters[:-1])
             yield successes, fitted
 
     def refitted_slopes(self, parameters: Floats, n: int, rng: np.random.Generator) -> Floats:

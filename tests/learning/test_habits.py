@@ -1,0 +1,88 @@
+"""Default weights and internal noise of observers who guess, or whose bias moves between sessions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+from scipy.special import expit
+
+from cuewise import learning
+from cuewise.learning._double_pass.likelihood import Pairs
+
+WEIGHTS = {"intercept": 0, "a": 4, "b": 2}
+COLUMNS = {"features": ["a", "b"], "response": "response", "observer": "observer", "random_state": 0}
+
+
+def simulated(**flaws):
+    return learning.simulate_drift(WEIGHTS, step_sd=0, n_observers=6, random_state=0, **flaws)
+
+
+def weights_of_a(trials, **options):
+    return learning.analyze_blocks(trials, **COLUMNS, n_references=0, **options).weights.query("feature == 'a'")
+
+
+@pytest.mark.parametrize(
+    ("flaw", "insisting"), [({"lapse": 0.1}, {"lapse": 0}), ({"session_sd": {"intercept": 2}}, {"bias_by": False})]
+)
+def test_a_habit_does_not_shrink_the_weights(flaw, insisting):
+    trials = simulated(**flaw)
+    found = weights_of_a(trials)
+    assert found["mean"].mean() == pytest.approx(4, abs=3.5 * found["sd"].mean() / np.sqrt(6))
+    assert weights_of_a(trials, **insisting)["mean"].mean() < 3.5
+
+
+def test_clean_observers_get_the_plain_model():
+    trials = simulated()
+    pd.testing.assert_frame_equal(weights_of_a(trials), weights_of_a(trials, lapse=0, bias_by=False))
+
+
+def test_guessing_does_not_shrink_drifting_weights():
+    trials = simulated(lapse=0.1)
+    result = learning.track_weights(trials, **COLUMNS)
+    means = result.weights.query("feature == 'a'").groupby("observer")["mean"].mean()
+    assert means.mean() == pytest.approx(4, abs=4 * means.sem())
+    assert result.observers["lapse"].mean() == pytest.approx(0.1, abs=4 * result.observers["lapse"].sem())
+    plain = learning.track_weights(trials, **COLUMNS, lapse=0)
+    assert plain.weights.query("feature == 'a'")["mean"].mean() < 3
+    assert result.observers["log_loss"].mean() < plain.observers["log_loss"].mean()
+
+
+def test_constant_weights_with_lapses_are_the_maximum_likelihood_ones():
+    trials = simulated(lapse=0.1).query("observer == 'sim1'")
+    X = np.column_stack([np.ones(len(trials)), trials[["a", "b"]]]) * (2 * trials[["response"]].to_numpy() - 1)
+    expected = optimize.minimize(lambda w: -np.log(0.05 + 0.9 * expit(X @ w)).sum(), [0, 4, 2]).x
+    found = learning.track_weights(trials, **COLUMNS, step_sd=0, lapse=0.1).weights.query("trial == 1")
+    np.testing.assert_allclose(found["mean"], expected, atol=0.01)
+
+
+def test_the_chances_of_a_pair_and_their_slopes():
+    design = np.array([[[1.0, 0]], [[1.0, 1]]])
+    pairs, parameters = Pairs(np.ones((1, 4)), design, True, np.zeros(3)), np.array([0.4, -0.9, 0.2])
+    p, jacobian = pairs._probabilities(parameters, 0.7)
+    signs = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
+    attentive = [
+        stats.multivariate_normal.cdf(s * [0.4, -0.5], cov=np.outer(s, s) * [[1, 0.7], [0.7, 1]]) for s in signs
+    ]
+    keeps = np.array([[0.9, 0.1], [0.1, 0.9]])
+    np.testing.assert_allclose(p[0], np.kron(keeps, keeps) @ attentive, atol=1e-4)
+    slopes = [(pairs._probabilities(parameters + step, 0.7)[0] - p) / 1e-7 for step in 1e-7 * np.eye(3)]
+    np.testing.assert_allclose(jacobian, np.dstack(slopes), atol=1e-5)
+
+
+@pytest.mark.parametrize("flaw", ["shifts within passes", "shifts between passes", "guessing"])
+def test_a_habit_is_not_internal_noise(flaw):
+    rng, stimulus = np.random.default_rng(0), np.tile(np.arange(8000), 2)
+    signal = np.array([0, 1, 5])[stimulus % 3]
+    session = np.arange(16000) // 8000 if flaw == "shifts between passes" else stimulus // 4000
+    evidence = signal + rng.normal(size=8000)[stimulus] + rng.normal(size=16000)
+    if flaw == "guessing":
+        evidence = np.where(rng.random(16000) < 0.15, rng.normal(size=16000), evidence)
+    else:
+        evidence += 1.5 * (session - 0.5)
+    trials = pd.DataFrame({"id": stimulus, "signal": signal, "session": session, "yes": evidence > 0})
+    columns = {"response": "yes", "stimulus": "id", "signal": "signal", "confidence": 0.999}
+    found, plain = (
+        learning.double_pass(trials, **columns, **more).iloc[0] for more in ({}, {"lapse": 0, "bias_by": False})
+    )
+    assert found["low"] < 1 < found["high"]
+    assert not plain["low"] < 1 < plain["high"]
