@@ -24,7 +24,8 @@ def test_posteriors_under_a_weak_prior_are_near_the_likelihoods(data, link):
 def test_sigmas_and_pses_of_choices(data):
     trials = data("heading-choices").query("observer == 'a'")
     columns = {"response": "right", "stimulus": "heading", "condition": ["condition", "coherence"]}
-    ours = cues.analyze_choices(trials, **columns, combined={}, intervals=1, lapse=0, **OPTIONS).conditions
+    plain = {"lapse": 0, "overdispersion": False}
+    ours = cues.analyze_choices(trials, **columns, combined={}, intervals=1, **plain, **OPTIONS).conditions
     assert len(ours) == 7
     for row in ours.itertuples():
         own = trials.groupby(columns["condition"]).get_group(row.condition)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import cuewise.psychometric as psychometric
     import cuewise.random as random
     import cuewise.reliability as reliability
+    from cuewise._analysis.effects.result import Effects  # noqa: F401
     from cuewise.cues._combiner.estimator import CueCombiner
     from cuewise.logistic import BayesianLogisticClassifier
     from cuewise.trials import read_trials
@@ -28,7 +29,12 @@ __all__ = [
 ]
 
 _UNSTARRED = ("logistic", "plot")  # `import *` must neither load an extra nor hide a user's own `logistic`
-_HOMES = {"BayesianLogisticClassifier": "logistic", "CueCombiner": "cues._combiner.estimator", "read_trials": "trials"}
+_HOMES = {
+    "BayesianLogisticClassifier": "logistic",
+    "CueCombiner": "cues._combiner.estimator",
+    "read_trials": "trials",
+    "Effects": "_analysis.effects.result",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -30,7 +30,7 @@ def analyze_sensitivity(
     return SensitivityResult(
         sensitivity=collect(SENSITIVITY, fits),
         exclusions=EXCLUSIONS.build(rows.exclusions()),
-        options={"analysis": "sensitivity", "confidence": confidence},
+        options={"analysis": "sensitivity", "confidence": confidence} | rows.names(),
         _notes=[note.stored() for note in notes_of(fits)],
         _observer_columns=rows.observer_columns(),
     )

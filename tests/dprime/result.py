@@ -6,9 +6,9 @@ from functools import partial
 import pandas as pd
 
 from cuewise._analysis.figures import Figure
+from cuewise._analysis.measured import MeasuredResult
 from cuewise._analysis.measures import Cell, Gaussian, Measure
 from cuewise._analysis.notes import NoteKind
-from cuewise._analysis.result import MeasuredResult
 from cuewise._analysis.tables import CONDITION, NOTE, OBSERVER, PLAIN_ENDS, Column, N, Table, estimate, exclusions
 from cuewise._analysis.text import Findings, Methods, left_out
 from cuewise._core.text import label_text
@@ -48,8 +48,7 @@ class SensitivityResult(MeasuredResult):
 
     def _cells(self, measure):
         return [
-            Cell(row.observer, {"condition": row.condition}, Gaussian(row.d_prime, row.se))
-            for row in self.sensitivity.itertuples()
+            Cell(row.observer, row.condition, Gaussian(row.d_prime, row.se)) for row in self.sensitivity.itertuples()
         ]
 
     def _findings(self):

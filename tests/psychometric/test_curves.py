@@ -79,14 +79,13 @@ def test_rates_are_fixed_shared_or_separate(trials):
     assert distinct(guess="shared", lapse="separate") == [4, 8]
 
 
-def test_the_group_s_contrast_is_a_t_test_of_the_observers(trials):
+def test_the_group_s_contrast_is_that_of_the_effects(trials):
     result = fit(trials)
     table = result.contrast("a", "b")
     assert table["observer"].isna().tolist() == [False] * 4 + [True]
-    test = stats.ttest_1samp(table["difference"][:4], 0)
-    assert table.iloc[4][["low", "high", "p_value"]].tolist() == pytest.approx(
-        [*test.confidence_interval(), test.pvalue]
-    )
+    columns = ["difference", "low", "high", "p_value"]
+    expected = result.effects("threshold", by="condition").contrast("condition", "a", "b")
+    assert table.iloc[4][columns].tolist() == pytest.approx(expected.iloc[0][columns].tolist())
     assert result.contrast("b", "a")["high"].to_numpy() == pytest.approx(-table["low"], abs=0.01)
     ratio = result.contrast("a", "b", measure="jnd", ratio=True)["ratio"][:4]
     assert ratio.to_numpy() == pytest.approx(np.divide(*result.parameters["jnd"].to_numpy().reshape(4, 2).T), rel=0.05)
@@ -132,7 +131,7 @@ def test_a_bad_curve_is_named_and_the_others_stand(trials, spoil, cause):
         result = fit(pd.concat([trials[~is_bad], spoil(trials[is_bad])]), log=True)
     assert result.thresholds()["threshold"].isna().tolist() == [False] * 3 + [True] + [False] * 4
     assert result.exclusions["n"].sum() == 240
-    assert "leaves out 1 observer" in result.contrast("a", "b")["note"].iloc[-1]
+    assert result.contrast("a", "b")["n_observers"].iloc[-1] == 3
     assert cause in " ".join(result.summary().split())
     if "wrong way" not in cause:  # alone, that is a curve that falls
         with pytest.raises(ValueError, match=f"{cause}|blank response"):

@@ -83,5 +83,5 @@ def test_no_headline_is_a_number_that_only_the_prior_sets():
     trials = judgements(lambda x: 0.5 + 0.002 * x, np.arange(-3, 4))
     with pytest.warns(UserWarning, match="do not bracket"):
         everyone, one = (fit_curves(rows, **COLUMNS, n_trials="n") for rows in (trials, trials.query("observer == 0")))
-    assert "median threshold was not bounded by the data" in " ".join(everyone.summary().split())
+    assert "mean JND was not bounded by the data" in " ".join(everyone.summary().split())
     assert f"JND over {one.parameters.jnd_low[0]:.3g}" in " ".join(one.summary().split())

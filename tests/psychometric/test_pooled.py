@@ -64,7 +64,7 @@ def test_pooling_finds_the_population_and_lessens_each_observer_s_error():
     population = pooled.contrast("b", "a").iloc[-1]
     assert abs(population["difference"] - 0.5) < population["high"] - population["low"] < 0.6
     assert population["n_observers"] == 20
-    assert "The population, condition a: threshold" in pooled.summary()
+    assert "The population, condition a: PSE" in pooled.summary()
 
 
 def test_pooling_needs_observers():

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from cuewise import _table
-from cuewise._analysis.contrasts import ObserverColumns
+from cuewise._analysis.measures import Names, ObserverColumns
 from cuewise._analysis.notes import Note, NoteKind, describe, of_kind
 from cuewise._analysis.tables import Row
 
@@ -18,10 +18,17 @@ class Contents:
 
     _made_by: ClassVar[str]  # the analysis, as a message names it
     _everyone: ClassVar[str | None]  # the table that lists every observer, fitted or not
+    _condition_word: ClassVar[str] = "condition"  # the column of its tables that holds a condition
 
     options: dict[str, Any]
     _notes: list[Row]  # each as `Note.stored` gives it
     _observer_columns: ObserverColumns  # as `TrialTable.observer_columns` gives them
+
+    def _names(self) -> Names:
+        """Give the user's own names. A result that was stored without them has only ours."""
+        factors = self.options.get("factors") or [self._condition_word]
+        observer = self.options.get("observer_names") or ["observer"]
+        return Names(factors, self._condition_word, observer, self._observer_columns)
 
     def _notes_of(self, *kinds: NoteKind) -> list[Note]:
         """Give the notes of these kinds, or all of them."""

@@ -1,16 +1,14 @@
 """Contrasts between two conditions, within observers and between groups of observers."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import combinations
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from cuewise import _table
-from cuewise._analysis.means import Mean
-from cuewise._analysis.measures import Cell, Gaussian
+from cuewise._analysis.measures import Cell, Gaussian, ObserverColumns
 from cuewise._analysis.tables import (
     N_OBSERVERS,
     NOTE,
@@ -23,10 +21,8 @@ from cuewise._analysis.tables import (
     numbers,
 )
 from cuewise._core.errors import OptionError, named
-from cuewise._core.text import plural
 
 Between: TypeAlias = str | Mapping[Any, Any] | pd.Series | None
-ObserverColumns: TypeAlias = dict[str, dict[Any, Any]]  # by column, each observer's value
 
 DIFFERENCE = Column("difference", "number", "The first condition less the second.", optional=True, ends=PLAIN_ENDS)
 RATIO = Column("ratio", "number", "The first condition over the second.", optional=True, ends=PLAIN_ENDS)
@@ -54,7 +50,7 @@ def evidence_in(cells: Iterable[Cell], condition: Hashable) -> dict[Any, Gaussia
     return {
         cell.observer: cell.evidence
         for cell in cells
-        if cell.levels["condition"] == condition and np.isfinite(cell.evidence.estimate)
+        if cell.condition == condition and isinstance(cell.evidence, Gaussian) and cell.evidence.is_known
     }
 
 
@@ -78,48 +74,18 @@ def observer_row(observer: Any, difference: Gaussian | None, alpha: float) -> Ro
     return row | {"difference": value, "low": value - margin, "high": value + margin, "p_value": p_value}
 
 
-def group_row(measured: Sequence[float], n_observers: int, alpha: float) -> Row:
-    """Test the differences that were `measured`, among all `n_observers`, by Student's t."""
-    mean = Mean.of(measured)
-    difference, low, high = mean.with_interval(alpha)
-    row: Row = {"observer": None, "difference": difference, "low": low, "high": high}
-    row |= {"p_value": mean.p_value(), "n_observers": len(measured)}
-    if n_lost := n_observers - len(measured):
-        row["note"] = f"leaves out {plural(n_lost, 'observer')} whose difference the data do not give"
-    return row
-
-
-def as_table(rows: list[Row], *, as_ratio: bool) -> pd.DataFrame:
-    """With `as_ratio`, the rows' differences are of logarithms."""
-    table = CONTRAST.build([{"difference": np.nan} | row for row in rows])
-    if not as_ratio:
-        return table
-    estimates = ["difference", *PLAIN_ENDS]
-    with np.errstate(over="ignore"):
-        table[estimates] = np.exp(table[estimates])
-    return table.rename(columns={"difference": "ratio"})
-
-
-class GroupComparison(NamedTuple):
-    group: Hashable
-    versus: Hashable  # None for a group's own mean
-    n_observers: int
-    mean: Mean
-
-
-def compare_groups(
-    values: Mapping[Any, float], group_of: Mapping[Any, Hashable], *, with_own_means: bool
-) -> Iterator[GroupComparison]:
-    """Set each group of two or more observers against each other, by Welch's test."""
-    members: dict[Hashable, list[float]] = {group: [] for group in group_of.values()}
-    for observer, value in values.items():
-        members[group_of[observer]].append(value)
-    means = {group: Mean.of(own) for group, own in members.items() if len(own) > 1}
-    if with_own_means:
-        for group, mean in means.items():
-            yield GroupComparison(group, None, len(members[group]), mean)
-    for one, other in combinations(means, 2):
-        yield GroupComparison(one, other, len(members[one]) + len(members[other]), means[one].less(means[other]))
+def as_table(rows: list[Row], group: Row | None, *, as_ratio: bool) -> pd.DataFrame:
+    """Lay out the observers' `rows`, and then any group's. With `as_ratio`, the observers' differences are of logs."""
+    name = "ratio" if as_ratio else "difference"
+    laid_out = []
+    for row in rows:
+        values = np.array([row.get(column, np.nan) for column in ("difference", *PLAIN_ENDS)])
+        with np.errstate(over="ignore"):
+            estimates = dict(zip((name, *PLAIN_ENDS), np.exp(values) if as_ratio else values, strict=True))
+        laid_out.append({column: value for column, value in row.items() if column != "difference"} | estimates)
+    if group is not None:
+        laid_out.append({"observer": None} | {column: group[column] for column in group.keys() & CONTRAST.columns})
+    return CONTRAST.build(laid_out)
 
 
 def grouping_columns(columns: ObserverColumns) -> ObserverColumns:

@@ -74,7 +74,7 @@ def _near_typical(n_kinds: int) -> Floats:
     log_excess = np.log(DISPERSIONS[1:] - 1)
     near = np.eye(DISPERSIONS.size)
     near[1:, 1:] = softmax(-(((log_excess - log_excess[:, None]) / _SPREAD) ** 2) / 2, axis=1)
-    return np.kron(near, np.eye(n_kinds))
+    return np.kron(near, np.eye(n_kinds)).astype(float)
 
 
 @cache

@@ -21,6 +21,7 @@ class Figure(NamedTuple):
     caption: str  # which is its alternative text too
     draw: Callable[[], Any]
     observer: Any = None  # in whose section it stands
+    is_overview: bool = False  # whether it stands in for a question, and so gives way to one that is asked
 
 
 def checked(result: Any, kind: type[C]) -> C:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cuewise._analysis.figures import Figure, file_suffixes
 from cuewise._analysis.tables import Column, View
-from cuewise._analysis.text import Findings, Methods
+from cuewise._analysis.text import Findings, Methods, summary
 from cuewise._core.text import label_text
 from cuewise._report.page import Excerpt, ObserverSection, Page
 from cuewise._report.pictures import Drawing
@@ -56,6 +56,9 @@ class Layout(NamedTuple):
             call=self.call,
         )
 
+    def summary(self) -> str:
+        return summary(self.findings, self.methods)
+
     def excerpt(self) -> Excerpt:
         """Give the top of the page, with its first table."""
         tables = self._observer_sections()[0].tables if len(self.observers) == 1 else self._group_tables()
@@ -73,7 +76,7 @@ class Layout(NamedTuple):
 
     def _drawings(self) -> Iterator[Drawing]:
         suffixes = file_suffixes(self.observers)
-        for name, caption, draw, observer in self.figures():
+        for name, caption, draw, observer, _ in self.figures():
             yield Drawing(name + suffixes.get(observer, ""), caption, draw, observer)
 
     def _group_tables(self) -> list[Shown]:

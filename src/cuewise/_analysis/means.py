@@ -60,3 +60,15 @@ class Mean(NamedTuple):
         """Give a mean of logarithms and its interval as ratios."""
         with np.errstate(over="ignore"):
             return np.exp(self.with_interval(alpha))
+
+
+def holm(p_values: Any) -> Floats:
+    """Adjust p-values by Holm's method, so that the chance of any false rejection among them is that of one test.
+
+    A test that could not be made is NaN, and does not count.
+    """
+    order = np.argsort(p_values, kind="stable")
+    ascending = np.asarray(p_values, float)[order]
+    n_tests_left = np.isfinite(ascending).sum() - np.arange(order.size)
+    adjusted = np.minimum(np.maximum.accumulate(ascending * n_tests_left), 1)
+    return np.asarray(adjusted[np.argsort(order)])

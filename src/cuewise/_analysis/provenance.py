@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise._core import errors, seeding
-from cuewise._table import as_table
+from cuewise._table import as_list, as_pandas, as_table
 from cuewise._table.blocks import NAME_OF_BLOCKS
 
 P = ParamSpec("P")
@@ -46,6 +46,20 @@ def recorded(analysis: Callable[P, R]) -> Callable[P, R]:
         return result
 
     return run
+
+
+def with_effects(call: dict[str, Any], measure: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Add a call of `effects`, with those of its `options` that were given, to the record of its analysis."""
+    if "code" not in call:
+        return call
+    words, inputs = [repr(measure)], call["inputs"]
+    for name, value in options.items():
+        if name == "observers" and value is not None:
+            words.append("observers=observers")
+            inputs = inputs | _digest(name, pd.DataFrame(as_pandas(value)).reset_index(), {})
+        elif value is not None and len(as_list(value)):
+            words.append(f"{name}={_spelt(value)}")
+    return call | {"code": f"{call['code']}\neffects = result.effects({', '.join(words)})", "inputs": inputs}
 
 
 def _code_and_inputs(function: str, arguments: dict[str, Any]) -> tuple[str, dict[str, str]]:

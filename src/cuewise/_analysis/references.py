@@ -1,5 +1,9 @@
 """The works that methods paragraphs cite."""
 
+BELL_2002 = (
+    "Bell, R. M., & McCaffrey, D. F. (2002). Bias reduction in standard errors for linear regression with multi-stage "
+    "samples. Survey Methodology, 28(2), 169–181."
+)
 ACERBI_2018 = (
     "Acerbi, L., Dokka, K., Angelaki, D. E., & Ma, W. J. (2018). Bayesian comparison of explicit and implicit causal "
     "inference strategies in multisensory heading perception. PLoS Computational Biology, 14(7), e1006110."

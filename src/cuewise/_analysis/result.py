@@ -1,19 +1,17 @@
 """What every result offers its readers, made from what its analysis declares."""
 
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pandas as pd
 
-from cuewise._analysis import contrasts, text
+from cuewise._analysis import text
 from cuewise._analysis.contents import Contents
 from cuewise._analysis.figures import Figure
 from cuewise._analysis.layout import Layout
-from cuewise._analysis.measures import Cell, Measure
 from cuewise._analysis.tables import Table, View
-from cuewise._core import checks
 from cuewise._core.storage import Stored
 from cuewise._report import page
 
@@ -107,49 +105,3 @@ class Result(Stored, Contents):
             confidence=self.options["confidence"],
             call=self.options["call"],
         )
-
-
-class MeasuredResult(Result):
-    """A result whose conditions can be compared. A subclass also gives `_measures` and `_cells`."""
-
-    _contrast_table: ClassVar[Table] = contrasts.CONTRAST  # the columns that `contrast` gives
-
-    def _measures(self) -> list[Measure]:
-        raise NotImplementedError
-
-    def _cells(self, measure: str) -> list[Cell]:
-        raise NotImplementedError
-
-    def _conditions(self) -> list[Any]:
-        return list(dict.fromkeys(cell.levels["condition"] for cell in self._cells(self.measure_names[0])))
-
-    @property
-    def measure_names(self) -> list[str]:
-        """What was measured in each observer and condition."""
-        return [measure.name for measure in self._measures()]
-
-    def contrast(self, a: Hashable, b: Hashable, *, measure: str | None = None) -> pd.DataFrame:
-        """Compare two conditions, in each observer and in the group.
-
-        Parameters
-        ----------
-        a, b : condition labels
-            The difference is `a` less `b`. A measure of scale gives their ratio.
-        measure : str, optional
-            One of `measure_names`; by default the first.
-
-        Returns
-        -------
-        DataFrame
-            A row for each observer. The last, whose observer is blank, is the group's mean with its t test.
-        """
-        measures = {one.name: one for one in self._measures()}
-        name = checks.one_of("measure", self.measure_names[0] if measure is None else measure, measures)
-        contrasts.require_pair(a, b, self._conditions())
-        cells, observers, alpha = self._cells(name), self._observer_labels(), 1 - self.options["confidence"]
-
-        found = contrasts.differences(contrasts.evidence_in(cells, a), contrasts.evidence_in(cells, b))
-        rows = [contrasts.observer_row(observer, found.get(observer), alpha) for observer in observers]
-        if len(observers) > 1:
-            rows.append(contrasts.group_row([one.estimate for one in found.values()], len(observers), alpha))
-        return contrasts.as_table(rows, as_ratio=measures[name].scale == "log")

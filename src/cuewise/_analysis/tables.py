@@ -66,6 +66,9 @@ class Table:
         given = {name for row in rows for name in row}
         return _frame(self._columns_for(given), rows)
 
+    def renamed(self, name: str) -> "Table":
+        return Table(name, self.doc, self.columns.values())
+
     def view(self, caption: str, columns: str) -> "View":
         """Choose columns for a report, by their names with spaces between."""
         return View(self, caption, [self.columns[name] for name in columns.split()])
@@ -93,6 +96,7 @@ class View(NamedTuple):
     caption: str
     columns: list[Column]
     with_observers: bool = False  # whether observers' rows stay, where there are rows for the group too
+    is_overview: bool = False  # as for a `Figure`
 
 
 def _frame(columns: list[Column], rows: Sequence[Row]) -> pd.DataFrame:
@@ -118,6 +122,7 @@ CONDITION = Column("condition", "label", "The condition.")
 N = Column("n", "count", "The trials behind the row.", heading="Trials")
 N_OBSERVERS = Column("n_observers", "count", "The observers behind the row.")
 P_VALUE = Column("p_value", "p_value", "The test's p-value.", heading="p")
+P_HOLM = Column("p_holm", "p_value", "That p-value, adjusted for the other tests by Holm's method.", heading="p, Holm")
 DF = Column("df", "count", "The test's degrees of freedom.")
 FLAG = Column("flag", "text", "Empty, unless there is no fit or an unreliable one.")
 NOTE = Column("note", "text", "Any caution about the row.")

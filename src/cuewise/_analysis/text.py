@@ -19,6 +19,9 @@ class Findings:
     cautions: list[str] = field(default_factory=list)  # each says what to do
     left_out: list[str] = field(default_factory=list)
     verdicts: dict[Any, str] = field(default_factory=dict)  # a word or two for each observer, to head their section
+    overview: list[str] = field(
+        default_factory=list
+    )  # those of the sentences that give way to a question that is asked
 
 
 @dataclass

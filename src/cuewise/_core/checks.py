@@ -52,6 +52,13 @@ def unless(name: str, other: str) -> Message:
     return Message(named(name), f", unless {other},")
 
 
+def units(given: Any) -> str | None:
+    """Check the units of a stimulus, which are only ever shown."""
+    if given is not None and not (isinstance(given, str) and len(given) <= 40):
+        raise OptionError(named("units"), f' must be a short text, such as "deg" or "ms"; got {given!r}.')
+    return given
+
+
 def one_of(name: str, value: T, allowed: Collection[Any]) -> T:
     """Require one of a few values."""
     if isinstance(value, np.ndarray) or value not in tuple(allowed):

@@ -28,6 +28,11 @@ def text(label: Hashable) -> str:
     return printable(label_text(label)).replace("$", r"\$")
 
 
+def with_units(name: str, units: str | None) -> str:
+    """Label an axis."""
+    return text(f"{name} ({units})" if units else name)
+
+
 def styles() -> Iterator[tuple[str, str]]:
     """Pair colours with markers, so that series differ in print too. The pairs repeat only after 42."""
     return zip(cycle(PALETTE), cycle(_MARKERS))

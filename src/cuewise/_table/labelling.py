@@ -153,6 +153,22 @@ def groups(table: pd.DataFrame, columns: Columns | None) -> tuple[Ints, list[Any
     return labels(table, columns)
 
 
+def numbers_in_order(codes: Ints, found: list[Any]) -> tuple[Ints, list[Any]]:
+    """Renumber labels so that numbers run from low to high, also within tuples. Other labels keep their order."""
+    columns = list(zip(*found, strict=True)) if all(isinstance(label, tuple) for label in found) else [tuple(found)]
+    keys = []
+    for parts in columns:
+        is_numeric = all(isinstance(part, int | float | None) for part in parts)
+        first_place = {part: place for place, part in reversed(list(enumerate(parts)))}
+        keys.append(
+            [-np.inf if part is None else part for part in parts] if is_numeric else [first_place[p] for p in parts]
+        )
+    if not any(isinstance(part, int | float) for parts in columns for part in parts):
+        return codes, found
+    order = np.lexsort(np.array(keys, float)[::-1])
+    return np.append(np.argsort(order), -1)[codes], [found[place] for place in order]
+
+
 def fixed_order(found: Sequence[Any]) -> Ints:
     """Give the positions that sort labels by their values alone.
 

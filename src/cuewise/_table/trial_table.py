@@ -12,7 +12,7 @@ from cuewise._core.typing import Bools, Floats, Ints, RandomState
 from cuewise._table.answers import positive_among, read_answers
 from cuewise._table.blocks import candidate_blocks
 from cuewise._table.columns import Columns, as_list, as_table, column, has_code, numeric
-from cuewise._table.labelling import groups, is_ordered, seeds_for
+from cuewise._table.labelling import groups, is_ordered, numbers_in_order, seeds_for
 from cuewise._table.observers import constant_columns
 from cuewise._table.spellings import lookalikes
 from cuewise._table.suspects import refuse_pooling
@@ -30,7 +30,8 @@ class TrialTable:
     """Arrays have an entry for each row of `table`.
 
     `observer` and `condition` hold places in the lists `observers` and `conditions`, or −1 for a blank. `counts` says
-    how many trials each row stands for. `kind` is what the user calls a condition here, such as "block".
+    how many trials each row stands for. `kind` is what the user calls a condition here, such as "block", and
+    `factors` are the columns that make one.
     """
 
     def __init__(
@@ -41,7 +42,10 @@ class TrialTable:
         self.observer, self.observers = groups(self.table, observer)
         self.condition, self.conditions = groups(self.table, condition)
         self.has_ordered_conditions = is_ordered(self.table, condition)
+        if kind == "condition" and not self.has_ordered_conditions:
+            self.condition, self.conditions = numbers_in_order(self.condition, self.conditions)
         self._observer_option = observer
+        self.factors = self._names(condition)
         self._reasons: dict[str, int] = {}  # each reason's code
         self._reason = np.full(len(self.table), -1)
         self.exclude(self.observer < 0, "blank observer")
@@ -188,6 +192,16 @@ class TrialTable:
     def seeds(self, random_state: RandomState) -> list[np.random.SeedSequence]:
         """Give each observer a seed, which does not depend on the order of the rows."""
         return seeds_for(self.observers, seeding.seed_sequence(random_state))
+
+    def names(self) -> dict[str, list[str]]:
+        """Give the names of the columns that made the conditions and the observers, for a result's options."""
+        return {"factors": self.factors, "observer_names": self._names(self._observer_option)}
+
+    def _names(self, columns: Columns | None) -> list[str]:
+        if columns is None or columns is False:
+            return []
+        is_one_name = isinstance(columns, tuple) and columns in self.table.columns
+        return [str(columns)] if is_one_name else [str(name) for name in as_list(columns)]
 
     def observer_columns(self) -> dict[str, dict[Any, Any]]:
         """Give the columns that describe observers, such as a group or an age, with each observer's value."""

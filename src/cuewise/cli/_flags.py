@@ -32,11 +32,24 @@ def add_files(command: argparse.ArgumentParser, responses: str = "the responses"
     add("--observer", nargs="+", metavar="COLUMN", help="the observers; `file` takes each file's name")
     add_insistence(add, "observer", "take all the trials as one observer's")
     add("--where", nargs="+", action="extend", metavar="COLUMN=A,B", help="keep only rows with one of these values")
+    add(
+        "--derive",
+        nargs="+",
+        action="extend",
+        metavar="NAME=EXPRESSION",
+        help="new columns, such as delta=test-standard",
+    )
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the numbers do not reveal it")
     add("--encoding", metavar="NAME", help="the text encoding, if it is not Unicode or Windows-1252")
     add("--sheet", metavar="NAME", help="the workbook's sheet")
     add("--variable", metavar="NAME", help="the MATLAB, R or JSON variable")
     add("--names", nargs="+", metavar="COLUMN", help="the columns' names, if the file has no header")
+    add = command.add_argument_group("effects across observers").add_argument
+    add("--by", nargs="+", metavar="COLUMN", help="factors: columns of the conditions, or ones that describe observers")
+    add("--observer-covariates", nargs="+", metavar="COLUMN", help="numbers that describe observers; or log(COLUMN)")
+    add("--observers", metavar="FILE", help="a table with a row for each observer")
+    add("--measure", metavar="NAME", help="what --by, --observer-covariates and --contrast are about, such as jnd")
+    add("--units", nargs="+", metavar="[COLUMN=]UNITS", help="the units of the stimulus, and of any covariates")
 
 
 def add_insistence(add: Any, option: str, help_text: str) -> None:

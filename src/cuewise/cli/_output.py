@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cuewise._analysis.tables import Table
+from cuewise._analysis.layout import Layout
 from cuewise._core.files import aside, move_in
 from cuewise._report.page import Page, render
 from cuewise._report.tables import as_csv
+from cuewise.cli._questions import Answers
 
 REPORT = "report.html"
 _RECORD = "record.json"
@@ -25,18 +26,22 @@ class Study(NamedTuple):
     name: str = ""  # which starts the names of its files
     subtitle: str = ""
     is_simulated: bool = False
-    contrasts: tuple[Table, pd.DataFrame] | None = None  # those that were asked for
+    answers: Answers | None = None  # to the questions that were asked
+
+    def layout(self) -> Layout:
+        layout: Layout = self.result._layout()
+        return layout if self.answers is None else self.answers.placed_in(layout)
+
+    def summary(self) -> str:
+        is_asked = self.answers is not None and bool(self.answers.effects or self.answers.sentences)
+        return self.layout().summary() if is_asked else str(self.result.summary())
 
     def page(self, call: dict[str, Any]) -> Page:
         """Lay out the study's report. `call` says how the command is repeated, in place of the library's call."""
-        layout = self.result._layout()
+        layout = self.layout()
         layout = layout._replace(call=layout.call | call)
         if self.subtitle:
             layout = layout._replace(title=f"{layout.title} ({self.subtitle})")
-        if self.contrasts is not None:
-            declared, rows = self.contrasts
-            views = (*layout.group_views, declared.whole_view(declared.doc))
-            layout = layout._replace(tables=layout.tables | {declared.name: rows}, group_views=views)
         prefix = f"{self.name}-" if self.name else ""
         return layout.page(prefix=prefix, is_simulated=self.is_simulated)
 
@@ -89,7 +94,7 @@ def write_studies(studies: list[Study], call: dict[str, Any], stage: Path) -> No
     for study, page in zip(studies, pages, strict=True):
         for name, table in page.downloads.items():
             write_table(table, stage / f"{page.prefix}{name}.csv")
-        (stage / f"{page.prefix}summary.txt").write_text(study.result.summary() + "\n", encoding="utf-8")
+        (stage / f"{page.prefix}summary.txt").write_text(study.summary() + "\n", encoding="utf-8")
         (stage / f"{page.prefix}methods.txt").write_text(page.methods + "\n", encoding="utf-8")
     (stage / REPORT).write_bytes(render(pages, stage))
 

@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cuewise import _table
 from cuewise.cli import _words
 from cuewise.cli._command import Typed
 from cuewise.trials import read_trials
+from cuewise.trials._read import read_and_select
 from cuewise.trials._sheet import name_key
 
 _HOW_TO_READ = ("decimal", "encoding", "sheet", "variable", "names")
+_SELECTED = "selected by where"
 
 
 def trials(options: Typed, *, numeric: Sequence[str], labels: Sequence[str] = ()) -> pd.DataFrame:
@@ -23,15 +26,25 @@ def trials(options: Typed, *, numeric: Sequence[str], labels: Sequence[str] = ()
     ]
     where = _words.pairs("where", options.pop("where", []))
     how = {name: options.pop(name) for name in _HOW_TO_READ if name in options}
-    table = read_trials(
+    # History is taken before any trial is left out, so its analysis is given the others too.
+    needs_all_trials = isinstance(options.get("history"), dict)
+    table, is_selected = read_and_select(
         options.pop("files"),
         columns=columns,
         where={column: _words.items(values) for column, values in where.items()},
         numeric=numeric,
         text=options.get("observer") or [],
         missed=options.get("missed", []),
+        derive=_words.pairs("derive", options.pop("derive", [])),
+        response=options["response"] if needs_all_trials else None,
         **how,
     )
+    if needs_all_trials and not is_selected.all():
+        observer, _ = _table.groups(table, options.get("observer"))
+        table = table.assign(**{_SELECTED: is_selected})[np.isin(observer, observer[is_selected])]
+        options["where"] = {_SELECTED: True}
+    elif not is_selected.all():
+        table = table[is_selected].reset_index(drop=True)
     for name in ("observer", *labels):
         if isinstance(options.get(name), list) and len(options[name]) == 1:
             options[name] = options[name][0]  # or its labels would be tuples of one
@@ -53,6 +66,13 @@ def has_column(options: Typed, name: str) -> bool:
     with warnings.catch_warnings(action="ignore"):  # the trials are read again, with their warnings
         table = read_trials(options["files"], **how)
     return name_key(name) in map(name_key, table.columns)
+
+
+def observers(path: str, observer: list[str]) -> pd.DataFrame:
+    """Read the table of observers. Their labels stay as typed, as those of the trials do."""
+    table = read_trials(path)
+    spelt = [name for name in table.columns if name_key(name) in map(name_key, [*observer, "observer"])]
+    return read_trials(path, text=spelt).iloc[:, :-1]  # without the file's own name
 
 
 # Cues
@@ -100,8 +120,10 @@ def feature_trials(options: Typed, *, labels: Sequence[str] = ()) -> pd.DataFram
     if all("=" in word and "," in word for word in columns):  # two intervals on one row
         options["features"] = {name: _words.items(pair) for name, pair in _words.pairs("features", columns).items()}
         columns = [column for pair in options["features"].values() for column in pair]
+    if any("=" in word for word in options.get("history", [])):
+        options["history"] = _words.history(options["history"])
     numeric = [*columns, *options["covariates"]]
-    table = trials(options, numeric=numeric, labels=["block", "category", "interval", "trial", *labels])
+    table = trials(options, numeric=numeric, labels=["block", "category", "interval", "trial", "session", *labels])
 
     if any(isinstance(word, str) for word in options.get("ideal", [])):  # weights for each block
         blocks = _table.groups(table, options.get("block", options.get("session")))[1]

@@ -33,18 +33,29 @@ def inputs(options: dict[str, Any]) -> list[Path]:
     if "pilot" in options:
         return [Path(options["pilot"])]
     if "files" in options:
-        return find_files(options["files"])
+        return find_files(options["files"]) + ([_observers_file(options)] if "observers" in options else [])
     return []
+
+
+def _observers_file(options: dict[str, Any]) -> Path:
+    file, *others = find_files(options["observers"])
+    if others:
+        raise ValueError("--observers takes one file.")
+    return file
 
 
 def describe(command: str, options: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Make the record to be written in `folder`. Its paths are relative to that, so that a project can be moved."""
+    if "observers" in options:  # whose file is the last of the inputs
+        plain_options = options | {"observers": _observers_file(options).name}
+    else:
+        plain_options = options
     return {
         "format": FORMAT,
         "cuewise": cuewise.__version__,
         "command": command,
         "random_state": options["random_state"],
-        "options": {name: value for name, value in options.items() if name not in _STORED_APART},
+        "options": {name: value for name, value in plain_options.items() if name not in _STORED_APART},
         "inputs": [{"path": _relative(path, folder), "sha256": _digest(path)} for path in inputs(options)],
     }
 
@@ -56,7 +67,10 @@ def call(record: dict[str, Any], files: list[Path]) -> dict[str, Any]:
     """
     digests = {name: entry["sha256"] for name, entry in zip(shown_names(files), record["inputs"], strict=True)}
     seed = record["random_state"]
-    line = _parser.as_command(record["command"], list(digests), record["options"] | {"seed": seed})
+    names, options = list(digests), record["options"] | {"seed": seed}
+    if "observers" in options:
+        options["observers"] = names.pop()
+    line = _parser.as_command(record["command"], names, options)
     code = f"# In the folder of this report:\ncuewise repeat record.json\n\n# That runs, in the inputs' folder:\n{line}"
     return {"code": code, "seed": seed, "inputs": digests}
 
@@ -80,7 +94,10 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
         if record["format"] == 1:
             options = _IMPLIED_IN_FORMAT_1.get(command, {}) | options
         digests = {(path.parent / entry["path"]).resolve(): entry["sha256"] for entry in record["inputs"]}
-        options |= _input_option(command, list(digests))
+        files = list(digests)
+        if "observers" in options:
+            options["observers"] = str(files.pop())
+        options |= _input_option(command, files)
         _parser.check_options(command, set(options))
     for file, digest in digests.items():
         _require_unchanged(file, digest)
@@ -96,7 +113,7 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
 def _refuse_malformed(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, IndexError) as error:
         raise ValueError(
             f"{path} is not a record that cuewise wrote ({error}). Pass the record.json from --out."
         ) from None

@@ -6,21 +6,19 @@ import sys
 from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from cuewise._analysis.tables import Column, Table
 from cuewise._core.extras import require
 from cuewise._core.text import printable
-from cuewise._table import listing
-from cuewise.cli import _output, _record, _words
+from cuewise.cli import _output, _record
 from cuewise.cli._command import Typed
 from cuewise.cli._output import Study
+from cuewise.cli._questions import Questions
 from cuewise.cli.commands import COMMANDS
 
 DEMO_SEED = 0
-_CONTRAST_FLAGS = ("between", "measure", "ratio")
 
 
 class _Outcome(NamedTuple):
@@ -75,9 +73,9 @@ def _run_demo(options: Typed) -> _Outcome:
 
 def _run_analysis(command: str, options: Typed) -> _Outcome:
     study = _study(command, options)
-    texts = [study.result.summary()]
-    if study.contrasts is not None:
-        _, contrasts = study.contrasts
+    texts = [study.summary()]
+    if study.answers is not None and study.answers.contrasts is not None:
+        _, contrasts = study.answers.contrasts
         shown = contrasts.assign(observer=contrasts["observer"].fillna("")) if "observer" in contrasts else contrasts
         texts.append(f"The contrasts that you asked for:\n{shown.to_string(index=False, float_format='{:.3g}'.format)}")
     texts.append(f"Seed: {options['random_state']}.")
@@ -86,10 +84,7 @@ def _run_analysis(command: str, options: Typed) -> _Outcome:
 
 def _study(name: str, options: Typed) -> Study:
     command, options = COMMANDS[name], deepcopy(options)
-    pairs = options.pop("contrast", [])
-    how = {flag: options.pop(flag) for flag in _CONTRAST_FLAGS if flag in options}
-    if how and not pairs:
-        raise ValueError(f"--{next(iter(how))} goes with --contrast.")
+    questions = Questions.taken_from(options)
     if "pilot" in options:
         pilot_command, pilot_options = _record.load(Path(options["pilot"]))
         if pilot_command not in command.pilots:
@@ -98,20 +93,4 @@ def _study(name: str, options: Typed) -> Study:
             )
         options["pilot"] = _study(pilot_command, pilot_options).result
     result = command.run(options)
-    return Study(result, contrasts=_contrasts(result, pairs, how) if pairs else None)
-
-
-def _contrasts(result: Any, pairs: list[list[str]], how: Typed) -> tuple[Table, pd.DataFrame]:
-    """Stack each --contrast's rows under its name, and give them with their declaration."""
-    own_columns = result._contrast_table.columns
-    labels = {} if "measure" in own_columns else {"measure": how.get("measure", result.measure_names[0])}
-    added = [Column(name, "text") for name in ("contrast", *labels)]
-    declared = Table("chosen_contrasts", "The contrasts asked for", [*added, *own_columns.values()])
-
-    conditions, parts = result._conditions(), []
-    for words in pairs:
-        if not (len(words) == 2 or (len(words) == 1 and "between" in how)):
-            raise ValueError(f"--contrast takes two conditions, or one with --between; got {listing(words)}.")
-        rows = result.contrast(*(_words.label("condition", word, conditions) for word in words), **how)
-        parts.append(rows.assign(contrast=" against ".join(words), **labels))
-    return declared, declared.build(pd.concat(parts, ignore_index=True))
+    return Study(result, answers=questions.answered(result))

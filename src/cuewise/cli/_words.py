@@ -78,8 +78,14 @@ def changes(words: list[str]) -> Any:
     return _trial_numbers(words)
 
 
-def _trial_numbers(words: list[str]) -> list[float]:
-    return [int(word) if word.isdecimal() else number("changes", word) for word in words]
+def _trial_numbers(words: list[str], flag: str = "changes") -> list[float]:
+    return [int(word) if word.isdecimal() else number(flag, word) for word in words]
+
+
+def history(words: list[str]) -> dict[str, float]:
+    return dict(
+        zip(pairs("history", words), _trial_numbers(list(pairs("history", words).values()), "history"), strict=True)
+    )
 
 
 def expand_ranges(words: list[str]) -> list[str]:

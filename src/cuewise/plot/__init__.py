@@ -5,6 +5,7 @@ from cuewise._core import extras
 
 extras.require("matplotlib", "Plotting")
 
+from cuewise._analysis.effects.figures import effects
 from cuewise.cues._models.figures import model_comparison, model_predictions, model_recovery, response_distributions
 from cuewise.cues._power.figures import power_curves
 from cuewise.cues._result.figures.curves import setting_errors, weights_by_conflict
@@ -25,6 +26,7 @@ __all__ = [
     "basis_images",
     "conflict_biases",
     "dot_products",
+    "effects",
     "efficiencies",
     "exemplars",
     "forest",

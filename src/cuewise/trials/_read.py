@@ -9,9 +9,11 @@ import pandas as pd
 
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named, warn
+from cuewise._core.typing import Bools
 from cuewise._table import as_list, listing, unknown
 from cuewise._table.spellings import without_case
 from cuewise.trials import _formats
+from cuewise.trials._derive import columns_used, with_derived
 from cuewise.trials._files import Source, find_files, shown_names
 from cuewise.trials._sheet import Options, Sheet, distinct, name_key, name_keys, tidy
 from cuewise.trials._values import Rule, convert, matches
@@ -30,6 +32,7 @@ def read_trials(
     variable: str | None = None,
     names: Sequence[str] | None = None,
     missed: Any = (),
+    derive: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """Read text, JSON, spreadsheet, MATLAB, R or Parquet files of trials into one table.
 
@@ -56,6 +59,10 @@ def read_trials(
         The columns' names, for a file that has no header or for a MATLAB matrix.
     missed : str or list of str, optional
         Words that stand for a missed trial among numbers, such as "late". They are kept, for the analysis to count.
+    derive : mapping, optional
+        New columns, in order, as in ``{"delta": "test - standard"}``. `where` may name them. An expression has
+        arithmetic, comparisons, ``log``, ``log10``, ``exp``, ``sqrt``, ``abs``, ``sign``, ``wrap(angle, period=360)``
+        and ``where(test, yes, no)``, up to 1,000 characters and 30 levels. Put backticks about a name with spaces.
 
     Returns
     -------
@@ -63,12 +70,51 @@ def read_trials(
         One row per trial. A last column, `file`, has each file's name without its extension; it is called
         `source_file` if the data have a `file` of their own.
     """
+    how: dict[str, Any] = {
+        "decimal": decimal,
+        "encoding": encoding,
+        "sheet": sheet,
+        "variable": variable,
+        "names": names,
+    }
+    table, is_selected = read_and_select(
+        source, columns=columns, where=where, numeric=numeric, text=text, missed=missed, derive=derive, **how
+    )
+    return table if is_selected.all() else table[is_selected].reset_index(drop=True)
+
+
+def read_and_select(
+    source: Source,
+    *,
+    columns: Sequence[str] | None,
+    where: Mapping[str, Any] | None,
+    numeric: Sequence[str] | None,
+    text: Sequence[str],
+    missed: Any,
+    derive: Mapping[str, str] | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    variable: str | None = None,
+    names: Sequence[str] | None = None,
+    response: str | None = None,
+) -> tuple[pd.DataFrame, Bools]:
+    """Read as `read_trials` does, and mark the rows that `where` selects.
+
+    Most others are dropped before their cells are read, since they may be no trials at all. Those that have a
+    `response` like the selected ones' are trials, and stay.
+    """
     checks.one_of("decimal", decimal, (None, ".", ","))
-    where = where or {}
+    derive = derive or {}
+    inputs, derived = columns_used(derive), name_keys(list(derive))
+    where_derived = {name: values for name, values in (where or {}).items() if name_key(name) in derived}
+    where = {name: values for name, values in (where or {}).items() if name not in where_derived}
     paths = find_files(source)
-    required = [] if columns is None else as_list(columns)
-    numeric_columns = [] if numeric is None else as_list(numeric)
-    text_columns = as_list(text)
+    required = (
+        [] if columns is None else [name for name in [*as_list(columns), *inputs] if name_key(name) not in derived]
+    )
+    numeric_columns = [] if numeric is None else [name for name in as_list(numeric) if name_key(name) not in derived]
+    text_columns = [name for name in as_list(text) if name_key(name) not in derived]
     asked = [str(name) for name in dict.fromkeys([*required, *where, *numeric_columns, *text_columns])]
     options = Options(
         asked=[name for name in asked if name_key(name) != "file"],  # which is added to the file's own columns
@@ -82,8 +128,13 @@ def read_trials(
 
     sheets, file_column = _read_sheets(paths, asked, options)
     present = _require_columns(sheets, asked)
+    selected = sheets
     for name, values in where.items():
-        sheets = _keep_rows(sheets, name, as_list(values))
+        selected = _keep_rows(selected, name, as_list(values))
+    sheets = selected if response is None else _with_other_trials(sheets, selected, response, as_list(missed))
+    is_selected = np.concatenate(
+        [own.cells.index.isin(kept.cells.index) for own, kept in zip(sheets, selected, strict=True)]
+    )
 
     # Each rule overrides those before it.
     rules: dict[str, Rule] = dict.fromkeys(present, "any")
@@ -95,8 +146,29 @@ def read_trials(
 
     missed_words = {str(tidy(word)) for word in as_list(missed)}
     data_columns = [name for name in present if name != file_column]
-    table = {name: convert(sheets, name, rules[name], missed_words) for name in [*data_columns, file_column]}
-    return pd.DataFrame(table, copy=False)
+    converted = {name: convert(sheets, name, rules[name], missed_words) for name in [*data_columns, file_column]}
+    table = pd.DataFrame(converted, copy=False)
+    if derive:
+        table = with_derived(table, derive)[[*data_columns, *derive, file_column]]
+    for name, values in where_derived.items():
+        column = next(table[own] for own in derive if name_key(own) == name_key(name))
+        is_selected &= np.isclose(column.to_numpy()[:, None], pd.to_numeric(as_list(values), errors="coerce")).any(
+            axis=1
+        )
+        if not is_selected.any():
+            raise ValueError(f"No row has {listing(as_list(values))} in column {name!r}.")
+    return table, is_selected
+
+
+def _with_other_trials(sheets: list[Sheet], selected: list[Sheet], response: str, missed: list[Any]) -> list[Sheet]:
+    given = [cell for sheet in selected for cell in distinct(sheet.column(response)).cells if cell not in (None, "")]
+    kept = []
+    for sheet, own in zip(sheets, selected, strict=True):
+        has_response = [matches(sheet, response, value) for value in dict.fromkeys([*given[:100], *missed])]
+        kept.append(
+            sheet._replace(cells=sheet.cells[np.any([sheet.cells.index.isin(own.cells.index), *has_response], axis=0)])
+        )
+    return kept
 
 
 def _checked_names(names: Sequence[str] | None) -> list[str] | None:
@@ -161,12 +233,23 @@ def _keep_rows(sheets: list[Sheet], name: str, wanted: list[Any]) -> list[Sheet]
         raise ValueError(problem)
     if unmatched:
         warn(problem)
+    _warn_of_other_letter_case(name, cells, wanted)
     return kept
 
 
 def _spellings_of(value: Any, cells: list[Any]) -> list[Any]:
     """Give a value, and the cells that are the same label in another letter case."""
-    if not isinstance(value, str):
+    if not isinstance(value, str) or tidy(value) not in cells:  # one that no row has is reported
         return [value]
     key = without_case(str(tidy(value)))
     return [value, *(cell for cell in cells if isinstance(cell, str) and without_case(cell) == key)]
+
+
+def _warn_of_other_letter_case(name: str, cells: list[Any], wanted: list[Any]) -> None:
+    """Name cells such as "a" beside "A", which may be meant to differ."""
+    spellings = {str(tidy(spelt)) for value in wanted for spelt in _spellings_of(value, cells)}
+    keys = name_keys(wanted) - {"true", "false"}  # which match as 1 and 0, in any letter case
+    left_out = [cell for cell in cells if isinstance(cell, str) and cell not in spellings and name_key(cell) in keys]
+    if left_out:
+        shown = listing(left_out, 6)
+        warn(f"Rows with {shown} in column {name!r} were left out, though only letter case sets them apart.")

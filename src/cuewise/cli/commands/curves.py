@@ -17,8 +17,6 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--n-trials", metavar="COLUMN", help="trials that each row stands for; the response is then a count")
     add("--level", type=float, metavar="P", help="the probability at the threshold (default 0.75)")
     _flags.add_contrast(add)
-    measures = ["threshold", "midpoint", "location", "scale", "slope", "jnd"]
-    add("--measure", choices=measures, help="what each --contrast compares (default threshold)")
     add("--ratio", action=argparse.BooleanOptionalAction, help="give each --contrast as a ratio")
     _flags.add_confidence(add)
     add = command.add_argument_group("model").add_argument

@@ -13,7 +13,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--session", nargs="+", metavar="COLUMN", help="the sessions, at whose start the weights may step further")
     add("--changes", nargs="+", metavar="TRIAL", help="where the task changed: trials, OBSERVER=TRIAL,..., or a column")
     add("--step-sd", nargs="+", metavar="[FEATURE=]SD", help="fixed step SDs; the others are learned")
-    add("--history", nargs="+", choices=["choice", "stimulus", "reward"], help="add terms for the previous trial")
+    add("--history", nargs="+", metavar="COLUMN=N", help="terms for N past trials; or choice, stimulus and reward")
     add("--block", nargs="+", metavar="COLUMN", help="the blocks that --ideal names, if they are not the sessions")
     add("--lapse", type=float, metavar="RATE", help="a fixed rate of guessing (default: fitted, if it is clear)")
 
@@ -26,7 +26,7 @@ def run(options: Typed) -> Any:
     if words := options.get("step_sd"):
         is_one_for_all = len(words) == 1 and "=" not in words[0]
         options["step_sd"] = _words.number("step-sd", words[0]) if is_one_for_all else _words.numbers("step-sd", words)
-    labels = ["session", "changes"] if isinstance(options.get("changes"), str) else ["session"]
+    labels = ["changes"] if isinstance(options.get("changes"), str) else []
     trials = _reading.feature_trials(options, labels=labels)
     return cuewise.learning.track_weights(trials, **options)
 

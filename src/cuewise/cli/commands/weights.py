@@ -16,6 +16,9 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--block", nargs="+", metavar="COLUMN", help="the blocks")
     add("--bias-by", nargs="+", metavar="COLUMN", help="sessions within a block (default: found by name)")
     _flags.add_insistence(add, "bias-by", "keep one bias in a block, even if it moves between sessions")
+    add("--history", nargs="+", metavar="COLUMN=N", help="add features for a column's N past trials")
+    add("--session", nargs="+", metavar="COLUMN", help="where --history starts afresh (default: found by name)")
+    _flags.add_contrast(add)
     add("--n-references", type=int, metavar="N", help="fits of each reference observer per block (default 5)")
     add = command.add_argument_group("model").add_argument
     add("--prior", choices=["normal", "student-t", "smooth", "ridge", "horseshoe"], help="default normal")

@@ -54,6 +54,7 @@ def analyze_choices(
     bias_by: Columns | None = None,
     guess: float | None = None,
     overdispersion: bool | str = "auto",
+    units: str | None = None,
 ) -> CueResult:
     """Test whether, and how well, observers combined cues, from their binary choices.
 
@@ -97,6 +98,8 @@ def analyze_choices(
     overdispersion : "auto" or False, default "auto"
         "auto" widens intervals and tests as far as the study's counts vary more than binomial ones do, within blocks
         and between them. False insists that they are binomial.
+    units : str, optional
+        The units of the stimulus, for sentences and figures.
 
     Returns
     -------
@@ -169,13 +172,14 @@ def analyze_choices(
         "guess": guess,
         "bias_by": None if bias_by is False else bias_by,
         "reported": reported,
+        "units": checks.units(units),
         "lapse_bias": fits_bias,
         "overdispersion": False if noise is None else "auto",
     }
     return analyse(
         Study(rows.design, rules, analysis.measure, noise),
         observers,
-        options | rows.conflict_options(),
+        options | rows.conflict_options() | rows.names(),
         verbose=verbose,
         known_rows={"exclusions": rows.exclusions(rows.set_aside)},
         observer_columns=rows.observer_columns(),

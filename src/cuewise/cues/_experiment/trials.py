@@ -202,6 +202,7 @@ class CueTrials(TrialTable):
                 new_members[new_label] = members[label]
         self.design = Design.from_labels(new_labels, new_members)
         self.condition = new_condition
+        self.factors = [*self.factors, str(reported)]
 
     def size_conflicts(self, max_conflict: float | None) -> None:
         """Decide which trials measure each combination's SD. Call this once no more rows are to be excluded.

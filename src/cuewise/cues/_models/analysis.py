@@ -57,6 +57,7 @@ def compare_models(
     n_jobs: int | None = None,
     random_state: RandomState = None,
     verbose: Verbose = "auto",
+    units: str | None = None,
 ) -> ModelResult:
     """Fit rival models of what each observer does with two cues in conflict, and compare them.
 
@@ -107,6 +108,8 @@ def compare_models(
         The seed of the folds and of the group's sampling. The fits are deterministic.
     verbose : bool or "auto", default "auto"
         Whether to show a progress bar.
+    units : str, optional
+        The units of the targets, for the sentences and figures of `effects`.
 
     Returns
     -------
@@ -129,12 +132,12 @@ def compare_models(
 
     seed_of_folds, seed_of_group = seeding.seed_sequence(random_state).spawn(2)
     seeds = _table.seeds_for(rows.observers, seed_of_folds)
-    units = [
+    observers = [
         Unit({"observer": label}, cells, seed)
         for label, cells, seed in zip(rows.observers, cells_by_observer, seeds, strict=True)
     ]
     rivals = Rivals(names, space, search_options, score)
-    fitted = fit_everyone(units, rivals, n_jobs=n_jobs, verbose=verbose)
+    fitted = fit_everyone(observers, rivals, n_jobs=n_jobs, verbose=verbose)
     evidence = group_evidence(fitted, score)
     group, families = group_tables(evidence, names, confidence, seeding.generator(seed_of_group))
     for index, one in enumerate(fitted):
@@ -158,6 +161,8 @@ def compare_models(
         "fixed": {name: float(value) for name, value in (fixed or {}).items()},
         "bounds": {name: (float(low), float(high)) for name, (low, high) in (bounds or {}).items()},
         "score": score,
+        "units": checks.units(units),
+        "observer_names": rows.names()["observer_names"],
         **search_options._asdict(),
     }
     parts = [as_rows(one, rivals) for one in fitted]

@@ -3,17 +3,20 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
+from cuewise._analysis.effects.question import Question
 from cuewise._analysis.figures import Figure
-from cuewise._analysis.result import Result
+from cuewise._analysis.measured import MeasuredResult
+from cuewise._analysis.measures import Cell, Measure
 from cuewise._analysis.text import Findings, Methods
 from cuewise._core import seeding
 from cuewise._core.progress import Verbose
 from cuewise._core.text import plural
 from cuewise._core.typing import RandomState
-from cuewise.cues._models import migrations, text
+from cuewise.cues._models import measures, migrations, text
 from cuewise.cues._models.recovery import recover
 from cuewise.cues._models.responses import mean_responses
 from cuewise.cues._models.tables import (
@@ -30,7 +33,7 @@ from cuewise.cues._models.tables import (
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ModelResult(ModelTables, Result, home="cuewise.cues"):
+class ModelResult(ModelTables, MeasuredResult, home="cuewise.cues"):
     """Rival models of each observer, and their standing in the group.
 
     Attributes
@@ -131,6 +134,21 @@ class ModelResult(ModelTables, Result, home="cuewise.cues"):
             self._confusion().rename_axis(columns=None).reset_index() if len(self.recovered) else RECOVERY.build()
         )
         return {"predictions": self.predict(), "recovery": recovery}
+
+    def _measures(self) -> list[Measure]:
+        return measures.measures(self)
+
+    def _cells(self, measure: str) -> list[Cell]:
+        return measures.cells(self, self._measure_named(measure))
+
+    def _question(self, measure: str, question: Question) -> Question:
+        return measures.with_model(self, measure, question)
+
+    def _usual_measures(self) -> list[str]:
+        return ["p_common"] if "p_common" in self.measure_names else self.measure_names[:1]
+
+    def _conditions(self) -> list[Any]:
+        return list(self.options["models"])
 
     def _findings(self) -> Findings:
         return text.findings(self)

@@ -109,6 +109,7 @@ EXCLUSIONS = exclusions()
 class ModelTables(Contents):
     _made_by = "cues.compare_models"
     _everyone = "fits"
+    _condition_word = "model"
 
     fits: pd.DataFrame
     parameters: pd.DataFrame

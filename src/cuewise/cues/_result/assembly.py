@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cuewise._analysis.contrasts import ObserverColumns, grouping_columns
+from cuewise._analysis.contrasts import grouping_columns
 from cuewise._analysis.fitting import ObserverFit, Unit, fit_each, notes_of, rows_of
+from cuewise._analysis.measures import Names, ObserverColumns
 from cuewise._analysis.tables import Row
 from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
@@ -61,7 +62,7 @@ def analyse(
 
     rows = {table.name: (known_rows or {}).get(table.name, []) + rows_of(table, fits) for table in tables.ALL}
     if len(observers) > 1:
-        rows |= group_rows(rows, design.members(), protocol.alpha)
+        rows |= group_rows(rows, design.members(), Names(options.get("factors") or ["condition"]), protocol.alpha)
     rows["observer_groups"] = [
         {"observer": observer, "column": name, "group": group}
         for name, groups in grouping_columns(observer_columns or {}).items()

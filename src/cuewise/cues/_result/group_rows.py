@@ -1,7 +1,7 @@
 """The group's tables, from its observers' rows.
 
-Observers are the sampling unit: each gives one number to a test of the group. SDs and efficiencies are averaged as
-logarithms. Throughout, `members` maps each combined condition to its cues.
+Means are the population's, as `effects` gives them. SDs and efficiencies are averaged as logarithms.
+Throughout, `members` maps each combined condition to its cues.
 """
 
 from collections import defaultdict
@@ -11,13 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from cuewise._analysis.effects.comparisons import Conditions
 from cuewise._analysis.means import Mean, Tail
+from cuewise._analysis.measures import Measure, Names
 from cuewise._analysis.tables import Row, with_interval
 from cuewise._core.typing import Floats
 from cuewise.cues._experiment.design import counterpart
+from cuewise.cues._result.measures import cells_of, weight_of
 from cuewise.cues._result.observer_rows import unless_mixed
 from cuewise.cues._verdicts.combinations import LOG_NAMES, with_holm
-from cuewise.cues._verdicts.group import GroupOutcome, equal_means, group_tests
+from cuewise.cues._verdicts.group import GroupOutcome, equal_means, tests_of_means
 from cuewise.cues._verdicts.inference import calibrated_verdict
 
 # The names of the checks, as they stand in the table.
@@ -28,16 +31,40 @@ WEIGHT_CHANGES = "weight changes with the conflict"
 NOISE_GROWS = "noise grows with the target"
 
 
-def group_rows(tables: Mapping[str, list[Row]], members: Mapping[Any, Any], alpha: float) -> dict[str, list[Row]]:
+class _Means:
+    """The population's means of the columns of some rows, whose errors are `like` those of one of their estimates."""
+
+    def __init__(self, rows: list[Row], like: str, names: Names, alpha: float) -> None:
+        self._rows, self._like, self._names, self._confidence = rows, like, names, 1 - alpha
+        self._fitted: dict[str, Conditions] = {}
+
+    def of(self, column: str) -> Conditions:
+        if column not in self._fitted:
+            cells = cells_of(self._rows, column, self._like, self._confidence)
+            self._fitted[column] = Conditions(cells, self._names, Measure(column), self._confidence)
+        return self._fitted[column]
+
+
+def group_rows(
+    tables: Mapping[str, list[Row]], members: Mapping[Any, Any], names: Names, alpha: float
+) -> dict[str, list[Row]]:
     """Give the rows of each of the group's tables, from the rows of the observers' `tables`."""
     tables = _sorted_by_condition(tables, members)
     by_condition = _measured_groups(tables["conditions"], "sigma", by=["condition"])
     by_combination = _groups(tables["combinations"], by=["condition"])
     by_cue = _measured_groups(tables["weights"], "observed", by=["condition", "cue"])
 
-    conditions = [_condition_row(rows, alpha) for rows in by_condition]
-    combinations = with_holm([_combination_row(rows, alpha) for rows in by_combination if len(rows) > 1])
-    weights = [_weight_row(rows, alpha) for rows in by_cue]
+    sigmas = _Means(tables["conditions"], "sigma", names, alpha)
+    efficiencies = _Means(tables["combinations"], "efficiency", names, alpha)
+    by_weight = defaultdict(list)
+    for row in tables["weights"]:
+        difference = row.get("observed", np.nan) - row.get("predicted_unbiased", np.nan)
+        by_weight[weight_of(row, members)].append(row | {"difference": difference})
+    weight_means = {name: _Means(rows, "weight", names, alpha) for name, rows in by_weight.items()}
+
+    conditions = [_condition_row(rows, sigmas, alpha) for rows in by_condition]
+    combinations = with_holm([_combination_row(rows, efficiencies, alpha) for rows in by_combination if len(rows) > 1])
+    weights = [_weight_row(rows, weight_means[weight_of(rows[0], members)], alpha) for rows in by_cue]
     checks = _checks_between_combinations(tables, members) + _checks_of_slopes(tables)
     group_tables = {
         "group_conditions": conditions,
@@ -46,9 +73,11 @@ def group_rows(tables: Mapping[str, list[Row]], members: Mapping[Any, Any], alph
         "group_checks": checks,
     }
 
-    by_observer = _groups(tables["combinations"], by=["observer"])
-    if len(by_observer) > 1:
-        group_tables["group"] = _pooled_test_rows(by_observer, combinations, _agreement_p_value(checks), alpha)
+    if combinations:
+        n_observers = len(_groups(tables["combinations"], by=["observer"]))
+        group_tables["group"] = _pooled_test_rows(
+            efficiencies, n_observers, combinations, _agreement_p_value(checks), alpha
+        )
     return group_tables
 
 
@@ -91,20 +120,19 @@ def _verdict(tests: dict[str, GroupOutcome]) -> str:
 
 
 def _pooled_test_rows(
-    by_observer: list[list[Row]], combinations: list[Row], agreement_p_value: float, alpha: float
+    means: _Means, n_observers: int, combinations: list[Row], agreement_p_value: float, alpha: float
 ) -> list[Row]:
-    """Give a row for each test of the group, on each observer's mean over their combinations."""
-    log_indices = []
-    for rows in by_observer:
-        log_indices.append({test: _values(rows, f"log_{index}").mean() for test, index in LOG_NAMES.items()})
-    tests = group_tests(log_indices, alpha)
+    """Give a row for each test of the group, on the mean over the combinations."""
+    overall = {test: means.of(f"log_{index}").overall() for test, index in LOG_NAMES.items()}
+    tests = tests_of_means(overall, alpha)
     shared = {
-        "n_observers": len(by_observer),
-        "df": len(by_observer) - 1,
+        "n_observers": n_observers,
         "verdict": unless_mixed(_verdict(tests), agreement_p_value, combinations, alpha),
     }
     return [
-        shared | test.outcome._asdict() | {"test": name, "low": test.low, "high": test.high, "t": test.t}
+        shared
+        | test.outcome._asdict()
+        | {"test": name, "low": test.low, "high": test.high, "t": test.t, "df": round(overall[name].df, 6)}
         for name, test in tests.items()
     ]
 
@@ -116,25 +144,29 @@ def _agreement_p_value(checks: list[Row]) -> float:
     return np.nan
 
 
-def _condition_row(rows: list[Row], alpha: float) -> Row:
+def _condition_row(rows: list[Row], means: _Means, alpha: float) -> Row:
     """Summarise the observers' SDs in one condition. The estimate is their geometric mean."""
     sigmas = _values(rows, "sigma")
-    log_sigma = Mean.of(_values(rows, "log_sigma"))
+    log_sigma = means.of("log_sigma").estimate(rows[0]["condition"])
     row = {"condition": rows[0]["condition"], "n_observers": len(rows)}
     row |= with_interval("sigma", log_sigma.as_ratio(alpha))
     row |= {"sigma_mean": sigmas.mean(), "sigma_median": np.median(sigmas)}
     return row
 
 
-def _combination_row(rows: list[Row], alpha: float) -> Row:
+def _combination_row(rows: list[Row], means: _Means, alpha: float) -> Row:
     """Test the observers in one combination, against the optimal prediction and against the best cue."""
-    log_indices = []
-    for observer_row in rows:
-        log_indices.append({test: observer_row[f"log_{index}"] for test, index in LOG_NAMES.items()})
-    tests = group_tests(log_indices, alpha)
+    condition = rows[0]["condition"]
+    excesses = {test: means.of(f"log_{index}").estimate(condition) for test, index in LOG_NAMES.items()}
+    tests = tests_of_means(excesses, alpha)
     optimal, benefit = tests["optimal"], tests["benefit"]
 
-    row = {"condition": rows[0]["condition"], "n_observers": len(rows), "df": len(rows) - 1, "verdict": _verdict(tests)}
+    row = {
+        "condition": condition,
+        "n_observers": len(rows),
+        "df": round(excesses["optimal"].df, 6),
+        "verdict": _verdict(tests),
+    }
     row |= with_interval("efficiency", (optimal.outcome.statistic, optimal.low, optimal.high))
     row |= {"optimal_t": optimal.t, "optimal_p_value": optimal.outcome.p_value}
     row |= with_interval("benefit", (benefit.outcome.statistic, benefit.low, benefit.high))
@@ -148,23 +180,23 @@ def _combination_row(rows: list[Row], alpha: float) -> Row:
     row |= with_interval("predicted_sigma", log_predicted_sigma.as_ratio(alpha))
 
     if "log_over_summation" in rows[0]:
-        log_over_summation = Mean.of(_values(rows, "log_over_summation"))
+        log_over_summation = means.of("log_over_summation").estimate(condition)
         row |= with_interval("summation_ratio", 100 * log_over_summation.as_ratio(alpha))
         row["summation_p_value"] = log_over_summation.p_value()
     return row
 
 
-def _weight_row(rows: list[Row], alpha: float) -> Row:
-    """Compare the observers' weights for one cue with their optimal ones, by a paired t test."""
-    observed = _values(rows, "observed")
-    predicted = _values(rows, "predicted_unbiased")
-    difference = Mean.of(observed - predicted)
+def _weight_row(rows: list[Row], means: _Means, alpha: float) -> Row:
+    """Compare the observers' weights for one cue with their optimal ones."""
+    observed, predicted, difference = (
+        means.of(column).estimate(rows[0]["condition"]) for column in ("observed", "predicted_unbiased", "difference")
+    )
     row = {"condition": rows[0]["condition"], "cue": rows[0]["cue"], "n_observers": len(rows)}
-    row |= with_interval("observed", Mean.of(observed).with_interval(alpha))
-    row |= with_interval("predicted", Mean.of(predicted).with_interval(alpha))
+    row |= with_interval("observed", observed.with_interval(alpha))
+    row |= with_interval("predicted", predicted.with_interval(alpha))
     row |= with_interval("difference", difference.with_interval(alpha))
-    row |= {"t": difference.t, "df": difference.df, "p_value": difference.p_value()}
-    row["observed_median"] = np.median(observed)
+    row |= {"t": difference.t, "df": round(difference.df, 6), "p_value": difference.p_value()}
+    row["observed_median"] = np.median(_values(rows, "observed"))
     return row
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from cuewise._analysis import references
+from cuewise._analysis.effects import wording
 from cuewise._analysis.text import Methods
 from cuewise._table import as_list
 from cuewise.cues._experiment.trials import UNSHARED, WILD
@@ -57,6 +58,8 @@ def describe(result: CueTables) -> Methods:
             "The group was assessed by t tests across observers on the log indices, each corrected for the bias of "
             "estimation, including that of choosing the observer's own best cue."
         )
+    if len(result.group_conditions):
+        wording.add_methods(text)
     if result.group_checks["df_effect"].notna().any():
         text.add("Combinations were compared by Hotelling's test.")
     if has_weights and options["dimensions"] > 1:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from cuewise._analysis.contrasts import Between
 from cuewise._analysis.figures import Figure
+from cuewise._analysis.measured import MeasuredResult
 from cuewise._analysis.measures import Cell, Measure
-from cuewise._analysis.result import MeasuredResult
 from cuewise._analysis.text import Findings, Methods
 from cuewise.cues._result import contrasts, measures, methods, migrations, summary, tables
 
@@ -92,7 +92,7 @@ class CueResult(tables.CueTables, MeasuredResult, home="cuewise.cues"):
     )
 
     def contrast(self, a: Hashable, b: Hashable | None = None, between: Between = None) -> pd.DataFrame:  # type: ignore[override]
-        """Compare two conditions within observers, or groups of observers, by t tests.
+        """Compare two conditions within observers, or groups of observers, as `effects` would.
 
         Parameters
         ----------
@@ -102,7 +102,7 @@ class CueResult(tables.CueTables, MeasuredResult, home="cuewise.cues"):
             compared in `a` itself.
         between : str or mapping, optional
             A column of the trials that sorts observers into groups, or each observer's group. Each ``group`` then has
-            its own rows, and each pair has rows that set ``group`` against ``versus`` by Welch's test.
+            its own rows, and each pair has rows that set ``group`` against ``versus``.
 
         Returns
         -------
@@ -120,6 +120,11 @@ class CueResult(tables.CueTables, MeasuredResult, home="cuewise.cues"):
 
     def _cells(self, measure: str) -> list[Cell]:
         return measures.cells(self, measure)
+
+    def _contrast_sentences(
+        self, a: Hashable, b: Hashable | None, rows: pd.DataFrame, measure: str | None
+    ) -> list[str]:
+        return contrasts.sentences(a, b, rows)
 
     def _findings(self) -> Findings:
         return summary.findings(self)

@@ -59,6 +59,7 @@ def analyze_settings(
     bias_by: Columns | None = None,
     anisotropic: bool = False,
     overdispersion: bool | str = "auto",
+    units: str | None = None,
 ) -> CueResult:
     """Test whether, and how well, observers combined cues, from their continuous settings.
 
@@ -127,6 +128,8 @@ def analyze_settings(
     overdispersion : "auto" or False, default "auto"
         "auto" widens intervals and tests as far as the study's noise varies between blocks or sessions, which are
         found as for `bias_by`. False insists that it does not.
+    units : str, optional
+        The units of the settings, for sentences and figures.
 
     Returns
     -------
@@ -185,6 +188,7 @@ def analyze_settings(
         "anisotropic": bool(anisotropic),
         "bias_by": None if bias_by is False else bias_by,
         "reported": reported,
+        "units": checks.units(units),
         "overdispersion": "auto" if allows_for_excess else False,
     }
 
@@ -192,7 +196,7 @@ def analyze_settings(
         return analyse(
             Study(rows.design, rules, analysis.measure, noise),
             rows.observer_units(settings, seeds),
-            options | rows.conflict_options(),
+            options | rows.conflict_options() | rows.names(),
             verbose=verbose,
             known_rows={"exclusions": rows.exclusions(rows.set_aside), "blocks": blocks},
             observer_columns=rows.observer_columns(),

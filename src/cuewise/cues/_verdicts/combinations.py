@@ -3,10 +3,9 @@
 Each combination is tested on the simulations that the pooled tests have already made.
 """
 
-from typing import Any
-
 import numpy as np
 
+from cuewise._analysis.means import holm
 from cuewise._analysis.tables import Row
 from cuewise._core.typing import Floats
 from cuewise.cues._verdicts.inference import (
@@ -24,15 +23,6 @@ LOG_NAMES = {"optimal": "efficiency", "benefit": "over_best", "linear": "over_wo
 # Gaps between the cues are narrowed by this many standard errors in the null of "worse than the best cue". Chosen by
 # simulation: with 0 that test is liberal for matched cues, and with no limit it is conservative for unequal ones.
 _NARROWING = 1.5
-
-
-def holm(p_values: Any) -> Floats:
-    """Adjust p-values by Holm's method, so that the chance of any false rejection among them is that of one test."""
-    order = np.argsort(p_values, kind="stable")
-    ascending = np.asarray(p_values)[order]
-    n_tests_left = np.arange(order.size, 0, -1)
-    adjusted = np.minimum(np.maximum.accumulate(ascending * n_tests_left), 1)
-    return np.asarray(adjusted[np.argsort(order)])
 
 
 def with_holm(rows: list[Row]) -> list[Row]:

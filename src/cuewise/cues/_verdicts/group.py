@@ -51,11 +51,12 @@ def group_tests(excesses: Sequence[Mapping[str, float]], alpha: float) -> dict[s
 
     `excesses` holds, for each observer and test, the log of the index less its mean under that observer's own null.
     """
-    outcomes = {}
-    for test, tail in TAILS.items():
-        mean = Mean.of([excess[test] for excess in excesses])
-        outcomes[test] = _t_test(mean, tail, alpha)
-    return outcomes
+    return tests_of_means({test: Mean.of([excess[test] for excess in excesses]) for test in TAILS}, alpha)
+
+
+def tests_of_means(means: Mapping[str, Mean], alpha: float) -> dict[str, GroupOutcome]:
+    """Run those tests on the population's mean excesses."""
+    return {test: _t_test(means[test], tail, alpha) for test, tail in TAILS.items()}
 
 
 def _t_test(mean: Mean, tail: Tail, alpha: float) -> GroupOutcome:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
@@ -18,15 +19,24 @@ from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
 from cuewise._core.threads import single_threaded_blas
-from cuewise._core.typing import Ints, RandomState
+from cuewise._core.typing import Floats, Ints, RandomState
 from cuewise._table import Columns, as_list
 from cuewise.learning._blocks import notes, tables
 from cuewise.learning._blocks.data import Block, split_into_blocks
-from cuewise.learning._blocks.fit import FitOptions, fit_block
+from cuewise.learning._blocks.fit import FitOptions, fit_alone, fit_block
 from cuewise.learning._blocks.pooled import FEWEST_OBSERVERS, OBSERVER_SD_PRIOR, fit_together
 from cuewise.learning._blocks.result import BlockResult
 from cuewise.learning._blocks.screening import FEWEST_TRIALS, screen
 from cuewise.learning._features.guessing import checked_lapse
+from cuewise.learning._features.history import (
+    History,
+    Source,
+    as_option,
+    past_of_every_row,
+    sessions_of,
+    sources,
+    term_names,
+)
 from cuewise.learning._features.templates import ideal_of
 from cuewise.learning._features.trials import FeatureColumns, FeatureTrials
 from cuewise.logistic import BayesianLogisticClassifier
@@ -59,6 +69,9 @@ def analyze_blocks(
     pool: bool = False,
     lapse: str | float = "auto",
     bias_by: Columns | None = None,
+    history: History = None,
+    session: Columns | None = None,
+    where: Mapping[Hashable, Any] | None = None,
 ) -> BlockResult:
     """Find the weight that each observer gave each feature in each block, and how far that is from ideal.
 
@@ -107,7 +120,18 @@ def analyze_blocks(
         logistic one with the default prior and sampler, a rate is fitted for each observer who clearly guesses.
     bias_by : str or list of str, optional
         The sessions within a block, each of which gets a bias of its own in an observer whose bias clearly moves. By
-        default they are any column named like "session" or "run". False keeps one bias, as `pool` and a prior do.
+        default they are any column named like "session" or "run", unless there is `history`. False keeps one bias, as
+        `pool` and a prior do.
+    history : mapping, optional
+        How many past trials of some columns to add as features. ``{"response": 2, "stimulus": 1}`` adds
+        ``response_1``, ``response_2`` and ``stimulus_1``. Each observer's rows must be in the order they were run. A
+        past response is −1 or 1. Nothing is remembered across a session or a missed trial: a term of ±1 is then 0,
+        and any other is the observer's mean. These features are no part of the template that `ideal` is about.
+    session : str or list of str, optional
+        The columns at whose changes `history` starts afresh. By default they are those named like "session" or "block".
+    where : mapping, optional
+        The value, or list of values, that a trial must have in each of some columns. Unlike rows that are dropped
+        beforehand, the others still count as `history`.
 
     Returns
     -------
@@ -132,6 +156,7 @@ def analyze_blocks(
         positive=positive,
         missed=missed,
         blank_features=blank_features,
+        where=where,
     )
     checks.confidence(confidence)
     n_references = checks.whole("n_references", n_references, low=0, high=10**4)
@@ -141,7 +166,9 @@ def analyze_blocks(
     model = _checked_model(model, feature_names)
     if checked_lapse(lapse, ["auto", "fit"]) != "auto":
         model.set_params(lapse=lapse)
-    fit_options = FitOptions(model, feature_names, covariate_names, 0 if pool else n_references, confidence)
+    n_template = len(feature_names)
+    feature_names += _add_history(rows, sources(history, rows, response, feature_names), session, covariate_names)
+    fit_options = FitOptions(model, feature_names, covariate_names, 0 if pool else n_references, confidence, n_template)
 
     blocks = split_into_blocks(rows)
     if not blocks:
@@ -152,15 +179,20 @@ def analyze_blocks(
 
     seeks_guessing = lapse == "auto" and _could_take_lapses(model)
     seeks_sessions = bias_by is not False and model.prior is None and model.fit_intercept and not pool
+    if bias_by is None and n_template < len(feature_names):
+        # A short session's own bias would take up part of the last response's effect (Nickell 1981).
+        seeks_sessions = False
     with single_threaded_blas():
         blocks = screen(blocks, _sessions(rows, bias_by) if seeks_sessions else [], seeks_guessing=seeks_guessing)
 
-    joint_fits = []
+    joint_fits, unpooled = [], []
     if pool:
         units = _pooled_units(blocks, ideal, fit_options, random_state)
         joint_fits = fit_each(fit_together, units, fit_options, title="Blocks", n_jobs=n_jobs, verbose=verbose)
         by_labels = {tuple(fit.labels.values()): fit for joint in joint_fits for fit in joint.kept}
         fits = [by_labels[one.observer, one.block] for one in blocks]
+        units = _separate_units(blocks, ideal, fit_options, random_state)
+        unpooled = fit_each(fit_alone, units, fit_options, title="Observers alone", n_jobs=n_jobs, verbose=verbose)
     else:
         units = _separate_units(blocks, ideal, fit_options, random_state)
         fits = fit_each(fit_block, units, fit_options, title="Blocks", n_jobs=n_jobs, verbose=verbose)
@@ -171,6 +203,9 @@ def analyze_blocks(
         "two_intervals": rows.two_intervals,
         "paired_rows": interval is not None,
         "pool": pool,
+        "history": as_option(history),
+        "n_template": n_template,
+        "covariates": covariate_names,
         "n_guessing": len({one.observer for one in blocks if one.likely_lapse}),
         "prior": LEARNED if model.prior is None else model.prior._description(),
         "observer_sd_prior": OBSERVER_SD_PRIOR,
@@ -188,11 +223,32 @@ def analyze_blocks(
         exclusions=tables.EXCLUSIONS.build(rows.exclusions()),
         features=feature_names,
         model=model,
-        options=options,
+        options=options | rows.names(),
         _notes=[note.stored() for note in notes_of(fits)],
         _observer_columns=rows.observer_columns(),
+        _unpooled=collect(tables.UNPOOLED, unpooled),
         _draws={(fit.labels["observer"], fit.labels["block"]): fit.kept for fit in fits if fit.kept is not None},
     )
+
+
+def _add_history(rows: FeatureTrials, past: list[Source], session: Columns | None, covariates: list[str]) -> list[str]:
+    """Add the terms for earlier trials to the rows' features, and give their names."""
+    names = term_names(past)
+    if not names:
+        _table.groups(rows.table, session)  # which raises an error if that column is missing
+        return []
+    if taken := set(names) & {*map(str, rows.feature_of), *covariates}:
+        raise OptionError(
+            named("history"), f" would add {_table.listing(taken)}, which is a column's name. Rename that."
+        )
+    rows.features = np.column_stack([rows.features, past_of_every_row(past, rows, sessions_of(rows, session))])
+    return names
+
+
+def _ideal(block: Any, ideal: Any, fit_options: FitOptions) -> Floats | None:
+    """Give a block's ideal weights, which are zero for the terms of history."""
+    weights = ideal_of(block, ideal, fit_options.features[: fit_options.n_template])
+    return None if weights is None else np.pad(weights, (0, len(fit_options.features) - weights.size))
 
 
 def _could_take_lapses(model: BayesianLogisticClassifier) -> bool:
@@ -209,7 +265,7 @@ def _sessions(rows: FeatureTrials, bias_by: Columns | None) -> list[tuple[str, I
 def _separate_units(blocks: list[Block], ideal: Any, fit_options: FitOptions, random_state: RandomState) -> list[Unit]:
     seeds = _table.seeds_for([(one.observer, one.block) for one in blocks], seeding.seed_sequence(random_state))
     return [
-        Unit(one.labels, (one, ideal_of(one.block, ideal, fit_options.features)), seed)
+        Unit(one.labels, (one, _ideal(one.block, ideal, fit_options)), seed)
         for one, seed in zip(blocks, seeds, strict=True)
     ]
 
@@ -229,7 +285,7 @@ def _pooled_units(blocks: list[Block], ideal: Any, fit_options: FitOptions, rand
         together[one.block].append(one)
     seeds = _table.seeds_for(list(together), seeding.seed_sequence(random_state))
     return [
-        Unit({"block": label}, (own, ideal_of(label, ideal, fit_options.features)), seed)
+        Unit({"block": label}, (own, _ideal(label, ideal, fit_options)), seed)
         for (label, own), seed in zip(together.items(), seeds, strict=True)
     ]
 

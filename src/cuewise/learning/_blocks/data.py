@@ -48,9 +48,14 @@ def split_into_blocks(trials: FeatureTrials) -> list[Block]:
     if trials.category is not None:
         sort_by.append(trials.category)
 
+    selected = set(
+        zip(trials.observer[trials.is_selected].tolist(), trials.condition[trials.is_selected].tolist(), strict=True)
+    )
     blocks = []
-    for observer, cells in zip(trials.observers, trials.cells(sort_by), strict=True):
+    for number, (observer, cells) in enumerate(zip(trials.observers, trials.cells(sort_by), strict=True)):
         for place in sorted(cells, key=labels.__getitem__) if are_numbers else cells:
+            if (number, place) not in selected:
+                continue
             rows = cells[place]
             category = None if trials.category is None else trials.category[rows] == 1
             features, covariates, response = trials.features[rows], trials.covariates[rows], trials.response[rows] == 1

@@ -38,6 +38,7 @@ class FitOptions(NamedTuple):
     covariates: list[str]
     n_references: int
     confidence: float
+    n_template: int  # the first features, which the ideal is about. The rest are terms of history
 
 
 class Fitted(NamedTuple):
@@ -56,6 +57,15 @@ def fit_block(data: tuple[Block, Floats | None], fit_options: FitOptions, seed: 
     if not has_both_responses(block.response):
         return not_fitted(block, "only one kind of response")
     return BlockAnalysis(block, fit_options, np.random.default_rng(seed)).run(ideal)
+
+
+def fit_alone(data: tuple[Block, Any], fit_options: FitOptions, seed: np.random.SeedSequence) -> ObserverFit:
+    """Give only the weights of a block's own fit. Effects across observers need those, where the others are pooled."""
+    block, _ = data
+    if not has_both_responses(block.response):
+        return ObserverFit()
+    terms = BlockAnalysis(block, fit_options, np.random.default_rng(seed)).model.summary()[["mean", "sd"]]
+    return ObserverFit({"unpooled": terms.rename_axis(index="term", columns=None).reset_index().to_dict("records")})
 
 
 def lapse_options(likely_rate: float) -> dict[str, Any]:
@@ -97,6 +107,7 @@ class BlockAnalysis:
         self.chains = feature_chains(self.model, self.n_features)
         self.draws = self.chains.reshape(-1, self.n_features)
         self.is_measured = np.array([self._can_measure(feature) for feature in self.X.T[: self.n_features]])
+        self.is_compared = self.is_measured & (np.arange(self.n_features) < fit_options.n_template)
         self.interval_levels = checks.confidence(fit_options.confidence)
 
     def run(self, ideal: Floats | None) -> ObserverFit:
@@ -112,7 +123,7 @@ class BlockAnalysis:
         row["r_hat"] = summary["r_hat"].max()
         row["gelman_rubin"] = weights["gelman_rubin"].max()
         row["ess"] = summary[["ess_bulk", "ess_tail"]].to_numpy().min()
-        if ideal is not None and ideal[self.is_measured].any():
+        if ideal is not None and ideal[self.is_compared].any():
             row |= self._against_ideal(ideal)
         if self.block.category is not None:
             row |= self._predicted_accuracy(self.block.category)
@@ -197,19 +208,19 @@ class BlockAnalysis:
 
     def _against_ideal(self, ideal: Floats) -> Row:
         """Compare the measured weights with the ideal ones."""
-        template = ideal[self.is_measured]
+        template = ideal[self.is_compared]
         levels = (0.5, *self.interval_levels)
-        cosines = dot_products(self.draws[:, self.is_measured], template)
+        cosines = dot_products(self.draws[:, self.is_compared], template)
         row = with_interval("dot_product", np.quantile(cosines, levels))
 
         unshrunk = self._unshrunk_draws()
         if unshrunk is not None:
-            corrected = measures.corrected_efficiency(unshrunk[:, self.is_measured], template, levels)
+            corrected = measures.corrected_efficiency(unshrunk[:, self.is_compared], template, levels)
             row |= with_interval("efficiency", corrected) | with_interval("corrected_efficiency", corrected)
 
         references = self._perfect_draws(ideal)
         if references:
-            medians = [np.median(dot_products(draws[:, self.is_measured], template)) for draws in references]
+            medians = [np.median(dot_products(draws[:, self.is_compared], template)) for draws in references]
             row["perfect_dot_product"] = float(np.mean(medians))
         return row
 
@@ -240,7 +251,7 @@ class BlockAnalysis:
             prior_sds, draws = factor, self.draws
 
         is_halved = draws.std(axis=0) < prior_sds[: self.n_features] / 2
-        return draws if is_halved[self.is_measured].all() else None
+        return draws if is_halved[self.is_compared].all() else None
 
     def _perfect_draws(self, ideal: Floats) -> list[Floats]:
         """Give the draws of fits to simulated observers who have the ideal template."""

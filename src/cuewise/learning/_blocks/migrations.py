@@ -41,4 +41,7 @@ def add_notes(values: dict[str, Any]) -> None:
             notes.append(Note("stored", "flag" if is_fitted else "no fit", row.flag, "", labels))
         if row.note:
             notes.append(Note("stored", "note", row.note, "", labels))
-    migrate_to_frame(values, notes, {"analysis": "blocks", "pool": False, "shape": None, "n_guessing": 0})
+    covariates = [term for term in dict.fromkeys(values["covariates"]["term"]) if term not in ("intercept", "lapse")]
+    defaults = {"analysis": "blocks", "pool": False, "shape": None, "n_guessing": 0, "history": []}
+    migrate_to_frame(values, notes, defaults | {"n_template": len(values["features"]), "covariates": covariates})
+    values["_unpooled"] = pd.DataFrame(columns=["observer", "block", "term", "mean", "sd"])

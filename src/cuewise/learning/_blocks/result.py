@@ -9,11 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cuewise._analysis.figures import Figure, file_suffixes
-from cuewise._analysis.result import Result
+from cuewise._analysis.measured import MeasuredResult
+from cuewise._analysis.measures import Cell, Measure
 from cuewise._analysis.text import Findings, Methods
 from cuewise._core.typing import Floats
-from cuewise.learning._blocks import migrations, text
+from cuewise.learning._blocks import effects, migrations, text
 from cuewise.learning._blocks.tables import BLOCKS, COVARIATES, EXCLUSIONS, POPULATION, WEIGHTS, BlockTables
+from cuewise.learning._features.text import MOST_NAMED
 
 _CAPTIONS_BY_BLOCK = {
     "mean": "Each feature's weight in each block.",
@@ -22,7 +24,7 @@ _CAPTIONS_BY_BLOCK = {
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class BlockResult(BlockTables, Result, home="cuewise.learning"):
+class BlockResult(BlockTables, MeasuredResult, home="cuewise.learning"):
     """Each observer's template in each block. Measures that need `ideal` or `category` are NaN without them.
 
     Attributes
@@ -87,6 +89,15 @@ class BlockResult(BlockTables, Result, home="cuewise.learning"):
     def __repr__(self) -> str:
         sizes = f"{len(self._draws)} fits of {len(self.features)} features"
         return f"<BlockResult of {sizes}. See .summary() and .tables()>"
+
+    def _measures(self) -> list[Measure]:
+        return effects.measures(self)
+
+    def _usual_measures(self) -> list[str]:
+        return self.measure_names[: len(self.features) if len(self.features) <= MOST_NAMED else 0]
+
+    def _cells(self, measure: str) -> list[Cell]:
+        return effects.cells(self, measure)
 
     def _findings(self) -> Findings:
         return text.findings(self)

@@ -70,6 +70,11 @@ COVARIATES = Table(
     "The intercept, the covariates and any fitted lapse rate.",
     [OBSERVER, BLOCK, Column("term", "label", "The term."), *POSTERIOR, _R_HAT, *_ESS],
 )
+UNPOOLED = Table(
+    "unpooled",
+    "With `pool`, each term's weight in the observer's own fit.",
+    [OBSERVER, BLOCK, COVARIATES.columns["term"], *POSTERIOR[:2]],
+)
 POPULATION = Table(
     "population",
     "With `pool`, a typical observer's weights in each block.",
@@ -120,6 +125,7 @@ DOT_PRODUCTS = Table(
 class BlockTables(Contents):
     _made_by = "learning.analyze_blocks"
     _everyone = "blocks"
+    _condition_word = "block"
 
     weights: pd.DataFrame
     covariates: pd.DataFrame
@@ -128,6 +134,7 @@ class BlockTables(Contents):
     exclusions: pd.DataFrame
     features: list[str]
     model: BayesianLogisticClassifier
+    _unpooled: pd.DataFrame
     _draws: dict[tuple[Any, Any], Floats]  # by observer and block, in the order of `weights`
 
     def _key(self, observer: Any, block: Any) -> tuple[Any, Any]:
@@ -145,14 +152,16 @@ class BlockTables(Contents):
         return self.weights.iloc[start : start + len(self.features)]
 
     def _dot_products(self, template: ArrayLike | Mapping[Any, float], confidence: float) -> pd.DataFrame:
-        weights = checked_template("template", template, self.features)
+        weights = checked_template("template", template, self.features[: self.options["n_template"]])
         quantile_levels = (0.5, *checks.confidence(confidence))
-        measured_by_fit = self.weights["measured"].to_numpy(bool).reshape(-1, len(weights))
+        measured_by_fit = self.weights["measured"].to_numpy(bool).reshape(-1, len(self.features))[:, : len(weights)]
         rows = []
         for ((observer, block), draws), measured in zip(self._draws.items(), measured_by_fit, strict=True):
             row = {"observer": observer, "block": block}
             if weights[measured].any():
-                median, low, high = np.quantile(dot_products(draws[..., measured], weights[measured]), quantile_levels)
+                median, low, high = np.quantile(
+                    dot_products(draws[..., np.flatnonzero(measured)], weights[measured]), quantile_levels
+                )
                 row |= {"dot_product": median, "low": low, "high": high}
             rows.append(row)
         return DOT_PRODUCTS.build(rows)

@@ -59,6 +59,8 @@ def template(
     """
     checks.one_of("quantity", quantity, ("mean", "sd", "classic"))
     rows = checked(result, BlockTables)._weights_of(observer, block)
+    if shape is not None:
+        rows = rows[: result.options["n_template"]]  # without any terms of history
     if shape is not None and (len(shape) != 2 or np.prod(shape) != len(rows)):
         raise OptionError(named("shape"), f" must be rows and columns that hold {len(rows)} features; got {shape!r}.")
     if shape is None:

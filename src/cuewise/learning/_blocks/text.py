@@ -113,6 +113,8 @@ def methods(result: BlockTables) -> Methods:
         f"after Orhan et al. (2010), with cuewise {options['version']}.",
         citing=[references.ORHAN_2010],
     )
+    if options["history"]:
+        text.add("Features for earlier trials did not reach across sessions or missed trials.")
     text.add(f"The weights had {options['prior']}.")
     if options["pool"]:
         prior = options["observer_sd_prior"]

@@ -76,7 +76,7 @@ class Pairs:
         """Give the outcomes' chances as [cell, outcome], and their slopes as [cell, outcome, parameter]."""
         means, lapse = self.design @ parameters[:-1], parameters[-1]  # [pass, cell]
         alone = ndtr(means)
-        both = _both_positive(*means, correlation)
+        both = _both_positive(means[0], means[1], correlation)
         density = np.exp(-(means**2) / 2) / np.sqrt(2 * np.pi)
         other_given_edge = ndtr((means[::-1] - correlation * means) / np.sqrt(1 - correlation**2 + 1e-18))
         alone_by_coefficients = density[..., None] * self.design

@@ -23,7 +23,7 @@ from cuewise.learning._drift.notes import CENTRED, JUMP
 from cuewise.learning._drift.reading import Schedule, timelines
 from cuewise.learning._drift.result import DriftResult
 from cuewise.learning._features.guessing import checked_lapse
-from cuewise.learning._features.history import checked_history, history_terms
+from cuewise.learning._features.history import History, as_option, sessions_of, sources, term_names
 from cuewise.learning._features.trials import FeatureColumns, FeatureTrials
 
 MAX_WEIGHTS = 100
@@ -43,7 +43,7 @@ def track_weights(
     step_sd: float | Mapping[Hashable, float] | None = None,
     ideal: ArrayLike | Mapping[Any, Any] | None = None,
     block: Columns | None = None,
-    history: Sequence[str] = (),
+    history: History = (),
     category: Hashable | None = None,
     covariates: Sequence[Hashable] = (),
     interval: Hashable | None = None,
@@ -54,6 +54,7 @@ def track_weights(
     random_state: RandomState = None,
     verbose: Verbose = "auto",
     lapse: str | float = "auto",
+    where: Mapping[Hashable, Any] | None = None,
 ) -> DriftResult:
     """Find the weight that each observer gave each feature on each trial, letting the weights walk at random.
 
@@ -75,9 +76,10 @@ def track_weights(
         The ideal weights, as in `analyze_blocks`. They bring the result's `measures`.
     block : str or list of str, optional
         The column whose labels are the keys of `ideal`, if that is not `session`. It does not affect the fit.
-    history : list of str, optional
-        Terms for the previous trial: its "choice" (±1), its "stimulus" (each feature), and its "reward" (±1 for the
-        correct response, so a positive weight is win-stay, lose-switch). None reaches across a session's edge.
+    history : mapping or list of str, optional
+        Terms for earlier trials, as in `analyze_blocks`. A list names some of the previous trial's: its "choice" (±1),
+        its "stimulus" (each feature), and its "reward" (±1 for the correct response, so a positive weight is win-stay,
+        lose-switch). A list knows only the sessions that `session` names.
     category : str, optional
         The column of correct responses, which "reward" needs.
     covariates, interval, blank_features
@@ -95,6 +97,9 @@ def track_weights(
     lapse : "auto" or float, default "auto"
         The share of trials on which an observer guesses. "auto" fits it for each observer who clearly does, unless
         `step_sd` has fixed the scale of the weights.
+    where : mapping, optional
+        The value, or list of values, that a trial must have in each of some columns. Unlike rows that are dropped
+        beforehand, the others keep their place in time, and count as `history`.
 
     Returns
     -------
@@ -105,11 +110,10 @@ def track_weights(
     UserWarning
         If an observer has no fit, or a doubtful one. The `flag` and `note` in ``.observers`` say why.
     """
-    past = checked_history(history, has_category=category is not None)
     checks.confidence(confidence)
     lapse = checked_lapse(lapse, ["auto"])
     names = [str(name) for name in _table.as_list(features)]
-    terms = ["intercept", *names, *map(str, _table.as_list(covariates)), *history_terms(past, names)]
+    terms = ["intercept", *names, *map(str, _table.as_list(covariates))]
     checks.whole("The number of weights", len(terms), high=MAX_WEIGHTS)
     rows = FeatureTrials(
         trials,
@@ -125,7 +129,11 @@ def track_weights(
         missed=missed,
         blank_features=blank_features,
         kind="session",
+        where=where,
     )
+    past = sources(history, rows, response, names)
+    terms += term_names(past)
+    checks.whole("The number of weights", len(terms), high=MAX_WEIGHTS)
     if len(set(terms)) < len(terms):
         raise ValueError(f"Two of the terms {_table.listing(terms)} have one name. Rename that column.")
     checks.fits_in_memory("The weights of every trial", 14 * len(rows.table) * len(terms), "Fit fewer at a time.")
@@ -134,7 +142,8 @@ def track_weights(
     if lapse == "auto" and np.nansum(step_sds) > 0:  # a lapse rate would change the scale in which they were given
         lapse = 0.0
 
-    lines = timelines(rows, Schedule(session, changes, trial, block), past, ideal, names)
+    memory = sessions_of(rows, session) if isinstance(history, Mapping) else rows.condition
+    lines = timelines(rows, Schedule(session, changes, trial, block, memory), past, ideal, names)
     everyone = zip(rows.observers, lines, rows.seeds(random_state), strict=True)
     units = [Unit({"observer": label}, line, seed) for label, line, seed in everyone]
     fit_options = FitOptions(terms, len(names), step_sds, None if lapse == "auto" else float(lapse), float(confidence))
@@ -156,11 +165,12 @@ def track_weights(
         "two_intervals": rows.two_intervals,
         "paired_rows": interval is not None,
         "terms": terms,
-        "history": past,
+        "history": as_option(history),
         "step_sd": {name: float(sd) for name, sd in zip(terms, step_sds, strict=True) if not np.isnan(sd)},
         "confidence": float(confidence),
         "finds_jumps": True,
         "lapse": lapse,
+        "observer_names": rows.names()["observer_names"],
     }
     observers = [fit.labels | (fit.kept or {"n": 0}) | as_columns(fit.notes) for fit in fits]
     return DriftResult(

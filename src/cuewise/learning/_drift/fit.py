@@ -21,7 +21,8 @@ from cuewise.learning._drift.path import Path
 from cuewise.learning._drift.reading import Timeline
 from cuewise.learning._drift.walk import CHANGE, FIRST_SD, SESSION, STEPS, SUSPECT, TRIAL, RandomWalk
 
-MOST_SKEW = 0.75  # posterior SDs
+MOST_SKEW = 0.5  # posterior SDs
+_MOST_SKEW_WITH_LAPSES = 0.75  # which add a long tail of their own, and leave the bands sound
 DRIFT_ODDS = 3.0
 _NEAR_ZERO = 0.25  # SDs, within which a feature counts as centred
 _KNOTS_TO_UNCENTRE = 200
@@ -107,7 +108,7 @@ class _Tracker:
             clearest = max(clear_jumps, key=lambda jump: jump.log_bayes_factor)
             row |= {"change_trial": clearest.trial + 1, "change_log_bayes_factor": clearest.log_bayes_factor}
         found = [self._note_on(jump) for jump in sorted(clear_jumps, key=lambda jump: jump.trial)]
-        if skew > MOST_SKEW:
+        if skew > (_MOST_SKEW_WITH_LAPSES if walk.lapse else MOST_SKEW):
             found.append(notes.SKEWED.note(skew=skew))
         if n_effective < steps.WANTED_DRAWS / 2:
             found.append(notes.FEW_EFFECTIVE_DRAWS.note(n=n_effective))

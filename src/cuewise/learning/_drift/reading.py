@@ -15,7 +15,7 @@ from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import Columns
 from cuewise.learning._drift.order import TrialNumbers, session_disorder
-from cuewise.learning._features.history import previous
+from cuewise.learning._features.history import Source, past
 from cuewise.learning._features.templates import differs_by_block, ideal_of
 from cuewise.learning._features.trials import FeatureTrials
 
@@ -41,6 +41,7 @@ class Schedule(NamedTuple):
     changes: Any
     trial: Columns | None
     block: Columns | None
+    memory: Ints  # each row's stretch of trials, out of which no history reaches
 
 
 class _NamedChanges:
@@ -99,7 +100,7 @@ def _by_observer_place(changes: Mapping[Any, Any], observers: list[Any]) -> dict
 
 
 def timelines(
-    choices: FeatureTrials, schedule: Schedule, history: list[str], ideal: Any, features: list[str]
+    choices: FeatureTrials, schedule: Schedule, history: list[Source], ideal: Any, features: list[str]
 ) -> Iterator[Timeline]:
     """Give each observer's timeline. The conditions of `choices` are the sessions."""
     table = choices.table
@@ -130,7 +131,7 @@ def timelines(
             doubt_of_order = numbers.gaps(rows)
 
         yield Timeline(
-            x=_predictors(choices, rows, history, is_new_session),
+            x=_predictors(choices, rows, history, _differs_from_previous(_filled(schedule.memory[rows]))),
             sign=sign,
             starts=np.array([is_new_session, is_change]),
             ideals=ideals,
@@ -140,13 +141,12 @@ def timelines(
         )
 
 
-def _predictors(choices: FeatureTrials, rows: Ints, history: list[str], is_new_session: Bools) -> Floats:
+def _predictors(choices: FeatureTrials, rows: Ints, history: list[Source], is_new_session: Bools) -> Floats:
     """Give one observer's design as [trial, term]. A blank adds no evidence."""
     intercept = np.ones(rows.size)
     features = np.nan_to_num(choices.features[rows])
     covariates = np.nan_to_num(choices.covariates[rows])
-    history_terms = [previous(kind, choices, rows, is_new_session) for kind in history]
-    return np.column_stack([intercept, features, covariates, *history_terms])
+    return np.column_stack([intercept, features, covariates, past(history, choices, rows, is_new_session)])
 
 
 def _filled(codes: Ints) -> Ints:

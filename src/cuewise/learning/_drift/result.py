@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from cuewise._analysis.figures import Figure
-from cuewise._analysis.result import Result
+from cuewise._analysis.measured import MeasuredResult
+from cuewise._analysis.measures import Cell, Gaussian, Measure
 from cuewise._analysis.text import Findings, Methods
 from cuewise._core.text import plural
+from cuewise._table import ONLY
 from cuewise.learning._drift import migrations, text
 from cuewise.learning._drift.tables import (
     DRIFT,
@@ -19,10 +21,11 @@ from cuewise.learning._drift.tables import (
     WEIGHTS,
     DriftTables,
 )
+from cuewise.learning._features.text import term_of, weight_measure
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class DriftResult(DriftTables, Result, home="cuewise.learning"):
+class DriftResult(DriftTables, MeasuredResult, home="cuewise.learning"):
     """Each observer's weights on each trial. Trials count from 1 within each observer, missed ones too.
 
     Attributes
@@ -60,7 +63,7 @@ class DriftResult(DriftTables, Result, home="cuewise.learning"):
         DRIFT.view("Whether each weight drifts", "feature verdict log_bayes_factor"),
         STEPS.view("The SD of each step", "feature step sd"),
         OBSERVERS.view(
-            "Predictions, and checks (skew should be under 0.75, and effective draws over 10)",
+            "Predictions, and checks (skew should be under 0.5, and effective draws over 10)",
             "n log_evidence log_loss constant_log_loss skew ess change_trial",
         ),
     )
@@ -68,6 +71,15 @@ class DriftResult(DriftTables, Result, home="cuewise.learning"):
     def __repr__(self) -> str:
         weights, observers = plural(len(self.options["terms"]), "weight"), plural(len(self.observers), "observer")
         return f"<DriftResult of {weights} and {observers}. See .summary(), .weights and .tables()>"
+
+    def _measures(self) -> list[Measure]:
+        return [weight_measure(term) for term in self.options["terms"][1:] + self.options["terms"][:1]]
+
+    def _cells(self, measure: str) -> list[Cell]:
+        """An observer's weight is its mean over their trials, which is known at least as well as on any one trial."""
+        rows = self.weights[self.weights["feature"] == term_of(measure)]
+        by_observer = rows.groupby("observer", sort=False)
+        return [Cell(observer, ONLY, Gaussian(own["mean"].mean(), own["sd"].min())) for observer, own in by_observer]
 
     def _findings(self) -> Findings:
         return text.findings(self)

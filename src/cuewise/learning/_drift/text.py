@@ -96,7 +96,7 @@ def methods(result: DriftTables) -> Methods:
     if options["two_intervals"]:
         text.add("Each feature was the second interval less the first.")
     if options["history"]:
-        text.add("Terms for the previous trial did not reach across sessions.")
+        text.add("Terms for earlier trials did not reach across sessions or missed trials.")
     if options["lapse"] == "auto":
         text.add("A lapse rate was fitted, under a Beta(1, 10) prior, for any observer who clearly guessed.")
     elif options["lapse"]:

@@ -77,9 +77,13 @@ def likely_lapse_rates(observers: list[list[Guessing]]) -> Floats:
 
     is_clear = mass[:, LAPSES < _NEXT_TO_NONE].sum(axis=1) < _DOUBT
     is_clear &= np.array([_share_of_easy_trials(own) >= _FEWEST_EASY for own in observers])
-    if is_clear.any() and rates[is_clear].mean() < _FEW:
-        lead = sum(fit.lead_over_varying_noise() for place in np.flatnonzero(is_clear) for fit in observers[place])
-        is_clear &= lead > _CLEARLY_BETTER
+    # A low rate has to beat varying noise, both in the observer and, if such rates are the study's rule, in the study.
+    leads = np.zeros(rates.size)
+    if np.any(is_clear & (rates < _FEW)):
+        for place in np.flatnonzero(is_clear):
+            leads[place] = sum(fit.lead_over_varying_noise() for fit in observers[place])
+        is_clear &= rates[is_clear].mean() >= _FEW or leads.sum() > _CLEARLY_BETTER
+        is_clear &= (rates >= _FEW) | (leads > _CLEARLY_BETTER)
     return np.where(is_clear, rates, 0)
 
 

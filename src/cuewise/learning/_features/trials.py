@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _table
+from cuewise._analysis.effects.question import find_level
 from cuewise._core import checks
 from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import Columns, TrialTable, as_list
+from cuewise._table.answers import read_answers
 
 FeatureColumns: TypeAlias = Sequence[Hashable] | Mapping[Hashable, tuple[Hashable, Hashable]]
 
@@ -44,16 +46,22 @@ class FeatureTrials(TrialTable):
         missed: Any,
         blank_features: str,
         kind: str = "block",
+        where: Mapping[Hashable, Any] | None = None,
     ) -> None:
         _require_distinct_columns(as_list(features), as_list(covariates), response)
         has_two_rows = interval is not None
         if has_two_rows != (trial is not None) or (has_two_rows and isinstance(features, Mapping)):
             raise ValueError("For two rows per trial, give both interval and trial, and features as a plain list.")
         super().__init__(trials, observer=observer, condition=block, kind=kind)
+        self.is_selected = _selected(self.table, where)
+        self.exclude(~self.is_selected, "not selected")
         self.two_intervals = has_two_rows or isinstance(features, Mapping)
         self.response, self.answers = self.read_choices(response, positive=positive, missed=missed)
+        self._is_answered = self._has_answer(response, missed)
         self.features = self._read_features(features, blank_features)
+        self.feature_of = {name: place for place, name in enumerate(as_list(features))}
         self.covariates = self._read_numbers(as_list(covariates), blanks="exclude")
+        self.has_category = np.zeros(len(self.table), bool)
         self.category = None if category is None else self._read_category(category)
         self.require_observer([response, block, features, covariates, category, interval, trial])
         if has_two_rows:
@@ -63,6 +71,14 @@ class FeatureTrials(TrialTable):
     def signs(self, rows: Ints) -> Floats:
         """Give 1 for the positive response, −1 for the other, and 0 for a trial that is left out."""
         return np.where(self.kept[rows], 2 * self.response[rows] - 1, 0)
+
+    def answer_signs(self) -> Floats:
+        """Give each row's response as 1 or −1, whether or not it is left out. A missed one is NaN."""
+        return np.where(self._is_answered, 2 * self.response - 1, np.nan)
+
+    def _has_answer(self, response: Hashable, missed: Any) -> Bools:
+        codes, _ = read_answers(self.table, response, self.kept)
+        return (codes >= 0) & ~_table.has_code(_table.column(self.table, response), missed)
 
     def _read_features(self, features: FeatureColumns, blank_features: str) -> Floats:
         checks.one_of("blank_features", blank_features, ("error", "absent", "exclude"))
@@ -102,6 +118,7 @@ class FeatureTrials(TrialTable):
         """Give 1 where the correct response is the positive one, and 0 elsewhere."""
         codes, values = _table.labels(self.table, column)
         self.exclude(codes < 0, "blank category")
+        self.has_category = codes >= 0
         positive, *other_answers = self.answers
         other_categories = [values[code] for code in np.unique(codes[self.kept]) if values[code] != positive]
         if len({*other_categories, *other_answers}) > 1:
@@ -148,6 +165,8 @@ class FeatureTrials(TrialTable):
         self.merge(first, into=second)
         both_or_neither = self.response[first] == self.response[second]
         self.exclude(self._mask(second[both_or_neither]), "not exactly one interval chosen")
+        is_answered = self._is_answered[first] & self._is_answered[second] & ~both_or_neither
+        self._is_answered = self._mask(second[is_answered])
         if self.category is not None:
             both_or_neither = self.category[first] == self.category[second]
             self.exclude(self._mask(second[both_or_neither]), "not exactly one interval correct")
@@ -165,6 +184,15 @@ class FeatureTrials(TrialTable):
         mask = np.zeros(len(self.table), bool)
         mask[rows] = True
         return mask
+
+
+def _selected(table: pd.DataFrame, where: Mapping[Hashable, Any] | None) -> Bools:
+    """Mark the rows that have one of the wanted values in each of some columns."""
+    is_selected = np.ones(len(table), bool)
+    for name, wanted in (where or {}).items():
+        codes, labels = _table.labels(table, name)
+        is_selected &= np.isin(codes, [labels.index(find_level(str(name), value, labels)) for value in as_list(wanted)])
+    return is_selected
 
 
 def _require_distinct_columns(features: list[Hashable], covariates: list[Hashable], response: Hashable) -> None:

@@ -56,6 +56,7 @@ def fit_curves(
     confidence: float = 0.95,
     random_state: RandomState = None,
     verbose: Verbose = "auto",
+    units: str | None = None,
 ) -> CurveResult:
     """Fit a psychometric curve for each observer in each condition, and integrate its posterior.
 
@@ -101,13 +102,15 @@ def fit_curves(
         probability is taken to be constant within each row of counts, or else over all the trials at a level.
     level : float, optional
         The probability at which the result states thresholds, unless it is asked for another. By default 0.75, or
-        halfway up if `guess` is above 0.5.
+        halfway up if `guess` is above 0.5. Without it, the summary of a signed task gives the PSE and the JND instead.
     confidence : float, default 0.95
         The posterior mass of intervals, up to 0.995.
     random_state : None, int, RandomState or Generator
         The seed of the check of fit. Without `pool`, estimates and intervals involve no chance.
     verbose : bool or "auto", default "auto"
         Whether to show progress.
+    units : str, optional
+        The units of the stimulus, for sentences and figures.
 
     Returns
     -------
@@ -122,6 +125,8 @@ def fit_curves(
     if guess is None:
         model = model.with_lapse_bias()
     confidence = checks.number("confidence", confidence, low=0, high=0.995, ends="(]")
+    checks.units(units)
+    is_signed = stated_model.guess == 0 and not (log or _YES.fullmatch(str(positive))) and level is None
     level = _checked_level(level, model)
     checks.one_of("pool", pool, (True, False))
     if block is not None and not overdispersion:
@@ -155,8 +160,8 @@ def fit_curves(
         _table.seeds_for(rows.observers, root),
         strict=True,
     )
-    units = [Unit({"observer": label}, counts, seed, size=len(counts)) for label, counts, seed in everyone]
-    fits = fit_each(fit_observer, units, options, title="Curves", verbose=verbose)
+    observers = [Unit({"observer": label}, counts, seed, size=len(counts)) for label, counts, seed in everyone]
+    fits = fit_each(fit_observer, observers, options, title="Curves", verbose=verbose)
     curves: list[Curve] = []
     for fit in fits:
         for curve in fit.kept:
@@ -169,6 +174,7 @@ def fit_curves(
         block = allow_for_overdispersion([fitted_in_order(fit.kept) for fit in fits], partitions, options, verbose)
 
     variation: list[Row] = []
+    unpooled_draws = np.array([curve.unmirrored()[1] for curve in curves]) if pool else None
     if pool:
         population = pool_curves(curves, options, root.spawn(1)[0], verbose)
         curves, variation = curves + population.curves, population.variation
@@ -188,17 +194,21 @@ def fit_curves(
         "level": level,
         "confidence": confidence,
         "pool": bool(pool),
+        "is_signed": bool(is_signed),
+        "units": units,
     }
     return CurveResult(
         parameters=tables.PARAMETERS.build(parameters),
         proportions=collect(tables.PROPORTIONS, fits),
         variation=tables.VARIATION.build(variation),
         exclusions=tables.EXCLUSIONS.build(rows.exclusions() + lost_trials),
-        options=stated_model._asdict() | settings | {"version": version(), "analysis": "curves"},
+        options=stated_model._asdict() | settings | rows.names() | {"version": version(), "analysis": "curves"},
         _notes=[note.stored() for note in notes],
         _observer_columns=rows.observer_columns(),
         _ends=np.array(ends),
         _draws=np.array(draws),
+        _unpooled_draws=unpooled_draws,
+        _steps=np.array([np.nan if curve.data is None else curve.data.step for curve in curves]),
         _index=[(row["observer"], row["condition"], row["bracketed"], row["note"]) for row in parameters],
     )
 

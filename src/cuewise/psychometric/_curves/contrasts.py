@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 
 from cuewise._analysis import contrasts
+from cuewise._analysis.effects.comparisons import Conditions
+from cuewise._analysis.means import holm
 from cuewise._analysis.notes import NoteKind
 from cuewise._analysis.tables import Row
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats
 from cuewise.psychometric._curves import notes
-from cuewise.psychometric._curves.tables import CONTRASTS, CurveTables
+from cuewise.psychometric._curves.measures import across_observers, measure_named, usual_measures
+from cuewise.psychometric._curves.migrations import with_t_test
+from cuewise.psychometric._curves.tables import CONTRASTS, GROUP, CurveTables
 from cuewise.psychometric._engine.draws import MEASURES, quantiles
 
 _MOST_COMPARED = 6  # conditions, for every pair to be listed unasked
@@ -37,29 +41,30 @@ def contrast(
     measure: str = "threshold",
     ratio: bool = False,
 ) -> pd.DataFrame:
-    checks.one_of("measure", measure, MEASURES)
+    checks.one_of("measure", measure, [*MEASURES, "pse"])
     checks.one_of("ratio", ratio, (True, False))
     level = result._level(level)
     contrasts.require_pair(a, b, result._conditions())
-    is_signed = measure == "location" or (measure in ("threshold", "midpoint") and not result.options["log"])
-    if ratio and is_signed:
+    if ratio and measure_named(result, measure).scale == "linear":
         raise OptionError(named("ratio"), f" needs positive values, and this {measure} can have either sign.")
+    return contrast_of(result, (a, b), measure, level, across_observers(result, measure, level), ratio=ratio)
 
+
+def contrast_of(
+    result: CurveTables, pair: tuple[Any, Any], measure: str, level: float, group: Conditions | None, *, ratio: bool
+) -> pd.DataFrame:
+    """Give the observers' rows, and then the `group`'s. Without one, a pooled population's own curves stand for it."""
     places = {(observer, condition): place for place, (observer, condition, *_) in enumerate(result._index)}
-    rows, usable = [], []
-    for observer in dict.fromkeys(observer for observer, _ in places):
-        first, second = (_measured(result, places.get((observer, one)), measure, level, ratio) for one in (a, b))
+    rows = []
+    for observer in dict.fromkeys(observer for observer, _ in places if observer is not None or group is None):
+        first, second = (_measured(result, places.get((observer, one)), measure, level, ratio) for one in pair)
         estimates, caution = _difference(first, second, result._quantile_levels)
         note = caution.note().text if caution else ""
         rows.append({"observer": observer, "n_observers": 1, "note": note} | estimates)
-        if estimates and caution != notes.RESTS_ON_PRIOR:  # which a t test would take as measured
-            usable.append(estimates["difference"])
-
-    if result.options["pool"]:  # the last row is then the population's
+    if rows[-1]["observer"] is None:
         rows[-1]["n_observers"] = sum("difference" in row for row in rows[:-1])
-    elif len(rows) > 1:
-        rows.append(contrasts.group_row(usable, len(rows), 1 - result.options["confidence"]))
-    return contrasts.as_table(rows, as_ratio=ratio)
+    group_row = None if group is None else group.contrast(*pair, as_ratio=ratio)
+    return contrasts.as_table(rows, group_row, as_ratio=ratio)
 
 
 def pairs_of_conditions(result: CurveTables) -> list[tuple[Any, Any]]:
@@ -68,10 +73,24 @@ def pairs_of_conditions(result: CurveTables) -> list[tuple[Any, Any]]:
 
 
 def every_contrast(result: CurveTables) -> pd.DataFrame:
-    rows = []
-    for a, b in pairs_of_conditions(result):
-        rows += [row | {"condition": a, "versus": b} for row in contrast(result, a, b).to_dict("records")]
+    pairs, level, rows = pairs_of_conditions(result), result._level(None), []
+    keeps_t_tests = result.options.get("keeps_t_tests")
+    group = across_observers(result, "threshold") if pairs and not keeps_t_tests else None
+    by_pair = [contrast_of(result, pair, "threshold", level, group, ratio=False) for pair in pairs]
+    if keeps_t_tests:
+        by_pair = [with_t_test(table, result.options) for table in by_pair]
+    adjusted: Any = np.apply_along_axis(holm, 0, [table["p_value"] for table in by_pair]) if pairs else []
+    for (a, b), table, p_holm in zip(pairs, by_pair, adjusted, strict=True):
+        rows += [row | {"condition": a, "versus": b} for row in table.assign(p_holm=p_holm).to_dict("records")]
     return CONTRASTS.build(rows)
+
+
+def group_means(result: CurveTables) -> pd.DataFrame:
+    rows = []
+    for name in usual_measures(result):
+        if (group := across_observers(result, name)) is not None:
+            rows += [{"measure": name, "condition": one} | group.mean(one) for one in result._conditions()]
+    return GROUP.build(rows)
 
 
 def _measured(result: CurveTables, place: int | None, measure: str, level: float, in_logs: bool) -> _Measured | None:

@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 
 from cuewise._analysis.figures import checked, rows_to_draw
+from cuewise._core import checks
 from cuewise._core.errors import NothingToDrawError
+from cuewise._core.text import capitalised
 from cuewise._drawing.curves import SIZE, draw_curves, log_axis
-from cuewise._drawing.parts import intervals, legend, name_ticks, styles, text
+from cuewise._drawing.parts import intervals, legend, name_ticks, styles, text, with_units
 from cuewise._drawing.style import BLACK, BLUE, GREY, Axes, new_axes
 from cuewise._table import ONLY
+from cuewise.psychometric._curves.measures import measure_named
 from cuewise.psychometric._curves.predictions import predict
 from cuewise.psychometric._curves.tables import CurveTables
 from cuewise.psychometric._curves.thresholds import thresholds_at
@@ -24,6 +27,7 @@ def fitted_curves(result: CurveTables, *, observer: Hashable | None = None, ax: 
     guess = result.options["guess"]
     fixed_guess = 0 if isinstance(guess, str) else guess
     ax = draw_curves(ax, proportions, predict(result, observer=observer), guess=fixed_guess)
+    ax.set_xlabel(with_units("Stimulus", result.options.get("units")))
     if result.options["log"]:
         log_axis(ax, "x")
     return ax
@@ -59,14 +63,16 @@ def population_curves(result: CurveTables, *, ax: Axes | None = None) -> Axes:
         labels.append(text(condition))
     if labels != [ONLY]:
         legend(ax, handles, labels)
-    ax.set(xlabel="Stimulus", ylabel="Probability")
+    ax.set(xlabel=with_units("Stimulus", result.options.get("units")), ylabel="Probability")
     ax.set_title("The population (thick) and each observer (thin)", fontsize="medium")
     if result.options["log"]:
         log_axis(ax, "x")
     return ax
 
 
-def thresholds(result: CurveTables, *, level: float | None = None, ax: Axes | None = None) -> Axes:
+def thresholds(
+    result: CurveTables, *, level: float | None = None, ax: Axes | None = None, measure: str = "threshold"
+) -> Axes:
     """Draw each curve's threshold with its interval. An open mark has a note, and an arrow is an end that is not set.
 
     Parameters
@@ -77,14 +83,21 @@ def thresholds(result: CurveTables, *, level: float | None = None, ax: Axes | No
         The probability at the threshold; by default the result's own.
     ax : Axes, optional
         Where to draw.
+    measure : {"threshold", "pse", "jnd"}, default "threshold"
+        What to draw.
 
     Returns
     -------
     Axes
     """
-    rows = thresholds_at(checked(result, CurveTables), level)
-    level = rows["level"].iloc[0]
-    is_log = result.options["log"]
+    chosen = measure_named(checked(result, CurveTables), checks.one_of("measure", measure, ("threshold", "pse", "jnd")))
+    if measure == "threshold":
+        rows = thresholds_at(result, level)
+        title = f"Threshold at {100 * rows['level'].iloc[0]:g}%"
+    else:
+        column, title = {"pse": "midpoint"}.get(measure, measure), chosen.words
+        rows = result.parameters.rename(columns={column: "threshold", f"{column}_low": "low", f"{column}_high": "high"})
+    is_log = chosen.scale == "log"
     # Several conditions each have a tick, with their observers side by side. Otherwise each observer has a tick.
     has_conditions = rows["condition"].nunique() > 1
     if has_conditions:
@@ -108,7 +121,13 @@ def thresholds(result: CurveTables, *, level: float | None = None, ax: Axes | No
     y_limits = _draw_intervals(ax, rows, is_log=is_log)
 
     name_ticks(ax, np.arange(len(names)), ["" if name == ONLY else name for name in names])
-    ax.set(xlabel=across.title(), ylabel=f"Threshold at {100 * level:g}%", xlim=(-0.6, len(names) - 0.4), ylim=y_limits)
+    x_label = text(", ".join(result._names().factors)) if has_conditions else "observer"
+    ax.set(
+        xlabel=capitalised(x_label),
+        ylabel=with_units(title, result.options.get("units")),
+        xlim=(-0.6, len(names) - 0.4),
+        ylim=y_limits,
+    )
     return ax
 
 

@@ -149,9 +149,9 @@ def _align(study: _Study, confidence: float, verbose: Verbose) -> _Study:
 
 def _temper(study: _Study, options: FitOptions, verbose: Verbose) -> None:
     """Refit the observers whose cells scatter, and give everyone's overdispersion."""
-    scattered = np.flatnonzero(study.dispersions > 1)
-    if scattered.size:
-        with Progress(scattered.size, "Overdispersion", verbose) as progress:
+    scattered = np.flatnonzero(study.dispersions > 1).tolist()
+    if scattered:
+        with Progress(len(scattered), "Overdispersion", verbose) as progress:
             for place in scattered:
                 one = study.observers[place]
                 _refit(one.curves, one.cells, float(one.scatter.correlation(study.dispersions[place])), options)

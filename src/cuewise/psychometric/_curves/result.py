@@ -8,14 +8,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cuewise._analysis.figures import Figure
-from cuewise._analysis.measures import Measure
-from cuewise._analysis.result import MeasuredResult
+from cuewise._analysis.measured import MeasuredResult
+from cuewise._analysis.measures import Cell, Measure
+from cuewise._analysis.tables import View
 from cuewise._analysis.text import Findings, Methods
 from cuewise._core.text import plural
-from cuewise.psychometric._curves import contrasts, migrations, predictions, text
+from cuewise.psychometric._curves import contrasts, measures, migrations, predictions, text
 from cuewise.psychometric._curves.tables import (
     CONTRASTS,
     EXCLUSIONS,
+    GROUP,
     PARAMETERS,
     PROPORTIONS,
     THRESHOLDS,
@@ -23,7 +25,6 @@ from cuewise.psychometric._curves.tables import (
     CurveTables,
 )
 from cuewise.psychometric._curves.thresholds import find_thresholds, thresholds_at
-from cuewise.psychometric._engine.draws import MEASURES
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -55,15 +56,21 @@ class CurveResult(CurveTables, MeasuredResult, home="cuewise.psychometric"):
 
     _migrations = (migrations.add_notes_and_flags,)
     _title = "Psychometric curves"
-    _declared = (PARAMETERS, THRESHOLDS, CONTRASTS, VARIATION, PROPORTIONS, EXCLUSIONS)
+    _declared = (PARAMETERS, THRESHOLDS, CONTRASTS, VARIATION, PROPORTIONS, EXCLUSIONS, GROUP)
     _group_views = (
-        CONTRASTS.view("Differences in threshold", "condition versus n_observers difference p_value note"),
-        THRESHOLDS.view("Thresholds", "observer condition threshold level"),
+        GROUP.view("The population's means", "measure condition estimate n_observers note")._replace(is_overview=True),
     )
-    _observer_views = (
-        THRESHOLDS.view("Thresholds", "condition threshold level note"),
-        PARAMETERS.view("Curves", "condition n midpoint jnd lapse fit_p_value"),
-    )
+
+    @property
+    def _observer_views(self) -> tuple[View, ...]:  # type: ignore[override]
+        if self.options["is_signed"]:
+            return (
+                PARAMETERS.view("Curves (the midpoint is the PSE)", "condition n midpoint jnd lapse fit_p_value note"),
+            )
+        return (
+            THRESHOLDS.view("Thresholds", "condition threshold level note"),
+            PARAMETERS.view("Curves", "condition n midpoint jnd lapse fit_p_value"),
+        )
 
     def thresholds(self, level: float | None = None) -> pd.DataFrame:
         """Give the stimulus at which each curve reaches a probability.
@@ -93,7 +100,7 @@ class CurveResult(CurveTables, MeasuredResult, home="cuewise.psychometric"):
             The difference is `a` less `b`.
         level : float, optional
             As in `thresholds`.
-        measure : {"threshold", "midpoint", "location", "scale", "slope", "jnd"}, default "threshold"
+        measure : {"threshold", "midpoint", "location", "scale", "slope", "jnd", "pse"}, default "threshold"
             What to compare.
         ratio : bool, default False
             Whether to give the ``ratio`` of `a` to `b` instead, which suits thresholds on a log axis.
@@ -102,8 +109,8 @@ class CurveResult(CurveTables, MeasuredResult, home="cuewise.psychometric"):
         -------
         DataFrame
             Each ``observer``'s ``difference`` from ``low`` to ``high``. Its ``p_value`` is twice the posterior chance
-            of the other sign. The last row, whose observer is blank, is the group's mean with its t test.
-            With `pool`, it is the population's difference, from the posterior.
+            of the other sign. The last row, whose observer is blank, is the population's, as `effects` gives
+            it. For a measure of scale, its ``difference`` is that of the geometric means.
         """
         return contrasts.contrast(self, a, b, level=level, measure=measure, ratio=ratio)
 
@@ -129,26 +136,33 @@ class CurveResult(CurveTables, MeasuredResult, home="cuewise.psychometric"):
 
     def _derived_tables(self) -> dict[str, pd.DataFrame]:
         thresholds = find_thresholds(self, self.options["level"]).table
-        return {"thresholds": thresholds, "contrasts": contrasts.every_contrast(self)}
+        return {
+            "thresholds": thresholds,
+            "contrasts": contrasts.every_contrast(self),
+            "group": contrasts.group_means(self),
+        }
 
     def _measures(self) -> list[Measure]:
-        positive = {"scale", "slope", "jnd"} | ({"threshold", "midpoint"} if self.options["log"] else set())
-        return [Measure(name, "log" if name in positive else "linear") for name in MEASURES]
+        return measures.measures(self)
+
+    def _usual_measures(self) -> list[str]:
+        return measures.usual_measures(self)
+
+    def _cells(self, measure: str) -> list[Cell]:
+        return measures.cells(self, measure)
 
     def _findings(self) -> Findings:
         return text.findings(self)
 
     def _methods(self) -> Methods:
-        return text.methods(self.options)
+        return text.methods(self)
 
     def _figures(self) -> Iterator[Figure]:
         from cuewise.psychometric._curves import figures
 
-        yield Figure(
-            "thresholds",
-            "Each observer's threshold in each condition, with its interval.",
-            partial(figures.thresholds, self),
-        )
+        for name, measure in zip(("thresholds", "jnds"), self._usual_measures(), strict=False):
+            caption = f"Each observer's {self._measure_named(measure).words} in each condition, with its interval."
+            yield Figure(name, caption, partial(figures.thresholds, self, measure=measure), is_overview=True)
         yield Figure(
             "population-curves",
             "The population's psychometric curves, with their bands.",

@@ -11,8 +11,10 @@ from cuewise._analysis.contents import Contents
 from cuewise._analysis.tables import (
     CONDITION,
     FLAG,
+    N_OBSERVERS,
     NOTE,
     OBSERVER,
+    P_HOLM,
     PLAIN_ENDS,
     Column,
     N,
@@ -77,7 +79,14 @@ CONTRASTS = Table(
         CONDITION,
         Column("versus", "label", "The condition whose threshold is subtracted."),
         *(column for column in contrasts.CONTRAST.columns.values() if column not in (OBSERVER, contrasts.RATIO)),
+        P_HOLM,
     ],
+)
+_MEASURE = Column("measure", "text", "The PSE or the JND in a signed task, and otherwise the threshold.")
+GROUP = Table(
+    "group",
+    "The population's mean in each condition, as `effects` gives it. It is geometric for a measure of scale.",
+    [_MEASURE, CONDITION, *estimate("estimate", "The mean.", ends=PLAIN_ENDS), N_OBSERVERS, NOTE],
 )
 VARIATION = Table(
     "variation",
@@ -124,6 +133,8 @@ class CurveTables(Contents):
     exclusions: pd.DataFrame
     _ends: Floats  # [curve, lowest or highest stimulus], on the axis
     _draws: np.ndarray  # [curve, parameter, draw], as `CurveDraws.of` takes them
+    _unpooled_draws: np.ndarray | None  # with `pool`, those of the observers' curves before it
+    _steps: Floats  # between each curve's stimuli, in spans, which set its prior
     # Each curve's observer, condition, bracketing and note. They are kept apart from `parameters`, which its user may
     # sort or edit.
     _index: list[tuple[Any, Any, bool, str]]

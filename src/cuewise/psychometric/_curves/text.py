@@ -7,52 +7,60 @@ import numpy as np
 import pandas as pd
 
 from cuewise._analysis import references
+from cuewise._analysis.effects import wording
+from cuewise._analysis.effects.comparisons import Conditions
+from cuewise._analysis.means import holm
 from cuewise._analysis.notes import describe, place_name
 from cuewise._analysis.text import Findings, Methods, left_out, poor_fits
-from cuewise._core.text import capitalised, joined, label_text, p_text, plural
+from cuewise._core.text import capitalised, joined, label_text, plural
 from cuewise._table import ONLY, as_list
-from cuewise.psychometric._curves.contrasts import contrast, pairs_of_conditions
+from cuewise.psychometric._curves.contrasts import contrast_of, pairs_of_conditions
+from cuewise.psychometric._curves.measures import across_observers, has_own_draws, measure_named, usual_measures
 from cuewise.psychometric._curves.tables import CurveTables
 from cuewise.psychometric._curves.thresholds import find_thresholds
 from cuewise.psychometric._engine.check import N_SIMULATIONS
 from cuewise.psychometric._engine.model import LAPSE_BIAS_PRIOR, RATE_PRIORS, SHAPES, SHARED
 
-_MOST_MEDIANS, _MOST_LISTED = 8, 60  # conditions in one sentence, and curves in a summary
+_MOST_LISTED = 60  # curves in a summary
 _UNBOUNDED = "not bounded by the data"
 
 
 def findings(result: CurveTables) -> Findings:
     thresholds = find_thresholds(result, result.options["level"])
     by_observer = _curves_by_observer(result.parameters, thresholds.table, result.options)
-    # The answer is the population's curves, or the only observer's, or the observers' medians.
-    if None in by_observer:
-        answer = by_observer.pop(None)
-    elif len(by_observer) == 1:
-        _, answer = by_observer.popitem()
+    # The answer is the population's means, or else the only observer's curves, or those of a pooled population.
+    groups = {name: across_observers(result, name) for name in usual_measures(result)}
+    details = _key(result)
+    if None in groups.values():
+        answer = by_observer.pop(None) if None in by_observer else by_observer.popitem()[1]
     else:
-        answer = [_medians(thresholds.table, _lowest_stimulus(result.options))]
+        answer = [_means(result, name, group) for name, group in groups.items() if group is not None]
+        details = by_observer.pop(None, []) + details
+    # With more than one pair, nobody has said which matter, so they come after the answer.
+    compared = [line for name, group in groups.items() for line in _contrasts(result, name, group)]
+    if len(pairs_of_conditions(result)) > 1:
+        details = compared + details
+    else:
+        answer = answer + compared
 
-    pairs = pairs_of_conditions(result)
-    answer += [_contrast(a, b, contrast(result, a, b)) for a, b in pairs]
-    if len(pairs) > 1:
-        answer.append("These p-values are not corrected for the number of pairs.")
-
-    cautions = result._cautions() + describe(thresholds.notes)
+    cautions = result._cautions() + ([] if result.options["is_signed"] else describe(thresholds.notes))
     advice = "A poor fit calls for another shape, or for overdispersion."
     if result.options["overdispersion"] == "auto":
         advice = "The intervals allow for the scatter. If the points depart from the curves alike, try another shape."
     cautions += poor_fits(result.parameters["fit_p_value"], advice)
-    return Findings(answer, _key(result), by_observer, cautions, left_out(result.exclusions))
+    return Findings(answer, details, by_observer, cautions, left_out(result.exclusions), overview=answer + compared)
 
 
 def _key(result: CurveTables) -> list[str]:
     options, n_curves = result.options, len(result.parameters)
     curves = plural(n_curves, f"{SHAPES[options['shape']].title} curve")
     axis = " on a log axis" if options["log"] else ""
-    lines = [
-        f"{curves}{axis}. A threshold is the stimulus at which the probability of the response is "
-        f"{options['level']:.3g}. Brackets hold {100 * options['confidence']:g}% posterior intervals."
-    ]
+    meaning = f"A threshold is the stimulus at which the probability of the response is {options['level']:.3g}."
+    if options["is_signed"]:
+        meaning = "The PSE is a curve's midpoint, and the JND is half the distance from a quarter to three quarters up."
+    units = f" Stimuli are in {options['units']}." if options.get("units") else ""
+    brackets = f"A curve's brackets hold its {100 * options['confidence']:g}% posterior interval."
+    lines = [f"{curves}{axis}. {meaning}{units} {brackets}"]
     if n_curves > _MOST_LISTED:
         lines.append("The tables list each observer's curves.")
     return lines
@@ -89,6 +97,8 @@ def _curves_by_observer(
             f"midpoint {_interval(curve.midpoint, curve.midpoint_low, curve.midpoint_high, lowest)}",
             f"JND {_interval(curve.jnd, curve.jnd_low, curve.jnd_high)}",
         ]
+        if options["is_signed"]:
+            parts = [parts[1].replace("midpoint", "PSE"), parts[2]]
         if options["overdispersion"] is True or curve.overdispersion_low > 0:
             spread = _interval(curve.overdispersion, curve.overdispersion_low, curve.overdispersion_high)
             parts.append(f"overdispersion {spread}")
@@ -100,31 +110,36 @@ def _curves_by_observer(
     return dict(by_observer)
 
 
-def _medians(thresholds: pd.DataFrame, lowest: float) -> str:
-    """Give each condition's median, unless the data leave half of its thresholds without a bound on one side."""
-    fitted = thresholds.dropna(subset="threshold")
-    listed = []
-    for condition, rows in list(fitted.groupby("condition", sort=False))[:_MOST_MEDIANS]:
-        is_bounded = np.mean(rows["low"] > lowest) > 0.5 and np.mean(rows["high"] < np.inf) > 0.5
-        median = f"{rows['threshold'].median():.3g}" if is_bounded else _UNBOUNDED
-        listed.append(median if condition == ONLY else f"{median} in {label_text(condition)}")
-    return f"The observers' median threshold was {joined(listed)}." if listed else "No threshold was measured."
+def _means(result: CurveTables, name: str, group: Conditions) -> str:
+    measure = measure_named(result, name)
+    means = [("" if one == ONLY else f"in {label_text(one)}", group.mean(one)) for one in result._conditions()]
+    listed = wording.listed_means(
+        means, wording.units_of(measure, result.options.get("units")), "the table of the group"
+    )
+    return f"Across {plural(len(result._observer_labels()), 'observer')}, the {wording.mean_of(measure)} was {listed}."
 
 
-def _contrast(a: Any, b: Any, rows: pd.DataFrame) -> str:
-    """Word the last row, which is the group's or the only observer's."""
-    row = next(rows.tail(1).itertuples())
-    whose = f" across {plural(int(row.n_observers), 'observer')}" if len(rows) > 1 else ""
-    if np.isnan(row.p_value):
-        found = "unknown"
+def _contrasts(result: CurveTables, name: str, group: Conditions | None) -> list[str]:
+    """Word each pair of conditions, for the group or the only observer. A measure of scale is compared as a ratio."""
+    measure, pairs = measure_named(result, name), pairs_of_conditions(result)
+    if group is None:
+        tables = [
+            contrast_of(result, pair, name, result._level(None), None, ratio=measure.scale == "log") for pair in pairs
+        ]
+        rows = [table.iloc[-1].to_dict() for table in tables]
     else:
-        found = f"{_interval(row.difference, row.low, row.high)}, {p_text(row.p_value)}"
-    note = f" ({row.note})" if row.note else ""
-    return f"The threshold in {label_text(a)} less that in {label_text(b)}{whose} was {found}{note}."
+        rows = [group.contrast(*pair) for pair in pairs]
+    adjusted = holm([row.get("p_value", np.nan) for row in rows])
+    units = wording.units_of(measure, result.options.get("units"))
+    lines = []
+    for (a, b), row, p_holm in zip(pairs, rows, adjusted, strict=True):
+        found = wording.comparison(a, b, row, units, "that in ")
+        lines.append(f"The {measure.words} in {found}{wording.t_test(row | {'p_holm': p_holm})}.")
+    return lines
 
 
-def methods(options: dict[str, Any]) -> Methods:
-    text = Methods()
+def methods(result: CurveTables) -> Methods:
+    text, options = Methods(), result.options
     title = SHAPES[options["shape"]].title
     if options["log"] and options["shape"] == "gumbel":
         title += " (Weibull)"
@@ -163,8 +178,11 @@ def methods(options: dict[str, Any]) -> Methods:
     how = "sampled by Hamiltonian Monte Carlo" if options["pool"] else "integrated numerically"
     level = 100 * options["confidence"]
     text.add(f"The posterior was {how}, and is reported as medians with central {level:g}% intervals.")
-    text.add("Thresholds are stated on the probability of the response, with guesses and lapses included.")
+    if not options["is_signed"]:
+        text.add("Thresholds are stated on the probability of the response, with guesses and lapses included.")
     text.add(f"Fit was checked against {N_SIMULATIONS} simulations from each curve.")
+    if len(result._observer_labels()) > 1 and has_own_draws(result):
+        wording.add_methods(text)
     text.add(f"Analyses used cuewise {options['version']}.")
     return text
 

@@ -57,7 +57,7 @@ class CurveDraws(NamedTuple):
             match name:
                 case "threshold":
                     return self._threshold(level)
-                case "midpoint":
+                case "midpoint" | "pse":
                     return self.stimulus(self.midpoint)
                 case "location":
                     return self.midpoint - self.scale * self.model.function.middle

@@ -97,12 +97,15 @@ class Probits:
         parameters[:, -1] = self.first_lapse
         converged = np.empty(len(successes), np.uint8)
         fits_lapse = self.lapse is None
+        # A lapse rate trades off against the slopes, so there the penalties matter, and overdispersed trials must weigh
+        # less against them. With a fixed rate, the estimates stay the binomial ones.
+        worth = 1 / self.dispersion if fits_lapse else 1.0
         kernel.fit(
             self.design,
             self.starts,
             self.is_padding.view(np.uint8),
-            self.trials / self.dispersion,  # so that the penalties weigh as they should against the data
-            successes / self.dispersion,
+            worth * self.trials,
+            worth * successes,
             fits_lapse,
             self.lapse_bias,
             _PRIOR_LAPSES,
@@ -133,11 +136,11 @@ class Probits:
             return model._log_likelihood(successes, fitted) if is_usable else -np.inf, model, fitted
 
         unbiased = self._log_likelihood(successes, parameters)
-        highest, model, fitted = max(refit(0.25), refit(0.75), key=lambda fit: fit[0])
-        if highest < unbiased + _WORTH_A_SEARCH:
+        lower, upper = refit(0.25), refit(0.75)
+        if max(lower[0], upper[0]) < unbiased + _WORTH_A_SEARCH:
             return self, parameters
-        biases = _BIASES if model.lapse_bias > 0.5 else 1 - _BIASES
-        highest, model, fitted = max((highest, model, fitted), *map(refit, biases), key=lambda fit: fit[0])
+        tried = [upper, *map(refit, _BIASES)] if upper[0] > lower[0] else [lower, *map(refit, 1 - _BIASES)]
+        highest, model, fitted = tried[np.argmax([log_likelihood for log_likelihood, _, _ in tried])]
         return (model, fitted) if highest > unbiased + 1 else (self, parameters)
 
     def _log_likelihood(self, successes: Floats, parameters: Floats) -> float:

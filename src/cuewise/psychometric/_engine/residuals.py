@@ -37,7 +37,8 @@ class Scatter(NamedTuple):
         df = is_free * (trials - 1) / trials
         # Cells on the curve's slope are what its estimates rest on.
         weight = np.where(trials > 1, variance / np.sqrt(variance + _RARE), 0)
-        return cls(weight @ (residuals**2 - own_squares), weight @ df, weight**2 @ df, (weight * trials) @ df)
+        terms = [residuals**2 - own_squares, df, weight * df, trials * df]
+        return cls(*np.array(terms) @ weight)
 
     @classmethod
     def total(cls, parts: list[Self]) -> Self:

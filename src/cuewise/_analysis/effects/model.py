@@ -1,0 +1,142 @@
+"""The fitted model of one measure across observers, from which every group result is read."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cuewise._analysis.effects.design import Design
+from cuewise._analysis.effects.likelihoods import Likelihoods
+from cuewise._analysis.effects.population import Population, Test
+from cuewise._analysis.effects.question import Question, select
+from cuewise._analysis.means import Mean
+from cuewise._analysis.measures import Cell, Draws, Names
+from cuewise._core.errors import UnusableError
+from cuewise._core.text import label_text
+from cuewise._core.threads import single_threaded_blas
+from cuewise._core.typing import Bools, Floats
+
+_FEWEST_BRACKETED = 1 / 3  # of a stratum's curves. With fewer, its intervals would not hold
+_DOMINANT, _FEWEST_TO_NAME = 0.75, 7  # a share of a variance, and the observers among whom chance seldom gives one that
+_EVERYTHING = Question()
+
+
+class Estimate(NamedTuple):
+    """A weighted sum of the strata's means, on the measure's scale. If it has a `doubt`, it has no error."""
+
+    mean: Mean
+    n_observers: int
+    doubt: str
+
+
+class GroupModel(NamedTuple):
+    """Wherever a method takes `weights`, they are [group, cell], as `Design.averages` gives them."""
+
+    design: Design
+    population: Population
+    observed: Floats  # [observer, cell]: each one's own estimate, or NaN
+    doubts: dict[tuple[int, int], tuple[str, bool]]  # why a stratum has no interval, and whether it has an estimate
+    n_unknown: int  # the cells that were run, but whose trials say nothing of the measure
+
+    @classmethod
+    def fitted(cls, cells: list[Cell], names: Names, question: Question = _EVERYTHING) -> Self:
+        """Raise `UnusableError` if fewer than two observers have the measure."""
+        selection = select(cells, names, question) if cells else None
+        known = [cell for cell in selection.cells if cell.evidence.is_known] if selection else []
+        if selection is None or len({cell.observer for cell in known}) < 2:
+            raise UnusableError("fewer than two observers have it")
+        design, evidence = Design.of(selection._replace(cells=known), names)
+        likelihoods = Likelihoods(evidence)
+        with single_threaded_blas():
+            population = Population.fitted(likelihoods, design.predictors(), design.group)
+        observed = likelihoods.origin[0] + likelihoods.unit[0] * likelihoods.centre[..., 0]
+
+        doubts = {}
+        for group, cell in design.strata:
+            own = [evidence[observer][cell] for observer in np.flatnonzero(design.group == group)]
+            own = [one for one in own if one is not None]
+            n_bracketed = sum(one.is_bracketed if isinstance(one, Draws) else True for one in own)
+            place = design.name_of((group, cell))
+            if n_bracketed < _FEWEST_BRACKETED * len(own):
+                cause = (
+                    f"in {place}, the stimuli bracket only {n_bracketed} of {len(own)} curves, and a third are needed"
+                )
+                doubts[group, cell] = cause, False
+            elif len(own) < 2 + len(design.covariates):
+                doubts[group, cell] = f"{place} has too few observers ({len(own)})", not design.covariates
+        n_unknown = len(selection.cells) - len(known)
+        return cls(design, population, np.where(likelihoods.is_present, observed, np.nan), doubts, n_unknown)
+
+    def stored(self) -> dict[str, Any]:
+        return self._asdict() | {"design": self.design._asdict(), "population": self.population._asdict()}
+
+    @classmethod
+    def restored(cls, stored: dict[str, Any]) -> Self:
+        parts: dict[str, Any] = {"design": Design(**stored["design"]), "population": Population(**stored["population"])}
+        return cls(**stored | parts)
+
+    def by_condition(self) -> dict[Any, Floats]:
+        """Give the weights of each condition's mean."""
+        return {condition: weights for (condition,), weights in self.design.averages([self.design.whole]).items()}
+
+    def estimate(self, weights: Floats, covariate: str | None = None) -> Estimate:
+        """Give the weighted sum of the means or, for a `covariate`, of its slopes."""
+        doubts = self._doubts(weights)
+        mean = self.population.mean(self._hypothesis(weights, covariate))
+        if doubts:
+            has_estimate = all(has_own for _, has_own in doubts)
+            mean = Mean(mean.value if has_estimate else np.nan, np.nan, np.nan)
+        return Estimate(mean, int(self._who_has(weights).sum()), "; ".join(cause for cause, _ in doubts))
+
+    def n_compared(self, contrast: Floats) -> int:
+        """Count the observers who are on both sides of a contrast or, if it is between groups, on either."""
+        on_one, on_other = self._who_has(np.maximum(contrast, 0)), self._who_has(np.minimum(contrast, 0))
+        return int(np.sum(on_one & on_other) or np.sum(on_one | on_other))
+
+    def _who_has(self, weights: Floats) -> Bools:
+        """Mark the observers who have any of the cells that have weight."""
+        return np.asarray(np.any(np.isfinite(self.observed) & _is_used(weights)[self.design.group], axis=1))
+
+    def predicted(self, weights: Floats, covariate: str, distance: float) -> Mean:
+        """Give the weighted sum of the means, at this distance from a covariate's own mean."""
+        if self._doubts(weights):
+            return Mean(np.nan, np.nan, np.nan)
+        return self.population.mean(self._hypothesis(weights, None) + distance * self._hypothesis(weights, covariate))
+
+    def test(self, contrasts: Floats, covariate: str | None = None) -> tuple[Test, str]:
+        """Test orthonormal contrasts, [contrast, group, cell]. Give any doubt too."""
+        if doubts := self._doubts(np.abs(contrasts).sum(axis=0)):
+            return Test(np.nan, np.nan, np.nan, np.nan), "; ".join(cause for cause, _ in doubts)
+        return self.population.test(np.array([self._hypothesis(one, covariate) for one in contrasts])), ""
+
+    def own_estimates(self, weights: Floats) -> Floats:
+        """Give each observer's own weighted mean, which is NaN if they lack any of its cells."""
+        own_weights = weights[self.design.group]
+        totals = np.sum(np.where(_is_used(own_weights), own_weights * self.observed, 0), axis=1)
+        sizes = own_weights.sum(axis=1)
+        return np.divide(totals, sizes, out=np.full(sizes.size, np.nan), where=sizes > 0)
+
+    def dominant_observer(self, weights: Floats, covariate: str | None = None) -> str:
+        """Name any observer who supplies most of an estimate's variance."""
+        shares = self.population.shares_of_variance(self._hypothesis(weights, covariate))
+        if shares.max() > _DOMINANT and self.estimate(weights).n_observers >= _FEWEST_TO_NAME:
+            return label_text(self.design.observers[shares.argmax()])
+        return ""
+
+    def _doubts(self, weights: Floats) -> list[tuple[str, bool]]:
+        is_used = _is_used(weights)
+        return [doubt for stratum, doubt in self.doubts.items() if is_used[stratum]]
+
+    def _hypothesis(self, weights: Floats, covariate: str | None) -> Floats:
+        """Weigh the population's coefficients. The groups share their slopes, which are per SD of the covariate."""
+        n_groups, n_cells = weights.shape
+        hypothesis = np.zeros((n_groups + len(self.design.covariates), n_cells))
+        if covariate is None:
+            hypothesis[:n_groups] = weights
+        else:
+            place = n_groups + list(self.design.covariates).index(covariate)
+            hypothesis[place] = weights.sum(axis=0) / self.design.covariates[covariate].std()
+        return hypothesis.ravel()
+
+
+def _is_used(weights: Floats) -> Any:
+    return np.abs(weights) > 1e-12

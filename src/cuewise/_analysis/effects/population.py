@@ -1,0 +1,185 @@
+"""The population from which the observers' true values come, and tests of its means.
+
+An observer's values in all the cells are Gaussian, with a free covariance. Their means are linear in the observer's
+predictors: an indicator for each group, and then the covariates. Standard errors come from each observer's influence,
+so they hold even if that covariance is wrong, or an observer's cells share trials.
+
+In the shapes, a value is one of a cell's one or two, and an entry is one value of one cell.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import fdtrc
+
+from cuewise._analysis.effects.likelihoods import Likelihoods, Sites
+from cuewise._analysis.means import Mean
+from cuewise._core.typing import Floats, Ints
+
+_MOST_ROUNDS, _FEWEST_ROUNDS = 200, 6
+_SETTLED = 0.003  # the largest move of any mean, in standard errors
+_DAMPING = 0.7
+# The covariance has a floor of one observer who varies as the noise does. For a curve's other parameter it is lower, or
+# slopes would come out too steep.
+_FLOORS = np.array([1.0, 0.1])
+_RIDGE = 1e-9  # which lets a group lack a cell. The caller must not ask about that mean
+
+
+class Test(NamedTuple):
+    statistic: float
+    df_effect: float
+    df: float
+    p_value: float
+
+
+class Population(NamedTuple):
+    """A hypothesis weighs the coefficients, which are [predictor, cell] flattened. These are in the measure's units."""
+
+    coefficients: Floats
+    influence: Floats  # [observer, coefficient], whose products add up to the coefficients' covariance
+    axes: Floats  # [observer, coefficient, axis]: the directions in which an observer moves them
+    leverage: Floats  # [observer, axis]
+    group: Ints  # of each observer
+
+    @classmethod
+    def fitted(cls, likelihoods: Likelihoods, predictors: Floats, group: Ints) -> Self:
+        """`predictors` is [observer, predictor]."""
+        step = _fit(likelihoods, predictors)
+        axes, leverage, influence = _sandwich(step, predictors)
+        n_values = likelihoods.unit.size
+        unit, origin = likelihoods.unit[0], likelihoods.origin[0]
+        coefficients = unit * step.coefficients[:, ::n_values]
+        coefficients[: group.max() + 1] += origin
+        return cls(coefficients.ravel(), unit * influence[:, ::n_values], unit * axes[:, ::n_values], leverage, group)
+
+    def mean(self, hypothesis: Floats) -> Mean:
+        error = np.linalg.norm(self.influence @ hypothesis)
+        return Mean(float(hypothesis @ self.coefficients), max(float(error), 1e-150), self._df(hypothesis[None]))
+
+    def test(self, hypotheses: Floats) -> Test:
+        """Test orthonormal contrasts, [contrast, coefficient], with Box's correction for their unequal variances."""
+        estimates, influence = hypotheses @ self.coefficients, self.influence @ hypotheses.T
+        size = max(float(np.linalg.norm(influence)), 1e-150)
+        shares = (influence / size).T @ (influence / size)  # their covariance, over its trace
+        df_effect = 1 / np.sum(shares**2) if shares.any() else len(hypotheses)
+        statistic, df = np.sum((estimates / size) ** 2), df_effect * self._df(hypotheses)
+        return Test(statistic, df_effect, df, fdtrc(df_effect, df, statistic))
+
+    def shares_of_variance(self, hypothesis: Floats) -> Floats:
+        squares = (self.influence @ hypothesis) ** 2
+        return squares / max(squares.sum(), 1e-300)
+
+    def _df(self, hypotheses: Floats) -> float:
+        """Give Satterthwaite's degrees of freedom, as Welch's test does.
+
+        Each group's part of the variance is as it was seen. The model says how evenly its observers supply that part.
+        """
+        reach = np.sum((hypotheses @ self.axes) ** 2, axis=1)  # [observer, axis]
+        reach /= max(reach.max(), 1e-300)
+        expected = np.vecdot(reach, self.leverage)
+        enlarged = np.vecdot(reach, self.leverage / (1 - self.leverage))
+        unevenness = np.bincount(self.group, expected * enlarged) / (np.bincount(self.group, expected) ** 2 + 1e-300)
+        seen = np.bincount(self.group, np.sum((self.influence @ hypotheses.T) ** 2, axis=1))
+        seen = seen / seen.sum() if seen.any() else np.bincount(self.group, expected) / expected.sum()
+        return float(1 / (seen**2 @ unevenness))
+
+
+class _Step(NamedTuple):
+    """Generalised least squares, given the sites and the population's covariance."""
+
+    coefficients: Floats  # [predictor, entry]
+    covariance: Floats  # of those, flattened
+    weights: Floats  # [observer, entry, entry]: the precision of the observer's sites about the population's means
+    scores: Floats  # [observer, entry]: their residuals, times those weights
+
+    @classmethod
+    def of(cls, sites: Sites, between: Floats, predictors: Floats) -> Self:
+        n_observers, n_cells, n_values = sites.information.shape
+        n_entries, n_predictors = n_cells * n_values, predictors.shape[1]
+        precision = np.einsum("ncab,cd->ncadb", sites.precision, np.eye(n_cells)).reshape(-1, n_entries, n_entries)
+        # (between + precision⁻¹)⁻¹, in a form that holds where a precision is zero.
+        damping = np.linalg.inv(np.eye(n_entries) + precision @ between)
+        weights = damping @ precision
+        pulls = np.vecdot(damping, sites.information.reshape(n_observers, 1, n_entries))
+
+        information = np.tensordot(_products(predictors), weights, (0, 0)).swapaxes(1, 2)
+        size = n_predictors * n_entries
+        covariance = np.linalg.inv(information.reshape(size, size) + _RIDGE * np.eye(size))
+        coefficients = (covariance @ (predictors.T @ pulls).ravel()).reshape(n_predictors, n_entries)
+        scores = pulls - np.vecdot(weights, (predictors @ coefficients)[:, None])
+        return cls(coefficients, (covariance + covariance.T) / 2, (weights + weights.mT) / 2, scores)
+
+
+def _products(predictors: Floats) -> Floats:
+    return predictors[:, :, None] * predictors[:, None]
+
+
+def _fit(likelihoods: Likelihoods, predictors: Floats) -> _Step:
+    """Renew the means, the sites and the covariance between observers in turn, until the means settle."""
+    _, n_cells, n_values = likelihoods.centre.shape
+    noise = np.median(likelihoods.variance[likelihoods.is_present], axis=0)
+    floor = np.diag(np.tile(noise * _FLOORS[:n_values], n_cells))
+    between = np.eye(n_cells * n_values)
+    sites = likelihoods.first_sites()
+    step = _Step.of(sites, between, predictors)
+    for n_done in range(1, _MOST_ROUNDS):
+        # These are the posterior of each observer's true values.
+        departures = step.scores @ between
+        doubt = between - between @ step.weights @ between
+        if likelihoods.has_draws:
+            rest = _rest(predictors @ step.coefficients + departures, doubt, sites)
+            sites = sites.moved_toward(likelihoods.matched_sites(rest), _DAMPING)
+        between = _renewed_covariance(step, between, departures, doubt, predictors, floor, n_values)
+
+        before, step = step, _Step.of(sites, between, predictors)
+        moves = np.abs(step.coefficients - before.coefficients).ravel() / np.sqrt(step.covariance.diagonal())
+        if moves.max() < (_SETTLED if n_done >= _FEWEST_ROUNDS else 1e-9):
+            break
+    return step
+
+
+def _rest(means: Floats, doubt: Floats, sites: Sites) -> Sites:
+    """Give what the population and an observer's other cells say of each cell: its posterior, less its site."""
+    n_observers, n_cells, n_values = sites.information.shape
+    by_cell = np.einsum("ncacb->ncab", doubt.reshape(n_observers, n_cells, n_values, n_cells, n_values))
+    precision = np.linalg.inv(by_cell)
+    information = np.vecdot(precision, means.reshape(n_observers, n_cells, 1, n_values))
+    return Sites((precision + precision.mT) / 2 - sites.precision, information - sites.information)
+
+
+def _renewed_covariance(
+    step: _Step, between: Floats, departures: Floats, doubt: Floats, predictors: Floats, floor: Floats, n_values: int
+) -> Floats:
+    """Take one EM step of restricted maximum likelihood, and shrink toward equal variances and correlations."""
+    n_observers, n_entries = departures.shape
+    by_predictor = step.covariance.reshape(2 * step.coefficients.shape)
+    doubt_of_means = np.tensordot(_products(predictors), by_predictor, ([1, 2], [0, 2]))
+    from_means = between @ np.sum(step.weights @ doubt_of_means @ step.weights, axis=0) @ between
+    free = (departures.T @ departures + doubt.sum(axis=0) + from_means) / n_observers
+
+    n_cells = n_entries // n_values
+    blocks = free.reshape(n_cells, n_values, n_cells, n_values)
+    within_cell = np.einsum("cacb->ab", blocks) / n_cells
+    across_cells = (blocks.sum(axis=(0, 2)) - n_cells * within_cell) / max(n_cells * (n_cells - 1), 1)
+    even = np.kron(np.eye(n_cells), within_cell - across_cells) + np.kron(np.ones((n_cells, n_cells)), across_cells)
+    renewed = (n_observers * free + n_entries * even + floor) / (n_observers + n_entries + 1)
+    return (renewed + renewed.T) / 2
+
+
+def _sandwich(step: _Step, predictors: Floats) -> tuple[Floats, Floats, Floats]:
+    """Give the axes, the leverages and the influences of `Population`, for every entry.
+
+    An observer's residual is too small by the share of the fit that they supply, so their influence is enlarged for
+    that leverage (Bell & McCaffrey 2002, CR2).
+    """
+    n_observers = len(predictors)
+    values, vectors = np.linalg.eigh(step.weights)
+    weight_roots = vectors * np.sqrt(np.maximum(values, 0))[:, None]
+    information_roots = np.einsum("np,nea->npea", predictors, weight_roots).reshape(n_observers, -1, values.shape[1])
+    root = np.linalg.cholesky(step.covariance)
+    directions, singular_values, _ = np.linalg.svd(root.T @ information_roots, full_matrices=False)
+    axes, leverage = root @ directions, np.minimum(singular_values**2, 1 - 1e-6)
+
+    scores = (predictors[:, :, None] * step.scores[:, None]).reshape(n_observers, 1, -1)
+    along_axes = scores @ axes / np.sqrt(1 - leverage)[:, None]
+    return axes, leverage, np.vecdot(axes, along_axes)

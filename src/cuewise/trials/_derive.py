@@ -1,0 +1,163 @@
+"""Columns that are made from others.
+
+An expression is parsed by Python's own parser, but is never run. Its tree is walked, and only what is listed here is
+allowed, since the text may come from someone else's record. All arithmetic is in floats, and a blank stays blank.
+"""
+
+import ast
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cuewise import _table
+from cuewise._core.errors import OptionError, named
+from cuewise._core.typing import Floats
+from cuewise._table.spellings import without_case
+from cuewise.trials._sheet import name_key
+
+LONGEST, DEEPEST = 1000, 30  # characters, and levels of the tree
+
+_QUOTED_NAME = re.compile(r"`([^`]+)`")
+_ARITHMETIC: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.Mod: np.mod,
+}
+_ORDERS: dict[type, Callable[..., Any]] = {
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+}
+# Each function, with the numbers of arguments that it takes.
+_FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {
+    "log": (np.log, (1,)),
+    "log10": (np.log10, (1,)),
+    "exp": (np.exp, (1,)),
+    "sqrt": (np.sqrt, (1,)),
+    "abs": (np.abs, (1,)),
+    "sign": (np.sign, (1,)),
+    "wrap": (lambda angle, period=360.0: (angle + period / 2) % period - period / 2, (1, 2)),
+    "where": (lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no)), (3,)),
+}
+
+
+def with_derived(table: pd.DataFrame, derive: Mapping[str, str]) -> pd.DataFrame:
+    """Add a column for each expression, in order, so that one may use those before it."""
+    for name, text in derive.items():
+        if name_key(name) in map(name_key, table.columns):
+            raise OptionError(named("derive"), f" would replace the column {name!r}. Choose another name.")
+        table = table.assign(**{name: _Expression(name, text).values(table)})
+    return table
+
+
+def columns_used(derive: Mapping[str, str]) -> list[str]:
+    """Check the expressions, and give the files' own columns that they read."""
+    if not isinstance(derive, Mapping):
+        raise OptionError(named("derive"), ' must map names to expressions, as in {"delta": "test - standard"}.')
+    used = [column for name, text in derive.items() for column in _Expression(name, text).columns]
+    return [column for column in dict.fromkeys(used) if name_key(column) not in map(name_key, derive)]
+
+
+class _Expression:
+    def __init__(self, name: str, text: Any) -> None:
+        self._name = name
+        if not isinstance(text, str) or len(text) > LONGEST:
+            raise self._error(f"must be text of up to {LONGEST:,} characters")
+        quoted = _QUOTED_NAME.findall(text)
+        self._quoted = {f"_quoted_{number}": column for number, column in enumerate(quoted)}
+        placeholders = iter(self._quoted)
+        try:
+            self._tree = ast.parse(
+                _QUOTED_NAME.sub(lambda _: next(placeholders), text).strip().replace("^", "**"), mode="eval"
+            ).body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise self._error(f"cannot be read: {text[:60]!r}. Put a name that has spaces between backticks") from None
+        level: list[ast.AST] = [self._tree]
+        for _ in range(DEEPEST):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if level:
+            raise self._error(f"is nested more than {DEEPEST} deep. Make it in several steps")
+
+    @property
+    def columns(self) -> list[str]:
+        called = {id(node.func) for node in ast.walk(self._tree) if isinstance(node, ast.Call)}
+        names = [node.id for node in ast.walk(self._tree) if isinstance(node, ast.Name) and id(node) not in called]
+        return [self._quoted.get(name, name) for name in names]
+
+    def values(self, table: pd.DataFrame) -> Floats:
+        self._table = table
+        with np.errstate(all="ignore"):
+            values = np.broadcast_to(self._number(self._tree), len(table)).astype(float)
+        inputs = table[[self._column(name) for name in self.columns]]
+        is_undefined = ~np.isfinite(values) & inputs.notna().all(axis=1).to_numpy()
+        if is_undefined.any():
+            row = np.argmax(is_undefined)
+            shown = ", ".join(f"{name} is {value}" for name, value in inputs.iloc[row].to_dict().items())
+            raise self._error(f"has no finite value on {is_undefined.sum():,} rows, as where {shown}")
+        return values
+
+    def _error(self, problem: str) -> OptionError:
+        return OptionError("In ", named("derive"), f", the expression for {self._name!r} {problem}.")
+
+    def _column(self, name: str) -> Any:
+        name = self._quoted.get(name, name)
+        found = [column for column in self._table.columns if name_key(column) == name_key(name)]
+        if not found:
+            raise _table.unknown("column", name, self._table.columns, f" for {self._name!r}")
+        return found[0]
+
+    def _number(self, node: ast.AST) -> Any:
+        match node:
+            case ast.Constant(value=int() | float() as value):
+                return np.float64(value if abs(value) < 1e308 else np.inf)
+            case ast.Name(id=name):
+                return _table.numeric(self._table, self._column(name))
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+                return -self._number(operand) if isinstance(sign, ast.USub) else self._number(operand)
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return 1 - np.abs(np.sign(self._number(operand)))
+            case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _ARITHMETIC:
+                return _ARITHMETIC[type(operator)](self._number(left), self._number(right))
+            case ast.BoolOp(op=operator, values=operands):
+                truths = np.broadcast_arrays(*(np.abs(np.sign(self._number(operand))) for operand in operands))
+                return np.min(truths, axis=0) if isinstance(operator, ast.And) else np.max(truths, axis=0)
+            case ast.Compare(left=left, ops=[operator], comparators=[right]):
+                return self._comparison(left, operator, right)
+            case ast.IfExp(test=test, body=yes, orelse=no):
+                return _FUNCTIONS["where"][0](*map(self._number, (test, yes, no)))
+            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in _FUNCTIONS:
+                function, counts = _FUNCTIONS[name]
+                if len(arguments) in counts:
+                    return function(*map(self._number, arguments))
+        raise self._error(
+            f"cannot have {ast.unparse(node)[:60]!r}. It may have numbers, columns, + - * / ** %, one comparison at a "
+            f"time, and the functions {', '.join(_FUNCTIONS)}"
+        )
+
+    def _comparison(self, left: ast.AST, operator: ast.cmpop, right: ast.AST) -> Any:
+        """Give 1 or 0. Labels can be tested for equality too, with each other or with text in quotes."""
+        if isinstance(operator, ast.Eq | ast.NotEq):
+            first, second = self._labels(left), self._labels(right)
+            is_true = (first == second) == isinstance(operator, ast.Eq)
+        elif type(operator) in _ORDERS:
+            first, second = self._number(left), self._number(right)
+            is_true = _ORDERS[type(operator)](first, second)
+        else:
+            raise self._error("can compare only by ==, !=, <, <=, > and >=")
+        return np.where(pd.isna(first) | pd.isna(second), np.nan, is_true)
+
+    def _labels(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            return np.array([without_case(node.value)], object)
+        if isinstance(node, ast.Name):
+            values = self._table[self._column(node.id)]
+            if not pd.api.types.is_numeric_dtype(values):
+                return values.map(lambda cell: without_case(cell) if isinstance(cell, str) else cell).to_numpy(object)
+        return np.round(np.atleast_1d(self._number(node)), 10)  # so that 0.1 + 0.2 is 0.3
