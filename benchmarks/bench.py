@@ -14,7 +14,7 @@ MODULES = {
     "speed.multilevel": ["groups", "shrinkage", "small_groupings", "many_groups"],
     "speed.calls": ["calls", "scale"],
     "speed.kernels": ["cold_start", "inner_loops", "threads", "gradient"],
-    "speed.curves": ["curve_speed", "many_curves", "curve_agreement"],
+    "speed.curves": ["curve_speed", "many_curves", "curve_agreement", "effects"],
     "speed.observers": ["models", "drift"],
     "speed.reports": ["reports"],
     "robustness.limits": ["limits"],

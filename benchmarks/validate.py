@@ -8,12 +8,13 @@ import sys
 import numpy as np
 from joblib import Parallel, delayed
 from pages import DOCS, table, write_sections
-from validation import classifier, cues, curves, defaults, flaws, models, multilevel, studies
+from validation import classifier, cues, curves, defaults, effects, flaws, models, multilevel, studies
 
 PAGES = {
     "validation.md": classifier.TABLES + defaults.TABLES + multilevel.TABLES,
     "validation-cues.md": cues.TABLES,
     "validation-flaws.md": flaws.TABLES,
+    "validation-effects.md": effects.TABLES,
     "validation-curves.md": curves.TABLES,
     "validation-models.md": models.TABLES,
 }

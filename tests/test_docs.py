@@ -38,6 +38,7 @@ def test_the_samples_of_this_and_every_released_manual_run(page, own, tmp_path, 
         )
         tmp_path.chmod(0o700)
         warnings.filterwarnings("ignore", "Observer .* has wild settings")  # as three of the studies have
+        warnings.filterwarnings("ignore", "Observer .* do not bracket the curve")
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, code in own:

@@ -114,3 +114,16 @@ def many_curves():
     took = seconds(lambda: psychometric.fit_curves(trials, **columns, guess=0.5).thresholds(), 1)
     work = "10,000 two-alternative curves of 120 trials, with their thresholds"
     yield {"Work": work, "Seconds": took, "Peak memory, GB": peak_gigabytes()}
+
+
+def effects():
+    first = None
+    for n_observers in (100, 1000):
+        locations = {(a, b): 0.2 * a * b for a in range(2) for b in range(4)}
+        trials = psychometric.simulate_curves(locations, guess=0.5, n_observers=n_observers, spread=0.3, random_state=0)
+        trials[["a", "b"]] = trials.pop("condition").tolist()
+        columns = {"response": "response", "stimulus": "stimulus", "condition": ["a", "b"], "observer": "observer"}
+        result = psychometric.fit_curves(trials, **columns, guess=0.5)
+        took = seconds(partial(result.effects, "threshold", by=["a", "b"]), 3)
+        first = first or took
+        yield {"Observers × 8 curves": n_observers, "Seconds": took, "Ratio": took / first}

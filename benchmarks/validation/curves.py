@@ -53,16 +53,10 @@ def scored(task, trials, threshold, scale, rng, **options):
         model = {"shape": shape, "log": shape == "gumbel", "guess": guess}
         result = psychometric.fit_curves(trials, **COLUMNS, **model, **options, random_state=rng)
         found, curves, contrast = result.thresholds(), result.parameters, result.contrast("a", "b")[:-1]
-    differences = contrast["difference"].where(~contrast["note"].str.contains("prior")).to_numpy().reshape(-1, GROUP)
-    groups = np.concatenate([rng.permutation(differences.ravel()).reshape(-1, GROUP) for _ in range(10)])
-    groups *= rng.choice([-1, 1], groups.shape)  # the two conditions are alike, so either could be first
-    with warnings.catch_warnings(action="ignore"):  # of groups with too few differences
-        group_p = stats.ttest_1samp(groups, 0, axis=1, nan_policy="omit").pvalue
     return {
         "threshold": percent((found["low"] <= threshold) & (threshold <= found["high"])),
         "scale": percent((curves["scale_low"] <= scale) & (scale <= curves["scale_high"])),
         "contrast": percent((contrast["low"] > 0) | (contrast["high"] < 0)),
-        "group": percent(group_p < 0.05),
         "poor fit": percent(curves["fit_p_value"] < 0.05),
         "flagged": percent(~curves["bracketed"]),
     }

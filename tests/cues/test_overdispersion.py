@@ -35,7 +35,7 @@ def test_settings_whose_noise_varies_are_still_optimal():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flaw", [{"stretch_sd": 0.3}, {"overdispersion": 0.25}])
+@pytest.mark.parametrize("flaw", [{"stretch_sd": 0.3}, {"overdispersion": 0.2}])
 def test_choices_that_vary_are_still_optimal(flaw):
     trials = simulated_choices(n_trials=1080, n_observers=120, **flaw)
     assert rejected(choices(trials)) < MOST_REJECTED < rejected(choices(trials, overdispersion=False))

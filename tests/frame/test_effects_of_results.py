@@ -67,7 +67,11 @@ def test_an_interaction_of_a_condition_and_a_group(curves):
 
 def test_a_covariate_from_the_trials_or_from_a_table_in_any_form(trials, curves):
     expected = curves.effects("pse", covariates="age", observers=PEOPLE).slopes
-    assert holds(expected.loc["age"], 0.02)
+    # The observers differ in nothing else, so the slope's error is that of their 48 midpoints.
+    variance = np.mean(((curves.parameters.midpoint_high - curves.parameters.midpoint_low) / 3.92) ** 2)
+    assert expected.loc["age", "slope"] == pytest.approx(
+        0.02, abs=4 * np.sqrt(variance / (48 * PEOPLE.age.var(ddof=0)))
+    )
     shouted = PEOPLE[::-1].assign(who=PEOPLE.who.str.upper())
     for table in (PEOPLE.set_index("who"), shouted.rename(columns={"who": "Observer"}), pd.concat([PEOPLE, PEOPLE])):
         pd.testing.assert_frame_equal(curves.effects("pse", covariates=["age"], observers=table).slopes, expected)
@@ -239,7 +243,8 @@ def test_effects_are_stored_under_public_names(curves):
 def test_a_command_leads_with_its_question_and_repeats(trials, tmp_path, capsys):
     trials.query("side == 'left' and who < 'p4'").to_csv(tmp_path / "trials.csv", index=False)
     PEOPLE.replace("ill", "<b>ill").to_csv(tmp_path / "people.csv", sep=";", index=False)
-    words = f"curves {tmp_path}/trials.csv --response k --n-trials n --stimulus x --condition noise --observer who --lapse 0"
+    words = f"curves {tmp_path}/trials.csv --response k --n-trials n --stimulus x --condition noise"
+    words += " --observer who --lapse 0"
     assert main([*words.split(), *["--contrast", "8", "0", "--measure", "jnd", "--ratio"]]) == 0
     assert capsys.readouterr().out.startswith("Across 6 observers, the JND in 8 over that in 0 was")
 

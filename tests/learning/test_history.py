@@ -91,7 +91,7 @@ def test_history_is_no_part_of_the_template():
 @pytest.mark.parametrize(
     ("history", "message"),
     [
-        ({"kye": 1}, "Did you mean 'key'"),
+        ({"kye": 1}, "no column 'kye'"),
         ({"key": 0}, "past trials of 'key'"),
         ({"task": 1}, "'task'"),
         ({"x": 1}, "would add 'x_1'"),

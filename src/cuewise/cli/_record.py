@@ -16,14 +16,15 @@ from cuewise.cli.commands import COMMANDS
 from cuewise.trials._files import find_files, shown_names
 
 FORMAT = 2
-# Under format 1, leaving these options out was never refused. Its runs are repeated by insisting on what that meant.
+# Under format 1, leaving these options out meant what it now takes them to say. Its runs are repeated by insisting.
+_PLAIN = {"observer": False, "bias_by": False, "overdispersion": False}
 _IMPLIED_IN_FORMAT_1: dict[str, dict[str, Any]] = {
-    "settings": {"observer": False, "target": False},
-    "choices": {"observer": False, "guess": 0},
-    "curves": {"observer": False, "guess": 0},
-    "weights": {"observer": False},
+    "settings": _PLAIN | {"target": False},
+    "choices": _PLAIN | {"guess": 0},
+    "curves": {"observer": False, "guess": 0, "overdispersion": False},
+    "weights": {"observer": False, "bias_by": False, "lapse": 0},
     "models": {"observer": False},
-    "drift": {"observer": False},
+    "drift": {"observer": False, "lapse": 0},
 }
 _STORED_APART = ("files", "pilot", "random_state")  # from a record's other options
 

@@ -98,14 +98,16 @@ def _draw_means(ax: Axes, result: EffectsTables) -> dict[tuple[Any, ...], Any]:
 
 
 def _draw_slopes(ax: Axes, result: EffectsTables, covariate: str) -> dict[tuple[Any, ...], Any]:
-    """Give each series' line, by its levels of the factors. Any other covariates are at their means."""
-    model, measure, by = result._model, result._measure, result.options["by"]
+    """Give each series' line, by its level of the first factor. Any other covariates are at their means."""
+    model, measure, by = result._model, result._measure, result.options["by"][:1]
+    observed = tables.observed(model, measure, by)
     centre, name = model.design.covariates[covariate].mean(), tables.own_name(tables.OBSERVED, covariate)
     series = {}
     for (levels, weights), (color, marker) in zip(model.design.averages(by).items(), styles(), strict=False):
-        own = _rows_at(result.observed, tables.OBSERVED, by, levels)
+        own = _rows_at(observed, tables.OBSERVED, by, levels)
         ax.plot(own[name], own["estimate"], marker, color=color, alpha=0.45, markersize=3, markeredgewidth=0)
-        x = np.linspace(own[name].min(), own[name].max(), 30)
+        shown = own[name] if len(own) else model.design.covariates[covariate]
+        x = np.linspace(shown.min(), shown.max(), 30)
         line = np.array(
             [model.predicted(weights, covariate, value - centre).with_interval(result._alpha) for value in x]
         )

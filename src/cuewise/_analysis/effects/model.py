@@ -36,6 +36,7 @@ class GroupModel(NamedTuple):
     observed: Floats  # [observer, cell]: each one's own estimate, or NaN
     doubts: dict[tuple[int, int], tuple[str, bool]]  # why a stratum has no interval, and whether it has an estimate
     n_unknown: int  # the cells that were run, but whose trials say nothing of the measure
+    n_unbracketed: int  # the curves
 
     @classmethod
     def fitted(cls, cells: list[Cell], names: Names, question: Question = _EVERYTHING) -> Self:
@@ -64,7 +65,10 @@ class GroupModel(NamedTuple):
             elif len(own) < 2 + len(design.covariates):
                 doubts[group, cell] = f"{place} has too few observers ({len(own)})", not design.covariates
         n_unknown = len(selection.cells) - len(known)
-        return cls(design, population, np.where(likelihoods.is_present, observed, np.nan), doubts, n_unknown)
+        n_unbracketed = sum(isinstance(cell.evidence, Draws) and not cell.evidence.is_bracketed for cell in known)
+        return cls(
+            design, population, np.where(likelihoods.is_present, observed, np.nan), doubts, n_unknown, n_unbracketed
+        )
 
     def stored(self) -> dict[str, Any]:
         return self._asdict() | {"design": self.design._asdict(), "population": self.population._asdict()}

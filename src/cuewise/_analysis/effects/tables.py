@@ -33,7 +33,9 @@ from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats
 from cuewise._table import as_list
 
-_DF = Column("df", "number", "The degrees of freedom of the error, by Satterthwaite's method.", decimals=1)
+_DF = Column(
+    "df", "number", "The degrees of freedom of the error, by Satterthwaite's method.", heading="df", decimals=1
+)
 _T = Column("statistic", "number", "Student's t.", heading="t")
 
 MEANS = Table(
@@ -47,7 +49,13 @@ TERMS = Table(
     [
         Column("term", "label", "The term. An interaction joins its parts with a colon."),
         Column("statistic", "number", "F.", heading="F"),
-        Column("df_effect", "number", "Its first degrees of freedom, corrected for unequal variances.", decimals=2),
+        Column(
+            "df_effect",
+            "number",
+            "Its first degrees of freedom, corrected for unequal variances.",
+            heading="df, effect",
+            decimals=2,
+        ),
         _DF,
         P_VALUE,
         NOTE,

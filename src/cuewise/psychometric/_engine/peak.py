@@ -97,15 +97,12 @@ class Probits:
         parameters[:, -1] = self.first_lapse
         converged = np.empty(len(successes), np.uint8)
         fits_lapse = self.lapse is None
-        # A lapse rate trades off against the slopes, so there the penalties matter, and overdispersed trials must weigh
-        # less against them. With a fixed rate, the estimates stay the binomial ones.
-        worth = 1 / self.dispersion if fits_lapse else 1.0
         kernel.fit(
             self.design,
             self.starts,
             self.is_padding.view(np.uint8),
-            worth * self.trials,
-            worth * successes,
+            self.trials,
+            successes,
             fits_lapse,
             self.lapse_bias,
             _PRIOR_LAPSES,
@@ -196,12 +193,11 @@ class Probits:
         """
         p = self.probability(parameters)
         trials = self.trials.astype(np.int64)
-        binomial = replace(self, dispersion=1.0)
         batch_size = max(1, _CELLS_AT_ONCE // p.size)
         for n_done in range(0, n, batch_size):
             n_in_batch = min(batch_size, n - n_done)
             successes = rng.binomial(trials, p, (n_in_batch, p.size)).astype(float)
-            fitted, _ = binomial.fit(successes, parameters[:-1])
+            fitted, _ = self.fit(successes, parameters[:-1])
             yield successes, fitted
 
     def refitted_slopes(self, parameters: Floats, n: int, rng: np.random.Generator) -> Floats:
