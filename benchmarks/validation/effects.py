@@ -132,7 +132,7 @@ def ratios_of_thresholds(rng):
     to_threshold = np.log(-np.log(0.24 / 0.49)) / 2  # from log α to where P is 0.75
     for typical in ([0.3, 0.33], [0.25, 0.14], [0.5, 0.9], [0.25, 0.08]):
         pool = pool_of_thresholds(rng, typical)
-        bracketed = np.mean([cell.evidence.is_bracketed for own in pool for cell in own if cell.condition == 1])
+        bracketed = np.mean([cell.evidence.is_known and cell.evidence.is_bracketed for _, cell in pool])
         for size in SIZES:
             found = many(ratio_study, pool, size, np.log(typical) + to_threshold, rng=rng)
             row = {"typical α": "; ".join(map(str, typical)), "b bracketed": round(100 * bracketed), "observers": size}

@@ -127,3 +127,32 @@ def test_a_condition_that_serves_two_levels_is_one_cell():
 
 def test_holm_s_adjustment_skips_tests_that_were_not_made():
     np.testing.assert_allclose(holm([0.04, np.nan, 0.01, 0.03]), [0.06, np.nan, 0.03, 0.06])
+
+
+def test_a_covariate_that_is_constant_in_one_cell_gives_that_cell_no_mean():
+    values = np.random.default_rng(0).normal(size=(10, 2))
+    values[5:, 1] = np.nan
+    model = model_of(values, columns={"dose": [0] * 5 + [1] * 5}, covariates=["dose"])
+    whole, partial = (model.estimate(weights) for weights in np.eye(2)[:, None])
+    assert whole.mean.value == pytest.approx(values[:, 0].mean(), abs=1e-4)
+    assert np.isnan(partial.mean.value)
+    assert "a covariate is constant" in partial.doubt
+    assert terms(model, "cue")["p_value"].isna().all()
+
+
+def test_values_that_are_all_the_same_have_no_test():
+    row = terms(model_of(np.zeros((6, 2))), "cue").loc["cue"]
+    assert np.isnan(row["p_value"])
+    assert row["note"] == "every observer has the same value"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_condition_whose_likelihoods_only_slope_does_not_upset_the_other(seed):
+    rng = np.random.default_rng(seed)
+    centres, cells = rng.normal(size=4), []
+    for observer, centre in enumerate(centres):
+        sloping = rng.uniform(-9, -3, (2, 512))
+        cells.append(Cell(observer, 0, Draws(rng.normal([[centre], [0]], 0.01, (2, 512)), np.zeros(512), True)))
+        cells.append(Cell(observer, 1, Draws(sloping, sloping[0], False)))
+    found = GroupModel.fitted(cells, Names()).estimate(np.array([[1, 0]])).mean
+    assert found.with_interval(0.05)[1:] == pytest.approx(stats.ttest_1samp(centres, 0).confidence_interval(), abs=0.02)

@@ -61,7 +61,7 @@ def test_an_interaction_of_a_condition_and_a_group(curves):
         == pytest.approx(effects.means.estimate[3] / effects.means.estimate[1])
     )
     assert by_group["p_holm"].min() == pytest.approx(2 * by_group["p_value"].min())
-    assert " ".join(effects.summary().split()).startswith("Does the JND depend on noise and group? (12 observers.)")
+    assert " ".join(effects.summary().split()).startswith("Does the JND depend on noise and group? (12 observers,")
     assert " deg [" in " ".join(effects.summary().split())
 
 
@@ -290,3 +290,49 @@ def test_history(data, tmp_path):
     found = effects.contrast("sequence", "rep", "alt").iloc[0]
     assert found[["difference", "low", "high"]].tolist() == pytest.approx([0.575, 0.175, 0.974], abs=0.02)
     assert effects.terms.iloc[0][["statistic", "df_effect", "df"]].tolist() == pytest.approx([7.31, 1.48, 31], rel=0.02)
+
+
+def test_a_summary_says_what_was_averaged_and_who_had_no_estimate(trials):
+    kept = trials[(trials.who != "p3") | (trials.x == trials.x.max())]
+    with pytest.warns(UserWarning, match="p3"):
+        result = psychometric.fit_curves(kept, **COUNTS, condition=["noise", "side"], lapse=0)
+    summary = " ".join(result.effects("jnd", by="noise").summary().split())
+    assert "(11 observers, averaged over side.)" in summary
+    assert "leave out 1 observer whose trials gave no JND: 'p3'" in summary
+
+
+def test_a_column_of_the_observers_labels_is_a_factor_that_a_table_may_not_contradict(trials, curves):
+    in_groups = trials.merge(PEOPLE)
+    result = psychometric.fit_curves(
+        in_groups, **COUNTS | {"observer": ["group", "who"]}, condition=["noise", "side"], lapse=0
+    )
+    expected = curves.effects("jnd", by="group", observers=PEOPLE).means.set_index("group")["estimate"]
+    assert result.effects("jnd", by="group").means.set_index("group")["estimate"].to_dict() == pytest.approx(
+        expected.to_dict(), rel=0.01
+    )
+    result = psychometric.fit_curves(in_groups.query("side == 'left'"), **COUNTS, condition="noise", lapse=0)
+    assert len(result.effects("jnd", by="group", observers=PEOPLE).means) == 2
+    with pytest.raises(ValueError, match="different values of 'group'"):
+        result.effects("jnd", by="group", observers=PEOPLE.assign(group=["well", "ill"] * 6))
+
+
+def test_slips_in_the_table_of_observers_are_named(curves):
+    with pytest.raises(ValueError, match=r"own level of 'age'.*covariates"):
+        curves.effects("jnd", by="age", observers=PEOPLE)
+    with pytest.raises(ValueError, match=r"has 'sub-p0'.*the trials have 'p0'"):
+        curves.effects("jnd", by="group", observers=PEOPLE.assign(who="sub-" + PEOPLE.who))
+
+
+def test_the_group_s_slopes_and_scales_keep_their_sign_when_curves_fall(trials):
+    rising = trials.query("side == 'left'")
+    falling, mixed = rising.assign(k=rising.n - rising.k), rising.assign(x=rising.x * np.where(rising.noise, -1, 1))
+    up, down, both = (
+        psychometric.fit_curves(one, **COUNTS, condition="noise", lapse=0) for one in (rising, falling, mixed)
+    )
+    for measure in ("slope", "scale"):
+        expected, found = (one.contrast(8, 0, measure=measure).iloc[-1] for one in (up, down))
+        assert found[["difference", "low", "high"]].tolist() == pytest.approx(
+            (-expected[["difference", "high", "low"]]).tolist(), rel=0.02
+        )
+    assert "ask for a ratio" in both.contrast(8, 0, measure="slope")["note"].iloc[-1]
+    assert "size of the slope" in down.effects("slope").summary()

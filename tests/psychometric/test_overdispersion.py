@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
+from scipy.special import ndtr
 
 from cuewise.psychometric import fit_curves, simulate_curves
 
@@ -59,3 +61,35 @@ def test_counts_and_any_name_of_the_sessions_give_the_same_curves():
     pd.testing.assert_frame_equal(fit(renamed, response="sum", n_trials="size").parameters, expected, rtol=1e-5)
     named = fit(trials.rename(columns={"block": "visit"}), block="visit").parameters
     pd.testing.assert_frame_equal(named, expected, rtol=1e-5)
+
+
+def sessions(scales, shifts, n, units=(1, 1)):
+    """Give the counts that are expected of two conditions, whose midpoints have these `shifts`, [session, condition]."""
+    index = pd.MultiIndex.from_product([range(len(shifts)), [0, 1], np.linspace(-4, 4, 11)])
+    session, condition, x = (index.get_level_values(level).to_numpy() for level in range(3))
+    p = ndtr((x - np.array(shifts)[session, condition]) / np.array(scales)[condition])
+    columns = {"session": session, "condition": condition, "stimulus": x * np.array(units)[condition], "observer": 1}
+    return fit(pd.DataFrame(columns | {"n": n, "response": np.round(n * p)}), n_trials="n")
+
+
+SHIFTS = np.tile(np.linspace(-0.7, 0.7, 8)[:, None], 2)
+SHIFT_SD = SHIFTS[:, 0].std(ddof=1)
+
+
+def test_a_shared_shift_cancels_between_a_steep_curve_and_a_shallow_one():
+    result, still = sessions([1, 3], SHIFTS, 100), sessions([1, 3], 0 * SHIFTS, 100)
+    assert result.parameters["shift_sd"].tolist() == pytest.approx([SHIFT_SD] * 2, rel=0.2)
+    lengths = [one.contrast(0, 1, measure="pse").eval("high - low")[0] for one in (result, still)]
+    assert lengths[0] < 1.5 * lengths[1]
+
+
+def test_conditions_in_different_units_have_their_shifts_in_those():
+    found = sessions([1, 1], SHIFTS, 100, units=(1, 500)).parameters["shift_sd"]
+    assert found.tolist() == pytest.approx([SHIFT_SD, 500 * SHIFT_SD], rel=0.2)
+
+
+def test_huge_counts_do_not_hide_the_shifts_or_bias_the_scale():
+    for row in sessions([1, 1], SHIFTS, 10**5).parameters.itertuples():
+        assert row.shift_sd == pytest.approx(SHIFT_SD, rel=0.2)
+        assert row.midpoint_high == pytest.approx(stats.t.ppf(0.975, 7) * SHIFT_SD / np.sqrt(8), rel=0.25)
+        assert row.scale_low < 1 < row.scale_high

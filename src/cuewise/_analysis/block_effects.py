@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cuewise._analysis.excess import DISPERSIONS, NEGLIGIBLE, Excess
+from cuewise._analysis.excess import DISPERSIONS, NEGLIGIBLE, Excess, beyond_grid
 from cuewise._core.typing import Floats, Ints
 
 SHARES_IN_COMMON = np.array([0, 0.6, 0.9, 1])  # of the variance between blocks: the kinds of excess
@@ -27,7 +27,14 @@ class BlockEffects(NamedTuple):
     @property
     def error_variance(self) -> float:
         """That of a typical estimate, in units of which the excess is measured."""
-        return float(np.count_nonzero(self.precisions) / self.precisions.sum())
+        variance = float(np.count_nonzero(self.precisions) / self.precisions.sum())
+        means = np.sum(self.precisions * self.estimates, axis=0) / np.maximum(self.precisions.sum(axis=0), 1e-300)
+        chi_square = np.sum(self.precisions * (self.estimates - means) ** 2)
+        return variance * float(beyond_grid(chi_square, self.df))
+
+    def times(self, factors: Floats) -> Self:
+        """Change each curve's unit."""
+        return self._replace(estimates=self.estimates * factors, precisions=self.precisions / factors**2)
 
     def with_dispersion(self, dispersion: float) -> Self:
         """Allow for scatter within the blocks, which makes their estimates less precise."""
@@ -122,7 +129,7 @@ class BetweenBlocks(NamedTuple):
         """
         effects, mass = self.effects[observer], self.excess.mass[observer]
         errors = np.zeros((effects.estimates.shape[1], n_draws))
-        if effects.df and Excess(mass[None], 0).effective(confidence)[0] > NEGLIGIBLE:
+        if effects.df and Excess(mass[None], 0, np.ones(1)).effective(confidence)[0] > NEGLIGIBLE:
             in_order = BlockEffects(effects.estimates[:, order], effects.precisions[:, order])
             errors[order] = in_order.errors_of_means(mass, n_draws, rng)
         return errors
@@ -130,3 +137,10 @@ class BetweenBlocks(NamedTuple):
     def sd_quantiles(self, observer: int, levels: Floats) -> Floats:
         """Give quantiles of the SD between one observer's blocks."""
         return np.sqrt(self.effects[observer].error_variance * (self.excess.quantiles(observer, levels) - 1))
+
+
+def merged_nearby(stimuli: Floats, trials: Floats, step: float) -> Floats:
+    """Move stimuli that round to the same `step` to their mean, so that their cells can merge with no bias."""
+    _, bins = np.unique(np.round(stimuli / step), return_inverse=True)
+    weights = np.maximum(trials, 1e-9)  # a row of counts can have no trials
+    return (np.bincount(bins, weights * stimuli) / np.bincount(bins, weights))[bins]

@@ -4,7 +4,7 @@ The dispersion is the ratio of the true variance to the model's, and is integrat
 """
 
 from functools import cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri, softmax
@@ -28,6 +28,7 @@ class Excess(NamedTuple):
 
     mass: Floats  # [observer, dispersion, kind]
     log_bayes_factor: float  # of the whole study, against no excess in anyone
+    units: Floats  # in which each observer's dispersion is on the grid
 
     @classmethod
     def of(cls, log_likelihood: Floats, df: float) -> Self:
@@ -39,13 +40,14 @@ class Excess(NamedTuple):
         mass, log_bayes_factor = posterior_in_study(
             log_likelihood.reshape(n_observers, -1), prior, _near_typical(n_kinds)
         )
-        return cls(mass.reshape(log_likelihood.shape), log_bayes_factor)
+        return cls(mass.reshape(log_likelihood.shape), log_bayes_factor, np.ones(n_observers))
 
     @classmethod
     def of_chi_squares(cls, chi_square: Floats, df: Floats) -> Self:
         """Take each observer's sum of squared residuals, and its degrees of freedom."""
-        log_likelihood = -(df[:, None] * np.log(DISPERSIONS) + chi_square[:, None] / DISPERSIONS) / 2
-        return cls.of(log_likelihood[..., None], df.sum())
+        units = beyond_grid(chi_square, df)
+        log_likelihood = -(df[:, None] * np.log(DISPERSIONS) + (chi_square / units)[:, None] / DISPERSIONS) / 2
+        return cls.of(log_likelihood[..., None], df.sum())._replace(units=units)
 
     @property
     def is_clear(self) -> Bools:
@@ -58,14 +60,22 @@ class Excess(NamedTuple):
         This is to the dispersion's posterior what Student's t is to an estimated variance.
         """
         covered = self.mass.sum(axis=2) @ _coverage(confidence)
-        return np.array([np.interp(confidence, own, _CANDIDATES) for own in covered])
+        return self.units * np.array([np.interp(confidence, own, _CANDIDATES) for own in covered])
 
     def quantiles(self, observer: int, levels: Floats) -> Floats:
         """Give quantiles of one observer's dispersion."""
         cumulative = self.mass[observer].sum(axis=1).cumsum()
         # A node's mass reaches halfway to the next node, but that of no excess stays at 1.
         upper_edges = np.append(1, DISPERSIONS[1:] * np.sqrt(DISPERSIONS[2] / DISPERSIONS[1]))
-        return np.interp(levels, cumulative, upper_edges)
+        return self.units[observer] * np.interp(levels, cumulative, upper_edges)
+
+
+def beyond_grid(chi_square: Any, df: Any) -> Any:
+    """Give the factor by which to enlarge a model's variance, so that the dispersion lies well within the grid.
+
+    It is over 1 only for counts of many thousands.
+    """
+    return np.maximum(chi_square / np.maximum(df, 1) / (DISPERSIONS[-1] / 10), 1)
 
 
 @cache

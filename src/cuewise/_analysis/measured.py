@@ -89,11 +89,16 @@ class MeasuredResult(Result):
         """
         chosen = self._measure_named(measure)
         question = self._question(measure, Question(by, covariates, observers, where))
+        cells, everyone = self._cells(measure), self._observer_labels()
         try:
-            model = GroupModel.fitted(self._cells(measure), self._names(), question)
+            model = GroupModel.fitted(cells, self._names(), question)
         except UnusableError as problem:
-            advice = "Name their column in ", named("observer"), ", or compare one observer's conditions by contrast()."
-            raise OptionError(f"Effects on the {chosen.words} are across observers, and {problem}. ", *advice) from None
+            cause = f"Effects on the {chosen.words} are across observers, and {problem}."
+            if len(everyone) > 1:
+                raise OptionError(cause) from None
+            advice = " Name their column in ", named("observer"), ", or compare one's conditions by contrast()."
+            raise OptionError(cause, *advice) from None
+        measured = {cell.observer for cell in cells if cell.evidence.is_known}
         factors = [str(name) for name in as_list(question.by)]
         model.design.require_crossed(factors)
 
@@ -107,6 +112,7 @@ class MeasuredResult(Result):
             "where": {str(name): list(map(built_in, as_list(kept))) for name, kept in (question.where or {}).items()},
             "units": {None: own_units or ""} | dict(units) if isinstance(units, Mapping) else units or own_units,
             "confidence": self.options["confidence"],
+            "unmeasured": [observer for observer in everyone if observer not in measured],
             "call": with_effects(self.options["call"], measure, given),
         }
         alpha = 1 - self.options["confidence"]

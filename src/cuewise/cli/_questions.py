@@ -56,6 +56,8 @@ class Questions(NamedTuple):
         by, covariates = options.pop("by", []), options.pop("observer_covariates", [])
         if how and not pairs:
             raise ValueError(f"--{next(iter(how))} goes with --contrast.")
+        if by and "ratio" in how:
+            raise ValueError("With --by, a measure of scale always gives a ratio. Leave out --ratio or --no-ratio.")
         if "observers" in options and not (by or covariates):
             raise ValueError("--observers goes with --by or --observer-covariates.")
         observer = as_list(options.get("observer") or [])

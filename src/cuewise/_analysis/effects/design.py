@@ -121,6 +121,9 @@ class Design(NamedTuple):
         for name in by:
             if len(self.levels[name]) < 2:
                 raise OptionError(f"{name!r} has only one level here, so leave it out of ", named("by"), ".")
+            if len(self.levels[name]) >= len(self.observers) > 2 and name not in [*self.parts, self.whole]:
+                cause = f"Every observer has their own level of {name!r}, so it cannot be a factor. "
+                raise OptionError(cause, "If it is a number, name it in ", named("covariates"), ".")
         run = self.averages(by)
         missing = next((own for own in product(*(self.levels[name] for name in by)) if own not in run), None)
         if missing is not None:

@@ -15,6 +15,7 @@ from cuewise._core.typing import Bools, Floats
 
 _ALIKE = np.log(1.5**2)  # variances that are this close to their cell's median are taken to equal it
 _FLATTEST = 1e-3  # a site's precision, as a share of that of the rest of what is known
+_REACH = 2  # how far a site's peak may lie from its cell's mean, in SDs of that rest
 
 
 class Sites(NamedTuple):
@@ -93,8 +94,12 @@ class Likelihoods:
         variances, axes = np.linalg.eigh(root.mT @ covariance @ root)
         axes = root @ axes
         added = np.maximum(1 / np.maximum(variances, 1e-10) - 1, _FLATTEST)
+        # A site that pulls hard but is flat would peak far away, and the population's means would swing ever wider.
+        pull = np.vecdot(precision, (centre + mean)[:, None]) - information
+        added = np.maximum(added, np.abs(np.linalg.solve(axes, pull[..., None])[..., 0]) / _REACH)
+
         site_precision = axes * added[:, None] @ axes.mT
-        site_information = np.vecdot(site_precision + precision, (centre + mean)[:, None]) - information
+        site_information = np.vecdot(site_precision, (centre + mean)[:, None]) + pull
         return Sites(self._laid_out(site_precision, 0), self._laid_out(site_information, 0))
 
 

@@ -8,8 +8,9 @@ from cuewise._analysis.effects.design import Design
 from cuewise._analysis.effects.likelihoods import Likelihoods
 from cuewise._analysis.effects.population import Population, Test
 from cuewise._analysis.effects.question import Question, select
+from cuewise._analysis.effects.wording import some_of
 from cuewise._analysis.means import Mean
-from cuewise._analysis.measures import Cell, Draws, Names
+from cuewise._analysis.measures import Cell, Draws, Gaussian, Names
 from cuewise._core.errors import UnusableError
 from cuewise._core.text import label_text
 from cuewise._core.threads import single_threaded_blas
@@ -50,25 +51,11 @@ class GroupModel(NamedTuple):
         with single_threaded_blas():
             population = Population.fitted(likelihoods, design.predictors(), design.group)
         observed = likelihoods.origin[0] + likelihoods.unit[0] * likelihoods.centre[..., 0]
-
-        doubts = {}
-        for group, cell in design.strata:
-            own = [evidence[observer][cell] for observer in np.flatnonzero(design.group == group)]
-            own = [one for one in own if one is not None]
-            n_bracketed = sum(one.is_bracketed if isinstance(one, Draws) else True for one in own)
-            place = design.name_of((group, cell))
-            if n_bracketed < _FEWEST_BRACKETED * len(own):
-                cause = (
-                    f"in {place}, the stimuli bracket only {n_bracketed} of {len(own)} curves, and a third are needed"
-                )
-                doubts[group, cell] = cause, False
-            elif len(own) < 2 + len(design.covariates):
-                doubts[group, cell] = f"{place} has too few observers ({len(own)})", not design.covariates
+        observed = np.where(likelihoods.is_present, observed, np.nan)
+        doubts = _doubts_of_strata(design, evidence, observed)
         n_unknown = len(selection.cells) - len(known)
         n_unbracketed = sum(isinstance(cell.evidence, Draws) and not cell.evidence.is_bracketed for cell in known)
-        return cls(
-            design, population, np.where(likelihoods.is_present, observed, np.nan), doubts, n_unknown, n_unbracketed
-        )
+        return cls(design, population, observed, doubts, n_unknown, n_unbracketed)
 
     def stored(self) -> dict[str, Any]:
         return self._asdict() | {"design": self.design._asdict(), "population": self.population._asdict()}
@@ -89,7 +76,7 @@ class GroupModel(NamedTuple):
         if doubts:
             has_estimate = all(has_own for _, has_own in doubts)
             mean = Mean(mean.value if has_estimate else np.nan, np.nan, np.nan)
-        return Estimate(mean, int(self._who_has(weights).sum()), "; ".join(cause for cause, _ in doubts))
+        return Estimate(mean, int(self._who_has(weights).sum()), _causes(doubts))
 
     def n_compared(self, contrast: Floats) -> int:
         """Count the observers who are on both sides of a contrast or, if it is between groups, on either."""
@@ -109,7 +96,7 @@ class GroupModel(NamedTuple):
     def test(self, contrasts: Floats, covariate: str | None = None) -> tuple[Test, str]:
         """Test orthonormal contrasts, [contrast, group, cell]. Give any doubt too."""
         if doubts := self._doubts(np.abs(contrasts).sum(axis=0)):
-            return Test(np.nan, np.nan, np.nan, np.nan), "; ".join(cause for cause, _ in doubts)
+            return Test(np.nan, np.nan, np.nan, np.nan), _causes(doubts)
         return self.population.test(np.array([self._hypothesis(one, covariate) for one in contrasts])), ""
 
     def own_estimates(self, weights: Floats) -> Floats:
@@ -142,5 +129,32 @@ class GroupModel(NamedTuple):
         return hypothesis.ravel()
 
 
+def _doubts_of_strata(
+    design: Design, evidence: list[list[Gaussian | Draws | None]], observed: Floats
+) -> dict[tuple[int, int], tuple[str, bool]]:
+    doubts, predictors = {}, design.predictors()
+    is_constant = np.nanmin(observed) == np.nanmax(observed)
+    for group, cell in design.strata:
+        has_cell = np.isfinite(observed[:, cell])
+        own = [evidence[observer][cell] for observer in np.flatnonzero(has_cell & (design.group == group))]
+        n_bracketed = sum(one.is_bracketed if isinstance(one, Draws) else True for one in own)
+        n_coefficients = np.unique(design.group[has_cell]).size + len(design.covariates)
+        place = design.name_of((group, cell))
+        if n_bracketed < _FEWEST_BRACKETED * len(own):
+            cause = f"in {place}, the stimuli bracket only {n_bracketed} of {len(own)} curves, and a third are needed"
+            doubts[group, cell] = cause, False
+        elif len(own) < 2 + len(design.covariates):
+            doubts[group, cell] = f"{place} has too few observers ({len(own)})", not design.covariates
+        elif design.covariates and np.linalg.matrix_rank(predictors[has_cell], rtol=1e-6) < n_coefficients:
+            doubts[group, cell] = f"in {place}, a covariate is constant or confounded with the rest", False
+        elif is_constant:
+            doubts[group, cell] = "every observer has the same value", True
+    return doubts
+
+
 def _is_used(weights: Floats) -> Any:
     return np.abs(weights) > 1e-12
+
+
+def _causes(doubts: list[tuple[str, bool]]) -> str:
+    return some_of([cause for cause, _ in doubts])

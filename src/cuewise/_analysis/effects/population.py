@@ -22,7 +22,6 @@ _DAMPING = 0.7
 # The covariance has a floor of one observer who varies as the noise does. For a curve's other parameter it is lower, or
 # slopes would come out too steep.
 _FLOORS = np.array([1.0, 0.1])
-_RIDGE = 1e-9  # which lets a group lack a cell. The caller must not ask about that mean
 
 
 class Test(NamedTuple):
@@ -93,7 +92,7 @@ class _Step(NamedTuple):
     scores: Floats  # [observer, entry]: their residuals, times those weights
 
     @classmethod
-    def of(cls, sites: Sites, between: Floats, predictors: Floats) -> Self:
+    def of(cls, sites: Sites, between: Floats, predictors: Floats, unseen: Floats) -> Self:
         n_observers, n_cells, n_values = sites.information.shape
         n_entries, n_predictors = n_cells * n_values, predictors.shape[1]
         precision = np.einsum("ncab,cd->ncadb", sites.precision, np.eye(n_cells)).reshape(-1, n_entries, n_entries)
@@ -104,7 +103,7 @@ class _Step(NamedTuple):
 
         information = np.tensordot(_products(predictors), weights, (0, 0)).swapaxes(1, 2)
         size = n_predictors * n_entries
-        covariance = np.linalg.inv(information.reshape(size, size) + _RIDGE * np.eye(size))
+        covariance = np.linalg.inv(information.reshape(size, size) + unseen)
         coefficients = (covariance @ (predictors.T @ pulls).ravel()).reshape(n_predictors, n_entries)
         scores = pulls - np.vecdot(weights, (predictors @ coefficients)[:, None])
         return cls(coefficients, (covariance + covariance.T) / 2, (weights + weights.mT) / 2, scores)
@@ -114,6 +113,18 @@ def _products(predictors: Floats) -> Floats:
     return predictors[:, :, None] * predictors[:, None]
 
 
+def _unseen(likelihoods: Likelihoods, predictors: Floats) -> Floats:
+    """Give the projection onto the coefficients of which the data say nothing, as when a group lacks a cell.
+
+    Adding it to the information holds those at zero, and changes no other. The caller must not ask about them.
+    """
+    has_entry = likelihoods.is_present.repeat(likelihoods.unit.size, axis=1)
+    seen = np.tensordot(has_entry, _products(predictors), (0, 0))  # [entry, predictor, predictor]
+    by_entry = np.eye(predictors.shape[1]) - np.linalg.pinv(seen, rtol=1e-12, hermitian=True) @ seen
+    size = has_entry.shape[1] * predictors.shape[1]
+    return np.einsum("epq,ef->peqf", by_entry, np.eye(len(by_entry))).reshape(size, size)
+
+
 def _fit(likelihoods: Likelihoods, predictors: Floats) -> _Step:
     """Renew the means, the sites and the covariance between observers in turn, until the means settle."""
     _, n_cells, n_values = likelihoods.centre.shape
@@ -121,7 +132,8 @@ def _fit(likelihoods: Likelihoods, predictors: Floats) -> _Step:
     floor = np.diag(np.tile(noise * _FLOORS[:n_values], n_cells))
     between = np.eye(n_cells * n_values)
     sites = likelihoods.first_sites()
-    step = _Step.of(sites, between, predictors)
+    unseen = _unseen(likelihoods, predictors)
+    step = _Step.of(sites, between, predictors, unseen)
     for n_done in range(1, _MOST_ROUNDS):
         # These are the posterior of each observer's true values.
         departures = step.scores @ between
@@ -131,7 +143,7 @@ def _fit(likelihoods: Likelihoods, predictors: Floats) -> _Step:
             sites = sites.moved_toward(likelihoods.matched_sites(rest), _DAMPING)
         between = _renewed_covariance(step, between, departures, doubt, predictors, floor, n_values)
 
-        before, step = step, _Step.of(sites, between, predictors)
+        before, step = step, _Step.of(sites, between, predictors, unseen)
         moves = np.abs(step.coefficients - before.coefficients).ravel() / np.sqrt(step.covariance.diagonal())
         if moves.max() < (_SETTLED if n_done >= _FEWEST_ROUNDS else 1e-9):
             break

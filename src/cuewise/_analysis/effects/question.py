@@ -41,19 +41,20 @@ def select(cells: list[Cell], names: Names, question: Question) -> Selection:
     of_conditions = names.levels_of(cells[0].condition).keys()
     everyone = list(dict.fromkeys(cell.observer for cell in cells))
     columns = _constant_factors(cells, names) | (names.observer_columns or {})
-    columns |= _columns_of_table(question.observers, everyone, names)
-    columns["observer"] = dict(zip(everyone, everyone, strict=True))
-    if len(names.observer) == 1:
-        columns[str(names.observer[0])] = columns["observer"]
+    columns |= _columns_of_labels(everyone, names)
+    of_trials, of_table = columns, _columns_of_table(question.observers, everyone, names)
+    columns = of_trials | {name: of_trials.get(name, {}) | values for name, values in of_table.items()}
 
     def column(name: str) -> dict[Any, Any]:
         if name not in columns:
             raise OptionError(
-                str(_table.unknown("column", name, [*dict.fromkeys([*of_conditions, *columns])])),
-                " A column must have made the conditions, or be constant within each observer, or be in ",
+                str(_table.unknown("variable", name, [*dict.fromkeys([*of_conditions, *columns])])),
+                " A variable is a column that made the conditions, is constant within each observer, or is in ",
                 named("observers"),
                 ".",
             )
+        if name in of_trials and name in of_table:
+            _require_agreement(name, of_trials[name], of_table[name])
         return columns[name]
 
     if question.where is not None and not isinstance(question.where, Mapping):
@@ -108,6 +109,24 @@ def _constant_factors(cells: list[Cell], names: Names) -> ObserverColumns:
     return found
 
 
+def _columns_of_labels(observers: list[Any], names: Names) -> ObserverColumns:
+    """Give the observers' labels, and each of the columns from which those were made."""
+    labels = dict(zip(observers, observers, strict=True))
+    if len(names.observer) == 1:
+        return {"observer": labels, str(names.observer[0]): labels}
+    parts = {str(name): {one: one[place] for one in observers} for place, name in enumerate(names.observer)}
+    return {"observer": labels} | parts
+
+
+def _require_agreement(name: str, of_trials: dict[Any, Any], of_table: dict[Any, Any]) -> None:
+    in_both = [observer for observer in of_table if of_trials.get(observer) is not None]
+    first, second = ([_caseless(values[one]) for one in in_both] for values in (of_trials, of_table))
+    is_same = _table.positions_among(first, first) == _table.positions_among(second, first)
+    if differing := [observer for observer, same in zip(in_both, is_same, strict=True) if not same]:
+        cause = f" and the trials give different values of {name!r} for the observers {listing(differing)}. "
+        raise OptionError(named("observers"), cause, "Correct one of them, or rename the column.")
+
+
 def _columns_of_table(table: Any, observers: list[Any], names: Names) -> ObserverColumns:
     """Give each column of the user's table of observers, as the values of those who are in it."""
     if table is None:
@@ -131,6 +150,9 @@ def _columns_of_table(table: Any, observers: list[Any], names: Names) -> Observe
         raise OptionError(named("observers"), f" has several different rows for {listing(repeated)}. Keep one each.")
     row_of_label = dict(zip(codes.tolist(), range(len(table)), strict=True))
     places = _table.positions_among([_caseless(one) for one in observers], [_caseless(one) for one in labels])
+    if places.max() < 0:
+        cause = f" has {listing(labels)}, and the trials have {listing(observers)}. Write the labels alike in both."
+        raise OptionError(named("observers"), cause)
     rows = {observer: row_of_label[place] for observer, place in zip(observers, places, strict=True) if place >= 0}
 
     columns = {}

@@ -77,7 +77,10 @@ SLOPES = Table(
 OBSERVED = Table(
     "observed",
     "Each observer's own estimate at the factors' levels, as the figure shows it.",
-    [OBSERVER, Column("estimate", "number", "The estimate, from the observer's own trials alone.")],
+    [
+        OBSERVER,
+        Column("estimate", "number", "From the observer's own trials. For cues, an efficiency is exp(log_efficiency)."),
+    ],
 )
 CONTRAST = Table(
     "contrast",

@@ -15,11 +15,13 @@ from cuewise._analysis.effects.wording import (
     listed_means,
     mean_of,
     size_of,
+    some_of,
     t_test,
     units_of,
 )
 from cuewise._analysis.text import Findings
 from cuewise._core.text import capitalised, joined, label_text, plural
+from cuewise._table import listing
 
 _MOST_MEANS = 4  # of combinations of factors, in a sentence
 
@@ -46,6 +48,11 @@ def _question(effects: EffectsTables) -> str:
     scope = plural(len(effects._model.design.observers), "observer")
     if kept := [f"{name} {joined(map(label_text, of), 'or')}" for name, of in effects.options["where"].items()]:
         scope += f", with {joined(kept)}"
+    design = effects._model.design
+    by = effects.options["by"]
+    averaged = [name for name in design.parts if name not in by and len(design.levels[name]) > 1]
+    if averaged and (design.whole not in by or design.whole in design.parts):
+        scope += f", averaged over {joined(averaged)}"
     if about := joined([*effects.options["by"], *effects.options["covariates"]]):
         return f"Does the {effects._measure.words} depend on {about}? ({scope}.)"
     return f"What is the {effects._measure.words}? ({scope}.)"
@@ -74,7 +81,8 @@ def _level(name: str, level: Any) -> str:
 def _term(effects: EffectsTables, term: tuple[str, ...]) -> str:
     words, levels = effects._measure.words, effects._model.design.levels
     row = effects.terms.loc[":".join(term)]
-    *first, last = term
+    pair = next((name for name in term if len(levels[name]) == 2), None)
+    *first, last = sorted(term, key=lambda name: name != pair)  # the factor whose contrasts follow is the subject
     if np.isnan(row["p_value"]):
         return f"The {'interaction' if first else 'effect'} of {joined(term)} could not be tested, since {row['note']}."
     is_found = row["p_value"] < effects._alpha
@@ -88,7 +96,6 @@ def _term(effects: EffectsTables, term: tuple[str, ...]) -> str:
         means = tables.means(effects._model, effects._measure, [last], effects._alpha)
         kind = "geometric mean" if effects._measure.scale == "log" else "mean"
         return f"{sentence}: its {kind} was {_means(effects, [last], means)}."
-    pair = next((name for name in term if len(levels[name]) == 2), None)
     if pair is None or len(term) > 2:
         return f"{sentence}."
     others = [name for name in term if name != pair]
@@ -124,16 +131,16 @@ def _covariate(effects: EffectsTables, covariate: str) -> list[str]:
     measure, row, units = effects._measure, effects.slopes.loc[covariate], effects.options["units"]
     if np.isnan(row["p_value"]):
         return [f"The slope on {covariate} could not be tested, since {row['note']}."]
-    step = f"{units[covariate]} of" if isinstance(units, dict) and covariate in units else "unit of"
+    step = f"unit of {covariate}"
+    if isinstance(units, dict) and covariate in units:
+        step += f" ({units[covariate]})"
     if row["p_value"] >= effects._alpha:
         finding = "was not shown to change"
     else:
         finding = "rose" if row["slope"] > 0 else "fell"
     subject = "its natural logarithm changed" if measure.scale == "log" else "it changed"
     slope = interval(row["slope"], row["low"], row["high"], "" if measure.scale == "log" else _units(effects))
-    lines = [
-        f"The {measure.words} {finding} with {covariate}{t_test(row)}: {subject} by {slope} per {step} {covariate}."
-    ]
+    lines = [f"The {measure.words} {finding} with {covariate}{t_test(row)}: {subject} by {slope} per {step}."]
     for term in tables.factor_terms(effects.options["by"]):
         name = ":".join([*term, covariate])
         if name in effects.terms.index and np.isfinite((test := effects.terms.loc[name])["p_value"]):
@@ -145,13 +152,16 @@ def _covariate(effects: EffectsTables, covariate: str) -> list[str]:
 def _cautions(effects: EffectsTables) -> list[str]:
     model, by = effects._model, effects.options["by"]
     used = np.sum(list(model.design.averages(by).values()), axis=0)
-    cautions = [
-        f"{capitalised(cause)}, so nothing that rests on that mean has an interval or a test."
-        for stratum, (cause, _) in model.doubts.items()
-        if used[stratum]
-    ]
+    cautions = []
+    if causes := some_of([cause for stratum, (cause, _) in model.doubts.items() if used[stratum]]):
+        cautions.append(f"{capitalised(causes)}. Nothing that rests on such a mean has an interval or a test.")
+    if lacking := effects.options["unmeasured"]:
+        cautions.append(
+            f"These results leave out {plural(len(lacking), 'observer')} whose trials gave no "
+            f"{effects._measure.words}: {listing(lacking)}."
+        )
     if unused := [model.design.name_of(stratum) for stratum in model.design.strata if not used[stratum]]:
-        left_out = "; ".join(unused)
+        left_out = some_of(unused)
         cautions.append(f"The means leave out {left_out}, to compare the levels of {joined(by)} on equal terms.")
     if model.n_unknown:
         cautions.append(

@@ -10,6 +10,7 @@ from cuewise._analysis.text import Methods
 from cuewise._core.text import joined, label_text, p_text
 
 MOST_LISTED = 8  # means or contrasts in one sentence
+_MOST_CLAUSES = 4
 _UNBOUNDED = "not bounded by the data"
 _METHOD = (
     "Across observers, true values were modelled as Gaussian, in logarithms for measures of scale, with a free "
@@ -84,6 +85,13 @@ def listed_means(pairs: list[tuple[str, Any]], units: str, table: str = "the tab
     if len(pairs) > MOST_LISTED:
         words.append(f"{len(pairs) - MOST_LISTED} more in {table}")
     return joined(words)
+
+
+def some_of(clauses: list[str]) -> str:
+    """Join the first few distinct clauses, and count the rest."""
+    distinct = list(dict.fromkeys(clauses))
+    more = [f"and {len(distinct) - _MOST_CLAUSES} more"] if len(distinct) > _MOST_CLAUSES else []
+    return "; ".join(distinct[:_MOST_CLAUSES] + more)
 
 
 def mean_of(measure: Measure) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuewise._analysis.block_effects import BetweenBlocks, BlockEffects
+from cuewise._analysis.block_effects import BetweenBlocks, BlockEffects, merged_nearby
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import Columns
 from cuewise.cues._choices.curves import Curves
@@ -124,8 +124,8 @@ def allow_for_overdispersion(
             shifts = study.shifts.shrunk(observer) * _mean_sd(curves[observer])
             for curve in curves[observer]:
                 shift = shifts[study.blocks[observer].searchsorted(study.block[curve.rows]), curve.condition]
-                step = _ROUNDING * curve.sd
-                levels[curve.rows] = step * np.round((levels[curve.rows] - shift) / step)
+                aligned = levels[curve.rows] - shift
+                levels[curve.rows] = merged_nearby(aligned, trials.counts[curve.rows], _ROUNDING * curve.sd)
         analysis = replace(analysis, levels=levels)
         curves = [_fitted_curves(analysis, cells) for cells in observers]
         study = _Study(analysis, curves, study.columns, study.block)

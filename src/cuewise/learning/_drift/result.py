@@ -73,7 +73,8 @@ class DriftResult(DriftTables, MeasuredResult, home="cuewise.learning"):
         return f"<DriftResult of {weights} and {observers}. See .summary(), .weights and .tables()>"
 
     def _measures(self) -> list[Measure]:
-        return [weight_measure(term) for term in self.options["terms"][1:] + self.options["terms"][:1]]
+        weights = map(weight_measure, self.options["terms"][1:] + self.options["terms"][:1])
+        return [weight._replace(title=f"time-averaged {weight.title}") for weight in weights]
 
     def _cells(self, measure: str) -> list[Cell]:
         """An observer's weight is its mean over their trials, which is known at least as well as on any one trial."""

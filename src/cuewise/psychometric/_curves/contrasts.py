@@ -64,7 +64,19 @@ def contrast_of(
     if rows[-1]["observer"] is None:
         rows[-1]["n_observers"] = sum("difference" in row for row in rows[:-1])
     group_row = None if group is None else group.contrast(*pair, as_ratio=ratio)
+    if group_row is not None and measure in ("scale", "slope") and not ratio:
+        group_row = _with_sign(group_row, result.parameters, pair)
     return contrasts.as_table(rows, group_row, as_ratio=ratio)
+
+
+def _with_sign(of_sizes: Row, parameters: pd.DataFrame, pair: tuple[Any, Any]) -> Row:
+    """The group's model compares the sizes of scales and slopes, which are negative where curves fall."""
+    scales = parameters["scale"][[condition in pair for condition in parameters["condition"]]]
+    if not np.any(scales < 0) or "difference" not in of_sizes:
+        return of_sizes
+    if np.any(scales > 0):
+        return {"n_observers": of_sizes["n_observers"], "note": "some curves rise and some fall, so ask for a ratio"}
+    return of_sizes | {"difference": -of_sizes["difference"], "low": -of_sizes["high"], "high": -of_sizes["low"]}
 
 
 def pairs_of_conditions(result: CurveTables) -> list[tuple[Any, Any]]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cuewise._analysis.effects.comparisons import Conditions
-from cuewise._analysis.measures import Cell, Draws, Measure
+from cuewise._analysis.measures import Cell, Draws, Gaussian, Measure
 from cuewise.psychometric._curves.tables import CurveTables
 from cuewise.psychometric._engine.draws import CurveDraws
 from cuewise.psychometric._engine.model import log_midpoint_prior, log_width_prior
@@ -15,12 +15,13 @@ _OF_WIDTH = ("scale", "slope", "jnd")
 def measures(result: CurveTables) -> list[Measure]:
     is_log = result.options["log"]
     place = Measure("", "log" if is_log else "linear", has_units=True)
+    size_of = "size of the " * bool(np.any(result.parameters["scale"] < 0))  # which is negative if a curve falls
     return [
         place._replace(name="threshold"),
         place._replace(name="midpoint"),
         Measure("location", has_units=not is_log),
-        Measure("scale", "log", has_units=not is_log),
-        Measure("slope", "log"),
+        Measure("scale", "log", f"{size_of}scale", has_units=not is_log),
+        Measure("slope", "log", f"{size_of}slope"),
         Measure("jnd", "log", "JND", has_units=True),
         place._replace(name="pse", title="PSE"),
     ]
@@ -51,6 +52,7 @@ def cells(result: CurveTables, name: str, level: float | None = None) -> list[Ce
         result._index, result._ends, result._steps, all_draws, strict=False
     ):
         if not np.isfinite(step):
+            found.append(Cell(observer, condition, Gaussian(np.nan, np.nan)))
             continue
         midpoint, scale, *_ = thinned = draws[:, ::_THINNING].astype(float)
         log_prior = log_midpoint_prior(midpoint) + log_width_prior(np.abs(scale) * model.function.width, step)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cuewise._analysis.block_effects import BetweenBlocks, BlockEffects
+from cuewise._analysis.block_effects import BetweenBlocks, BlockEffects, merged_nearby
 from cuewise._analysis.tables import with_interval
 from cuewise._core.progress import Progress, Verbose
 from cuewise._core.threads import single_threaded_blas
@@ -27,6 +27,7 @@ from cuewise.psychometric._engine.posterior import N_DRAWS
 from cuewise.psychometric._engine.residuals import FEWEST_LEVELS, SHIFT, STRETCH, Residuals, Scatter, dispersions
 
 _ROUNDING = 0.03  # of a shifted stimulus, in widths of the curve. It lets cells merge, and adds 0.04% to the scale
+_LOG_ODDS_OF_SAME_UNITS = np.log(10)  # in an observer's conditions, before the data
 
 
 class _Cells(NamedTuple):
@@ -61,6 +62,11 @@ class _Observer:
         found.effects[SHIFT] += cells.shift[first_cells] / scale
         return found
 
+    def relative_scales(self) -> Floats:
+        """Give each curve's scale in the stimulus's units, over that of the observer's median curve."""
+        scales = np.array([curve.typical[1] * np.ptp(curve.ends) for curve in self.curves])
+        return scales / np.median(scales)
+
     def effects(self, kind: int, dispersion: float) -> BlockEffects:
         estimates, precisions = np.zeros((2, self.blocks.size, len(self.curves)))
         for index, (curve, own) in enumerate(zip(self.curves, self.residuals, strict=True)):
@@ -88,12 +94,27 @@ class _Study:
         self.within, self.dispersions = dispersions([one.scatter for one in observers], confidence)
 
         pairs = list(zip(observers, self.dispersions, strict=True))
-        self.shifts = BetweenBlocks.of([one.effects(SHIFT, dispersion) for one, dispersion in pairs])
+        self.units, self.shifts = _shifts([one.effects(SHIFT, dispersion) for one, dispersion in pairs], observers)
         self.stretches = BetweenBlocks.of([one.effects(STRETCH, dispersion) for one, dispersion in pairs])
 
     @property
     def log_bayes_factor(self) -> float:
         return sum(excess.log_bayes_factor for excess in [self.within, self.shifts.excess, self.stretches.excess])
+
+
+def _shifts(in_scales: list[BlockEffects], observers: list[_Observer]) -> tuple[list[Floats], BetweenBlocks]:
+    """Give the factor from each curve's scales to the unit in which its shifts are like the others', and the shifts.
+
+    A constant error is alike in the stimulus's units. But conditions can have different units, and the data then show
+    that their shifts are alike in their own scales.
+    """
+    units = [one.relative_scales() for one in observers]
+    in_stimulus = BetweenBlocks.of([own.times(unit) for own, unit in zip(in_scales, units, strict=True)])
+    if any(own.df and own.estimates.shape[1] > 1 for own in in_scales):
+        in_own = BetweenBlocks.of(in_scales)
+        if in_own.excess.log_bayes_factor > in_stimulus.excess.log_bayes_factor + _LOG_ODDS_OF_SAME_UNITS:
+            return [np.ones(unit.size) for unit in units], in_own
+    return units, in_stimulus
 
 
 def allow_for_overdispersion(
@@ -142,7 +163,7 @@ def _align(study: _Study, confidence: float, verbose: Verbose) -> _Study:
     observers = list(study.observers)
     with Progress(len(shifted), "Shifts", verbose) as progress:
         for place in shifted:
-            observers[place] = observers[place].without_shifts(study.shifts.shrunk(place))
+            observers[place] = observers[place].without_shifts(study.shifts.shrunk(place) / study.units[place])
             progress.update(1)
     return _Study(observers, confidence)
 
@@ -171,7 +192,7 @@ def _refit(curves: list[Curve], cells: list[_Cells], correlation: float, options
         if own.shift.any():
             _, scale, _, _ = curve.typical
             step = _ROUNDING * scale * options.model.function.width
-            x = step * np.round(x / step)
+            x = merged_nearby(x, own.trials, step)
         worth = 1 / (1 + (own.trials - 1) * correlation)  # of each of a cell's trials
         merged = Counts.of(x, worth * own.trials, worth * own.successes)
         if merged.levels.size > 1:
@@ -184,9 +205,12 @@ def _add_errors_of_blocks(study: _Study, confidence: float, options: FitOptions)
         if not study.shifts.effects[place].df:
             continue
         rng = np.random.default_rng(0)  # so that estimates involve no chance
-        errors = [kind.errors_of_means(place, confidence, N_DRAWS, rng) for kind in (study.shifts, study.stretches)]
-        shift_sd = study.shifts.sd_quantiles(place, options.quantile_levels)
-        for curve, residuals, shift, stretch in zip(one.curves, one.residuals, *errors, strict=True):
+        units = study.units[place][:, None]
+        shifts = study.shifts.errors_of_means(place, confidence, N_DRAWS, rng) / units
+        stretches = study.stretches.errors_of_means(place, confidence, N_DRAWS, rng)
+        shift_sds = study.shifts.sd_quantiles(place, options.quantile_levels) / units
+        by_curve = zip(one.curves, one.residuals, shifts, stretches, shift_sds, strict=True)
+        for curve, residuals, shift, stretch, shift_sd in by_curve:
             _, scale, _, _ = curve.typical
             curve.variation |= with_interval("shift_sd", shift_sd * scale * np.ptp(curve.ends))
             curve.estimates |= curve.variation
