@@ -1,6 +1,6 @@
 """The tables of docs/validation-studies.md, which `make validate` writes. Every observer is simulated.
 
-A cell analyses a pool of observers once, and draws its groups from the pool, because an observer's own results do not
+A cell analyses a pool of observers once, and draws its groups from the pool, because an observer's own results hardly
 depend on the others.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise import cues
-from cuewise._analysis.means import Mean
+from cuewise._analysis.measures import Names
 from cuewise.cues._choices import observer as choices
 from cuewise.cues._result import group_rows as group
 
@@ -105,22 +105,17 @@ def rows_by_observer(result, names):
 
 def group_tables(pool, members):
     tables = {name: [row for i in members for row in pool[i][name]] for name in _TABLES}
-    return group.group_rows(tables, COMBINED, 0.05)
+    return group.group_rows(tables, COMBINED, Names(), 0.05)
 
 
 def groups(task, optimal, best, truths, size, n_groups, rng):
     pools, outcomes = [rows_by_observer(optimal, _TABLES), rows_by_observer(best, ["combinations"])], defaultdict(list)
     reliabilities = true_reliabilities(task, truths[0])[:, :2, 0]
     sigma, weight = np.exp(np.log(truths[0][:, 0]).mean()), np.mean(reliabilities[:, 0] / reliabilities.sum(axis=1))
-    logs = optimal.conditions.pivot(index="observer", columns="condition", values="log_sigma")
-    errors = (logs["A"] - logs["A+V1"]).to_numpy()
-    variance = (1 / true_reliabilities(task, truths[0])[:, :2].sum(axis=1)).sum(axis=1)
-    errors = errors - np.mean(np.log(truths[0][:, 0]) - np.log(variance) / 2)
     for _ in range(n_groups):
-        members, others = rng.choice(len(pools[0]), (2, size), replace=False)
+        members = rng.choice(len(pools[0]), size, replace=False)
         found, rival = (group_tables(pool, members) for pool in pools)
-        p_values = {"contrast": Mean.of(errors[members]).p_value()}
-        p_values["between"] = Mean.of(errors[members]).less(Mean.of(errors[others])).p_value()
+        p_values = {}
         for row in found["group_combinations"][:1]:
             p_values["optimal"] = row["optimal_p_value"]
         for row in rival["group_combinations"][:1]:
@@ -135,7 +130,7 @@ def groups(task, optimal, best, truths, size, n_groups, rng):
         outcomes["SD covered"].append(covers(found["group_conditions"][0], "sigma", sigma))
         for name, p_value in p_values.items():
             outcomes[name] += [] if np.isnan(p_value) else [p_value < 0.05]
-    names = "optimal", "benefit", "worse", "contrast", "between", "weight", *CHECKS, "SD covered", "weight covered"
+    names = "optimal", "benefit", "worse", "weight", *CHECKS, "SD covered", "weight covered"
     return {name: np.mean(outcomes[name]) if outcomes[name] else np.nan for name in names}
 
 
@@ -148,7 +143,7 @@ CHECKS = {
 }
 
 
-def cell(index, pool_size=4000, n_groups=4000):
+def cell(index, pool_size=1000, n_groups=500):
     """Give one design's row for single observers, and its rows for groups."""
     warnings.simplefilter("ignore")
     patch = mock.patch.object(

@@ -11,7 +11,7 @@ Tail: TypeAlias = Literal["both", "upper", "lower"]
 
 
 class Mean(NamedTuple):
-    """A mean over observers, or a difference of two such means."""
+    """A mean over observers, or a weighted sum of such means."""
 
     value: float
     error: float  # the standard error, which is NaN with fewer than two observers
@@ -31,14 +31,6 @@ class Mean(NamedTuple):
         sum_of_squares = (values - mean) @ (values - mean)
         error = np.sqrt(sum_of_squares / (n * (n - 1)))
         return cls(mean, max(error, np.finfo(float).eps), n - 1)  # so that t is defined when all values are equal
-
-    def less(self, other: Self) -> Self:
-        """Subtract another group's mean, with Welch's degrees of freedom."""
-        variances = np.square([self.error, other.error])
-        total_variance = variances.sum()
-        own_dfs = np.maximum([self.df, other.df], 1)
-        df = total_variance**2 / np.sum(variances**2 / own_dfs)
-        return type(self)(self.value - other.value, np.sqrt(total_variance), df)
 
     @property
     def t(self) -> float:

@@ -26,7 +26,7 @@ MIN_PAIRS_PER_LEVEL = 15  # with fewer, each level's own mean absorbs the agreem
 _FEWEST_TRIALS = 40  # in a typical session, likewise
 _LEVEL = 0.05  # of those tests
 _LEVELS_FOR_LAPSES = 3  # of the signal. Guessing shows only where easy levels can be compared with hard ones
-_EASY = 0.93  # the share of one response at an easy level
+_EASY = 0.9  # the share of one response at an easy level. Guessing on a tenth of trials caps it at 0.95
 
 NOISE = Table(
     "internal_noise",
