@@ -246,8 +246,8 @@ LEGAL = {
     **dict.fromkeys(["df", "cutoff"], f"{LARGE} inf"),
     **dict.fromkeys(["loc", "residual"], f"{NUMBERS} []"),
     **dict.fromkeys(["truncated_logistic positive", "kolmogorov_smirnov size"], "0 []"),
-    **dict.fromkeys(["step_sd", "session_sd", "n_folds"], "0"),
-    **dict.fromkeys(["history", "changes"], "[]"),
+    **dict.fromkeys(["step_sd", "session_sd", "stretch_sd", "n_folds", "simulate_curves shift_sd"], "0"),
+    **dict.fromkeys(["history", "changes", "double_pass bias_by", "analyze_blocks bias_by"], "[]"),
     **dict.fromkeys(["compare_models period", "compare_models target", "compare_models noise_growth"], ""),
     **dict.fromkeys(["simulate_model period", "compare_models positive"], ""),
     **dict.fromkeys(
@@ -256,7 +256,10 @@ LEGAL = {
     ),
     **dict.fromkeys(["Ridge scale", "global_scale", "slab_scale"], "1e18"),  # the data overrule a learned scale
     **dict.fromkeys(["locations", "simulate_curves levels"], NUMBERS),
-    "scales": LARGE,
+    "scales": f"-1 {LARGE}",
+    "shift_sd": "0 1e18",
+    "units": "word",
+    "offset": NUMBERS,
     "group": "-1",
     "slopes": "0 []",
     "lapse_bias": "0",

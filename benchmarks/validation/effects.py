@@ -136,7 +136,8 @@ def ratios_of_thresholds(rng):
         for size in SIZES:
             found = many(ratio_study, pool, size, np.log(typical) + to_threshold, rng=rng)
             row = {"typical α": "; ".join(map(str, typical)), "b bracketed": round(100 * bracketed), "observers": size}
-            row |= {f"{name} covered": round(100 * found[name].mean(), 1) for name in ("ratio", "mean")}
+            for name in ("ratio", "mean"):
+                row[f"{name} covered"] = round(100 * found[name].mean(), 1) if found[name].count() else ""
             yield row | {"blank": round(100 * found["ratio"].isna().mean(), 1)}
 
 

@@ -60,7 +60,8 @@ def test_a_known_group_adds_its_effects_and_a_new_one_integrates_over_the_popula
     draws = model.predict_proba_draws(new)[..., 1].reshape(-1, 4)
     assert found[1] == found[2] == pytest.approx(expected.mean(), abs=4 * draws[:, 1].std() / 4000**0.5)
     assert abs(np.corrcoef(draws[:, 1], draws[:, 2])[0, 1]) < 0.25  # they share only the population's mean
-    assert np.array_equal(model.predict_proba_draws(new[2:3])[..., 0, 1].ravel(), draws[:, 2])
+    alone = model.predict_proba_draws(new[2:3])[..., 0, 1].ravel()
+    np.testing.assert_allclose(alone, draws[:, 2], rtol=1e-12)  # BLAS rounds one row's products its own way
 
 
 def test_weights_repeat_rows_and_order_changes_nothing(X, trials):

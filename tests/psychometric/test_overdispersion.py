@@ -64,7 +64,7 @@ def test_counts_and_any_name_of_the_sessions_give_the_same_curves():
 
 
 def sessions(scales, shifts, n, units=(1, 1)):
-    """Give the counts that are expected of two conditions, whose midpoints have these `shifts`, [session, condition]."""
+    """Fit the expected counts of two conditions, whose midpoints have these `shifts`, [session, condition]."""
     index = pd.MultiIndex.from_product([range(len(shifts)), [0, 1], np.linspace(-4, 4, 11)])
     session, condition, x = (index.get_level_values(level).to_numpy() for level in range(3))
     p = ndtr((x - np.array(shifts)[session, condition]) / np.array(scales)[condition])

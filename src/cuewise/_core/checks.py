@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -57,6 +57,13 @@ def units(given: Any) -> str | None:
     if given is not None and not (isinstance(given, str) and len(given) <= 40):
         raise OptionError(named("units"), f' must be a short text, such as "deg" or "ms"; got {given!r}.')
     return given
+
+
+def mapping(name: str, value: Any, of: str) -> Mapping[Any, Any]:
+    """Require a mapping, for which None stands for an empty one. `of` says what it maps to what."""
+    if value is not None and not isinstance(value, Mapping):
+        raise OptionError(subject(name), f" must map {of}; got {value!r}.")
+    return value or {}
 
 
 def one_of(name: str, value: T, allowed: Collection[Any]) -> T:

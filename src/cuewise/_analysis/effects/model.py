@@ -10,13 +10,13 @@ from cuewise._analysis.effects.population import Population, Test
 from cuewise._analysis.effects.question import Question, select
 from cuewise._analysis.effects.wording import some_of
 from cuewise._analysis.means import Mean
-from cuewise._analysis.measures import Cell, Draws, Gaussian, Names
+from cuewise._analysis.measures import Cell, Draws, Names
 from cuewise._core.errors import UnusableError
 from cuewise._core.text import label_text
 from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Bools, Floats
 
-_FEWEST_BRACKETED = 1 / 3  # of a stratum's curves. With fewer, its intervals would not hold
+_FEWEST_BRACKETED = 1 / 3  # of a stratum's curves, not counting one. With fewer, its intervals would not hold
 _DOMINANT, _FEWEST_TO_NAME = 0.75, 7  # a share of a variance, and the observers among whom chance seldom gives one that
 _EVERYTHING = Question()
 
@@ -37,7 +37,7 @@ class GroupModel(NamedTuple):
     observed: Floats  # [observer, cell]: each one's own estimate, or NaN
     doubts: dict[tuple[int, int], tuple[str, bool]]  # why a stratum has no interval, and whether it has an estimate
     n_unknown: int  # the cells that were run, but whose trials say nothing of the measure
-    n_unbracketed: int  # the curves
+    is_unbracketed: Bools  # [observer, cell]
 
     @classmethod
     def fitted(cls, cells: list[Cell], names: Names, question: Question = _EVERYTHING) -> Self:
@@ -52,10 +52,12 @@ class GroupModel(NamedTuple):
             population = Population.fitted(likelihoods, design.predictors(), design.group)
         observed = likelihoods.origin[0] + likelihoods.unit[0] * likelihoods.centre[..., 0]
         observed = np.where(likelihoods.is_present, observed, np.nan)
-        doubts = _doubts_of_strata(design, evidence, observed)
+        is_unbracketed = np.array(
+            [[isinstance(one, Draws) and not one.is_bracketed for one in own] for own in evidence]
+        )
+        doubts = _doubts_of_strata(design, is_unbracketed, observed)
         n_unknown = len(selection.cells) - len(known)
-        n_unbracketed = sum(isinstance(cell.evidence, Draws) and not cell.evidence.is_bracketed for cell in known)
-        return cls(design, population, observed, doubts, n_unknown, n_unbracketed)
+        return cls(design, population, observed, doubts, n_unknown, is_unbracketed)
 
     def stored(self) -> dict[str, Any]:
         return self._asdict() | {"design": self.design._asdict(), "population": self.population._asdict()}
@@ -72,7 +74,7 @@ class GroupModel(NamedTuple):
     def estimate(self, weights: Floats, covariate: str | None = None) -> Estimate:
         """Give the weighted sum of the means or, for a `covariate`, of its slopes."""
         doubts = self._doubts(weights)
-        mean = self.population.mean(self._hypothesis(weights, covariate))
+        mean = self._population_for(weights).mean(self._hypothesis(weights, covariate))
         if doubts:
             has_estimate = all(has_own for _, has_own in doubts)
             mean = Mean(mean.value if has_estimate else np.nan, np.nan, np.nan)
@@ -91,13 +93,15 @@ class GroupModel(NamedTuple):
         """Give the weighted sum of the means, at this distance from a covariate's own mean."""
         if self._doubts(weights):
             return Mean(np.nan, np.nan, np.nan)
-        return self.population.mean(self._hypothesis(weights, None) + distance * self._hypothesis(weights, covariate))
+        hypothesis = self._hypothesis(weights, None) + distance * self._hypothesis(weights, covariate)
+        return self._population_for(weights).mean(hypothesis)
 
     def test(self, contrasts: Floats, covariate: str | None = None) -> tuple[Test, str]:
         """Test orthonormal contrasts, [contrast, group, cell]. Give any doubt too."""
-        if doubts := self._doubts(np.abs(contrasts).sum(axis=0)):
+        used = np.abs(contrasts).sum(axis=0)
+        if doubts := self._doubts(used):
             return Test(np.nan, np.nan, np.nan, np.nan), _causes(doubts)
-        return self.population.test(np.array([self._hypothesis(one, covariate) for one in contrasts])), ""
+        return self._population_for(used).test(np.array([self._hypothesis(one, covariate) for one in contrasts])), ""
 
     def own_estimates(self, weights: Floats) -> Floats:
         """Give each observer's own weighted mean, which is NaN if they lack any of its cells."""
@@ -112,6 +116,19 @@ class GroupModel(NamedTuple):
         if shares.max() > _DOMINANT and self.estimate(weights).n_observers >= _FEWEST_TO_NAME:
             return label_text(self.design.observers[shares.argmax()])
         return ""
+
+    def _population_for(self, weights: Floats) -> Population:
+        """Enlarge the errors for the stratum in use that has the largest share of unbracketed curves.
+
+        Such curves lean on the population's spread and slopes, whose own errors the sandwich leaves out. The factor
+        comes from simulations. It is 1.02 for a share of 15%, and 1.33 for a half.
+        """
+        if not self.is_unbracketed.any():
+            return self.population
+        in_group = np.eye(len(weights))[self.design.group].T  # [group, observer]
+        shares = in_group @ self.is_unbracketed / np.maximum(in_group @ np.isfinite(self.observed), 1)
+        worst = min(shares[_is_used(weights)].max(initial=0), 1 - _FEWEST_BRACKETED)
+        return self.population._replace(influence=self.population.influence / (1 - worst**2))
 
     def _doubts(self, weights: Floats) -> list[tuple[str, bool]]:
         is_used = _is_used(weights)
@@ -130,18 +147,18 @@ class GroupModel(NamedTuple):
 
 
 def _doubts_of_strata(
-    design: Design, evidence: list[list[Gaussian | Draws | None]], observed: Floats
+    design: Design, is_unbracketed: Bools, observed: Floats
 ) -> dict[tuple[int, int], tuple[str, bool]]:
     doubts, predictors = {}, design.predictors()
     is_constant = np.nanmin(observed) == np.nanmax(observed)
     for group, cell in design.strata:
         has_cell = np.isfinite(observed[:, cell])
-        own = [evidence[observer][cell] for observer in np.flatnonzero(has_cell & (design.group == group))]
-        n_bracketed = sum(one.is_bracketed if isinstance(one, Draws) else True for one in own)
+        own = is_unbracketed[has_cell & (design.group == group), cell]
+        n_bracketed = np.sum(~own)
         n_coefficients = np.unique(design.group[has_cell]).size + len(design.covariates)
         place = design.name_of((group, cell))
-        if n_bracketed < _FEWEST_BRACKETED * len(own):
-            cause = f"in {place}, the stimuli bracket only {n_bracketed} of {len(own)} curves, and a third are needed"
+        if own.any() and n_bracketed - 1 < _FEWEST_BRACKETED * len(own):
+            cause = f"in {place}, the stimuli bracket only {n_bracketed} of {len(own)} curves, which is too few"
             doubts[group, cell] = cause, False
         elif len(own) < 2 + len(design.covariates):
             doubts[group, cell] = f"{place} has too few observers ({len(own)})", not design.covariates

@@ -9,6 +9,7 @@ import pandas as pd
 
 from cuewise import _table
 from cuewise._analysis.measures import Cell, Names, ObserverColumns
+from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats
 from cuewise._table import as_list, listing
@@ -57,9 +58,7 @@ def select(cells: list[Cell], names: Names, question: Question) -> Selection:
             _require_agreement(name, of_trials[name], of_table[name])
         return columns[name]
 
-    if question.where is not None and not isinstance(question.where, Mapping):
-        raise OptionError(named("where"), " must map columns to the levels to keep.")
-    for name, wanted in (question.where or {}).items():
+    for name, wanted in checks.mapping("where", question.where, "columns to the levels to keep").items():
         if str(name) in of_conditions:
             levels = [names.levels_of(cell.condition)[str(name)] for cell in cells]
         else:

@@ -36,7 +36,7 @@ def findings(effects: EffectsTables) -> Findings:
     for covariate in covariates:
         answer += _covariate(effects, covariate)
     details = [f"Brackets hold {100 * effects.options['confidence']:g}% confidence intervals for the population."]
-    if n_unbracketed := effects._model.n_unbracketed:
+    if n_unbracketed := int(effects._model.is_unbracketed.sum()):
         details.append(
             f"The stimuli do not bracket {plural(n_unbracketed, 'curve')}. Those count here for what their trials say, "
             "and not for what their prior does."

@@ -77,7 +77,7 @@ def simulate_drift(
     steps[:, :, 0] += rng.standard_normal((n_observers, n_sessions, n_weights)) * session_sds
     steps[:, 0, 0] = first_weights
     steps = steps.reshape(n_observers, -1, n_weights)
-    for trial_after, sizes in (jumps or {}).items():
+    for trial_after, sizes in checks.mapping("jumps", jumps, "trials to the changes in the weights").items():
         place = checks.whole("A trial in jumps", trial_after, low=2, high=steps.shape[1]) - 1
         steps[:, place] += _by_weight("jumps", sizes, names, low=-1e6)
     paths = steps.cumsum(axis=1).reshape(-1, n_weights)  # [row, weight]

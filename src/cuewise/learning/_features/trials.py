@@ -189,7 +189,7 @@ class FeatureTrials(TrialTable):
 def _selected(table: pd.DataFrame, where: Mapping[Hashable, Any] | None) -> Bools:
     """Mark the rows that have one of the wanted values in each of some columns."""
     is_selected = np.ones(len(table), bool)
-    for name, wanted in (where or {}).items():
+    for name, wanted in checks.mapping("where", where, "columns to the values to keep").items():
         codes, labels = _table.labels(table, name)
         is_selected &= np.isin(codes, [labels.index(find_level(str(name), value, labels)) for value in as_list(wanted)])
     return is_selected
