@@ -5,9 +5,9 @@ cell is some trials at one stimulus, and its chance of a success is
 
     p = lapse · bias + (1 − lapse) Φ(x · coefficients)
 
-with its condition's coefficients, and a fixed bias. The fit maximises the binomial log likelihood plus two weak penalties. One is
-Jeffreys' prior of the lapse-free probit on each condition's coefficients (Firth 1993), which keeps separated data
-finite whatever the stimulus units. The other is a beta prior on the lapse rate.
+with its condition's coefficients, and a fixed bias. The fit maximises the binomial log likelihood plus two weak
+penalties. One is Jeffreys' prior of the lapse-free probit on each condition's coefficients (Firth 1993), which keeps
+separated data finite whatever the stimulus units. The other is a beta prior on the lapse rate.
 
 The method is Fisher's scoring: each step solves information @ step = score, where the score is the gradient and the
 information is the expected negative Hessian. The lapse rate moves on its logit.

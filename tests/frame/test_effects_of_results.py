@@ -240,6 +240,7 @@ def test_effects_are_stored_under_public_names(curves):
     pd.testing.assert_frame_equal(restored.contrast("group", "ill", "well"), effects.contrast("group", "ill", "well"))
 
 
+@pytest.mark.slow
 def test_a_command_leads_with_its_question_and_repeats(trials, tmp_path, capsys):
     trials.query("side == 'left' and who < 'p4'").to_csv(tmp_path / "trials.csv", index=False)
     PEOPLE.replace("ill", "<b>ill").to_csv(tmp_path / "people.csv", sep=";", index=False)

@@ -46,6 +46,7 @@ def test_a_weibull_has_its_textbook_parameters():
     assert result.predict(x)["fitted"].to_numpy() == pytest.approx(p, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_counts_row_order_and_coding_change_nothing(trials):
     expected = fit(trials).parameters
     counts = trials.groupby(["observer", "condition", "block", "stimulus"], as_index=False)["response"].agg(

@@ -84,8 +84,8 @@ def _estimates(
         if all(one is not None and not model.estimate(one).doubt for one in own):
             weights[group] = np.tensordot([1, -1][: len(own)], np.array(own), 1)
     if len(compared) == 2:
-        for group, own in weights.items():
-            yield group, None, model.estimate(own)._replace(n_observers=model.n_compared(own))
+        for group, contrast in weights.items():
+            yield group, None, model.estimate(contrast)._replace(n_observers=model.n_compared(contrast))
     for one, other in combinations(weights, 2):
         yield one, other, model.estimate(weights[one] - weights[other])
 

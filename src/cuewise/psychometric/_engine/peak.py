@@ -8,7 +8,7 @@ counts of trials and successes.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtr
@@ -126,7 +126,7 @@ class Probits:
         `parameters` are the fit to `successes`, [cell], with no bias. Give the better model, and its fit.
         """
 
-        def refit(bias: float) -> tuple[float, Self, Floats]:
+        def refit(bias: float) -> tuple[float, Any, Floats]:
             model = replace(self, lapse_bias=bias)
             (fitted,), converged = model.fit(successes[None], parameters[:-1])
             is_usable = converged and fitted[self.slopes].min() > 0
