@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from cuewise._analysis.measures import Draws, Gaussian
+from cuewise._core.chunks import chunks
 from cuewise._core.typing import Bools, Floats
 
 _ALIKE = np.log(1.5**2)  # variances that are this close to their cell's median are taken to equal it
@@ -78,16 +79,14 @@ class Likelihoods:
         This is expectation propagation. The true moments are those of the draws, with the rest in their prior's place.
         """
         precision, information = (one[self.is_present] for one in rest)
-        centre, departures = self.centre[self.is_present], self._departures
+        centre = self.centre[self.is_present]
         slope = information - np.vecdot(precision, centre[:, None])
-        log_rest = np.sum(departures * (slope[..., None] - precision @ departures / 2), axis=1)
-        weights = softmax(log_rest + self._log_weights, axis=1)
-        weighted = departures * weights[:, None]
-        mean = weighted.sum(axis=2)
-        covariance = weighted @ departures.mT - mean[:, :, None] * mean[:, None]
+        parts = chunks(len(centre), self._departures[0].size, at_least=16)  # so that the draws stay in the cache
+        moments = [self._moments(part, precision[part], slope[part]) for part in parts]
+        mean, covariance, concentration = map(np.concatenate, zip(*moments, strict=True))
         # If one draw takes all the weight there is no spread to see, and the first site's stands in.
         fallback = np.linalg.inv(precision + self.first_sites().precision[self.is_present])
-        covariance += fallback * np.vecdot(weights, weights)[:, None, None] ** 2
+        covariance += fallback * concentration[:, None, None] ** 2
 
         # Along axes on which the rest has unit variance, a site adds 1 / variance − 1. That must not be negative.
         root = np.linalg.cholesky(precision)
@@ -101,6 +100,16 @@ class Likelihoods:
         site_precision = axes * added[:, None] @ axes.mT
         site_information = np.vecdot(site_precision, (centre + mean)[:, None]) + pull
         return Sites(self._laid_out(site_precision, 0), self._laid_out(site_information, 0))
+
+    def _moments(self, cells: slice, precision: Floats, slope: Floats) -> tuple[Floats, Floats, Floats]:
+        """Reweigh some cells' draws by a Gaussian. Give their mean, their covariance, and 1 / their effective number."""
+        departures = self._departures[cells]
+        log_gaussian = np.sum(departures * (slope[..., None] - precision @ departures / 2), axis=1)
+        weights = softmax(log_gaussian + self._log_weights[cells], axis=1)
+        weighted = departures * weights[:, None]
+        mean = weighted.sum(axis=2)
+        covariance = weighted @ departures.mT - mean[:, :, None] * mean[:, None]
+        return mean, covariance, np.vecdot(weights, weights)
 
 
 def _centres_and_spreads(values: Floats, exists: Bools) -> tuple[Floats, Floats]:

@@ -16,7 +16,8 @@ from cuewise._analysis.effects.likelihoods import Likelihoods, Sites
 from cuewise._analysis.means import Mean
 from cuewise._core.typing import Floats, Ints
 
-_MOST_ROUNDS, _FEWEST_ROUNDS = 200, 6
+# Only variances that tend to zero use all the rounds. The errors do not rest on those, so little is left to gain.
+_MOST_ROUNDS, _FEWEST_ROUNDS = 80, 6
 _SETTLED = 0.003  # the largest move of any mean, in standard errors
 _DAMPING = 0.7
 # The covariance has a floor of one observer who varies as the noise does. For a curve's other parameter it is lower, or
@@ -135,13 +136,12 @@ def _fit(likelihoods: Likelihoods, predictors: Floats) -> _Step:
     unseen = _unseen(likelihoods, predictors)
     step = _Step.of(sites, between, predictors, unseen)
     for n_done in range(1, _MOST_ROUNDS):
-        # These are the posterior of each observer's true values.
-        departures = step.scores @ between
-        doubt = between - between @ step.weights @ between
+        departures = step.scores @ between  # of each observer's true values from the means, as best estimated
         if likelihoods.has_draws:
+            doubt = between - between @ step.weights @ between
             rest = _rest(predictors @ step.coefficients + departures, doubt, sites)
             sites = sites.moved_toward(likelihoods.matched_sites(rest), _DAMPING)
-        between = _renewed_covariance(step, between, departures, doubt, predictors, floor, n_values)
+        between = _renewed_covariance(step, between, departures, predictors, floor, n_values)
 
         before, step = step, _Step.of(sites, between, predictors, unseen)
         moves = np.abs(step.coefficients - before.coefficients).ravel() / np.sqrt(step.covariance.diagonal())
@@ -160,22 +160,41 @@ def _rest(means: Floats, doubt: Floats, sites: Sites) -> Sites:
 
 
 def _renewed_covariance(
-    step: _Step, between: Floats, departures: Floats, doubt: Floats, predictors: Floats, floor: Floats, n_values: int
+    step: _Step, between: Floats, departures: Floats, predictors: Floats, floor: Floats, n_values: int
 ) -> Floats:
-    """Take one EM step of restricted maximum likelihood, and shrink toward equal variances and correlations."""
+    """Take one step of restricted maximum likelihood, and shrink toward equal variances and correlations.
+
+    The step is that of Zhou et al. (2019). It ends where EM would, but does not crawl when observers hardly differ.
+    """
     n_observers, n_entries = departures.shape
     by_predictor = step.covariance.reshape(2 * step.coefficients.shape)
     doubt_of_means = np.tensordot(_products(predictors), by_predictor, ([1, 2], [0, 2]))
-    from_means = between @ np.sum(step.weights @ doubt_of_means @ step.weights, axis=0) @ between
-    free = (departures.T @ departures + doubt.sum(axis=0) + from_means) / n_observers
+    # What the data know of the observers' departures, less what was spent on the means.
+    known = np.sum(step.weights - step.weights @ doubt_of_means @ step.weights, axis=0)
+    scatter = departures.T @ departures
+    free = between + (scatter - between @ known @ between) / n_observers
 
-    n_cells = n_entries // n_values
-    blocks = free.reshape(n_cells, n_values, n_cells, n_values)
+    # The shrinkage counts as one observer for each entry, and the floor as one more.
+    all_scatter = scatter + n_entries * _evened(free, n_values) + floor
+    all_known = known + (n_entries + 1) * np.linalg.inv(between)
+    return _solve_both_sides(all_known, all_scatter)
+
+
+def _evened(covariance: Floats, n_values: int) -> Floats:
+    """Average a covariance over the cells, and over the pairs of cells."""
+    n_cells = len(covariance) // n_values
+    blocks = covariance.reshape(n_cells, n_values, n_cells, n_values)
     within_cell = np.einsum("cacb->ab", blocks) / n_cells
     across_cells = (blocks.sum(axis=(0, 2)) - n_cells * within_cell) / max(n_cells * (n_cells - 1), 1)
-    even = np.kron(np.eye(n_cells), within_cell - across_cells) + np.kron(np.ones((n_cells, n_cells)), across_cells)
-    renewed = (n_observers * free + n_entries * even + floor) / (n_observers + n_entries + 1)
-    return (renewed + renewed.T) / 2
+    return np.kron(np.eye(n_cells), within_cell - across_cells) + np.kron(np.ones((n_cells, n_cells)), across_cells)
+
+
+def _solve_both_sides(middle: Floats, product: Floats) -> Floats:
+    """Give the positive definite x for which x @ middle @ x is the product."""
+    root = np.linalg.cholesky(middle)
+    values, vectors = np.linalg.eigh(root.T @ product @ root)
+    half = np.linalg.solve(root.T, vectors * np.maximum(values, 1e-15 * values.max()) ** 0.25)
+    return half @ half.T
 
 
 def _sandwich(step: _Step, predictors: Floats) -> tuple[Floats, Floats, Floats]:
