@@ -102,7 +102,7 @@ class Likelihoods:
         return Sites(self._laid_out(site_precision, 0), self._laid_out(site_information, 0))
 
     def _moments(self, cells: slice, precision: Floats, slope: Floats) -> tuple[Floats, Floats, Floats]:
-        """Reweigh some cells' draws by a Gaussian. Give their mean, their covariance, and 1 / their effective number."""
+        """Reweigh some cells' draws by a Gaussian. Give their mean, covariance, and 1 / their effective number."""
         departures = self._departures[cells]
         log_gaussian = np.sum(departures * (slope[..., None] - precision @ departures / 2), axis=1)
         weights = softmax(log_gaussian + self._log_weights[cells], axis=1)
