@@ -25,9 +25,9 @@ _MOST_LOG_ODDS = 25
 
 _CHANCE_OF_NONE = 0.5  # before any data
 _LOG_SPREAD = 0.4  # of the rates of a study's typical observers
-_NEXT_TO_NONE, _DOUBT = 0.01, 0.6  # a rate is clear if the posterior chance of less than the first is under the second
+_NEXT_TO_NONE, _DOUBT = 0.01, 0.73  # a rate is clear if the posterior chance of less than the first is under the second
 _EASY, _FEWEST_EASY = 2.5, 0.04  # log odds, and the share of trials that must pass them
-_FEW = 0.05  # a rate, below which guessing has to fit better than varying noise does
+_FEW, _UNLIKELY = 0.05, 0.15  # a rate is low if the chance that it is over the first is under the second
 _CLEARLY_BETTER = 3.0  # in log likelihood
 _NOISE_SPREADS = (0.3, 0.5, 0.7, 1.0)  # the SDs between trials of the log gain that are tried
 
@@ -79,11 +79,12 @@ def likely_lapse_rates(observers: list[list[Guessing]]) -> Floats:
     is_clear &= np.array([_share_of_easy_trials(own) >= _FEWEST_EASY for own in observers])
     # A low rate has to beat varying noise, both in the observer and, if such rates are the study's rule, in the study.
     leads = np.zeros(rates.size)
-    if np.any(is_clear & (rates < _FEW)):
+    is_low = mass[:, LAPSES > _FEW].sum(axis=1) < _UNLIKELY * (1 - mass[:, 0])
+    if np.any(is_clear & is_low):
         for place in np.flatnonzero(is_clear):
             leads[place] = sum(fit.lead_over_varying_noise() for fit in observers[place])
-        is_clear &= rates[is_clear].mean() >= _FEW or leads.sum() > _CLEARLY_BETTER
-        is_clear &= (rates >= _FEW) | (leads > _CLEARLY_BETTER)
+        is_clear &= is_low[is_clear].mean() <= 0.5 or leads.sum() > _CLEARLY_BETTER
+        is_clear &= ~is_low | (leads > _CLEARLY_BETTER)
     return np.where(is_clear, rates, 0)
 
 
