@@ -16,6 +16,7 @@ MODULES = {
     "speed.kernels": ["cold_start", "inner_loops", "threads", "gradient"],
     "speed.curves": ["curve_speed", "many_curves", "curve_agreement", "effects"],
     "speed.observers": ["models", "drift"],
+    "speed.files": ["many_files"],
     "speed.reports": ["reports"],
     "robustness.limits": ["limits"],
 }

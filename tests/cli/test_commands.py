@@ -245,7 +245,7 @@ def test_no_page_table_or_figure_names_a_folder_above_the_inputs(run, trials, tm
 
 def test_pooling_files_takes_insistence_which_a_record_keeps(run, trials):
     for name in ("u.csv", "v.csv"):
-        trials.drop(columns="observer").to_csv(name, index=False)
+        trials.drop(columns="observer").assign(note=name).to_csv(name, index=False)
     command = "settings u.csv v.csv --response response --condition condition"
     assert re.search("from 2 files.*--observer file.*--no-observer", run(command)[2])
     status, output, _ = run(f"{command} --no-observer --no-target --no-bias-by --out out")
@@ -311,7 +311,7 @@ def test_every_option_of_every_analysis_has_a_flag():
         "drift": learning.track_weights,
     }
     for command, analysis in analyses.items():
-        flags = {flag.dest for flag in _parser._parser_of(command)._actions}
+        flags = {flag.dest for flag in _parser.parser_of(command)._actions}
         assert set(inspect.signature(analysis).parameters) - flags <= {"trials", "verbose", "model"}, command
 
 

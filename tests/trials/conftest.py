@@ -5,7 +5,7 @@ import pytest
 def write(tmp_path):
     def write(content, name="trials.csv"):
         path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 

@@ -44,7 +44,7 @@ def test_columns_are_made_in_order_and_can_be_filtered_on(path):
     ("expression", "message"),
     [
         ("__import__('os').getcwd()", "cannot have"),
-        ("standard.real", "cannot have"),
+        ("(standard + 1).real", "cannot have"),
         ("[standard][0]", "cannot have"),
         ("9 ** 9 ** 9 ** 9", "no finite value"),
         ("log(standard - 1)", "no finite value on 1 rows, as where standard is 1"),

@@ -118,7 +118,7 @@ def test_files_far_apart_are_not_named_through_the_home_folder(tmp_path, monkeyp
     paths = [tmp_path / "home/login/pilot/trials.csv", tmp_path / "disk/main/trials.csv"]
     for path in paths:
         path.parent.mkdir(parents=True)
-        path.write_text(CSV)
+        path.write_text(CSV + f"A,1,{len(str(path))}\n")
     assert set(read_trials(paths).file) == {"pilot/trials.csv", "main/trials.csv"}
 
 
@@ -172,7 +172,9 @@ def test_matlab_layouts(matlab):
     )
     for columns in (None, ["slant"]):
         assert_read(matlab(data=observers), TABLE.assign(data_index=[1, 1, 1, 2, 2, 2]), columns=columns)
-    for data in (numbers.to_numpy(), numbers.to_numpy().T, cell(numbers[:3].to_numpy(), numbers[3:].to_numpy())):
+    matrices = cell(numbers[:3].to_numpy(), numbers[3:].to_numpy())
+    assert_read(matlab(data=matrices), numbers.assign(data_index=[1, 1, 1, 2, 2, 2]), names=list(numbers))
+    for data in (numbers.to_numpy(), numbers.to_numpy().T):
         assert_read(
             matlab(data=data, setup={"levels": [1, 2, 3], "distance": 57}) if len(data) == 6 else matlab(data=data),
             numbers,

@@ -62,7 +62,7 @@ def test_files_may_differ_in_columns_and_formats(write, tmp_path):
     write("Trial,x,extra\n1,0.5,a\n", "s1.csv"), write("x;trial\n1,5;2\n", "s2.csv"), write("junk", "~$s1.csv")
     expected = pd.DataFrame({"Trial": [1, 2], "x": [0.5, 1.5], "extra": ["a", None], "file": ["s1", "s2"]})
     pd.testing.assert_frame_equal(read_trials(str(tmp_path / "*.csv")), expected)
-    paths = [write("x,file\n1,a.png\n", f"{folder}/data.csv") for folder in "ab"]
+    paths = [write(f"x,file\n1,{folder}.png\n", f"{folder}/data.csv") for folder in "ab"]
     assert read_trials(paths).source_file.tolist() == ["a/data.csv", "b/data.csv"]
 
 

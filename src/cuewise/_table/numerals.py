@@ -34,6 +34,7 @@ NUMBER = {".": _number_pattern(".", thousands=","), ",": _number_pattern(",", th
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # like "1,234" and "1.234", which either mark can read
 _PAIR = re.compile(r"[1-9]\d?,[1-9]\d?")  # like "1,2", which may be a list of cues
 _MOST_PAIRS = 10  # different ones, in a column that could hold lists
+_ENOUGH_VOTES = 5
 
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _TO_ASCII = str.maketrans({"−": "-", "\u202f": " ", "’": "'"})
@@ -48,6 +49,7 @@ class _Evidence:
     n_pairs: int = 0  # cells in columns whose only marked cells are like "1,2"
     n_lists: int = 0  # those of the pairs whose column also holds every part alone, as "1" and "2"
     ambiguous_marks: set[str] = field(default_factory=set)  # the marks in cells like "1,234"
+    grouping_marks: set[str] = field(default_factory=set)  # those that surely group digits, as in "1,234.5"
 
     def add_column(self, cells: set[Any]) -> None:
         marked = [cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)]
@@ -65,8 +67,21 @@ class _Evidence:
             plain = cell.translate(_TO_ASCII)
             if NUMBER["."].fullmatch(plain):
                 self.n_points += 1
+                self.grouping_marks.update(set(plain) & {","})
             if NUMBER[","].fullmatch(plain):
                 self.n_commas += 1
+                self.grouping_marks.update(set(plain) & {"."})
+
+    def may_group_digits(self, mark: str, n_votes: int, separator: str | None) -> bool:
+        """Say whether `n_votes` for the other mark are enough to read 75,125 or 75.125 as thousands.
+
+        A few may be no measurements, but a version's number or the like. Semicolons go with decimal commas.
+        """
+        if mark not in self.ambiguous_marks or mark in self.grouping_marks:
+            return True
+        if separator in (",", ";"):
+            return mark == ("," if separator == "," else ".")
+        return n_votes >= _ENOUGH_VOTES
 
 
 def decimal_mark(columns: Iterable[Iterable[Any]], separator: str | None) -> str | None:
@@ -91,10 +106,12 @@ def decimal_mark(columns: Iterable[Iterable[Any]], separator: str | None) -> str
     if separator == "," or point_votes:
         comma_votes -= evidence.n_lists
     if point_votes > comma_votes:
-        return "."
+        return "." if evidence.may_group_digits(",", point_votes, separator) else None
     if comma_votes > point_votes:
         # Between commas, a point hardly ever groups digits.
-        return "." if separator == "," and has_ambiguous_point else ","
+        if separator == "," and has_ambiguous_point:
+            return "."
+        return "," if evidence.may_group_digits(".", comma_votes, separator) else None
 
     if not has_ambiguous_comma:
         return "."

@@ -27,7 +27,7 @@ IDENTIFIER = re.compile(
     r"(?i)(observer|subject|subj|sub|participant|initials|name|id)[ _.]?(id|code|name|nr|no|number)?"
 )
 # Names of columns that are likely to tell observers apart
-_OBSERVER = re.compile(
+NAME_OF_OBSERVERS = re.compile(
     r"(?i)(observer|obs|subject|subj|sub|sbj|participant|ppt?|pid|listener|initials|worker|prolific|animal|monkey|rat|mouse)"
     r"[ _.]?(p?id|code|name|nr|no|num|number|public id|private id)?|id"
 )
@@ -96,7 +96,7 @@ def refuse_pooling(table: pd.DataFrame, used: Iterable[Any]) -> None:
     column's name, or a list of names.
     """
     used_names = [name for names in used for name in as_list(names)]
-    suspects = [(name, values) for name, values in table.items() if _OBSERVER.fullmatch(str(name).strip())]
+    suspects = [(name, values) for name, values in table.items() if NAME_OF_OBSERVERS.fullmatch(str(name).strip())]
     # Files, which `read_trials` names in the last column, may be observers unless a column says whose they are.
     is_by_file = not suspects and table.columns[-1] in ("file", "source_file")
     if is_by_file:

@@ -4,6 +4,7 @@ Values stay plain, so that a run's record is JSON. A flag that is not given is a
 """
 
 import argparse
+from functools import partial
 from typing import Any
 
 
@@ -16,40 +17,42 @@ def number_or_word(text: str) -> float | str | None:
 
 
 def add_files(command: argparse.ArgumentParser, responses: str = "the responses", **response_options: Any) -> None:
-    """Add the files, and the flags that say how to read them.
+    """Add the files, and the flags that every analysis of trials has.
 
     `responses` is the help of --response, and `response_options` are further arguments for its `add_argument`.
     """
-    command.add_argument(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help="trial files or patterns: text, JSON, spreadsheets, MATLAB, R or Parquet",
-    )
-    add = command.add_argument_group("reading").add_argument
+    add = command.add_argument_group("columns").add_argument
     response_options.setdefault("metavar", "COLUMN")
     add("--response", required=True, help=responses, **response_options)
     add("--observer", nargs="+", metavar="COLUMN", help="the observers; `file` takes each file's name")
     add_insistence(add, "observer", "take all the trials as one observer's")
-    add("--where", nargs="+", action="extend", metavar="COLUMN=A,B", help="keep only rows with one of these values")
-    add(
-        "--derive",
-        nargs="+",
-        action="extend",
-        metavar="NAME=EXPRESSION",
-        help="new columns, such as delta=test-standard",
-    )
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the numbers do not reveal it")
-    add("--encoding", metavar="NAME", help="the text encoding, if it is not Unicode or Windows-1252")
-    add("--sheet", metavar="NAME", help="the workbook's sheet")
-    add("--variable", metavar="NAME", help="the MATLAB, R or JSON variable")
-    add("--names", nargs="+", metavar="COLUMN", help="the columns' names, if the file has no header")
+    add_reading(command)
     add = command.add_argument_group("effects across observers").add_argument
     add("--by", nargs="+", metavar="COLUMN", help="factors: columns of the conditions, or ones that describe observers")
     add("--observer-covariates", nargs="+", metavar="COLUMN", help="numbers that describe observers; or log(COLUMN)")
     add("--observers", metavar="FILE", help="a table with a row for each observer")
     add("--measure", metavar="NAME", help="what --by, --observer-covariates and --contrast are about, such as jnd")
     add("--units", nargs="+", metavar="[COLUMN=]UNITS", help="the units of the stimulus, and of any covariates")
+
+
+def add_reading(command: argparse.ArgumentParser) -> None:
+    """Add the files, and the flags that say how to read and prepare them."""
+    formats = "text, JSON, spreadsheets, MATLAB, R or Parquet"
+    command.add_argument("files", nargs="+", metavar="FILE", help=f"trial files or patterns: {formats}")
+    add = command.add_argument_group("reading").add_argument
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the numbers do not reveal it")
+    add("--encoding", metavar="NAME", help="the text encoding, if it is not Unicode or Windows-1252")
+    add("--sheet", nargs="+", metavar="NAME", help="the workbook's sheet; several, or all with '*', are stacked")
+    add("--variable", metavar="NAME", help="the MATLAB, R or JSON variable")
+    add("--names", nargs="+", metavar="COLUMN", help="the columns' names, if the file has no header")
+    add("--fields", metavar="PATTERN", help="columns from the files' names, such as '{observer}_day{day}.csv'")
+
+    add = partial(command.add_argument_group("preparing").add_argument, nargs="+", action="extend")
+    add("--stack", metavar="NAME=PATTERN", help="a row for each cell of a wide table: 'rt=rt_{cue}', or rt:cue=A,V")
+    add("--recode", metavar="COLUMN:OLD=NEW,...", help="new values for old, such as key:f=0,j=1")
+    add("--join", metavar="FILE", help="tables of participants or conditions, to add on the columns that they share")
+    add("--derive", metavar="NAME=EXPRESSION", help="new columns, such as delta=test-standard")
+    add("--where", metavar="COLUMN=A,B", help="keep only rows with one of these values")
 
 
 def add_insistence(add: Any, option: str, help_text: str) -> None:

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,14 +28,17 @@ class Study(NamedTuple):
     subtitle: str = ""
     is_simulated: bool = False
     answers: Answers | None = None  # to the questions that were asked
+    steps: tuple[str, ...] = ()  # a sentence on each that prepared the trials
 
     def layout(self) -> Layout:
         layout: Layout = self.result._layout()
-        return layout if self.answers is None else self.answers.placed_in(layout)
+        if self.answers is not None:
+            layout = self.answers.placed_in(layout)
+        return layout._replace(methods=replace(layout.methods, sentences=[*self.steps, *layout.methods.sentences]))
 
     def summary(self) -> str:
         is_asked = self.answers is not None and bool(self.answers.effects or self.answers.sentences)
-        return self.layout().summary() if is_asked else str(self.result.summary())
+        return self.layout().summary() if is_asked or self.steps else str(self.result.summary())
 
     def page(self, call: dict[str, Any]) -> Page:
         """Lay out the study's report. `call` says how the command is repeated, in place of the library's call."""

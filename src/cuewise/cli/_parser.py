@@ -7,9 +7,12 @@ from typing import Any, NoReturn
 
 from cuewise._core.errors import Option
 from cuewise._core.text import capitalised, printable
+from cuewise.cli import _flags
 from cuewise.cli.commands import COMMANDS
 
 _DEMO_EXAMPLE = "cuewise demo --out demo"  # which writes the files that the other examples read
+_INSPECT_EXAMPLE = "cuewise inspect demo/simulated-settings.csv"
+_RUN_EXAMPLE = f"{_INSPECT_EXAMPLE}\n  cuewise run study.toml"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,7 +29,9 @@ class _Parser(argparse.ArgumentParser):
 
 def as_flag(command: str, option: Option) -> str:
     """Spell an option of the library as it is typed here, if the command has it."""
-    if option.name not in {flag.dest for flag in _parser_of(command)._actions}:
+    if command == "run":  # whose file has the library's names, and TOML's values
+        return str(option).replace("=False", "=false").replace("=True", "=true").replace("=None", '="none"')
+    if option.name not in {flag.dest for flag in parser_of(command)._actions}:
         return str(option)
     flag, value = option.name.replace("_", "-"), option.value
     if value is False:
@@ -34,9 +39,8 @@ def as_flag(command: str, option: Option) -> str:
     if value is ... or value is True:
         return f"--{flag}"
     if isinstance(value, dict):
-        words = [f"{name}={cues if isinstance(cues, str) else ','.join(cues)}" for name, cues in value.items()]
-        return " ".join([f"--{flag}", *(words or ["with no value"])])
-    return " ".join([f"--{flag}", *_as_words(value)])
+        return " ".join([f"--{flag}", *(as_words(value) or ["with no value"])])
+    return " ".join([f"--{flag}", *as_words(value)])
 
 
 def as_command(command: str, files: list[str], options: dict[str, Any]) -> str:
@@ -52,18 +56,23 @@ def as_command(command: str, files: list[str], options: dict[str, Any]) -> str:
             continue
         each_use = value if name == "contrast" else [value]
         for values in each_use:
-            words += [f"--{flag}", *_as_words(values)]
+            words += [f"--{flag}", *as_words(values)]
     return shlex.join(words)
 
 
-def _as_words(value: Any) -> list[str]:
-    values = value if isinstance(value, list) else [value]
+def as_words(value: Any) -> list[str]:
+    """Write a value as it is typed after its flag. A mapping gives NAME=A,B, or NAME:OLD=NEW if it holds another."""
+    if isinstance(value, dict):
+        return [
+            f"{name}{':' if isinstance(own, dict) else '='}{','.join(as_words(own))}" for name, own in value.items()
+        ]
+    values = value if isinstance(value, list | tuple) else [value]
     return ["none" if one is None else str(one) for one in values]
 
 
 def check_options(command: str, names: set[str]) -> None:
     """Hold a record's options to the rules of the command line."""
-    parser = _parser_of(command)
+    parser = parser_of(command)
     unknown = names - {flag.dest for flag in parser._actions}
     missing = {flag.dest for flag in parser._actions if flag.required} - names
     for group in parser._mutually_exclusive_groups:
@@ -74,7 +83,7 @@ def check_options(command: str, names: set[str]) -> None:
         raise ValueError(f"unknown or missing options: {', '.join(sorted(unknown | missing))}")
 
 
-def _parser_of(command: str) -> argparse.ArgumentParser:
+def parser_of(command: str) -> argparse.ArgumentParser:
     parsers: Any = build()._actions[-1].choices
     return parsers[command]
 
@@ -88,6 +97,15 @@ def build() -> argparse.ArgumentParser:
         own = _add_command(parsers, command.name, command.purpose, f"cuewise {command.name} {command.example}")
         command.add_flags(own)
         _add_output_flags(own, takes_seed=True)
+
+    inspect = _add_command(parsers, "inspect", "what files hold, and a first study.toml", _INSPECT_EXAMPLE)
+    _flags.add_reading(inspect)
+    add = inspect.add_argument_group("output").add_argument
+    add("--out", metavar="DIR", help="where to write study.toml (default: here)")
+    add("--force", action="store_true", help="overwrite a study.toml that is already there")
+    run = _add_command(parsers, "run", "a whole study, from the file that describes it", _RUN_EXAMPLE)
+    run.add_argument("study", help="the study's TOML file")
+    _add_output_flags(run, takes_seed=True)
 
     demo = _add_command(parsers, "demo", "the main analyses, on simulated data", _DEMO_EXAMPLE)
     _add_output_flags(demo, takes_seed=True)

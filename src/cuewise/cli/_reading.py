@@ -9,42 +9,38 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _table
-from cuewise.cli import _words
+from cuewise.cli import _steps, _words
 from cuewise.cli._command import Typed
 from cuewise.trials import read_trials
-from cuewise.trials._read import read_and_select
+from cuewise.trials._prepare import prepare
 from cuewise.trials._sheet import name_key
 
-_HOW_TO_READ = ("decimal", "encoding", "sheet", "variable", "names")
 _SELECTED = "selected by where"
 
 
 def trials(options: Typed, *, numeric: Sequence[str], labels: Sequence[str] = ()) -> pd.DataFrame:
-    """`numeric` names columns, and `labels` the options, besides the observer, that name columns of labels."""
+    """`numeric` names columns, and `labels` the options, besides the observer, that name columns of labels.
+
+    Any list in the option "steps" gets a sentence for each step of the preparation.
+    """
     columns = [
         column for name in ("response", "observer", *labels) for column in _table.as_list(options.get(name) or [])
     ]
-    where = _words.pairs("where", options.pop("where", []))
-    how = {name: options.pop(name) for name in _HOW_TO_READ if name in options}
+    recipe = _steps.taken_from(options)._replace(
+        columns=columns, numeric=numeric, text=options.get("observer") or [], missed=options.get("missed", [])
+    )
     # History is taken before any trial is left out, so its analysis is given the others too.
     needs_all_trials = isinstance(options.get("history"), dict)
-    table, is_selected = read_and_select(
-        options.pop("files"),
-        columns=columns,
-        where={column: _words.items(values) for column, values in where.items()},
-        numeric=numeric,
-        text=options.get("observer") or [],
-        missed=options.get("missed", []),
-        derive=_words.pairs("derive", options.pop("derive", [])),
-        response=options["response"] if needs_all_trials else None,
-        **how,
-    )
+    prepared = prepare(options.pop("files"), recipe, response=options["response"] if needs_all_trials else None)
+    options.pop("steps", []).extend(_steps.sentences(recipe, prepared, [*columns, *numeric]))
+
+    table, is_selected = prepared.table, prepared.is_selected
     if needs_all_trials and not is_selected.all():
         observer, _ = _table.groups(table, options.get("observer"))
         table = table.assign(**{_SELECTED: is_selected})[np.isin(observer, observer[is_selected])]
         options["where"] = {_SELECTED: True}
-    elif not is_selected.all():
-        table = table[is_selected].reset_index(drop=True)
+    else:
+        table = prepared.trials()
     for name in ("observer", *labels):
         if isinstance(options.get(name), list) and len(options[name]) == 1:
             options[name] = options[name][0]  # or its labels would be tuples of one
@@ -62,15 +58,15 @@ def count_columns(options: Typed) -> list[str]:
 
 
 def has_column(options: Typed, name: str) -> bool:
-    how = {flag: options[flag] for flag in _HOW_TO_READ if flag in options}
+    recipe = _steps.taken_from(dict(options))._replace(numeric=[])
     with warnings.catch_warnings(action="ignore"):  # the trials are read again, with their warnings
-        table = read_trials(options["files"], **how)
+        table = prepare(options["files"], recipe).table
     return name_key(name) in map(name_key, table.columns)
 
 
 def observers(path: str, observer: list[str]) -> pd.DataFrame:
     """Read the table of observers. Their labels stay as typed, as those of the trials do."""
-    table = read_trials(path)
+    table = read_trials(path, numeric=[])
     spelt = [name for name in table.columns if name_key(name) in map(name_key, [*observer, "observer"])]
     return read_trials(path, text=spelt).iloc[:, :-1]  # without the file's own name
 

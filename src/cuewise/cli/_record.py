@@ -1,6 +1,5 @@
 """The JSON record from which a run can be repeated: its command, options and seed, and a digest of each input."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -11,9 +10,10 @@ from typing import Any
 import cuewise
 from cuewise._core.errors import warn
 from cuewise._core.storage import refuse_newer
+from cuewise._table import as_list
 from cuewise.cli import _parser
 from cuewise.cli.commands import COMMANDS
-from cuewise.trials._files import find_files, shown_names
+from cuewise.trials._files import digest, find_files, shown_names
 
 FORMAT = 2
 # Under format 1, leaving these options out meant what it now takes them to say. Its runs are repeated by insisting.
@@ -30,34 +30,49 @@ _STORED_APART = ("files", "pilot", "random_state")  # from a record's other opti
 
 
 def inputs(options: dict[str, Any]) -> list[Path]:
-    """Give the files that a run reads."""
+    """Give the files that a run reads: the trials, then any to join, then any table of observers."""
     if "pilot" in options:
         return [Path(options["pilot"])]
     if "files" in options:
-        return find_files(options["files"]) + ([_observers_file(options)] if "observers" in options else [])
+        return trial_files(options) + _other_tables(options, "join") + _other_tables(options, "observers")
     return []
 
 
-def _observers_file(options: dict[str, Any]) -> Path:
-    file, *others = find_files(options["observers"])
-    if others:
-        raise ValueError("--observers takes one file.")
-    return file
+def trial_files(options: dict[str, Any]) -> list[Path]:
+    return find_files(options["files"], _other_tables(options, "join") + _other_tables(options, "observers"))
+
+
+def _other_tables(options: dict[str, Any], flag: str) -> list[Path]:
+    files = []
+    for name in as_list(options.get(flag, [])):
+        file, *others = find_files(name)
+        if others:
+            raise ValueError(f"--{flag} takes a file's name, and {name} matches several.")
+        files.append(file)
+    return files
+
+
+def _with_other_tables(options: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    """Name the tables that hold no trials by the last of the inputs' `names`, and remove those from the list."""
+    options = dict(options)
+    if "observers" in options:
+        options["observers"] = names.pop()
+    if "join" in options:
+        options["join"] = [names.pop() for _ in options["join"]][::-1]
+    return options
 
 
 def describe(command: str, options: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Make the record to be written in `folder`. Its paths are relative to that, so that a project can be moved."""
-    if "observers" in options:  # whose file is the last of the inputs
-        plain_options = options | {"observers": _observers_file(options).name}
-    else:
-        plain_options = options
+    files = inputs(options)
+    plain_options = _with_other_tables(options, [file.name for file in files])
     return {
         "format": FORMAT,
         "cuewise": cuewise.__version__,
         "command": command,
         "random_state": options["random_state"],
         "options": {name: value for name, value in plain_options.items() if name not in _STORED_APART},
-        "inputs": [{"path": _relative(path, folder), "sha256": _digest(path)} for path in inputs(options)],
+        "inputs": [{"path": relative(path, folder), "sha256": digest(path)} for path in files],
     }
 
 
@@ -68,9 +83,8 @@ def call(record: dict[str, Any], files: list[Path]) -> dict[str, Any]:
     """
     digests = {name: entry["sha256"] for name, entry in zip(shown_names(files), record["inputs"], strict=True)}
     seed = record["random_state"]
-    names, options = list(digests), record["options"] | {"seed": seed}
-    if "observers" in options:
-        options["observers"] = names.pop()
+    names = shown_names(files)
+    options = _with_other_tables(record["options"] | {"seed": seed}, names)
     line = _parser.as_command(record["command"], names, options)
     code = f"# In the folder of this report:\ncuewise repeat record.json\n\n# That runs, in the inputs' folder:\n{line}"
     return {"code": code, "seed": seed, "inputs": digests}
@@ -94,14 +108,13 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
         options = {**record["options"], "random_state": record["random_state"]}
         if record["format"] == 1:
             options = _IMPLIED_IN_FORMAT_1.get(command, {}) | options
-        digests = {(path.parent / entry["path"]).resolve(): entry["sha256"] for entry in record["inputs"]}
-        files = list(digests)
-        if "observers" in options:
-            options["observers"] = str(files.pop())
+        digests = [(_located(path.parent / entry["path"]), entry["sha256"]) for entry in record["inputs"]]
+        files = [str(file) for file, _ in digests]
+        options = _with_other_tables(options, files)
         options |= _input_option(command, files)
         _parser.check_options(command, set(options))
-    for file, digest in digests.items():
-        _require_unchanged(file, digest)
+    for file, recorded in digests:
+        _require_unchanged(file, recorded)
     if writer != cuewise.__version__:
         warn(
             f"The record was written by cuewise {writer}, and this is {cuewise.__version__}. The options and the seed "
@@ -114,37 +127,37 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
 def _refuse_malformed(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, KeyError, TypeError, IndexError) as error:
+    except (ValueError, KeyError, TypeError, IndexError, RecursionError) as error:
         raise ValueError(
             f"{path} is not a record that cuewise wrote ({error}). Pass the record.json from --out."
         ) from None
 
 
-def _input_option(command: str, files: list[Path]) -> dict[str, Any]:
+def _input_option(command: str, files: list[str]) -> dict[str, Any]:
     """Give the option that names a run's inputs."""
     if not files:
         return {}
     if COMMANDS[command].pilots:
         return {"pilot": str(*files)}  # more than one is a TypeError, and the record is refused
-    return {"files": [str(file) for file in files]}
+    return {"files": files}
 
 
-def _require_unchanged(file: Path, digest: str) -> None:
+def _require_unchanged(file: Path, recorded: str) -> None:
     advice = "Restore it, or run the command afresh."
     if not file.is_file():
         raise ValueError(f"{file} is missing. {advice}")
-    if _digest(file) != digest:
+    if digest(file) != recorded:
         raise ValueError(f"{file} has changed since the run. {advice}")
 
 
-def _relative(path: Path, folder: Path) -> str:
-    path = path.resolve()
+def _located(path: Path) -> Path:
+    """Give a full path, but keep a link's own name. In a DataLad data set, that alone says whose trials they are."""
+    return path.parent.resolve() / path.name
+
+
+def relative(path: Path, folder: Path) -> str:
+    path = _located(path)
     folder = folder.resolve()
     if path.drive != folder.drive:  # on Windows, no relative path leads to another drive
         return path.as_posix()
     return Path(os.path.relpath(path, folder)).as_posix()
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

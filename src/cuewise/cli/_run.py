@@ -12,7 +12,7 @@ import pandas as pd
 
 from cuewise._core.extras import require
 from cuewise._core.text import printable
-from cuewise.cli import _output, _record
+from cuewise.cli import _inspect, _output, _record, _study_file
 from cuewise.cli._command import Typed
 from cuewise.cli._output import Study
 from cuewise.cli._questions import Questions
@@ -30,6 +30,14 @@ class _Outcome(NamedTuple):
 def run(options: Typed, warned: list[str], say_warnings: Callable[[], None]) -> None:
     """`warned` fills with the warnings as they come. They are held until the analysis is known to succeed."""
     command, out, force = options.pop("command"), options.pop("out", None), options.pop("force", False)
+    if command == "inspect":
+        texts = _inspect.inspect(options, Path(out or ".").expanduser(), force)
+        say_warnings()
+        _print(texts)
+        return
+    if command == "run":
+        command, described, own_folder = _study_file.load(Path(options.pop("study")).expanduser())
+        options, out = described | options, out or own_folder
     if command == "repeat":
         command, options = _record.load(Path(options["record"]))
     options.setdefault("random_state", DEMO_SEED if command == "demo" else secrets.randbelow(10**6))
@@ -58,6 +66,10 @@ def run(options: Typed, warned: list[str], say_warnings: Callable[[], None]) -> 
         say_warnings()
         report = folder.resolve() / _output.REPORT
         texts.append(f"Wrote the tables, figures and record. Start with the report:\n{report}")
+    _print(texts)
+
+
+def _print(texts: list[str]) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     print(printable("\n\n".join(texts)).encode(encoding, "replace").decode(encoding))
 
@@ -84,6 +96,8 @@ def _run_analysis(command: str, options: Typed) -> _Outcome:
 
 def _study(name: str, options: Typed) -> Study:
     command, options = COMMANDS[name], deepcopy(options)
+    if "files" in options:
+        options["files"] = _record.trial_files(options)
     questions = Questions.taken_from(options)
     if "pilot" in options:
         pilot_command, pilot_options = _record.load(Path(options["pilot"]))
@@ -92,5 +106,6 @@ def _study(name: str, options: Typed) -> Study:
                 f"--pilot needs the record of a {' or '.join(command.pilots)} run, not of {pilot_command}."
             )
         options["pilot"] = _study(pilot_command, pilot_options).result
-    result = command.run(options)
-    return Study(result, answers=questions.answered(result))
+    steps: list[str] = []
+    result = command.run(options | {"steps": steps} if "files" in options else options)
+    return Study(result, answers=questions.answered(result), steps=tuple(steps))

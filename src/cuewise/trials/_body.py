@@ -1,24 +1,25 @@
 """Find which of the rows below a header are trials, in a text file or a spreadsheet.
 
-Blank rows, repeated headers and closing rows of means or totals are dropped. A row with too many or too few cells is
-an error. Throughout, `body` holds the cells below the header, indexed by their row numbers in the file, and
+Blank rows, notes, further headers and closing rows of means or totals are dropped. A row with too many or too few cells
+is an error. Throughout, `body` holds the cells below the header, indexed by their row numbers in the file, and
 `is_filled` says which of them are not blank, as [row, column].
 """
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cuewise._core.errors import warn
+from cuewise._core.text import plural
 from cuewise._core.typing import Bools, Ints
 from cuewise._table import listing
-from cuewise._table.numerals import to_number
+from cuewise.trials import _joined_exports, _notes
 from cuewise.trials._header import Header, filled_width
-from cuewise.trials._sheet import Options, distinct, is_blank, is_numbers, tidy
+from cuewise.trials._sheet import Options, holds_numbers, is_blank, tidy
 
 _SUMMARY_WORD = re.compile(
     r"(?i)(grand |overall )?(totals?|sum|means?|averages?|avg|medians?|sd|s\.d\.|std?\.? ?dev\.?|std"
@@ -30,30 +31,82 @@ _FEWEST_TRIALS_TO_SUM_UP = 5
 _TRIALS_SEARCHED_FOR_GAPS = 100
 
 
-def tabulate(
-    path: Path, header: Header, body: pd.DataFrame, options: Options, row_lengths: Ints | None = None
-) -> pd.DataFrame:
-    """Give the trials among the rows of `body`, with the header's names.
+class Body(NamedTuple):
+    cells: pd.DataFrame  # the trials, with the header's names
+    layout: list[str]  # what was skipped that could not have been a trial
+    doubtful: list[str]  # and what could
+
+    @property
+    def skipped(self) -> tuple[str, ...]:
+        return (*self.layout, *self.doubtful)
+
+    def warn(self, file: str) -> None:
+        for text in self.doubtful:
+            warn(f"{file}: {text}")
+
+
+def tabulate(path: Path, header: Header, body: pd.DataFrame, options: Options, row_lengths: Ints | None = None) -> Body:
+    """Give the trials among the rows of `body`.
 
     For a text file, `row_lengths` says how many cells each row was written with.
     """
-    is_filled = np.column_stack([~is_blank(values) for _, values in body.items()])
-    is_trial = is_filled.any(axis=1)
-    is_trial &= ~_starts_with(body, header.names)  # files joined end to end repeat their header
-    is_trial &= ~_is_end_marker(body, is_filled)
-    summary_rows = _summary_rows(options.shown_as, body, is_filled, np.flatnonzero(is_trial))
-    is_trial[summary_rows] = False
-    if not is_trial.any():
-        raise ValueError(f"{path} has column names, {listing(header.names, 6)}, but no trials.")
-    _refuse_ragged_rows(path, len(header.names), body, is_filled, is_trial, row_lengths)
+    # In files that were joined end to end, each part is read by its own header.
+    later_headers = _joined_exports.later_headers(header, body)
+    starts = [0, *(position + 1 for position in later_headers)]
+    ends = [*later_headers, len(body)]
+    parts = []
+    for own_header, start, end in zip([header, *later_headers.values()], starts, ends, strict=True):
+        lengths = None if row_lengths is None else row_lengths[start:end]
+        parts.append(_tabulate_part(path, own_header, body.iloc[start:end], options, lengths))
 
-    positions, names = [], []
-    for position, name in enumerate(header.names):
-        if name != "" or is_filled[is_trial, position].any():
-            positions.append(position)
-            names.append(str(name) or f"column {position + 1}")
-    table = body.iloc[:, positions].set_axis(names, axis=1)
-    return table if is_trial.all() else table[is_trial]
+    cells = _joined_exports.stacked([part.cells for part in parts])
+    if not len(cells):
+        raise ValueError(f"{path} has column names, {listing(header.names, 6)}, but no trials.")
+    layout = [text for part in parts for text in part.layout]
+    if header.last_row > 1:
+        layout.insert(0, f"what stands above the header, which is on row {header.last_row}.")
+    if later_headers:
+        layout.append(f"the further headers on row(s) {listing(body.index[list(later_headers)], 6)}.")
+    return Body(cells, layout, [text for part in parts for text in part.doubtful])
+
+
+def _tabulate_part(path: Path, header: Header, body: pd.DataFrame, options: Options, row_lengths: Ints | None) -> Body:
+    layout, doubtful = [], []
+    is_filled = np.column_stack([~is_blank(values) for _, values in body.items()])
+    width = _notes.width_without_notes(header, is_filled, options, row_lengths)
+    names = header.names[:width]
+    if is_filled[:, width:].any():
+        layout.append(f"the notes beside the table, from column {width + 1} on.")
+        body, is_filled = body.iloc[:, :width], is_filled[:, :width]
+
+    is_trial = is_filled.any(axis=1)
+    if not is_trial.all():
+        layout.append(f"{plural(int(np.sum(~is_trial)), 'empty row')}.")
+    is_repeated_header = is_trial & _starts_with(body, names)
+    if is_repeated_header.any():
+        layout.append(f"the header again, on row(s) {listing(body.index[is_repeated_header], 6)}.")
+    is_trial &= ~is_repeated_header
+    is_closing = is_trial & _notes.is_programs_closing(body, is_filled)
+    if is_closing.any():
+        layout.append(f"the program's closing notes, on row(s) {listing(body.index[is_closing], 6)}.")
+    is_trial &= ~is_closing
+
+    if len(names) > 2 and (notes := _notes.rows_of_notes_below(body, is_filled, np.flatnonzero(is_trial))).size:
+        doubtful.append(f"the note(s) below the table, from row {body.index[notes[0]]} on, were left out.")
+        is_trial[notes] = False
+    summary_rows, words = _summary_rows(options.shown_as, body, is_filled, np.flatnonzero(is_trial))
+    if words:
+        doubtful.append(f"the last {len(words)} row(s), with {listing(words)}, sum up the trials and were left out.")
+        is_trial[summary_rows] = False
+    _refuse_ragged_rows(path, len(names), body, is_filled, is_trial, row_lengths)
+    if row_lengths is not None and np.any(row_lengths[is_trial] < len(names)):
+        layout.append("the last cells of short rows, which are taken to be blank.")
+
+    positions = [place for place, name in enumerate(names) if name != "" or is_filled[is_trial, place].any()]
+    table = body.iloc[:, positions].set_axis(
+        [str(names[place]) or f"column {place + 1}" for place in positions], axis=1
+    )
+    return Body(table if is_trial.all() else table[is_trial], layout, doubtful)
 
 
 def _starts_with(body: pd.DataFrame, cells: Sequence[Any]) -> Bools:
@@ -68,11 +121,6 @@ def _starts_with(body: pd.DataFrame, cells: Sequence[Any]) -> Bools:
         if not is_match.any():
             break
     return is_match
-
-
-def _is_end_marker(body: pd.DataFrame, is_filled: Bools) -> Bools:
-    """Say which rows hold only "END OF FILE", with which Gorilla's exports end."""
-    return _starts_with(body, ["END OF FILE"]) & ~is_filled[:, 1:].any(axis=1)
 
 
 def _refuse_ragged_rows(
@@ -100,10 +148,16 @@ def _refuse_ragged_rows(
     )
 
 
-def _summary_rows(file: str, body: pd.DataFrame, is_filled: Bools, trials: Ints) -> Ints:
-    """Find the closing rows that sum up the others, and warn of them. One that might be a trial is an error.
+def may_sum_up(line: str) -> bool:
+    """Say whether a file's last line, whatever its separator, could be a row of means or the like."""
+    cells = [*re.split(r"[,;|\t]", line), *line.split()]
+    return any(_SUMMARY_WORD.fullmatch(cell.strip(' "')) for cell in cells)
 
-    `trials` and the result are positions in `body`. The search goes up from the last row, for as long as each has a
+
+def _summary_rows(file: str, body: pd.DataFrame, is_filled: Bools, trials: Ints) -> tuple[Ints, list[str]]:
+    """Find the closing rows that sum up the others, and their words. One that might be a trial is an error.
+
+    `trials` and those rows are positions in `body`. The search goes up from the last row, for as long as each has a
     word such as "Mean" in a column where no row above has that word.
     """
     rows, words = [], []
@@ -120,7 +174,7 @@ def _summary_rows(file: str, body: pd.DataFrame, is_filled: Bools, trials: Ints)
         # The word could be a rare label of a trial. A row of statistics leaves gaps, or puts its word among numbers.
         is_usually_filled = is_filled[above[:_TRIALS_SEARCHED_FOR_GAPS]].mean(axis=0) > 0.9
         has_gaps = is_usually_filled[~is_filled[row]].any()
-        stands_out = has_gaps or _holds_numbers(body.iloc[above[:_FEWEST_TRIALS_TO_SUM_UP], column])
+        stands_out = has_gaps or holds_numbers(body.iloc[above[:_FEWEST_TRIALS_TO_SUM_UP], column])
         if not stands_out:
             opens_with_total = column == 0 and _TOTAL_OR_MEAN.match(word)
             if not opens_with_total:
@@ -136,8 +190,7 @@ def _summary_rows(file: str, body: pd.DataFrame, is_filled: Bools, trials: Ints)
                 f"{file}, row {body.index[rows[-1]]} sums up the others ({words[-1]!r}), and would count as a "
                 "trial. Remove it."
             )
-        warn(f"{file}: the last {len(rows)} row(s), with {listing(words[::-1])}, sum up the trials and were left out.")
-    return np.array(rows, np.intp)
+    return np.array(rows, np.intp), words[::-1]
 
 
 def _column_of_summary_word(body: pd.DataFrame, row: int, above: Ints) -> int | None:
@@ -146,10 +199,3 @@ def _column_of_summary_word(body: pd.DataFrame, row: int, above: Ints) -> int | 
         if is_summary_word and not (body.iloc[above, column] == cell).any():
             return column
     return None
-
-
-def _holds_numbers(values: pd.Series) -> bool:
-    """Say whether a column holds numbers, even if they are stored as text."""
-    if is_numbers(values):
-        return True
-    return all(cell != "" and to_number(cell, ".") is not None for cell in distinct(values).cells)

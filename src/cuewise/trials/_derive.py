@@ -6,6 +6,7 @@ allowed, since the text may come from someone else's record. All arithmetic is i
 
 import ast
 import re
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -21,12 +22,15 @@ from cuewise.trials._sheet import name_key
 LONGEST, DEEPEST = 1000, 30  # characters, and levels of the tree
 
 _QUOTED_NAME = re.compile(r"`([^`]+)`")
+_TEXT = "'[^']*'" + '|"[^"]*"'
+_TEXT_OR_CARET = re.compile(rf"{_TEXT}|\^")
+_TEXT_OR_DOTTED_NAME = re.compile(rf"{_TEXT}|(?<![\w.])([^\W\d]\w*(?:\.\w+)+)")
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
     ast.Div: np.divide,
-    ast.Pow: np.power,
+    ast.Pow: lambda base, power: np.where(np.isnan(base) | np.isnan(power), np.nan, np.power(base, power)),
     ast.Mod: np.mod,
 }
 _ORDERS: dict[type, Callable[..., Any]] = {
@@ -53,7 +57,8 @@ def with_derived(table: pd.DataFrame, derive: Mapping[str, str]) -> pd.DataFrame
     for name, text in derive.items():
         if name_key(name) in map(name_key, table.columns):
             raise OptionError(named("derive"), f" would replace the column {name!r}. Choose another name.")
-        table = table.assign(**{name: _Expression(name, text).values(table)})
+        table = table.copy(deep=False)
+        table[name] = _Expression(name, text).values(table)
     return table
 
 
@@ -73,10 +78,12 @@ class _Expression:
         quoted = _QUOTED_NAME.findall(text)
         self._quoted = {f"_quoted_{number}": column for number, column in enumerate(quoted)}
         placeholders = iter(self._quoted)
+        code = _QUOTED_NAME.sub(lambda _: f" {next(placeholders)} ", text).strip()
+        code = _TEXT_OR_CARET.sub(lambda match: "**" if match[0] == "^" else match[0], code)
+        code = _TEXT_OR_DOTTED_NAME.sub(self._without_dots, code).strip()
         try:
-            self._tree = ast.parse(
-                _QUOTED_NAME.sub(lambda _: next(placeholders), text).strip().replace("^", "**"), mode="eval"
-            ).body
+            with warnings.catch_warnings(action="ignore"):  # of Python's own style
+                self._tree = ast.parse(code, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise self._error(f"cannot be read: {text[:60]!r}. Put a name that has spaces between backticks") from None
         level: list[ast.AST] = [self._tree]
@@ -84,6 +91,14 @@ class _Expression:
             level = [child for node in level for child in ast.iter_child_nodes(node)]
         if level:
             raise self._error(f"is nested more than {DEEPEST} deep. Make it in several steps")
+
+    def _without_dots(self, match: re.Match[str]) -> str:
+        """Take PsychoPy's key_resp.rt as one name."""
+        if match[1] is None:
+            return match[0]
+        placeholder = f"_quoted_{len(self._quoted)}"
+        self._quoted[placeholder] = match[1]
+        return placeholder
 
     @property
     def columns(self) -> list[str]:
@@ -97,10 +112,11 @@ class _Expression:
             values = np.broadcast_to(self._number(self._tree), len(table)).astype(float)
         inputs = table[[self._column(name) for name in self.columns]]
         is_undefined = ~np.isfinite(values) & inputs.notna().all(axis=1).to_numpy()
+        values[np.isinf(values)] = np.nan
         if is_undefined.any():
             row = np.argmax(is_undefined)
             shown = ", ".join(f"{name} is {value}" for name, value in inputs.iloc[row].to_dict().items())
-            raise self._error(f"has no finite value on {is_undefined.sum():,} rows, as where {shown}")
+            raise self._error(f"has no finite value on {is_undefined.sum():,} rows" + (shown and f", as where {shown}"))
         return values
 
     def _error(self, problem: str) -> OptionError:

@@ -6,6 +6,7 @@ it must also be among the rows that hold the most of their names.
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,9 @@ from cuewise.trials._sheet import Options, count_matches, name_key, name_keys, r
 
 HEADER_SEARCH_ROWS = 200
 _EPRIME_NOTES = {"", "STRING", "INTEGER", "FLOAT", "DOUBLE", "EXPNAME", "SUBJECT", "SESSION", "VARIABLE", "LEVEL"}
+_FEWEST_TRIALS = 2
+_FEWEST_NAMES_BEFORE_NOTES = 3
+_COLOUR = re.compile(r"(?i)#([0-9a-f]{6}|[0-9a-f]{8})")
 _SCIENTIFIC_NOTATION = re.compile(r"[-+\d.,]+[eE][-+]?\d+")
 
 
@@ -35,16 +39,22 @@ class Header(NamedTuple):
     merit: Merit
     names: Sequence[Any]
     last_row: int  # the trials start on the next
+    n_cells: int = 0  # that it was written with, blank ones included
 
 
 def first_lines(rows: Iterable[Sequence[Any]], path: Path) -> list[Line]:
-    """Give the first rows that are not blank, among which the header is sought."""
-    lines = []
+    """Give the first rows that are not blank, among which the header is sought.
+
+    Of the comments that open a file, only the last could be its header.
+    """
+    lines: list[Line] = []
     for number, cells in enumerate(rows, 1):
         refuse_too_many(path, 1, len(cells))
         if all(cell == "" for cell in cells):
             continue
         tidied = [tidy(cell) for cell in cells]
+        if len(lines) == 1 and _is_comment(lines[0].cells) and _is_comment(tidied) and not _is_data(tidied):
+            lines.clear()
         if filled_width(tidied):
             lines.append(Line(number, tidied))
         if len(lines) == HEADER_SEARCH_ROWS:
@@ -84,6 +94,38 @@ def find_header(lines: list[Line], options: Options) -> Header | None:
         return _given_header(lines, options.names)
 
     lines = _after_eprime_notes(lines)
+    if len(lines) == 1 or not _is_comment(lines[0].cells):
+        return _first_fitting(lines, options)
+
+    # A comment is the header only if the next row is none, as in a file from NumPy's savetxt.
+    comment, *rest = lines
+    below = _first_fitting(rest, options)
+    with_comment = _first_fitting([_without_marker(comment, rest[0], options), *rest], options)
+    if below is None or with_comment is None:
+        return below or with_comment
+    is_next = below.last_row == rest[0].number
+    return below if is_next and below.merit.n_matches >= with_comment.merit.n_matches else with_comment
+
+
+def _is_comment(cells: Sequence[Any]) -> bool:
+    return str(cells[0]).startswith(("#", "%"))
+
+
+def _is_data(cells: Sequence[Any]) -> bool:
+    """Recognise a row that starts with a colour, such as #ff0000."""
+    return bool(_COLOUR.fullmatch(str(cells[0])))
+
+
+def _without_marker(comment: Line, next_line: Line, options: Options) -> Line:
+    """Take the # from a comment's first name, unless it may belong there, as in "#" or "% correct"."""
+    first, *rest = comment.cells
+    name = first[1:].strip()
+    if not name:
+        return comment._replace(cells=rest) if len(rest) == len(next_line.cells) else comment
+    return comment._replace(cells=[name, *rest]) if name_key(name) in name_keys(options.asked) else comment
+
+
+def _first_fitting(lines: list[Line], options: Options) -> Header | None:
     table_width = _typical_width(lines)
     wanted = name_keys(options.asked)
     matches_by_line = [count_matches(wanted, line.cells) if wanted else 0 for line in lines]
@@ -93,12 +135,29 @@ def find_header(lines: list[Line], options: Options) -> Header | None:
             continue
         width = filled_width(line.cells)
         names = _filled(line.cells)
-        is_wide = width >= table_width and 2 * len(names) > width
+        is_wide = width >= table_width and 2 * len(names) > _width_before_gap(line.cells)
         if not is_wide and n_matches < 2:
             continue
-        if n_matches or _could_be_names(names):
-            return Header(Merit(n_matches, len(names)), line.cells[:width], line.number)
+        has_levels_as_names = options.is_wide and (is_word(names[0]) or line is lines[0])
+        if n_matches or has_levels_as_names or _could_be_names(_filled(line.cells[: _width_before_gap(line.cells)])):
+            first = _first_of_joined(line, lines)
+            own_names = first.cells[: filled_width(first.cells)]
+            return Header(Merit(n_matches, len(names)), own_names, first.number, len(first.cells))
     return None
+
+
+def _first_of_joined(header: Line, lines: list[Line]) -> Line:
+    """Give any earlier header with most of the same names, or the trials of a narrower export would pass for titles."""
+    keys = name_keys(_filled(header.cells))
+    for line, below in pairwise(lines):
+        if below.number >= header.number:
+            break
+        names = _filled(line.cells)
+        n_shared = count_matches(keys, names)
+        shares_most = n_shared >= max(2, 2 * len(names) / 3, len(keys) / 3)
+        if shares_most and _is_all_words(line) and not _is_all_words(below):
+            return line
+    return header
 
 
 def _filled(cells: Sequence[Any]) -> list[Any]:
@@ -107,11 +166,22 @@ def _filled(cells: Sequence[Any]) -> list[Any]:
 
 def _typical_width(lines: list[Line]) -> float:
     """Measure the table's width in the later rows, since the titles above it are narrower."""
-    later_lines = lines[len(lines) // 2 :]
-    return float(np.median([filled_width(line.cells) for line in later_lines]))
+    widths = [filled_width(line.cells) for line in lines]
+    # Above a few trials, the titles may be most of the rows.
+    return float(max(np.median(widths[len(lines) // 2 :]), min(widths[-_FEWEST_TRIALS:])))
 
 
-def _is_word(cell: Any) -> bool:
+def _width_before_gap(cells: Sequence[Any]) -> int:
+    """Count the cells up to the first blank that follows three names. Beyond it there may be notes."""
+    n_filled = 0
+    for position, cell in enumerate(cells):
+        if cell == "" and n_filled >= _FEWEST_NAMES_BEFORE_NOTES:
+            return position
+        n_filled += cell != ""
+    return filled_width(cells)
+
+
+def is_word(cell: Any) -> bool:
     """Say whether a cell is text with a letter in it, other than the e of a number like 1e-3."""
     if not isinstance(cell, str):
         return False
@@ -120,7 +190,7 @@ def _is_word(cell: Any) -> bool:
 
 def _could_be_names(cells: list[Any]) -> bool:
     """Say whether all cells are words, apart from any that number the columns, as in "response, 1, 2, 3"."""
-    numbers = [str(cell) for cell in cells if not _is_word(cell)]
+    numbers = [str(cell) for cell in cells if not is_word(cell) and cell not in ("#", "%")]
     if not numbers:
         return True
     from_zero = [str(index) for index in range(len(numbers))]
@@ -157,9 +227,9 @@ def _given_header(lines: list[Line], names: list[str]) -> Header:
 
 
 def _is_title(cells: Sequence[Any], n_columns: int) -> bool:
-    if str(cells[0]).startswith(("#", "%")):
+    if _is_comment(cells) and not _is_data(cells):
         return True
-    return n_columns > 1 and filled_width(cells) == 1 and _is_word(cells[0])
+    return n_columns > 1 and filled_width(cells) == 1 and is_word(cells[0])
 
 
 def _check_given_header(path: Path, lines: list[Line], header: Header) -> Header:
@@ -184,4 +254,4 @@ def _check_given_header(path: Path, lines: list[Line], header: Header) -> Header
 
 
 def _is_all_words(line: Line) -> bool:
-    return all(_is_word(cell) for cell in _filled(line.cells))
+    return all(is_word(cell) for cell in _filled(line.cells))

@@ -45,7 +45,7 @@ def as_columns(path: Path, fields: Fields, wanted: set[str]) -> list[tuple[str, 
         by_trial = np.broadcast_to(flat, (n_trials, n_entries))
         for number, column in enumerate(by_trial.T, 1):
             if column.dtype.kind not in "iuf":
-                column = np.fromiter(map(_tidy_value, column), object, n_trials)
+                column = np.fromiter(map(tidy_value, column), object, n_trials)
             column_name = name if n_entries == 1 else f"{name}{number}"
             columns.append((column_name, column))
     return columns
@@ -82,18 +82,18 @@ def stack_trials(path: Path, cells: list[Any]) -> np.ndarray:
     A shorter vector leaves its last entries blank. If any vector is not of numbers, each becomes one cell of text.
     """
     n_entries = max(map(np.size, cells))
-    if n_entries <= 1 or not all(_is_numeric(cell) for cell in cells if np.size(cell) > 1):
-        return np.fromiter(map(_tidy_value, cells), object, len(cells))
+    if n_entries <= 1 or not all(is_numeric(cell) for cell in cells if np.size(cell) > 1):
+        return np.fromiter(map(tidy_value, cells), object, len(cells))
 
     refuse_too_many(path, len(cells), n_entries)
-    dtype = float if all(map(_is_numeric, cells)) else object
+    dtype = float if all(map(is_numeric, cells)) else object
     matrix = np.full((len(cells), n_entries), np.nan, dtype)
     for row, cell in zip(matrix, cells, strict=True):
         row[: np.size(cell)] = np.ravel(cell)
     return matrix
 
 
-def _is_numeric(cell: Any) -> bool:
+def is_numeric(cell: Any) -> bool:
     return np.asarray(cell).dtype.kind in "biuf"
 
 
@@ -148,10 +148,10 @@ def _is_letter_per_trial(text: Any, n_trials: int) -> bool:
     return len(set(text)) <= most_letters
 
 
-def _tidy_value(value: Any) -> Any:
+def tidy_value(value: Any) -> Any:
     """Give a `tidy` cell, after taking a single value out of the arrays that MATLAB wraps it in."""
     while isinstance(value, np.ndarray | np.generic) and value.size == 1 and value.dtype.kind != "M":
-        value = value.item()
+        value = (np.asarray(value) / np.timedelta64(1, "s") if value.dtype.kind == "m" else value).item()
     if isinstance(value, np.ndarray):
         is_empty = value.size == 0
     else:

@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import pandas as pd
 from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Bools, Ints
 from cuewise._table import listing
-from cuewise._table.numerals import SPACE_BAR, decimal_mark
+from cuewise._table.numerals import SPACE_BAR, decimal_mark, to_number
 
 MAX_CELLS = 20 * 10**6
 MAX_COLUMNS = 70_000  # an image of 256 × 256, and some more
@@ -29,20 +30,56 @@ class Options(NamedTuple):
     names: list[str] | None
     decimal: str | None
     encoding: str | None
-    sheet: str | None
+    sheet: str | list[str] | None
     variable: str | None
+    is_wide: bool = False  # whether columns will be stacked, so that their names may be numbers
     shown_as: str = ""  # the file's name in a warning, which a report may pass on to others
 
 
 class Sheet(NamedTuple):
     """One file's cells, indexed by their row numbers in that file.
 
-    A column is numbers, with NaN for a blank, or a categorical of `tidy` cells, with "" for a blank.
+    A column is numbers, with NaN for a blank, or a categorical of `tidy` cells, with "" for a blank. Plain files that
+    have one header may share a sheet. The rows of each are then numbered on from those of the last.
     """
 
     path: Path
     cells: pd.DataFrame
     decimal: str | None = "."  # None if the file does not reveal it
+    skipped: tuple[str, ...] = ()  # what was in the file but is not read, and why
+    factors: Mapping[str, list[Any]] = MappingProxyType({})  # the levels of unordered ones, by the column's key
+    later_files: tuple[tuple[int, Path], ...] = ()  # each after the number that is added to its own rows' numbers
+    tab: str = ""  # its name in a workbook, if that gave several
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.path, *(path for _, path in self.later_files)]
+
+    def file_of_rows(self) -> Ints:
+        """Give each row's place in `paths`."""
+        header_rows = np.array([offset + 1 for offset, _ in self.later_files], np.intp)
+        return header_rows.searchsorted(self.cells.index.to_numpy())
+
+    def place(self, position: int) -> str:
+        """Say in which file, and on which of its rows, one of the sheet's rows stands."""
+        offset, path = [(0, self.path), *self.later_files][self.file_of_rows()[position]]
+        tab = f", sheet {self.tab!r}" if self.tab else ""
+        return f"{path}{tab}, row {self.cells.index[position] - offset}"
+
+    def find(self, name: Any) -> str | None:
+        """Give the column of this name, as it is spelt here."""
+        if name in self.cells:
+            return str(name)
+        return next((own for own in self.cells if name_key(own) == name_key(name)), None)
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Sheet":
+        cells = self.cells.copy(deep=False)
+        for name, values in columns.items():
+            cells[name] = values
+        return self._replace(cells=cells)
+
+    def only(self, is_kept: Bools) -> "Sheet":
+        return self if is_kept.all() else self._replace(cells=self.cells[is_kept])
 
     def column(self, name: str) -> pd.Series:
         """Give a column, which is all blanks if this file lacks it."""
@@ -185,10 +222,37 @@ def is_numbers(values: pd.Series) -> bool:
     return not isinstance(values.dtype, pd.CategoricalDtype)
 
 
+def holds_numbers(values: pd.Series) -> bool:
+    """Say whether a column holds numbers, even if they are stored as text."""
+    if is_numbers(values):
+        return True
+    return all(
+        cell != "" and to_number(str(cell).replace(",", "."), ".") is not None for cell in distinct(values).cells
+    )
+
+
 def is_blank(values: pd.Series) -> Bools:
     if is_numbers(values):
         return values.isna().to_numpy()
-    return values.isin(["", SPACE_BAR]).to_numpy()
+    return is_among(values, {"", SPACE_BAR})
+
+
+def is_among(values: pd.Series, cells: set[Any]) -> Bools:
+    """Say which rows of a categorical column have one of these cells."""
+    is_one = np.array([cell in cells for cell in values.array.categories.tolist()], bool)
+    return is_one[values.array.codes]
+
+
+def repeated(cells: list[Any], place_of_rows: Ints) -> Any:
+    """Give a column in which each row has one of a few cells."""
+    return as_cells(pd.Series(cells, dtype=object)).take(place_of_rows)
+
+
+def end_to_end(columns: list[pd.Series]) -> Any:
+    """Join columns of cells into one."""
+    if all(map(is_numbers, columns)):
+        return np.concatenate(columns)
+    return as_cells(pd.Series(np.concatenate([values.to_numpy(object) for values in columns]), dtype=object))
 
 
 # Making a sheet
@@ -209,13 +273,18 @@ def sheet_from_columns(path: Path, columns: list[tuple[Any, Any]], options: Opti
         {position: as_cells(values) for position, (_, values) in enumerate(columns)}, index=pd.RangeIndex(1, n_rows + 1)
     )
     names = [str(tidy(name)) for name, _ in columns]
-    return sheet_from_cells(path, cells.set_axis(names, axis=1), options)
+    factors = {
+        name_key(name): [tidy(level) for level in values.dtype.categories.tolist()]
+        for name, values in columns
+        if isinstance(values.dtype, pd.CategoricalDtype) and not values.dtype.ordered
+    }
+    return sheet_from_cells(path, cells.set_axis(names, axis=1), options)._replace(factors=factors)
 
 
-def sheet_from_cells(path: Path, cells: pd.DataFrame, options: Options) -> Sheet:
+def sheet_from_cells(path: Path, cells: pd.DataFrame, options: Options, skipped: tuple[str, ...] = ()) -> Sheet:
     """Make a sheet, and find its decimal mark, since any format may have stored numbers as text."""
     mark = options.decimal or decimal_mark(distinct_texts(cells), separator=None)
-    return Sheet(path, cells, mark)
+    return Sheet(path, cells, mark, skipped)
 
 
 def refuse_too_many(path: Path, n_rows: int, n_columns: int, max_cells: int = MAX_CELLS) -> None:

@@ -20,7 +20,8 @@ from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Ints
 from cuewise._table.numerals import BLANK_NUMBER, decimal_mark
 from cuewise._table.suspects import IDENTIFIER
-from cuewise.trials._body import tabulate
+from cuewise.trials._body import Body, tabulate
+from cuewise.trials._files import DECOMPRESSORS, expanded
 from cuewise.trials._header import Header, Line, Merit, find_header, first_lines, require_header
 from cuewise.trials._sheet import (
     MAX_CELLS,
@@ -44,18 +45,26 @@ _OTHER_SEPARATOR = re.compile(r"[\t;|]|,(?!\d)")  # a comma before a digit may b
 
 
 def decode(path: Path, encoding: str | None) -> str:
-    """Give a file's text, without any byte-order mark."""
-    data = path.read_bytes()
+    """Give a file's text, without any byte-order mark, and with one kind of line end."""
+    data = expanded(path, DECOMPRESSORS.get(path.suffix.lower()))
     if not data:
         raise ValueError(f"{path} is empty.")
     try:
         text = data.decode(encoding) if encoding else _unicode_or_windows(data)
     except (UnicodeError, LookupError):
         text = None
-    if text is None or "\0" in text:
+    is_binary = "\0" in text if text is not None else b"\0" in data
+    if is_binary and not encoding:
+        raise ValueError(
+            f"{path} is a binary file, and not text. If it is a workbook, or from MATLAB or R, give it that kind's "
+            "extension. Otherwise save the trials as .csv."
+        )
+    if text is None or is_binary:
         raise OptionError(
             f"{path} is not text in {encoding or 'Unicode or Windows-1252'}. Name its ", Option("encoding"), "."
         )
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.lstrip("\ufeff")
 
 
@@ -65,15 +74,15 @@ def _unicode_or_windows(data: bytes) -> str | None:
     return None if decoded.contains_replacement_characters else decoded.unicode_markup
 
 
-def read(path: Path, content: str, options: Options) -> Sheet:
+def read(path: Path, content: str, options: Options, *, warns: bool = True) -> Sheet:
     """Read the table in `content`, which is the decoded text of `path`."""
-    if "\r" in content:
-        content = content.replace("\r\n", "\n").replace("\r", "\n")
     if content.startswith("*** Header Start ***"):
         raise ValueError(f"{path} is E-Prime's log, and no table. Export its .edat file as text from E-DataAid.")
     separator = _choose_separator(path, content, options)
     if separator == " ":
         content = "\n".join(line.strip() for line in content.split("\n"))
+    elif '"' in content:
+        content = _with_quotes_doubled(content, separator)
     lines = _first_lines(path, content, separator)
     header = require_header(path, lines, options)
 
@@ -83,19 +92,35 @@ def read(path: Path, content: str, options: Options) -> Sheet:
     samples = _first_cells_by_column(lines, header)
     first_mark = options.decimal or decimal_mark(samples, separator)
 
-    def read_body(numeric_columns: list[int]) -> Sheet:
+    def read_body(numeric_columns: list[int]) -> tuple[Body, str | None]:
         body = _parse(path, body_bytes, separator, row_lengths, header, first_mark or ".", numeric_columns)
-        cells = tabulate(path, header, body, options, row_lengths)
+        table = tabulate(path, header, body, options, row_lengths)
         numeric_samples = [samples[position] for position in numeric_columns]
-        mark = options.decimal or decimal_mark([*distinct_texts(cells), *numeric_samples], separator)
-        return Sheet(path, cells, mark)
+        return table, options.decimal or decimal_mark([*distinct_texts(table.cells), *numeric_samples], separator)
 
     numeric_columns = _plainly_numeric(header, samples, first_mark, options)
-    sheet = read_body(numeric_columns)
-    if numeric_columns and sheet.decimal != first_mark:
+    table, mark = read_body(numeric_columns)
+    if numeric_columns and mark != first_mark:
         # Later rows have shown another decimal mark than the parser was given, so every column is read as text.
-        return read_body([])
-    return sheet
+        table, mark = read_body([])
+    if warns:
+        table.warn(options.shown_as)
+    return Sheet(path, table.cells, mark, table.skipped)
+
+
+def _with_quotes_doubled(content: str, separator: str) -> str:
+    """Mend quoted cells that hold bare pairs of quotes, as older versions of PsychoPy write them."""
+    edge = re.escape(separator) + r"\n"
+    if not re.search(rf'"(?<=[^{edge}"]")[^{edge}"]', content):
+        return content
+    sound_cell = r'"(?:[^"]++|"")*+"'
+    bare_pairs = r'[^"\n]*+(?:"[^"\n]*+"[^"\n]*+){1,50}?'
+    cell = re.compile(rf'(?<![^{edge}])(?:{sound_cell}|"({bare_pairs})")(?= *(?![^{edge}]))')
+
+    def doubled(match: re.Match[str]) -> str:
+        return match[0] if match[1] is None else '"' + match[1].replace('"', '""') + '"'
+
+    return cell.sub(doubled, content)
 
 
 # The first rows

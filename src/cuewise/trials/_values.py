@@ -9,10 +9,9 @@ import pandas as pd
 
 from cuewise._core.errors import Message, Option, OptionError
 from cuewise._core.typing import Bools, Floats
-from cuewise._table.numerals import AMBIGUOUS, BLANK, BLANK_NUMBER, NUMBER, to_number
-from cuewise._table.rounding import equal
+from cuewise._table.numerals import AMBIGUOUS, BLANK, NUMBER, to_number
 from cuewise._table.suspects import IDENTIFIER
-from cuewise.trials._sheet import EXACT_INTEGER_LIMIT, Sheet, distinct, is_numbers, tidy
+from cuewise.trials._sheet import EXACT_INTEGER_LIMIT, Sheet, distinct, is_numbers, name_key
 
 # How a column is converted:
 #   "text"     It is labels.
@@ -22,20 +21,8 @@ from cuewise.trials._sheet import EXACT_INTEGER_LIMIT, Sheet, distinct, is_numbe
 Rule: TypeAlias = Literal["text", "numeric", "any", "guess"]
 
 _MOSTLY = 0.8
-_CODE = re.compile(r"0\d+|\d{16,}")  # as a number, it would lose its leading zeros or its last digits
-
-
-def matches(sheet: Sheet, name: str, wanted: Any) -> Bools:
-    """Say which rows have a value in a column, as text or as a number. A file without the column has blanks there."""
-    wanted_text = str(tidy(wanted))
-    codes, cells = distinct(sheet.column(name))
-    is_match = np.array([(_label(cell) or "") == wanted_text for cell in cells], bool)
-
-    wanted_number = to_number(wanted_text, ".")
-    if wanted_number is not None and wanted_text.casefold() not in BLANK_NUMBER:
-        numbers = np.array([to_number(cell, sheet.decimal) for cell in cells], float)
-        is_match |= equal(numbers, wanted_number)
-    return is_match[codes]
+_JSON_VALUE = re.compile(r'\{\s*".*\}|\[\s*["{].*\]', re.DOTALL)
+CODE = re.compile(r"0\d+|\d{16,}")  # as a number, it would lose its leading zeros or its last digits
 
 
 def convert(sheets: list[Sheet], name: str, rule: Rule, missed: set[str]) -> pd.Series:
@@ -46,13 +33,17 @@ def convert(sheets: list[Sheet], name: str, rule: Rule, missed: set[str]) -> pd.
     parts = [sheet.column(name) for sheet in sheets]
     if rule != "text" and all(is_numbers(values) for values in parts):
         return _as_numbers(np.concatenate(parts))
+    if rule in ("any", "guess") and (factor := _as_factor(sheets, name, parts)) is not None:
+        return factor
 
     column = _StackedColumn(sheets, name, parts)
     if rule != "numeric" and IDENTIFIER.fullmatch(name):
         # Among observers' names, "NA" is somebody's initials and no blank.
         rule = "any" if all(map(str.isdecimal, column.texts)) else "text"
+    if rule == "guess" and any(map(_JSON_VALUE.fullmatch, column.texts)):
+        rule = "any"  # a survey's answers are no slip of the hand
     order = _shared_order(parts)
-    has_codes = any(map(_CODE.fullmatch, column.texts))
+    has_codes = any(map(CODE.fullmatch, column.texts))
     is_labels = rule == "text" or has_codes or order is not None
     if rule == "numeric" or not is_labels:
         numbers = _try_numbers(column, rule, missed)
@@ -60,7 +51,7 @@ def convert(sheets: list[Sheet], name: str, rule: Rule, missed: set[str]) -> pd.
             return numbers
 
     if order is None:
-        return pd.Series(column.labels())
+        return column.as_text()
     return pd.Series(pd.Categorical(column.labels(), order, ordered=True))
 
 
@@ -76,7 +67,14 @@ class _StackedColumn:
             self.texts.update(cell for cell in part.cells if isinstance(cell, str) and cell.casefold() not in BLANK)
 
     def labels(self) -> np.ndarray:
-        return self.map(_label, object)
+        return self.map(label_of, object)
+
+    def as_text(self) -> pd.Series:
+        """Give the labels in pandas' own type for text. Each different one is converted once."""
+        labels = pd.Series(np.array([label_of(cell) for part in self._parts for cell in part.cells], object))
+        starts = np.cumsum([0, *(len(part.cells) for part in self._parts)])
+        places = np.concatenate([part.codes + start for part, start in zip(self._parts, starts, strict=False)])
+        return pd.Series(labels.array.take(places), dtype=labels.dtype, copy=False)
 
     def numbers(self) -> tuple[Floats, Bools]:
         """Give each row's number, with NaN for a blank and for text, and say which rows are text."""
@@ -147,17 +145,37 @@ def _are_whole(numbers: Floats) -> bool:
     return bool(are_exact and (numbers == np.rint(numbers)).all())
 
 
+def _as_factor(sheets: list[Sheet], name: str, parts: list[pd.Series]) -> pd.Series | None:
+    """Keep a factor as one if plain values would mean something else: if its levels are numbers, or are not sorted."""
+    if not all(name_key(name) in sheet.factors for sheet in sheets):
+        return None
+    column = _StackedColumn(sheets, name, parts)
+    labels = column.labels()
+    used = set(labels) - {None}
+    declared = dict.fromkeys(label_of(level) for sheet in sheets for level in sheet.factors[name_key(name)])
+    levels = [level for level in declared if level in used and level is not None]
+    if len(levels) < len(used):
+        return None
+
+    numbers = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce")
+    are_numbers = numbers.notna().all() and numbers.is_unique and not any(map(CODE.fullmatch, levels))
+    if levels == sorted(levels) and not are_numbers:
+        return None
+    factor = pd.Categorical(labels, levels)
+    return pd.Series(factor.rename_categories(numbers.tolist()) if are_numbers else factor)
+
+
 def _shared_order(parts: list[pd.Series]) -> list[str] | None:
     """Give the levels of an ordered factor, if every file has the same."""
     first = parts[0]
     for values in parts:
         if is_numbers(values) or not values.cat.ordered or values.dtype != first.dtype:
             return None
-    levels = [_label(category) for category in first.cat.categories]
+    levels = [label_of(category) for category in first.cat.categories]
     return list(dict.fromkeys(level for level in levels if level))
 
 
-def _label(cell: Any) -> str | None:
+def label_of(cell: Any) -> str | None:
     text = str(cell)
     return None if text.casefold() in BLANK else text
 
@@ -165,7 +183,7 @@ def _label(cell: Any) -> str | None:
 def _stray_text_error(column: _StackedColumn, position: int, *, was_guessed: bool) -> OptionError:
     sheet, position = column.locate(position)
     text = sheet.cells[column.name].iloc[position]
-    place = f"{sheet.path}, row {sheet.cells.index[position]}: column {column.name!r} has {text[:60]!r}"
+    place = f"{sheet.place(position)}: column {column.name!r} has {text[:60]!r}"
     is_number_with_some_mark = any(pattern.fullmatch(text) for pattern in NUMBER.values())
     if is_number_with_some_mark:
         return OptionError(

@@ -1,15 +1,19 @@
 """Read Excel and OpenDocument spreadsheets. python-calamine gives the values, and `_markup` finds what it omits."""
 
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cuewise._core.errors import Option, OptionError, warn
 from cuewise._core.extras import require
-from cuewise._table import listing
+from cuewise._table import as_list, listing, unknown
 from cuewise.trials import _markup
 from cuewise.trials._body import tabulate
 from cuewise.trials._files import refuse_large, refuse_unreadable
@@ -23,20 +27,51 @@ from cuewise.trials._sheet import (
     name_key,
     name_keys,
     refuse_too_many,
+    repeated,
     sheet_from_cells,
 )
 
+SHEET = "sheet"
+_WILDCARD = "*"
 _KIND = "Excel or OpenDocument workbook"
 
 
-def read(path: Path, options: Options) -> Sheet:
+def read(path: Path, options: Options) -> list[Sheet]:
+    """Give the sheet of trials. If the user listed several, each gets a column with its name."""
     book = _Workbook(path)
-    sheet_name = _choose_sheet(book, options)
-    rows = book.rows(sheet_name)
-    header = require_header(path, first_lines(rows, path), options)
-    _report_uncomputed(book.markup(sheet_name), header, options)
-    cells = tabulate(path, header, _below_header(rows, header), options)
-    return sheet_from_cells(path, cells, options)
+    names = _likeliest_sheet(book, options) if options.sheet is None else _named_sheets(book, options.sheet)
+    is_listed = isinstance(options.sheet, list) or _WILDCARD in (options.sheet or "")
+    unread = [name for name in book.sheet_names if name not in names]
+    skipped = (f"the sheet(s) {listing(unread, 6)}.",) if unread else ()
+
+    sheets = []
+    for name in names:
+        with _naming_sheet(name if len(names) > 1 else None):
+            sheet = _read_sheet(book, name, options)
+        if is_listed:
+            column = "source_sheet" if sheet.find(SHEET) else SHEET
+            sheet = sheet.with_columns({column: repeated([name], np.zeros(len(sheet.cells), np.intp))})
+        sheets.append(sheet._replace(skipped=sheet.skipped + skipped, tab=name if len(names) > 1 else ""))
+    return sheets
+
+
+def _read_sheet(book: "_Workbook", name: str, options: Options) -> Sheet:
+    rows = book.rows(name)
+    header = require_header(book.path, first_lines(rows, book.path), options)
+    _report_uncomputed(book.markup(name), header, options)
+    table = tabulate(book.path, header, _below_header(rows, header), options)
+    table.warn(options.shown_as)
+    return sheet_from_cells(book.path, table.cells, options, table.skipped)
+
+
+@contextmanager
+def _naming_sheet(name: str | None) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if name is None:
+            raise
+        raise OptionError(f"In the sheet {name!r}: ", error.args[0]) from None
 
 
 class _Workbook:
@@ -45,7 +80,9 @@ class _Workbook:
         self.path = path
         self._markups: dict[str, Markup] = {}
         self._is_opendocument = False
-        if zipfile.is_zipfile(path):  # as every format is but .xls
+        with path.open("rb") as file:
+            is_zip = file.read(2) == b"PK"  # as every format is but .xls, which may yet hold a zip of its theme
+        if is_zip:
             self._read_markup()
         with path.open("rb") as file, refuse_unreadable(path, _KIND):
             self._book = calamine.CalamineWorkbook.from_filelike(file)
@@ -91,23 +128,31 @@ def _set_cell(rows: list[list[Any]], row: int, column: int, value: Any) -> None:
     rows[row][column] = value
 
 
-def _choose_sheet(book: _Workbook, options: Options) -> str:
-    if options.sheet is not None:
-        candidates = [name for name in book.sheet_names if name == options.sheet]
-    elif len(book.sheet_names) > 1:
-        candidates = _likeliest_sheets(book, options)
-    else:
-        candidates = book.sheet_names
+def _named_sheets(book: _Workbook, asked: str | list[str]) -> list[str]:
+    """No sheet's name can hold a *, so that stands for any letters. As in Excel, letter case does not count."""
+    found = []
+    for pattern in as_list(asked):
+        matching = [name for name in book.sheet_names if fnmatchcase(name_key(name), name_key(pattern))]
+        if not matching:
+            raise unknown("sheet", pattern, book.sheet_names, f" in {book.path}")
+        found += matching
+    return list(dict.fromkeys(found))
+
+
+def _likeliest_sheet(book: _Workbook, options: Options) -> list[str]:
+    candidates = _best_matching_sheets(book, options) if len(book.sheet_names) > 1 else book.sheet_names
     if len(candidates) != 1:
         raise OptionError(
-            f"{book.path} has the sheets {listing(book.sheet_names)}. Say which holds the trials with ",
+            f"{book.path} has the sheets {listing(book.sheet_names)}. Say which hold the trials with ",
             Option("sheet"),
+            ", or stack them all with ",
+            Option("sheet", _WILDCARD),
             ".",
         )
-    return candidates[0]
+    return candidates
 
 
-def _likeliest_sheets(book: _Workbook, options: Options) -> list[str]:
+def _best_matching_sheets(book: _Workbook, options: Options) -> list[str]:
     """Give the sheets whose headers have most of the columns asked for, or the first sheet if none has a table."""
     n_matches = {}
     for name in book.sheet_names:

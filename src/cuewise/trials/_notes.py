@@ -1,0 +1,67 @@
+"""Find the notes that people and programs put beside a table, or below it. The arguments are as in `_body`."""
+
+import numpy as np
+import pandas as pd
+
+from cuewise._core.typing import Bools, Ints
+from cuewise.trials._header import Header, is_word
+from cuewise.trials._sheet import Options, holds_numbers, is_among, is_numbers, name_keys
+
+_PSYCHOPY_NOTES = "extraInfo"
+_GORILLA_END = "END OF FILE"
+_SPARSE = 0.5  # the share of the rows, below which a column may hold notes
+_MOST_NOTES_BELOW = 20
+_TRIALS_SEARCHED = 5
+
+
+def width_without_notes(header: Header, is_filled: Bools, options: Options, row_lengths: Ints | None) -> int:
+    """Count the columns that stand to the left of any notes. If there are none, that is all of them."""
+    names = list(header.names)
+    n_columns = is_filled.shape[1]
+    if _PSYCHOPY_NOTES in names[1:]:
+        return names.index(_PSYCHOPY_NOTES, 1)
+
+    n_filled = is_filled.sum(axis=0)
+    names += [""] * (n_columns - len(names))
+    for width in range(2, n_columns):
+        if names[width] != "" or names[width - 1] == "":
+            continue
+        # A row with a cell too many spills over too. But it leaves no gap, and in text it is longer than the others.
+        is_gap = n_filled[width] == 0
+        is_grid = row_lengths is None or row_lengths.max(initial=0) <= header.n_cells
+        is_last = width >= len(header.names)
+        is_sparse = n_filled[width:].max() < _SPARSE * n_filled[:width].max()
+        is_needed = bool(name_keys(names[width:]).difference(name_keys(names[:width])) & name_keys(options.asked))
+        # Named columns beyond a gap may be a second table. They are notes only if they stop in the upper rows.
+        stops_early = not is_filled[len(is_filled) // 2 :, width:].any()
+        if is_sparse and not is_needed and ((is_gap and (is_last or stops_early)) or (is_last and is_grid)):
+            return width
+    return n_columns
+
+
+def is_programs_closing(body: pd.DataFrame, is_filled: Bools) -> Bools:
+    """Mark Gorilla's last row, and the notes on the session with which PsychoPy may end a file."""
+    first = body.iloc[:, 0]
+    if is_numbers(first):
+        return np.zeros(len(body), bool)
+    stands_alone = ~is_filled[:, 1:].any(axis=1)
+    is_after_notes = np.logical_or.accumulate(stands_alone & is_among(first, {_PSYCHOPY_NOTES}))
+    is_name_and_value = ~is_filled[:, 2:].any(axis=1)
+    return (stands_alone & is_among(first, {_GORILLA_END})) | (is_after_notes & is_name_and_value)
+
+
+def rows_of_notes_below(body: pd.DataFrame, is_filled: Bools, trials: Ints) -> Ints:
+    """Find the last rows that have only a phrase in their first cell, and are set apart or stand below numbers."""
+    n_notes = 0
+    for row in trials[: _TRIALS_SEARCHED - 1 : -1][:_MOST_NOTES_BELOW]:
+        text = body.iat[row, 0]
+        is_phrase = is_word(text) and (" " in text or text.startswith("#"))
+        if not is_phrase or is_filled[row, 1:].any():
+            break
+        n_notes += 1
+    if not n_notes:
+        return trials[:0]
+
+    above, notes = trials[:-n_notes], trials[-n_notes:]
+    is_set_apart = notes[0] - above[-1] > 1 or body.iat[notes[0], 0].startswith("#")
+    return notes if is_set_apart or holds_numbers(body.iloc[above[:_TRIALS_SEARCHED], 0]) else trials[:0]
