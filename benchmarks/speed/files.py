@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise import read_trials
-from speed.timing import in_new_process, seconds
+from speed.timing import in_new_process, peak_gigabytes, race
 
 N_FILES, N_TRIALS = 1000, 1000
 # How the files are saved: `to_csv`'s options, and the lines above the header.
@@ -46,8 +46,7 @@ def memory_over_table(paths):
     read_trials(paths[:2])
     before = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
     table = read_trials(paths)
-    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
-    return (1024 * int(peak.split()[1]) - before) / table.memory_usage(deep=True).sum()
+    return float((1e9 * peak_gigabytes() - before) / table.memory_usage(deep=True).sum())
 
 
 def many_files():
@@ -55,12 +54,12 @@ def many_files():
         with tempfile.TemporaryDirectory() as name:
             write(Path(name), options, n_titles)
             paths = sorted(Path(name).iterdir())
-            theirs = seconds(partial(with_pandas, paths, options, n_titles), 3)
-            ours = seconds(partial(read_trials, paths), 3)
+            readers = {"theirs": partial(with_pandas, paths, options, n_titles), "ours": partial(read_trials, paths)}
+            theirs, ours = race(readers, 3).values()
             yield {
                 "Saved with": style,
                 "pandas, s": theirs,
-                "read_trials, s": ours,
+                "`read_trials`, s": ours,
                 "Ratio": ours / theirs,
-                "Peak memory over the table's": in_new_process(memory_over_table, paths),
+                "Growth of memory, over the table": in_new_process(memory_over_table, paths),
             }

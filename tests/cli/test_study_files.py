@@ -154,8 +154,8 @@ def test_inspect_says_what_it_read_and_its_guesses_run(run, tmp_path, monkeypatc
     ("line", "n_rows"),
     [
         (
-            "settings {}/psychopy.csv --where isTrial=trial --derive 'target=targetTimeMs/1000' --response perceivedTime "
-            "--target target --condition stim_color --combined",
+            "settings {}/psychopy.csv --where isTrial=trial --derive 'target=targetTimeMs/1000' "
+            "--response perceivedTime --target target --condition stim_color --combined",
             150,
         ),
         (

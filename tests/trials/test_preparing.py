@@ -184,27 +184,28 @@ ROWS = ["k,1,2.5", "l,007,3", "k,,NA", '"m,n",2,1', "k,3,4", "k,1,2.5", "", "k,1
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @given(st.lists(st.lists(st.sampled_from(ROWS[:5] * 8 + ROWS), min_size=1, max_size=8), min_size=2, max_size=4))
 def test_files_that_are_read_together_give_what_each_does_alone(tmp_path_factory, files):
-    """A title on each file keeps them from being read as one."""
+    """Titles of different heights keep them from being read as one."""
 
-    def outcome(has_titles):
+    def outcome(n_titles):
         folder = tmp_path_factory.mktemp("files")
         for number, rows in enumerate(files):
-            title = f"Observer{number}\n" * has_titles
+            title = f"Observer{number}\n" * n_titles(number)
             (folder / f"s{number}.csv").write_text(f"{title}a,b,x\nk,1,{number}\n" + "\n".join(rows))
         try:
             return read_trials(str(folder / "*.csv"), columns=["a", "x"]).to_csv()
         except ValueError as error:
             return str(error).replace(str(folder), "").partition(", row")[0]
 
-    assert outcome(has_titles=False) == outcome(has_titles=True)
+    assert outcome(lambda _: 0) == outcome(lambda _: 2) == outcome(lambda number: number)
 
 
-def test_among_many_files_each_keeps_its_rows_and_its_decimal_mark(write):
-    paths = [write(f"n;x\n{number};1.5\n{number};1.250\n", f"s{number}.csv") for number in range(40)]
-    write("n;x\n7;1,5\n7;1.250\n", "s7.csv")
+@pytest.mark.parametrize("title", ["", "A title\n\n"])
+def test_among_many_files_each_keeps_its_rows_and_its_decimal_mark(title, write):
+    paths = [write(f"{title}n;x\n{number};1.5\n{number};1.250\n", f"s{number}.csv") for number in range(40)]
+    write(title + "n;x\n7;1,5\n7;1.250\n", "s7.csv")
     table = read_trials(paths)
     assert table.file.tolist() == [f"s{number}" for number in table.n]
     assert table.x[1::2].tolist() == [1.25] * 7 + [1250] + [1.25] * 32
-    write("n;x\n31;1.5\n31;oops\n", "s31.csv")
-    with pytest.raises(ValueError, match=r"s31.csv, row 3: column 'x' has 'oops'"):
+    write(title + "n;x\n31;1.5\n31;oops\n", "s31.csv")
+    with pytest.raises(ValueError, match=rf"s31.csv, row {5 if title else 3}: column 'x' has 'oops'"):
         read_trials(paths)

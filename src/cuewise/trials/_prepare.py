@@ -72,8 +72,8 @@ def prepare(source: Source, recipe: Recipe, response: str | None = None) -> Prep
     n_read = sum(len(sheet.cells) for sheet in sheets)
     skipped: dict[Path, list[str]] = {}
     for sheet in [*sheets, *joined_sheets]:
-        texts = skipped.setdefault(sheet.path, [])
-        texts += [text for text in sheet.skipped if text not in texts]
+        for path in sheet.paths:
+            skipped[path] = list(dict.fromkeys([*skipped.get(path, []), *sheet.skipped]))
 
     table, is_selected = preparation.own_columns(sheets, file_column, response)
     keys = []

@@ -49,6 +49,7 @@ class Sheet(NamedTuple):
     skipped: tuple[str, ...] = ()  # what was in the file but is not read, and why
     factors: Mapping[str, list[Any]] = MappingProxyType({})  # the levels of unordered ones, by the column's key
     later_files: tuple[tuple[int, Path], ...] = ()  # each after the number that is added to its own rows' numbers
+    header_row: int = 1  # in each of those
     tab: str = ""  # its name in a workbook, if that gave several
 
     @property
@@ -57,7 +58,7 @@ class Sheet(NamedTuple):
 
     def file_of_rows(self) -> Ints:
         """Give each row's place in `paths`."""
-        header_rows = np.array([offset + 1 for offset, _ in self.later_files], np.intp)
+        header_rows = np.array([offset + self.header_row for offset, _ in self.later_files], np.intp)
         return header_rows.searchsorted(self.cells.index.to_numpy())
 
     def place(self, position: int) -> str:

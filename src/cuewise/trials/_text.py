@@ -108,6 +108,13 @@ def read(path: Path, content: str, options: Options, *, warns: bool = True) -> S
     return Sheet(path, table.cells, mark, table.skipped)
 
 
+def header_row(path: Path, content: str, options: Options) -> int:
+    """Give the number of the header's row, or 0 if the file has none of its own."""
+    lines = _first_lines(path, content, _choose_separator(path, content, options))
+    header = find_header(lines, options) if options.names is None else None
+    return 0 if header is None else header.last_row
+
+
 def _with_quotes_doubled(content: str, separator: str) -> str:
     """Mend quoted cells that hold bare pairs of quotes, as older versions of PsychoPy write them."""
     edge = re.escape(separator) + r"\n"
