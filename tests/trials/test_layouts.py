@@ -32,6 +32,8 @@ TEXTS = {
     "comments": "".join(f"# setting_{i} : {i}\n" for i in range(400)) + CSV,
     "comment as wide as the table": "# made by me, on Monday, in the lab\n" + CSV,
     "settings": "".join(f"setting {i}: {i}\n" for i in range(40)) + CSV,
+    "units": CSV.replace("level\n", "level\n-,,[deg]\n"),
+    "bare units": CSV.replace("level\n", "level\n,,ms\n"),
     "notes beyond a gap": beside({1: ",,sleepy", 2: ",,,mean,4"}),
     "notes with a heading": beside({0: ",,Summary,2024", 1: ",,level,1.2"}, ",,,"),
     "notes in the next column": beside({3: ",sneezed"}, ","),

@@ -82,6 +82,9 @@ def _tabulate_part(path: Path, header: Header, body: pd.DataFrame, options: Opti
     is_trial = is_filled.any(axis=1)
     if not is_trial.all():
         layout.append(f"{plural(int(np.sum(~is_trial)), 'empty row')}.")
+    if _notes.is_row_of_units(body, is_filled):
+        layout.append(f"the units on row {body.index[0]}.")
+        is_trial[0] = False
     is_repeated_header = is_trial & _starts_with(body, names)
     if is_repeated_header.any():
         layout.append(f"the header again, on row(s) {listing(body.index[is_repeated_header], 6)}.")

@@ -1,4 +1,6 @@
-"""Find the notes that people and programs put beside a table, or below it. The arguments are as in `_body`."""
+"""Find the notes that people and programs put beside a table, or in its first or last rows. The arguments are as in `_body`."""
+
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ from cuewise.trials._sheet import Options, holds_numbers, is_among, is_numbers, 
 
 _PSYCHOPY_NOTES = "extraInfo"
 _GORILLA_END = "END OF FILE"
+_UNIT = re.compile(r"(?i)[\[(]([^\W\d]|[-%°])[^\])]*[\])]|[-%°]|m?s(ecs?)?|deg(rees)?|[cm]m|hz|db|px|cd/m[2²]")
 _SPARSE = 0.5  # the share of the rows, below which a column may hold notes
 _MOST_NOTES_BELOW = 20
 _TRIALS_SEARCHED = 5
@@ -37,6 +40,16 @@ def width_without_notes(header: Header, is_filled: Bools, options: Options, row_
         if is_sparse and not is_needed and ((is_gap and (is_last or stops_early)) or (is_last and is_grid)):
             return width
     return n_columns
+
+
+def is_row_of_units(body: pd.DataFrame, is_filled: Bools) -> bool:
+    """Say whether the first row has only words such as "ms" or "[deg]", and any of them above numbers."""
+    if len(body) < 2 or not is_filled[0].any():
+        return False
+    columns = np.flatnonzero(is_filled[0])
+    if not all(_UNIT.fullmatch(str(body.iat[0, column])) for column in columns):
+        return False
+    return any(holds_numbers(body.iloc[1:_TRIALS_SEARCHED, column]) for column in columns)
 
 
 def is_programs_closing(body: pd.DataFrame, is_filled: Bools) -> Bools:
