@@ -71,3 +71,10 @@ def test_one_observer_who_swapped_the_keys_is_flagged():
     trials = simulated_choices(n_observers=4)
     found = choices(trials.assign(response=trials["response"] != (trials["observer"] == "sim4"))).observers
     assert found["flag"].str.contains("reversed").tolist() == [False, False, False, True]
+
+
+def test_the_sds_of_observers_who_often_guess_are_covered():
+    conditions = choices(simulated_choices(n_trials=360, n_observers=100, lapse=0.2)).conditions
+    truth = conditions["condition"].map(SIGMAS | {"A+V": 2**0.5})
+    covered = np.mean((conditions["sigma_low"] < truth) & (truth < conditions["sigma_high"]))
+    assert covered > 0.95 - 3 * np.sqrt(0.05 * 0.95 / len(conditions))

@@ -23,6 +23,7 @@ from cuewise.psychometric._engine.residuals import Residuals, Scatter
 
 _MAX_LARGE_SAMPLE_ERROR = 0.35  # the standard error of log sigma up to which its large-sample distribution is trusted
 _WIDEST_LOG_MARGIN = 80  # of a reliability, which keeps its interval finite
+_MOST_SHORTFALL = 0.75  # of an interval's lower end, as a share of the SD, that lapses can explain
 
 # Places among a curve's coefficients.
 _INTERCEPT = 0
@@ -153,6 +154,7 @@ class Curves:
         """Give one curve's columns for the table of conditions, with Wald intervals of `z` standard errors.
 
         The intervals are symmetric in the log of the reliability, in the PSE, and in the logit of the lapse rate.
+        Frequent lapses let the reliability's reach higher.
         """
         intercept = self.intercept[index]
         slope = self.slope[index]
@@ -164,6 +166,10 @@ class Curves:
 
         # The reliability goes as the square of the slope.
         log_margins = 2 * sides * np.sqrt(covariance[_SLOPE, _SLOPE]) / slope
+        if self.model.is_freed:
+            # The data fix SD / (1 − lapse), so with frequent lapses the SD's error is normal, and not its logarithm's.
+            shortfall = min(log_margins[1] / 2, _MOST_SHORTFALL)
+            log_margins[1] = max(log_margins[1], -2 * np.log1p(-shortfall))
         low, high = self.reliability[index] * np.exp(np.clip(log_margins, -_WIDEST_LOG_MARGIN, _WIDEST_LOG_MARGIN))
 
         pse = self.centre[index] - scale * intercept / slope

@@ -37,8 +37,8 @@ def with_errors(measurement: Measurement, details: list[Row], errors: Floats, co
     extra_margins = np.quantile(np.abs(np.log(factors)), confidence, axis=1)
     for row, reliability, extra in zip(details, measurement.reliability, extra_margins, strict=True):
         if "low" in row:
-            margin = np.hypot(np.log(row["high"] / reliability), extra)
-            row |= {"low": reliability * np.exp(-margin), "high": reliability * np.exp(margin)}
+            below, above = np.hypot(np.log([row["low"] / reliability, row["high"] / reliability]), extra)
+            row |= {"low": reliability * np.exp(-below), "high": reliability * np.exp(above)}
     return replace(measurement, simulate=lambda truth: measurement.simulate(truth) * factors)
 
 

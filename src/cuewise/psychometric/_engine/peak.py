@@ -63,6 +63,11 @@ class Probits:
         return Asymptotes(base=0.0, rate=self.lapse_bias, span=1.0)
 
     @property
+    def is_freed(self) -> bool:
+        """Whether this is the model of an observer who lapses often."""
+        return self.prior_attentive == _FEW_ATTENTIVE
+
+    @property
     def first_lapse(self) -> float:
         """The lapse rate from which a fit starts."""
         return _FIRST_LAPSE if self.lapse is None else self.lapse
