@@ -116,6 +116,7 @@ def test_a_wide_table(stack, run, tmp_path):
         ("overdispersion = false", "response = 'a'", "sets 'response' twice"),
         ("overdispersion = false", "level = 0,5", "is not TOML"),
         ("overdispersion = false", "level = " + "[" * 9 + "]" * 9, "more than 4 deep"),
+        ("derive.delta", "derive.key.delta", "put quotes about any key of derive"),
         ("test - 10", "__import__('os').remove('x')", "cannot have"),
         ('"raw/people.csv"', '"raw/nobody.csv"', "No file matches"),
     ],
@@ -147,6 +148,8 @@ def test_inspect_says_what_it_read_and_its_guesses_run(run, tmp_path, monkeypatc
     assert Path("study.toml").read_text().endswith("# mine\n")
     assert run("run study.toml")[0] == 0
     assert Path("results/report.html").exists()
+    Path("study.toml").write_text(written.replace("sub-*.csv", "**/*.csv"))
+    assert run("run study.toml --force")[0] == 0
 
 
 @pytest.mark.slow

@@ -63,3 +63,18 @@ def test_refusals(path, expression, message):
 def test_no_column_is_replaced(path):
     with pytest.raises(ValueError, match="would replace the column 'test'"):
         read_trials(path, derive={"test": "standard"})
+
+
+@pytest.mark.parametrize("test", ["key == answer", "run == 1 and key != 'space'", "ok == 'TRUE'", "key == '1'"])
+def test_numbers_among_labels_are_compared_as_numbers(test, write):
+    path = write("key,answer,run,ok\n1,1,01,True\nspace,1,01,False\n2,3,02,False\n")
+    assert read_trials(path, derive={"new": test}).new.tolist() == [1, 0, 0]
+
+
+def test_a_label_that_no_row_has_is_named(path):
+    with pytest.warns(UserWarning, match="no row has the 'L'"):
+        read_trials(path, derive={"new": "answer == 'L'"})
+
+
+def test_a_name_with_dots_is_one_column(write):
+    assert read_trials(write("key_resp.rt,x\n0.5,1\n"), derive={"ms": "1e3 * key_resp.rt + 0.5"}).ms[0] == 500.5

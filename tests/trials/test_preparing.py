@@ -122,6 +122,7 @@ def test_rows_that_are_left_out_need_no_key(write):
         (["Left", "LEFT", "right"], {"left": -1, "RIGHT": 1}, [-1, -1, 1]),
         (["A", "a", "A"], {"A": "strong"}, ["strong", "a", "strong"]),
         (["space", "", "space"], {"space": 1, None: 0}, [1, 0, 1]),
+        (["['f']", "['j']", "['f']"], {"f": 0, "j": 1}, [0, 1, 0]),
         (["1", "-99", "2"], {-99: None}, [1, np.nan, 2]),
     ],
 )
@@ -209,3 +210,17 @@ def test_among_many_files_each_keeps_its_rows_and_its_decimal_mark(title, write)
     write(title + "n;x\n31;1.5\n31;oops\n", "s31.csv")
     with pytest.raises(ValueError, match=rf"s31.csv, row {5 if title else 3}: column 'x' has 'oops'"):
         read_trials(paths)
+
+
+def test_what_may_be_a_slip_is_named(write):
+    paths = [write("subject,group,phase\n1,a,test\n", "s1.csv"), write("subject,group\n2,a\n", "s2.csv")]
+    with pytest.warns(UserWarning, match=r"Every row of 's2.csv' was left out"):
+        read_trials(paths, where={"phase": "test"})
+    with pytest.warns(UserWarning, match="If its 'id' is the trials' 'subject'"):
+        read_trials(paths, join=write("id,group,age\n1,a,20\n"))
+
+
+def test_levels_in_a_header(write):
+    assert read_trials(write("who;0,125;0,5\nann;1;2\n"), stack={"k": "{level}"}).level.tolist() == [0.125, 0.5]
+    with pytest.raises(ValueError, match="several columns called"):
+        read_trials(write("who,1,1,2\nann,1,2,3\n"), stack={"k": "{level}"})

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from cuewise._core.errors import Option, OptionError
+from cuewise._core.errors import Message, Option, OptionError
 from cuewise._core.typing import Bools, Floats
 from cuewise._table.columns import as_list
 from cuewise._table.labelling import labels
@@ -21,6 +21,8 @@ from cuewise._table.rounding import merge_near_equal, span_of
 DOUBTFUL_IN_MEDIANS = 6.7  # median absolute deviations (MADs), which for Gaussian values is 4.5 SDs
 _FEWEST_TO_JUDGE = 5  # values, for any to be called wild
 _FEWEST_TRIALS_PER_OBSERVER = 5  # on average, for a column to look like one of observers
+
+_PARTS_OF_FILES = ("sheet", "result_index")  # columns with which `read_trials` tells a file's parts apart
 
 # Names of columns whose values are labels, even if they look like numbers or blanks
 IDENTIFIER = re.compile(
@@ -100,19 +102,21 @@ def refuse_pooling(table: pd.DataFrame, used: Iterable[Any]) -> None:
     # Files, which `read_trials` names in the last column, may be observers unless a column says whose they are.
     is_by_file = not suspects and table.columns[-1] in ("file", "source_file")
     if is_by_file:
-        suspects = [(table.columns[-1], table.iloc[:, -1])]
+        parts = [name for name in _PARTS_OF_FILES if name in table]
+        suspects = [(table.columns[-1], table.iloc[:, -1]), *((name, table[name]) for name in parts)]
 
     for name, values in suspects:
         if name in used_names:
             continue
         _, found = labels(values.astype(str)[values.notna()].to_frame(0), 0, quiet=True)
         if 1 < len(found) <= len(table) / _FEWEST_TRIALS_PER_OBSERVER:
-            what = (
-                f"The trials are from {len(found)} files" if is_by_file else f"Column {name!r} has {len(found)} values"
-            )
+            is_files = is_by_file and name not in _PARTS_OF_FILES
+            or_folders = Message(", or if each folder is, ", Option("observer", "folder"))
+            what = f"The trials are from {len(found)} files" if is_files else f"Column {name!r} has {len(found)} values"
             raise OptionError(
                 f"{what}, and no observer was named. If each is an observer, pass ",
                 Option("observer", str(name)),
+                or_folders if is_files and "folder" in table else "",
                 ". To take all the trials as one observer's, pass ",
                 Option("observer", False),
                 ".",

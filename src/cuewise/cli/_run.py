@@ -38,6 +38,8 @@ def run(options: Typed, warned: list[str], say_warnings: Callable[[], None]) -> 
     if command == "run":
         command, described, own_folder = _study_file.load(Path(options.pop("study")).expanduser())
         options, out = described | options, out or own_folder
+        if "files" in options:
+            options["files"] = _without_results(_record.trial_files(options), Path(out).expanduser())
     if command == "repeat":
         command, options = _record.load(Path(options["record"]))
     options.setdefault("random_state", DEMO_SEED if command == "demo" else secrets.randbelow(10**6))
@@ -67,6 +69,13 @@ def run(options: Typed, warned: list[str], say_warnings: Callable[[], None]) -> 
         report = folder.resolve() / _output.REPORT
         texts.append(f"Wrote the tables, figures and record. Start with the report:\n{report}")
     _print(texts)
+
+
+def _without_results(files: list[Path], folder: Path) -> list[str]:
+    """A study's pattern, such as **/*.csv, must not catch the tables of its own last run."""
+    has_run = (folder / "record.json").exists()
+    others = [file for file in files if not (has_run and file.parent.resolve() == folder.resolve())]
+    return [str(file) for file in others or files]
 
 
 def _print(texts: list[str]) -> None:

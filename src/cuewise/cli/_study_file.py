@@ -49,6 +49,11 @@ def load(path: Path) -> tuple[str, Typed, Path]:
             raise unknown("setting", name, known, f" for {command}, in {path}")
 
     tables = {name: settings.pop(name) for name in _TABLES if isinstance(settings.get(name), dict)}
+    for name, table in tables.items():
+        entries = [one for codes in table.values() if isinstance(codes, dict) for one in codes.values()]
+        values = entries if name in ("recode", "stack") else table.values()
+        if any(isinstance(value, dict) for value in values):
+            raise ValueError(f'In {path}, put quotes about any key of {name} that has a dot, as in "key_resp.keys".')
     words = settings.pop("paths", [])
     for name, value in settings.items():
         words += _as_flag(name, value, flags[name])

@@ -19,13 +19,14 @@ from cuewise._core.typing import Bools, Ints
 from cuewise._table import listing
 from cuewise.trials import _joined_exports, _notes
 from cuewise.trials._header import Header, filled_width
-from cuewise.trials._sheet import Options, holds_numbers, is_blank, tidy
+from cuewise.trials._sheet import Options, holds_numbers, is_blank, name_keys, repeated, tidy
 
 _SUMMARY_WORD = re.compile(
     r"(?i)(grand |overall )?(totals?|sum|means?|averages?|avg|medians?|sd|s\.d\.|std?\.? ?dev\.?|std"
     r"|standard (deviation|error)|sem?|var(iance)?|min(imum)?|max(imum)?|count|n)( rt)? ?[:=]?"
 )
 _TOTAL_OR_MEAN = re.compile(r"(?i)(grand )?(total|sum|mean|average)")
+_SECTION = "section"
 _MOST_SUMMARY_ROWS = 12
 _FEWEST_TRIALS_TO_SUM_UP = 5
 _TRIALS_SEARCHED_FOR_GAPS = 100
@@ -79,7 +80,7 @@ def _tabulate_part(path: Path, header: Header, body: pd.DataFrame, options: Opti
         layout.append(f"the notes beside the table, from column {width + 1} on.")
         body, is_filled = body.iloc[:, :width], is_filled[:, :width]
 
-    is_trial = is_filled.any(axis=1)
+    is_trial = np.asarray(is_filled.any(axis=1))
     if not is_trial.all():
         layout.append(f"{plural(int(np.sum(~is_trial)), 'empty row')}.")
     if _notes.is_row_of_units(body, is_filled):
@@ -89,10 +90,12 @@ def _tabulate_part(path: Path, header: Header, body: pd.DataFrame, options: Opti
     if is_repeated_header.any():
         layout.append(f"the header again, on row(s) {listing(body.index[is_repeated_header], 6)}.")
     is_trial &= ~is_repeated_header
-    is_closing = is_trial & _notes.is_programs_closing(body, is_filled)
+    is_closing = is_trial & _notes.is_programs_closing(body, is_filled, is_repeated_header)
     if is_closing.any():
         layout.append(f"the program's closing notes, on row(s) {listing(body.index[is_closing], 6)}.")
     is_trial &= ~is_closing
+    titles = _notes.titles_of_sections(body, is_filled & ~is_closing[:, None], is_repeated_header)
+    is_trial[list(titles)] = False
 
     if len(names) > 2 and (notes := _notes.rows_of_notes_below(body, is_filled, np.flatnonzero(is_trial))).size:
         doubtful.append(f"the note(s) below the table, from row {body.index[notes[0]]} on, were left out.")
@@ -101,6 +104,9 @@ def _tabulate_part(path: Path, header: Header, body: pd.DataFrame, options: Opti
     if words:
         doubtful.append(f"the last {len(words)} row(s), with {listing(words)}, sum up the trials and were left out.")
         is_trial[summary_rows] = False
+    elif (apart := _notes.rows_set_apart(body, is_filled, np.flatnonzero(is_trial))).size:
+        doubtful.append(f"the row(s) set apart below the table, from row {body.index[apart[0]]} on, were left out.")
+        is_trial[apart] = False
     _refuse_ragged_rows(path, len(names), body, is_filled, is_trial, row_lengths)
     if row_lengths is not None and np.any(row_lengths[is_trial] < len(names)):
         layout.append("the last cells of short rows, which are taken to be blank.")
@@ -109,6 +115,10 @@ def _tabulate_part(path: Path, header: Header, body: pd.DataFrame, options: Opti
     table = body.iloc[:, positions].set_axis(
         [str(names[place]) or f"column {place + 1}" for place in positions], axis=1
     )
+    if set(titles.values()) - {header.title} and _SECTION not in name_keys(names):
+        # The titles differ, and so may be all that tells observers or conditions apart.
+        section = np.searchsorted(list(titles), np.arange(len(body)))
+        table = table.assign(**{_SECTION: repeated([header.title, *titles.values()], section)})
     return Body(table if is_trial.all() else table[is_trial], layout, doubtful)
 
 

@@ -14,12 +14,14 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _table
-from cuewise._core.errors import OptionError, named
+from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.typing import Floats
+from cuewise._table.numerals import to_number
 from cuewise._table.spellings import without_case
 from cuewise.trials._sheet import name_key
 
 LONGEST, DEEPEST = 1000, 30  # characters, and levels of the tree
+_DECIMALS = 10  # in which numbers must agree, so that 0.1 + 0.2 is 0.3
 
 _QUOTED_NAME = re.compile(r"`([^`]+)`")
 _TEXT = "'[^']*'" + '|"[^"]*"'
@@ -162,6 +164,9 @@ class _Expression:
         if isinstance(operator, ast.Eq | ast.NotEq):
             first, second = self._labels(left), self._labels(right)
             is_true = (first == second) == isinstance(operator, ast.Eq)
+            texts = [node.value for node in (left, right) if isinstance(node, ast.Constant)]
+            if texts and isinstance(texts[0], str) and not np.any(first == second):
+                warn("In ", named("derive"), f", no row has the {texts[0]!r} that {self._name!r} tests for.")
         elif type(operator) in _ORDERS:
             first, second = self._number(left), self._number(right)
             is_true = _ORDERS[type(operator)](first, second)
@@ -170,10 +175,17 @@ class _Expression:
         return np.where(pd.isna(first) | pd.isna(second), np.nan, is_true)
 
     def _labels(self, node: ast.AST) -> Any:
+        """Give values in the form in which they are compared. Among labels, "01" is still the number 1."""
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            return np.array([without_case(node.value)], object)
+            return np.array([_comparable(node.value)], object)
         if isinstance(node, ast.Name):
             values = self._table[self._column(node.id)]
             if not pd.api.types.is_numeric_dtype(values):
-                return values.map(lambda cell: without_case(cell) if isinstance(cell, str) else cell).to_numpy(object)
-        return np.round(np.atleast_1d(self._number(node)), 10)  # so that 0.1 + 0.2 is 0.3
+                codes, cells = pd.factorize(values)
+                return np.array([*map(_comparable, cells), np.nan], object)[codes]
+        return np.round(np.atleast_1d(self._number(node)), _DECIMALS).astype(object)
+
+
+def _comparable(cell: Any) -> Any:
+    number = to_number(cell, ".")
+    return without_case(cell) if number is None or np.isnan(number) else np.round(number, _DECIMALS)

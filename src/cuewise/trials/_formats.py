@@ -1,5 +1,6 @@
 """Choose the reader for each file, by its extension or, for text, by its content."""
 
+import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def read(paths: list[Path], options: Options) -> Iterator[Sheet]:
     """Yield the files' cells, in order. A file with an unknown extension is taken for text."""
     batch = Batch()
     n_characters = 0
+    path_of_text: dict[bytes, Path] = {}
     for path, shown_as in zip(paths, shown_names(paths), strict=True):
         own_options = options._replace(shown_as=shown_as)
         suffix = _checked_suffix(path)
@@ -46,6 +48,10 @@ def read(paths: list[Path], options: Options) -> Iterator[Sheet]:
             continue
 
         content = _text.decode(path, options.encoding)
+        # This also finds a copy that is compressed, or has other line ends.
+        original = path_of_text.setdefault(hashlib.sha256(content.encode(errors="replace")).digest(), path)
+        if original != path:
+            raise ValueError(f"{path} is a copy of {original}, and their trials would count twice. Leave it out.")
         n_characters += len(content)
         refuse_large_total(n_characters)  # which compression hid until now
         if suffix in _JSON or _json.looks_like_json(content):
@@ -73,11 +79,11 @@ def _checked_suffix(path: Path) -> str:
 
 def _read_binary(path: Path, suffix: str, options: Options) -> list[Sheet]:
     if suffix == ".mat":
-        return [_matlab.read(path, options)]
+        return _matlab.read(path, options)
     if suffix in _WORKBOOKS:
         return _workbook.read(path, options)
     _refuse_given_names(path, options)
-    return [_tables.read_r(path, options) if suffix in _R_FILES else _tables.read_parquet(path, options)]
+    return _tables.read_r(path, options) if suffix in _R_FILES else [_tables.read_parquet(path, options)]
 
 
 def _refuse_given_names(path: Path, options: Options) -> None:

@@ -40,6 +40,7 @@ class Header(NamedTuple):
     names: Sequence[Any]
     last_row: int  # the trials start on the next
     n_cells: int = 0  # that it was written with, blank ones included
+    title: str = ""  # the first cell of the row above
 
 
 def first_lines(rows: Iterable[Sequence[Any]], path: Path) -> list[Line]:
@@ -141,8 +142,9 @@ def _first_fitting(lines: list[Line], options: Options) -> Header | None:
         has_levels_as_names = options.is_wide and (is_word(names[0]) or line is lines[0])
         if n_matches or has_levels_as_names or _could_be_names(_filled(line.cells[: _width_before_gap(line.cells)])):
             first = _first_of_joined(line, lines)
+            title = next((str(above.cells[0]) for above in lines[::-1] if above.number < first.number), "")
             own_names = first.cells[: filled_width(first.cells)]
-            return Header(Merit(n_matches, len(names)), own_names, first.number, len(first.cells))
+            return Header(Merit(n_matches, len(names)), own_names, first.number, len(first.cells), title)
     return None
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._core.errors import OptionError, named
+from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.typing import Bools, Ints
 from cuewise._table import as_pandas, listing
 from cuewise._table.numerals import to_number
 from cuewise._table.spellings import without_case
+from cuewise._table.suspects import NAME_OF_OBSERVERS
 from cuewise.trials import _formats
 from cuewise.trials._files import find_files
 from cuewise.trials._sheet import Options, Sheet, name_key, tidy
@@ -58,6 +59,12 @@ def shared_columns(trials: pd.DataFrame, sheet: Sheet) -> dict[str, str]:
         raise ValueError(
             f"{sheet.path} shares no column with the trials. It has {listing(sheet.cells, 12)}, and they have "
             f"{listing(trials, 12)}. Give one the same name in both."
+        )
+    unused = [[name for name in table if NAME_OF_OBSERVERS.fullmatch(name)] for table in (sheet.cells, trials)]
+    if all(unused) and keys.keys().isdisjoint(unused[0]):
+        warn(
+            f"{sheet.path.name} was joined on {listing(keys)} alone. If its {unused[0][0]!r} is the trials' "
+            f"{unused[1][0]!r}, give the two one name."
         )
     return keys
 

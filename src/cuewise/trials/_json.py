@@ -8,18 +8,22 @@ from typing import Any
 
 import pandas as pd
 
+from cuewise._core.errors import warn
+from cuewise._core.text import plural
 from cuewise.trials._sheet import (
     EXACT_INTEGER_LIMIT,
     Options,
     Sheet,
-    choose_table,
+    choose_tables,
     count_matches,
+    name_key,
     name_keys,
     refuse_too_many,
     sheet_from_columns,
 )
 
 _MAX_DEPTH = 20
+_RESULT = "result_index"
 _START_OF_RECORDS = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')  # {"name": or [{"name":
 _NOT_SPACE = re.compile(r"\S")
 _NAME_OF_TRIALS = re.compile(r"(?i)(.*\.)?(trial|block|session|result|data)s?_?(data|list)?")
@@ -34,8 +38,14 @@ def read(path: Path, content: str, options: Options) -> Sheet:
     """Read any run of records and lists of records, which covers JSON Lines too. A record is one trial's object."""
     records: list[Any] = []
     try:
-        for document in _documents(content):
-            records += _records_in(path, document, options)
+        documents = list(_documents(content))
+        if len(documents) == 1:
+            documents = _split(documents[0], options)
+        for number, document in enumerate(documents, 1):
+            own = _records_in(path, document, options)
+            # JATOS puts each participant's run of jsPsych on a line, and nothing else may say whose it is.
+            is_a_run = len(documents) > 1 and isinstance(document, list) and all(map(_is_jspsych_trial, own))
+            records += [{_RESULT: number} | record for record in own] if is_a_run else own
     except json.JSONDecodeError as error:
         raise ValueError(f"{path}, line {error.lineno} is not JSON: {error.msg}. Was the file cut short?") from None
     except RecursionError:
@@ -43,6 +53,7 @@ def read(path: Path, content: str, options: Options) -> Sheet:
     if not all(isinstance(record, dict) for record in records):
         raise ValueError(f'{path} must hold a record for each trial, as in [{{"rt": 512}}, ...].')
 
+    records = _without_empty_runs(records, options)
     rows = [dict(_flat_fields(path, record)) for record in records]
     names = field_names(rows)
     refuse_too_many(path, len(rows), len(names))
@@ -67,6 +78,45 @@ def _documents(content: str) -> Iterator[Any]:
         yield document
 
 
+def _split(document: Any, options: Options) -> list[Any]:
+    """Read the forms that a file's only value may have: a list of lists of trials, or a table stored by columns."""
+    if isinstance(document, list):
+        return document if document and all(isinstance(item, list) for item in document) else [document]
+    if not isinstance(document, dict) or _is_jspsych_trial(document) or any(_tables_in(document)):
+        return [document]
+
+    # pandas stores each column as an object, by the rows' numbers.
+    by_row = [
+        value for value in document.values() if isinstance(value, dict) and value and all(map(str.isdecimal, value))
+    ]
+    if by_row and len(by_row) == len(document):
+        return [[{name: values.get(row) for name, values in document.items()} for row in field_names(by_row)]]
+
+    lists = {name: value for name, value in document.items() if isinstance(value, list) and len(value) > 1}
+    wanted = name_keys(options.asked)
+    lengths = {len(items) for name, items in lists.items() if name_key(name) in wanted or not wanted}
+    if len(lengths) != 1:
+        return [document]
+    columns = {name: items for name, items in lists.items() if len(items) in lengths}
+    settings = {name: value for name, value in document.items() if name not in lists}
+    return [[settings | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]]
+
+
+def _without_empty_runs(records: list[dict[str, Any]], options: Options) -> list[dict[str, Any]]:
+    """Drop those who left before their first trial. Only they still have the list that held the others' trials."""
+
+    def is_empty(record: dict[str, Any]) -> bool:
+        return any(
+            value == [] and _NAME_OF_TRIALS.fullmatch(name) and name not in kept_names for name, value in record.items()
+        )
+
+    kept_names = {name for record in records for name, value in record.items() if value != []}
+    kept = [record for record in records if not is_empty(record)]
+    if 0 < len(kept) < len(records):
+        warn(f"{options.shown_as}: {plural(len(records) - len(kept), 'record')} had no trials.")
+    return kept or records
+
+
 def _records_in(path: Path, document: Any, options: Options) -> list[Any]:
     """Give the trials in one JSON value.
 
@@ -81,9 +131,16 @@ def _records_in(path: Path, document: Any, options: Options) -> list[Any]:
     tables = dict(_tables_in(document))
     if tables:
         columns_by_table = {name: field_names(records) for name, records in tables.items()}
-        chosen = choose_table(path, columns_by_table, options) if len(tables) > 1 or options.variable else min(tables)
         settings = dict(_flat_fields(path, document, with_lists=False))
-        return [settings | trial for trial in _unpacked(path, tables[chosen], options._replace(variable=None))]
+        records = []
+        for name in choose_tables(path, columns_by_table, options):
+            trials = _unpacked(path, tables[name], options._replace(variable=None))
+            # A participant's `id` must not be lost to the trials' own.
+            taken = set(field_names(trials))
+            own = {f"outer.{key}" if key in taken else key: value for key, value in settings.items()}
+            own |= {"variable": name} if options.stacks_variables else {}
+            records += [own | trial for trial in trials]
+        return records
 
     lists = {name: value for name, value in document.items() if isinstance(value, list) and value}
     lengths = {len(items) for items in lists.values()}
@@ -108,8 +165,8 @@ def _unpacked(path: Path, records: list[Any], options: Options) -> list[Any]:
     return trials
 
 
-def _is_jspsych_trial(record: dict[str, Any]) -> bool:
-    return "trial_type" in record
+def _is_jspsych_trial(record: Any) -> bool:
+    return isinstance(record, dict) and "trial_type" in record
 
 
 def _tables_in(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[dict[str, Any]]]]:

@@ -25,51 +25,80 @@ from cuewise.trials._matlab_columns import (
     is_numeric,
     stack_trials,
     tidy_value,
+    with_blocks_unrolled,
 )
 from cuewise.trials._matlab_file import load
-from cuewise.trials._sheet import Options, Sheet, choose_table, count_matches, name_key, name_keys, sheet_from_columns
+from cuewise.trials._sheet import (
+    Options,
+    Sheet,
+    choose_tables,
+    count_matches,
+    name_key,
+    name_keys,
+    named_in_column,
+    sheet_from_columns,
+)
 from cuewise.trials._tables import plain_column
 
 _LOOSE = "(loose vectors)"  # the name of the set of arrays that are in no struct
 _BESIDE = " + "
 
 
-def read(path: Path, options: Options) -> Sheet:
+def read(path: Path, options: Options) -> list[Sheet]:
     variables = load(path)
     wanted = name_keys(options.asked)
-    search = _Search(path, wanted, options.names)
-    candidates = dict(search.candidates(_LOOSE, variables))
+    every_set = dict(_Search(path, wanted, options.names).candidates(_LOOSE, variables))
 
-    loose = candidates[_LOOSE]
-    if options.variable in loose:
+    loose = every_set[_LOOSE]
+    candidates = {name: fields for name, fields in every_set.items() if _longest(fields) > 1}
+    if options.variable in loose and len(loose[options.variable]) > 1:
         candidates[options.variable] = {options.variable: loose[options.variable]}
-    candidates = {name: fields for name, fields in candidates.items() if _longest(fields) > 1}
     if not candidates:
         raise ValueError(f"{path} holds no vectors, struct or table of trials.")
-    all_sets = list(candidates)
-    has_wanted_column = any(count_matches(wanted, fields) for fields in candidates.values())
-    if not options.variable and not has_wanted_column:
-        candidates = _without_settings(candidates)
-
-    if not options.variable:
+    if options.stacks_variables:
+        candidates.pop(_LOOSE, None)
+    elif not options.variable:
+        if not any(count_matches(wanted, fields) for fields in candidates.values()):
+            candidates = _without_settings(candidates)
         candidates = _side_by_side(candidates, wanted) or candidates
 
-    chosen = choose_table(path, candidates, options)
-    fields = candidates[chosen]
+    chosen = choose_tables(path, candidates, options)
+    read_sets = {_LOOSE, *(part for name in chosen for part in name.split(_BESIDE))}
+    unread = [name for name, fields in every_set.items() if name not in read_sets and _longest(fields) > 1]
+    sheets = []
+    for name in chosen:
+        fields = candidates[name] | _scalars_elsewhere(every_set, wanted - name_keys(candidates[name]))
+        sheet = _as_sheet(path, fields, options, unread)
+        sheets.append(named_in_column(sheet, "variable", name) if options.stacks_variables else sheet)
+    return sheets
+
+
+def _as_sheet(path: Path, fields: Fields, options: Options, unread: list[str]) -> Sheet:
     if options.names is None:
-        columns = as_columns(path, fields, wanted)
+        fields = with_blocks_unrolled(fields, name_keys(options.asked))
+        columns = as_columns(path, fields, name_keys(options.asked))
     else:
         columns = as_named_columns(path, fields, options.names)
     sheet = sheet_from_columns(path, columns, options)
 
-    other_sets = [name for name in all_sets if name not in chosen.split(_BESIDE) and name != _LOOSE]
-    settings = [
-        name for name, values in fields.items() if values.ndim == 1 and len(values) not in (1, len(sheet.cells))
-    ]
-    skipped = [f"the variable(s) {listing(other_sets, 6)}."] if other_sets else []
+    usable_lengths = (1, len(sheet.cells))
+    settings = [name for name, values in fields.items() if values.ndim == 1 and len(values) not in usable_lengths]
+    skipped = [f"the variable(s) {listing(unread, 6)}."] if unread else []
     if settings:
         skipped.append(f"{listing(settings, 6)}, of another length than the trials.")
     return sheet._replace(skipped=tuple(skipped))
+
+
+def _scalars_elsewhere(every_set: dict[str, Fields], lacking: set[str]) -> Fields:
+    """Find the single values, such as the observer's name, that were asked for and stand once outside the trials."""
+    found = [
+        (key, values)
+        for fields in every_set.values()
+        for key, values in fields.items()
+        if values.size == 1 and name_key(key) in lacking
+    ]
+    n_uses = Counter(name_key(key) for key, _ in found)
+    return {key: values for key, values in found if n_uses[name_key(key)] == 1}
 
 
 def _side_by_side(candidates: dict[str, Fields], wanted: set[str]) -> dict[str, Fields] | None:
@@ -175,7 +204,7 @@ class _Search:
         has_nested = any(_structs(value) or isinstance(value, pd.DataFrame) for value in structs[0].values())
         structs = [self._flattened(struct) for struct in structs]
         keys = field_names(structs)
-        if not self._each_holds_many_trials(name, structs, keys, may_be_blocks=is_cell or has_nested):
+        if not self._each_holds_many_trials(name, structs, keys, is_cell=is_cell, has_nested=has_nested):
             return {key: stack_trials(self.path, _values_of(structs, key)) for key in keys}
 
         tables = [self._as_table(struct) for struct in structs]
@@ -203,24 +232,25 @@ class _Search:
         return flat
 
     def _each_holds_many_trials(
-        self, name: str, structs: list[dict[str, Any]], keys: list[str], *, may_be_blocks: bool
+        self, name: str, structs: list[dict[str, Any]], keys: list[str], *, is_cell: bool, has_nested: bool
     ) -> bool:
         vector_sizes = {}  # for each field that holds vectors, the different sizes that it has
         for key in keys:
             values = _values_of(structs, key)
-            sizes = {np.size(value) for value in values}
-            if max(sizes) > 1:
-                vector_sizes[key] = sizes
+            sizes = [np.size(value) for value in values]
+            # A trial on which two keys were down makes no block.
+            if sum(size > 1 for size in sizes) >= max(sizes.count(1), 1):
+                vector_sizes[key] = set(sizes)
         if self.wanted:
             return count_matches(self.wanted, vector_sizes) > 0
-        if not may_be_blocks or len(vector_sizes) < 2:
+        if not (is_cell or has_nested) or len(vector_sizes) < 2:
             return False
 
         # A trial would have some single number, such as its response.
         others = [key for key in keys if key not in vector_sizes]
         has_other_fields = any(is_numeric(value) for key in others for value in _values_of(structs, key))
         have_same_sizes = all(len(sizes) == 1 for sizes in vector_sizes.values())
-        if has_other_fields and have_same_sizes:
+        if has_other_fields and (have_same_sizes or not is_cell):
             raise OptionError(
                 f"{self.path}: each struct in {name!r} could be one trial or many. Name the ",
                 named("columns"),

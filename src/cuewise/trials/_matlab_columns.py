@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from cuewise._core.errors import Option, OptionError, named
 from cuewise.trials._sheet import name_key, name_keys, refuse_too_many, tidy
@@ -17,6 +18,7 @@ from cuewise.trials._sheet import name_key, name_keys, refuse_too_many, tidy
 Fields: TypeAlias = dict[str, np.ndarray]  # each with the trials along its first axis, or perhaps its last
 
 _MOST_SETTINGS = 30  # entries in a list of levels or the like
+_MOST_IN_A_COLOUR = 4  # or in a rectangle. A workspace may have more of those than vectors of trials
 
 
 def could_be_settings(length: int, n_trials: int) -> bool:
@@ -49,6 +51,25 @@ def as_columns(path: Path, fields: Fields, wanted: set[str]) -> list[tuple[str, 
             column_name = name if n_entries == 1 else f"{name}{number}"
             columns.append((column_name, column))
     return columns
+
+
+def with_blocks_unrolled(fields: Fields, wanted: set[str]) -> Fields:
+    """If the arrays that were asked for are matrices of one shape, take them as blocks × trials, either way round."""
+    shapes = [values.shape for name, values in fields.items() if name_key(name) in wanted and values.size > 1]
+    matrix_shapes = [shape for shape in shapes if len(shape) == 2]
+    if len(matrix_shapes) < 2 or len(set(matrix_shapes)) > 1:
+        return fields
+    shape = matrix_shapes[0]
+    n_blocks, n_trials = sorted(shape)
+    matrices = {name: values for name, values in fields.items() if values.shape == shape}
+    unrolled = {name: (values if shape[0] == n_blocks else values.T).ravel() for name, values in matrices.items()}
+    by_block = {name: values for name, values in fields.items() if values.shape == (n_blocks,)}
+    by_block["block_index"] = np.arange(1, n_blocks + 1)
+    unrolled |= {name: values.repeat(n_trials) for name, values in by_block.items()}
+
+    was_run = ~np.all([pd.isna(unrolled[name]) for name in matrices], axis=0)  # a short block is padded with blanks
+    scalars = {name: values for name, values in fields.items() if values.size == 1}
+    return scalars | {name: values[was_run] for name, values in unrolled.items()}
 
 
 def as_named_columns(path: Path, fields: Fields, names: list[str]) -> list[tuple[str, np.ndarray]]:
@@ -106,6 +127,8 @@ def _count_trials(path: Path, fields: Fields, wanted: set[str]) -> int:
     if not lengths:
         return 1
 
+    if not asked_lengths and max(lengths.values()) > _MOST_SETTINGS:
+        lengths = {name: length for name, length in lengths.items() if length > _MOST_IN_A_COLOUR}
     n_arrays = Counter(lengths.values())
     n_trials, *other_lengths = sorted(n_arrays, key=lambda length: (n_arrays[length], length), reverse=True)
     if not other_lengths:
@@ -118,7 +141,8 @@ def _count_trials(path: Path, fields: Fields, wanted: set[str]) -> int:
         is_tied = False
     # Vectors of quite another length are settings, but nearly the same length is a sign of a mistake.
     is_nearly_matched = any(abs(length - n_trials) <= 0.1 * n_trials for length in other_lengths)
-    if asked_lengths or is_tied or is_nearly_matched:
+    is_outvoted = any(n_arrays[length] > 1 and could_be_settings(n_trials, length) for length in other_lengths)
+    if asked_lengths or is_tied or is_outvoted or is_nearly_matched:
         found = ", ".join(f"{name} {length}" for name, length in lengths.items())
         raise OptionError(
             f"{path} has vectors of different lengths ({found}). Name ", Option("columns"), " of one length."
@@ -151,7 +175,7 @@ def _is_letter_per_trial(text: Any, n_trials: int) -> bool:
 def tidy_value(value: Any) -> Any:
     """Give a `tidy` cell, after taking a single value out of the arrays that MATLAB wraps it in."""
     while isinstance(value, np.ndarray | np.generic) and value.size == 1 and value.dtype.kind != "M":
-        value = (np.asarray(value) / np.timedelta64(1, "s") if value.dtype.kind == "m" else value).item()
+        value = (np.divide(value, np.timedelta64(1, "s")) if value.dtype.kind == "m" else value).item()
     if isinstance(value, np.ndarray):
         is_empty = value.size == 0
     else:

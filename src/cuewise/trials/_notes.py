@@ -1,4 +1,4 @@
-"""Find the notes that people and programs put beside a table, or in its first or last rows. The arguments are as in `_body`."""
+"""Find the notes that people and programs put beside a table, or among its rows. The arguments are as in `_body`."""
 
 import re
 
@@ -14,6 +14,7 @@ _GORILLA_END = "END OF FILE"
 _UNIT = re.compile(r"(?i)[\[(]([^\W\d]|[-%°])[^\])]*[\])]|[-%°]|m?s(ecs?)?|deg(rees)?|[cm]m|hz|db|px|cd/m[2²]")
 _SPARSE = 0.5  # the share of the rows, below which a column may hold notes
 _MOST_NOTES_BELOW = 20
+_MOST_SET_APART = 4
 _TRIALS_SEARCHED = 5
 
 
@@ -34,7 +35,8 @@ def width_without_notes(header: Header, is_filled: Bools, options: Options, row_
         is_grid = row_lengths is None or row_lengths.max(initial=0) <= header.n_cells
         is_last = width >= len(header.names)
         is_sparse = n_filled[width:].max() < _SPARSE * n_filled[:width].max()
-        is_needed = bool(name_keys(names[width:]).difference(name_keys(names[:width])) & name_keys(options.asked))
+        left, right = name_keys(names[:width]) - {""}, name_keys(names[width:])
+        is_needed = bool((right - left) & name_keys(options.asked)) or left <= right
         # Named columns beyond a gap may be a second table. They are notes only if they stop in the upper rows.
         stops_early = not is_filled[len(is_filled) // 2 :, width:].any()
         if is_sparse and not is_needed and ((is_gap and (is_last or stops_early)) or (is_last and is_grid)):
@@ -52,15 +54,44 @@ def is_row_of_units(body: pd.DataFrame, is_filled: Bools) -> bool:
     return any(holds_numbers(body.iloc[1:_TRIALS_SEARCHED, column]) for column in columns)
 
 
-def is_programs_closing(body: pd.DataFrame, is_filled: Bools) -> Bools:
+def is_programs_closing(body: pd.DataFrame, is_filled: Bools, is_header: Bools) -> Bools:
     """Mark Gorilla's last row, and the notes on the session with which PsychoPy may end a file."""
     first = body.iloc[:, 0]
     if is_numbers(first):
         return np.zeros(len(body), bool)
     stands_alone = ~is_filled[:, 1:].any(axis=1)
-    is_after_notes = np.logical_or.accumulate(stands_alone & is_among(first, {_PSYCHOPY_NOTES}))
+    rows = np.arange(1, len(body) + 1)
+    last_notes = np.maximum.accumulate(rows * (stands_alone & is_among(first, {_PSYCHOPY_NOTES})))
+    is_after_notes = last_notes > np.maximum.accumulate(rows * is_header)  # until another export starts
     is_name_and_value = ~is_filled[:, 2:].any(axis=1)
     return (stands_alone & is_among(first, {_GORILLA_END})) | (is_after_notes & is_name_and_value)
+
+
+def titles_of_sections(body: pd.DataFrame, is_filled: Bools, is_header: Bools) -> dict[int, str]:
+    """Give the rows that hold only a word or phrase, just above a repeated header, by their positions."""
+    titles = {}
+    filled_rows = np.flatnonzero(is_filled.any(axis=1))
+    for place in np.flatnonzero(is_header[filled_rows]):
+        for row in filled_rows[:place][::-1][:_MOST_NOTES_BELOW]:
+            if is_filled[row, 1:].any() or is_filled.shape[1] < 2 or not is_word(body.iat[row, 0]):
+                break
+            titles[int(row)] = body.iat[row, 0]
+    return dict(sorted(titles.items()))
+
+
+def rows_set_apart(body: pd.DataFrame, is_filled: Bools, trials: Ints) -> Ints:
+    """Find a few last rows, below the table's only gap, that each start with a blank or a word that no trial has."""
+    (gaps,) = np.nonzero(np.diff(trials) > 1)
+    if gaps.size != 1:
+        return trials[:0]
+    above, below = np.split(trials, [gaps[0] + 1])
+    is_after_empty_row = not is_filled[below[0] - 1].any()
+    if not is_after_empty_row or len(below) > _MOST_SET_APART or len(above) < 2 * _TRIALS_SEARCHED:
+        return trials[:0]
+    labels = [body.iat[row, 0] if is_filled[row, 0] else None for row in below]
+    words = [label for label in labels if label is not None]
+    are_new = all(map(is_word, words)) and len(set(words)) == len(words) and not body.iloc[above, 0].isin(words).any()
+    return below if are_new and is_filled[above, 0].all() else trials[:0]
 
 
 def rows_of_notes_below(body: pd.DataFrame, is_filled: Bools, trials: Ints) -> Ints:

@@ -24,7 +24,8 @@ def short_names(paths: list[Path]) -> list[str]:
 def keys_and_folders(paths: list[Path]) -> ByFile:
     """Give keys as in sub-01_run-02, and the folders in which the files differ.
 
-    An ordinary name may have a hyphen too. So a key that is not BIDS's counts only if it tells all the files apart.
+    An ordinary name may have a hyphen too. So a key that is not BIDS's counts only if every file has it, with
+    values that differ.
     """
     folders_by_file = [name.split("/")[:-1] for name in shown_names(paths)]
     keys_by_file = []

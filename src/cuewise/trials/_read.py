@@ -50,7 +50,8 @@ def read_trials(
     sheet : str or list of str, optional
         The workbook's sheet. Those in a list, or all with "*", are stacked, and a column `sheet` names them.
     variable : str, optional
-        The MATLAB, R or JSON variable, where several could hold the trials.
+        The MATLAB, R or JSON variable, where several could hold the trials. With a "*" in it, all that fit are
+        stacked, and a column `variable` names them.
     names : list of str, optional
         The columns' names, for a file that has no header or for a MATLAB matrix.
     missed : str or list of str, optional

@@ -56,7 +56,9 @@ def _as_typed(cells: list[Any], old: Any, decimal: str | None) -> Bools:
 
 def _in_any_case(cells: list[Any], old: Any, _: str | None) -> Bools:
     key = without_case(str(tidy(old)))
-    return np.array([isinstance(cell, str) and cell != "" and without_case(cell) == key for cell in cells], bool)
+    # PsychoPy writes a key as a list of one.
+    labels = [str(cell).removeprefix("['").removesuffix("']") for cell in cells]
+    return np.array([label != "" and without_case(label) == key for label in labels], bool)
 
 
 def _as_cell(new: Any) -> Any:

@@ -62,6 +62,12 @@ def selected(sheets: list[Sheet], where: Mapping[str, Any], among: list[Bools]) 
         if unmatched:
             warn(problem)
         _warn_of_other_letter_case(name, cells, wanted)
+        lacking = [
+            sheet for sheet, kept in zip(sheets, is_kept, strict=True) if name not in sheet.cells and not kept.any()
+        ]
+        if lacking:
+            files = listing(dict.fromkeys(sheet.tab or path.name for sheet in lacking for path in sheet.paths), 6)
+            warn(f"Every row of {files} was left out, for want of the column {name!r}.")
         among = is_kept
     return among
 

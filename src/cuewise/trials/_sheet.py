@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cuewise._core.errors import Option, OptionError
+from cuewise._core.errors import Option, OptionError, warn
 from cuewise._core.typing import Bools, Ints
-from cuewise._table import listing
+from cuewise._table import listing, unknown
 from cuewise._table.numerals import SPACE_BAR, decimal_mark, to_number
 
 MAX_CELLS = 20 * 10**6
+WILDCARD = "*"  # in the name of a sheet or a variable
+_MOST_WILDCARDS = 3
 MAX_COLUMNS = 70_000  # an image of 256 × 256, and some more
 _KEY = re.compile(r"(?i)[a-z]|arrow[a-z]+|enter|shift|control|tab")  # as a browser names one
 EXACT_INTEGER_LIMIT = 2**53  # below which a float holds every whole number exactly
@@ -34,6 +36,10 @@ class Options(NamedTuple):
     variable: str | None
     is_wide: bool = False  # whether columns will be stacked, so that their names may be numbers
     shown_as: str = ""  # the file's name in a warning, which a report may pass on to others
+
+    @property
+    def stacks_variables(self) -> bool:
+        return WILDCARD in (self.variable or "")
 
 
 class Sheet(NamedTuple):
@@ -133,24 +139,44 @@ def count_matches(wanted: set[str], names: Iterable[Any]) -> int:
     return len(wanted.intersection(map(name_key, names)))
 
 
-def choose_table(path: Path, tables: dict[str, Any], options: Options) -> str:
-    """Name the table that holds the trials: the user's `variable`, or the one with most of the columns asked for.
+def choose_tables(path: Path, tables: dict[str, Any], options: Options) -> list[str]:
+    """Name the tables that hold the trials: the user's `variable`, or the one with most of the columns asked for.
 
     Iterating over a table must give its columns' names.
     """
     if options.variable:
-        candidates = [name for name in tables if name == options.variable]
-    else:
-        wanted = name_keys(options.asked)
-        n_matches = {name: count_matches(wanted, columns) for name, columns in tables.items()}
-        candidates = best_matching(n_matches)
+        pattern = re.escape(options.variable).replace(re.escape(WILDCARD), ".*", _MOST_WILDCARDS)
+        if found := [name for name in tables if re.fullmatch(pattern, name)]:
+            return found
+        raise unknown("variable", options.variable, tables, f" of trials in {path}")
+
+    wanted = name_keys(options.asked)
+    candidates = best_matching({name: count_matches(wanted, columns) for name, columns in tables.items()})
     if len(candidates) != 1:
         raise OptionError(
-            f"{path} could hold trials in {listing(tables)}. Say which with ",
+            f"{path} could hold trials in {listing(candidates)}. Say which with ",
             Option("variable"),
-            ", or name the columns.",
+            f", in which a {WILDCARD} stacks all that fit" + ("." if wanted else ", or name the columns."),
         )
-    return candidates[0]
+    warn_of_like_tables(candidates[0], tables, options, "variable")
+    return candidates
+
+
+def warn_of_like_tables(chosen: str, tables: dict[str, Any], options: Options, option: str) -> None:
+    """Name the tables that are not read, though they have at least half of the chosen one's columns."""
+    keys = name_keys(tables[chosen])
+    alike = [name for name, own in tables.items() if name != chosen and 2 * count_matches(keys, own) >= len(keys) > 1]
+    if alike:
+        problem = (
+            f"{options.shown_as}: only {chosen!r} was read, but {listing(alike, 6)} may hold trials too. Choose with "
+        )
+        warn(problem, Option(option), ".")
+
+
+def named_in_column(sheet: Sheet, column: str, name: str) -> Sheet:
+    """Add a column that says which of a file's tables this is."""
+    column = f"source_{column}" if sheet.find(column) else column
+    return sheet.with_columns({column: repeated([name], np.zeros(len(sheet.cells), np.intp))})
 
 
 def best_matching(n_matches: dict[str, int]) -> list[str]:

@@ -51,6 +51,11 @@ class Stack(NamedTuple):
         wide = {name: self._columns(sheet, name) for name in self.sources}
         levels = list(dict.fromkeys(level for columns in wide.values() for level in columns))
         used = {column for columns in wide.values() for column in columns.values()}
+        for column in used:
+            if f"{column} (2)" in sheet.cells:
+                raise ValueError(
+                    f"{sheet.path} has several columns called {column!r} to stack. Give each its own name."
+                )
         others = [name for name in sheet.cells if name not in used]
         for name in [*self.labels, *wide]:
             if name_key(name) in name_keys(others):
@@ -59,7 +64,10 @@ class Stack(NamedTuple):
         refuse_too_many(sheet.path, n_rows * n_levels, len(others) + len(wide))
 
         row, level_of_rows = np.divmod(np.arange(n_rows * n_levels), n_levels)
-        new = {name: repeated([own[place] for own in levels], level_of_rows) for place, name in enumerate(self.labels)}
+        new = {
+            name: repeated([_as_cell(own[place]) for own in levels], level_of_rows)
+            for place, name in enumerate(self.labels)
+        }
         for name, columns in wide.items():
             by_level = end_to_end([sheet.column(columns.get(level, "")) for level in levels])
             new[name] = by_level[level_of_rows * n_rows + row]
@@ -89,6 +97,13 @@ class Stack(NamedTuple):
             problem = f", no column of {sheet.path} fits {source.text!r}. They are {listing(sheet.cells)}."
             raise OptionError("In ", named("stack"), problem)
         return found
+
+
+def _as_cell(label: str) -> str | float:
+    """A name such as 0,125 has a decimal mark, whether or not the cells below it show one."""
+    has_one_mark = label.count(",") + label.count(".") == 1
+    number = to_number(label.replace(",", "."), ".") if has_one_mark and _is_number(label) else None
+    return label if number is None else number
 
 
 def _is_number(name: str) -> bool:

@@ -11,14 +11,14 @@ import pandas as pd
 
 from cuewise._core.extras import require
 from cuewise.trials._files import DECOMPRESSORS, expanded, refuse_unreadable
-from cuewise.trials._sheet import Options, Sheet, choose_table, refuse_too_many, sheet_from_columns
+from cuewise.trials._sheet import Options, Sheet, choose_tables, named_in_column, refuse_too_many, sheet_from_columns
 
 _MAX_R_BYTES = 200 * 10**6
 _R_COMPRESSIONS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}  # by a file's first bytes
 _SECONDS_IN = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}  # the units of a difftime
 
 
-def read_r(path: Path, options: Options) -> Sheet:
+def read_r(path: Path, options: Options) -> list[Sheet]:
     """Read a data frame that was saved by itself, among other objects, or as a member of a list."""
     rdata = require("rdata", "Reading R's files")
     with path.open("rb") as file:
@@ -36,11 +36,14 @@ def read_r(path: Path, options: Options) -> Sheet:
     for name, value in objects.items():
         if isinstance(value, dict):
             list_members |= {f"{name}${key}": member for key, member in value.items()}
+        elif isinstance(value, list):
+            list_members |= {f"{name}${number}": member for number, member in enumerate(value, 1)}
     candidates = objects | list_members
     frames = {str(name): value for name, value in candidates.items() if isinstance(value, pd.DataFrame)}
     if not frames:
         raise ValueError(f"{path} holds no data frame. Convert the trials with as.data.frame(), and save them again.")
-    return sheet_from_frame(path, frames[choose_table(path, frames, options)], options)
+    sheets = {name: sheet_from_frame(path, frames[name], options) for name in choose_tables(path, frames, options)}
+    return [named_in_column(one, "variable", name) if options.stacks_variables else one for name, one in sheets.items()]
 
 
 def _r_constructors(usual: Mapping[Any, Any]) -> dict[Any, Any]:

@@ -85,6 +85,7 @@ def read(path: Path, content: str, options: Options, *, warns: bool = True) -> S
         content = _with_quotes_doubled(content, separator)
     lines = _first_lines(path, content, separator)
     header = require_header(path, lines, options)
+    _refuse_another_separator(path, lines, header, separator)
 
     body_start = _offset_after_rows(path, content, separator, header.last_row)
     row_lengths = _row_lengths(path, content[body_start:], separator)
@@ -106,6 +107,20 @@ def read(path: Path, content: str, options: Options, *, warns: bool = True) -> S
     if warns:
         table.warn(options.shown_as)
     return Sheet(path, table.cells, mark, table.skipped)
+
+
+def _refuse_another_separator(path: Path, lines: list[Line], header: Header, separator: str) -> None:
+    """An export with another separator, above this one, would pass for titles."""
+    keys = name_keys(header.names) - {""}
+    for line in lines:
+        if line.number >= header.last_row - 1 or len(keys) < 2:
+            return
+        names = re.split(r"[,;|\t]", separator.join(map(str, line.cells)))
+        if len(names) > len(line.cells) and keys <= name_keys(name.strip('"') for name in names):
+            raise ValueError(
+                f"{path} has its header on rows {line.number} and {header.last_row}, with different separators. "
+                "Put each part in a file of its own."
+            )
 
 
 def header_row(path: Path, content: str, options: Options) -> int:

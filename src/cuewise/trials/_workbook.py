@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from cuewise._core.errors import Option, OptionError, warn
@@ -17,22 +16,23 @@ from cuewise._table import as_list, listing, unknown
 from cuewise.trials import _markup
 from cuewise.trials._body import tabulate
 from cuewise.trials._files import refuse_large, refuse_unreadable
-from cuewise.trials._header import HEADER_SEARCH_ROWS, Header, find_header, first_lines, require_header
+from cuewise.trials._header import HEADER_SEARCH_ROWS, Header, Line, find_header, first_lines, require_header
 from cuewise.trials._markup import UNCOMPUTED, Markup
 from cuewise.trials._sheet import (
+    WILDCARD,
     Options,
     Sheet,
     as_cells,
     best_matching,
+    count_matches,
     name_key,
     name_keys,
+    named_in_column,
     refuse_too_many,
-    repeated,
     sheet_from_cells,
+    warn_of_like_tables,
 )
 
-SHEET = "sheet"
-_WILDCARD = "*"
 _KIND = "Excel or OpenDocument workbook"
 
 
@@ -40,17 +40,23 @@ def read(path: Path, options: Options) -> list[Sheet]:
     """Give the sheet of trials. If the user listed several, each gets a column with its name."""
     book = _Workbook(path)
     names = _likeliest_sheet(book, options) if options.sheet is None else _named_sheets(book, options.sheet)
-    is_listed = isinstance(options.sheet, list) or _WILDCARD in (options.sheet or "")
+    is_listed = isinstance(options.sheet, list) or WILDCARD in (options.sheet or "")
+    if WILDCARD in str(options.sheet):
+        names = [name for name in names if _holds_trials(book, name, options)] or names
     unread = [name for name in book.sheet_names if name not in names]
     skipped = (f"the sheet(s) {listing(unread, 6)}.",) if unread else ()
 
     sheets = []
+    cells_by_name: dict[str, pd.DataFrame] = {}
     for name in names:
         with _naming_sheet(name if len(names) > 1 else None):
             sheet = _read_sheet(book, name, options)
+        for other, cells in cells_by_name.items():
+            if cells.equals(sheet.cells):
+                raise ValueError(f"In {path}, the sheet {name!r} is a copy of {other!r}. Leave it out.")
+        cells_by_name[name] = sheet.cells
         if is_listed:
-            column = "source_sheet" if sheet.find(SHEET) else SHEET
-            sheet = sheet.with_columns({column: repeated([name], np.zeros(len(sheet.cells), np.intp))})
+            sheet = named_in_column(sheet, "sheet", name)
         sheets.append(sheet._replace(skipped=sheet.skipped + skipped, tab=name if len(names) > 1 else ""))
     return sheets
 
@@ -146,7 +152,7 @@ def _likeliest_sheet(book: _Workbook, options: Options) -> list[str]:
             f"{book.path} has the sheets {listing(book.sheet_names)}. Say which hold the trials with ",
             Option("sheet"),
             ", or stack them all with ",
-            Option("sheet", _WILDCARD),
+            Option("sheet", WILDCARD),
             ".",
         )
     return candidates
@@ -154,13 +160,28 @@ def _likeliest_sheet(book: _Workbook, options: Options) -> list[str]:
 
 def _best_matching_sheets(book: _Workbook, options: Options) -> list[str]:
     """Give the sheets whose headers have most of the columns asked for, or the first sheet if none has a table."""
-    n_matches = {}
+    headers = {}
     for name in book.sheet_names:
-        first_rows = book.rows(name, 5 * HEADER_SEARCH_ROWS)
-        header = find_header(first_lines(first_rows, book.path), options)
+        header = find_header(_first_lines_of(book, name), options)
         if header is not None and (header.merit.n_matches > 0 or header.merit.n_names > 1):
-            n_matches[name] = header.merit.n_matches
-    return best_matching(n_matches) or book.sheet_names[:1]
+            headers[name] = header
+    best = best_matching({name: header.merit.n_matches for name, header in headers.items()})
+    if len(best) == 1:
+        warn_of_like_tables(best[0], {name: header.names for name, header in headers.items()}, options, "sheet")
+    return best or book.sheet_names[:1]
+
+
+def _holds_trials(book: _Workbook, name: str, options: Options) -> bool:
+    """A pattern is not meant for an empty sheet, or for one that has none of the columns asked for."""
+    lines = _first_lines_of(book, name)
+    wanted = name_keys(options.asked) - {"sheet", "file"}
+    if wanted and options.names is None and not options.is_wide:
+        return any(count_matches(wanted, line.cells) for line in lines)
+    return bool(lines)
+
+
+def _first_lines_of(book: _Workbook, name: str) -> list[Line]:
+    return first_lines(book.rows(name, 5 * HEADER_SEARCH_ROWS), book.path)
 
 
 def _below_header(rows: list[list[Any]], header: Header) -> pd.DataFrame:
