@@ -146,9 +146,8 @@ CHECKS = {
 def cell(index, pool_size=1000, n_groups=500):
     """Give one design's row for single observers, and its rows for groups."""
     warnings.simplefilter("ignore")
-    patch = mock.patch.object(
-        choices, "_FIT_SIMULATIONS", 1
-    )  # the check of fit takes most of the time, and has no part here
+    # The check of fit takes most of the time, and has no part here.
+    patch = mock.patch.object(choices, "_FIT_SIMULATIONS", 1)
     (task, n, in_conflict), rng = CELLS[index], np.random.default_rng(index)
     with patch:
         pools = [analysed_pool(task, n, in_conflict, strategy, pool_size, rng) for strategy in ("optimal", "best-cue")]
