@@ -117,7 +117,7 @@ def analyze_blocks(
         the `population`'s template too, and no reference fits.
     lapse : "auto", "fit" or float, default "auto"
         The share of trials on which an observer guesses. "auto" keeps the `model`'s. If that has none, and is a plain
-        logistic one with the default prior and sampler, a rate is fitted for each observer who clearly guesses.
+        logistic one with the default prior and sampler, a rate is fitted for each observer who seems to guess.
     bias_by : str or list of str, optional
         The sessions within a block, each of which gets a bias of its own in an observer whose bias clearly moves. By
         default they are any column named like "session" or "run", unless there is `history`. False keeps one bias, as

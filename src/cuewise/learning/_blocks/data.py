@@ -21,7 +21,7 @@ class Block(NamedTuple):
     two_intervals: bool
     rows: Ints  # of the user's table
     session_terms: tuple[str, ...] = ()  # the names of any covariates that follow the user's
-    likely_lapse: float = 0.0  # a rough rate, if the observer clearly guesses
+    likely_lapse: float = 0.0  # a rough rate, if the observer seems to guess
 
     @property
     def labels(self) -> Row:

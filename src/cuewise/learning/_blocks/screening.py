@@ -1,7 +1,7 @@
 """A quick look at every block, for two habits that would make all its weights too small.
 
 An observer may guess on some trials, or their bias may move between the sessions within a block. Both show in the
-residuals of a plain logistic regression, and are weighed over the whole study. Only an observer who clearly has one
+residuals of a plain logistic regression, and are weighed over the whole study. Only an observer who seems to have one
 pays for it, with a fitted lapse rate or a term for each session.
 """
 

@@ -124,7 +124,7 @@ def methods(result: BlockTables) -> Methods:
     elif model.lapse:
         text.add(f"The lapse rate was fixed at {model.lapse:g}.")
     if options["n_guessing"]:
-        text.add(f"A lapse rate was fitted for the {plural(options['n_guessing'], 'observer')} who clearly guessed.")
+        text.add(f"A lapse rate was fitted for the {plural(options['n_guessing'], 'observer')} who seemed to guess.")
     if model.guess:
         text.add(f"The guess rate was fixed at {model.guess:g}.")
     text.add(

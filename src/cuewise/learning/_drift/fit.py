@@ -34,7 +34,7 @@ class FitOptions(NamedTuple):
     terms: list[str]  # the intercept, the features, and then the rest
     n_features: int
     step_sd: Floats  # for each term, or NaN where it is learned
-    lapse: float | None  # None to fit one, if the observer clearly guesses
+    lapse: float | None  # None to fit one, if the observer seems to guess
     confidence: float
 
 

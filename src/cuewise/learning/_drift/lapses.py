@@ -11,7 +11,7 @@ _SETTLED = 0.05  # a relative change in the rate
 
 
 def allow_for_guessing(walk: RandomWalk, mode: StepMode) -> tuple[StepMode, float]:
-    """Give `walk` a lapse rate, if the observer clearly guesses. The rate and the weights are fitted in turn.
+    """Give `walk` a lapse rate, if the observer seems to guess. The rate and the weights are fitted in turn.
 
     Give the step SDs' new mode, and the variance that doubt about the rate adds to the log of the weights' size.
     """

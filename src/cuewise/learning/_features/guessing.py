@@ -25,7 +25,7 @@ _MOST_LOG_ODDS = 25
 
 _CHANCE_OF_NONE = 0.5  # before any data
 _LOG_SPREAD = 0.4  # of the rates of a study's typical observers
-_NEXT_TO_NONE, _DOUBT = 0.01, 0.73  # a rate is clear if the posterior chance of less than the first is under the second
+_NEXT_TO_NONE, _DOUBT = 0.01, 0.7  # a rate is clear if the posterior chance of less than the first is under the second
 _EASY, _FEWEST_EASY = 2.5, 0.04  # log odds, and the share of trials that must pass them
 _FEW, _UNLIKELY = 0.05, 0.15  # a rate is low if the chance that it is over the first is under the second
 _CLEARLY_BETTER = 3.0  # in log likelihood
@@ -68,7 +68,7 @@ def checked_lapse(lapse: str | float, words: list[str]) -> str | float:
 
 
 def likely_lapse_rates(observers: list[list[Guessing]]) -> Floats:
-    """Give each observer's posterior mean rate from their fits, or 0 unless they clearly guess."""
+    """Give each observer's posterior mean rate from their fits, or 0 unless they seem to guess."""
     log_likelihood = np.array([np.sum([fit.log_likelihood for fit in own], axis=0) for own in observers])
     prior = (1 - _CHANCE_OF_NONE) * _prior_given_some()
     prior[0] = _CHANCE_OF_NONE
