@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise._core.typing import Ints
-from cuewise._table.columns import Columns, as_list
+from cuewise._table.columns import Columns, as_list, column
 from cuewise._table.labelling import fixed_order, labels
 
 NAME_OF_BLOCKS = re.compile(r"(?i)(block|blk|session|sess|ses|run|day)s?[ _.]?(id|n|nr|no|num|number|index|thisn)?")
@@ -25,5 +25,13 @@ def candidate_blocks(table: pd.DataFrame, block: Columns | None = None) -> Itera
     names += [name for name in unique_columns if NAME_OF_BLOCKS.fullmatch(str(name).strip()) and name not in names]
     names.sort(key=str)  # so that the order of the columns changes nothing
     for columns in [names, *names] if len(names) > 1 else names:
-        codes, found = labels(table, columns, quiet=True)
-        yield columns, np.append(np.argsort(fixed_order(found)), len(found)).astype(np.intp)[codes]
+        yield columns, _numbered(table, columns)
+
+
+def _numbered(table: pd.DataFrame, columns: Any) -> Ints:
+    first, *others = (column(table, name) for name in as_list(columns))
+    if not others and isinstance(first.dtype, np.dtype) and first.dtype.kind in "iu":
+        # There may be very many blocks, and whole numbers have no spellings to compare.
+        return np.unique(first.to_numpy(), return_inverse=True)[1]
+    codes, found = labels(table, columns, quiet=True)
+    return np.append(np.argsort(fixed_order(found)), len(found)).astype(np.intp)[codes]
