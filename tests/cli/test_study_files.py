@@ -171,3 +171,16 @@ def test_inspect_says_what_it_read_and_its_guesses_run(run, tmp_path, monkeypatc
 def test_raw_public_files_reach_a_report(line, n_rows, run, data_folder, tmp_path):
     assert run(f"{line.format(data_folder / 'raw')} --out {tmp_path}")[0] == 0
     assert f"we kept the {n_rows} in which" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_several_sheets_by_flags_and_by_a_study(run, tmp_path, monkeypatch):
+    pytest.importorskip("python_calamine")
+    monkeypatch.chdir(tmp_path)
+    trials = psychometric.simulate_curves({"a": 0}, n_observers=3, random_state=0)
+    with pd.ExcelWriter("a.xlsx", engine="openpyxl") as book:
+        for observer, own in trials.groupby("observer"):
+            own[["stimulus", "response"]].to_excel(book, sheet_name=observer, index=False)
+    assert run("inspect --sheet sim1 --sheet sim3 a.xlsx")[0] == 0
+    assert run("run study.toml")[0] == 0
+    assert pd.read_csv("results/parameters.csv").observer.dropna().tolist() == ["sim1", "sim3"]
+    assert "--sheet sim1 --sheet sim3" in Path("results/report.html").read_text(encoding="utf-8")

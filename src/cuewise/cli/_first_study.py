@@ -64,6 +64,8 @@ def _guessed(trials: pd.DataFrame) -> tuple[str, dict[str, str | None]]:
     usable = usable[[name for name in usable if not _NO_ROLE.fullmatch(name)]]
     n_values = usable.nunique()
     observer = next((name for name in usable if NAME_OF_OBSERVERS.fullmatch(name)), None)
+    if observer is None and "sheet" in usable:
+        observer = "sheet"
     if observer is None and trials.iloc[:, -1].nunique() > 1:
         observer = "folder" if "folder" in usable else trials.columns[-1]
     free = [name for name in usable if n_values[name] > 1 and name != observer]

@@ -42,7 +42,7 @@ def add_reading(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("reading").add_argument
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the numbers do not reveal it")
     add("--encoding", metavar="NAME", help="the text encoding, if it is not Unicode or Windows-1252")
-    add("--sheet", nargs="+", metavar="NAME", help="the workbook's sheet; several, or all with '*', are stacked")
+    add("--sheet", action="append", metavar="NAME", help="the workbook's sheet; repeat it, or give '*', for several")
     add("--variable", metavar="NAME", help="the MATLAB, R or JSON variable")
     add("--names", nargs="+", metavar="COLUMN", help="the columns' names, if the file has no header")
     add("--fields", metavar="PATTERN", help="columns from the files' names, such as '{observer}_day{day}.csv'")

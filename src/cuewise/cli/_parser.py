@@ -54,7 +54,7 @@ def as_command(command: str, files: list[str], options: dict[str, Any]) -> str:
         if isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
             continue
-        each_use = value if name == "contrast" else [value]
+        each_use = value if name in ("contrast", "sheet") and isinstance(value, list) else [value]
         for values in each_use:
             words += [f"--{flag}", *as_words(values)]
     return shlex.join(words)

@@ -109,6 +109,7 @@ def _as_flag(name: str, value: Any, flag: argparse.Action) -> list[str]:
     if isinstance(value, bool) and (flag.nargs == 0 or (not value and name not in ("positive", "missed"))):
         return [f"--{text}" if value else f"--no-{text}"]
     is_repeated = name == "contrast" and isinstance(value, list) and all(isinstance(one, list) for one in value)
+    is_repeated |= name == "sheet" and isinstance(value, list)
     words = []
     for one in value if is_repeated else [value]:
         values = _parser.as_words(one)

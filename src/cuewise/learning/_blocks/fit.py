@@ -28,7 +28,7 @@ from cuewise.priors._prior import Terms
 REFERENCE_CHAINS = 4
 REFERENCE_DRAWS = 200  # in each chain. The 800 in all give an SD to within 2.5%
 WEAK_PRIOR_SD = 2.5  # per SD of a feature
-_PRIOR_LAPSES = 1.5  # the guesses that the prior on a lapse rate is worth
+_PRIOR_LAPSES = 3.0  # the guesses that the prior on a lapse rate is worth
 TRIALS_PER_WEIGHT = 10  # with fewer, an unshrunk posterior is narrower than its own sampling error
 
 

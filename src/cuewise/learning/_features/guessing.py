@@ -27,7 +27,7 @@ _CHANCE_OF_NONE = 0.5  # before any data
 _LOG_SPREAD = 0.4  # of the rates of a study's typical observers
 _NEXT_TO_NONE, _DOUBT = 0.01, 0.7  # a rate is clear if the posterior chance of less than the first is under the second
 _EASY, _FEWEST_EASY = 2.5, 0.04  # log odds, and the share of trials that must pass them
-_FEW, _UNLIKELY = 0.05, 0.15  # a rate is low if the chance that it is over the first is under the second
+_FEW, _UNLIKELY = 0.05, 0.2  # a rate is low if the chance that it is over the first is under the second
 _CLEARLY_BETTER = 3.0  # in log likelihood
 _NOISE_SPREADS = (0.3, 0.5, 0.7, 1.0)  # the SDs between trials of the log gain that are tried
 
