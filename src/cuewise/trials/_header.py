@@ -54,7 +54,7 @@ def first_lines(rows: Iterable[Sequence[Any]], path: Path) -> list[Line]:
         if all(cell == "" for cell in cells):
             continue
         tidied = [tidy(cell) for cell in cells]
-        if len(lines) == 1 and _is_comment(lines[0].cells) and _is_comment(tidied) and not _is_data(tidied):
+        if len(lines) == 1 and _is_comment(lines[0].cells) and _is_comment(tidied) and not _starts_with_colour(tidied):
             lines.clear()
         if filled_width(tidied):
             lines.append(Line(number, tidied))
@@ -112,8 +112,8 @@ def _is_comment(cells: Sequence[Any]) -> bool:
     return str(cells[0]).startswith(("#", "%"))
 
 
-def _is_data(cells: Sequence[Any]) -> bool:
-    """Recognise a row that starts with a colour, such as #ff0000."""
+def _starts_with_colour(cells: Sequence[Any]) -> bool:
+    """A trial may start with #ff0000, and is then no comment."""
     return bool(_COLOUR.fullmatch(str(cells[0])))
 
 
@@ -229,7 +229,7 @@ def _given_header(lines: list[Line], names: list[str]) -> Header:
 
 
 def _is_title(cells: Sequence[Any], n_columns: int) -> bool:
-    if _is_comment(cells) and not _is_data(cells):
+    if _is_comment(cells) and not _starts_with_colour(cells):
         return True
     return n_columns > 1 and filled_width(cells) == 1 and is_word(cells[0])
 

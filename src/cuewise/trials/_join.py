@@ -25,7 +25,9 @@ _DIGITS = 10  # in which two numbers must agree
 
 def sources(join: Any) -> list[Any]:
     """Give each table to join, as a path or a data frame."""
-    given = [] if join is None else list(join) if isinstance(join, list | tuple) else [join]
+    if join is None:
+        return []
+    given = join if isinstance(join, list | tuple) else [join]
     tables = []
     for one in given:
         if isinstance(one, str | os.PathLike):
@@ -99,19 +101,19 @@ def matching_rows(trials: pd.DataFrame, sheet: Sheet, keys: dict[str, str], is_n
 
 
 def _key(cells: Any, prefixes: list[str], decimal: str | None) -> tuple[Any, ...]:
+    return tuple(_comparable(tidy(cell), prefix, decimal) for cell, prefix in zip(cells, prefixes, strict=True))
+
+
+def _comparable(cell: Any, prefix: str, decimal: str | None) -> Any:
     """A spreadsheet turns 01 into 1, so numbers are compared as numbers. Labels are compared as everywhere."""
-    parts: list[Any] = []
-    for cell, prefix in zip(cells, prefixes, strict=True):
-        cell = tidy(cell)
-        if isinstance(cell, str):
-            cell = cell.removeprefix(prefix)
-        if str(cell).isdecimal() and len(str(cell)) < 100:  # however long an identifier is, every digit counts
-            parts.append(int(cell))
-            continue
-        number = to_number(cell, decimal)
-        is_label = number is None or (np.isnan(number) and cell != "")
-        parts.append(without_case(cell) if is_label else "" if cell == "" else float(f"{number:.{_DIGITS}g}"))
-    return tuple(parts)
+    if isinstance(cell, str):
+        cell = cell.removeprefix(prefix)
+    if str(cell).isdecimal() and len(str(cell)) < 100:  # however long an identifier is, every digit counts
+        return int(cell)
+    number = to_number(cell, decimal)
+    if number is None or np.isnan(number):
+        return without_case(cell)
+    return float(f"{number:.{_DIGITS}g}")
 
 
 def _described(keys: dict[str, str], cells: Any) -> str:

@@ -112,18 +112,18 @@ class _Preparation:
         self._missed = {str(tidy(word)) for word in as_list(recipe.missed)}
         self.stack = None if recipe.stack is None else Stack.of(recipe.stack)
 
-        self._numeric, self._text = _names(recipe.numeric), _names(recipe.text)
-        named_columns = [*_names(recipe.columns), *self._where, *self._numeric, *self._text, *self._recode]
+        numeric, text = _names(recipe.numeric), _names(recipe.text)
+        self._numeric_keys, self._text_keys = name_keys(numeric), name_keys(text)
+        named_columns = [*_names(recipe.columns), *self._where, *numeric, *text, *self._recode]
         # Whoever names no column expects all to be checked, even if an expression happens to name some.
         self._checks_all = not _names(recipe.columns)
-        first_spellings: dict[str, str] = {}
+        self._asked: dict[str, str] = {}  # each name's first spelling, by its key
         for name in map(str, [*named_columns, *self._inputs]):
-            first_spellings.setdefault(name_key(name), name)
-        self._asked = list(first_spellings.values())
+            self._asked.setdefault(name_key(name), name)
+        in_files = [name for key, name in self._asked.items() if key != "file"]
         self.options = Options(
-            asked=[name for name in self._asked if name_key(name) != "file"]
-            + (self.stack.listed if self.stack else []),
-            text=self._text,
+            asked=in_files + (self.stack.listed if self.stack else []),
+            text=text,
             names=_checked_names(recipe.names),
             decimal=recipe.decimal,
             encoding=recipe.encoding,
@@ -136,8 +136,9 @@ class _Preparation:
         """A column that was asked for, and that no file has and no step makes, is an error."""
         present = list(dict.fromkeys(name for sheet in [*sheets, *joined_sheets] for name in sheet.cells))
         present += self._derive
-        for name in self._asked:
-            if name_key(name) not in name_keys(present):
+        present_keys = name_keys(present)
+        for key, name in self._asked.items():
+            if key not in present_keys:
                 is_one_file = len(sheets) == len(sheets[0].paths) == 1
                 raise unknown("column", name, present, f" in {sheets[0].path if is_one_file else 'any of the files'}")
 
@@ -166,17 +167,18 @@ class _Preparation:
         return pd.DataFrame(converted, copy=False), is_selected_row
 
     def _rule(self, name: str, checks_all: bool) -> Rule:
-        if name_key(name) in name_keys(self._text):
+        if name_key(name) in self._text_keys:
             return "text"
-        if name_key(name) in name_keys(self._numeric):
+        if name_key(name) in self._numeric_keys:
             return "numeric"
-        is_checked = checks_all or name_key(name) in name_keys(self._asked)
+        is_checked = checks_all or name_key(name) in self._asked
         return "guess" if is_checked and self._recipe.numeric is None else "any"
 
     def joined(self, table: pd.DataFrame, sheet: Sheet, keys: dict[str, str], is_selected: Bools) -> pd.DataFrame:
         rows = _join.matching_rows(table, sheet, keys, is_selected)
         # BIDS's own name for a key is kept beside the path's.
-        new = [name for name in sheet.cells if name_key(name) not in name_keys(table.columns)]
+        in_trials = name_keys(table.columns)
+        new = [name for name in sheet.cells if name_key(name) not in in_trials]
         for name, codes in _taken(self._recode, new).items():
             (sheet,) = _recode.recoded([sheet], name, codes)
         added = {name: convert([sheet], name, self._rule(name, self._checks_all), set()) for name in new}
@@ -188,8 +190,7 @@ class _Preparation:
         for name, codes in _taken(self._recode, list(self._derive)).items():
             sheets = _recode.recoded([_as_sheet(table, [name])], name, codes)
             table[name] = convert(sheets, name, self._rule(name, checks_all=False), self._missed)
-        as_asked = {name_key(name): name for name in self._asked}
-        return table.rename(columns={name: as_asked.get(name_key(name), name) for name in self._derive})
+        return table.rename(columns={name: self._asked.get(name_key(name), name) for name in self._derive})
 
     def selected_on_new_columns(self, table: pd.DataFrame, among: Bools) -> Bools:
         where = _taken(self._where, list(table.columns))
