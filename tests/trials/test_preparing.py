@@ -216,7 +216,7 @@ def test_what_may_be_a_slip_is_named(write):
     paths = [write("subject,group,phase\n1,a,test\n", "s1.csv"), write("subject,group\n2,a\n", "s2.csv")]
     with pytest.warns(UserWarning, match=r"Every row of 's2.csv' was left out"):
         read_trials(paths, where={"phase": "test"})
-    with pytest.warns(UserWarning, match="If its 'id' is the trials' 'subject'"):
+    with pytest.raises(ValueError, match="If its 'id' is the trials' 'subject'"):
         read_trials(paths, join=write("id,group,age\n1,a,20\n"))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._core.errors import OptionError, named, warn
+from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Bools, Ints
 from cuewise._table import as_pandas, listing
 from cuewise._table.numerals import to_number
@@ -64,9 +64,9 @@ def shared_columns(trials: pd.DataFrame, sheet: Sheet) -> dict[str, str]:
         )
     unused = [[name for name in table if NAME_OF_OBSERVERS.fullmatch(name)] for table in (sheet.cells, trials)]
     if all(unused) and keys.keys().isdisjoint(unused[0]):
-        warn(
-            f"{sheet.path.name} was joined on {listing(keys)} alone. If its {unused[0][0]!r} is the trials' "
-            f"{unused[1][0]!r}, give the two one name."
+        raise ValueError(
+            f"{sheet.path} would be joined on {listing(keys)} alone. If its {unused[0][0]!r} is the trials' "
+            f"{unused[1][0]!r}, give the two one name. If it names no observers, rename it."
         )
     return keys
 
