@@ -47,6 +47,7 @@ def test_sheets(tmp_path):
 
     path = book(ann=TABLE, notes=pd.DataFrame({"About": ["A pilot"]}), bo=TABLE[::-1], empty=pd.DataFrame())
     assert set(read_trials(path, sheet="*", columns=["key"]).sheet) == {"ann", "bo"}
+    assert "key (2)" in read_trials(book(ann=TABLE[["level", "key", "key"]]), sheet="*")
     with pytest.raises(ValueError, match="'bo' is a copy of 'ann'"):
         read_trials(book(ann=TABLE, bo=TABLE), sheet="*")
     with pytest.warns(UserWarning, match="'bo' may hold trials too"):

@@ -224,3 +224,11 @@ def test_levels_in_a_header(write):
     assert read_trials(write("who;0,125;0,5\nann;1;2\n"), stack={"k": "{level}"}).level.tolist() == [0.125, 0.5]
     with pytest.raises(ValueError, match="several columns called"):
         read_trials(write("who,1,1,2\nann,1,2,3\n"), stack={"k": "{level}"})
+
+
+def test_hundreds_of_columns_give_no_warning(write):
+    pixels = pd.DataFrame(np.arange(900).reshape(3, 300)).add_prefix("p")
+    path, people = write(pixels.to_csv(index=False), "sub-01.csv"), pd.DataFrame({"sub": [1], "age": [20]})
+    table = read_trials(path, recode={"p0": {0: 7}}, join=people, derive={"x": "p0 + age"})
+    assert list(table) == [*pixels, "sub", "age", "x", "file"]
+    assert table.x.tolist() == [27, 320, 620]

@@ -19,7 +19,7 @@ from cuewise._core.typing import Bools, Ints
 from cuewise._table import listing
 from cuewise.trials import _joined_exports, _notes
 from cuewise.trials._header import Header, filled_width
-from cuewise.trials._sheet import Options, holds_numbers, is_blank, name_keys, repeated, tidy
+from cuewise.trials._sheet import Options, holds_numbers, is_blank, name_keys, repeated, tidy, with_columns
 
 _SUMMARY_WORD = re.compile(
     r"(?i)(grand |overall )?(totals?|sum|means?|averages?|avg|medians?|sd|s\.d\.|std?\.? ?dev\.?|std"
@@ -118,7 +118,7 @@ def _tabulate_part(path: Path, header: Header, body: pd.DataFrame, options: Opti
     if set(titles.values()) - {header.title} and _SECTION not in name_keys(names):
         # The titles differ, and so may be all that tells observers or conditions apart.
         section = np.searchsorted(list(titles), np.arange(len(body)))
-        table = table.assign(**{_SECTION: repeated([header.title, *titles.values()], section)})
+        table = with_columns(table, {_SECTION: repeated([header.title, *titles.values()], section)})
     return Body(table if is_trial.all() else table[is_trial], layout, doubtful)
 
 

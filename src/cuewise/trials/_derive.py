@@ -18,7 +18,7 @@ from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.typing import Floats
 from cuewise._table.numerals import to_number
 from cuewise._table.spellings import without_case
-from cuewise.trials._sheet import name_key
+from cuewise.trials._sheet import name_key, with_columns
 
 LONGEST, DEEPEST = 1000, 30  # characters, and levels of the tree
 _DECIMALS = 10  # in which numbers must agree, so that 0.1 + 0.2 is 0.3
@@ -59,8 +59,7 @@ def with_derived(table: pd.DataFrame, derive: Mapping[str, str]) -> pd.DataFrame
     for name, text in derive.items():
         if name_key(name) in map(name_key, table.columns):
             raise OptionError(named("derive"), f" would replace the column {name!r}. Choose another name.")
-        table = table.copy(deep=False)
-        table[name] = _Expression(name, text).values(table)
+        table = with_columns(table, {name: _Expression(name, text).values(table)})
     return table
 
 

@@ -84,7 +84,7 @@ def prepare(source: Source, recipe: Recipe, response: str | None = None) -> Prep
         keys.append(list(own_keys.values()))
     table = preparation.derived(table)
     is_selected = preparation.selected_on_new_columns(table, is_selected)
-    table[file_column] = table.pop(file_column)  # which comes last
+    table = table[[*table.columns.drop(file_column), file_column]]
     return Prepared(
         table,
         is_selected,

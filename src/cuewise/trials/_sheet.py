@@ -80,10 +80,7 @@ class Sheet(NamedTuple):
         return next((own for own in self.cells if name_key(own) == name_key(name)), None)
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Sheet":
-        cells = self.cells.copy(deep=False)
-        for name, values in columns.items():
-            cells[name] = values
-        return self._replace(cells=cells)
+        return self._replace(cells=with_columns(self.cells, columns))
 
     def only(self, is_kept: Bools) -> "Sheet":
         return self if is_kept.all() else self._replace(cells=self.cells[is_kept])
@@ -273,6 +270,16 @@ def is_among(values: pd.Series, cells: set[Any]) -> Bools:
 def repeated(cells: list[Any], place_of_rows: Ints) -> Any:
     """Give a column in which each row has one of a few cells."""
     return as_cells(pd.Series(cells, dtype=object)).take(place_of_rows)
+
+
+def with_columns(table: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """Add or replace columns. The table is built anew, since pandas warns of adding to one that has very many."""
+    added = {name: pd.Series(values, index=table.index, copy=False) for name, values in columns.items()}
+    pairs = [(name, added.pop(name, values)) for name, values in table.items()]
+    pairs += added.items()
+    # Names may repeat, so the table is built by position and named afterwards.
+    by_position = pd.DataFrame({position: values for position, (_, values) in enumerate(pairs)}, copy=False)
+    return by_position.set_axis([name for name, _ in pairs], axis=1)
 
 
 def end_to_end(columns: list[pd.Series]) -> Any:
