@@ -78,3 +78,16 @@ def test_the_sds_of_observers_who_often_guess_are_covered():
     truth = conditions["condition"].map(SIGMAS | {"A+V": 2**0.5})
     covered = np.mean((conditions["sigma_low"] < truth) & (truth < conditions["sigma_high"]))
     assert covered > 0.95 - 3 * np.sqrt(0.05 * 0.95 / len(conditions))
+
+
+@pytest.mark.slow
+def test_a_lone_observer_who_is_unsteady_in_every_way_is_still_optimal():
+    flaws = {"shift_sd": 1, "stretch_sd": 0.25, "overdispersion": 0.2, "lapse": 0.16, "lapse_bias": 0.875}
+    results = [choices(simulated_choices(n_trials=360, random_state=seed, **flaws)) for seed in range(300)]
+    assert np.mean([rejected(result) for result in results]) < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 300)
+
+
+def test_the_study_shows_frequent_lapses_that_one_observer_s_choices_would_not():
+    trials = simulated_choices(n_trials=180, lapse=0.16, lapse_bias=0.875, n_observers=30)
+    assert (choices(trials).conditions["lapse_bias"] > 0.5).all()
+    assert (choices(trials, overdispersion=False).conditions["lapse_bias"] == 0.5).any()

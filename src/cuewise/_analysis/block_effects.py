@@ -7,11 +7,23 @@ condition's own, plus a known error. The shared part widens each curve's interva
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit
 
-from cuewise._analysis.excess import DISPERSIONS, NEGLIGIBLE, Excess, beyond_grid
+from cuewise._analysis.excess import DISPERSIONS, EVEN_PRIOR, NEGLIGIBLE, Excess, ExcessPrior, beyond_grid
 from cuewise._core.typing import Floats, Ints
 
 SHARES_IN_COMMON = np.array([0, 0.6, 0.9, 1])  # of the variance between blocks: the kinds of excess
+
+# A few blocks hardly show how much is shared, and only the conditions' own part makes false contrasts, so the prior
+# favours it. A slight excess does no harm and cannot be ruled out, so prior mass on it would only widen clean intervals.
+BLOCK_PRIOR = ExcessPrior(
+    odds=1.0, sizes=EVEN_PRIOR.sizes * (1 - 1 / DISPERSIONS[1:]) ** 3, kinds=np.array([0.85, 0.05, 0.05, 0.05])
+)
+# The tests of cue combination rest on the noise alone, and a block measures that poorly.
+NOISE_PRIOR = BLOCK_PRIOR._replace(odds=3.5)
+# Observers who are unsteady in one way are taken to be so in others, at odds that are this many times higher.
+_UNSTEADY_ODDS = 10
+_LOG_ODDS_AGAINST_UNSTEADY = np.log(50)
 
 
 class BlockEffects(NamedTuple):
@@ -104,9 +116,12 @@ class BetweenBlocks(NamedTuple):
     excess: Excess
 
     @classmethod
-    def of(cls, effects: list[BlockEffects]) -> Self:
+    def of(cls, effects: list[BlockEffects], prior: ExcessPrior, other_evidence: float = -np.inf) -> Self:
+        """`other_evidence` is the log Bayes factor of the study's other kinds of variation."""
+        is_unsteady = expit(other_evidence - _LOG_ODDS_AGAINST_UNSTEADY)
+        prior = prior._replace(odds=prior.odds * (1 + (_UNSTEADY_ODDS - 1) * is_unsteady))
         log_likelihood = np.array([own.log_likelihood() for own in effects])
-        return cls(effects, Excess.of(log_likelihood, sum(own.df for own in effects)))
+        return cls(effects, Excess.of(log_likelihood, sum(own.df for own in effects), prior))
 
     def who_clearly_varies(self) -> list[int]:
         is_clear = self.excess.is_clear

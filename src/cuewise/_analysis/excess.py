@@ -17,10 +17,26 @@ NEGLIGIBLE = 1.06  # a dispersion, which would widen an interval by 3%
 _CANDIDATES = np.geomspace(1, DISPERSIONS[-1], 200)  # for the effective dispersion
 _DOUBT = 0.25  # the posterior chance of no excess, below which an observer clearly has some
 _TAIL = 0.3  # the prior of a log dispersion falls as the dispersion to this power
-# The prior odds of some excess are even. With fewer degrees of freedom than this the data could hardly rule one out,
-# and every clean interval would be much wider, so the odds are lowered in proportion.
+_SLAB = DISPERSIONS[1:] ** -_TAIL
+# With fewer degrees of freedom than this the data could hardly rule out an excess, and every clean interval would be
+# much wider, so its prior odds are lowered in proportion.
 _ENOUGH_DF = 12
 _SPREAD = 0.5  # the SD between observers of the log of the excess, which is the dispersion less 1
+
+
+class ExcessPrior(NamedTuple):
+    odds: float = 1.0  # of some excess
+    sizes: Floats = _SLAB  # the relative chance of each dispersion above 1
+    kinds: Floats = np.ones(1)  # that of each kind
+
+    def mass(self, df: float) -> Floats:
+        """Give the chance of each state, as [dispersion, kind], in a study with these degrees of freedom."""
+        odds = self.odds * np.clip(df / _ENOUGH_DF, 1e-9, 1)
+        mass = np.outer(np.append(1, odds * self.sizes / self.sizes.sum()), self.kinds)
+        return mass / mass.sum()
+
+
+EVEN_PRIOR = ExcessPrior()
 
 
 class Excess(NamedTuple):
@@ -31,14 +47,11 @@ class Excess(NamedTuple):
     units: Floats  # in which each observer's dispersion is on the grid
 
     @classmethod
-    def of(cls, log_likelihood: Floats, df: float) -> Self:
+    def of(cls, log_likelihood: Floats, df: float, prior: ExcessPrior = EVEN_PRIOR) -> Self:
         """Take `log_likelihood` as [observer, dispersion, kind], and the degrees of freedom of all observers."""
         n_observers, _, n_kinds = log_likelihood.shape
-        odds = np.clip(df / _ENOUGH_DF, 1e-9, 1)
-        slab = DISPERSIONS[1:] ** -_TAIL
-        prior = np.append(1, odds * slab / slab.sum()).repeat(n_kinds) / ((1 + odds) * n_kinds)
         mass, log_bayes_factor = posterior_in_study(
-            log_likelihood.reshape(n_observers, -1), prior, _near_typical(n_kinds)
+            log_likelihood.reshape(n_observers, -1), prior.mass(df).ravel(), _near_typical(n_kinds)
         )
         return cls(mass.reshape(log_likelihood.shape), log_bayes_factor, np.ones(n_observers))
 

@@ -46,13 +46,19 @@ class Curves:
         *,
         lapse_bias: float | None = 0.5,
         dispersion: float = 1.0,
+        usual_bias: float | None = None,
     ) -> None:
-        """A `lapse_bias` of None is fitted, if the data call for one. `dispersion` is as in `Probits`."""
+        """A `lapse_bias` of None is fitted, if the data call for one. `dispersion` is as in `Probits`.
+
+        A `usual_bias` says that the study's observers lapse often, and with that bias. The fit then starts there.
+        """
         self.counts = counts
         self._has_pse = not isinstance(counts[0], Scores)  # a curve of scores has its PSE fixed at 0
         self._n_terms = _FIRST_SHIFT + max(_n_shifts(one) for one in counts)
         self.centre, self.scale = self._centres_and_scales()
         self.model = replace(self._probit_model(lapse), lapse_bias=lapse_bias or 0.5, dispersion=dispersion)
+        if usual_bias is not None:
+            self.model = replace(self.model.freed(), lapse_bias=usual_bias)
         self._successes = np.concatenate([one.successes for one in counts])
 
         fitted, converged = self.model.fit(self._successes[None], self._first_guess())
@@ -231,6 +237,9 @@ class Curves:
         slope_covariance = self.model.covariance(parameters)[self.model.slopes, self.model.slopes]
         log_slope_covariance = slope_covariance / np.outer(slopes, slopes)
         log_slope_ratios = np.linalg.cholesky(log_slope_covariance) @ normal
+        if self.model.is_freed:  # as in `estimates`, it is then the SD whose errors are normal
+            steeper = -np.log1p(-np.clip(log_slope_ratios, 0, _MOST_SHORTFALL))
+            log_slope_ratios = np.where(log_slope_ratios > 0, steeper, log_slope_ratios)
 
         is_barely_resolved = log_slope_covariance.diagonal() > _MAX_LARGE_SAMPLE_ERROR**2
         for index in np.flatnonzero(is_barely_resolved).tolist():

@@ -59,6 +59,7 @@ class ChoicesAnalysis:
     levels: Floats  # each row's stimulus, less any shift of its block that no PSE of its own takes up
     dispersion: Floats  # each row's observer's
     pse_margin: Floats  # what the variation between blocks adds to the interval on each row's PSE
+    usual_bias: float | None = None  # of the lapses, if most of the study's observers lapse often
 
     def measure(self, cells: list[Ints], seed: np.random.SeedSequence) -> Observer:
         """Measure one observer, from their rows in each condition."""
@@ -165,7 +166,12 @@ class ChoicesAnalysis:
             try:
                 own_counts = [counts[condition] for condition in conditions]
                 curves = Curves(
-                    own_counts, self._fixed_lapse, self.intervals, lapse_bias=self.lapse_bias, dispersion=dispersion
+                    own_counts,
+                    self._fixed_lapse,
+                    self.intervals,
+                    lapse_bias=self.lapse_bias,
+                    dispersion=dispersion,
+                    usual_bias=self.usual_bias,
                 )
             except UnusableError as problem:
                 failures.update(dict.fromkeys(conditions, str(problem)))

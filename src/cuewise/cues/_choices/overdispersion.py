@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuewise._analysis.block_effects import BetweenBlocks, BlockEffects, merged_nearby
+from cuewise._analysis.block_effects import NOISE_PRIOR, BLOCK_PRIOR, BetweenBlocks, BlockEffects, merged_nearby
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import Columns
 from cuewise.cues._choices.curves import Curves
@@ -53,8 +53,11 @@ class _Study:
 
         self.blocks = [np.unique(block[np.concatenate([c.rows for c in own])]) if own else block[:1] for own in curves]
         self._everyone = list(zip(curves, residuals, self.blocks, self.dispersions, strict=True))
-        self.shifts = BetweenBlocks.of([self._effects(SHIFT, *one) for one in self._everyone])
-        self.stretches = BetweenBlocks.of([self._effects(STRETCH, *one) for one in self._everyone])
+        self.shifts = BetweenBlocks.of([self._effects(SHIFT, *one) for one in self._everyone], BLOCK_PRIOR)
+        has_own_biases = analysis.trials.bias_group[analysis.trials.kept].any()
+        unsteadiness = np.inf if has_own_biases else self.within.log_bayes_factor + self.shifts.excess.log_bayes_factor
+        stretches = [self._effects(STRETCH, *one) for one in self._everyone]
+        self.stretches = BetweenBlocks.of(stretches, NOISE_PRIOR, unsteadiness)
 
     @property
     def log_bayes_factor(self) -> float:
@@ -74,7 +77,7 @@ class _Study:
                 estimates[:, curve.condition] += fitted / _mean_sd(curves)
             effects.append(left_over._replace(estimates=estimates))
 
-        whole_shifts, margins = BetweenBlocks.of(effects), np.zeros(len(trials.table))
+        whole_shifts, margins = BetweenBlocks.of(effects, BLOCK_PRIOR), np.zeros(len(trials.table))
         for observer, (curves, *_) in enumerate(self._everyone):
             rng = np.random.default_rng(0)  # so that the intervals involve no chance
             errors = whole_shifts.errors_of_means(observer, protocol.confidence, _N_DRAWS, rng, trials.design.order)
@@ -115,6 +118,9 @@ def allow_for_overdispersion(
     """
     trials = analysis.trials
     curves = [_fitted_curves(analysis, cells) for cells in observers]
+    if (usual_bias := _bias_of_frequent_lapses(curves)) is not None:
+        analysis = replace(analysis, usual_bias=usual_bias)
+        curves = [_fitted_curves(analysis, cells) for cells in observers]
     study = max((_Study(analysis, curves, *one) for one in trials.partitions()), key=lambda one: one.log_bayes_factor)
 
     shifted = study.shifts.who_clearly_varies() if bias_by is None else []
@@ -145,6 +151,16 @@ def _fitted_curves(analysis: ChoicesAnalysis, cells: list[Ints]) -> list[_Curve]
             cell = counts[condition].cell_of(analysis.levels[rows], analysis.shifts(condition, rows))
             curves.append(_Curve(condition, fit, place, rows, cell))
     return curves
+
+
+def _bias_of_frequent_lapses(curves: list[list[_Curve]]) -> float | None:
+    """Give the lapses' typical bias if most observers lapse often.
+
+    One observer's frequent lapses can pass for a flatter curve. If the others have them too, they are likelier.
+    """
+    models = [own[0].fit.model for own in curves if own]
+    biases = [model.lapse_bias for model in models if model.is_freed]
+    return float(np.median(biases)) if len(biases) > max(1, len(models) / 2) else None
 
 
 def _mean_sd(curves: list[_Curve]) -> float:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cuewise._analysis.block_effects import BetweenBlocks, BlockEffects
+from cuewise._analysis.block_effects import NOISE_PRIOR, BetweenBlocks, BlockEffects
 from cuewise._analysis.tables import Row
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import Columns
@@ -50,12 +50,13 @@ def varying_noise_in_settings(rows: CueTrials, settings: Floats, block: Columns 
     alike = like_trials.LikeTrials.of(rows)
     sizes, df = _relative_sizes(like_trials.errors(rows, settings), alike, rows.bias_group[rows.kept])
     df[~rows.measures_sigma[rows.kept]] = 0
+    unsteadiness = np.inf if rows.bias_group[rows.kept].any() else -np.inf
     found = []
     for columns, codes in partitions:
         block_of_row = codes[rows.kept]
         if not alike.is_confounded_with(block_of_row):  # or noise that grows with the target would seem to vary
             effects = _block_effects(rows, sizes, df, alike.cell, block_of_row)
-            found.append(VaryingNoise(columns, BetweenBlocks.of(effects)))
+            found.append(VaryingNoise(columns, BetweenBlocks.of(effects, NOISE_PRIOR, unsteadiness)))
     return max(found, key=lambda one: one.log_sigmas.excess.log_bayes_factor, default=None)
 
 

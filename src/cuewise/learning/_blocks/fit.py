@@ -28,7 +28,8 @@ from cuewise.priors._prior import Terms
 REFERENCE_CHAINS = 4
 REFERENCE_DRAWS = 200  # in each chain. The 800 in all give an SD to within 2.5%
 WEAK_PRIOR_SD = 2.5  # per SD of a feature
-_PRIOR_LAPSES = 3.0  # the guesses that the prior on a lapse rate is worth
+_USUAL_LAPSE = 0.038  # the mean of a Beta(1, 25) prior
+_ROUGH_RATE_MARGIN = 0.15  # about three standard errors of the rate that the screening gives
 TRIALS_PER_WEIGHT = 10  # with fewer, an unshrunk posterior is narrower than its own sampling error
 
 
@@ -69,10 +70,15 @@ def fit_alone(data: tuple[Block, Any], fit_options: FitOptions, seed: np.random.
 
 
 def lapse_options(likely_rate: float) -> dict[str, Any]:
-    """Give the classifier's options for an observer who guesses at about this rate. The prior is wide about it."""
+    """Give the classifier's options for an observer who seems to guess at about this rate.
+
+    The rate came from the same trials, so a prior centred on it would count them twice. The prior is highest at zero,
+    and only a rate that is clearly unusual widens it.
+    """
     if not likely_rate:
         return {}
-    return {"lapse": "fit", "lapse_prior": (_PRIOR_LAPSES, _PRIOR_LAPSES * (1 - likely_rate) / likely_rate)}
+    prior_mean = max(_USUAL_LAPSE, likely_rate - _ROUGH_RATE_MARGIN)
+    return {"lapse": "fit", "lapse_prior": (1.0, 1 / prior_mean - 1)}
 
 
 def has_both_responses(response: Bools) -> bool:

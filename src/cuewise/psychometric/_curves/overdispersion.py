@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cuewise._analysis.block_effects import BetweenBlocks, BlockEffects, merged_nearby
+from cuewise._analysis.block_effects import BLOCK_PRIOR, BetweenBlocks, BlockEffects, merged_nearby
 from cuewise._analysis.tables import with_interval
 from cuewise._core.progress import Progress, Verbose
 from cuewise._core.threads import single_threaded_blas
@@ -94,24 +94,30 @@ class _Study:
         self.within, self.dispersions = dispersions([one.scatter for one in observers], confidence)
 
         pairs = list(zip(observers, self.dispersions, strict=True))
-        self.units, self.shifts = _shifts([one.effects(SHIFT, dispersion) for one, dispersion in pairs], observers)
-        self.stretches = BetweenBlocks.of([one.effects(STRETCH, dispersion) for one, dispersion in pairs])
+        shifts = [one.effects(SHIFT, dispersion) for one, dispersion in pairs]
+        stretches = [one.effects(STRETCH, dispersion) for one, dispersion in pairs]
+        unsteadiness = self.within.log_bayes_factor
+        self.units, self.shifts = _shifts(shifts, observers, unsteadiness)
+        self.stretches = BetweenBlocks.of(stretches, BLOCK_PRIOR, unsteadiness + self.shifts.excess.log_bayes_factor)
 
     @property
     def log_bayes_factor(self) -> float:
         return sum(excess.log_bayes_factor for excess in [self.within, self.shifts.excess, self.stretches.excess])
 
 
-def _shifts(in_scales: list[BlockEffects], observers: list[_Observer]) -> tuple[list[Floats], BetweenBlocks]:
+def _shifts(
+    in_scales: list[BlockEffects], observers: list[_Observer], unsteadiness: float
+) -> tuple[list[Floats], BetweenBlocks]:
     """Give the factor from each curve's scales to the unit in which its shifts are like the others', and the shifts.
 
     A constant error is alike in the stimulus's units. But conditions can have different units, and the data then show
     that their shifts are alike in their own scales.
     """
     units = [one.relative_scales() for one in observers]
-    in_stimulus = BetweenBlocks.of([own.times(unit) for own, unit in zip(in_scales, units, strict=True)])
+    in_stimulus_units = [own.times(unit) for own, unit in zip(in_scales, units, strict=True)]
+    in_stimulus = BetweenBlocks.of(in_stimulus_units, BLOCK_PRIOR, unsteadiness)
     if any(own.df and own.estimates.shape[1] > 1 for own in in_scales):
-        in_own = BetweenBlocks.of(in_scales)
+        in_own = BetweenBlocks.of(in_scales, BLOCK_PRIOR, unsteadiness)
         if in_own.excess.log_bayes_factor > in_stimulus.excess.log_bayes_factor + _LOG_ODDS_OF_SAME_UNITS:
             return [np.ones(unit.size) for unit in units], in_own
     return units, in_stimulus

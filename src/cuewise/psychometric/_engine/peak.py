@@ -117,18 +117,22 @@ class Probits:
         )
         return parameters, bool(converged.all())
 
+    def freed(self) -> Self:
+        """Give the model of an observer who lapses often."""
+        return replace(self, prior_attentive=_FEW_ATTENTIVE)
+
     def freed_for_guessing(self, successes: Floats, parameters: Floats) -> tuple[Self, Floats]:
         """Refit an observer who lapses often, without the prior that lapses are rare. It would flatten their curves."""
         if self.lapse is not None or parameters[-1] < _OFTEN:
             return self, parameters
-        model = replace(self, prior_attentive=_FEW_ATTENTIVE)
+        model = self.freed()
         (fitted,), converged = model.fit(successes[None], parameters[:-1])
         return (model, fitted) if converged and fitted[self.slopes].min() > 0 else (self, parameters)
 
     def with_likeliest_bias(self, successes: Floats, parameters: Floats) -> tuple[Self, Floats]:
         """Let lapses favour one response, if that is worth a parameter by Akaike's criterion.
 
-        `parameters` are the fit to `successes`, [cell], with no bias. Give the better model, and its fit.
+        `parameters` are the fit to `successes`, [cell], at this model's bias. Give the better model, and its fit.
         """
 
         def refit(bias: float) -> tuple[float, Any, Floats]:
@@ -137,13 +141,13 @@ class Probits:
             is_usable = converged and fitted[self.slopes].min() > 0
             return model._log_likelihood(successes, fitted) if is_usable else -np.inf, model, fitted
 
-        unbiased = self._log_likelihood(successes, parameters)
+        as_it_is = self._log_likelihood(successes, parameters)
         lower, upper = refit(0.25), refit(0.75)
-        if max(lower[0], upper[0]) < unbiased + _WORTH_A_SEARCH:
+        if max(lower[0], upper[0]) < as_it_is + _WORTH_A_SEARCH:
             return self, parameters
         tried = [upper, *map(refit, _BIASES)] if upper[0] > lower[0] else [lower, *map(refit, 1 - _BIASES)]
         highest, model, fitted = tried[np.argmax([log_likelihood for log_likelihood, _, _ in tried])]
-        return (model, fitted) if highest > unbiased + 1 else (self, parameters)
+        return (model, fitted) if highest > as_it_is + 1 else (self, parameters)
 
     def _log_likelihood(self, successes: Floats, parameters: Floats) -> float:
         p = np.clip(self.asymptotes.probability(ndtr(self.probit(parameters)), parameters[-1]), 1e-15, 1 - 1e-15)
