@@ -37,6 +37,7 @@ cdef extern from "regression/rows.h":
     ctypedef struct Term:
         TermKind kind
         ptrdiff_t n_rows, n_columns, n_outputs
+        int n_ordered
         bint unit_weights, mixed
         double base[2]
         double rate[2]
@@ -53,6 +54,7 @@ cdef extern from "regression/rows.h":
     ctypedef struct Point:
         const void *coef
         double lapse[4]
+        const double *edges
 
     ctypedef struct Request:
         const Point *points
@@ -63,6 +65,20 @@ cdef extern from "regression/rows.h":
 cdef extern from "kernels.h":
     enum: ROUGH_PANEL
     bint has_floor(const Term *, double lapse) nogil
+
+
+cdef extern from "cutpoints.h" nogil:
+    ctypedef struct Cutpoints:
+        ptrdiff_t n_gaps, anchor, n_columns
+        const double *mean_row
+        double precision, inverse_df
+
+    void place_edges(const Cutpoints *, const double *log_gaps, double *edges)
+    void add_prior_of_cutpoints(
+        const Cutpoints *, const double *coef, const double *log_gaps, const double *edges, double *energy,
+        double *by_edge, double *by_coef,
+    )
+    void slopes_by_log_gaps(const Cutpoints *, const double *log_gaps, const double *by_edge, double *by_log_gap)
 
 
 cdef extern from "regression/logit.h":
@@ -204,6 +220,7 @@ cdef extern from "kernels.h" nogil:
         const double *weight
         const double *scale
         const double *floor
+        const double *edges
 
     ctypedef struct Kernels:
         const char *name
@@ -239,6 +256,10 @@ cdef extern from "kernels.h" nogil:
         void transposed_product(ptrdiff_t n, const double *panels, const double *x, double *out) nogil
         void add_gram(ptrdiff_t n, ptrdiff_t d, const double *X, const double *weight, double *out) nogil
         void class_moments(const Mixing *, double *values, double *mean, double *sd) nogil
+        void between_cutpoints(
+            TermKind, ptrdiff_t n, const double *lower, const double *upper, double *log_p, double *by_lower,
+            double *by_upper,
+        ) nogil
         double logistic_tail(ptrdiff_t n, const float *gaps, double middle) nogil
         double curve_at(const Cells *, const Rates *, const double *z, double *below, double *above) nogil
         void curve_grid(

@@ -36,7 +36,7 @@ foreach path : modules
     cython_args: ['--module-name', 'cuewise._ext.' + name, '-I', meson.current_build_dir(), '-X', directives],
     c_args: cc.get_supported_arguments('-fno-math-errno'),  # lets square roots vectorise
     dependencies: simd,
-    include_directories: 'sampling',
+    include_directories: ['sampling', 'models'],
     limited_api: '3.11',
     install: true,
     subdir: 'cuewise/_ext',

@@ -12,14 +12,18 @@ from cuewise._ext.kernels cimport MOST_DOUBLES, Mixing, Kernels, TermKind, cw_ke
 
 
 cdef class Averager:
-    """Averages over one fit's draws. `lapse`, [draw], holds each draw's lapse rate."""
+    """Averages over one fit's draws. `lapse`, [draw], holds each draw's lapse rate.
+
+    Ordered classes need their `edges`, [edge, draw], which are −∞, the cutpoints and +∞.
+    """
 
     cdef const Kernels *kernels
     cdef Mixing draws
     cdef double[:, ::1] per_draw  # [weight, scale, then each class's floor; draw], padded to whole vectors
+    cdef double[:, ::1] edges
     cdef double[:, ::1] values  # [class, draw]: one row's η, which the kernel replaces by its probabilities
 
-    def __cinit__(self, likelihood, lapse):
+    def __cinit__(self, likelihood, lapse, edges=None):
         n = len(lapse)
         chance = likelihood.chance
         per_draw = np.vstack([np.full(n, 1.0 / n), chance.scale(lapse), chance.floor(lapse[:, None]).T])
@@ -29,8 +33,11 @@ cdef class Averager:
         self.kernels = cw_kernels()
         self.draws = Mixing(
             <TermKind>term_named(likelihood.function.name.encode()), self.values.shape[0], self.values.shape[1],
-            &self.per_draw[0, 0], &self.per_draw[1, 0], &self.per_draw[2, 0],
+            &self.per_draw[0, 0], &self.per_draw[1, 0], &self.per_draw[2, 0], NULL,
         )
+        if edges is not None:
+            self.edges = np.ascontiguousarray(np.pad(edges, [(0, 0), (0, padding)]))
+            self.draws.edges = &self.edges[0, 0]
 
     def moments(self, const double[:, :, ::1] eta, double[:, ::1] mean_out, double[:, ::1] sd_out):
         """From `eta`, [row, draw, output], fill [row, class] with means and SDs over the draws. `sd_out` may be None.
@@ -83,3 +90,19 @@ def logit_likelihoods(double[:, ::1] eta, const Py_ssize_t[::1] labels):
     with nogil:
         for row in range(eta.shape[0]):
             kernels.logit_likelihoods(eta.shape[1], 2 * labels[row] - 1, &eta[row, 0])
+
+
+def between_cutpoints(link, lower, upper):
+    """Give log(F(upper) − F(lower)), and the slopes of its negative by `lower` and by `upper`, as [3, ...]."""
+    cdef const Kernels *kernels = cw_kernels()
+    cdef TermKind kind = <TermKind>term_named(link.encode())
+    lower, upper = np.broadcast_arrays(lower, upper)
+    n = lower.size
+    padded = np.empty((5, n + MOST_DOUBLES - n % MOST_DOUBLES))
+    padded[0, :n].reshape(lower.shape)[...] = lower
+    padded[1, :n].reshape(lower.shape)[...] = upper
+    padded[0, n:], padded[1, n:] = 0, 1
+    cdef double[:, ::1] rows = padded
+    with nogil:
+        kernels.between_cutpoints(kind, rows.shape[1], &rows[0, 0], &rows[1, 0], &rows[2, 0], &rows[3, 0], &rows[4, 0])
+    return padded[2:, :n].reshape(3, *lower.shape)

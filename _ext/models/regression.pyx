@@ -4,8 +4,9 @@ Its energy (negative log posterior) is a sum over the data's rows plus one over 
 offset + row · coefficients. `simd/regression/rows.h` has the formula and the rows' layout.
 
 A parameter vector θ is [entry, chain]: the coefficients of each output, the effects of any groupings, which have no
-prior here, then the logit of the lapse rate if that is fitted. The rows are cut into shares that depend on the data
-alone, and their sums are added in a fixed order, so the result is the same for any number of threads.
+prior here, the log gaps between any cutpoints, and then the logit of the lapse rate if that is fitted. The rows are cut
+into shares that depend on the data alone, and their sums are added in a fixed order, so the result is the same for any
+number of threads.
 """
 
 import numpy as np
@@ -16,8 +17,9 @@ from libc.string cimport memcpy, memset
 
 from cuewise._ext.density cimport CHAINS, CLOSE, EXACT, MAX_POINTS, ROUGH, Density, Precision
 from cuewise._ext.kernels cimport (
-    ENERGY, EXTRA_SUMS, LAPSE_SLOPE, OUTPUT_STRIDE, TERM_logit, TERM_normal, TERM_student, TILE, Frames, Grouping,
-    Kernels, Normal, PerRow, Point, Request, Term, TermKind, cw_kernels, has_floor, term_named,
+    ENERGY, EXTRA_SUMS, LAPSE_SLOPE, OUTPUT_STRIDE, TERM_logit, TERM_normal, TERM_student, TILE, Cutpoints, Frames,
+    Grouping, Kernels, Normal, PerRow, Point, Request, Term, TermKind, add_prior_of_cutpoints, cw_kernels, has_floor,
+    place_edges, slopes_by_log_gaps, term_named,
 )
 
 # Python cannot see a C constant, so those that it needs are put in the module under the same names.
@@ -136,10 +138,10 @@ cdef class RegressionDensity(Density):
     """The energy of a regression, and its gradient.
 
     `data` and `prior` are tiled or compressed rows, and each of `groupings` has the same rows as `data`. `likelihood`
-    gives the link, and the lapses and guesses.
+    gives the link, and the lapses and guesses. Ordered classes need the `CutpointPrior` of `_model/cutpoints.py`.
     """
 
-    cdef Py_ssize_t n_coef  # the entries of θ, with the effects but without the lapse rate
+    cdef Py_ssize_t n_coef  # the entries of θ, with the effects but without the gaps and the lapse rate
     cdef Py_ssize_t n_terms, n_effect_terms  # the most products in one row's η: with coefficients, and with effects
     cdef Py_ssize_t n_sums  # the doubles of `sums` that each share fills in this evaluation
     cdef Py_ssize_t n_data_shares, n_steering_shares
@@ -147,6 +149,8 @@ cdef class RegressionDensity(Density):
     cdef Term likelihood, steering, prior  # `steering` is the likelihood on the rows that give rough gradients
     cdef Grouping groupings[MAX_GROUPINGS]
     cdef object arrays, steering_rows  # keep alive what the terms point to
+    cdef Cutpoints cutpoints
+    cdef bint fits_lapse
     cdef double fixed_lapse
     cdef double lapse_a, lapse_b  # of the Beta prior on a fitted lapse rate
 
@@ -160,11 +164,12 @@ cdef class RegressionDensity(Density):
     cdef Point rough_points[MAX_POINTS]
     cdef Request of_likelihood, of_prior
     cdef float[:, ::1] rough_coef  # [point, entry × chain]
+    cdef double[:, ::1] edges  # [point, edge × chain]
     cdef double[:, ::1] sums  # [share, entry × chain], with the entries of `simd/regression/rows.h`
 
-    def __cinit__(self, likelihood, data, prior, groupings=()):
+    def __cinit__(self, likelihood, data, prior, groupings=(), cutpoint_prior=None):
         self.kernels = cw_kernels()
-        self.arrays = data, prior, groupings
+        self.arrays = data, prior, groupings, cutpoint_prior
         _describe(&self.likelihood, data, likelihood.n_outputs)
         _describe(&self.prior, prior, likelihood.n_outputs)
         self.prior.kind = TERM_student if prior.label.any() else TERM_normal
@@ -175,6 +180,7 @@ cdef class RegressionDensity(Density):
         base, rate, self.likelihood.span = likelihood.chance
         self.likelihood.base = base[:2]
         self.likelihood.rate = rate[:2]
+        self.fits_lapse = likelihood.fits_lapse
         self.fixed_lapse = likelihood.lapse
         self.lapse_a, self.lapse_b = likelihood.lapse_prior or (0, 0)
         self.column_norms = data.column_norms
@@ -186,7 +192,9 @@ cdef class RegressionDensity(Density):
         self.work = <double>(self.likelihood.n_rows + (not prior.is_sparse) * self.n_coef + likelihood.fits_lapse)
         self.n_terms = data.longest_row
         self._add_groupings(groupings)
-        self.size = self.n_coef + likelihood.fits_lapse
+        if cutpoint_prior is not None:
+            self._add_cutpoints(likelihood.n_classes, cutpoint_prior)
+        self.size = self.n_coef + self.cutpoints.n_gaps + self.fits_lapse
         # An effect's multiplications fill half a vector.
         self.work *= (data.work_per_row + 2 * self.n_effect_terms + ROW_WORK) * likelihood.n_outputs
         # Every share has sums of its own for all the entries.
@@ -200,7 +208,8 @@ cdef class RegressionDensity(Density):
         self.divide(self.n_data_shares + 1, self.n_data_shares, likelihood.n_outputs * OUTPUT_STRIDE)
 
         self.rough_coef = np.empty((MAX_POINTS, self.n_coef * CHAINS), np.float32)
-        self.sums = np.empty((self.n_data_shares + 1, (self.n_coef + MAX_POINTS * EXTRA_SUMS) * CHAINS))
+        n_entries = self.n_coef + MAX_POINTS * EXTRA_SUMS + self._n_edges()
+        self.sums = np.empty((self.n_data_shares + 1, n_entries * CHAINS))
         self.steer_by(data)
 
     def steer_by(self, rows):
@@ -212,6 +221,21 @@ cdef class RegressionDensity(Density):
         self.steering_rows = rows
         _describe(&self.steering, rows, self.likelihood.n_outputs)
         self.n_steering_shares = max(self.n_data_shares * self.steering.n_rows // self.likelihood.n_rows, 1)
+
+    def set_precision_of_cutpoints(self, double precision):
+        self.cutpoints.precision = precision
+
+    cdef int _add_cutpoints(self, int n_classes, prior) except -1:
+        self.likelihood.n_ordered = n_classes
+        self.cutpoints = Cutpoints(
+            n_classes - 2, prior.anchor, self.likelihood.n_columns, <const double *>_address(prior.mean_row),
+            prior.precision, prior.inverse_df,
+        )
+        self.edges = np.empty((MAX_POINTS, self._n_edges() * CHAINS))
+        return 0
+
+    cdef Py_ssize_t _n_edges(self) noexcept nogil:
+        return self.likelihood.n_ordered + 1 if self.likelihood.n_ordered else 0
 
     cdef int _add_groupings(self, groupings) except -1:
         """Describe each grouping to the kernels, and count its effects into `n_coef`."""
@@ -233,8 +257,7 @@ cdef class RegressionDensity(Density):
         self, const double *theta, int n_points, Precision precision, double *energy_out, double *gradient_out
     ) except -1 nogil:
         cdef Py_ssize_t c, p
-        # A point's slope by the lapse rate and its energy follow the gradient, if there is one. So that slope is
-        # already in its place as the gradient's last entry.
+        # A point's slope by the lapse rate and its energy follow the gradient, if there is one.
         cdef double *extra = &self.sums[0, self.n_coef * CHAINS if gradient_out else 0]
         cdef double lapse
 
@@ -245,20 +268,36 @@ cdef class RegressionDensity(Density):
         for p in range(n_points):
             # A Beta(a, b) prior on the rate is rate^a (1 − rate)^b on its logit. The kernel's slope is by the rate, and
             # d rate / d logit = rate (1 − rate).
-            for c in range(CHAINS if self.size > self.n_coef else 0):
+            for c in range(CHAINS if self.fits_lapse else 0):
                 lapse = self.exact_points[p].lapse[c]
                 extra[ENERGY * CHAINS + c] -= self.lapse_a * log(lapse) + self.lapse_b * log1p(-lapse)
                 extra[LAPSE_SLOPE * CHAINS + c] *= lapse * (1 - lapse)
                 extra[LAPSE_SLOPE * CHAINS + c] += self.lapse_b * lapse - self.lapse_a * (1 - lapse)
+            if self.likelihood.n_ordered:
+                self._finish_cutpoints(p, extra, gradient_out)
             if energy_out:
                 memcpy(energy_out + p * CHAINS, extra + ENERGY * CHAINS, CHAINS * sizeof(double))
             extra += EXTRA_SUMS * CHAINS
         if gradient_out:
-            memcpy(gradient_out, &self.sums[0, 0], self.size * CHAINS * sizeof(double))
+            memcpy(gradient_out, &self.sums[0, 0], self.n_coef * CHAINS * sizeof(double))
+        if gradient_out and self.fits_lapse:
+            extra = &self.sums[0, (self.n_coef + LAPSE_SLOPE) * CHAINS]
+            memcpy(gradient_out + (self.size - 1) * CHAINS, extra, CHAINS * sizeof(double))
         return 0
 
+    cdef void _finish_cutpoints(self, Py_ssize_t point, double *extra, double *gradient_out) noexcept nogil:
+        """Add the cutpoints' prior to one point's sums, and write the gradient by the log gaps if it is wanted."""
+        cdef const double *coef = <const double *>self.exact_points[point].coef
+        cdef const double *log_gaps = coef + self.n_coef * CHAINS
+        cdef double *by_edge = extra + EXTRA_SUMS * CHAINS if gradient_out else NULL
+        add_prior_of_cutpoints(
+            &self.cutpoints, coef, log_gaps, &self.edges[point, 0], extra + ENERGY * CHAINS, by_edge, &self.sums[0, 0]
+        )
+        if gradient_out:
+            slopes_by_log_gaps(&self.cutpoints, log_gaps, by_edge, gradient_out + self.n_coef * CHAINS)
+
     cdef double slack(self, const double *theta, Py_ssize_t chain, double energy, Precision precision) noexcept nogil:
-        """Bound the error of an energy, in the worst case of rounding. Only the logit link has estimates.
+        """Bound the error of an energy, in the worst case of rounding. Only the two-class logit has estimates.
 
         1. Each η is off by some roundings of the sum of its terms' sizes: one if close, and three more than its number
            of terms if rough.
@@ -274,7 +313,7 @@ cdef class RegressionDensity(Density):
         cdef Py_ssize_t j
         if precision == EXACT:
             return 0
-        if self.likelihood.kind != TERM_logit:
+        if self.likelihood.kind != TERM_logit or self.likelihood.n_ordered:
             return INFINITY
         if self.likelihood.mixed and not has_floor(&self.likelihood, self._lapse(theta, chain)):
             return INFINITY
@@ -292,7 +331,7 @@ cdef class RegressionDensity(Density):
 
     cdef double _lapse(self, const double *theta, Py_ssize_t chain) noexcept nogil:
         """Give one chain's lapse rate: from the last entry of θ if it is fitted, and otherwise the fixed one."""
-        return 1 / (1 + exp(-theta[self.n_coef * CHAINS + chain])) if self.size > self.n_coef else self.fixed_lapse
+        return 1 / (1 + exp(-theta[(self.size - 1) * CHAINS + chain])) if self.fits_lapse else self.fixed_lapse
 
     cdef void _request(self, const double *theta, int n_points, bint with_gradient) noexcept nogil:
         """Set up the points and requests that `compute_share` reads, with θ in single precision too if that is used."""
@@ -302,6 +341,9 @@ cdef class RegressionDensity(Density):
             self.exact_points[p].coef = theta
             for c in range(CHAINS):
                 self.exact_points[p].lapse[c] = self._lapse(theta, c)
+            if self.likelihood.n_ordered:
+                place_edges(&self.cutpoints, theta + n_values, &self.edges[p, 0])
+                self.exact_points[p].edges = &self.edges[p, 0]
             if self.precision == ROUGH:
                 self.rough_points[p] = self.exact_points[p]
                 self.rough_points[p].coef = rough_coef = &self.rough_coef[p, 0]
@@ -313,7 +355,7 @@ cdef class RegressionDensity(Density):
             self.of_likelihood.points = &self.rough_points[0]
         # The prior's energy is cheap, and is always exact.
         self.of_prior = self.of_likelihood if with_gradient else Request(&self.exact_points[0], n_points, False, False)
-        self.n_sums = with_gradient * n_values + n_points * EXTRA_SUMS * CHAINS
+        self.n_sums = with_gradient * (n_values + self._n_edges() * CHAINS) + n_points * EXTRA_SUMS * CHAINS
 
     cdef void _add_shares(self) noexcept nogil:
         """Leave the total of all shares in the first one's sums."""

@@ -42,6 +42,7 @@ typedef struct {
     const double *weight;         /* [draw], adding up to 1. The padding has weight 0 */
     const double *scale;          /* [draw] */
     const double *floor;          /* [class][draw] */
+    const double *edges;          /* of ordered classes, [edge][draw], as in a `Point`. Otherwise NULL */
 } Mixing;
 
 /* KERNELS(X) applies the macro X to each kernel's result type, name and arguments. So this one list gives the fields of
@@ -82,6 +83,8 @@ typedef struct {
     X(void, add_gram, (ptrdiff_t n, ptrdiff_t d, const double *x, const double *weight, double *out))               \
     /* predict.c */                                                                                                 \
     X(void, class_moments, (const Mixing *, double *values, double *mean, double *sd))                               \
+    X(void, between_cutpoints, (TermKind, ptrdiff_t n, const double *lower, const double *upper, double *log_p,     \
+                                double *by_lower, double *by_upper))                                                \
     /* pareto.c */                                                                                                  \
     X(void, logit_likelihoods, (ptrdiff_t n, double sign, double *eta))                                             \
     X(ptrdiff_t, gather_below, (ptrdiff_t n, const double *values, double limit, double *low, double *sums))        \

@@ -7,12 +7,15 @@
  *     2. η is replaced by the slopes d energy / dη      `apply_term`
  *     3. gradient += X.T @ slopes                       the same three files
  *
- * `any_term` can do stage 2 for every model, and the functions before it are short cuts for the logit link. In them,
- * `eta` is [chain][BLOCK], `sign` and `weight` are [row], and `lapse` is [chain], as are the sums that they add to. A
- * row's margin is sign · η. This file is compiled twice, to give pass_float and pass_double. */
+ * ordered_rows.h does stage 2 for ordered classes, and `any_term` can do it for every other model.
+ *
+ * The functions before `any_term` are short cuts for the logit link. In them, `eta` is [chain][BLOCK], `sign` and
+ * `weight` are [row], and `lapse` is [chain], as are the sums that they add to. A row's margin is sign · η. This file
+ * is compiled twice, to give pass_float and pass_double. */
 #include "regression/effects.h"
 #include "kernels.h"
 #include "regression/products.h"
+#include "regression/ordered_rows.h"
 #include "regression/sparse.h"
 #include "regression/terms.h"
 
@@ -148,7 +151,9 @@ static void apply_term(const Term *term, ptrdiff_t start, int size, const Point 
     const int lapsing = term->kind == TERM_logit && term->mixed;
     int has_floors = lapsing;
     EACH_CHAIN has_floors = has_floors && has_floor(term, point->lapse[c]);
-    if (plain && !with_gradient) {
+    if (term->n_ordered) {
+        apply_ordered(term, label, weight, size, point, with_gradient, eta, extra);
+    } else if (plain && !with_gradient) {
         (term->unit_weights ? logit_energy : weighted_logit_energy)(label, weight, size, eta, extra + ENERGY * CHAINS);
     } else if (plain && SINGLE) {
         logit_slopes(label, weight, size, eta);

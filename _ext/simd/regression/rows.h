@@ -43,7 +43,7 @@ static inline int term_named(const char *wanted) {
     return -1;
 }
 
-/* Arrays of float or of double, each [row]. `label` is ±1 for two classes, the class for the softmax, and 1 / df for a
+/* Arrays of float or of double, each [row]. `label` is ±1 for two classes, the class if there are more, and 1 / df for a
  * t prior. */
 typedef struct {
     const void *offset, *label, *weight;
@@ -62,6 +62,7 @@ typedef struct {
 typedef struct {
     TermKind kind;
     ptrdiff_t n_rows, n_columns, n_outputs; /* the rows fill whole tiles, whose padding is zeros of weight 0 */
+    int n_ordered;                          /* the number of ordered classes, or 0 if they have no order */
     int unit_weights;                       /* every weight is 0 or 1 */
     /* Whether there are lapses or guesses, and if so the constants of lapses.h, indexed by label > 0. */
     int mixed;
@@ -91,10 +92,12 @@ static inline int has_floor(const Term *term, double lapse) {
 typedef struct {
     const void *coef;
     double lapse[CHAINS];
+    const double *edges; /* of ordered classes, [edge][chain]: −∞, the cutpoints, and +∞ */
 } Point;
 
 /* A pass adds to `sums`, which is [entry][chain]. First comes the energy's gradient by `coef`, if that is wanted. Then
- * each point has these EXTRA_SUMS entries: the energy's slope by the lapse rate, and the energy.
+ * each point has these EXTRA_SUMS entries: the energy's slope by the lapse rate, and the energy. A gradient for
+ * ordered classes ends with the slope by each edge.
  *
  * A gradient is of one point. In single precision, a pass gives the gradient or, for the logit link alone, the energy.
  * Its `scratch` holds n_outputs · OUTPUT_STRIDE doubles. */

@@ -19,14 +19,22 @@ from cuewise._core.progress import Progress, Verbose
 from cuewise._core.storage import Stored, all_or_nothing
 from cuewise._core.threads import Workers, single_threaded_blas
 from cuewise._core.typing import RandomState
+from cuewise._ext.regression import is_compiled
 from cuewise._sampling.run import Run
 from cuewise._table import listing
+from cuewise._table.order import Ordered, declared_order
 from cuewise.logistic import _migrations
 from cuewise.logistic._data import grammar
 from cuewise.logistic._data.coding import columns_read, learn_coding
 from cuewise.logistic._data.design import Coding, Inputs, as_frame, read_inputs
 from cuewise.logistic._data.group_checks import caution_about_far_slopes, require_repeats
-from cuewise.logistic._data.responses import kind_of_counts, read_responses, warn_if_counts, with_class_weights
+from cuewise.logistic._data.responses import (
+    kind_of_counts,
+    read_ordered_responses,
+    read_responses,
+    warn_if_counts,
+    with_class_weights,
+)
 from cuewise.logistic._fitting.convergence import LONGER, needs_only_time, warning_about_draws
 from cuewise.logistic._fitting.fit import Fit, Model, fit, with_guessed_class
 from cuewise.logistic._inference.fitted import InferenceMixin
@@ -39,7 +47,7 @@ from cuewise.priors._prior import checked_prior
 
 
 class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEstimator, home="cuewise"):
-    """Bayesian logistic, probit or softmax regression, with optional lapses.
+    """Bayesian logistic, probit, softmax or ordinal regression, with optional lapses.
 
     Parameters
     ----------
@@ -52,7 +60,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         The prior of the linear predictor at the features' mean. The default is ``Normal(5)``, which a
         learned prior widens to suit the weights.
     link : {"logit", "probit"}, default "logit"
-        With more than two classes, "logit" is the softmax.
+        With more than two classes that have no order, "logit" is the softmax.
     lapse : float or "fit", default 0
         The share of trials on which the response is at chance, whatever the stimulus.
     lapse_prior : (float, float), default (1, 10)
@@ -85,15 +93,21 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
     class_weight : mapping or "balanced", optional
         How many trials each trial of a class counts as. "balanced" makes the classes' totals equal. Probabilities are
         then those of a world with the weighted base rates, and intervals are no longer those of the data.
+    ordered : bool or list, optional
+        The classes from low to high, or True to sort them. The model is then ``P(y <= k) = F(cutpoints_[k] - x @
+        coef_[0])``. By default that is the model for an ordered Categorical of three classes or more.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The labels, sorted. Of two, the second is the positive class.
+        The labels, sorted or in their own order. Of two, the second is the positive class.
     coef_, intercept_ : ndarray of shape (n_outputs, n_features) and (n_outputs,)
-        Posterior means. There is one output for two classes. For more there is one per class, and they sum to 0.
+        Posterior means. There is one output for two classes, or ordered ones. Otherwise there is one per class, and
+        they sum to 0. The intercept of ordered classes is 0.
     coef_draws_, intercept_draws_ : ndarray
         The draws, with (n_chains, n_draws) in front of those shapes.
+    cutpoints_, cutpoint_draws_ : ndarray of shape (n_classes - 1,) and (n_chains, n_draws, n_classes - 1), or None
+        The cutpoints of ordered classes: their posterior means, and their draws.
     lapse_ : float
         The lapse rate, or its posterior mean.
     lapse_draws_ : ndarray of shape (n_chains, n_draws)
@@ -127,7 +141,12 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
     ['yes']
     """
 
-    _migrations = (_migrations.add_sampler_draws, _migrations.add_groupings, _migrations.add_refit_options)
+    _migrations = (
+        _migrations.add_sampler_draws,
+        _migrations.add_groupings,
+        _migrations.add_refit_options,
+        _migrations.add_cutpoints,
+    )
 
     def __init__(
         self,
@@ -150,6 +169,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         varying: Sequence[Varying] | None = None,
         formula: str | None = None,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
+        ordered: Ordered = None,
     ) -> None:
         self.prior = prior
         self.fit_intercept = fit_intercept
@@ -169,6 +189,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         self.varying = varying
         self.formula = formula
         self.class_weight = class_weight
+        self.ordered = ordered
 
     def fit(
         self,
@@ -208,10 +229,21 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None, n_trials: Any = None
     ) -> tuple[str | None, str]:
         """Fit, and return two warnings in place of issuing them: one about convergence, and one about the data."""
+        y = self._named_response(X) if y is None else y
+        order = declared_order(self.ordered, y)
+        is_ordered = order is not None or bool(self.ordered)
         checked_X, y = self._checked_data(X, y)
         weights = _table.row_weights(_table.per_row("sample_weight", sample_weight, X), len(y))
-        responses, self.classes_ = read_responses(y, weights, _table.per_row("n_trials", n_trials, X))
-        model = self._checked_model()
+        if is_ordered and n_trials is not None:
+            raise OptionError(
+                named("n_trials"),
+                " is for counts of two classes. For ordered classes, give each class its own row, and its count as sample_weight.",
+            )
+        if is_ordered:
+            responses, self.classes_ = read_ordered_responses(y, weights, order)
+        else:
+            responses, self.classes_ = read_responses(y, weights, _table.per_row("n_trials", n_trials, X))
+        model = self._checked_model(is_ordered)
 
         coding = None
         if self._has_groups_or_formula:
@@ -223,6 +255,8 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         else:
             design = Inputs(checked_X)
             names = getattr(self, "feature_names_in_", None)
+        if is_ordered and not model.has_intercept:
+            raise ValueError("The cutpoints of ordered classes take the intercept's place, so it cannot be left out.")
 
         with (
             single_threaded_blas(),
@@ -232,7 +266,8 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             run = self._checked_run(workers, progress)
             unique_rows = responses.unique_rows(design.keys())
             unique_rows = with_class_weights(unique_rows, self.class_weight, self.classes_)
-            warn_if_counts(design.features, unique_rows, self.classes_)
+            if self.ordered is None and not is_ordered:
+                warn_if_counts(design.features, unique_rows, self.classes_)
             model = with_guessed_class(design, unique_rows, self.classes_, model, run)
 
             result = fit(design, names, unique_rows, model, run)
@@ -244,6 +279,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
                 convergence_warning = self._set_attributes(result, model, names)
             quadrature = result.quadrature(model, unique_rows.weights.sum())
 
+        self._set_cutpoints(result, is_ordered)
         self._fitted = {
             "likelihood": asdict(model.likelihood),
             "has_intercept": model.has_intercept,
@@ -267,16 +303,17 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         has_groups = self.varying is not None and self.varying not in ([], ())
         return self.formula is not None or has_groups
 
+    def _named_response(self, X: ArrayLike) -> pd.Series | None:
+        """Give the column of X that the formula names as the response, if there is one."""
+        response = None if self.formula is None else grammar.parse(self.formula).response
+        return None if response is None else _table.column(as_frame(X), response)
+
     def _checked_data(self, X: ArrayLike, y: Any) -> tuple[Any, NDArray]:
         """Give X and y. X is a table if the model has groups or a formula, and otherwise a matrix."""
         if not self._has_groups_or_formula:
             return validate_data(self, _table.features(X), _table.per_row("y", y, X), **ACCEPTED_X)
 
         table = as_frame(X)
-        if y is None and self.formula is not None:
-            response = grammar.parse(self.formula).response
-            if response is not None:
-                y = _table.column(table, response)
         y = validate_data(self, y=_table.per_row("y", y, X))
         validate_data(self, table, y, skip_check_array=True)  # which only records the columns' number and names
         check_consistent_length(table, y)
@@ -324,6 +361,16 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         self.converged_ = convergence_warning is None
         return convergence_warning
 
+    def _set_cutpoints(self, result: Fit, is_ordered: bool) -> None:
+        """Move the intercept of ordered classes into their cutpoints."""
+        self.cutpoints_ = self.cutpoint_draws_ = None
+        if is_ordered:
+            about_intercept = 0 if result.posterior.cutpoints is None else result.posterior.cutpoints
+            self.cutpoint_draws_ = about_intercept - self.intercept_draws_
+            self.cutpoints_ = self.cutpoint_draws_.mean(axis=(0, 1))
+            self.intercept_draws_ = np.zeros_like(self.intercept_draws_)
+            self.intercept_ = np.zeros(1)
+
     def _checked_run(self, workers: Workers, progress: Progress) -> Run:
         n_chains = checks.whole("n_chains", self.n_chains, high=10_000)
         n_draws = checks.whole("n_draws", self.n_draws)
@@ -332,23 +379,25 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         seed = seeding.seed_sequence(self.random_state)
         return Run(n_chains, n_draws, n_warmup, thin, seed, workers, progress)
 
-    def _checked_model(self) -> Model:
+    def _checked_model(self, is_ordered: bool) -> Model:
         prior = checked_prior(named("prior"), self.prior)
         intercept_prior = checked_prior(named("intercept_prior"), self.intercept_prior, for_any_terms=True)
         sampler = checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace"))
         return Model(
-            likelihood=self._checked_likelihood(),
+            likelihood=self._checked_likelihood(is_ordered),
             prior=clone(prior, safe=False),
             intercept_prior=clone(intercept_prior, safe=False),
             has_intercept=bool(checks.one_of("fit_intercept", self.fit_intercept, (True, False))),
             sampler=sampler.replace("auto", "hmc"),
         )
 
-    def _checked_likelihood(self) -> Likelihood:
+    def _checked_likelihood(self, is_ordered: bool) -> Likelihood:
         link = checks.one_of("link", self.link, LINKS)
         guess = checks.number("guess", self.guess, low=0, high=1, ends="[)")
         n_classes = len(self.classes_)
-        if n_classes > 2 and (guess or not LINKS[link].for_many_classes):
+        has_cutpoints = is_ordered and n_classes > 2
+        takes_many = is_compiled(link) if has_cutpoints else LINKS[link].for_many_classes
+        if n_classes > 2 and (guess or not takes_many):
             binary_option = Option("guess", guess) if guess else Option("link", link)
             raise OptionError(
                 "Only binary classification is supported with ",
@@ -356,9 +405,11 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
                 f", which is for two classes, but y has {n_classes}: {listing(self.classes_, 10)}.",
             )
         if isinstance(self.lapse, str) and self.lapse == "fit":
-            return Likelihood(n_classes, link, lapse_prior=self._checked_lapse_prior(), guess=guess)
+            return Likelihood(
+                n_classes, link, lapse_prior=self._checked_lapse_prior(), guess=guess, is_ordered=has_cutpoints
+            )
         lapse = checks.number(checks.unless("lapse", '"fit"'), self.lapse, low=0, high=1, ends="[)")
-        return Likelihood(n_classes, link, lapse=lapse, guess=guess)
+        return Likelihood(n_classes, link, lapse=lapse, guess=guess, is_ordered=has_cutpoints)
 
     def _checked_lapse_prior(self) -> tuple[float, float]:
         if np.array(self.lapse_prior, dtype=object).shape != (2,):
@@ -372,5 +423,8 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         multi_class_links = [name for name, link in LINKS.items() if link.for_many_classes]
-        tags.classifier_tags.multi_class = self.link in multi_class_links and self.sampler != "gibbs" and not self.guess
+        is_ordered = self.ordered is not None and self.ordered is not False
+        takes_many = is_ordered or self.link in multi_class_links
+        tags.classifier_tags.multi_class = takes_many and self.sampler != "gibbs" and not self.guess
+        tags.classifier_tags.poor_score = is_ordered  # on the checks' classes, which have no order
         return tags

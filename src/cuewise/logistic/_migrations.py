@@ -57,6 +57,12 @@ def add_refit_options(values: dict[str, Any]) -> None:
         _update_coding(fitted["coding"], values["formula"], list(values.get("feature_names_in_", [])))
 
 
+def add_cutpoints(values: dict[str, Any]) -> None:
+    """Format 4 had no ordered classes."""
+    if "_fitted" in values:
+        values["cutpoints_"] = values["cutpoint_draws_"] = None
+
+
 def _update_coding(coding: dict[str, Any], formula_text: str | None, columns: list[str]) -> None:
     coding["response"] = grammar.parse(formula_text).response if formula_text else None
     if coding["formula"]:

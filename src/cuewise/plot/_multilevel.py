@@ -50,9 +50,9 @@ def shrinkage(
     -------
     Axes
     """
-    if not getattr(model, "varying_draws_", None) or len(model.classes_) > 2:
+    if not getattr(model, "varying_draws_", None) or len(model.coef_) > 1:
         raise NothingToDrawError(
-            "There is nothing to draw: this figure needs a fit of two classes with varying effects."
+            "There is nothing to draw: this figure needs a fit with varying effects, of two classes or ordered ones."
         )
     terms: dict[Any, list[str]] = model.varying_terms_
     if group is None:

@@ -50,6 +50,7 @@ class Coordinates:
         self.unique_rows = features.unique_rows
         self.n_rows = len(self.unique_rows.rows)
         self.n_outputs = n_outputs
+        self.intercept = intercept
         self._centre = None if intercept is None else features.mean
         self._prior = prior if intercept is None else _joint_prior(prior, intercept)
         self.inverse_df = self._prior.inverse_df

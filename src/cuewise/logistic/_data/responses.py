@@ -1,6 +1,7 @@
 """A classifier's `y`: labels or counts, with their weights."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,8 +13,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from cuewise import _table
 from cuewise._core import checks
 from cuewise._core.errors import Message, Option, OptionError, named, warn
+from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import listing, lookalikes
+from cuewise._table.order import sorted_responses
 from cuewise._table.trial_table import MAX_COUNT
 from cuewise.logistic._data.unique_rows import UniqueRows, unique_rows_of
 
@@ -114,6 +117,25 @@ def read_responses(y: NDArray, weights: Floats, n_trials: Any) -> tuple[Response
     return Responses(np.searchsorted(classes, y), weights), classes
 
 
+def read_ordered_responses(y: NDArray, weights: Floats, order: list[Any] | None) -> tuple[Responses, NDArray]:
+    """Check ordered responses, and give them with their classes from low to high.
+
+    A class in the given `order` is kept though nobody chose it, since the prior keeps its cutpoints apart.
+    """
+    if order is None:
+        _, classes = read_responses(y, weights, None)
+        order = sorted_responses(classes.tolist())
+    elif len(pd.unique(y[weights > 0])) < 2:
+        raise ValueError("y has only one class. A fit needs examples of at least two.")
+    has_one_type = len({isinstance(label, str) for label in order}) == 1
+    classes = np.array(order, dtype=None if has_one_type else object)
+    return Responses.of_labels(np.where(weights > 0, y, y[weights.argmax()]), weights, classes), classes
+
+
+def cutpoint_names(classes: NDArray) -> list[str]:
+    return [f"{label_text(below)}|{label_text(above)}" for below, above in pairwise(classes.tolist())]
+
+
 def _check_classes(classes: NDArray, n_trials: float) -> None:
     """Refuse too few classes or too many, and warn of any that look like two spellings of one."""
     if len(classes) < 2:
@@ -156,6 +178,7 @@ def warn_if_counts(X: Any, unique_rows: UniqueRows, classes: NDArray) -> None:
     if has_trend or has_rare_classes:
         warn(
             f"y has {n_classes} classes that look like counts or ratings, and a softmax ignores their order. ",
+            Message("For ratings, pass ", Option("ordered", True), ". "),
             _IF_COUNTS,
         )
 
@@ -202,6 +225,7 @@ def _given_class_weights(class_weight: Mapping[Any, float], classes: NDArray) ->
 
 def _balancing_class_weights(unique_rows: UniqueRows, n_classes: int) -> Floats:
     class_totals = np.bincount(unique_rows.labels, unique_rows.weights, n_classes)
-    if not class_totals.all():
+    is_chosen = class_totals > 0
+    if is_chosen.sum() < 2:
         raise OptionError("y has no successes, or no failures, so ", named("class_weight"), " cannot balance them.")
-    return class_totals.mean() / class_totals
+    return class_totals[is_chosen].mean() / np.where(is_chosen, class_totals, np.inf)

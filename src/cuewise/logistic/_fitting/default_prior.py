@@ -116,7 +116,7 @@ def learn(problem: Problem, learns_intercept: bool) -> Learned:
     of_floors = np.where(settled.floors < WEAK_VARIANCE, freedom_of_floors(evidence, data_share), 0.0)
     freedoms = np.where(settled.is_floored, of_floors, settled.freedoms)
 
-    n_contrasts = problem.likelihood.n_classes - 1
+    n_contrasts = problem.likelihood.n_contrasts
     n_measured = n_contrasts * np.square(data_share).mean(axis=0).sum()
     has_ample_trials = problem.n_trials >= _AMPLE_TRIALS_EACH * units.size * n_contrasts
 
@@ -143,7 +143,7 @@ def _settle(problem: Problem, units: Floats, mean_squares: Floats, learns_interc
     laplace = LaplaceMarginals(problem, units, learns_intercept)
     variances = _first_variances(laplace, n_features, t0)
 
-    n_weights = n_features * (problem.likelihood.n_classes - 1)
+    n_weights = n_features * problem.likelihood.n_contrasts
     n_spare_trials = problem.n_trials - _FEWEST_TRIALS_EACH * n_weights
     has_floors = n_spare_trials > 0
     least_variances = np.zeros(n_features)

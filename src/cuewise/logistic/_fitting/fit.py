@@ -66,7 +66,8 @@ class Fit(NamedTuple):
     caution: str = ""  # about the data
 
     def predictive(self, model: Model) -> Predictive:
-        return Predictive(model.likelihood, self.posterior.coef, self.posterior.intercept, self.posterior.lapse)
+        draws = self.posterior
+        return Predictive(model.likelihood, draws.coef, draws.intercept, draws.lapse, draws.cutpoints)
 
     def quadrature(self, model: Model, n_trials: float) -> dict[str, Any] | None:
         """Give, in plain values, what lets most predictions skip the draws, or None if this fit has no such thing."""
@@ -146,8 +147,8 @@ def with_guessed_class(design: Inputs, unique_rows: UniqueRows, classes: NDArray
 
 
 def _problem_of(design: Inputs, unique_rows: UniqueRows, model: Model, run: Run) -> Problem:
-    if design.groups:
-        unique_rows = _sorted_by_level(unique_rows, design.groups)
+    if design.groups or model.likelihood.is_ordered:
+        unique_rows = _sorted_by_level(unique_rows, design.groups, by_class=model.likelihood.is_ordered)
     features = Features(design.features, unique_rows, run.workers)
     groupings = [
         Grouping.of(options, rows, unique_rows) for options, rows in zip(model.groupings, design.groups, strict=True)
@@ -157,8 +158,8 @@ def _problem_of(design: Inputs, unique_rows: UniqueRows, model: Model, run: Run)
     return Problem(features, model.likelihood, intercept, groupings, run.workers, may_stay_sparse)
 
 
-def _sorted_by_level(unique_rows: UniqueRows, groups: Sequence[GroupRows]) -> UniqueRows:
-    """Put each level's rows together, since the kernel is quickest on runs of rows from one level."""
+def _sorted_by_level(unique_rows: UniqueRows, groups: Sequence[GroupRows], *, by_class: bool) -> UniqueRows:
+    """Put each level's rows together, since the kernel is quickest on runs from one level, or one class."""
 
     def priority(group: GroupRows) -> tuple[int, int]:
         """The grouping with the most terms counts most, and among equals the one with the fewest levels."""
@@ -166,7 +167,7 @@ def _sorted_by_level(unique_rows: UniqueRows, groups: Sequence[GroupRows]) -> Un
         return n_terms, -group.level.max()
 
     keys = [group.level[unique_rows.rows] for group in sorted(groups, key=priority)]
-    order = np.lexsort(keys)  # whose last key is the main one
+    order = np.lexsort([unique_rows.labels, *keys] if by_class else keys)  # whose last key is the main one
     return unique_rows._replace(
         rows=unique_rows.rows[order], labels=unique_rows.labels[order], weights=unique_rows.weights[order]
     )

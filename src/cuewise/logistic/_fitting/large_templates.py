@@ -84,7 +84,7 @@ def scale_and_length(prior: Smooth, terms: Terms, problem: Problem) -> ScaleAndL
 def _suits(problem: Problem, terms: Terms) -> bool:
     n_rows = len(problem.features.unique_rows.rows)
     is_large = n_rows * terms.n_features**2 > _LEAST_WORK
-    has_plain_likelihood = problem.likelihood.n_outputs == 1 and not problem.likelihood.fits_lapse
+    has_plain_likelihood = problem.likelihood.n_classes == 2 and not problem.likelihood.fits_lapse
     has_plain_intercept = problem.intercept is None or _is_centred_gaussian(problem.intercept)
     return is_large and has_plain_likelihood and has_plain_intercept
 

@@ -23,7 +23,7 @@ from cuewise._sampling.hierarchy import Hierarchy
 from cuewise._sampling.run import Draws, Run
 from cuewise.logistic._coordinates.scaled import ScaledCoordinates
 from cuewise.logistic._coordinates.whitened import Coordinates
-from cuewise.logistic._model import gibbs
+from cuewise.logistic._model import cutpoints, gibbs
 from cuewise.logistic._model.groupings import Grouping
 from cuewise.logistic._model.logit import LogitRegression
 from cuewise.logistic._model.margins import Margins
@@ -50,6 +50,7 @@ class Posterior(NamedTuple):
     sampled: list[Floats]  # what the diagnostics judge, each as [chain, draw, parameter]. The weights are first
     per_draw: dict[str, NDArray]  # the sampler's own records, each as [chain, draw]
     stats: dict[str, float]
+    cutpoints: Floats | None = None  # of ordered classes, [chain, draw, cutpoint], on the scale that has the intercept
 
 
 def under_fixed_prior(problem: Problem, prior: Standardised, sampler: str, run: Run) -> Posterior:
@@ -134,7 +135,8 @@ def _interleaved(parts: list[Posterior], run: Run) -> Posterior:
             stats[name] = sum(values)
         else:
             stats[name] = sorted(values)[len(values) // 2]  # the upper median
-    return Posterior(coef, intercept, lapse, groups, None, sampled, per_draw, stats)
+    own_cutpoints = None if first.cutpoints is None else in_turn([cast(Floats, part.cutpoints) for part in parts])
+    return Posterior(coef, intercept, lapse, groups, None, sampled, per_draw, stats, own_cutpoints)
 
 
 class _Sampling:
@@ -216,7 +218,7 @@ class _Sampling:
         return self._posterior_of(natural_draws, tau.reshape(n_chains, n_draws))
 
     def _posterior_of(self, draws: Draws, tau: Floats | None = None) -> Posterior:
-        """Turn draws that start with φ, and end with any lapse rate's logit, into a posterior with no groups yet."""
+        """Turn draws that start with φ, and end with a `Regression`'s extras, into a posterior with no groups yet."""
         likelihood = self.problem.likelihood
         theta = draws.theta
         n_chains, n_draws, n_parameters = theta.shape
@@ -241,7 +243,15 @@ class _Sampling:
             sampled.append(intercept)
         if likelihood.fits_lapse:
             sampled.append(lapse[..., None])
-        return Posterior(coef, intercept, lapse, [], tau, sampled, draws.per_draw or {}, draws.stats)
+        posterior = Posterior(coef, intercept, lapse, [], tau, sampled, draws.per_draw or {}, draws.stats)
+        if not likelihood.is_ordered:
+            return posterior
+
+        end_of_gaps = n_parameters - likelihood.fits_lapse
+        log_gaps = theta[..., end_of_gaps - likelihood.n_gaps : end_of_gaps].copy()
+        sampled.append(log_gaps)
+        anchor = cutpoints.anchor_of(self.coordinates.unique_rows, likelihood.n_classes)
+        return posterior._replace(cutpoints=cutpoints.cutpoints_from(log_gaps, anchor))
 
     def _coefficients(self, phi: Floats, tau: Floats | None) -> tuple[Floats, Floats]:
         seed = self.outside_span_seed

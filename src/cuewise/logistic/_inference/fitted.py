@@ -18,7 +18,7 @@ from cuewise._sampling import diagnostics, loo
 from cuewise._sampling.loo import LooResult
 from cuewise._sampling.run import Run
 from cuewise.logistic._data.design import Inputs
-from cuewise.logistic._data.responses import Responses
+from cuewise.logistic._data.responses import Responses, cutpoint_names
 from cuewise.logistic._fitting.fit import Model
 from cuewise.logistic._inference.leave_out import Refitter
 from cuewise.logistic._inference.predicting import PredictionMixin
@@ -101,7 +101,7 @@ class InferenceMixin(PredictionMixin):
             model = model.with_coding(coding)
 
         # The seed comes from the draws, so one fit always gives the same refits.
-        some_draws = self.coef_draws_[0, 0].tobytes() + self.intercept_draws_[0].tobytes()
+        some_draws = self.coef_draws_[0, 0].tobytes() + self._predictive().intercept[0].tobytes()
         seed = np.random.SeedSequence(zlib.crc32(some_draws))
         n_chains, n_draws = self.lapse_draws_.shape
         no_progress_bar = Progress(0, "", False)
@@ -125,8 +125,9 @@ class InferenceMixin(PredictionMixin):
         -------
         DataFrame
             Columns `mean`, `sd`, `low`, `high`, `r_hat`, `ess_bulk` and `ess_tail`. For two classes, the table's
-            corner and ``attrs["positive_class"]`` name the class that positive weights favour. For more, the
-            index is (class, term).
+            corner and ``attrs["positive_class"]`` name the class that positive weights favour. For more that have
+            no order, the index is (class, term). Ordered classes have cutpoints, such as "mild|strong", in the
+            intercept's place.
         """
         index, draws = self._named_draws(levels=levels)
         table = diagnostics.summarise(draws, confidence).set_axis(index)
@@ -139,16 +140,19 @@ class InferenceMixin(PredictionMixin):
     def _named_draws(self, *, levels: bool = False) -> tuple[pd.Index, Floats]:
         """Give every fitted parameter's name, and the draws as [chain, draw, parameter].
 
-        With more than two classes, each name is a pair of a class and a term, and the class is "all" for a parameter
-        that they share. The groups' own effects are listed only with `levels`.
+        Under a softmax, each name is a pair of a class and a term, and the class is "all" for a parameter that they
+        share. The groups' own effects are listed only with `levels`.
         """
         likelihood = self._predictive().likelihood
-        is_binary = likelihood.n_outputs == 1
-        classes = [None] if is_binary else self.classes_.tolist()
+        has_one_output = likelihood.n_outputs == 1
+        classes = [None] if has_one_output else self.classes_.tolist()
         n_chains, n_draws = self.coef_draws_.shape[:2]
 
         terms, weights = self.terms_, self.coef_draws_
-        if self._fitted["has_intercept"]:
+        if self.cutpoint_draws_ is not None:
+            terms = [*cutpoint_names(self.classes_), *terms]
+            weights = np.concatenate([self.cutpoint_draws_[:, :, None], weights], axis=-1)
+        elif self._fitted["has_intercept"]:
             terms = ["intercept", *terms]
             weights = np.concatenate([self.intercept_draws_[..., None], weights], axis=-1)
         names: list[tuple[Any, str]] = list(product(classes, terms))
@@ -164,11 +168,11 @@ class InferenceMixin(PredictionMixin):
         if levels:
             for effects in self._effects():
                 names += product(classes, effects.level_names())
-                class_first = effects.draws if is_binary else effects.draws.swapaxes(2, 3)
+                class_first = effects.draws if has_one_output else effects.draws.swapaxes(2, 3)
                 blocks.append(class_first.reshape(n_chains, n_draws, -1))
 
         draws = np.dstack(blocks) if len(blocks) > 1 else blocks[0]  # a single block needs no copy
-        if is_binary:
+        if has_one_output:
             return pd.Index([term for _, term in names]), draws
         return pd.MultiIndex.from_tuples(names, names=["class", "term"]), draws
 
@@ -194,15 +198,18 @@ class InferenceMixin(PredictionMixin):
         Returns
         -------
         InferenceData or DataTree
-            Its posterior has `coef`, and `intercept` and `lapse` and `prior_scale` where those were fitted. A grouping
-            such as "observer" adds `observer_effect`, `observer_sd` and `observer_correlation`. From HMC,
+            Its posterior has `coef`, and `intercept`, `cutpoints`, `lapse` and `prior_scale` where those were fitted. A
+            grouping such as "observer" adds `observer_effect`, `observer_sd` and `observer_correlation`. From HMC,
             `sample_stats` has `diverging` and `acceptance_rate`. `sampler_stats_` is among the posterior's attributes.
         """
         predictive = self._predictive()
         if X is None and y is not None:
             raise ValueError("Give both X and y, or neither.")
 
-        export = ArvizExport(predictive, self.terms_, self.classes_, self._fitted["has_intercept"])
+        has_intercept = self._fitted["has_intercept"] and self.cutpoint_draws_ is None
+        export = ArvizExport(predictive, self.terms_, self.classes_, has_intercept)
+        if self.cutpoint_draws_ is not None:
+            export.add_cutpoints(self.cutpoint_draws_, cutpoint_names(self.classes_))
         if self.prior_scale_draws_ is not None:
             export.posterior["prior_scale"] = self.prior_scale_draws_
         for effects in self._effects():

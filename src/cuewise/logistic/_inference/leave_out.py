@@ -66,7 +66,7 @@ class Refitter(NamedTuple):
     def _unreliable_rows(self, scores: Floats, max_refits: int) -> Ints:
         """Give the rows for which importance sampling fails, and refuse if they would need too many fits."""
         n_features = self.design.features.shape[1]
-        n_weights = n_features * max(self.model.likelihood.n_classes - 1, 1)
+        n_weights = n_features * self.model.likelihood.n_contrasts
         is_wide = 2 * n_weights >= self.responses.trials.sum()
         max_pareto_k = _MAX_PARETO_K_IF_WIDE if is_wide else MAX_PARETO_K
         rows = loo.unreliable_rows(scores, self.responses.weights, max_pareto_k)

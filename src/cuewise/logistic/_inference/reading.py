@@ -31,6 +31,7 @@ class ReadingMixin:
     classes_: NDArray
     coef_draws_: Floats
     intercept_draws_: Floats
+    cutpoint_draws_: Floats | None
     lapse_draws_: Floats
     n_features_in_: int
     n_jobs: int | None
@@ -50,7 +51,10 @@ class ReadingMixin:
         likelihood = Likelihood(**self._fitted["likelihood"])
         moments = self._fitted["quadrature"]
         quadrature = None if moments is None else Quadrature(**moments)
-        return Predictive(likelihood, self.coef_draws_, self.intercept_draws_, self.lapse_draws_, quadrature=quadrature)
+        intercept, cutpoints = self.intercept_draws_, self.cutpoint_draws_
+        if cutpoints is not None and not likelihood.is_ordered:  # two ordered classes are the binary model
+            intercept, cutpoints = -cutpoints, None
+        return Predictive(likelihood, self.coef_draws_, intercept, self.lapse_draws_, cutpoints, quadrature=quadrature)
 
     def _effects(self) -> list[Effects]:
         """Give the draws of each grouping."""

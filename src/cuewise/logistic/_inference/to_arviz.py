@@ -21,7 +21,7 @@ class ArvizExport:
     def __init__(self, draws: Predictive, terms: list[str], classes: NDArray, has_intercept: bool) -> None:
         self._arviz = require("arviz", "to_arviz")
 
-        # Two classes have only one output, which gets no dimension.
+        # Two classes, or ordered ones, have only one output, which gets no dimension.
         coef, intercept = draws.coef, draws.intercept
         self._class_dims = ["class"]
         if draws.likelihood.n_outputs == 1:
@@ -36,6 +36,10 @@ class ArvizExport:
         self.groups = {"posterior": self.posterior}
         self._coords: dict[str, Any] = {"feature": terms, "class": classes}
         self._dims = {"coef": [*self._class_dims, "feature"], "intercept": self._class_dims, "y": ["row"]}
+
+    def add_cutpoints(self, draws: Floats, names: list[str]) -> None:
+        self._coords["cutpoint"] = names
+        self._add("cutpoints", draws, ["cutpoint"])
 
     def add_grouping(self, effects: Effects) -> None:
         """Add a grouping's effects, their SDs and any correlations."""

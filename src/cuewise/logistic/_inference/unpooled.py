@@ -15,6 +15,7 @@ from cuewise.logistic._prediction.predictive import Predictive
 
 _PRIOR_SD = 2.5  # per SD of the term: a weak prior, which keeps the weights of a group with separable data finite
 _N_STEPS = 30
+_NUDGE = 1e-4
 
 
 class _GroupedRows(NamedTuple):
@@ -28,7 +29,7 @@ class _GroupedRows(NamedTuple):
 def pooled_and_alone(
     model: InferenceMixin, X: Any, y: Any, sample_weight: Any, n_trials: Any, group: Any, term: str
 ) -> tuple[Floats, Floats, Floats]:
-    """Give three estimates of the weight of a `term` that varies by `group`, in a model of two classes.
+    """Give three estimates of the weight of a `term` that varies by `group`, in a model of two classes or of ordered ones.
 
     They are the population's draws, [draw], each level's draws, [draw, level], and each level's unpooled mode, [level].
     """
@@ -63,10 +64,7 @@ def pooled_and_alone(
 
 def _unpooled_modes(predictive: Predictive, unique_rows: UniqueRows, rows: _GroupedRows, start: Floats) -> Floats:
     """Maximise every level's own posterior at once, by Fisher's scoring. `start` and the result are [level, term]."""
-    likelihood = predictive.likelihood
-    lapse = predictive.lapse.mean()
     labels, weights = unique_rows.labels, unique_rows.weights
-    observed = np.arange(labels.size), labels  # picks each row's own class from [row, class]
     term_sds = rows.values.std(axis=0)
     prior_precision = np.diag((np.where(term_sds > 0, term_sds, 1) / _PRIOR_SD) ** 2)
 
@@ -79,18 +77,23 @@ def _unpooled_modes(predictive: Predictive, unique_rows: UniqueRows, rows: _Grou
     effects = start
     for _ in range(_N_STEPS):
         eta = (rows.offset + np.vecdot(effects[rows.level], rows.values))[:, None]
-
-        # These are the first derivative of each row's log likelihood by η, and its second with the sign reversed.
-        p = np.maximum(np.exp(likelihood.log_probabilities(eta, lapse)[observed]), 1e-300)
-        slope = weights * likelihood.jacobian(eta, lapse)[observed][:, 0] / p
-        curvature = weights * likelihood.curvature(eta, labels, lapse)[:, 0, 0]
-
+        slope, curvature = weights * _score_and_information(predictive, eta, labels)
         gradient = sum_of_terms_by_level(slope) - effects @ prior_precision
         information_by_term = [sum_of_terms_by_level(curvature * values) for values in rows.values.T]
         information = np.stack(information_by_term, axis=1) + prior_precision  # [level, term, term]
         full_step = np.linalg.solve(information, gradient[..., None])[..., 0]
         effects = effects + full_step / 2
     return effects
+
+
+def _score_and_information(predictive: Predictive, eta: Floats, labels: Ints) -> Floats:
+    """Give each row's slope of the log likelihood by η, and Fisher's information in η, by central differences."""
+    edges = predictive.edges
+    typical_edges = None if edges is None else edges.mean(axis=0)
+    nudged = eta + np.array([-_NUDGE, 0, _NUDGE])[:, None, None]
+    below, log_p, above = predictive.likelihood.log_probabilities(nudged, predictive.lapse.mean(), typical_edges)
+    scores = (above - below) / (2 * _NUDGE)  # [row, class]
+    return np.array([scores[np.arange(labels.size), labels], np.vecdot(np.exp(log_p), scores**2)])
 
 
 def _in_varying_terms(fixed: Floats, varying: Floats) -> Floats:

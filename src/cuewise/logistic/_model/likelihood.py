@@ -13,6 +13,7 @@ import numpy as np
 
 from cuewise._core.lapses import Asymptotes
 from cuewise._core.typing import Floats, Ints
+from cuewise._ext.predict import between_cutpoints
 from cuewise._ext.regression import is_compiled
 from cuewise.logistic._model.links import LINKS, Link, fisher_information
 
@@ -27,11 +28,22 @@ class Likelihood:
     lapse_prior: tuple[float, float] | None = None  # Beta parameters, when it is fitted
     guess: float = 0.0
     guessed: int = 1  # the class that a guess hits at that rate, which is the one that means "correct"
+    is_ordered: bool = False  # for three classes or more, which then have cutpoints
 
     @property
     def n_outputs(self) -> int:
         """The number of linear predictors that each row has."""
-        return 1 if self.n_classes == 2 else self.n_classes
+        return 1 if self.n_classes == 2 or self.is_ordered else self.n_classes
+
+    @property
+    def n_contrasts(self) -> int:
+        """The number of weights that the data can measure for each feature."""
+        return max(self.n_outputs - 1, 1)
+
+    @property
+    def n_gaps(self) -> int:
+        """The number of gaps between neighbouring cutpoints."""
+        return self.n_classes - 2 if self.is_ordered else 0
 
     @property
     def fits_lapse(self) -> bool:
@@ -45,7 +57,7 @@ class Likelihood:
     @property
     def function(self) -> Link:
         link = LINKS[self.link]
-        if self.n_classes > 2 and link.for_many_classes:
+        if self.n_outputs > 1 and link.for_many_classes:
             return link.for_many_classes
         return link
 
@@ -62,12 +74,16 @@ class Likelihood:
         # Those take the second class to be the correct one.
         return Asymptotes(asymptotes.base[::-1], asymptotes.rate[::-1], asymptotes.span)
 
-    def log_probabilities(self, eta: Floats, lapse: Floats | float) -> Floats:
+    def log_probabilities(self, eta: Floats, lapse: Floats | float, edges: Floats | None = None) -> Floats:
         """Give log P as [..., class], from linear predictors as [..., output].
 
-        `lapse` broadcasts against all but the last axis of `eta`.
+        `lapse` broadcasts against all but the last axis of `eta`. So do the `edges` that ordered classes need, which
+        are [..., edge]: −∞, the cutpoints and +∞.
         """
-        log_attentive = self.function.log_probabilities(eta)
+        if edges is None:
+            log_attentive = self.function.log_probabilities(eta)
+        else:
+            log_attentive, _, _ = between_cutpoints(self.link, edges[..., :-1] - eta, edges[..., 1:] - eta)
         if not self.is_mixed:
             return log_attentive
         return self.chance.log_probability(log_attentive, np.asarray(lapse)[..., None])
@@ -75,7 +91,8 @@ class Likelihood:
     def jacobian(self, eta: Floats, lapse: float) -> Floats:
         """Give the derivatives of P as [row, class, parameter], from linear predictors as [row, output].
 
-        The parameters are the outputs, and then the logit of the lapse rate if that is fitted.
+        The parameters are the outputs, and then the logit of the lapse rate if that is fitted. This and `curvature` are
+        not for ordered classes, whose derivatives are in `cutpoints.py`.
         """
         by_outputs = self.chance.scale(lapse) * self.function.slopes(eta)
         if not self.fits_lapse:

@@ -28,6 +28,14 @@ class Link(ABC):
     def slopes(self, eta: Floats) -> Floats:
         """Give dF / dη, as [row, class, output]."""
 
+    def cumulative(self, z: Floats) -> Floats:
+        """Give a two-class link's F at values of any shape."""
+        return np.exp(self.log_probabilities(z[..., None])[..., 1])
+
+    def density(self, z: Floats) -> Floats:
+        """Give the slope of `cumulative`."""
+        return self.slopes(z.reshape(-1, 1))[:, 1, 0].reshape(z.shape)
+
     def curvature(self, eta: Floats, labels: Ints) -> Floats:
         """Give the second derivatives of −log F for each row's label, as [row, output, output].
 
@@ -77,10 +85,16 @@ class Logit(Link):
         density = np.exp(self.log_probabilities(eta)).prod(axis=1, keepdims=True)  # F (1 − F)
         return (density * _CLASS_SIGNS)[:, :, None]
 
-    def curvature(self, eta: Floats, labels: Ints) -> Floats:
+    def cumulative(self, z: Floats) -> Floats:
+        return 1 / (1 + np.exp(np.minimum(-z, 700)))
+
+    def density(self, z: Floats) -> Floats:
         # This is F (1 − F), in a form that cannot overflow.
-        smaller_odds = np.exp(-np.abs(eta))
-        return (smaller_odds / (1 + smaller_odds) ** 2)[:, :, None]
+        smaller_odds = np.exp(-np.abs(z))
+        return smaller_odds / (1 + smaller_odds) ** 2
+
+    def curvature(self, eta: Floats, labels: Ints) -> Floats:
+        return self.density(eta)[:, :, None]
 
 
 class Probit(Link):
@@ -91,8 +105,13 @@ class Probit(Link):
         return special.log_ndtr(eta * _CLASS_SIGNS)
 
     def slopes(self, eta: Floats) -> Floats:
-        density = np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)
-        return (density * _CLASS_SIGNS)[:, :, None]
+        return (self.density(eta) * _CLASS_SIGNS)[:, :, None]
+
+    def cumulative(self, z: Floats) -> Floats:
+        return special.ndtr(z)
+
+    def density(self, z: Floats) -> Floats:
+        return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
 
     def curvature(self, eta: Floats, labels: Ints) -> Floats:
         margin = eta * (2 * labels[:, None] - 1)  # positive where the predictor favours the row's own label

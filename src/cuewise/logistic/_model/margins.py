@@ -67,7 +67,7 @@ class Margins(Target):
     @staticmethod
     def suits(coordinates: ScaledCoordinates, likelihood: Likelihood) -> bool:
         """Say whether each row's likelihood is a single wall, and the rows are well clear of linear dependence."""
-        if likelihood.n_outputs > 1 or likelihood.is_mixed or coordinates.inverse_df.any():
+        if likelihood.n_classes > 2 or likelihood.is_mixed or coordinates.inverse_df.any():
             return False
         # Centring takes one dimension from the rows.
         full_rank = coordinates.n_rows if coordinates.intercept is None else coordinates.n_rows - 1

@@ -1,15 +1,15 @@
 """A regression with varying effects or a sampled prior scale, as a model for `_sampling.hierarchy`.
 
 Its parameters, or *entries*, x are φ for each output, then each grouping's effects as [level, output, term], and then
-the logit of any fitted lapse rate. The *shrunk* weights are those of φ whose prior has the sampled scale τ. They and
-the effects have no prior here: the hierarchy adds it, for each `Family` of entries that share their scales.
+the extras of a `Regression`. The *shrunk* weights are those of φ whose prior has the sampled scale τ. They and the
+effects have no prior here: the hierarchy adds it, for each `Family` of entries that share their scales.
 """
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from cuewise._core import checks
 from cuewise._core.chunks import chunks
@@ -130,7 +130,7 @@ class MultilevelRegression(Regression):
 
         Only the rows of the effects and of the shrunk weights are filled.
         """
-        row_curvatures = self._mean_row_curvatures(x)
+        row_curvatures = self._mean_curvature_by_row(self._predictors(x), x, slice(None)).by_row
         blocks = []
         for output in range(self.likelihood.n_outputs):
             for other in range(row_curvatures.shape[2]):
@@ -140,22 +140,23 @@ class MultilevelRegression(Regression):
     def _curvature_blocks(self, output: int, other: int, row_curvature: Floats) -> list[_Block]:
         """Give the parts of the Hessian between the entries that feed `output` and those that feed `other`.
 
-        `other` is an output too or, past the last of those, the lapse rate. Each part is A' diag(`row_curvature`) B,
-        where A and B are the designs, [row, entry], of the two sets of entries.
+        `other` is an output too or, past the last of those, one of the extras. Each part is A' diag(`row_curvature`)
+        B, where A and B are the designs, [row, entry], of the two sets of entries.
         """
         n_shrunk = self._n_shrunk
-        is_lapse = other == self.likelihood.n_outputs
+        extra = other - self.likelihood.n_outputs
+        is_extra = extra >= 0
         shrunk_entries = self.weight_entries[output, :n_shrunk]
-        other_entries = np.array([self.size - 1]) if is_lapse else self.weight_entries[other]
+        other_entries = np.array([self._extras.start + extra]) if is_extra else self.weight_entries[other]
         # Between shrunk weights that are not coupled, only the diagonal is kept.
-        is_diagonal_only = n_shrunk > 0 and not self._is_coupled and not is_lapse
+        is_diagonal_only = n_shrunk > 0 and not self._is_coupled and not is_extra
         in_full = slice(n_shrunk if is_diagonal_only else 0, None)
 
         blocks = []
         has_effects = bool(self._effect_designs)
         if has_effects:
             weighted_effects = _scale_rows(self._effect_designs[output], row_curvature)
-            if not is_lapse:
+            if not is_extra:
                 between_effects = (weighted_effects.T @ self._effect_designs[other]).tocoo()
                 blocks.append(_Block(between_effects.row, between_effects.col, between_effects.data))
 
@@ -166,7 +167,7 @@ class MultilevelRegression(Regression):
         parts = chunks(len(row_curvature), 1 + int(self._data.work_per_row) // 8)
         for part in parts:
             columns = self._data.columns(part)
-            other_columns = np.ones((1, columns.shape[1])) if is_lapse else columns
+            other_columns = np.ones((1, columns.shape[1])) if is_extra else columns
             if has_effects:
                 effects = weighted_effects if len(parts) == 1 else weighted_effects[part]
                 effects_by_other += effects.T @ other_columns.T
@@ -182,19 +183,6 @@ class MultilevelRegression(Regression):
         if is_diagonal_only:
             blocks.append(_Block(shrunk_entries, other_entries[:n_shrunk], shrunk_diagonal))
         return blocks
-
-    def _mean_row_curvatures(self, x: Floats) -> Floats:
-        """Give `Likelihood.curvature`, times each row's weight and averaged over the draws of x."""
-        likelihood = self.likelihood
-        unique_rows = self.coordinates.unique_rows
-        n_draws = len(x)
-        etas = self._predictors(x)
-        if likelihood.fits_lapse:
-            lapses = special.expit(x[:, -1])
-        else:
-            lapses = np.full(n_draws, likelihood.lapse)
-        total = self._curvature_summed_over_draws(etas, lapses, unique_rows.labels)
-        return total * unique_rows.weights[:, None, None] / n_draws
 
     def _predictors(self, x: Floats) -> Floats:
         """Turn draws of x, [draw, entry], into linear predictors, [draw, output, row]."""
@@ -217,9 +205,6 @@ class MultilevelRegression(Regression):
         n_rows, n_terms = entries.shape
         row_starts = np.arange(n_rows + 1) * n_terms
         return sparse.csr_array((values.ravel(), entries.ravel(), row_starts), (n_rows, self.size))
-
-    def _row_parts(self) -> list[slice]:
-        return chunks(self.coordinates.n_rows, 1 + int(self._data.work_per_row))
 
 
 def _effect_families(groupings: Sequence[Grouping], n_outputs: int, first_entry: int) -> list[Family]:

@@ -1,19 +1,20 @@
 """A regression's posterior, as a target for the samplers.
 
-The parameters θ are φ for each output in turn, and then the logit of the lapse rate if that is fitted. The *energy* is
-the negative log posterior. It is a sum over the data's rows and over the prior's, each of which gives one standard
-normal or t variable, so the kernels read both in the same way.
+The parameters θ are φ for each output in turn, and then the *extras*: the log gaps between the cutpoints of ordered
+classes, and the logit of the lapse rate if that is fitted. The *energy* is the negative log posterior. It is a sum over
+the data's rows and over the prior's, each of which gives one standard normal or t variable, so the kernels read both in
+the same way.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse, special
 
 from cuewise._core.chunks import chunks
 from cuewise._core.threads import Workers
-from cuewise._core.typing import Floats, Ints
+from cuewise._core.typing import Floats
 from cuewise._ext.density import PythonDensity
 from cuewise._ext.regression import RegressionDensity
 from cuewise._sampling.mode import find_mode, maximise
@@ -21,7 +22,8 @@ from cuewise._sampling.target import Target
 from cuewise.logistic._coordinates.scaled import ScaledCoordinates
 from cuewise.logistic._coordinates.tiles import CompressedRows, TiledGroups, TiledRows
 from cuewise.logistic._coordinates.whitened import Coordinates
-from cuewise.logistic._model import quiet_rows
+from cuewise.logistic._model import cutpoints, quiet_rows
+from cuewise.logistic._model.cutpoints import Curvature, CutpointPrior
 from cuewise.logistic._model.likelihood import Likelihood
 
 _NEGLIGIBLE_PRIOR_WEIGHT = 1e-8
@@ -46,16 +48,29 @@ class Regression(Target):
         self.workers = workers
         self._data = _data_for_kernel(coordinates, likelihood, workers)
         self._prior = _prior_for_kernel(coordinates, workers)
+        self._cutpoint_prior = self._prior_of_cutpoints() if likelihood.is_ordered else None
         if likelihood.is_compiled or groupings:
-            super().__init__(RegressionDensity(likelihood, self._data, self._prior, groupings))
+            super().__init__(RegressionDensity(likelihood, self._data, self._prior, groupings, self._cutpoint_prior))
         else:
             n_weights = likelihood.n_outputs * self._data.n_columns
             size = n_weights + 1 if likelihood.fits_lapse else n_weights
             super().__init__(PythonDensity(self._log_density, size))
 
-        self.is_log_concave = not (likelihood.is_mixed or coordinates.inverse_df.any())
-        if likelihood.fits_lapse:  # the rate can trade off against the weights' size, and so mix slowly
-            self.watched = np.array([self.size - 1])
+        self.is_log_concave = not (likelihood.is_mixed or likelihood.is_ordered or coordinates.inverse_df.any())
+        self._extras = slice(self.size - likelihood.n_gaps - likelihood.fits_lapse, self.size)
+        self._log_gaps = slice(self._extras.start, self._extras.start + likelihood.n_gaps)
+        # A lapse rate can trade off against the weights' size, and a rare class's gap is skewed. Both may mix slowly.
+        self.watched = np.arange(self._extras.start, self.size)
+
+    def _prior_of_cutpoints(self) -> CutpointPrior:
+        unique_rows, intercept = self.coordinates.unique_rows, self.coordinates.intercept
+        assert intercept is not None
+        shares = unique_rows.weights / unique_rows.weights.sum()
+        mean_row = np.sum([self._data.columns(part) @ shares[part] for part in self._row_parts()], axis=0)
+        return CutpointPrior.of(intercept, cutpoints.anchor_of(unique_rows, self.likelihood.n_classes), mean_row)
+
+    def _row_parts(self) -> list[slice]:
+        return chunks(self.coordinates.n_rows, 1 + int(self._data.work_per_row))
 
     @property
     def _prior_weights(self) -> Floats:
@@ -64,6 +79,11 @@ class Regression(Target):
     def reweigh_prior(self, weights: Floats) -> None:
         """Multiply each prior row's original precision by its weight, with no new copy of the data."""
         self._prior.set_weights(weights)
+        if self._cutpoint_prior is not None:  # the last row is the intercept's, whose prior the cutpoints share
+            assert self.coordinates.intercept is not None
+            precision = weights[-1] / self.coordinates.intercept.factor.item() ** 2
+            self._cutpoint_prior = self._cutpoint_prior._replace(precision=precision)
+            cast(RegressionDensity, self.density).set_precision_of_cutpoints(precision)
 
     def lighten(self, draws: Floats | None) -> bool:
         """Take the rough gradients from only the rows that matter under these draws, and say if any were left out."""
@@ -84,6 +104,8 @@ class Regression(Target):
     def origin(self) -> Floats:
         """Give the θ at which the weights, and any fitted lapse rate, are at their priors' means."""
         theta = np.zeros(self.size)
+        if self.likelihood.is_ordered:
+            theta[self._log_gaps] = cutpoints.first_log_gaps(self.coordinates.unique_rows, self.likelihood)
         if self.likelihood.lapse_prior:
             a, b = self.likelihood.lapse_prior
             theta[-1] = np.log(a / b)
@@ -102,7 +124,8 @@ class Regression(Target):
 
     def first_factor(self, start: Floats) -> Floats:
         # The coordinates are whitened at zero, so a first step from there needs no Hessian of its own.
-        is_whitened = not start.any() and not self.likelihood.is_mixed and (self._prior_weights == 1).all()
+        is_plain = not (self.likelihood.is_mixed or self.likelihood.is_ordered)
+        is_whitened = is_plain and not start.any() and (self._prior_weights == 1).all()
         return np.eye(self.size) if is_whitened else super().first_factor(start)
 
     def log_evidence(self) -> float:
@@ -117,54 +140,69 @@ class Regression(Target):
     def typical_curvature(self, draws: Floats) -> Floats:
         """Give the energy's Hessian, averaged over draws of θ, [draw, parameter]."""
         phi = np.array([self._phi(theta) for theta in draws])  # [draw, output, direction]
-        lapses = np.array([self._lapse(theta) for theta in draws])
 
         # A part has to outweigh the Hessian that it gives back.
         work_per_row = int(self._data.work_per_row)
         rows_worth_a_hessian = self.size**2 // max(work_per_row, 1)
         fewest_rows = 256 * max(rows_worth_a_hessian // 256, 1)
-        parts = chunks(self._data.n_rows, max(work_per_row, self.likelihood.n_outputs**2), at_least=fewest_rows)
-        by_part = self.workers.map(lambda part: self._curvature_of_rows(part, phi, lapses), parts)
+        entries_per_row = max(work_per_row, self.likelihood.n_outputs**2, self.likelihood.n_gaps)
+        parts = chunks(self._data.n_rows, entries_per_row, at_least=fewest_rows)
+        by_part = self.workers.map(lambda part: self._curvature_of_rows(part, phi, draws), parts)
         hessian = sum(by_part, start=np.zeros((self.size, self.size)))
 
         for output in range(self.likelihood.n_outputs):
             block = self._block(output)
             hessian[block, block] += self._curvature_of_prior(phi[:, output])
+        if self._cutpoint_prior is not None:
+            own = slice(0, self._log_gaps.stop)
+            hessian[own, own] += self._cutpoint_prior.curvature(draws[:, self._log_gaps].mean(axis=0))
         if self.likelihood.lapse_prior:
+            lapses = special.expit(draws[:, -1])
             # On the logit scale, a Beta(a, b) prior has the curvature (a + b) · rate · (1 − rate).
             hessian[-1, -1] += sum(self.likelihood.lapse_prior) * np.mean(lapses * (1 - lapses))
         return hessian
 
-    def _curvature_of_rows(self, part: slice, phi: Floats, lapses: Floats) -> Floats:
-        """Give the Hessian of the loss in a range of the rows, averaged over draws of φ and of the lapse rate."""
+    def _curvature_of_rows(self, part: slice, phi: Floats, draws: Floats) -> Floats:
+        """Give the Hessian of the loss in a range of the rows, averaged over the draws, whose φ is given too."""
         n_draws, n_outputs, n_directions = phi.shape
-        unique_rows = self.coordinates.unique_rows
         columns = self._data.columns(part)
         etas = phi.reshape(n_draws * n_outputs, n_directions) @ columns + self.coordinates.offset[part]
-        etas = etas.reshape(n_draws, n_outputs, -1)
-        row_curvatures = self._curvature_summed_over_draws(etas, lapses, unique_rows.labels[part])
-        row_curvatures *= unique_rows.weights[part][:, None, None] / n_draws
+        by_row, of_extras = self._mean_curvature_by_row(etas.reshape(n_draws, n_outputs, -1), draws, part)
 
-        if self.size == n_directions:  # one output and no lapse rate, so one symmetric product does it all
-            columns = columns * np.sqrt(row_curvatures[:, 0, 0])
+        if self.size == n_directions:  # one output and no extras, so one symmetric product does it all
+            columns = columns * np.sqrt(by_row[:, 0, 0])
             return dense(columns @ columns.T)
 
-        # These are the derivatives of each output by its own φ, and of the lapse rate's logit by itself.
-        designs = [columns] * n_outputs
-        if self.likelihood.fits_lapse:
-            designs.append(np.ones((1, columns.shape[1])))
-        blocks = [self._block(index) for index in range(len(designs))]
         hessian = np.empty((self.size, self.size))
-        for i in range(len(designs)):
-            for j in range(i, len(designs)):
-                hessian[blocks[i], blocks[j]] = dense((designs[i] * row_curvatures[:, i, j]) @ designs[j].T)
-                hessian[blocks[j], blocks[i]] = hessian[blocks[i], blocks[j]].T
+        extras = self._extras
+        hessian[extras, extras] = of_extras
+        for i in range(n_outputs):
+            own = self._block(i)
+            hessian[own, extras] = columns @ by_row[:, i, n_outputs:]
+            hessian[extras, own] = hessian[own, extras].T
+            for j in range(i, n_outputs):
+                other = self._block(j)
+                hessian[own, other] = dense((columns * by_row[:, i, j]) @ columns.T)
+                hessian[other, own] = hessian[own, other].T
         return hessian
 
-    def _curvature_summed_over_draws(self, etas: Floats, lapses: Iterable[float], labels: Ints) -> Any:
-        """Add up `Likelihood.curvature` over draws of the linear predictors, [draw, output, row]."""
-        draws = zip(etas, lapses, strict=True)
-        return sum(self.likelihood.curvature(eta.T, labels, lapse) for eta, lapse in draws)
+    def _mean_curvature_by_row(self, etas: Floats, draws: Floats, part: slice) -> Curvature:
+        """Average the curvature of a range of rows over draws of θ, whose predictors are [draw, output, row]."""
+        likelihood, unique_rows = self.likelihood, self.coordinates.unique_rows
+        weights = unique_rows.weights[part] / len(draws)
+        lapses = [self._lapse(theta) for theta in draws]
+        if self._cutpoint_prior is not None:
+            anchor = self._cutpoint_prior.anchor
+            total = Curvature(np.zeros(1), np.zeros(1))
+            for (eta,), log_gaps, lapse in zip(etas, draws[:, self._log_gaps], lapses, strict=True):
+                own = cutpoints.information(likelihood, eta, weights, log_gaps, anchor, lapse)
+                total = Curvature(total.by_row + own.by_row, total.of_extras + own.of_extras)
+            return total
+
+        labels, n_outputs = unique_rows.labels[part], likelihood.n_outputs
+        by_row: Any = sum(likelihood.curvature(eta.T, labels, lapse) for eta, lapse in zip(etas, lapses, strict=True))
+        by_row *= weights[:, None, None]
+        return Curvature(by_row[:, :n_outputs], by_row[:, n_outputs:, n_outputs:].sum(axis=0))
 
     def _curvature_of_prior(self, phi: Floats) -> Floats:
         """Give the Hessian of one output's prior, averaged over draws of its φ, [draw, direction].
@@ -179,14 +217,13 @@ class Regression(Target):
         return dense(scaled.T @ scaled)
 
     def _block(self, output: int) -> slice:
-        """Say where in θ an output's φ is. The block after the last output's holds any lapse rate."""
+        """Say where in θ an output's φ is."""
         n_directions = self._data.n_columns
         return slice(output * n_directions, (output + 1) * n_directions)
 
     def _phi(self, theta: Floats) -> Floats:
         """Give φ as [output, direction]."""
-        weights = theta[:-1] if self.likelihood.fits_lapse else theta
-        return weights.reshape(self.likelihood.n_outputs, -1)
+        return theta[: self._extras.start].reshape(self.likelihood.n_outputs, -1)
 
     def _lapse(self, theta: Floats) -> float:
         return special.expit(theta[-1]) if self.likelihood.fits_lapse else self.likelihood.lapse
@@ -236,7 +273,7 @@ def _data_for_kernel(
     coordinates: Coordinates | ScaledCoordinates, likelihood: Likelihood, workers: Workers
 ) -> TiledRows | CompressedRows:
     labels = coordinates.unique_rows.labels
-    if likelihood.n_outputs == 1:  # the kernels take two classes as −1 and 1
+    if likelihood.n_classes == 2:  # the kernels take two classes as −1 and 1
         labels = 2 * labels - 1
     weights = coordinates.unique_rows.weights
     if coordinates.matrix is not None:

@@ -40,6 +40,7 @@ class Predictive(NamedTuple):
     coef: Floats  # [chain, draw, output, feature]
     intercept: Floats  # [chain, draw, output]
     lapse: Floats  # [chain, draw]
+    cutpoints: Floats | None = None  # of three or more ordered classes, [chain, draw, cutpoint]
     effects: Sequence[RowEffects] = ()  # on the rows that are to be predicted
     quadrature: Quadrature | None = None  # if the fit may use it
 
@@ -51,7 +52,26 @@ class Predictive(NamedTuple):
     def thinned(self, about: int) -> "Predictive":
         """Keep about this many of the draws of the population's parameters, evenly spaced."""
         step = max(self.n_draws // about, 1)
-        return Predictive(self.likelihood, self.coef[:, ::step], self.intercept[:, ::step], self.lapse[:, ::step])
+        coef, intercept, lapse = self.coef[:, ::step], self.intercept[:, ::step], self.lapse[:, ::step]
+        cutpoints = None if self.cutpoints is None else self.cutpoints[:, ::step]
+        return Predictive(self.likelihood, coef, intercept, lapse, cutpoints)
+
+    @property
+    def edges(self) -> Floats | None:
+        """The cutpoints between −∞ and +∞, as [draw, edge], or None if the classes have none."""
+        if self.cutpoints is None:
+            return None
+        return np.pad(self.cutpoints.reshape(self.n_draws, -1), [(0, 0), (1, 1)], constant_values=(-np.inf, np.inf))
+
+    def _log_probabilities_at(self, eta: Floats, temperature: float = 1.0) -> Floats:
+        edges = self.edges
+        if temperature != 1:
+            eta, edges = eta / temperature, None if edges is None else edges / temperature
+        return self.likelihood.log_probabilities(eta, self.lapse.ravel(), edges)
+
+    def _averager(self) -> Averager:
+        edges = self.edges
+        return Averager(self.likelihood, self.lapse.ravel(), None if edges is None else edges.T)
 
     def linear_predictors(self, X: Any) -> Iterator[tuple[slice, Floats]]:
         """Yield ranges of rows, each with its linear predictors as [row, draw, output].
@@ -69,7 +89,7 @@ class Predictive(NamedTuple):
             weights = np.vstack([weights, intercept])
             largest_weights = np.abs(weights).max(axis=1)
 
-        parts = chunks(X.shape[0], len(coef), at_least=32)
+        parts = chunks(X.shape[0], len(coef) * (1 + self.likelihood.n_gaps), at_least=32)
         most_rows = max((part.stop - part.start for part in parts), default=0)
         buffer = np.empty((most_rows, len(coef)))
         for part in tracked(parts, "Predicting"):
@@ -91,7 +111,7 @@ class Predictive(NamedTuple):
         """Yield ranges of rows, each with its log probabilities as [row, draw, class]. `temperature` divides η."""
         checks.number("temperature", temperature, low=1e-3, ends="[]")
         for part, eta in self.linear_predictors(X):
-            yield part, self.likelihood.log_probabilities(eta / temperature, self.lapse.ravel())
+            yield part, self._log_probabilities_at(eta, temperature)
 
     def pointwise(self, X: Any, responses: Responses) -> Iterator[Pointwise]:
         """Yield the likelihood of each row's response under each draw, for one range of rows at a time.
@@ -99,13 +119,12 @@ class Predictive(NamedTuple):
         The kernels give plain probabilities, which is quicker. Logarithms are used where those could underflow, for
         counts, and for a link that has no kernel.
         """
-        lapse = self.lapse.ravel()
         has_kernel = self.likelihood.is_compiled and responses.n_trials is None
-        averager = Averager(self.likelihood, lapse) if has_kernel else None
+        averager = self._averager() if has_kernel else None
         for part, eta in self.linear_predictors(X):
             p = None if averager is None else self._likelihoods_by_kernel(averager, eta, responses.labels[part])
             if p is None:
-                yield Pointwise(responses.log_likelihood(self.likelihood.log_probabilities(eta, lapse), part))
+                yield Pointwise(responses.log_likelihood(self._log_probabilities_at(eta), part))
             else:
                 yield Pointwise(p, is_log=False)
 
@@ -167,12 +186,7 @@ class Predictive(NamedTuple):
         return log_mean, np.empty(0)
 
     def _average_in_double_precision(self, X: Any, with_sd: bool) -> tuple[Floats, Floats]:
-        lapse = self.lapse.ravel()
-        if self.likelihood.is_compiled:
-            fill_moments = Averager(self.likelihood, lapse).moments
-        else:
-            fill_moments = self._moments_in_numpy
-
+        fill_moments = self._averager().moments if self.likelihood.is_compiled else self._moments_in_numpy
         log_mean, sd = np.zeros((2, X.shape[0], self.likelihood.n_classes))
         for part, eta in self.linear_predictors(X):
             mean = np.empty_like(log_mean[part])
@@ -181,7 +195,7 @@ class Predictive(NamedTuple):
 
             may_underflow = mean.min(axis=1) < _SMALLEST_PROBABILITY
             if may_underflow.any():
-                log_p = self.likelihood.log_probabilities(eta[may_underflow], lapse)
+                log_p = self._log_probabilities_at(eta[may_underflow])
                 log_mean[part][may_underflow] = special.logsumexp(log_p, axis=1, b=1 / self.n_draws)
 
         if self.likelihood.n_classes == 2:
@@ -190,7 +204,7 @@ class Predictive(NamedTuple):
 
     def _moments_in_numpy(self, eta: Floats, mean_out: Floats, sd_out: Floats | None) -> None:
         """Do the work of `Averager.moments`, for a link that has no kernel."""
-        p = np.exp(self.likelihood.log_probabilities(eta, self.lapse.ravel()))
+        p = np.exp(self._log_probabilities_at(eta))
         mean_out[:] = p.mean(axis=1)
         if sd_out is not None:
             sd_out[:] = p.std(axis=1)
