@@ -8,7 +8,7 @@ import sys
 import numpy as np
 from joblib import Parallel, delayed
 from pages import DOCS, table, write_sections
-from validation import classifier, cues, curves, defaults, effects, flaws, models, multilevel, studies
+from validation import classifier, cues, curves, defaults, effects, flaws, models, multilevel, ordered, studies
 
 PAGES = {
     "validation.md": classifier.TABLES + defaults.TABLES + multilevel.TABLES,
@@ -16,6 +16,7 @@ PAGES = {
     "validation-flaws.md": flaws.TABLES,
     "validation-effects.md": effects.TABLES,
     "validation-curves.md": curves.TABLES,
+    "validation-ordered.md": ordered.TABLES,
     "validation-models.md": models.TABLES,
 }
 JOBS = {function.__name__: (page, function) for page, functions in PAGES.items() for function in functions}

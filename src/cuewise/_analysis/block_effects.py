@@ -15,7 +15,7 @@ from cuewise._core.typing import Floats, Ints
 SHARES_IN_COMMON = np.array([0, 0.6, 0.9, 1])  # of the variance between blocks: the kinds of excess
 
 # A few blocks hardly show how much is shared, and only the conditions' own part makes false contrasts, so the prior
-# favours it. A slight excess does no harm and cannot be ruled out, so prior mass on it would only widen clean intervals.
+# favours it. A slight excess does no harm and cannot be ruled out, so mass on it would only widen clean intervals.
 BLOCK_PRIOR = ExcessPrior(
     odds=1.0, sizes=EVEN_PRIOR.sizes * (1 - 1 / DISPERSIONS[1:]) ** 3, kinds=np.array([0.85, 0.05, 0.05, 0.05])
 )

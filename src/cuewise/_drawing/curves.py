@@ -1,12 +1,16 @@
 """Draw psychometric curves over their data. The inputs are plain tables, so that any analysis can supply them."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.ticker import LogFormatter, StrMethodFormatter
+from numpy.typing import NDArray
 
 from cuewise._drawing.parts import legend, styles, text, title
-from cuewise._drawing.style import GREY, Axes, new_axes
+from cuewise._drawing.style import GREY, Axes, new_axes, new_grid
 from cuewise._table import ONLY
 
 SIZE = (6.2, 3.7)
@@ -54,6 +58,38 @@ def draw_curves(
     ax.set(xlabel="Stimulus", ylabel=ylabel, ylim=(floor - 0.03, 1.03))
     title(ax, proportions)
     return ax
+
+
+def draw_response_curves(
+    axes: Any, proportions: pd.DataFrame, curves: pd.DataFrame, responses: Sequence[Hashable], x_label: str
+) -> NDArray:
+    """Do the same for ordered `responses`, with a panel for each condition. Both tables then have a `response`."""
+    by_condition = proportions.groupby("condition", sort=False)
+    n_columns = min(len(by_condition), 3)
+    panel_size = (2.4, 2.1) if n_columns > 1 else (5.0, 2.9)
+    panels = new_grid(axes, len(by_condition), n_columns, sharex=False, panel=panel_size)
+    colors = colormaps["viridis"](np.linspace(0, 0.9, len(responses)))
+    lines = {}
+    for ax, (condition, points) in zip(panels, by_condition, strict=True):
+        own_curves = curves[curves["condition"].isin([condition])]
+        for response, color in zip(responses, colors, strict=True):
+            curve, shown = (rows[rows["response"].isin([response])] for rows in (own_curves, points))
+            ax.fill_between(curve["stimulus"], curve["low"], curve["high"], color=color, alpha=0.15, linewidth=0)
+            (lines[response],) = ax.plot(curve["stimulus"], curve["fitted"], color=color, linewidth=1.2)
+            ax.scatter(
+                shown["stimulus"], shown["proportion"], 3 + 12 * shown["n"] / points["n"].max(), color=color, zorder=3
+            )
+        ax.set(xlabel=x_label, ylim=(-0.03, 1.03))
+        if condition != ONLY:
+            ax.set_title(text(condition), fontsize="medium")
+    for ax in panels[::n_columns]:
+        ax.set_ylabel("Proportion of responses")
+    legend(panels[n_columns - 1], list(lines.values()), [text(response) for response in lines])
+    panels[n_columns - 1].get_legend().set_title("Response", {"size": "small"})
+    observer = proportions["observer"].iloc[0]
+    if axes is None and observer != ONLY:
+        panels[0].figure.suptitle(f"Observer {text(observer)}", fontsize="medium")
+    return panels
 
 
 def log_axis(ax: Axes, which: str) -> None:

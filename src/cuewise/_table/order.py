@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._core.errors import Option, OptionError, named
+from cuewise._core.errors import Message, Option, OptionError, named
+from cuewise._core.text import label_text
 from cuewise._table.columns import as_pandas
+from cuewise._table.spellings import lookalikes
 from cuewise._table.wording import listing
 
 Ordered = bool | Sequence[Any] | None
 MOST_RESPONSES = 100
+_FAR = 5  # usual steps of a scale. A number that lies so far beyond the others is a code
 
 
 def declared_order(ordered: Ordered, values: Any) -> list[Any] | None:
@@ -39,6 +42,64 @@ def declared_order(ordered: Ordered, values: Any) -> list[Any] | None:
             named("ordered"), f" needs 2 to {MOST_RESPONSES} different responses; got {listing(responses, 10)}."
         )
     return responses
+
+
+def is_asked_for(ordered: Ordered, values: Any) -> bool:
+    return declared_order(ordered, values) is not None or bool(ordered)
+
+
+def refuse_with_order(**options: Any) -> None:
+    """Refuse the first of these options that is not None."""
+    for name, value in options.items():
+        if value is not None:
+            raise OptionError(
+                Option(name, value), " does not apply to ordered responses, or to a window. Leave it out."
+            )
+
+
+def order_among(given: list[Any], declared: list[Any] | None, column: str) -> list[Any]:
+    """Give the responses from low to high. Each of those that were `given` in the `column` must be among them."""
+    if declared is not None:
+        if strays := [response for response in given if place_among(declared, response) < 0]:
+            raise OptionError(
+                f"{column} has {listing(strays, 8)}, but the ordered responses are {listing(declared, 12)}. ",
+                "List the codes of missed trials in ",
+                Option("missed"),
+                ".",
+            )
+        return declared
+    if slip := lookalikes(column, given):
+        raise ValueError(slip)
+    if not 2 <= len(given) <= MOST_RESPONSES:
+        raise OptionError(
+            named("ordered"), f" takes 2 to {MOST_RESPONSES} different responses, and {column} has {len(given):,}."
+        )
+    responses = sorted_responses(given)
+    _refuse_codes(responses, column)
+    return responses
+
+
+def place_among(responses: list[Any], response: Any) -> int:
+    """Find a response, whatever its letter case if that is not ambiguous. Give −1 if it is not there."""
+    if response in responses:
+        return responses.index(response)
+    text = label_text(response).strip().casefold()
+    alike = [place for place, other in enumerate(responses) if label_text(other).strip().casefold() == text]
+    return alike[0] if len(alike) == 1 else -1
+
+
+def _refuse_codes(responses: list[Any], column: str) -> None:
+    """Refuse a number such as 99 at one end of a scale, which would pass for its most extreme response."""
+    if len(responses) < 4 or not all(isinstance(response, int | float) for response in responses):
+        return
+    steps = np.diff(responses)
+    for end, others in ((0, steps[1:]), (-1, steps[:-1])):
+        if steps[end] >= _FAR * others.max():
+            raise OptionError(
+                f"{column} has {listing([responses[end]])}, far from its other responses. If that is the code of a ",
+                Message("missed trial, list it in ", Option("missed"), ". If not, list all the responses in "),
+                Message(named("ordered"), "."),
+            )
 
 
 def sorted_responses(responses: Sequence[Any]) -> list[Any]:

@@ -14,16 +14,26 @@ from cuewise._table.blocks import candidate_blocks
 from cuewise._table.columns import Columns, as_list, as_table, column, has_code, numeric
 from cuewise._table.labelling import groups, is_ordered, numbers_in_order, seeds_for
 from cuewise._table.observers import constant_columns
+from cuewise._table.order import Ordered, declared_order, order_among, place_among
 from cuewise._table.spellings import lookalikes
 from cuewise._table.suspects import refuse_pooling
 from cuewise._table.wording import listing
 
 MAX_COUNT = 10**9
+IF_ORDERED = Message(" If they lie on a scale, such as ratings, pass ", Option("ordered", True), ".")
 
 
 class Response(NamedTuple):
     successes: Floats  # each row's positive responses: 0 or 1, unless the rows are counts
     answers: list[Any]  # the user's own codes, with the positive one first
+
+
+class Ranks(NamedTuple):
+    of_row: Ints  # each row's place among the responses, or −1 if it has none
+    responses: list[Any]  # the user's own codes, from low to high
+
+    def mirrored(self) -> "Ranks":
+        return Ranks(np.where(self.of_row < 0, -1, len(self.responses) - 1 - self.of_row), self.responses[::-1])
 
 
 class TrialTable:
@@ -38,7 +48,7 @@ class TrialTable:
         self, trials: Any, *, observer: Columns | None = None, condition: Columns | None = None, kind: str = "condition"
     ) -> None:
         self.table, self.kind = as_table(trials), kind
-        self.counts = np.ones(len(self.table))
+        self.counts, self.has_counts = np.ones(len(self.table)), False
         self.observer, self.observers = groups(self.table, observer)
         self.condition, self.conditions = groups(self.table, condition)
         self.has_ordered_conditions = is_ordered(self.table, condition)
@@ -107,11 +117,17 @@ class TrialTable:
         return numbers
 
     def read_response(
-        self, name: Hashable, *, positive: Any = None, missed: Any = (), n_trials: Hashable | None = None
+        self,
+        name: Hashable,
+        *,
+        positive: Any = None,
+        missed: Any = (),
+        n_trials: Hashable | None = None,
+        hint: str = "",
     ) -> Response:
         """Read binary choices or, with `n_trials`, counts of positive ones."""
         if n_trials is None:
-            hint = Message(" If these are counts, name their totals in ", Option("n_trials"), ".")
+            hint = Message(" If these are counts, name their totals in ", Option("n_trials"), ".", hint)
             return self.read_choices(name, positive=positive, missed=missed, hint=hint)
         if positive is not None or as_list(missed):
             raise OptionError(
@@ -147,6 +163,25 @@ class TrialTable:
         positive_first = sorted(answers, key=lambda answer: answer != positive)
         return Response(successes, positive_first or [None])
 
+    def read_ordered(
+        self, name: Hashable, *, ordered: Ordered, missed: Any = (), n_trials: Hashable | None = None
+    ) -> Ranks:
+        """Read responses on a scale. With `n_trials`, each row stands for that many trials with its response."""
+        is_missed = has_code(column(self.table, name), missed)
+        codes, values = read_answers(self.table, name, self.kept & ~is_missed)
+        self.exclude(codes < 0, "blank response")
+        self.exclude(is_missed, "missed")
+        if n_trials is not None:
+            self._read_counts(n_trials, n_trials)
+
+        declared = declared_order(ordered, column(self.table, name))
+        if declared is not None:
+            declared = [response for response in declared if response not in as_list(missed)]
+        given = [values[code] for code in np.unique(codes[self.kept])]
+        responses = order_among(given, declared, f"Column {name!r}")
+        places = np.array([*(place_among(responses, value) for value in values), -1])
+        return Ranks(np.where(is_missed, -1, places[codes]), responses)
+
     def _read_counts(self, name: Hashable, n_trials: Hashable) -> Floats:
         counts, successes = numeric(self.table, n_trials), numeric(self.table, name)
         known = np.nan_to_num(successes)
@@ -158,7 +193,7 @@ class TrialTable:
                 f"Row {self.table.index[row]} has {successes[row]:g} of {counts[row]:g} trials. Columns {name!r} and "
                 f"{n_trials!r} must hold whole counts up to {MAX_COUNT:,}, the first no larger than the second."
             )
-        self.counts = counts.copy()
+        self.counts, self.has_counts = counts.copy(), True
         self.exclude(np.isnan(successes) | (counts == 0), "blank response")
         return successes
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cuewise import BayesianLogisticClassifier, CueCombiner, cues, learning, priors
+from cuewise import BayesianLogisticClassifier, CueCombiner, cues, learning, priors, psychometric
 
 
 class Step(NamedTuple):
@@ -36,6 +36,7 @@ def steps(seed: int) -> Iterator[Step]:
     yield _settings(rng)
     yield _choices(rng)
     yield _models(rng)
+    yield _ratings(rng)
 
 
 def _show(heading: str, table: pd.DataFrame) -> str:
@@ -189,3 +190,14 @@ def _models(rng: np.random.Generator) -> Step:
     table = behind_best[models].reset_index().rename_axis(columns=None)
     heading = "6. What do they do with cues in conflict? Each model's distance behind the best, in nats, by BIC."
     return Step(_show(heading, table), "models", trials, result)
+
+
+def _ratings(rng: np.random.Generator) -> Step:
+    trials = psychometric.simulate_ratings({"faint": 0.8, "strong": 1.6}, n_trials=600, random_state=rng)
+    trials = _as_observers({"rater": trials}, ["condition", "category", "response"])
+    result = psychometric.fit_ratings(
+        trials, response="response", category="category", condition="condition", observer="observer", random_state=rng
+    )
+    table = result.parameters[["condition", "signal_mean", "sd_ratio", "d_a", "area"]]
+    heading = "7. Signal detection from six ratings. The signal's mean is 0.8 or 1.6, and its SD is 1.25."
+    return Step(_show(heading, table), "ratings", trials, result)

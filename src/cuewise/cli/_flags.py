@@ -65,6 +65,10 @@ def add_choice_codes(add: Any) -> None:
     add("--missed", nargs="+", action="extend", metavar="VALUE", help="codes of missed trials")
 
 
+def add_ordered(add: Any, what: str) -> None:
+    add("--ordered", nargs="*", metavar="VALUE", help=f"{what}, from low to high; numbers need no list")
+
+
 def add_combined(add: Any) -> None:
     help_text = "each combined condition's cues; a condition named A+V needs none"
     add("--combined", nargs="*", action="extend", metavar="AV=A,V", help=help_text)

@@ -237,7 +237,9 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         if is_ordered and n_trials is not None:
             raise OptionError(
                 named("n_trials"),
-                " is for counts of two classes. For ordered classes, give each class its own row, and its count as sample_weight.",
+                " is for counts of two classes. For ordered classes, give each its own row, with its count in ",
+                named("sample_weight"),
+                ".",
             )
         if is_ordered:
             responses, self.classes_ = read_ordered_responses(y, weights, order)

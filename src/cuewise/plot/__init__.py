@@ -17,7 +17,7 @@ from cuewise.learning._blocks.template_figures import population_template, templ
 from cuewise.learning._drift.figures import learning_curves, weight_paths
 from cuewise.plot._multilevel import shrinkage
 from cuewise.plot._posterior import forest, marginals, traces
-from cuewise.plot._psychometric import psychometric_curves
+from cuewise.plot._psychometric import psychometric_curves, roc_curves
 from cuewise.plot._tasks import basis_images, exemplars, likelihood_surface
 from cuewise.psychometric._curves.figures import population_curves, thresholds
 
@@ -47,6 +47,7 @@ __all__ = [
     "reliability_by_weight",
     "reliability_regions",
     "response_distributions",
+    "roc_curves",
     "setting_errors",
     "shrinkage",
     "template",

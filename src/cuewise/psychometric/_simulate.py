@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from cuewise import _table
 from cuewise._core import checks, seeding
-from cuewise._core.errors import OptionError, named
+from cuewise._core.errors import Option, OptionError, named
 from cuewise._core.typing import Floats, Ints, RandomState
+from cuewise._table.order import refuse_with_order
 from cuewise.psychometric._engine.model import CurveModel
+from cuewise.psychometric._ordered.responding import graded, with_guesses
 
 
 def simulate_curves(
@@ -33,6 +35,8 @@ def simulate_curves(
     shift_sd: float = 0.0,
     stretch_sd: float = 0.0,
     random_state: RandomState = None,
+    boundaries: ArrayLike | None = None,
+    width: float | None = None,
 ) -> pd.DataFrame:
     """Simulate observers whose psychometric curves are known.
 
@@ -50,7 +54,8 @@ def simulate_curves(
     n_observers, n_blocks : int, default 1
         The number of observers, and of blocks into which each curve's trials are split.
     levels : array_like, optional
-        Stimulus values, shown in turn. By default eight span a typical curve from 2% to 98% of its rise.
+        Stimulus values, shown in turn. By default eight span a typical curve from 2% to 98% of its rise, or
+        eleven span all its boundaries.
     staircase : int, optional
         Start at the highest level, go down one after this many positive responses in a row, and up one after any other.
     spread : float, default 0
@@ -61,6 +66,10 @@ def simulate_curves(
         The SD between each curve's blocks of its location, in scales, and of its log scale.
     random_state : None, int, RandomState or Generator
         The seed.
+    boundaries : array_like, optional
+        For ordered responses, where each gives way to the next, measured from the location. They are numbered from 1.
+    width : float, optional
+        With ``shape="window"``, the distance between its two boundaries, whose centre is the location.
 
     Returns
     -------
@@ -70,7 +79,14 @@ def simulate_curves(
     """
     guess = checks.number("guess", guess)
     lapse = checks.number("lapse", lapse)
-    model = CurveModel.checked(shape, log, guess, lapse, overdispersion=False)
+    is_window = shape == "window"
+    cutpoints = _cutpoints(boundaries, width, is_window=is_window)
+    if cutpoints is not None:
+        refuse_with_order(guess=guess or None, overdispersion=overdispersion or None, staircase=staircase)
+        refuse_with_order(
+            lapse_bias=None if lapse_bias == 0.5 else lapse_bias, shape=shape if shape == "gumbel" else None
+        )
+    model = CurveModel.checked("normal" if is_window else shape, log, guess, lapse, overdispersion=False)
     if checks.number("lapse_bias", lapse_bias, low=0, high=1, ends="[]") != 0.5:
         if guess:
             raise OptionError(named("lapse_bias"), " is for a task without ", named("guess"), ".")
@@ -85,7 +101,7 @@ def simulate_curves(
     if not scale.all():
         raise OptionError(named("scales"), " cannot be zero.")
     typical_scale = np.copysign(np.abs(scale).mean(), scale[0])
-    x = _axis_levels(levels, model, location.mean(), typical_scale)
+    x = _axis_levels(levels, model, location.mean(), typical_scale, cutpoints)
     n_observers = checks.whole("n_observers", n_observers)
     n_trials = checks.whole("n_trials", n_trials)
     n_blocks = checks.whole("n_blocks", n_blocks, high=n_trials)
@@ -113,7 +129,15 @@ def simulate_curves(
         level_shown = np.tile(np.arange(n_trials) % x.size, (n_curves, 1))
     else:
         level_shown = _staircases(p, block, uniform, checks.whole("staircase", staircase, high=20))
-    is_positive = uniform < p[np.arange(n_curves)[:, None], block, level_shown]
+    shown = np.arange(n_curves)[:, None], block, level_shown
+    if cutpoints is None:
+        responses = (uniform < p[shown]).astype(int)
+    else:
+        own_scales = np.abs(scale[:, None] * np.exp(log_stretch[..., 0])).reshape(n_curves, 1)
+        noise = rng.logistic(size=uniform.shape) if shape == "logistic" else rng.standard_normal(uniform.shape)
+        stretch = np.exp(stretch_sd * block_stretch[:, block, 0]) if stretch_sd else 1
+        ranks = graded((z[shown] + noise) * own_scales * stretch, cutpoints, 0, 0 if is_window else lapse, rng)
+        responses = with_guesses((ranks == 1).astype(np.intp), 2, lapse, rng) if is_window else ranks + 1
 
     observers = [f"sim{number + 1}" for number in range(n_observers)]
     conditions_of_one_observer = [label for label in conditions for _ in range(n_trials)]
@@ -124,9 +148,19 @@ def simulate_curves(
             "condition": conditions_of_one_observer * n_observers,
             "block": np.tile(block + 1, n_curves),
             "stimulus": stimuli[level_shown].ravel(),
-            "response": is_positive.ravel().astype(int),
+            "response": responses.ravel(),
         }
     )
+
+
+def _cutpoints(boundaries: ArrayLike | None, width: float | None, *, is_window: bool) -> Floats | None:
+    if is_window != (width is not None) or (is_window and boundaries is not None):
+        raise OptionError(
+            Option("shape", "window"), " goes with ", named("width"), ", and with no ", named("boundaries"), "."
+        )
+    if width is not None:
+        return checks.number("width", width, low=0) * np.array([-0.5, 0.5])
+    return None if boundaries is None else np.ravel(_table.finite("boundaries", boundaries))
 
 
 def _conditions(locations: float | Mapping[Any, float], scales: float | Mapping[Any, float]) -> list[Any]:
@@ -146,8 +180,13 @@ def _by_condition(name: str, values: float | Mapping[Any, float], conditions: li
     return np.array([checks.number(name, values[label]) for label in conditions])
 
 
-def _axis_levels(levels: ArrayLike | None, model: CurveModel, location: float, scale: float) -> Floats:
+def _axis_levels(
+    levels: ArrayLike | None, model: CurveModel, location: float, scale: float, cutpoints: Floats | None
+) -> Floats:
     """Give the stimulus levels on the curve's axis, in ascending order."""
+    if levels is None and cutpoints is not None:
+        margin = abs(scale) * model.function.quantile(0.98)
+        return location + np.linspace(cutpoints.min() - margin, cutpoints.max() + margin, 11)
     if levels is None:
         z = np.linspace(model.function.quantile(0.02), model.function.quantile(0.98), 8)
         return np.sort(location + scale * z)

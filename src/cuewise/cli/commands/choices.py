@@ -1,4 +1,4 @@
-"""`cuewise choices`: cue combination from binary choices."""
+"""`cuewise choices`: cue combination from choices."""
 
 import argparse
 from typing import Any
@@ -19,6 +19,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     )
     add("--intervals", required=True, type=int, choices=[1, 2], help="intervals in a trial")
     _flags.add_choice_codes(add)
+    _flags.add_ordered(add, "for choices that are graded by confidence, the responses")
     add("--n-trials", metavar="COLUMN", help="trials that each row stands for; the response is then a count")
     add("--lapse", type=_flags.number_or_word, metavar="RATE", help="`shared` (default), `separate`, or a fixed rate")
     add("--null", choices=["auto", "refit"], help="refit always fits the null observers' choices, and is slower")
@@ -36,7 +37,7 @@ def run(options: Typed) -> Any:
 
 COMMAND = Command(
     name="choices",
-    purpose="cue combination from binary choices",
+    purpose="cue combination from choices, which may be graded",
     example="demo/simulated-choices.csv --response response --stimulus stimulus --condition condition --observer "
     "observer --intervals 1",
     add_flags=add_flags,

@@ -14,13 +14,15 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--stimulus", required=True, metavar="COLUMN", help="the stimulus")
     add("--condition", nargs="+", metavar="COLUMN", help="the conditions")
     _flags.add_choice_codes(add)
+    _flags.add_ordered(add, "for more than two responses, those")
     add("--n-trials", metavar="COLUMN", help="trials that each row stands for; the response is then a count")
     add("--level", type=float, metavar="P", help="the probability at the threshold (default 0.75)")
     _flags.add_contrast(add)
     add("--ratio", action=argparse.BooleanOptionalAction, help="give each --contrast as a ratio")
     _flags.add_confidence(add)
     add = command.add_argument_group("model").add_argument
-    add("--shape", choices=["normal", "logistic", "gumbel"], help="default normal; gumbel with --log is the Weibull")
+    help_text = "default normal; gumbel with --log is the Weibull; window rises and falls"
+    add("--shape", choices=["normal", "logistic", "gumbel", "window"], help=help_text)
     add("--log", action=argparse.BooleanOptionalAction, help="fit on the logarithm of the stimulus")
     add(
         "--guess",

@@ -1,4 +1,4 @@
-"""`cuewise settings`: cue combination from continuous settings."""
+"""`cuewise settings`: cue combination from settings or buttons."""
 
 import argparse
 from typing import Any
@@ -13,6 +13,8 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--target", nargs="+", metavar="[CUE=]COLUMN", help="the true values: a column, one for each cue, or a number")
     _flags.add_insistence(add, "target", "take every trial as sharing one target")
     add("--missed", nargs="+", action="extend", metavar="VALUE", help="codes of missed trials")
+    _flags.add_ordered(add, "for a row of buttons, the responses")
+    _flags.add_insistence(add, "ordered", "take the settings as numbers, however few their values")
     add("--period", type=float, metavar="X", help="the period of responses on a circle, such as 360")
     add(
         "--cutoff",
@@ -42,6 +44,8 @@ def run(options: Typed) -> Any:
             options["target"] = {cue: _axes_of_target(words) for cue, words in given.items()}
         targets = [axis for words in targets for axis in _axes(words) if isinstance(axis, str)]
     labels = ["condition", "reported", "bias_by", "block"]
+    if isinstance(options.get("ordered"), list):  # buttons may have names
+        responses = []
     trials = _reading.trials(options, numeric=[*responses, *targets], labels=labels)
     _reading.name_conditions(options, trials, "target")
     return cuewise.cues.analyze_settings(trials, **options)
@@ -66,7 +70,7 @@ def _axes_of_target(words: str) -> Any:
 
 COMMAND = Command(
     name="settings",
-    purpose="cue combination from continuous settings",
+    purpose="cue combination from settings, or a row of buttons",
     example="demo/simulated-settings.csv --response response --target target --condition condition --observer observer",
     add_flags=add_flags,
     run=run,

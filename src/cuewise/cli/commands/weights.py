@@ -1,4 +1,4 @@
-"""`cuewise weights`: the features that drive binary choices, block by block."""
+"""`cuewise weights`: the features that drive choices or ratings, block by block."""
 
 import argparse
 import math
@@ -14,6 +14,7 @@ _MODEL_FLAGS = ("fit_intercept", "link", "guess", "sampler", "n_draws", "thin", 
 def add_flags(command: argparse.ArgumentParser) -> None:
     add = _flags.add_feature_analysis(command)
     add("--block", nargs="+", metavar="COLUMN", help="the blocks")
+    _flags.add_ordered(add, "for ratings, the responses")
     add("--bias-by", nargs="+", metavar="COLUMN", help="sessions within a block (default: found by name)")
     _flags.add_insistence(add, "bias-by", "keep one bias in a block, even if it moves between sessions")
     add("--history", nargs="+", metavar="COLUMN=N", help="add features for a column's N past trials")
@@ -75,7 +76,7 @@ def _prior(family: str, scale: float | None, shape: list[int], n_nonzero: float 
 
 COMMAND = Command(
     name="weights",
-    purpose="the features that drive binary choices, block by block",
+    purpose="the features that drive choices or ratings, block by block",
     example="demo/simulated-learning.csv --features x1..x20 --response response --block block --category category",
     add_flags=add_flags,
     run=run,

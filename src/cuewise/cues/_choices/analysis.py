@@ -1,31 +1,58 @@
-"""Cue combination from binary choices."""
+"""Cue combination from choices."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
 from cuewise import _table
+from cuewise._analysis.fitting import Unit
 from cuewise._analysis.provenance import recorded
+from cuewise._analysis.tables import Row
 from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
 from cuewise._core.progress import Verbose
 from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns
+from cuewise._table.order import Ordered, is_asked_for, refuse_with_order
+from cuewise._table.trial_table import IF_ORDERED, Ranks
+from cuewise.cues._choices.graded import Comparison, choice_of
 from cuewise.cues._choices.observer import ChoicesAnalysis
 from cuewise.cues._choices.overdispersion import allow_for_overdispersion
 from cuewise.cues._choices.scores import drop_stimulus_sign
-from cuewise.cues._choices.shifts import MOST_PSES
 from cuewise.cues._experiment.design import Combined
-from cuewise.cues._experiment.moving_bias import allow_for_shifts_in_choices
+from cuewise.cues._experiment.moving_bias import allow_for_shifts_in_choices, allow_for_shifts_in_ranks
+from cuewise.cues._experiment.shifts import MOST_PSES
 from cuewise.cues._experiment.trials import CueColumns, CueTrials
+from cuewise.cues._ordered.observer import OrderedAnalysis
+from cuewise.cues._ordered.study import fit_everyone, prepare, rising
 from cuewise.cues._result.assembly import Study, analyse
 from cuewise.cues._result.result import CueResult
 from cuewise.cues._verdicts.inference import Protocol
 from cuewise.psychometric._engine.counts import Counts
 from cuewise.psychometric._engine.data import FALLING
 from cuewise.psychometric._engine.scores import refuse_scores
+
+
+class _Options(NamedTuple):
+    """The checked options that say how the responses are fitted."""
+
+    protocol: Protocol
+    intervals: int
+    lapse: str | float
+    null: str
+    guess: float | None
+    bias_by: Columns | None
+    overdispersion: bool
+    seeds: list[np.random.SeedSequence]
+    verbose: Verbose
+
+
+class _Prepared(NamedTuple):
+    study: Study
+    observers: list[Unit]
+    options: Row  # for the result
 
 
 @recorded
@@ -55,8 +82,9 @@ def analyze_choices(
     guess: float | None = None,
     overdispersion: bool | str = "auto",
     units: str | None = None,
+    ordered: Ordered = None,
 ) -> CueResult:
-    """Test whether, and how well, observers combined cues, from their binary choices.
+    """Test whether, and how well, observers combined cues, from their choices, which may be graded by confidence.
 
     Each condition gets the curve ``P = lapse * b + (1 - lapse) * Phi((stimulus - pse) / s)``, or its mirror image
     if all the choices fall as the stimulus rises. The lapses' bias ``b`` is a half unless the data call for another.
@@ -100,12 +128,17 @@ def analyze_choices(
         and between them. False insists that they are binomial.
     units : str, optional
         The units of the stimulus, for sentences and figures.
+    ordered : bool or list, optional
+        For graded choices, the responses from "sure it is the first" to "sure it is the second", or True to sort them.
+        An ordered Categorical needs neither. Each condition gets its own cutpoints. If the grades prove noisier than
+        the choice at their middle boundary, everything rests on that choice. With `n_trials`, a row stands for that
+        many trials with its response.
 
     Returns
     -------
     CueResult
         Its ``conditions`` also hold ``pse`` and ``lapse`` with intervals, ``lapse_bias``, ``deviance`` and
-        ``fit_p_value``.
+        ``fit_p_value``. An even number of grades adds ``sigma_ratings`` and ``sigma_choice``.
     """
     rules = Protocol.checked(protocol, n_simulations, confidence, nonnegative)
     intervals = checks.whole("intervals", intervals, high=2)
@@ -115,9 +148,7 @@ def analyze_choices(
         checks.one_of(checks.unless("lapse", "a number"), lapse, ("shared", "separate"))
     else:
         lapse = checks.number("lapse", lapse, low=0, high=0.5, ends="[]")
-    is_guess_omitted = guess is None
-    guess = 0 if guess is None else guess
-    if checks.number("guess", guess) not in (0, 0.5):
+    if guess is not None and checks.number("guess", guess) not in (0, 0.5):
         raise OptionError(
             named("guess"),
             " must be 0 for signed choices, or 0.5 for two scored alternatives. ",
@@ -131,27 +162,52 @@ def analyze_choices(
     if not isinstance(stimulus, Mapping):
         # Unlike a target, a stimulus cannot be a number, so this refuses anything that is not a column.
         _table.column(rows.table, cast(Hashable, stimulus))
-    successes = rows.read_response(response, positive=positive, missed=missed, n_trials=n_trials).successes
+    is_ordered = is_asked_for(ordered, _table.column(rows.table, response))
+    if is_ordered:
+        refuse_with_order(positive=positive, guess=guess or None, protocol=protocol if rules.published else None)
+        ranks = rows.read_ordered(response, ordered=ordered, missed=missed, n_trials=n_trials)
+    else:
+        read = rows.read_response(response, positive=positive, missed=missed, n_trials=n_trials, hint=IF_ORDERED)
     rows.read_values("stimulus", stimulus, reported=reported)
     rows.size_conflicts(max_conflict)
-    if guess:
-        drop_stimulus_sign(rows, successes)
-    elif is_guess_omitted:
-        refuse_scores([response, positive], rows, rows.place[:, 0], successes)
+
+    seeds = rows.seeds(random_state)
+    fitting = _Options(rules, intervals, lapse, null, guess, bias_by, bool(overdispersion), seeds, verbose)
+    if is_ordered:
+        study, observers, options = _of_grades(rows, ranks, fitting)
+    else:
+        if guess:
+            drop_stimulus_sign(rows, read.successes)
+        elif guess is None:
+            refuse_scores([response, positive], rows, rows.place[:, 0], read.successes)
+        study, observers, options = _of_two_responses(rows, read.successes, fitting)
+    options |= {"analysis": "choices", "intervals": intervals, "lapse": lapse, "null": null, "guess": guess or 0}
+    options |= {"reported": reported, "units": checks.units(units)}
+    return analyse(
+        study,
+        observers,
+        options | rows.conflict_options() | rows.names(),
+        verbose=verbose,
+        known_rows={"exclusions": rows.exclusions(rows.set_aside)},
+        observer_columns=rows.observer_columns(),
+    )
+
+
+def _of_two_responses(rows: CueTrials, successes: Floats, options: _Options) -> _Prepared:
+    rules, guess, bias_by = options.protocol, options.guess or 0, options.bias_by
     falls = not guess and _choices_fall(rows, successes)
     if falls:
         successes = rows.counts - successes
-    stated_bias_by = bias_by
     if bias_by is None and not (guess or rules.published):
         bias_by = allow_for_shifts_in_choices(rows, successes)
 
-    fits_bias = is_guess_omitted and isinstance(lapse, str)
+    fits_bias = options.guess is None and isinstance(options.lapse, str)
     analysis = ChoicesAnalysis(
         rows,
         successes,
-        intervals,
-        lapse,
-        null,
+        options.intervals,
+        options.lapse,
+        options.null,
         rules,
         guess,
         lapse_bias=None if fits_bias else 0.5,
@@ -160,30 +216,45 @@ def analyze_choices(
         dispersion=np.ones(successes.size),
         pse_margin=np.zeros(successes.size),
     )
-    observers = rows.observer_units(successes, rows.seeds(random_state))
+    observers = rows.observer_units(successes, options.seeds)
     noise = None
-    if overdispersion and observers and not rules.published:
-        analysis, noise = allow_for_overdispersion(analysis, [unit.data for unit in observers], stated_bias_by)
-    options = {
-        "analysis": "choices",
-        "intervals": intervals,
-        "lapse": lapse,
-        "null": null,
-        "guess": guess,
+    if options.overdispersion and observers and not rules.published:
+        analysis, noise = allow_for_overdispersion(analysis, [unit.data for unit in observers], options.bias_by)
+    stated = {
         "bias_by": None if bias_by is False else bias_by,
-        "reported": reported,
-        "units": checks.units(units),
         "lapse_bias": fits_bias,
         "overdispersion": False if noise is None else "auto",
     }
-    return analyse(
-        Study(rows.design, rules, analysis.measure, noise),
-        observers,
-        options | rows.conflict_options() | rows.names(),
-        verbose=verbose,
-        known_rows={"exclusions": rows.exclusions(rows.set_aside)},
-        observer_columns=rows.observer_columns(),
+    return _Prepared(Study(rows.design, rules, analysis.measure, noise), observers, stated)
+
+
+def _of_grades(rows: CueTrials, ranks: Ranks, options: _Options) -> _Prepared:
+    n_grades = len(ranks.responses)
+    choices = rows.counts * (choice_of(ranks).of_row > 0)
+    if n_grades == 2:
+        return _of_two_responses(rows, choices, options)
+
+    stated: Row = {"ordered": ranks.responses}
+    ranks, bias_by, given_biases = rising(rows, ranks), options.bias_by, rows.bias_group
+    if bias_by is None:
+        bias_by = allow_for_shifts_in_ranks(rows, ranks.of_row, None)
+    analysis = OrderedAnalysis(
+        rows, ranks, options.protocol, options.lapse, options.intervals, options.null, has_pse=True
     )
+    observers = rows.observer_units(ranks.of_row, options.seeds)
+    fits = fit_everyone(analysis, observers, options.verbose)
+    comparison = Comparison.of(analysis, observers, fits, options.verbose) if n_grades % 2 == 0 else None
+
+    if comparison is not None and comparison.confidence_adds_noise:
+        rows.bias_group = given_biases  # so that the choices are analysed just as they would be alone
+        study, observers, of_fit = _of_two_responses(rows, choices, options)
+    else:
+        study, observers = prepare(analysis, observers, fits, None, blocks_vary=options.overdispersion)
+        of_fit = {"bias_by": None if bias_by is False else bias_by, "overdispersion": options.overdispersion and "auto"}
+    if comparison is not None:
+        study, observers = comparison.added_to(study, observers)
+        stated |= {"confidence_p_value": comparison.p_value, "rests_on_choice": comparison.confidence_adds_noise}
+    return _Prepared(study, observers, stated | of_fit)
 
 
 def _choices_fall(rows: CueTrials, successes: Floats) -> bool:

@@ -16,10 +16,11 @@ from cuewise._core import seeding
 from cuewise._core.errors import UnusableError
 from cuewise._core.typing import Floats, Ints
 from cuewise.cues._choices.curves import Curves, measure_choices
+from cuewise.cues._choices.regression import probit_regression
 from cuewise.cues._choices.scores import Scores, summation_test
-from cuewise.cues._choices.shifts import probit_regression, pse_shifts
 from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights
 from cuewise.cues._experiment.growth import AtSize, growth
+from cuewise.cues._experiment.shifts import pse_shifts
 from cuewise.cues._experiment.trials import CueTrials, indicators
 from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer

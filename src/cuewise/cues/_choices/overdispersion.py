@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuewise._analysis.block_effects import NOISE_PRIOR, BLOCK_PRIOR, BetweenBlocks, BlockEffects, merged_nearby
+from cuewise._analysis.block_effects import BLOCK_PRIOR, NOISE_PRIOR, BetweenBlocks, BlockEffects, merged_nearby
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import Columns
 from cuewise.cues._choices.curves import Curves

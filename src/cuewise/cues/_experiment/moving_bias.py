@@ -33,6 +33,12 @@ def allow_for_shifts_in_choices(rows: CueTrials, successes: Floats) -> Columns |
     return _allow_for_shifts(rows, totals, totals, None, FEWEST_CHOICES)  # a choice of 0 or 1 is its own square
 
 
+def allow_for_shifts_in_ranks(rows: CueTrials, ranks: Ints, block: Columns | None) -> Columns | None:
+    """Do the same for ordered responses, from each row's place on their scale."""
+    counts, rank = rows.counts[None, rows.kept], ranks[rows.kept]
+    return _allow_for_shifts(rows, counts * rank, counts * rank**2, block, FEWEST_CHOICES)
+
+
 def _allow_for_shifts(
     rows: CueTrials, sums: Floats, squares: Floats, block: Columns | None, fewest_trials: int
 ) -> Columns | None:

@@ -13,6 +13,7 @@ from scipy.special import fdtrc, stdtrit
 
 from cuewise._core.typing import Bools, Floats
 
+LARGE_SAMPLE_DF = 1e8  # so many that t is Gaussian
 _FEWEST_DF = 3
 
 

@@ -12,6 +12,7 @@ from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Floats
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._result.result import CueResult
+from cuewise.cues._result.tables import fits_cutpoints
 
 _MOST_LEVELS = 25  # distinct stimuli, past which a pilot's are not reused
 
@@ -33,6 +34,11 @@ class Plan(NamedTuple):
 
 def plan_from_pilot(pilot: CueResult, combined: Combined | None) -> Plan:
     """Read a design from a pilot: each cue's geometric mean SD, their spread between observers, and the task."""
+    if fits_cutpoints(pilot.options):
+        raise ValueError(
+            "The pilot has ordered responses, and power simulates only continuous settings and binary choices. Pass "
+            "its SDs as a mapping: the power of ordered responses lies between those two."
+        )
     if combined is None:
         combined = pilot.combined
     cues = dict.fromkeys(cue for members in combined.values() for cue in members)

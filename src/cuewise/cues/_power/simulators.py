@@ -14,6 +14,7 @@ from cuewise.cues._choices.scores import summed_probability
 from cuewise.cues._experiment.design import Combined, Design
 from cuewise.cues._power.population import Mixture, Population, cue_shapes, draw_estimates
 from cuewise.cues._power.schedule import ConditionTrials, Schedule, number_list
+from cuewise.psychometric._ordered.responding import graded, with_guesses
 
 NOISES = ("gaussian", "t5", "outliers")
 _OUTLIER_RATE = 0.03
@@ -62,6 +63,7 @@ def simulate_settings(
     shift_sd: float = 0.0,
     stretch_sd: float = 0.0,
     lapse: float = 0.0,
+    buttons: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """Simulate observers who make continuous settings.
 
@@ -117,6 +119,8 @@ def simulate_settings(
         condition's log SD.
     lapse : float, default 0
         The share of settings that are guesses, which fall anywhere within 20 of the largest SD beyond the targets.
+    buttons : array_like, optional
+        The values of a row of buttons. The observer presses the one nearest to their estimate, or any on a guess.
 
     Returns
     -------
@@ -158,11 +162,18 @@ def simulate_settings(
             errors *= (stretches * (1 + noise_growth * np.abs(trials.levels)))[:, None]
             estimates = draw_estimates(axes, trials.cue_values, errors, rng)
             settings = mean_target + own_slope * (estimates - mean_target) + constant_errors[:, None]
-            if lapse:
+            if buttons is not None:
+                settings = _pressed(np.unique(number_list("buttons", buttons)), settings, lapse, rng)
+            elif lapse:
                 guesses = rng.uniform(targets.min() - reach, targets.max() + reach, settings.shape)
                 settings = np.where(rng.random((len(settings), 1)) < lapse, guesses, settings)
             responses.append(settings)
     return schedule.table(responses)
+
+
+def _pressed(buttons: Floats, estimates: Floats, lapse: float, rng: np.random.Generator) -> Floats:
+    nearest = np.searchsorted((buttons[1:] + buttons[:-1]) / 2, estimates)
+    return buttons[with_guesses(nearest, buttons.size, lapse, rng)]
 
 
 def _check_sessions(shift_sd: float, stretch_sd: float) -> None:
@@ -202,6 +213,8 @@ def simulate_choices(
     stretch_sd: float = 0.0,
     lapse_bias: float = 0.5,
     overdispersion: float = 0.0,
+    boundaries: ArrayLike | None = None,
+    confidence_sd: float = 0.0,
 ) -> pd.DataFrame:
     """Simulate observers who say whether a stimulus is above zero.
 
@@ -222,6 +235,10 @@ def simulate_choices(
         also be "summation": correct if any cue alone detects the stimulus, and otherwise a guess.
     lapse_bias, overdispersion
         As in `psychometric.simulate_curves`, with sessions for its blocks.
+    boundaries : array_like, optional
+        For graded choices, the estimates at which the response steps up. The responses are then numbered from 1.
+    confidence_sd : float, default 0
+        The SD between trials of the boundaries but the middle one, in the stimulus's units. It never changes a choice.
 
     Returns
     -------
@@ -247,6 +264,8 @@ def simulate_choices(
     _check_sessions(shift_sd, stretch_sd)
     checks.number("lapse_bias", lapse_bias, low=0, high=1, ends="[]")
     checks.number("overdispersion", overdispersion, low=0, high=1, ends="[)")
+    if boundaries is not None and (guess or overdispersion or lapse_bias != 0.5):
+        raise OptionError(named("boundaries"), " goes with no guess rate, overdispersion or bias of lapses.")
 
     design = population.design
     rng = seeding.generator(random_state)
@@ -254,6 +273,15 @@ def simulate_choices(
     for _ in range(n_observers):
         mixtures = population.draw(rng)
         shifts = schedule.draw_shifts(shift_sd, rng)
+        if boundaries is not None:
+            for mixture, trials in zip(mixtures, schedule.conditions, strict=True):
+                constant_errors, stretches = trials.shifts_and_stretches(shifts, stretch_sd, rng)
+                noise = np.sqrt(intervals) * stretches * rng.standard_normal(stretches.size)
+                estimates = draw_estimates([mixture], trials.cue_values, noise[:, None], rng)[:, 0] + constant_errors
+                responses.append(
+                    1 + graded(estimates, number_list("boundaries", boundaries), confidence_sd, lapse, rng)
+                )
+            continue
         probabilities = []
         for mixture, trials in zip(mixtures, schedule.conditions, strict=True):
             constant_errors, stretches = trials.shifts_and_stretches(shifts, stretch_sd, rng)

@@ -15,8 +15,8 @@ from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Floats, Ints
 from cuewise._table.trimming import Trimming
 from cuewise.cues._choices.curves import Curves, measure_choices
-from cuewise.cues._choices.shifts import pse_shifts
 from cuewise.cues._experiment.design import Measurement
+from cuewise.cues._experiment.shifts import pse_shifts
 from cuewise.cues._power.population import Mixture, Population, cue_shapes, draw_estimates, split_conflicts
 from cuewise.cues._power.simulators import draw_noise
 from cuewise.cues._settings.bias import Layout

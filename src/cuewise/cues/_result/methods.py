@@ -8,7 +8,7 @@ from cuewise._analysis.text import Methods
 from cuewise._table import as_list
 from cuewise.cues._experiment.trials import UNSHARED, WILD
 from cuewise.cues._result.notes import CORRECTED_FOR_STEPS
-from cuewise.cues._result.tables import CueTables
+from cuewise.cues._result.tables import CueTables, fits_cutpoints
 
 _BIAS = {
     "auto": "each target's mean where targets repeated, and otherwise about a {curve}",
@@ -26,12 +26,20 @@ _NULL_CHOICES = {
 
 def describe(result: CueTables) -> Methods:
     text, options = Methods(), result.options
-    if options["analysis"] == "settings":
+    if fits_cutpoints(options):
+        _describe_ordered(text, result)
+    elif options["analysis"] == "settings":
         _describe_settings(text, result)
     elif options["analysis"] == "choices":
         _describe_choices(text, result)
     else:
         text.add(f"Reliabilities were taken to be one over the variance of Gaussian settings, {_trimming(options)}.")
+
+    if "rests_on_choice" in options:
+        text.add(
+            "Sigmas from all the grades were compared with those from the choice alone by a one-sided Hausman test, "
+            f"and {'the choices' if options['rests_on_choice'] else 'the grades'} were used accordingly."
+        )
 
     has_weights = result.weights["observed"].notna().any()
     if largest := max(options["conflict_limits"].values(), default=0):
@@ -110,9 +118,28 @@ def _describe_settings(text: Methods, result: CueTables) -> None:
         text.add("SDs were divided by the slope of setting on target, whose error was carried along.")
 
 
+def _rate(lapse: Any) -> str:
+    return f"{_LAPSES[lapse]} under a Beta(1.5, 10) prior" if lapse in _LAPSES else f"fixed at {lapse:g}"
+
+
+def _describe_ordered(text: Methods, result: CueTables) -> None:
+    options = result.options
+    text.add(
+        f"The {len(options['ordered'])} responses were taken as ordered. A cumulative probit model with its own "
+        "cutpoints was fitted in each condition by maximum likelihood with a Jeffreys penalty (Firth, 1993), with the "
+        f"lapse rate {_rate(options['lapse'])}.",
+        citing=[references.FIRTH_1993],
+    )
+    per_interval = ", divided by √2 for two intervals" if options.get("intervals") == 2 else ""
+    text.add(
+        f"Sigma was the noise over the slope on the stimulus{per_interval}, and reliability was one over its square."
+    )
+    if result.blocks["practice"].any():
+        text.add("Practice blocks were left out.")
+
+
 def _describe_choices(text: Methods, result: CueTables) -> None:
-    options, lapse = result.options, result.options["lapse"]
-    rate = f"{_LAPSES[lapse]} under a Beta(1.5, 10) prior" if lapse in _LAPSES else f"fixed at {lapse:g}"
+    options, rate = result.options, _rate(result.options["lapse"])
     text.add(
         "A cumulative Gaussian was fitted to the choices in each condition by maximum likelihood with a Jeffreys "
         f"penalty (Firth, 1993), with the lapse rate {rate}.",
@@ -161,7 +188,7 @@ def _describe_tests(text: Methods, options: dict[str, Any]) -> None:
 
 
 def _null_observers(options: dict[str, Any]) -> str:
-    if options["analysis"] == "choices":
+    if options["analysis"] == "choices" or fits_cutpoints(options):
         return _NULL_CHOICES[options["null"]]
     if options["dimensions"] > 1:
         return "with Gaussian errors of each condition's own covariance, treated as the data were"

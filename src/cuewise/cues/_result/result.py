@@ -63,7 +63,7 @@ class CueResult(tables.CueTables, MeasuredResult, home="cuewise.cues"):
     blocks : DataFrame
         For settings, the summed squared error in each block.
     proportions, curves : DataFrame
-        For choices, the data and the fitted psychometric functions with their bands.
+        For choices and buttons, the data and the fitted psychometric functions with their bands.
     combined : dict
         Each combined condition's single-cue conditions.
     options : dict

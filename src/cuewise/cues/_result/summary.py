@@ -32,6 +32,7 @@ def findings(result: CueTables) -> Findings:
         answer = [f"The SDs of {sizes}"]
         by_observer = _sigmas(result)
         details = []
+    details = _graded(result) + details
     verdicts = dict(zip(result.observers["observer"], result.observers["verdict"], strict=True))
     return Findings(answer, details, by_observer, _cautions(result), _exclusions(result), verdicts)
 
@@ -58,6 +59,26 @@ def _details(result: CueTables, sizes: str) -> list[str]:
         *group_summary.targets(result),
         key,
     ]
+
+
+def _graded(result: CueTables) -> list[str]:
+    """Say how ordered responses were used."""
+    options = result.options
+    if "ordered" not in options:
+        return []
+    responses = [label_text(response) for response in options["ordered"]]
+    scale = f"The responses, from {responses[0]} to {responses[-1]}, were taken as ordered."
+    if "rests_on_choice" not in options:
+        return [scale]
+    below, above = responses[len(responses) // 2 - 1 :][:2]
+    ratio = np.exp(np.log(result.conditions["sigma_ratings"] / result.conditions["sigma_choice"]).mean())
+    compared = (
+        f"SDs from all the grades were {ratio:.2f} times those from the choice between {below} or lower and {above} or "
+        f"higher, {p_text(options['confidence_p_value'])}."
+    )
+    if options["rests_on_choice"]:
+        return [f"{compared} Confidence adds noise, so the results rest on that choice alone."]
+    return [f"{scale} {compared} The results rest on all the grades."]
 
 
 def _summation(result: CueTables) -> list[str]:
@@ -181,7 +202,7 @@ def _cautions(result: CueTables) -> list[str]:
             f"{_names(borderline)} had a test within simulation error of its threshold, so another seed could change "
             "the verdict. More simulations would narrow that error."
         )
-    if result.options["analysis"] == "choices":
+    if "fit_p_value" in result.conditions:
         advice = "If there are many more, look for drift between sessions or for lapses."
         lines += poor_fits(result.conditions["fit_p_value"], advice)
     return lines

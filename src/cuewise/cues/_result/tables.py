@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -75,13 +76,15 @@ CONDITIONS = Table(
         Column("n_trimmed", "count", "For settings, those trimmed as outliers.", optional=True),
         Column("slope", "number", "For settings, the slope on the target that the SD was divided by.", optional=True),
         *estimate("pse", "For choices, the point of subjective equality.", optional=True),
-        *estimate("lapse", "For choices, the lapse rate.", optional=True),
+        *estimate("lapse", "For choices and buttons, the lapse rate.", optional=True),
         DEVIANCE.if_given(),
         FIT_P_VALUE.if_given(),
         _LOG_SIGMA.if_given(),
         Column("growth", "number", "The slope of the log SD on the size of the conflict.", optional=True),
         Column("growth_p_value", "p_value", "Its one-sided test.", optional=True),
         Column("lapse_bias", "number", "For choices, the share of lapses with the positive response.", optional=True),
+        Column("sigma_ratings", "number", "For graded choices, the SD from all the grades.", optional=True),
+        Column("sigma_choice", "number", "The same from the choice alone.", optional=True),
     ],
 )
 TESTS = Table(
@@ -329,3 +332,8 @@ class CueTables(Contents):
 def in_condition(table: pd.DataFrame, condition: Hashable) -> pd.DataFrame:
     """`isin` takes a tuple as one label, where `==` would take it as several."""
     return table[table["condition"].isin([condition])]
+
+
+def fits_cutpoints(options: dict[str, Any]) -> bool:
+    """Say whether a result's estimates come from the model of ordered responses."""
+    return "ordered" in options and not options.get("rests_on_choice")

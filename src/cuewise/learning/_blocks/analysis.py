@@ -21,6 +21,7 @@ from cuewise._core.storage import version
 from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Floats, Ints, RandomState
 from cuewise._table import Columns, as_list
+from cuewise._table.order import Ordered
 from cuewise.learning._blocks import notes, tables
 from cuewise.learning._blocks.data import Block, split_into_blocks
 from cuewise.learning._blocks.fit import FitOptions, fit_alone, fit_block
@@ -72,6 +73,7 @@ def analyze_blocks(
     history: History = None,
     session: Columns | None = None,
     where: Mapping[Hashable, Any] | None = None,
+    ordered: Ordered = None,
 ) -> BlockResult:
     """Find the weight that each observer gave each feature in each block, and how far that is from ideal.
 
@@ -82,7 +84,7 @@ def analyze_blocks(
     features : list of str, or mapping
         The template's columns. For two intervals on one row, map each name to its (first, second) columns.
     response : str
-        The column of binary responses. With `interval`, it says whether the row's interval was chosen.
+        The column of binary responses, or of ratings. With `interval`, it says whether the row's interval was chosen.
     block, observer : str or list of str, optional
         The columns that divide the trials. Each observer's block is fitted by itself.
     ideal : array_like or mapping, optional
@@ -132,6 +134,10 @@ def analyze_blocks(
     where : mapping, optional
         The value, or list of values, that a trial must have in each of some columns. Unlike rows that are dropped
         beforehand, the others still count as `history`.
+    ordered : bool or list, optional
+        For ratings, the responses from low to high, or True to sort them. An ordered Categorical needs neither. Each
+        block then has cutpoints in the intercept's place. A past rating runs from −1 to 1, and accuracy is that of the
+        scale's two halves. `positive` is the `category` that high ratings stand for.
 
     Returns
     -------
@@ -157,6 +163,7 @@ def analyze_blocks(
         missed=missed,
         blank_features=blank_features,
         where=where,
+        ordered=ordered,
     )
     checks.confidence(confidence)
     n_references = checks.whole("n_references", n_references, low=0, high=10**4)
@@ -164,6 +171,14 @@ def analyze_blocks(
     feature_names = [str(name) for name in as_list(features)]
     covariate_names = [str(name) for name in as_list(covariates)]
     model = _checked_model(model, feature_names)
+    if rows.scale is not None:
+        if pool:
+            raise OptionError(
+                named("pool"),
+                " would give all observers the same cutpoints, which ratings do not have. Leave it out, "
+                "and take the population's weights from the result's effects.",
+            )
+        model.set_params(ordered=rows.scale)
     if checked_lapse(lapse, ["auto", "fit"]) != "auto":
         model.set_params(lapse=lapse)
     n_template = len(feature_names)
@@ -307,6 +322,10 @@ def _checked_model(model: BayesianLogisticClassifier | None, features: list[str]
     copy = BayesianLogisticClassifier() if model is None else clone(model).set_params(random_state=None)
     if copy.varying or copy.formula is not None:
         raise OptionError(named("model"), " takes no varying effects or formula here. Use ", Option("pool", True), ".")
+    if copy.ordered not in (None, False):
+        raise OptionError(
+            "Give ", named("ordered"), " to the analysis, which reads the responses, and not to its model."
+        )
     if (prior := checked_prior(named("prior"), copy.prior)) is not None:
         copy.prior = prior._for_template(features)
     return copy

@@ -16,12 +16,23 @@ class Block(NamedTuple):
     block: Any
     features: Floats  # [trial, feature]
     covariates: Floats  # [trial, covariate]
-    response: Bools
+    response: Any  # whether it is the positive one or, of ordered responses, its rank
     category: Bools | None  # the correct responses
     two_intervals: bool
     rows: Ints  # of the user's table
     session_terms: tuple[str, ...] = ()  # the names of any covariates that follow the user's
     likely_lapse: float = 0.0  # a rough rate, if the observer seems to guess
+    n_responses: int = 2
+
+    @property
+    def choices(self) -> Bools:
+        """Whether each response lies in the upper half of the scale."""
+        return self.response >= self.n_responses / 2
+
+    @property
+    def credit(self) -> Floats:
+        """How far each response of the scale counts as choosing the positive category. A middle one counts a half."""
+        return np.heaviside(np.arange(self.n_responses) - (self.n_responses - 1) / 2, 0.5)
 
     @property
     def labels(self) -> Row:
@@ -36,7 +47,8 @@ class Block(NamedTuple):
         """Give the columns that need no fit."""
         row: Row = {"n": len(self.response)}
         if self.category is not None and len(self.response):
-            row["percent_correct"] = 100 * np.mean(self.response == self.category)
+            credit = self.credit[self.response.astype(int)]
+            row["percent_correct"] = 100 * np.mean(np.where(self.category, credit, 1 - credit))
         return row
 
 
@@ -51,6 +63,10 @@ def split_into_blocks(trials: FeatureTrials) -> list[Block]:
     selected = set(
         zip(trials.observer[trials.is_selected].tolist(), trials.condition[trials.is_selected].tolist(), strict=True)
     )
+    n_responses = 2 if trials.scale is None else len(trials.scale)
+    responses = (
+        trials.response == 1 if trials.scale is None else np.round(trials.response * (n_responses - 1)).astype(int)
+    )
     blocks = []
     for number, (observer, cells) in enumerate(zip(trials.observers, trials.cells(sort_by), strict=True)):
         for place in sorted(cells, key=labels.__getitem__) if are_numbers else cells:
@@ -58,8 +74,9 @@ def split_into_blocks(trials: FeatureTrials) -> list[Block]:
                 continue
             rows = cells[place]
             category = None if trials.category is None else trials.category[rows] == 1
-            features, covariates, response = trials.features[rows], trials.covariates[rows], trials.response[rows] == 1
-            blocks.append(
-                Block(observer, labels[place], features, covariates, response, category, trials.two_intervals, rows)
+            features, covariates = trials.features[rows], trials.covariates[rows]
+            block = Block(
+                observer, labels[place], features, covariates, responses[rows], category, trials.two_intervals, rows
             )
+            blocks.append(block._replace(n_responses=n_responses))
     return blocks

@@ -9,7 +9,7 @@ _OF_TEMPLATE = {"efficiency": "efficiency", "dot_product": "dot product"}
 
 def measures(result: BlockTables) -> list[Measure]:
     terms = [*result.features, *result.options["covariates"]]
-    if result.model.fit_intercept:
+    if result.model.fit_intercept and not result.model.ordered:
         terms.append("intercept")
     found = [weight_measure(term) for term in terms]
     if not result.options["pool"]:

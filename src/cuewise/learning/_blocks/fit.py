@@ -17,7 +17,7 @@ from cuewise._analysis.fitting import ObserverFit
 from cuewise._analysis.notes import Note, as_columns
 from cuewise._analysis.tables import Row, with_interval
 from cuewise._core import checks
-from cuewise._core.typing import Bools, Floats
+from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.learning._blocks import measures, notes
 from cuewise.learning._blocks.data import Block
 from cuewise.learning._features.templates import dot_products
@@ -81,8 +81,8 @@ def lapse_options(likely_rate: float) -> dict[str, Any]:
     return {"lapse": "fit", "lapse_prior": (1.0, 1 / prior_mean - 1)}
 
 
-def has_both_responses(response: Bools) -> bool:
-    return bool(response.any() and not response.all())
+def has_both_responses(response: Bools | Ints) -> bool:
+    return bool(np.any(response != response[:1]))
 
 
 def not_fitted(block: Block, reason: str) -> ObserverFit:
@@ -118,7 +118,7 @@ class BlockAnalysis:
 
     def run(self, ideal: Floats | None) -> ObserverFit:
         summary = self.model.summary(confidence=self.fit_options.confidence).rename_axis(columns=None)
-        first_feature = 1 if self.model.fit_intercept else 0
+        first_feature = self.block.n_responses - 1 if self.model.fit_intercept else 0  # after any cutpoints
         is_feature = np.zeros(len(summary), bool)
         is_feature[first_feature : first_feature + self.n_features] = True
         weights = self._weights(summary[is_feature], ideal)
@@ -156,19 +156,20 @@ class BlockAnalysis:
             found.append(notes.DOUBTFUL_DATA.worded(self.caution))
         return found
 
-    def _fit(self, response: Bools, **changes: Any) -> Fitted:
+    def _fit(self, response: Bools | Ints, **changes: Any) -> Fitted:
         """Fit a copy of the user's model, with any `changes` to its parameters, to responses to the block's stimuli."""
         model = clone(self.fit_options.model).set_params(random_state=self.rng, verbose=False)
         model.set_params(**lapse_options(self.block.likely_lapse) | changes)
         names = [*self.fit_options.features, *self.fit_options.covariates, *self.block.session_terms]
         predictors = pd.DataFrame(self.X, columns=names)
-        convergence_warning, caution = model._fit(predictors, response, None)
+        labels = np.asarray(pd.Index(model.ordered))[response] if model.ordered else response
+        convergence_warning, caution = model._fit(predictors, labels, None)
         return Fitted(model, convergence_warning, caution)
 
     def _feature_draws(self, fitted: Fitted) -> Floats:
         return feature_chains(fitted.model, self.n_features).reshape(-1, self.n_features)
 
-    def _reference_draws(self, response_sets: list[Bools], prior: Any, intercept_prior: Any) -> list[Floats]:
+    def _reference_draws(self, response_sets: list[Any], prior: Any, intercept_prior: Any) -> list[Floats]:
         """Fit each set of responses that has both kinds, and give each fit's draws as [draw, feature].
 
         The runs are short, since only an average over the fits is wanted.
@@ -198,7 +199,9 @@ class BlockAnalysis:
             mean_per_sd=summary["mean"].to_numpy() * feature_sd,
             sd_per_sd=summary["sd"].to_numpy() * feature_sd,
             shuffled_sd=self._shuffled_sd(),
-            classic=measures.classic_image(features, self.block.response, self.block.two_intervals),
+            classic=measures.classic_image(
+                features, self.block.response / (self.block.n_responses - 1), self.block.two_intervals
+            ),
             ideal=np.nan if ideal is None else ideal,
             gelman_rubin=measures.gelman_rubin(self.chains),
             measured=self.is_measured,
@@ -267,7 +270,7 @@ class BlockAnalysis:
             return self._reference_draws(responses, None, self.fit_options.model.intercept_prior)
         return self._reference_draws(responses, self.model.prior_, self.model.intercept_prior_)
 
-    def _perfect_responses(self, ideal: Floats) -> list[Bools]:
+    def _perfect_responses(self, ideal: Floats) -> list[Any]:
         """Simulate observers with the ideal template, who are as consistent and as biased as this one.
 
         To be as consistent, their evidence must vary as much from trial to trial. For weights w and features with
@@ -287,18 +290,19 @@ class BlockAnalysis:
 
         # With centred features, the change of weights leaves the mean evidence, and so the bias, as it is.
         change = (features - features.mean(axis=0)) @ (perfect_weights - mean)
-        p = self._probability(self._linear_predictor() + change)
-        return [self.rng.random(len(p)) < p for _ in range(self.fit_options.n_references)]
+        p = self._probabilities(self._linear_predictor() + change)
+        at_least = p[:, :0:-1].cumsum(axis=1)  # the chance of each response but the lowest, or of a higher one
+        return [np.sum(self.rng.random((len(p), 1)) < at_least, axis=1) for _ in range(self.fit_options.n_references)]
 
     def _linear_predictor(self) -> Floats:
         """Give each trial's linear predictor at the posterior mean."""
         return self.X @ self.model.coef_[0] + self.model.intercept_
 
-    def _probability(self, linear_predictor: Floats) -> Floats:
-        """Give the probability of the positive response, through the model's link and lapse rate."""
-        likelihood = self.model._predictive().likelihood
-        log_p = likelihood.log_probabilities(linear_predictor[:, None], self.model.lapse_)  # [trial, class]
-        return np.exp(log_p[:, 1])
+    def _probabilities(self, linear_predictor: Floats) -> Floats:
+        """Give those of the responses, as [trial, response], through the model's link and lapse rate."""
+        predictive = self.model._predictive()
+        edges = None if predictive.edges is None else predictive.edges.mean(axis=0)
+        return np.exp(predictive.likelihood.log_probabilities(linear_predictor[:, None], self.model.lapse_, edges))
 
     def _predicted_accuracy(self, category: Bools) -> Row:
         """Give the percent correct that the fitted observer would score, with its interval."""
@@ -308,8 +312,8 @@ class BlockAnalysis:
         expected = np.zeros(n_draws)
         variance = np.zeros(n_draws)
         for trials, log_p in predictive.log_probabilities(self.X):  # [trial, draw, class], for some trials at a time
-            correct_class = category[trials].astype(int)
-            p_correct = np.exp(log_p[np.arange(len(log_p)), :, correct_class])
+            p_positive = np.exp(log_p) @ self.block.credit
+            p_correct = np.where(category[trials, None], p_positive, 1 - p_positive)
             expected += p_correct.sum(axis=0)
             variance += (p_correct * (1 - p_correct)).sum(axis=0)
 
@@ -326,7 +330,9 @@ class BlockAnalysis:
         who always follows the sign of the linear predictor.
         """
         linear_predictor = self._linear_predictor()
-        as_fitted = float(measures.percent_correct(self._probability(linear_predictor), category))
+        as_fitted = float(measures.percent_correct(self._probabilities(linear_predictor) @ self.block.credit, category))
+        if self.model.cutpoints_ is not None:
+            linear_predictor = linear_predictor - np.median(self.model.cutpoints_)
         with_large_weights = float(measures.percent_correct(np.heaviside(linear_predictor, 0.5), category))
         row = {"lost_to_size": with_large_weights - as_fitted}
         if ideal is not None and not self.fit_options.covariates:

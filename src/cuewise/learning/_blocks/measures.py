@@ -79,18 +79,24 @@ def gelman_rubin(chains: Floats) -> Floats:
     return classic_r_hat(centred.transpose(2, 0, 1))
 
 
-def classic_image(features: Floats, response: Bools, two_intervals: bool) -> Floats:
-    """Give the difference of mean features between the responses, or between chosen and unchosen intervals."""
+def classic_image(features: Floats, response: Floats, two_intervals: bool) -> Floats:
+    """Give the difference of mean features between the responses, or between chosen and unchosen intervals.
+
+    `response` runs from 0 to 1. A rating counts by its distance from the mean rating, or from the middle one.
+    """
     if two_intervals:
         # The features are the second interval's less the first's, and a positive response chose the second.
-        sign = np.where(response, 1, -1)
-        return shown_mean(features * sign[:, None])
-    return shown_mean(features[response]) - shown_mean(features[~response])
+        sign = 2 * response - 1
+        return shown_mean(features * np.sign(sign)[:, None], np.abs(sign))
+    distance = response - response.mean()
+    return shown_mean(features, np.maximum(distance, 0)) - shown_mean(features, np.maximum(-distance, 0))
 
 
-def shown_mean(features: Floats) -> Floats:
+def shown_mean(features: Floats, weights: Floats | None = None) -> Floats:
     """Average each feature over the trials that showed it, or give NaN if none did."""
-    return np.ma.masked_invalid(features).mean(axis=0).filled(np.nan)
+    weights = np.ones(len(features)) if weights is None else weights
+    totals = weights @ np.isfinite(features)
+    return np.divide(weights @ np.nan_to_num(features), totals, out=np.full(totals.size, np.nan), where=totals > 0)
 
 
 def percent_correct(p_positive: Floats, category: Bools) -> Floats:

@@ -34,7 +34,7 @@ class BlockResult(BlockTables, MeasuredResult, home="cuewise.learning"):
         per SD of the feature; the SD under shuffled responses; the `classic` difference of means; and diagnostics.
         A feature that the block never varied is not `measured`, and stays out of comparisons with a template.
     covariates : DataFrame
-        The intercept, the covariates and any fitted lapse rate.
+        The intercept or the cutpoints, the covariates and any fitted lapse rate.
     blocks : DataFrame
         One row per observer and block: closeness to the ideal, accuracy, diagnostics, and a `flag` that is empty
         unless the block has no fit or an unreliable one. A `note` names doubtful features.

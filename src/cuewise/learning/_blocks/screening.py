@@ -1,8 +1,8 @@
 """A quick look at every block, for two habits that would make all its weights too small.
 
 An observer may guess on some trials, or their bias may move between the sessions within a block. Both show in the
-residuals of a plain logistic regression, and are weighed over the whole study. Only an observer who seems to have one
-pays for it, with a fitted lapse rate or a term for each session.
+residuals of a plain logistic regression, for which ratings are split at their middle. They are weighed over the whole
+study. Only an observer who seems to have one pays for it, with a fitted lapse rate or a term for each session.
 """
 
 from collections import defaultdict
@@ -72,14 +72,14 @@ def _plain_fit(block: Block) -> _PlainFit | None:
     for _ in range(_MOST_STEPS):
         log_odds = X @ weights
         p = expit(log_odds)
-        residuals, variances = block.response - p, p * (1 - p)
+        residuals, variances = block.choices - p, p * (1 - p)
         covariance = np.linalg.inv((X.T * variances) @ X + np.eye(weights.size) / _PRIOR_SD**2)
         step = covariance @ (X.T @ residuals - weights / _PRIOR_SD**2)
         if np.abs(step).max() < 1e-4:
             break
         weights += step / max(1, np.abs(step).max())
 
-    return _PlainFit(X, residuals, variances, covariance, np.where(block.response, log_odds, -log_odds))
+    return _PlainFit(X, residuals, variances, covariance, np.where(block.choices, log_odds, -log_odds))
 
 
 def _moving_biases(

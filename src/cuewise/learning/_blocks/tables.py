@@ -67,7 +67,7 @@ WEIGHTS = Table(
 )
 COVARIATES = Table(
     "covariates",
-    "The intercept, the covariates and any fitted lapse rate.",
+    "The intercept or the cutpoints, the covariates and any fitted lapse rate.",
     [OBSERVER, BLOCK, Column("term", "label", "The term."), *POSTERIOR, _R_HAT, *_ESS],
 )
 UNPOOLED = Table(

@@ -108,8 +108,9 @@ def methods(result: BlockTables) -> Methods:
     if terms := ", ".join(result.covariates["term"].unique()):
         predictors += f" (further terms: {terms})"
     how = "to all observers together in each block" if options["pool"] else "separately for each observer and block"
+    kind = "cumulative " * bool(model.ordered) + LINKS[model.link].adjective
     text.add(
-        f"We fitted a Bayesian {LINKS[model.link].adjective} regression of the responses on {predictors}, {how}, "
+        f"We fitted a Bayesian {kind} regression of the responses on {predictors}, {how}, "
         f"after Orhan et al. (2010), with cuewise {options['version']}.",
         citing=[references.ORHAN_2010],
     )

@@ -4,11 +4,13 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import RandomState
-from cuewise._table import unknown
+from cuewise._table import finite, unknown
+from cuewise.psychometric._ordered.responding import graded
 
 _COLUMNS = ("observer", "session", "trial", "response")
 
@@ -25,6 +27,7 @@ def simulate_drift(
     lapse: float = 0.0,
     jumps: Mapping[int, Mapping[Hashable, float]] | None = None,
     offset: float = 0.0,
+    boundaries: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """Simulate observers whose weights walk at random, as `track_weights` assumes.
 
@@ -46,6 +49,8 @@ def simulate_drift(
         Abrupt changes, as in ``{1001: {"contrast": 2}}``: the first trial after each, and what it adds to some weights.
     offset : float, default 0
         What is added to each feature's column. The observer's criterion moves with it, so no response changes.
+    boundaries : array_like, optional
+        For ratings, the log odds at which the response steps up. The responses are then numbered from 1.
 
     Returns
     -------
@@ -85,10 +90,14 @@ def simulate_drift(
     is_intercept = [name == "intercept" for name in names]
     x = np.where(is_intercept, 1, rng.standard_normal(paths.shape))
     log_odds = np.sum(x * paths, axis=1)
-    is_positive = log_odds > rng.logistic(size=len(x))  # which has a chance of expit(log_odds)
-    if checks.number("lapse", lapse, low=0, high=1, ends="[]"):
+    evidence = log_odds - rng.logistic(size=len(x))
+    responses = (evidence > 0).astype(int)  # which has a chance of expit(log_odds)
+    lapse = checks.number("lapse", lapse, low=0, high=1, ends="[]")
+    if boundaries is not None:
+        responses = 1 + graded(evidence, np.ravel(finite("boundaries", boundaries)), 0, lapse, rng)
+    elif lapse:
         is_guess = rng.random(len(x)) < lapse
-        is_positive = np.where(is_guess, rng.random(len(x)) < 0.5, is_positive)
+        responses = np.where(is_guess, rng.random(len(x)) < 0.5, responses)
     x += checks.number("offset", offset)
 
     observer, session, trial = np.indices((n_observers, n_sessions, n_trials)).reshape(3, -1) + 1
@@ -96,7 +105,7 @@ def simulate_drift(
         "observer": np.char.add("sim", observer.astype(str)),
         "session": session,
         "trial": trial,
-        "response": is_positive.astype(int),
+        "response": responses,
     }
     columns |= {name: values for name, values in zip(names, x.T, strict=True) if name != "intercept"}
     columns |= {f"weight_{name}": path for name, path in zip(names, paths.T, strict=True)}

@@ -16,7 +16,9 @@ from cuewise._core import checks
 from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import Columns, TrialTable, as_list
-from cuewise._table.answers import read_answers
+from cuewise._table.answers import positive_among, read_answers
+from cuewise._table.order import Ordered, is_asked_for, refuse_with_order
+from cuewise._table.trial_table import IF_ORDERED
 
 FeatureColumns: TypeAlias = Sequence[Hashable] | Mapping[Hashable, tuple[Hashable, Hashable]]
 
@@ -25,9 +27,11 @@ class FeatureTrials(TrialTable):
     """Choices, with what was shown on each trial. Its conditions are blocks or sessions.
 
     Every array has an entry for each row of the table. `response` is 1 for the positive response, which with two
-    intervals is choosing the second. `category` is the correct response, coded in the same way. `features` is
-    [row, feature], with NaN for a feature that was not shown, and `covariates` is [row, covariate]. Where a trial has
-    a row for each interval, the second row stands for the whole trial.
+    intervals is choosing the second. Ordered responses, whose `scale` lists them, are evenly spaced from 0 to 1.
+
+    `category` is the correct response, coded in the same way. `features` is [row, feature], with NaN for a feature that
+    was not shown, and `covariates` is [row, covariate]. Where a trial has a row for each interval, the second row
+    stands for the whole trial.
     """
 
     def __init__(
@@ -47,6 +51,7 @@ class FeatureTrials(TrialTable):
         blank_features: str,
         kind: str = "block",
         where: Mapping[Hashable, Any] | None = None,
+        ordered: Ordered = False,
     ) -> None:
         _require_distinct_columns(as_list(features), as_list(covariates), response)
         has_two_rows = interval is not None
@@ -56,13 +61,19 @@ class FeatureTrials(TrialTable):
         self.is_selected = _selected(self.table, where)
         self.exclude(~self.is_selected, "not selected")
         self.two_intervals = has_two_rows or isinstance(features, Mapping)
-        self.response, self.answers = self.read_choices(response, positive=positive, missed=missed)
-        self._is_answered = self._has_answer(response, missed)
+        self.scale: list[Any] | None = None
+        if is_asked_for(ordered, _table.column(self.table, response)):
+            refuse_with_order(interval=interval)
+            self._read_ratings(response, ordered, missed)
+        else:
+            hint = "" if ordered is False else IF_ORDERED
+            self.response, self.answers = self.read_choices(response, positive=positive, missed=missed, hint=hint)
+            self._is_answered = self._has_answer(response, missed)
         self.features = self._read_features(features, blank_features)
         self.feature_of = {name: place for place, name in enumerate(as_list(features))}
         self.covariates = self._read_numbers(as_list(covariates), blanks="exclude")
         self.has_category = np.zeros(len(self.table), bool)
-        self.category = None if category is None else self._read_category(category)
+        self.category = None if category is None else self._read_category(category, positive)
         self.require_observer([response, block, features, covariates, category, interval, trial])
         if has_two_rows:
             first, second = self._pair_intervals(interval, trial)
@@ -75,6 +86,13 @@ class FeatureTrials(TrialTable):
     def answer_signs(self) -> Floats:
         """Give each row's response as 1 or −1, whether or not it is left out. A missed one is NaN."""
         return np.where(self._is_answered, 2 * self.response - 1, np.nan)
+
+    def _read_ratings(self, response: Hashable, ordered: Ordered, missed: Any) -> None:
+        ranks, responses = self.read_ordered(response, ordered=ordered, missed=missed)
+        self.response = np.maximum(ranks, 0) / (len(responses) - 1)
+        self.answers = [responses[-1], responses[0]]
+        self.scale = responses if len(responses) > 2 else None
+        self._is_answered = ranks >= 0
 
     def _has_answer(self, response: Hashable, missed: Any) -> Bools:
         codes, _ = read_answers(self.table, response, self.kept)
@@ -114,12 +132,16 @@ class FeatureTrials(TrialTable):
             self.exclude(is_blank & (blanks == "exclude"), f"blank {name}")
         return values
 
-    def _read_category(self, column: Hashable) -> Floats:
+    def _read_category(self, column: Hashable, stated_positive: Any) -> Floats:
         """Give 1 where the correct response is the positive one, and 0 elsewhere."""
         codes, values = _table.labels(self.table, column)
         self.exclude(codes < 0, "blank category")
         self.has_category = codes >= 0
         positive, *other_answers = self.answers
+        if self.scale is not None:  # ratings are not coded as the categories are
+            shown = [values[code] for code in np.unique(codes[self.kept])]
+            positive = positive_among(shown, stated_positive, f"Column {column!r} holds {_table.listing(shown)}")
+            other_answers = []
         other_categories = [values[code] for code in np.unique(codes[self.kept]) if values[code] != positive]
         if len({*other_categories, *other_answers}) > 1:
             raise ValueError(

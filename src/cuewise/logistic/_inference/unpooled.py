@@ -29,7 +29,7 @@ class _GroupedRows(NamedTuple):
 def pooled_and_alone(
     model: InferenceMixin, X: Any, y: Any, sample_weight: Any, n_trials: Any, group: Any, term: str
 ) -> tuple[Floats, Floats, Floats]:
-    """Give three estimates of the weight of a `term` that varies by `group`, in a model of two classes or of ordered ones.
+    """Give three estimates of the weight of a `term` that varies by `group`, in a model with one output.
 
     They are the population's draws, [draw], each level's draws, [draw, level], and each level's unpooled mode, [level].
     """

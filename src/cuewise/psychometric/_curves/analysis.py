@@ -1,24 +1,22 @@
-"""Psychometric curves, from a table of trials or counts."""
+"""The part of `fit_curves` for two responses, of which one grows likelier along the stimulus."""
 
 import re
 from collections.abc import Hashable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from cuewise import _table
 from cuewise._analysis.fitting import Unit, collect, fit_each
 from cuewise._analysis.notes import describe, of_kind
-from cuewise._analysis.provenance import recorded
 from cuewise._analysis.tables import Row
 from cuewise._core import checks, seeding
 from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
-from cuewise._core.typing import RandomState
+from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns, TrialTable
 from cuewise.psychometric._curves import data, tables
 from cuewise.psychometric._curves.direction import find_directions
@@ -34,107 +32,42 @@ from cuewise.psychometric._engine.scores import refuse_scores
 _YES = re.compile(r"(?i)yes|seen|heard|present|detected")  # answers whose high floor is false alarms, and not chance
 
 
-@recorded
-def fit_curves(
-    trials: pd.DataFrame,
-    *,
-    response: Hashable,
+class SigmoidOptions(NamedTuple):
+    """These are `fit_curves`'s own."""
+
+    shape: str
+    log: bool
+    guess: str | float | None
+    lapse: str | float
+    overdispersion: bool | str
+    pool: bool
+    block: Columns | None
+    level: float | None
+    confidence: float
+    units: str | None
+
+
+def fit_sigmoids(
+    rows: TrialTable,
+    successes: Floats,
+    names: tuple[Hashable, Any],
     stimulus: Hashable,
-    condition: Columns | None = None,
-    observer: Columns | None = None,
-    positive: Hashable | None = None,
-    missed: Any = (),
-    n_trials: Hashable | None = None,
-    shape: str = "normal",
-    log: bool = False,
-    guess: str | float | None = None,
-    lapse: str | float = "shared",
-    overdispersion: bool | str = "auto",
-    pool: bool = False,
-    block: Columns | None = None,
-    level: float | None = None,
-    confidence: float = 0.95,
-    random_state: RandomState = None,
-    verbose: Verbose = "auto",
-    units: str | None = None,
+    stated: SigmoidOptions,
+    random_state: RandomState,
+    verbose: Verbose,
 ) -> CurveResult:
-    """Fit a psychometric curve for each observer in each condition, and integrate its posterior.
-
-    The curve is ``P = floor + (ceiling - floor) * F((x - location) / scale)``.
-
-    Parameters
-    ----------
-    trials : DataFrame
-        One row per trial, or per block of trials if `n_trials` is given. Levels may be fixed or from a staircase.
-    response : str
-        The column of responses, in any coding; with `n_trials`, the count of positive or correct ones.
-    stimulus : str
-        The column of stimulus values.
-    condition, observer : str or list of str, optional
-        The columns that tell curves apart.
-    positive : optional
-        The response whose probability is fitted. Of two numbers, the default is the larger. If it grows less likely
-        as the stimulus rises, the scale and the slope are negative.
-    missed : value or list, optional
-        Codes of missed trials, which are left out and counted, as blank responses are.
-    n_trials : str, optional
-        The column with the number of trials that each row stands for.
-    shape : {"normal", "logistic", "gumbel"}, default "normal"
-        F. The Gumbel is ``1 - exp(-exp(z))``, which with `log` is the Weibull.
-    log : bool, default False
-        Whether ``x`` is the natural logarithm of the stimulus.
-    guess : float, "shared" or "separate", optional
-        0 is a signed task, such as left or right, whose curve runs from ``lapse / 2`` to ``1 - lapse / 2``. Otherwise
-        it runs from `guess` to ``1 - lapse * (1 - guess)``. Give the chance rate of a task that is scored as correct
-        or not. For yes or no, fit one rate for each observer ("shared") or for each curve ("separate"). The
-        default is as 0, but lapses may favour either response, as false alarms do, and responses that look like scores
-        are refused.
-    lapse : float, "shared" or "separate", default "shared"
-        The share of trials on which the observer guesses: fixed, or fitted as `guess` is.
-    overdispersion : "auto" or bool, default "auto"
-        "auto" widens the intervals as far as the study's counts vary more than binomial ones do, and takes out shifts
-        of the curve between blocks. True fits beta-binomial counts, curve by curve. False insists on binomial ones.
-    pool : bool, default False
-        Whether observers share strength. Their midpoints and log scales are then Gaussian about the population's, whose
-        curves are added with a blank observer.
-    block : str or list of str, optional
-        The blocks or sessions, for `overdispersion`. "auto" finds a column that is named as one. Without any, the
-        probability is taken to be constant within each row of counts, or else over all the trials at a level.
-    level : float, optional
-        The probability at which the result states thresholds, unless it is asked for another. By default 0.75, or
-        halfway up if `guess` is above 0.5. Without it, the summary of a signed task gives the PSE and the JND instead.
-    confidence : float, default 0.95
-        The posterior mass of intervals, up to 0.995.
-    random_state : None, int, RandomState or Generator
-        The seed of the check of fit. Without `pool`, estimates and intervals involve no chance.
-    verbose : bool or "auto", default "auto"
-        Whether to show progress.
-    units : str, optional
-        The units of the stimulus, for sentences and figures.
-
-    Returns
-    -------
-    CurveResult
-        A curve that cannot be fitted has blank estimates and a ``note``, and a warning names it.
-    """
-    checks.one_of("overdispersion", overdispersion, ("auto", True, False))
+    """`names` are those of the column of responses and of the positive one, which can show that they are scores."""
+    shape, log, guess, lapse, overdispersion, pool, block, level, confidence, units = stated
+    response, positive = names
     is_automatic = overdispersion == "auto"
     is_beta_binomial = bool(overdispersion) and not is_automatic
     model = CurveModel.checked(shape, log, 0 if guess is None else guess, lapse, is_beta_binomial)
     stated_model = model
     if guess is None:
         model = model.with_lapse_bias()
-    confidence = checks.number("confidence", confidence, low=0, high=0.995, ends="(]")
-    checks.units(units)
     is_signed = stated_model.guess == 0 and not (log or _YES.fullmatch(str(positive))) and level is None
     level = _checked_level(level, model)
-    checks.one_of("pool", pool, (True, False))
-    if block is not None and not overdispersion:
-        raise OptionError(named("block"), " has no use with ", Option("overdispersion", False), ".")
 
-    rows = TrialTable(trials, observer=observer, condition=condition)
-    rows.require_observer([response, stimulus, condition, n_trials, block])
-    successes = rows.read_response(response, positive=positive, missed=missed, n_trials=n_trials).successes
     x = data.read_stimuli(rows, stimulus, log=model.log)
     blocks = data.read_blocks(rows, block)
     if not rows.kept.any():
@@ -150,7 +83,7 @@ def fit_curves(
     if is_beta_binomial and block is not None:
         counts_by_observer = count(blocks[0][1])
     else:
-        counts_by_observer = count(np.zeros(x.size, np.intp), keep_rows_apart=is_beta_binomial and n_trials is not None)
+        counts_by_observer = count(np.zeros(x.size, np.intp), keep_rows_apart=is_beta_binomial and rows.has_counts)
     directions = find_directions(counts_by_observer, chance=0 if isinstance(model.guess, str) else model.guess)
     options = FitOptions(model, np.array([0.5, *checks.confidence(confidence)]), directions)
     root = seeding.seed_sequence(random_state)

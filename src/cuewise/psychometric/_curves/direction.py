@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cuewise._core.errors import Message, Option
 from cuewise._core.typing import Floats
 from cuewise.psychometric._engine.counts import Counts
 from cuewise.psychometric._engine.data import FALLING
 
-RISE_AND_FALL = (
-    "the responses both rise and fall as the stimulus grows, which no sigmoid can follow; fit each side of the turn by "
-    "itself, or use the stimulus's distance from the turn"
+RISE_AND_FALL = Message(
+    "the responses both rise and fall as the stimulus grows, which no sigmoid can follow; pass ",
+    Option("shape", "window"),
 )
 _N_BINS = 7
 _LEAST_TURN = 0.2  # in probability, on each side. Lapses at the easiest levels give less

@@ -28,6 +28,7 @@ from cuewise.psychometric._engine.residuals import FEWEST_LEVELS, SHIFT, STRETCH
 
 _ROUNDING = 0.03  # of a shifted stimulus, in widths of the curve. It lets cells merge, and adds 0.04% to the scale
 _LOG_ODDS_OF_SAME_UNITS = np.log(10)  # in an observer's conditions, before the data
+_PRIOR = BLOCK_PRIOR._replace(odds=1.5)  # a pair of curves gives few degrees of freedom, which lower these odds
 
 
 class _Cells(NamedTuple):
@@ -98,7 +99,7 @@ class _Study:
         stretches = [one.effects(STRETCH, dispersion) for one, dispersion in pairs]
         unsteadiness = self.within.log_bayes_factor
         self.units, self.shifts = _shifts(shifts, observers, unsteadiness)
-        self.stretches = BetweenBlocks.of(stretches, BLOCK_PRIOR, unsteadiness + self.shifts.excess.log_bayes_factor)
+        self.stretches = BetweenBlocks.of(stretches, _PRIOR, unsteadiness + self.shifts.excess.log_bayes_factor)
 
     @property
     def log_bayes_factor(self) -> float:
@@ -115,9 +116,9 @@ def _shifts(
     """
     units = [one.relative_scales() for one in observers]
     in_stimulus_units = [own.times(unit) for own, unit in zip(in_scales, units, strict=True)]
-    in_stimulus = BetweenBlocks.of(in_stimulus_units, BLOCK_PRIOR, unsteadiness)
+    in_stimulus = BetweenBlocks.of(in_stimulus_units, _PRIOR, unsteadiness)
     if any(own.df and own.estimates.shape[1] > 1 for own in in_scales):
-        in_own = BetweenBlocks.of(in_scales, BLOCK_PRIOR, unsteadiness)
+        in_own = BetweenBlocks.of(in_scales, _PRIOR, unsteadiness)
         if in_own.excess.log_bayes_factor > in_stimulus.excess.log_bayes_factor + _LOG_ODDS_OF_SAME_UNITS:
             return [np.ones(unit.size) for unit in units], in_own
     return units, in_stimulus

@@ -34,6 +34,8 @@ FIT_P_VALUE = Column(
     "fit_p_value", "p_value", "How often data simulated from the curve have as large a deviance.", heading="p, fit"
 )
 
+RESPONSE = Column("response", "label", "For ordered responses, the one that the row is about.", optional=True)
+
 PARAMETERS = Table(
     "parameters",
     "A row for each curve. Estimates are posterior medians.",
@@ -100,12 +102,19 @@ VARIATION = Table(
 PROPORTIONS = Table(
     "proportions",
     "The data. More than 25 levels are pooled into ten bins.",
-    [OBSERVER, CONDITION, STIMULUS, N, Column("proportion", "number", "The share of positive or correct responses.")],
+    [
+        OBSERVER,
+        CONDITION,
+        STIMULUS,
+        N,
+        Column("proportion", "number", "The share of positive or correct responses."),
+        RESPONSE,
+    ],
 )
 FITTED_CURVES = Table(
     "curves",
     "Points along each fitted curve, with its pointwise band.",
-    [OBSERVER, CONDITION, STIMULUS, *estimate("fitted", "The probability of the response.", ends=PLAIN_ENDS)],
+    [OBSERVER, CONDITION, STIMULUS, *estimate("fitted", "The probability of the response.", ends=PLAIN_ENDS), RESPONSE],
 )
 EXCLUSIONS = exclusions()
 

@@ -66,7 +66,7 @@ def _key(result: CurveTables) -> list[str]:
     return lines
 
 
-def _interval(estimate: float, low: float, high: float, lowest: float = -np.inf) -> str:
+def interval_text(estimate: float, low: float, high: float, lowest: float = -np.inf) -> str:
     """Word an estimate. If its interval is open at one end, it is the prior's, so only the other end is given."""
     has_low, has_high = low > lowest, high < np.inf
     if has_low and has_high:
@@ -91,19 +91,19 @@ def _curves_by_observer(
     for curve, at_level in zip(parameters.itertuples(), thresholds.itertuples(), strict=True):
         if np.isnan(curve.midpoint):
             continue
-        threshold = _interval(at_level.threshold, at_level.low, at_level.high, lowest)
+        threshold = interval_text(at_level.threshold, at_level.low, at_level.high, lowest)
         parts = [
             f"threshold {'not reached' if np.isnan(at_level.threshold) else threshold}",
-            f"midpoint {_interval(curve.midpoint, curve.midpoint_low, curve.midpoint_high, lowest)}",
-            f"JND {_interval(curve.jnd, curve.jnd_low, curve.jnd_high)}",
+            f"midpoint {interval_text(curve.midpoint, curve.midpoint_low, curve.midpoint_high, lowest)}",
+            f"JND {interval_text(curve.jnd, curve.jnd_low, curve.jnd_high)}",
         ]
         if options["is_signed"]:
             parts = [parts[1].replace("midpoint", "PSE"), parts[2]]
         if options["overdispersion"] is True or curve.overdispersion_low > 0:
-            spread = _interval(curve.overdispersion, curve.overdispersion_low, curve.overdispersion_high)
+            spread = interval_text(curve.overdispersion, curve.overdispersion_low, curve.overdispersion_high)
             parts.append(f"overdispersion {spread}")
         if getattr(curve, "shift_sd_low", 0) > 0:
-            parts.append(f"SD between blocks {_interval(curve.shift_sd, curve.shift_sd_low, curve.shift_sd_high)}")
+            parts.append(f"SD between blocks {interval_text(curve.shift_sd, curve.shift_sd_low, curve.shift_sd_high)}")
         observer = None if pd.isna(curve.observer) is True else curve.observer
         name = place_name({"observer": observer, "condition": curve.condition}) or "the curve"
         by_observer[observer].append(f"{capitalised(name)}: {', '.join(parts)}.")
@@ -150,8 +150,8 @@ def methods(result: CurveTables) -> Methods:
     elif options["guess"] == 0:
         text.add("On a lapse, either response was equally likely.")
     else:
-        text.add(_rate("guess", options["guess"]))
-    text.add(_rate("lapse", options["lapse"]))
+        text.add(rate_text("guess", options["guess"]))
+    text.add(rate_text("lapse", options["lapse"]))
     if options["overdispersion"] == "auto":
         text.add(
             "Trials were down-weighted as far as the counts scattered more than binomial ones, by quasi-likelihood."
@@ -187,7 +187,7 @@ def methods(result: CurveTables) -> Methods:
     return text
 
 
-def _rate(name: str, rate: str | float) -> str:
+def rate_text(name: str, rate: str | float) -> str:
     if not isinstance(rate, str):
         return f"The {name} rate was fixed at {rate:.3g}."
     how = "shared by each observer's conditions" if rate == SHARED else "fitted for each curve"

@@ -1,13 +1,14 @@
 """Curves over blocks, conflicts and stimuli."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from cuewise._drawing.curves import draw_curves
-from cuewise._drawing.parts import intervals, legend, styles, title
+from cuewise._drawing.curves import draw_curves, draw_response_curves
+from cuewise._drawing.parts import intervals, legend, styles, title, with_units
 from cuewise._drawing.style import BLUE, GREY, LIGHT_GREY, Axes, new_axes
 from cuewise.cues._result.figures.parts import first_cue_only, rows_to_draw, weight_label
 from cuewise.cues._result.tables import CueTables
@@ -129,10 +130,15 @@ def _quartiles_over_observers(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def fitted_curves(result: CueTables, *, observer: Hashable | None = None, ax: Axes | None = None) -> Axes:
+def fitted_curves(result: CueTables, *, observer: Hashable | None = None, ax: Any = None) -> Any:
     """Draw one observer's psychometric curves: by default, the first observer's."""
     rows = rows_to_draw(result, "proportions", "fitted curves of choices", observer=observer)
     first = rows["observer"].iloc[0]
     proportions = rows[rows["observer"].isin([first])]
     curves = result.curves[result.curves["observer"].isin([first])]
+    if "response" in curves:
+        x_label = with_units(
+            "Target" if result.options["analysis"] == "settings" else "Stimulus", result.options["units"]
+        )
+        return draw_response_curves(ax, proportions, curves, result.options["ordered"], x_label)
     return draw_curves(ax, proportions, curves, guess=result.options["guess"], combined=result.combined)

@@ -34,7 +34,7 @@ _OF_EACH_OBSERVER = {
     "setting-errors": (curves.setting_errors, "The summed squared error of the settings in each block."),
     "psychometric-curves": (
         curves.fitted_curves,
-        "The share of positive responses at each stimulus, with the fitted curves.",
+        "The proportions of responses at each stimulus, with the fitted curves.",
     ),
 }
 

@@ -1,34 +1,13 @@
-"""How conflicts and constant errors shift a curve along the stimulus axis."""
+"""The probit regression from which the weights of choices are read."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from cuewise._core.typing import Bools, Floats, Ints
-from cuewise.cues._experiment.regression import Coefficients
-from cuewise.cues._experiment.trials import indicators
+from cuewise._core.typing import Bools, Floats
+from cuewise.cues._experiment.regression import LARGE_SAMPLE_DF, Coefficients
 from cuewise.psychometric._engine.counts import MIN_TRIALS, Counts
 from cuewise.psychometric._engine.peak import Probits
-
-MOST_PSES = 12  # more different conflicts than this are a jitter, or a continuum
-_LARGE_SAMPLE_DF = 1e8  # so many that t is Gaussian
-
-
-def pse_shifts(offsets: Floats, group: Ints) -> Floats:
-    """Give a column for each way in which the PSE may differ between trials, as [row, shift].
-
-    Each `group` has a PSE of its own, and so does each signed conflict in the cues' `offsets`, [row, offset]. The first
-    of each needs no column, since the curve has an intercept. Where conflicts do not repeat, the PSE is linear in them.
-    """
-    columns = [indicators(group)[:, 1:]]
-    if offsets.any():
-        distinct, signed_conflict = np.unique(offsets, axis=0, return_inverse=True)
-        if len(distinct) <= MOST_PSES:
-            columns.append(indicators(signed_conflict.ravel())[:, 1:])
-        else:
-            varies = np.ptp(offsets, axis=0) > 0
-            columns.append(offsets[:, varies])
-    return np.column_stack(columns)
 
 
 def probit_regression(
@@ -51,7 +30,7 @@ def probit_regression(
     if trials.sum() < MIN_TRIALS or not converged:
         return None
     parameters = fitted[0]
-    return Coefficients(parameters[:-1], model.covariance(parameters)[:-1, :-1], _LARGE_SAMPLE_DF)
+    return Coefficients(parameters[:-1], model.covariance(parameters)[:-1, :-1], LARGE_SAMPLE_DF)
 
 
 def _first_guess(design: Floats, trials: Floats, successes: Floats, stimulus: Floats, lapse: float) -> Floats:

@@ -1,0 +1,41 @@
+"""Find settings that are too coarse to be read as numbers, such as a row of buttons.
+
+The end buttons take every estimate beyond them, which narrows a noisy cue's scatter more than a good one's. Wide steps
+hide part of the scatter too. Either way the efficiency is wrong, so such settings are fitted as ordered responses.
+"""
+
+import numpy as np
+import pandas as pd
+
+from cuewise._core.typing import Floats
+from cuewise.cues._experiment.trials import CueTrials
+
+_MOST_VALUES = 30
+_FEWEST_AT_A_VALUE = 10  # settings, on average. With fewer, they may differ by chance
+_PILED_UP = 0.03  # the share of a condition's settings at the two end values, which numbers on a fine scale stay under
+_WIDE_STEP = 1.0  # in SDs
+_OVERLAP = 0.25  # the SD, in spacings of the targets, that an ordered fit needs
+
+
+def are_buttons(rows: CueTrials, settings: Floats) -> bool:
+    """Say whether `settings`, [row], need an ordered fit, and can have one."""
+    kept = pd.DataFrame({"observer": rows.observer, "condition": rows.condition, "target": rows.place[:, 0]})
+    kept = kept.assign(setting=settings)[rows.kept & rows.measures_sigma]
+    values, targets = np.unique(kept["setting"]), np.unique(kept["target"])
+    if not 2 <= values.size <= min(_MOST_VALUES, len(kept) / _FEWEST_AT_A_VALUE) or targets.size < 2:
+        return False
+    if not _follow_targets(kept):
+        return False
+
+    is_at_an_end = kept["setting"].isin(values[[0, -1]])
+    if is_at_an_end.groupby(kept["condition"]).mean().max() > _PILED_UP:
+        return True
+    errors = (kept["setting"] - kept["target"]).groupby([kept["condition"], kept["observer"]])
+    sds = errors.std().groupby("condition").median()
+    has_wide_steps = np.median(np.diff(values)) > _WIDE_STEP * sds.min()
+    return bool(has_wide_steps and sds.min() > _OVERLAP * np.median(np.diff(targets)))
+
+
+def _follow_targets(kept: pd.DataFrame) -> bool:
+    """Say whether the targets vary enough to show in the settings. A mere jitter would give no slope."""
+    return bool(abs(np.corrcoef(kept["target"], kept["setting"])[0, 1]) > 0.2)

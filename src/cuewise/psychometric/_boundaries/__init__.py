@@ -1,0 +1,1 @@
+"""Curves of ordered responses: several boundaries along one stimulus, or a window that rises and falls."""

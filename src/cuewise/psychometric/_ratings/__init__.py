@@ -1,0 +1,1 @@
+"""Signal detection from ratings: sensitivity, criteria and unequal variance."""
