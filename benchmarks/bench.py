@@ -12,6 +12,7 @@ from speed.timing import in_new_process, pin
 MODULES = {
     "speed.fits": ["fits", "other_samplers", "default_prior", "variants"],
     "speed.multilevel": ["groups", "shrinkage", "small_groupings", "many_groups"],
+    "speed.ordered": ["ordered", "ordered_memory"],
     "speed.calls": ["calls", "scale"],
     "speed.kernels": ["cold_start", "inner_loops", "threads", "gradient"],
     "speed.curves": ["curve_speed", "many_curves", "curve_agreement", "effects"],

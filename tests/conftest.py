@@ -43,6 +43,7 @@ STATISTICAL = (
     "test_honest_checks",
     "test_pairs",
     "test_quadrature",
+    "test_ordered",
 )
 
 

@@ -149,6 +149,16 @@ def one_of_each():
         "drift": learning.track_weights(
             tables["weights"], features=["x1", "x2"], response="response", ideal=[-1, 1], random_state=0
         ),
+        "ordered": classifier(y=np.arange(30) % 3, ordered=[0, 1, 2, 3]),
+        "window": psychometric.fit_curves(
+            psychometric.simulate_curves(shape="window", width=3, random_state=0),
+            **COLUMNS,
+            stimulus="stimulus",
+            shape="window",
+        ),
+        "ratings": psychometric.fit_ratings(
+            psychometric.simulate_ratings(random_state=0), **COLUMNS, category="category"
+        ),
         "power": cues.power({"A": 1, "V": 1}, n_trials=20, n_experiments=3, random_state=0),
     }
 

@@ -393,3 +393,23 @@ def test_a_problem_is_said_once(run, trials):
     for line in ("curves --stimulus target", "drift --features block", "weights --features block"):
         command, flags = line.split(maxsplit=1)
         assert run(f"{command} t.csv --response response {flags}")[2].count("\n") <= 1, line
+
+
+@pytest.mark.parametrize("command", ["settings", "choices", "curves", "ratings", "weights"])
+def test_ordered_responses_with_names(run, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    trials = cues.simulate_choices({"A": 2, "V": 2}, intervals=1, boundaries=[-1, 1], random_state=0)
+    names = trials["response"].map({1: "first", 2: "same", 3: "second"})
+    trials.assign(response=names, side=trials["stimulus"] > 0).to_csv("t.csv", index=False)
+    flags = {
+        "settings": f"{COLUMNS} --target stimulus",
+        "choices": f"{COLUMNS} --stimulus stimulus --intervals 1",
+        "curves": f"{COLUMNS} --stimulus stimulus --contrast A A+V --measure scale",
+        "ratings": f"{COLUMNS} --category side",
+        "weights": "--response response --features stimulus",
+    }
+    status, output, errors = run(f"{command} t.csv {flags[command]} --ordered first same second --seed 0 --out out")
+    assert (status, errors) == (0, "")
+    assert "ordered" in output or "cumulative" in output
+    assert run("repeat out/record.json")[1].splitlines()[0] == output.splitlines()[0]
+    assert "low to high in --ordered" in run(f"{command} t.csv {flags[command]} --ordered")[2]

@@ -18,6 +18,8 @@ RESULTS = [
     cues.ModelResult,
     cues.PowerResult,
     psychometric.CurveResult,
+    psychometric.OrderedCurveResult,
+    psychometric.RatingResult,
     learning.BlockResult,
     learning.DriftResult,
 ]

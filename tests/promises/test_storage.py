@@ -51,7 +51,7 @@ def test_pickles_name_only_public_paths_and_come_back_whole():
     assert {type(one) for one in made.values()} == CLASSES
     restored = PublicOnly(io.BytesIO(pickle.dumps(made))).load()
     np.testing.assert_equal(readings(restored), readings(made))
-    for name in ("blocks", "cues", "choices", "curves", "power", "models", "drift"):
+    for name in ("blocks", "cues", "choices", "curves", "power", "models", "drift", "window", "ratings"):
         for title, table in made[name].tables().items():
             pd.testing.assert_frame_equal(restored[name].tables()[title], table)
 

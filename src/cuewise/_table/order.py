@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cuewise._core.errors import Message, Option, OptionError, named
+from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.text import label_text
 from cuewise._table.columns import as_pandas
 from cuewise._table.spellings import lookalikes
@@ -102,16 +102,21 @@ def _refuse_codes(responses: list[Any], column: str) -> None:
             )
 
 
-def sorted_responses(responses: Sequence[Any]) -> list[Any]:
-    """Sort numbers, even if they are text, and single letters. The alphabet says nothing of the order of words."""
+def sorted_responses(responses: Sequence[Any], *, sorts_words: bool = False) -> list[Any]:
+    """Sort numbers, even if they are text, and single letters.
+
+    The alphabet says nothing of the order of words, so they are refused. scikit-learn's checks need a classifier to
+    take them, and with `sorts_words` they only bring a warning.
+    """
     numbers = pd.to_numeric(pd.Series(responses, dtype=object), errors="coerce").to_numpy(float)
     if not np.isnan(numbers).any():
         return [responses[place] for place in np.argsort(numbers, kind="stable")]
     if len(responses) <= 2 or all(isinstance(one, str) and len(one) == 1 for one in responses):
         return sorted(responses, key=str)
-    raise OptionError(
-        Option("ordered", True),
-        f" sorts numbers, but the responses are {listing(responses, 10)}. List them from low to high in ",
-        named("ordered"),
-        ".",
-    )
+    in_alphabet = sorted(responses, key=str)
+    problem = Message(Option("ordered", True), f" would put words in the alphabet's order: {listing(in_alphabet, 10)}.")
+    advice = Message(" List them from low to high in ", named("ordered"), ".")
+    if not sorts_words:
+        raise OptionError(problem, advice)
+    warn(Option("ordered", True), f" put the words in the alphabet's order: {listing(in_alphabet, 10)}.", advice)
+    return in_alphabet

@@ -9,10 +9,12 @@ from scipy.linalg import block_diag
 from cuewise._core.chunks import chunks
 from cuewise._core.typing import Floats
 from cuewise.cues._ordered.regression import CumulativeProbit
-from cuewise.psychometric._ordered.lapses import LAPSE_PRIOR, RATES, likeliest_rate
-from cuewise.psychometric._ordered.model import Expansion
+from cuewise.psychometric._engine.model import RATE_PRIORS
+from cuewise.psychometric._ordered.lapses import RATES, likeliest_rate, log_beta
+from cuewise.psychometric._ordered.model import ROUGHLY_SETTLED, Expansion
 
 INTERCEPT, SLOPE = 0, 1  # places among the coefficients of a condition's curves
+_LAPSE_PRIOR = RATE_PRIORS["lapse"]
 _FLATTEST = 1e-6  # the relative slope given to a simulated fit that comes out flat or reversed
 
 
@@ -23,8 +25,12 @@ class Fits:
         self.models, self.fits_lapse = models, lapse is None
         starts = [model.first_guess() for model in models]
         if lapse is None:
-            profiles = [model.maximise(model.counts, RATES, start) for model, start in zip(models, starts, strict=True)]
-            lapse = likeliest_rate(np.sum([profile.log_posterior for profile in profiles], axis=0))
+            profiles = [
+                model.maximise(model.counts, RATES, start, ROUGHLY_SETTLED)
+                for model, start in zip(models, starts, strict=True)
+            ]
+            log_likelihood = np.sum([profile.log_posterior for profile in profiles], axis=0)
+            lapse = likeliest_rate(log_likelihood + log_beta(RATES, _LAPSE_PRIOR))
             starts = [profile.theta[np.abs(RATES - lapse).argmin()] for profile in profiles]
         self.lapse = lapse
         pairs = zip(models, starts, strict=True)
@@ -62,7 +68,7 @@ class Fits:
         slopes = np.empty(n)
         for part in chunks(n, p.size * truth.size, at_least=1):
             counts = rng.multinomial(np.round(model.trials).astype(int), p, (part.stop - part.start, len(p)))
-            slopes[part] = model.maximise(counts.astype(float), self.lapse, truth).theta[:, SLOPE]
+            slopes[part] = model.maximise(counts.astype(float), self.lapse, truth, ROUGHLY_SETTLED).theta[:, SLOPE]
         return np.log(np.maximum(slopes / truth[SLOPE], _FLATTEST))
 
     def _covariance_at(self, thetas: list[Floats]) -> Floats:
@@ -72,7 +78,7 @@ class Fits:
             own = self.expansion(model, theta).information(model.trials)
             _, of_prior = model.prior_slopes(theta)
             information[np.ix_(self.places(index), self.places(index))] += own + block_diag(of_prior, 0)
-        information[-1, -1] += (sum(LAPSE_PRIOR) - 2) * self.lapse * (1 - self.lapse)
+        information[-1, -1] += (sum(_LAPSE_PRIOR) - 2) * self.lapse * (1 - self.lapse)
         if self.fits_lapse:
             return np.linalg.inv(information)
         return block_diag(np.linalg.inv(information[:-1, :-1]), 0)

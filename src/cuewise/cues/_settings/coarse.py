@@ -28,7 +28,8 @@ def are_buttons(rows: CueTrials, settings: Floats) -> bool:
         return False
 
     is_at_an_end = kept["setting"].isin(values[[0, -1]])
-    if is_at_an_end.groupby(kept["condition"]).mean().max() > _PILED_UP:
+    at_ends = is_at_an_end.groupby(kept["condition"]).agg(["mean", "sum"])
+    if ((at_ends["mean"] > _PILED_UP) & (at_ends["sum"] >= _FEWEST_AT_A_VALUE)).any():
         return True
     errors = (kept["setting"] - kept["target"]).groupby([kept["condition"], kept["observer"]])
     sds = errors.std().groupby("condition").median()

@@ -124,7 +124,7 @@ def read_ordered_responses(y: NDArray, weights: Floats, order: list[Any] | None)
     """
     if order is None:
         _, classes = read_responses(y, weights, None)
-        order = sorted_responses(classes.tolist())
+        order = sorted_responses(classes.tolist(), sorts_words=True)
     elif len(pd.unique(y[weights > 0])) < 2:
         raise ValueError("y has only one class. A fit needs examples of at least two.")
     has_one_type = len({isinstance(label, str) for label in order}) == 1

@@ -20,6 +20,7 @@ from cuewise._core.text import label_text, plural
 from cuewise.psychometric._boundaries.axis import Axis, measures_of
 from cuewise.psychometric._curves.tables import DEVIANCE, FIT_P_VALUE, FITTED_CURVES, PROPORTIONS
 from cuewise.psychometric._curves.text import rate_text
+from cuewise.psychometric._ordered.posterior import LAPSE_PRIOR
 from cuewise.psychometric._ordered.result import BETWEEN, EXCLUSIONS, ScaleResult
 from cuewise.psychometric._ordered.scales import Boundaries
 
@@ -177,7 +178,7 @@ class OrderedCurveResult(ScaleResult, home="cuewise.psychometric"):
         if not self._has_width:
             text.add("The scale was fitted again to the choice at the middle boundary alone.")
         text.add("On a lapse, every response was equally likely.")
-        text.add(rate_text("lapse", options["lapse"]))
+        text.add(rate_text("lapse", options["lapse"], LAPSE_PRIOR))
         self._add_shared_methods(text)
         return text
 

@@ -187,11 +187,11 @@ def methods(result: CurveTables) -> Methods:
     return text
 
 
-def rate_text(name: str, rate: str | float) -> str:
+def rate_text(name: str, rate: str | float, prior: tuple[float, float] | None = None) -> str:
     if not isinstance(rate, str):
         return f"The {name} rate was fixed at {rate:.3g}."
     how = "shared by each observer's conditions" if rate == SHARED else "fitted for each curve"
-    return f"The {name} rate was {how}, under a {_beta(RATE_PRIORS[name])} prior."
+    return f"The {name} rate was {how}, under a {_beta(prior or RATE_PRIORS[name])} prior."
 
 
 def _beta(prior: tuple[float, float]) -> str:

@@ -19,7 +19,8 @@ TINY = 1e-200
 _NUDGE = 1e-6
 _MOST_STEPS = 100
 _MOST_HALVINGS = 25
-_SETTLED = 1e-6  # the gain in log posterior that a further step promises
+# A search ends when a further step promises less than this in log posterior. Along a grid, a rough one will do.
+SETTLED, ROUGHLY_SETTLED = 1e-6, 1e-2
 
 
 class Parts(NamedTuple):
@@ -111,7 +112,7 @@ class OrderedModel(ABC):
         p = self._with_lapses(attentive, np.asarray(lapse)[..., None])
         return np.vecdot(counts[..., cell, response], np.log(p))
 
-    def maximise(self, counts: Floats, lapse: Any, start: Floats) -> Mode:
+    def maximise(self, counts: Floats, lapse: Any, start: Floats, tolerance: float = SETTLED) -> Mode:
         """Find the mode by Fisher's scoring, for one batch axis. A step is halved until it gains."""
         (n_fits,) = np.broadcast_shapes(counts.shape[:-2], np.shape(lapse), start.shape[:-1], (1,))
         theta = np.broadcast_to(start, (n_fits, start.shape[-1])).copy()
@@ -130,7 +131,7 @@ class OrderedModel(ABC):
             gradient = expansion.score(counts[moving]) + prior_gradient
             precision[moving] = expansion.information(counts[moving].sum(axis=-1)) + prior_precision
             step = np.linalg.solve(precision[moving], gradient[..., None])[..., 0]
-            is_moving = np.vecdot(step, gradient) > _SETTLED
+            is_moving = np.vecdot(step, gradient) > tolerance
             moving, step = moving[is_moving], step[is_moving]
 
             trying = moving

@@ -12,10 +12,13 @@ from scipy.special import softmax
 
 from cuewise._core.chunks import chunks
 from cuewise._core.typing import Floats, Ints
-from cuewise.psychometric._ordered.lapses import RATES, log_prior_of
-from cuewise.psychometric._ordered.model import Mode
+from cuewise.psychometric._ordered.lapses import RATES, log_beta
+from cuewise.psychometric._ordered.model import ROUGHLY_SETTLED, Mode
 from cuewise.psychometric._ordered.scales import Scale
 
+# Stimuli seldom reach far beyond a window, and lapses then trade against its scale. A prior with less mass near zero
+# than this would make the scale of an attentive observer a tenth too small.
+LAPSE_PRIOR = (0.5, 8.0)
 N_DRAWS = 4096
 _DF = 7  # of the proposals, whose tails must be longer than the posterior's
 _MOST_ROUNDS = 4
@@ -53,12 +56,15 @@ class Profile(NamedTuple):
 
     @classmethod
     def _along(cls, rates: Floats, models: Sequence[Scale], counts: Sequence[Floats], starts: list[Floats]) -> Self:
-        modes = [model.maximise(own, rates, start) for model, own, start in zip(models, counts, starts, strict=True)]
+        modes = [
+            model.maximise(own, rates, start, ROUGHLY_SETTLED)
+            for model, own, start in zip(models, counts, starts, strict=True)
+        ]
         if rates.size == 1:
             return cls(rates, modes, np.ones(1))
         log_spacing = np.log(rates) / 2  # since the rates' roots are evenly spaced
         log_evidence = np.sum([_log_evidence(mode) for mode in modes], axis=0)
-        return cls(rates, modes, softmax(log_evidence + log_prior_of(rates) + log_spacing))
+        return cls(rates, modes, softmax(log_evidence + log_beta(rates, LAPSE_PRIOR) + log_spacing))
 
     def likeliest(self, index: int) -> tuple[Floats, float]:
         """Give one scale's θ at the likeliest rate, and that rate."""
