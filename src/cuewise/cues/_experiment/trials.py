@@ -266,7 +266,7 @@ class CueTrials(TrialTable):
         if not rows.size:
             raise UnusableError("only trials in larger conflict than max_conflict" if cell.size else "no trials")
 
-    def observer_units(self, responses: Floats, seeds: list[np.random.SeedSequence]) -> list[Unit]:
+    def observer_units(self, responses: Floats | Ints, seeds: list[np.random.SeedSequence]) -> list[Unit]:
         """Give each observer's kept rows in each of the design's conditions. `responses` is [row] or [row, axis]."""
         # Rows are sorted by everything that the analysis reads, so that the order of the user's table changes nothing.
         places = self.place.T

@@ -5,6 +5,7 @@ so only the ratio of the noise to the slope is measured. That is the SD, in the 
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -142,7 +143,7 @@ class Curve(NamedTuple):
         ]
 
     def _given(self, responses: Sequence[Any]) -> list[Any]:
-        return [responses[place] for place in np.flatnonzero(self.tally.model.is_given)]
+        return list(compress(responses, self.tally.model.is_given))
 
     def _aligned_levels(self) -> Floats:
         """Give each cell's stimulus, moved by its own shift so that all lie along one curve."""

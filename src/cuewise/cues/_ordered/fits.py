@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from cuewise._core.chunks import chunks
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Floats, Ints
 from cuewise.cues._ordered.regression import CumulativeProbit
 from cuewise.psychometric._engine.model import RATE_PRIORS
 from cuewise.psychometric._ordered.lapses import RATES, likeliest_rate, log_beta
@@ -41,7 +41,7 @@ class Fits:
     def covariance(self) -> Floats:
         return self._covariance_at(self.thetas)
 
-    def places(self, index: int) -> Floats:
+    def places(self, index: int) -> Ints:
         """Say where a regression's θ, and then the logit of the lapse rate, stand in the `covariance`."""
         return np.append(np.arange(self._firsts[index], self._firsts[index + 1]), self._firsts[-1])
 

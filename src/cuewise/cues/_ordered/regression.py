@@ -34,7 +34,7 @@ class CumulativeProbit(OrderedModel):
 
     @classmethod
     def of(cls, design: Floats, counts: Floats) -> Self:
-        is_given = counts.any(axis=0)
+        is_given = counts.sum(axis=0) > 0
         return cls(design, counts[:, is_given], is_given.size, is_given)
 
     def at(self, design: Floats) -> Self:
@@ -80,7 +80,7 @@ class CumulativeProbit(OrderedModel):
         along_z = np.sum(self._z_by_parameter * np.diff(solved), axis=-3)
         leverage = np.sum(scores * solved, axis=-3)
         by_z = self.trials[:, None] * self.density(z) * (z * along_z + np.diff(leverage) / 2)
-        gradient = np.tensordot(by_z, self._z_by_parameter, [(-2, -1), (1, 2)])
+        gradient = np.tensordot(by_z, self._z_by_parameter, ((-2, -1), (1, 2)))
 
         odds = 1 / np.expm1(np.minimum(theta @ self._gaps_by_parameter / _NARROW_GAP, 100))
         by_gap = self._gaps_by_parameter / _NARROW_GAP

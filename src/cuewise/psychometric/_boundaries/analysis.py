@@ -145,7 +145,7 @@ def _fit(
     verbose: Verbose,
 ) -> OrderedCurveResult:
     levels = np.array([0.5, *checks.confidence(options.confidence)])
-    stored_curves = []
+    stored_curves: list[Any] = []
 
     def axis_of(labels: Row, own_rows: Ints) -> Axis:
         return Axis.of(x[own_rows], directions.sign(labels["condition"]), is_log=options.log)

@@ -195,6 +195,7 @@ class OrderedCurveResult(ScaleResult, home="cuewise.psychometric"):
         proportions = rows_to_draw(self, "proportions", "fitted curves", observer=observer)
         first = proportions["observer"].iloc[0]
         proportions, curves = proportions[proportions["observer"].isin([first])], self.predict(observer=first)
+        drawn: Any
         if self._is_window:
             inside = self.options["responses"][1]
             drawn = draw_curves(axes, proportions[proportions["response"].isin([inside])], curves, guess=0)

@@ -109,7 +109,7 @@ def _log_evidence(mode: Mode) -> Floats:
 def _log_posterior(model: Scale, counts: Floats, theta: Floats, lapse: Floats) -> Floats:
     values = model.log_prior(theta)
     with np.errstate(all="ignore"):  # a draw far in the tails may overflow, and then has no weight
-        for part in chunks(len(theta), 8 * np.count_nonzero(counts), at_least=1):
+        for part in chunks(len(theta), 8 * int(np.count_nonzero(counts)), at_least=1):
             values[part] += model.log_likelihood(theta[part], counts, lapse[part])
     return np.nan_to_num(values, nan=-np.inf)
 

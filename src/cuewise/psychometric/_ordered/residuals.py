@@ -24,7 +24,7 @@ def goodness_of_fit(expansion: Expansion, counts: Floats, bins: Ints, rng: np.ra
     binned = Expansion(p, summed_by(bins, trials * expansion.slopes) / n[:, None])
 
     simulated = rng.multinomial(np.round(n).astype(int), p / p.sum(axis=1, keepdims=True), (N_SIMULATIONS, n.size))
-    data_sets = np.concatenate([observed[None], simulated])
+    data_sets = np.concatenate([observed[None], simulated], dtype=float)
     deviances = 2 * xlogy(data_sets, data_sets / (n[:, None] * p)).sum(axis=(1, 2))
     # The score statistic is what a refit would take off each deviance.
     scores = binned.score(data_sets)
