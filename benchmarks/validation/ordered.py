@@ -67,11 +67,12 @@ def grades(n_responses, rng, **flaws):
     return cue_outcomes(result, sigmas)
 
 
-def curves(n_responses, rng, **flaws):
+def curves(n_responses, rng, ceiling=1, **flaws):
     boundaries = evenly(max(n_responses, 3), 4)
     model = {"shape": "window"} if n_responses == 2 else {"ordered": range(1, n_responses + 1)}
     design = {"shape": "window", "width": np.ptp(boundaries)} if n_responses == 2 else {"boundaries": boundaries}
     trials = psychometric.simulate_curves(n_trials=330, random_state=rng, **design, **flaws)
+    trials["response"] *= rng.random(len(trials)) < ceiling
     result = psychometric.fit_curves(trials, **COLUMNS, stimulus="stimulus", random_state=rng, **model)
     found, middle = result.parameters, boundaries.size // 2
     return {
@@ -139,6 +140,7 @@ def ordered_cues(rng):
 def ordered_curves(rng):
     designs = {
         "window": (curves, [2], 1000),
+        "window, with a ceiling of 0.8": (partial(curves, ceiling=0.8), [2], 1000),
         "boundaries": (curves, SIZES, 1000),
         "unsteady blocks, and guessing": (
             partial(curves, n_blocks=5, shift_sd=0.5, stretch_sd=0.25, lapse=0.1),

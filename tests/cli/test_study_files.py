@@ -184,3 +184,15 @@ def test_several_sheets_by_flags_and_by_a_study(run, tmp_path, monkeypatch):
     assert run("run study.toml")[0] == 0
     assert pd.read_csv("results/parameters.csv").observer.dropna().tolist() == ["sim1", "sim3"]
     assert "--sheet sim1 --sheet sim3" in Path("results/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("value", "is_ordered"), [("true", True), ("[1, 2, 3]", True), ("false", False)])
+def test_ordered_is_a_truth_or_a_list(tmp_path, monkeypatch, capsys, value, is_ordered):
+    monkeypatch.chdir(tmp_path)
+    psychometric.simulate_curves(boundaries=[-1, 1], random_state=0).to_csv("t.csv", index=False)
+    columns = '[columns]\nresponse = "response"\nstimulus = "stimulus"'
+    Path("s.toml").write_text(
+        f'[files]\npaths = ["t.csv"]\n{columns}\n[analysis]\ncommand = "curves"\nordered = {value}'
+    )
+    assert (main(["run", "s.toml"]) == 0) == is_ordered
+    assert ("a choice has two responses" in capsys.readouterr().err) != is_ordered

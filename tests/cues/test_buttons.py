@@ -118,10 +118,54 @@ def test_sessions_that_shift_are_not_noise():
     assert_near(result.combinations["log_efficiency"], 0)
 
 
-def test_observers_too_sharp_for_their_targets_get_no_verdict():
-    result = settings(presses(sigmas={"A": 0.28, "V": 0.22}, n_observers=10), ordered=True)
+@pytest.mark.parametrize(
+    ("sigma", "targets", "n_buttons", "n_repeats"),
+    [(0.25, [1, 2, 3, 4], 4, 60), (0.3, [1, 2, 3, 4], 4, 10), (0.05, [1, 2, 3, 4], 4, 40), (0.9, [1, 5, 9], 9, 40)],
+)
+def test_observers_too_sharp_for_their_targets_get_no_verdict(sigma, targets, n_buttons, n_repeats):
+    design = {"targets": targets, "buttons": range(1, n_buttons + 1), "n_trials": n_repeats * len(targets)}
+    result = settings(cues.simulate_settings({"A": sigma, "V": sigma}, **design, n_observers=10, random_state=0))
     assert set(result.observers["verdict"]) == {"flagged"}
-    assert "only known to be under" in result.summary()
+    assert "could be any smaller" in result.summary()
+
+
+def test_sharp_observers_whose_responses_overlap_are_still_measured():
+    result = settings(presses(sigmas={"A": 0.35, "V": 0.3}, n_observers=40))
+    assert len(result.combinations) > 30
+    assert_near(result.combinations["log_efficiency"], 0)
+
+
+def test_the_lucky_few_of_a_flat_study_give_no_verdict():
+    result = settings(presses(sigmas={"A": 2.2, "V": 2.2}, n_trials=40, n_observers=30))
+    assert set(result.observers["verdict"]) == {"flagged"}
+
+
+def test_a_stray_code_does_not_turn_buttons_into_numbers():
+    trials = presses(n_observers=1)
+    with pytest.raises(ValueError, match=r"99.*missed"):
+        settings(trials.assign(response=trials["response"].mask(trials.index == 5, 99)))
+
+
+def test_a_signed_scale_keeps_its_middle_when_an_end_is_unused():
+    trials = grades(boundaries=[-2, 0, 2, 4], n_observers=8)
+    result = choices(trials.assign(response=trials["response"].map({1: -2, 2: -1, 3: 1, 4: 2, 5: 3})), ordered=True)
+    assert result.options["ordered"] == [-3, -2, -1, 1, 2, 3]
+    assert_near(result.conditions["pse"], 0)
+
+
+def test_one_noisy_rater_among_many_is_noticed():
+    noisy = grades(n_observers=1, confidence_sd=3, n_trials=900, random_state=1).assign(observer="noisy")
+    assert choices(pd.concat([grades(n_observers=20), noisy]), ordered=True).options["rests_on_choice"]
+
+
+def test_an_odd_scale_falls_back_on_three_responses():
+    trials = grades(boundaries=[-3, -0.5, 0.5, 3], confidence_sd=2.5, n_trials=900, n_observers=6)
+    result = choices(trials, ordered=True)
+    three = choices(trials.assign(response=trials["response"].clip(2, 4)), ordered=True)
+    assert result.options["rests_on_choice"]
+    np.testing.assert_allclose(result.conditions["sigma"], three.conditions["sigma"])
+    assert len(plot.psychometric_curves(result)[0].lines) == 3
+    plt.close("all")
 
 
 def test_two_responses_agree_with_the_binary_analysis():

@@ -1,6 +1,8 @@
 """Windows, boundaries and ratings, against quadrature, closed forms and maximum likelihood on public data."""
 
 import pickle
+import re
+from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -32,21 +34,26 @@ def assert_near(values, truth):
     assert values.mean() == pytest.approx(truth, abs=4 * values.sem())
 
 
-@pytest.mark.parametrize("lapse", [0.04, "shared"])
-def test_a_window_s_posterior_is_that_of_quadrature(lapse):
-    trials = windows(n_trials=165)
-    counts = trials.groupby("stimulus")["response"].agg(["sum", "size"])
+@pytest.mark.parametrize("kind", ["window", "three answers"])
+def test_the_posterior_is_that_of_quadrature(kind):
+    """The window has a fixed lapse rate, and the three answers a fitted one."""
+    is_window = kind == "window"
+    three = psychometric.simulate_curves(40, 80, boundaries=[-150, 150], levels=LEVELS, n_trials=165, random_state=0)
+    trials = windows(n_trials=165) if is_window else three
+    counts = pd.crosstab(trials["stimulus"], trials["response"])
     centre, log_scale, log_width = grid((-0.1, 0.2), (-5.5, -1.2), (-2, -0.6), n=55).T
-    rates = np.array([lapse]) if lapse != "shared" else np.arange(0.01, 0.7, 0.02)[:, None] ** 2
+    rates = np.array([0.04]) if is_window else np.arange(0.01, 0.7, 0.02)[:, None] ** 2
     log_density = stats.norm.logpdf(centre) + stats.norm.logpdf(log_scale, np.log(0.15), 1.5)
     log_density = log_density + stats.norm.logpdf(log_width, np.log(0.3), 1.5) + 7 * np.log1p(-rates)
-    for level, (n_inside, n) in counts.iterrows():
+    for level, by_response in counts.iterrows():
         below, above = ((centre + side * np.exp(log_width) - level / 1000) / np.exp(log_scale) for side in (-0.5, 0.5))
-        p = rates / 2 + (1 - rates) * (stats.norm.cdf(above) - stats.norm.cdf(below))
-        log_density += stats.binom.logpmf(n_inside, n, p)
+        shares = [stats.norm.cdf(below), stats.norm.cdf(above) - stats.norm.cdf(below), stats.norm.sf(above)]
+        shares = [shares[0] + shares[2], shares[1]] if is_window else shares
+        for n, share in zip(by_response, shares, strict=True):
+            log_density += n * np.log(rates / len(shares) + (1 - rates) * share)
     mass = np.atleast_2d(np.exp(log_density - log_density.max())).sum(axis=0)
 
-    found = curves(trials, shape="window", lapse=lapse).parameters.iloc[0]
+    found = curves(trials, **{"shape": "window", "lapse": 0.04} if is_window else {"ordered": True}).parameters.iloc[0]
     for name, values in {"centre": centre, "scale": log_scale, "width": log_width}.items():
         nodes, place = np.unique(values, return_inverse=True)
         ends = found[[f"{name}_low", name, f"{name}_high"]].to_numpy(float) / 1000
@@ -75,7 +82,10 @@ def test_the_window_s_response_is_found_in_any_coding():
 
 
 def test_a_window_with_one_flank_has_no_centre_or_width():
-    result = curves(windows(levels=np.arange(-500, 1, 50)), shape="window")
+    trials = windows(levels=np.arange(-500, -49, 50), lapse=0)
+    with pytest.raises(ValueError, match="Name it with positive"):
+        curves(trials, shape="window")
+    result = curves(trials, shape="window", positive=1)
     assert result.parameters[["centre", "width"]].isna().all(axis=None)
     assert result.boundaries["boundary"][0] == pytest.approx(-110, abs=40)
     assert "width over" in result.summary()
@@ -171,7 +181,11 @@ def test_a_choice_with_its_confidence_is_one_scale_in_either_direction():
         confidence=(trials["response"] - 3.5).abs() + 0.5,
     )
     pd.testing.assert_frame_equal(ratings(apart, rating="confidence", positive="old").parameters, expected)
-    pd.testing.assert_frame_equal(ratings(trials.assign(response=7 - trials["response"])).parameters, expected)
+    backward = trials.assign(response=7 - trials["response"])
+    with pytest.warns(UserWarning, match="read from high to low"):
+        pd.testing.assert_frame_equal(ratings(backward).parameters, expected)
+    assert (ratings(backward, ordered=range(1, 7)).parameters["d_a"] < 0).all()
+    assert (ratings(backward.assign(response=1 * (backward["response"] > 3))).parameters["d_prime"] < 0).all()
     with pytest.raises(ValueError, match="confidence alone"):
         ratings(apart, response="confidence", positive="old")
 
@@ -180,6 +194,61 @@ def test_a_perfect_observer_s_sensitivity_is_only_bounded_below():
     result = ratings(psychometric.simulate_ratings(12, boundaries=[0, 6, 12], n_trials=100, random_state=0))
     assert result.parameters["d_a_high"][0] == np.inf
     assert "dₐ over" in result.summary()
+
+
+def test_a_group_at_the_ceiling_has_no_mean():
+    trials = psychometric.simulate_ratings(7, boundaries=[2, 3.5, 5], n_trials=60, n_observers=10, random_state=0)
+    assert ratings(trials).effects("d_a").means["low"].isna().all()
+
+
+def test_windows_that_reach_past_the_stimuli_still_count_in_the_group():
+    centres = stats.norm.ppf((np.arange(30) + 0.5) / 30, 250, 120)
+    each = [
+        windows(locations=centre, width=500, random_state=seed).assign(observer=seed)
+        for seed, centre in enumerate(centres)
+    ]
+    result = curves(pd.concat(each), shape="window")
+    (mean,) = result.effects("centre").means.itertuples()
+    assert result.parameters["centre_high"].isin([np.inf]).sum() > 5
+    assert mean.n_observers == 30
+    assert mean.low < 250 < mean.high
+
+
+@pytest.mark.parametrize("forced", [0, 1])
+def test_a_window_s_floor_and_ceiling_may_differ(forced):
+    trials = windows(width=400, scales=60, n_observers=6, n_trials=11000, lapse=0)
+    is_forced = np.random.default_rng(1).random(len(trials)) < 0.2
+    found = curves(trials.assign(response=trials["response"].mask(is_forced, forced)), shape="window").parameters
+    np.testing.assert_allclose(np.exp(np.log(found[["width", "scale"]]).mean()), [400, 60], rtol=0.1)
+
+
+def test_a_middle_response_that_nobody_gave_has_no_width():
+    trials = psychometric.simulate_curves(boundaries=[0], n_trials=330, random_state=0)
+    found = curves(trials.assign(response=2 * trials["response"] - 1), ordered=[1, 2, 3]).parameters.iloc[0]
+    assert np.isnan(found["width"])
+    assert found["width_low"] == 0
+
+
+def test_one_observer_who_swapped_the_keys_is_not_fitted():
+    rated = psychometric.simulate_ratings(n_observers=4, random_state=0)
+    for trials, fit, total in ((rated, ratings, 7), (windows(n_observers=4), partial(curves, shape="window"), 1)):
+        swapped = trials["response"].mask(trials["observer"] == "sim2", total - trials["response"])
+        with pytest.warns(UserWarning, match="sim2 is not fitted: reversed"):
+            assert fit(trials.assign(response=swapped)).exclusions["observer"].tolist() == ["sim2"]
+
+
+@pytest.mark.parametrize("code", [0, 9])
+def test_a_code_of_missed_trials_is_not_a_response(code):
+    trials = psychometric.simulate_curves(boundaries=[-1, 1], n_trials=660, random_state=0)
+    with pytest.raises(ValueError, match="missed"):
+        curves(trials.assign(response=trials["response"].mask(trials.index % 20 == 0, code)), ordered=True)
+
+
+def test_a_summary_shows_a_centre_far_from_zero():
+    trials = psychometric.simulate_curves(1003, 5, boundaries=[-5, 5], n_trials=330, random_state=0)
+    result = curves(trials, ordered=True)
+    shown = float(re.search(r"centre (\S+)", result.summary())[1])
+    assert shown == pytest.approx(result.parameters["centre"][0], abs=0.5)
 
 
 def test_results_are_stored_drawn_and_reported(tmp_path):

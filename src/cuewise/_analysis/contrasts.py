@@ -47,11 +47,15 @@ def require_pair(a: Any, b: Any, known: Sequence[Any]) -> None:
 
 def evidence_in(cells: Iterable[Cell], condition: Hashable) -> dict[Any, Gaussian]:
     """Give the evidence of each observer who has an estimate in this condition."""
-    return {
-        cell.observer: cell.evidence
-        for cell in cells
-        if cell.condition == condition and isinstance(cell.evidence, Gaussian) and cell.evidence.is_known
-    }
+    found = {}
+    for observer, own_condition, evidence in cells:
+        if own_condition != condition or not evidence.is_known:
+            continue
+        if isinstance(evidence, Gaussian):
+            found[observer] = evidence
+        elif evidence.is_bracketed:
+            found[observer] = Gaussian(float(np.median(evidence.values[0])), float(evidence.values[0].std()))
+    return found
 
 
 def differences(first: Mapping[Any, Gaussian], second: Mapping[Any, Gaussian]) -> dict[Any, Gaussian]:

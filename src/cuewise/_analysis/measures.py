@@ -44,7 +44,7 @@ class Draws(NamedTuple):
     """The same as posterior draws, for a likelihood that may be lopsided.
 
     `values` is [2, draw]: the measure, and then the curve's other parameter, on which a measure beyond the stimuli
-    depends. A draw in which the measure does not exist is not finite.
+    depends. The second may be left out. A draw in which the measure does not exist is not finite.
     """
 
     values: Floats

@@ -68,6 +68,7 @@ def draw_response_curves(
     n_columns = min(len(by_condition), 3)
     panel_size = (2.4, 2.1) if n_columns > 1 else (5.0, 2.9)
     panels = new_grid(axes, len(by_condition), n_columns, sharex=False, panel=panel_size)
+    responses = [response for response in responses if proportions["response"].isin([response]).any()]
     colors = colormaps["viridis"](np.linspace(0, 0.9, len(responses)))
     lines = {}
     for ax, (condition, points) in zip(panels, by_condition, strict=True):

@@ -14,7 +14,7 @@ from cuewise._table.wording import listing
 
 Ordered = bool | Sequence[Any] | None
 MOST_RESPONSES = 100
-_FAR = 5  # usual steps of a scale. A number that lies so far beyond the others is a code
+_FAR = 3  # usual steps of a scale. A number that lies so far beyond the others is a code
 
 
 def declared_order(ordered: Ordered, values: Any) -> list[Any] | None:
@@ -75,8 +75,12 @@ def order_among(given: list[Any], declared: list[Any] | None, column: str) -> li
             named("ordered"), f" takes 2 to {MOST_RESPONSES} different responses, and {column} has {len(given):,}."
         )
     responses = sorted_responses(given)
-    _refuse_codes(responses, column)
-    return responses
+    if (code := code_at_an_end(responses)) is not None:
+        raise OptionError(
+            f"{column} has {listing([code])}, far from its other responses. If that is the code of a missed trial, ",
+            Message("list it in ", Option("missed"), ". If not, list all the responses in ", named("ordered"), "."),
+        )
+    return _with_unused(responses)
 
 
 def place_among(responses: list[Any], response: Any) -> int:
@@ -88,18 +92,29 @@ def place_among(responses: list[Any], response: Any) -> int:
     return alike[0] if len(alike) == 1 else -1
 
 
-def _refuse_codes(responses: list[Any], column: str) -> None:
-    """Refuse a number such as 99 at one end of a scale, which would pass for its most extreme response."""
+def code_at_an_end(responses: list[Any]) -> Any:
+    """Give any number, such as 99, that lies far beyond a scale and would pass for its most extreme response."""
     if len(responses) < 4 or not all(isinstance(response, int | float) for response in responses):
-        return
+        return None
     steps = np.diff(responses)
     for end, others in ((0, steps[1:]), (-1, steps[:-1])):
         if steps[end] >= _FAR * others.max():
-            raise OptionError(
-                f"{column} has {listing([responses[end]])}, far from its other responses. If that is the code of a ",
-                Message("missed trial, list it in ", Option("missed"), ". If not, list all the responses in "),
-                Message(named("ordered"), "."),
-            )
+            return responses[end]
+    return None
+
+
+def _with_unused(responses: list[Any]) -> list[Any]:
+    """Add the few whole numbers that a scale evidently has, though nobody chose them. They place its middle."""
+    if len(responses) < 4 or not all(isinstance(one, int | float) and one % 1 == 0 for one in responses):
+        return responses
+    lowest, highest = int(responses[0]), int(responses[-1])
+    if highest - lowest > 2 * len(responses):
+        return responses
+    scale = list(range(lowest, highest + 1))
+    if lowest < 0 < highest and 0 not in responses:  # a choice's sign, times its confidence
+        reach = max(-lowest, highest)
+        scale = [number for number in range(-reach, reach + 1) if number]
+    return scale if 0 < len(scale) - len(responses) <= len(responses) / 3 else responses
 
 
 def sorted_responses(responses: Sequence[Any], *, sorts_words: bool = False) -> list[Any]:

@@ -31,6 +31,7 @@ class Response(NamedTuple):
 class Ranks(NamedTuple):
     of_row: Ints  # each row's place among the responses, or −1 if it has none
     responses: list[Any]  # the user's own codes, from low to high
+    is_declared: bool = False  # whether the user gave that order
 
     def mirrored(self) -> "Ranks":
         return Ranks(np.where(self.of_row < 0, -1, len(self.responses) - 1 - self.of_row), self.responses[::-1])
@@ -180,7 +181,7 @@ class TrialTable:
         given = [values[code] for code in np.unique(codes[self.kept])]
         responses = order_among(given, declared, f"Column {name!r}")
         places = np.array([*(place_among(responses, value) for value in values), -1])
-        return Ranks(np.where(is_missed, -1, places[codes]), responses)
+        return Ranks(np.where(is_missed, -1, places[codes]), responses, declared is not None)
 
     def _read_counts(self, name: Hashable, n_trials: Hashable) -> Floats:
         counts, successes = numeric(self.table, n_trials), numeric(self.table, name)

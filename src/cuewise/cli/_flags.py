@@ -67,6 +67,7 @@ def add_choice_codes(add: Any) -> None:
 
 def add_ordered(add: Any, what: str) -> None:
     add("--ordered", nargs="*", metavar="VALUE", help=f"{what}, from low to high; numbers need no list")
+    add_insistence(add, "ordered", "take the responses as they are, however few their values")
 
 
 def add_combined(add: Any) -> None:

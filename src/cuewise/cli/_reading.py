@@ -48,12 +48,13 @@ def trials(options: Typed, *, numeric: Sequence[str], labels: Sequence[str] = ()
     if "missed" in options:
         options["missed"] = [_words.value_in(responses, word) for word in options["missed"]]
     if "positive" in options:
-        is_a_category = "category" in options and ("ordered" in options or "rating" in labels)
+        is_a_category = "category" in options and (isinstance(options.get("ordered"), list) or "rating" in labels)
         coded = table[options["category"]] if is_a_category else responses
         options["positive"] = _words.value_in(coded, options["positive"])
     if isinstance(options.get("ordered"), list):
         scale = table[options["rating"]] if "rating" in options else responses
-        options["ordered"] = [_words.value_in(scale, word) for word in options["ordered"]] or True
+        words = _words.items(options["ordered"][0]) if len(options["ordered"]) == 1 else options["ordered"]
+        options["ordered"] = [_words.value_in(scale, word) for word in words] or True
     return table
 
 
@@ -61,7 +62,11 @@ def count_columns(options: Typed) -> list[str]:
     """Give the columns that must be numbers because the rows are counts."""
     if "n_trials" not in options:
         return []
-    return [options["n_trials"]] if "ordered" in options else [options["response"], options["n_trials"]]
+    return (
+        [options["n_trials"]]
+        if isinstance(options.get("ordered"), list)
+        else [options["response"], options["n_trials"]]
+    )
 
 
 def has_column(options: Typed, name: str) -> bool:

@@ -106,7 +106,9 @@ def _from_folder(folder: Path, name: str) -> str:
 
 def _as_flag(name: str, value: Any, flag: argparse.Action) -> list[str]:
     text = name.replace("_", "-")
-    if isinstance(value, bool) and (flag.nargs == 0 or (not value and name not in ("positive", "missed"))):
+    if isinstance(value, bool) and (
+        flag.nargs == 0 or name == "ordered" or (not value and name not in ("positive", "missed"))
+    ):
         return [f"--{text}" if value else f"--no-{text}"]
     is_repeated = name == "contrast" and isinstance(value, list) and all(isinstance(one, list) for one in value)
     is_repeated |= name == "sheet" and isinstance(value, list)

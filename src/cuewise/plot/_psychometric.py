@@ -29,6 +29,8 @@ def psychometric_curves(
     -------
     Axes, or for ordered responses an ndarray of them
     """
+    if isinstance(result, RatingResult):
+        raise ValueError("Ratings of two categories have no psychometric curve. Use plot.roc_curves.")
     if isinstance(result, OrderedCurveResult):
         return result._draw(observer=observer, axes=ax)
     if isinstance(result, CurveResult):

@@ -142,5 +142,5 @@ def fit_curves(
     model = CurveModel.checked("normal", log, 0, lapse, overdispersion=False)
     options = BoundaryOptions(shape, model.log, model.lapse, overdispersion, block, confidence, units)
     if ranks is None or len(answers) == 2:
-        return fit_windows(rows, successes, answers, stimulus, options, random_state, verbose)
+        return fit_windows(rows, successes, answers, positive, stimulus, options, random_state, verbose)
     return fit_boundaries(rows, ranks, stimulus, options, random_state, verbose)

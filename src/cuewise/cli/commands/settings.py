@@ -14,7 +14,6 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     _flags.add_insistence(add, "target", "take every trial as sharing one target")
     add("--missed", nargs="+", action="extend", metavar="VALUE", help="codes of missed trials")
     _flags.add_ordered(add, "for a row of buttons, the responses")
-    _flags.add_insistence(add, "ordered", "take the settings as numbers, however few their values")
     add("--period", type=float, metavar="X", help="the period of responses on a circle, such as 360")
     add(
         "--cutoff",

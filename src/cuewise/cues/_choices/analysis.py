@@ -1,6 +1,7 @@
 """Cue combination from choices."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -131,14 +132,14 @@ def analyze_choices(
     ordered : bool or list, optional
         For graded choices, the responses from "sure it is the first" to "sure it is the second", or True to sort them.
         An ordered Categorical needs neither. Each condition gets its own cutpoints. If the grades prove noisier than
-        the choice at their middle boundary, everything rests on that choice. With `n_trials`, a row stands for that
+        the choice alone, everything rests on that choice. With `n_trials`, a row stands for that
         many trials with its response.
 
     Returns
     -------
     CueResult
         Its ``conditions`` also hold ``pse`` and ``lapse`` with intervals, ``lapse_bias``, ``deviance`` and
-        ``fit_p_value``. An even number of grades adds ``sigma_ratings`` and ``sigma_choice``.
+        ``fit_p_value``. Four or more grades add ``sigma_ratings`` and ``sigma_choice``.
     """
     rules = Protocol.checked(protocol, n_simulations, confidence, nonnegative)
     intervals = checks.whole("intervals", intervals, high=2)
@@ -243,17 +244,21 @@ def _of_grades(rows: CueTrials, ranks: Ranks, options: _Options) -> _Prepared:
     )
     observers = rows.observer_units(ranks.of_row, options.seeds)
     fits = fit_everyone(analysis, observers, options.verbose)
-    comparison = Comparison.of(analysis, observers, fits, options.verbose) if n_grades % 2 == 0 else None
+    comparison = Comparison.of(analysis, observers, fits, options.verbose) if n_grades > 3 else None
 
-    if comparison is not None and comparison.confidence_adds_noise:
+    rests_on_choice = comparison is not None and comparison.confidence_adds_noise
+    if rests_on_choice and n_grades % 2 == 0:
         rows.bias_group = given_biases  # so that the choices are analysed just as they would be alone
         study, observers, of_fit = _of_two_responses(rows, choices, options)
     else:
+        if rests_on_choice:
+            analysis = replace(analysis, ranks=choice_of(ranks))
+            fits = fit_everyone(analysis, observers, options.verbose)
         study, observers = prepare(analysis, observers, fits, None, blocks_vary=options.overdispersion)
         of_fit = {"bias_by": None if bias_by is False else bias_by, "overdispersion": options.overdispersion and "auto"}
     if comparison is not None:
         study, observers = comparison.added_to(study, observers)
-        stated |= {"confidence_p_value": comparison.p_value, "rests_on_choice": comparison.confidence_adds_noise}
+        stated |= {"confidence_p_value": comparison.p_value, "rests_on_choice": rests_on_choice}
     return _Prepared(study, observers, stated | of_fit)
 
 

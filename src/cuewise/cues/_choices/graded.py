@@ -2,7 +2,7 @@
 
 All the grades together measure an SD more precisely than the choice alone. But confidence criteria wander from trial
 to trial, and a fit to the grades counts that as noise. So both are fitted. If the grades are the noisier, the study is
-analysed as binary choices.
+analysed as the choices alone.
 """
 
 from collections.abc import Callable
@@ -22,13 +22,16 @@ from cuewise.cues._result.assembly import Study
 from cuewise.cues._result.observer_rows import Observer
 
 _LEVEL = 0.05  # of the one-sided test that the grades are noisier
+_SHARE_FOR_ANY = 0.2  # of that level, for a test of each observer alone
 _LEAST_LOSS = 0.1  # the least share of the choice's variance that is taken to be its own
 
 
 def choice_of(ranks: Ranks) -> Ranks:
-    """Divide an even number of grades at their middle boundary."""
-    half = len(ranks.responses) // 2
-    return Ranks(np.where(ranks.of_row < 0, -1, ranks.of_row >= half), ranks.responses[half - 1 : half + 1])
+    """Divide an even number of grades at their middle boundary. Of an odd number, the middle one stays apart."""
+    n_grades = len(ranks.responses)
+    last_below, first_above = n_grades // 2 - 1, (n_grades + 1) // 2
+    of_row = np.clip(ranks.of_row, last_below, first_above) - last_below
+    return Ranks(np.where(ranks.of_row < 0, -1, of_row), ranks.responses[last_below : first_above + 1])
 
 
 class Comparison(NamedTuple):
@@ -45,9 +48,12 @@ class Comparison(NamedTuple):
 
         # Hausman's test: if the fit to the grades is right it is efficient, so the variances subtract.
         variance = np.maximum(choice_variance - grades_variance, _LEAST_LOSS * choice_variance)
-        z = np.nansum((grades - choice) / np.sqrt(variance)) / np.sqrt(max(np.isfinite(variance).sum(), 1))
+        z, n_curves = np.nansum((grades - choice) / np.sqrt(variance), axis=1), np.isfinite(variance).sum(axis=1)
+        p_of_all = ndtr(-z.sum() / np.sqrt(max(n_curves.sum(), 1)))
+        p_of_any = z.size * ndtr(-z / np.sqrt(np.maximum(n_curves, 1))).min()
+        p_value = p_of_all if z.size == 1 else min(p_of_all / (1 - _SHARE_FOR_ANY), p_of_any / _SHARE_FOR_ANY, 1)
         per_interval = analysis.intervals**-0.5
-        return cls(per_interval * np.exp(grades), per_interval * np.exp(choice), float(ndtr(-z)))
+        return cls(per_interval * np.exp(grades), per_interval * np.exp(choice), float(p_value))
 
     @property
     def confidence_adds_noise(self) -> bool:

@@ -21,6 +21,7 @@ from cuewise.psychometric._ordered import residuals
 from cuewise.psychometric._ordered.counts import CLEAR_TREND, bins_of, proportion_rows, tally, trend
 from cuewise.psychometric._ordered.model import Expansion
 
+FLAT = "flat: the responses do not clearly follow the stimulus"
 _CURVE_POINTS = 61
 
 
@@ -33,6 +34,7 @@ class Tally(NamedTuple):
     unit: float
     rows: Ints  # of the user's table
     cell: Ints  # of each of those rows
+    trend: float  # the z score with which the responses follow the stimulus
 
     @classmethod
     def of(cls, rows: Ints, stimuli: Floats, shifts: Floats, ranks: Ints, trials: Floats, n_responses: int) -> Self:
@@ -45,7 +47,7 @@ class Tally(NamedTuple):
         if z < -CLEAR_TREND:
             raise UnusableError("reversed: the responses run against the other observers'")
         if z < CLEAR_TREND:
-            raise UnusableError("flat: the responses do not clearly follow the stimulus")
+            raise UnusableError(FLAT)
 
         cells = Counts.of(stimuli, trials, trials, shifts)
         cell = cells.cell_of(stimuli, shifts)
@@ -56,7 +58,7 @@ class Tally(NamedTuple):
         if np.linalg.matrix_rank(design, rtol=1e-8) < design.shape[1]:
             raise UnusableError("the stimulus varies only along with the conflict or the constant error")
         counts = tally([cell, ranks], trials, (cells.levels.size, n_responses))
-        return cls(CumulativeProbit.of(design, counts), cells.levels, centre, unit, rows, cell)
+        return cls(CumulativeProbit.of(design, counts), cells.levels, centre, unit, rows, cell, z)
 
     @property
     def spacing(self) -> float:
@@ -82,6 +84,24 @@ class Curve(NamedTuple):
     @property
     def log_sd_variance(self) -> float:
         return float(self.fits.own_covariance(self.place)[SLOPE, SLOPE] / self.theta[SLOPE] ** 2)
+
+    @property
+    def overlap(self) -> float:
+        """The number of trials that bound the SD from below. Lapses do not count.
+
+        A cutpoint may lie on any one stimulus, where the responses can then go either way however small the SD. So only
+        responses on the wrong side of it at the other stimuli show an SD.
+        """
+        model, lapse = self.tally.model, self.fits.lapse
+        attentive = model.counts * (1 - lapse / model.n_responses / model.probabilities(self.theta, lapse))
+        _, level = np.unique(self._aligned_levels(), return_inverse=True)
+        by_level = np.zeros((level.max() + 1, attentive.shape[1]))
+        np.add.at(by_level, level, attentive)
+        below = by_level.cumsum(axis=1)[:, :-1]  # [level, cutpoint]
+        above = by_level.sum(axis=1, keepdims=True) - below
+        too_high = above.cumsum(axis=0) - above  # at lower levels, were the cutpoint at this one
+        too_low = below.sum(axis=0) - below.cumsum(axis=0)
+        return float(np.min(too_high + too_low, axis=0).sum())
 
     def estimates(self, z: float, rng: np.random.Generator) -> Row:
         """Give the lapse rate, with a Wald interval of `z` standard errors in its logit, and the check of fit."""

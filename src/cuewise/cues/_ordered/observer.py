@@ -41,6 +41,10 @@ class Fitted:
     problems: dict[int, str]
     pse_margins: dict[int, float] = field(default_factory=dict)  # which the variation between blocks adds
 
+    def set_aside(self, condition: int, problem: str) -> None:
+        del self.curves[condition]
+        self.problems[condition] = problem
+
 
 @dataclass(frozen=True)
 class OrderedAnalysis:

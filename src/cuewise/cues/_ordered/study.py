@@ -1,4 +1,4 @@
-"""The steps that need every observer's ordered responses: their direction, their sharpness, and their blocks."""
+"""The steps that need every observer's ordered responses: their direction, their limits, and their blocks."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,17 +14,15 @@ from cuewise._table import Columns
 from cuewise._table.trial_table import Ranks
 from cuewise.cues._experiment.trials import CueTrials
 from cuewise.cues._experiment.varying_noise import VaryingNoise
+from cuewise.cues._ordered.limits import set_aside_unmeasured_curves
 from cuewise.cues._ordered.observer import Fitted, OrderedAnalysis
 from cuewise.cues._result.assembly import Study
-from cuewise.psychometric._ordered.counts import CLEAR_TREND, trend
+from cuewise.psychometric._ordered.counts import CLEAR_TREND, refuse_codes_that_do_not_follow, trend
 from cuewise.psychometric._ordered.residuals import effects_on
 
 _SHIFT, _LOG_SD = 0, 1
 _FEWEST_IN_A_BLOCK = 15
 _N_DRAWS = 2000
-# In spacings of the stimuli, the SD below which the responses hardly overlap, and the penalty sets the estimate. Where
-# many observers are below it, those just above it got there by chance, and alone they would misrepresent the group.
-_TOO_SHARP, _NEARLY_TOO_SHARP, _MANY = 1 / 5, 1 / 4, 1 / 3
 
 
 class Prepared(NamedTuple):
@@ -34,6 +32,7 @@ class Prepared(NamedTuple):
 
 def rising(rows: CueTrials, ranks: Ranks) -> Ranks:
     """Reverse the scale if the responses fall as the stimulus rises, in the study as a whole."""
+    refuse_codes_that_do_not_follow(rows, ranks, rows.place[:, 0])
     cells = [cell for own in rows.cells() for cell in own.values()]
     trends = [trend(rows.place[cell, 0], ranks.of_row[cell], rows.counts[cell]) for cell in cells]
     falls = sum(trends) < -CLEAR_TREND * np.sqrt(len(trends))  # Stouffer's combination
@@ -53,26 +52,10 @@ def prepare(
     analysis: OrderedAnalysis, observers: list[Unit], fits: list[Fitted], block: Columns | None, *, blocks_vary: bool
 ) -> Prepared:
     """Complete the fits, and give what `analyse` takes."""
-    _set_aside_sharp_curves(fits, analysis.intervals)
+    set_aside_unmeasured_curves(fits)
     noise = _variation_between_blocks(analysis, fits, block) if blocks_vary else None
     study = Study(analysis.trials.design, analysis.protocol, analysis.measure, noise)
     return Prepared(study, [unit._replace(data=fitted) for unit, fitted in zip(observers, fits, strict=True)])
-
-
-def _set_aside_sharp_curves(fits: list[Fitted], intervals: int) -> None:
-    """Turn each curve whose SD the data only bound into a problem."""
-    for condition in {condition for fitted in fits for condition in fitted.curves}:
-        having = [fitted for fitted in fits if condition in fitted.curves]
-        spacings = np.array([fitted.curves[condition].tally.spacing for fitted in having])
-        in_spacings = np.array([fitted.curves[condition].sd for fitted in having]) / spacings
-        are_many = np.mean(in_spacings < _TOO_SHARP) > _MANY
-        for place in np.flatnonzero(in_spacings < (_NEARLY_TOO_SHARP if are_many else _TOO_SHARP)):
-            bound = _NEARLY_TOO_SHARP * spacings[place] / np.sqrt(intervals)
-            del having[place].curves[condition]
-            having[place].problems[condition] = (
-                f"the responses to neighbouring stimuli hardly overlap, so sigma is only known to be under about "
-                f"{bound:.2g}; use closer stimuli"
-            )
 
 
 def _variation_between_blocks(

@@ -70,11 +70,12 @@ def _graded(result: CueTables) -> list[str]:
     scale = f"The responses, from {responses[0]} to {responses[-1]}, were taken as ordered."
     if "rests_on_choice" not in options:
         return [scale]
-    below, above = responses[len(responses) // 2 - 1 :][:2]
+    below, above = responses[len(responses) // 2 - 1], responses[(len(responses) + 1) // 2]
+    middle = f", {responses[len(responses) // 2]}," if len(responses) % 2 else ""
     ratio = np.exp(np.log(result.conditions["sigma_ratings"] / result.conditions["sigma_choice"]).mean())
     compared = (
-        f"SDs from all the grades were {ratio:.2f} times those from the choice between {below} or lower and {above} or "
-        f"higher, {p_text(options['confidence_p_value'])}."
+        f"SDs from all the grades were {ratio:.2f} times those from the choice between {below} or lower{middle} and "
+        f"{above} or higher, {p_text(options['confidence_p_value'])}."
     )
     if options["rests_on_choice"]:
         return [f"{compared} Confidence adds noise, so the results rest on that choice alone."]
@@ -195,6 +196,12 @@ def _cautions(result: CueTables) -> list[str]:
         lines.append(
             "With one combined condition, correlated cues cannot be told from poorly chosen weights. Claim neither "
             "without a second level of reliability."
+        )
+    has_middle_grade = result.options["analysis"] == "choices" and len(result.options.get("ordered", ())) % 2
+    if has_middle_grade and verdicts & _SHORTFALLS:
+        lines.append(
+            "The scale has a middle response, so no boundary is free of confidence. Criteria that wander from trial to "
+            "trial would lower the efficiency too, and only a forced choice can rule that out."
         )
     borderline = _borderline(result)
     if len(borderline):

@@ -336,4 +336,6 @@ def in_condition(table: pd.DataFrame, condition: Hashable) -> pd.DataFrame:
 
 def fits_cutpoints(options: dict[str, Any]) -> bool:
     """Say whether a result's estimates come from the model of ordered responses."""
-    return "ordered" in options and not options.get("rests_on_choice")
+    if "ordered" not in options:
+        return False
+    return len(options["ordered"]) % 2 == 1 or not options.get("rests_on_choice")

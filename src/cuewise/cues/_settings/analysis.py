@@ -38,6 +38,8 @@ from cuewise.cues._settings.scatter import Method
 from cuewise.cues._settings.unused_target import refuse_unused_target
 from cuewise.cues._verdicts.inference import Protocol
 
+_MOST_WORDS = 30
+
 
 @recorded
 def analyze_settings(
@@ -166,6 +168,7 @@ def analyze_settings(
         ranks = rows.read_ordered(axes[0], ordered=ordered, missed=missed)
         settings = _values_of(ranks)[:, None]
     else:
+        _refuse_words(_table.column(rows.table, axes[0]))
         settings = np.column_stack([rows.read_numbers(axis, missed) for axis in axes])
     is_target_omitted = target is None
     if target is False:
@@ -283,6 +286,20 @@ def _check_ordered(axes: list[Any], target: Any, period: float | None, rules: Pr
         raise OptionError(
             "Ordered responses get their unit from the true values, which must vary. Name their column with ",
             Option("target"),
+            ".",
+        )
+
+
+def _refuse_words(responses: pd.Series) -> None:
+    if responses.dtype.kind != "O":
+        return
+    labels = responses.dropna().unique()
+    are_words = not any(character.isdigit() for label in labels[: _MOST_WORDS + 1] for character in str(label))
+    if are_words and 2 <= len(labels) <= _MOST_WORDS:
+        raise OptionError(
+            f"Column {responses.name!r} holds {_table.listing(labels, 8)}, and no numbers. If those are buttons, list "
+            "them from low to high in ",
+            named("ordered"),
             ".",
         )
 

@@ -39,4 +39,4 @@ def are_buttons(rows: CueTrials, settings: Floats) -> bool:
 
 def _follow_targets(kept: pd.DataFrame) -> bool:
     """Say whether the targets vary enough to show in the settings. A mere jitter would give no slope."""
-    return bool(abs(np.corrcoef(kept["target"], kept["setting"])[0, 1]) > 0.2)
+    return bool(abs(np.corrcoef(kept["target"].rank(), kept["setting"].rank())[0, 1]) > 0.2)

@@ -88,7 +88,7 @@ class FeatureTrials(TrialTable):
         return np.where(self._is_answered, 2 * self.response - 1, np.nan)
 
     def _read_ratings(self, response: Hashable, ordered: Ordered, missed: Any) -> None:
-        ranks, responses = self.read_ordered(response, ordered=ordered, missed=missed)
+        ranks, responses, _ = self.read_ordered(response, ordered=ordered, missed=missed)
         self.response = np.maximum(ranks, 0) / (len(responses) - 1)
         self.answers = [responses[-1], responses[0]]
         self.scale = responses if len(responses) > 2 else None

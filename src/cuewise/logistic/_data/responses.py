@@ -16,7 +16,7 @@ from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import listing, lookalikes
-from cuewise._table.order import sorted_responses
+from cuewise._table.order import code_at_an_end, sorted_responses
 from cuewise._table.trial_table import MAX_COUNT
 from cuewise.logistic._data.unique_rows import UniqueRows, unique_rows_of
 
@@ -123,13 +123,22 @@ def read_ordered_responses(y: NDArray, weights: Floats, order: list[Any] | None)
     A class in the given `order` is kept though nobody chose it, since the prior keeps its cutpoints apart.
     """
     if order is None:
-        _, classes = read_responses(y, weights, None)
-        order = sorted_responses(classes.tolist(), sorts_words=True)
+        order = _sorted_classes(y, weights)
     elif len(pd.unique(y[weights > 0])) < 2:
         raise ValueError("y has only one class. A fit needs examples of at least two.")
     has_one_type = len({isinstance(label, str) for label in order}) == 1
     classes = np.array(order, dtype=None if has_one_type else object)
     return Responses.of_labels(np.where(weights > 0, y, y[weights.argmax()]), weights, classes), classes
+
+
+def _sorted_classes(y: NDArray, weights: Floats) -> list[Any]:
+    given = y[weights > 0]
+    has_half_points = y.dtype.kind == "f" and not np.any(2 * y % 1)  # which scikit-learn would take for measurements
+    read_responses(2 * y if has_half_points else y, weights, None)  # for its checks
+    order = sorted_responses(np.unique(given).tolist(), sorts_words=True)
+    if (code := code_at_an_end(order)) is not None:
+        warn(f"y has {listing([code])}, far from its other classes. If it codes a missing response, remove those rows.")
+    return order
 
 
 def cutpoint_names(classes: NDArray) -> list[str]:

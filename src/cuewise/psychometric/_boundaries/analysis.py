@@ -22,14 +22,16 @@ from cuewise.psychometric._curves.direction import Directions, find_directions
 from cuewise.psychometric._curves.tables import PROPORTIONS
 from cuewise.psychometric._engine.counts import MIN_TRIALS
 from cuewise.psychometric._ordered import estimates
-from cuewise.psychometric._ordered.counts import CLEAR_TREND, proportion_rows, trend
+from cuewise.psychometric._ordered.counts import CLEAR_TREND, proportion_rows, refuse_codes_that_do_not_follow, trend
 from cuewise.psychometric._ordered.result import shared_fields
 from cuewise.psychometric._ordered.scales import Boundaries
-from cuewise.psychometric._ordered.series import MOST_RESPONSES, Series
+from cuewise.psychometric._ordered.series import Series, require_few_responses
 from cuewise.psychometric._ordered.study import Fitting, fit_study
 
 _N_STORED_DRAWS = 512
 _FEWEST_LEVELS_OF_A_WINDOW = 4
+_N_BINS = 7
+_FAINT_BULGE, _CLEAR_BULGE = 0.05, 0.5  # in probability
 
 
 class BoundaryOptions(NamedTuple):
@@ -71,7 +73,7 @@ def fit_boundaries(
     random_state: RandomState,
     verbose: Verbose,
 ) -> OrderedCurveResult:
-    checks.whole("The number of ordered responses", len(ranks.responses), high=MOST_RESPONSES)
+    require_few_responses(len(ranks.responses))
     if options.is_window:
         if len(ranks.responses) != 3:
             raise OptionError(
@@ -79,6 +81,7 @@ def fit_boundaries(
             )
         options = options._replace(shape="normal")  # whose middle response is the window
     x = _read_stimuli(rows, stimulus, options)
+    refuse_codes_that_do_not_follow(rows, ranks, x)
     trials = _Trials(np.arange(x.size), ranks.of_row, rows.counts, ranks.responses)
     heights = rows.counts * ranks.of_row / (len(ranks.responses) - 1)
     directions = find_directions(data.counts_by_observer(rows, x, heights, np.zeros(x.size, np.intp)), chance=0)
@@ -89,18 +92,28 @@ def fit_windows(
     rows: TrialTable,
     successes: Floats,
     answers: list[Any],
+    positive: Any,
     stimulus: Hashable,
     options: BoundaryOptions,
     random_state: RandomState,
     verbose: Verbose,
 ) -> OrderedCurveResult:
-    """The first of the `answers` is that of the `successes`."""
+    """The first of the `answers` is that of the `successes`, and `positive` is any that the user named."""
     if len(answers) < 2:
         raise ValueError(f"A window needs two responses, and there is only {_table.listing(answers)}.")
     x = _read_stimuli(rows, stimulus, options)
     by_answer = np.nan_to_num([rows.counts - successes, successes])
     responses = answers[::-1]
-    if _is_a_trough(rows, x, successes):
+    cells = [cell for own in rows.cells() for cell in own.values() if cell.size]
+    bulge = _bulge([(x[cell], rows.counts[cell], successes[cell]) for cell in cells])
+    if abs(bulge) < _FAINT_BULGE and positive is None:
+        raise OptionError(
+            f"The responses do not both rise and fall, so they do not show which of {_table.listing(answers)} is given "
+            "within the window. Name it with ",
+            Option("positive"),
+            ".",
+        )
+    if bulge < -_FAINT_BULGE:
         by_answer, responses = by_answer[::-1], answers
     trials = _Trials(np.tile(np.arange(x.size), 2), np.arange(2).repeat(x.size), by_answer.ravel(), responses)
     return _fit(rows, x, trials, Directions(set(), set()), options, random_state, verbose)
@@ -115,24 +128,23 @@ def _read_stimuli(rows: TrialTable, stimulus: Hashable, options: BoundaryOptions
     return x
 
 
-def _is_a_trough(rows: TrialTable, x: Floats, successes: Floats) -> bool:
-    """Say whether the successes are the response that is given outside the window, such as "different".
+def _bulge(curves: list[tuple[Floats, Floats, Floats]]) -> float:
+    """Give how far the successes peak between the ends of the stimuli, less how far they dip there.
 
-    Such a response is common at both ends of the stimuli, and rare somewhere between. Where only one flank was shown
-    the data cannot tell, and the user's own positive response stands.
+    Each of the `curves` is its stimuli, trials and successes. They are pooled by the ranks of their stimuli.
     """
-    trials, totals = np.zeros((2, 7))
-    for cell in (cell for own in rows.cells() for cell in own.values() if cell.size):
-        levels, level = np.unique(x[cell], return_inverse=True)
-        bins = ((level + 0.5) * trials.size / levels.size).astype(int)
-        trials += np.bincount(bins, rows.counts[cell], trials.size)
-        totals += np.bincount(bins, successes[cell], trials.size)
+    trials, totals = np.zeros((2, _N_BINS))
+    for x, n, successes in curves:
+        levels, level = np.unique(x, return_inverse=True)
+        bins = ((level + 0.5) * _N_BINS / levels.size).astype(int)
+        trials += np.bincount(bins, n, _N_BINS)
+        totals += np.bincount(bins, successes, _N_BINS)
     shares = totals[trials > 0] / trials[trials > 0]
     if not shares.size:
-        return False
-    dip = shares[[0, -1]].min() - shares.min()
+        return 0.0
     peak = shares.max() - shares[[0, -1]].max()
-    return bool(dip > peak + 0.05)
+    dip = shares[[0, -1]].min() - shares.min()
+    return float(peak - dip)
 
 
 def _fit(
@@ -154,7 +166,8 @@ def _fit(
         entries = trials.within(cell)
         own_rows, ranks, n = trials.row[entries], trials.rank[entries], trials.n[entries]
         _require_a_curve(x[own_rows], ranks, n, labels["condition"], directions, is_window=options.is_window)
-        model = partial(Boundaries, link=LINKS[options.shape], is_window=options.is_window)
+        fits_lapse = isinstance(options.lapse, str)
+        model = partial(Boundaries, link=LINKS[options.shape], is_window=options.is_window, fits_lapse=fits_lapse)
         places = axis_of(labels, own_rows).place_of(x[own_rows])
         return Series(labels, own_rows, places, ranks, n, model, len(trials.responses))
 
@@ -186,16 +199,18 @@ def _require_a_curve(
         raise UnusableError("flat: the same response on every trial")
     if condition in directions.turning:
         raise UnusableError("the responses both rise and fall as the stimulus grows, so they are not ordered along it")
-    if not is_window and directions.sign(condition) * trend(x, ranks, n) < -CLEAR_TREND:
+    if is_window:
+        is_reversed = _bulge([(x, n, n * ranks)]) < -_CLEAR_BULGE
+    else:
+        is_reversed = directions.sign(condition) * trend(x, ranks, n) < -CLEAR_TREND
+    if is_reversed:
         raise UnusableError("reversed: the responses run against the other observers'")
 
 
 def _findings(
     series: Series, axis: Axis, responses: list[Any], levels: Floats, rng: np.random.Generator
 ) -> ObserverFit:
-    assert isinstance(series.model, Boundaries)
-    of_choice = None if series.of_choice is None else series.of_choice.draws
-    measures, boundaries = estimates_of(series.model, series.draws, of_choice, axis)
+    measures, boundaries = estimates_of(series, axis)
     along_axis = [*responses, responses[0]] if series.model.is_window else responses
     intervals = [axis.stimuli(boundary.interval(levels)) for boundary in boundaries]
     tables = {

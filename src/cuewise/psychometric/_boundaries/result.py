@@ -116,7 +116,14 @@ class OrderedCurveResult(ScaleResult, home="cuewise.psychometric"):
             axis = Axis(middle, span, options["log"])
             shown = middle + abs(span) * np.linspace(-0.5, 0.5, _CURVE_POINTS) if levels is None else levels
             x, link = axis.place_of(shown), LINKS[options["shape"]]
-            model = Boundaries(x, 0 * x, len(options["responses"]), link, is_window=self._is_window)
+            model = Boundaries(
+                x,
+                0 * x,
+                len(options["responses"]),
+                link,
+                is_window=self._is_window,
+                fits_lapse=isinstance(options["lapse"], str),
+            )
             p = model.probabilities(draws[:, :-1].astype(float), draws[:, -1].astype(float))
             bands = np.array([p.mean(axis=0), *np.quantile(p, checks.confidence(options["confidence"]), axis=0)])
             for response, band in list(zip(options["responses"], bands.T, strict=True))[self._is_window :]:
@@ -177,7 +184,10 @@ class OrderedCurveResult(ScaleResult, home="cuewise.psychometric"):
         text.add(f"For each observer and condition, {noise} noise was added to {axis}. {rule} on that noisy value.")
         if not self._has_width:
             text.add("The scale was fitted again to the choice at the middle boundary alone.")
-        text.add("On a lapse, every response was equally likely.")
+        if self._is_window and isinstance(options["lapse"], str):
+            text.add("Lapses could favour either response.")
+        else:
+            text.add("On a lapse, every response was equally likely.")
         text.add(rate_text("lapse", options["lapse"], LAPSE_PRIOR))
         self._add_shared_methods(text)
         return text

@@ -133,7 +133,7 @@ class StoredCurve(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CurveTables(Contents):
-    _made_by = "psychometric.fit_curves"
+    _made_by = "psychometric.fit_curves with two responses and a sigmoid"
     _everyone = "parameters"
 
     parameters: pd.DataFrame

@@ -70,7 +70,10 @@ def interval_text(estimate: float, low: float, high: float, lowest: float = -np.
     """Word an estimate. If its interval is open at one end, it is the prior's, so only the other end is given."""
     has_low, has_high = low > lowest, high < np.inf
     if has_low and has_high:
-        return f"{estimate:.3g} [{low:.3g}, {high:.3g}]"
+        # An estimate far from zero needs more figures to show its interval, and one in the thousands needs no exponent.
+        size = max(abs(low), abs(high), 1e-300)
+        digits = int(np.clip(max(np.log10(size / max(high - low, 1e-300)) + 2, min(np.log10(size) + 1, 7)), 3, 12))
+        return f"{estimate:.{digits}g} [{low:.{digits}g}, {high:.{digits}g}]"
     if has_low:
         return f"over {low:.3g}"
     return f"under {high:.3g}" if has_high else _UNBOUNDED

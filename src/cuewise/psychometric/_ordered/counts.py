@@ -7,10 +7,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from cuewise._analysis.tables import Row
-from cuewise._core.typing import Floats, Ints
+from cuewise._core.errors import Message, Option, OptionError, named
+from cuewise._core.typing import Bools, Floats, Ints
+from cuewise._table.trial_table import Ranks, TrialTable
 from cuewise.psychometric._engine.counts import Counts
 
 CLEAR_TREND = 2.5  # in standard errors
+_AGAINST_THE_SCALE = 3.5
 
 
 def tally(places: Sequence[Ints], trials: Floats, shape: tuple[int, ...]) -> Floats:
@@ -72,3 +75,19 @@ def proportion_rows(levels: Floats, counts: Floats, responses: Sequence[Any], *,
         for response, own in zip(responses, binned.T, strict=True)
         for stimulus, n, count in zip(np.exp(means) if log else means, trials, own, strict=True)
     ]
+
+
+def refuse_codes_that_do_not_follow(rows: TrialTable, ranks: Ranks, x: Floats) -> None:
+    """Refuse a 0 below a scale that starts at 1, if it was given at the wrong stimuli for the lowest response."""
+    if ranks.is_declared or len(ranks.responses) < 4 or ranks.responses[:2] != [0, 1]:
+        return
+
+    def trend_among(is_compared: Bools) -> float:
+        own = rows.kept & is_compared
+        return trend(x[own], ranks.of_row[own], rows.counts[own])
+
+    if trend_among(ranks.of_row < 2) * np.sign(trend_among(ranks.of_row > 0)) < -_AGAINST_THE_SCALE:
+        raise OptionError(
+            "The response 0 does not follow the stimulus as the others do. If it is the code of a missed trial, list ",
+            Message("it in ", Option("missed"), ". If not, list all the responses in ", named("ordered"), "."),
+        )

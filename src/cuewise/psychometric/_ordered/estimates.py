@@ -15,10 +15,12 @@ from cuewise._core.typing import Floats
 from cuewise.psychometric._ordered.series import Series
 
 UNBOUNDED = NoteKind(
-    "unbounded", "the data do not bound its {measures}", "flag", "Other stimuli, or more trials, could."
+    "unbounded", "the data do not bound its {measures}", "flag", "Such a measure needs other stimuli, or more trials."
 )
 ROUGH = NoteKind("rough", "the posterior was hard to follow, so the intervals are rough", "flag")
+_MOSTLY_SET = 0.1  # the share of open draws, beyond which the median depends on the prior too
 _FEWEST_EFFECTIVE = 100
+_STORED_QUANTILES = (np.arange(256) + 0.5) / 256
 
 
 class Estimate(NamedTuple):
@@ -26,12 +28,13 @@ class Estimate(NamedTuple):
 
     draws: Floats
     opened: Floats
+    prior: tuple[float, float] = (0.0, np.inf)  # its mean and SD, which the group's model divides out
 
     def interval(self, levels: Floats) -> Floats:
         """Give the median and the two ends. A median that the data do not set is NaN."""
         least, most = (np.where(np.isnan(self.opened), end, self.opened) for end in (-np.inf, np.inf))
-        (least_median, low, _), (most_median, _, high) = np.quantile([least, most], levels, axis=1, method="nearest").T
-        is_set = np.isfinite([least_median, most_median]).all()
+        low, high = np.quantile(least, levels[1], method="nearest"), np.quantile(most, levels[2], method="nearest")
+        is_set = np.mean(~np.isfinite(self.opened)) < _MOSTLY_SET
         return np.array([np.median(self.draws) if is_set else np.nan, low, high])
 
 
@@ -53,8 +56,15 @@ def fitted(
         interval = estimate.interval(levels)
         row |= with_interval(measure.name, np.exp(interval) if measure.scale == "log" else interval)
         low, high = np.quantile(estimate.draws, levels[1:])
-        evidence[measure.name] = Gaussian.from_interval(interval[0], low, high, levels[2] - levels[1])
-        if not np.isfinite(interval).all():
+        is_bounded = bool(np.isfinite(interval).all())
+        prior_mean, prior_sd = estimate.prior
+        evidence[measure.name] = {
+            "gaussian": tuple(Gaussian.from_interval(interval[0], low, high, levels[2] - levels[1])),
+            "draws": np.quantile(estimate.draws, _STORED_QUANTILES),
+            "prior": (float(prior_mean), float(prior_sd)),
+            "is_bounded": is_bounded,
+        }
+        if not is_bounded:
             unbounded.append(measure.words)
 
     notes: list[Note] = [UNBOUNDED.note(measures=joined(unbounded, "or"))] if unbounded else []

@@ -7,6 +7,7 @@ counts or the lapse rate are a batch of fits, which are made together.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,9 +77,11 @@ class OrderedModel(ABC):
 
     def z_by_parameter(self, theta: Floats) -> Floats:
         """Give the derivatives of z, as [..., parameter, cell, cutpoint]."""
-        nudges = _NUDGE * np.eye(theta.shape[-1])
-        above, below = self.parts(theta[..., None, :] + nudges), self.parts(theta[..., None, :] - nudges)
-        return (above.z - below.z) / (2 * _NUDGE)
+        return _derivatives(lambda points: self.parts(points).z, theta)
+
+    def guesses(self, theta: Floats) -> Floats:
+        """Give each response's share of the lapses, as [..., response], or one share for them all."""
+        return np.array([1 / self.n_responses])
 
     def density(self, z: Floats) -> Floats:
         if self.link == "logit":
@@ -89,13 +92,16 @@ class OrderedModel(ABC):
         """Give P, as [..., cell, response]."""
         edges = _between_infinities(self.parts(theta).z)
         log_attentive, _, _ = between_cutpoints(self.link, edges[..., :-1], edges[..., 1:])
-        return self._with_lapses(self._by_response(np.exp(log_attentive)), np.asarray(lapse)[..., None, None])
+        attentive = self._by_response(np.exp(log_attentive))
+        return _with_lapses(attentive, self.guesses(theta)[..., None, :], np.asarray(lapse)[..., None, None])
 
     def expansion(self, theta: Floats, lapse: Any) -> Expansion:
         # As a cutpoint rises, probability flows from the class above it to the one below.
         flow = self.density(self.parts(theta).z)[..., None, :, :] * self.z_by_parameter(theta)
         slopes = self._by_response(np.diff(flow, prepend=0, append=0))
-        return Expansion(self.probabilities(theta, lapse), (1 - np.asarray(lapse))[..., None, None, None] * slopes)
+        rate = np.asarray(lapse)[..., None, None, None]
+        slopes = (1 - rate) * slopes + rate * _derivatives(self.guesses, theta)[..., None, :]
+        return Expansion(self.probabilities(theta, lapse), slopes)
 
     def log_likelihood(self, theta: Floats, counts: Floats, lapse: Any) -> Floats:
         """Only the responses that were given are evaluated, since stimuli that never repeat have one each."""
@@ -109,7 +115,10 @@ class OrderedModel(ABC):
         attentive = np.exp(log_between)
         if self.is_window:
             attentive = np.where(response == 1, attentive, -np.expm1(np.minimum(log_between, 0)))
-        p = self._with_lapses(attentive, np.asarray(lapse)[..., None])
+        guesses = self.guesses(theta)
+        p = _with_lapses(
+            attentive, guesses if guesses.size == 1 else guesses[..., response], np.asarray(lapse)[..., None]
+        )
         return np.vecdot(counts[..., cell, response], np.log(p))
 
     def maximise(self, counts: Floats, lapse: Any, start: Floats, tolerance: float = SETTLED) -> Mode:
@@ -153,8 +162,15 @@ class OrderedModel(ABC):
             return by_class
         return np.stack([by_class[..., 0] + by_class[..., 2], by_class[..., 1]], axis=-1)
 
-    def _with_lapses(self, attentive: Floats, lapse: Floats) -> Floats:
-        return lapse / self.n_responses + (1 - lapse) * attentive + TINY
+
+def _with_lapses(attentive: Floats, guesses: Floats, lapse: Floats) -> Floats:
+    return lapse * guesses + (1 - lapse) * attentive + TINY
+
+
+def _derivatives(function: Callable[[Floats], Floats], theta: Floats) -> Floats:
+    """Differentiate by central differences. The parameter's axis follows the batch's."""
+    nudges = _NUDGE * np.eye(theta.shape[-1])
+    return (function(theta[..., None, :] + nudges) - function(theta[..., None, :] - nudges)) / (2 * _NUDGE)
 
 
 def _between_infinities(cutpoints: Floats) -> Floats:

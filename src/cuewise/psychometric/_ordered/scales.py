@@ -7,6 +7,7 @@ the middle cutpoint, or halfway between the middle two. The priors are broad Gau
 from abc import abstractmethod
 
 import numpy as np
+from scipy.special import expit
 
 from cuewise._core.typing import Floats
 from cuewise.psychometric._ordered.counts import rough_fit
@@ -51,16 +52,32 @@ def middle_of(cutpoints: Floats) -> Floats:
 
 
 class Boundaries(Scale):
-    """θ is the centre, the log of the noise's scale, and the log gaps. The stimuli run from −0.5 to 0.5."""
+    """θ is the centre, the log of the noise's scale, and the log gaps. The stimuli run from −0.5 to 0.5.
 
-    LOG_SCALE = 1
+    A window's floor and ceiling often differ, as in an observer who says "same" when in doubt. So if it fits a lapse
+    rate, the logit of the lapses' share within the window comes before the gap.
+    """
+
+    LOG_SCALE, LAPSE_BIAS = 1, 2
+    LAPSE_BIAS_PRIOR_SD = 1.5
     USUAL_SCALE = 0.15
 
-    def __init__(self, x: Floats, shift: Floats, n_responses: int, link: str, *, is_window: bool) -> None:
+    def __init__(
+        self, x: Floats, shift: Floats, n_responses: int, link: str, *, is_window: bool, fits_lapse: bool
+    ) -> None:
         super().__init__(x, shift, n_responses)
         self.link, self.is_window = link, is_window
         self.n_gaps = 1 if is_window else n_responses - 2
-        self._set_prior([(0, 1), (np.log(self.USUAL_SCALE), LOG_SD_OF_SIZES)], usual_gap=0.6 / (self.n_gaps + 1))
+        self._has_lapse_bias = is_window and fits_lapse
+        of_bias = [(0.0, self.LAPSE_BIAS_PRIOR_SD)] if self._has_lapse_bias else []
+        self._set_prior(
+            [(0, 1), (np.log(self.USUAL_SCALE), LOG_SD_OF_SIZES), *of_bias], usual_gap=0.6 / (self.n_gaps + 1)
+        )
+
+    def guesses(self, theta: Floats) -> Floats:
+        if not self._has_lapse_bias:
+            return super().guesses(theta)
+        return expit(theta[..., [self.LAPSE_BIAS]] * [-1, 1])
 
     def parts(self, theta: Floats) -> Parts:
         return Parts(self.cutpoints(theta), self.x - self.shift, np.exp(theta[..., [self.LOG_SCALE]]))
@@ -79,6 +96,8 @@ class Boundaries(Scale):
         centres = np.quantile(x, np.linspace(0, 1, 13))
         grid = np.meshgrid(centres, np.log([0.03, 0.1, 0.3]), np.log([0.05, 0.12, 0.25, 0.5, 1]))
         candidates = np.reshape(grid, (3, -1)).T
+        if self._has_lapse_bias:
+            candidates = np.insert(candidates, self.LAPSE_BIAS, 0, axis=1)
         return candidates[self.log_likelihood(candidates, counts, 0.05).argmax()]
 
 

@@ -21,7 +21,15 @@ from cuewise.psychometric._ordered.counts import bins_of, tally
 from cuewise.psychometric._ordered.posterior import N_DRAWS, Draws, Profile
 from cuewise.psychometric._ordered.scales import CENTRE, Scale
 
-MOST_RESPONSES = 24  # beyond which importance sampling could not follow the posterior
+_MOST_RESPONSES = 24  # beyond which importance sampling could not follow the posterior
+
+
+def require_few_responses(n_responses: int) -> None:
+    if n_responses > _MOST_RESPONSES:
+        raise ValueError(
+            f"The scale has {n_responses} responses, and the limit is {_MOST_RESPONSES}. Put them into fewer bins, "
+            "such as six or eight, which loses little."
+        )
 
 
 class Series:

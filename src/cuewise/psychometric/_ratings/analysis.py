@@ -24,7 +24,7 @@ from cuewise.psychometric._ordered.counts import summed_by
 from cuewise.psychometric._ordered.estimates import Estimate
 from cuewise.psychometric._ordered.result import shared_fields
 from cuewise.psychometric._ordered.scales import CENTRE, Criteria
-from cuewise.psychometric._ordered.series import MOST_RESPONSES, Series
+from cuewise.psychometric._ordered.series import Series, require_few_responses
 from cuewise.psychometric._ordered.study import Fitting, fit_study
 from cuewise.psychometric._ratings import reading
 from cuewise.psychometric._ratings.result import (
@@ -41,6 +41,7 @@ from cuewise.psychometric._ratings.result import (
 )
 
 _FEWEST_IN_A_CATEGORY = 5
+_PLACE_PRIOR = (0.0, Criteria.PLACE_PRIOR_SD)  # which is near enough that of any sensitivity or bias
 
 
 @recorded
@@ -79,8 +80,8 @@ def fit_ratings(
     rating : str, optional
         The column with the confidence in each choice.
     ordered : list, optional
-        The responses from low to high or, with `rating`, the ratings from least to most sure. Numbers, and an ordered
-        Categorical, need no list. But give one if nobody used an end of the scale, so that its middle is known.
+        The responses from noise to signal or, with `rating`, the ratings from least to most sure. Numbers, and an
+        ordered Categorical, need no list. But give one if nobody used an end of the scale, so that its middle is known.
     condition, observer : str or list of str, optional
         The columns that tell fits apart.
     positive : optional
@@ -113,18 +114,23 @@ def fit_ratings(
     has_signal, signal = reading.read_category(rows, category, positive)
     if block is not None:
         read_blocks(rows, block)
-    ordered = True if ordered is None else ordered
+    ordered = True if ordered is None or ordered is False else ordered
     if rating is None:
         ranks = rows.read_ordered(response, ordered=ordered, missed=missed, n_trials=n_trials)
-        ranks = reading.toward_signal(rows, ranks, has_signal, response)
+        ranks = reading.toward_signal(rows, ranks, has_signal, response, category)
     else:
         ranks = reading.choices_with_ratings(rows, response, rating, signal, ordered, missed, n_trials)
-    n_responses = checks.whole("The number of ordered responses", len(ranks.responses), high=MOST_RESPONSES)
+    n_responses = len(ranks.responses)
+    require_few_responses(n_responses)
+
+    reversed_cells = reading.reversed_cells(rows, ranks, has_signal)
 
     def series_of(labels: Row, cell: Ints) -> Series:
         trials_by_category = np.bincount(has_signal[cell].astype(int), rows.counts[cell], 2)
         if trials_by_category.min() < _FEWEST_IN_A_CATEGORY:
-            raise UnusableError(f"each category needs {_FEWEST_IN_A_CATEGORY} trials or more")
+            raise UnusableError(f"each category needs {_FEWEST_IN_A_CATEGORY} trials or more. {reading.SHARED_NOISE}")
+        if (rows.observer[cell[0]], rows.condition[cell[0]]) in reversed_cells:
+            raise UnusableError("reversed: the responses run against the other observers'")
         if not np.ptp(ranks.of_row[cell]):
             raise UnusableError("the same response on every trial")
         return Series(labels, cell, has_signal[cell], ranks.of_row[cell], rows.counts[cell], Criteria, n_responses)
@@ -150,9 +156,11 @@ def _findings(series: Series, rng: np.random.Generator, responses: list[Any], le
     measures: dict[Measure, Estimate] = {D_A: d_a}
     if model.n_gaps:
         has_two_points = np.unique(rates[:, is_inside.all(axis=0)], axis=1).shape[1] > 1
-        measures[SD_RATIO] = Estimate(np.log(sd), np.log(sd) if has_two_points else np.full(sd.size, np.nan))
+        measures[SD_RATIO] = Estimate(
+            np.log(sd), np.log(sd) if has_two_points else np.full(sd.size, np.nan), (0, model.LOG_SD_PRIOR_SD)
+        )
     measures[MEAN] = _sensitivity(mean, rates)
-    measures[AREA] = Estimate(*ndtr(np.divide(d_a, np.sqrt(2))))
+    measures[AREA] = Estimate(ndtr(d_a.draws / np.sqrt(2)), ndtr(d_a.opened / np.sqrt(2)))
     of_choice = series if series.n_responses == 2 else series.of_choice
     if of_choice is not None:
         d_prime, criterion = of_choice.draws.theta[:, [Criteria.MEAN, CENTRE]].T
@@ -164,9 +172,6 @@ def _findings(series: Series, rng: np.random.Generator, responses: list[Any], le
         _open_toward(draws, (own == 1).all(), (own == 0).all()).interval(levels)
         for draws, own in zip(model.cutpoints(theta).T, rates.T, strict=True)
     ]
-    for interval in criteria:
-        if np.isinf(interval).any():  # beside a response that was never given, only the prior places a criterion
-            interval[0] = np.nan
     criterion_rows = estimates.boundary_rows("criterion", responses, criteria)
     points = [
         {"below": row["below"], "above": row["above"], "false_alarm_rate": false_alarms, "hit_rate": hits}
@@ -187,7 +192,7 @@ def _sensitivity(draws: Floats, rates: Floats) -> Estimate:
     """Without a criterion that both categories fell on both sides of, the data bound a sensitivity only on one side."""
     false_alarms, hits = rates
     if ((rates > 0) & (rates < 1)).all(axis=0).any():
-        return Estimate(draws, draws)
+        return Estimate(draws, draws, _PLACE_PRIOR)
     return _open_toward(draws, hits.sum() <= false_alarms.sum(), hits.sum() >= false_alarms.sum())
 
 
@@ -195,4 +200,4 @@ def _open_toward(draws: Floats, is_open_below: Any, is_open_above: Any) -> Estim
     """Open the outer quarter of the draws on each side that only the prior closes."""
     lower_quartile, upper_quartile = np.quantile(draws, [0.25, 0.75])
     opened = np.where(is_open_below & (draws < lower_quartile), -np.inf, draws)
-    return Estimate(draws, np.where(is_open_above & (draws > upper_quartile), np.inf, opened))
+    return Estimate(draws, np.where(is_open_above & (draws > upper_quartile), np.inf, opened), _PLACE_PRIOR)
