@@ -1,4 +1,4 @@
-"""The scikit-learn estimator: its options, their checks, and `fit`. Its other methods are in `_inference`."""
+"""The scikit-learn estimator: its options, and `fit`. Its other methods are in `_inference`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -13,15 +13,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from cuewise import _table
-from cuewise._core import checks, seeding
-from cuewise._core.errors import Option, OptionError, named, warn
+from cuewise._core.errors import warn
 from cuewise._core.progress import Progress, Verbose
 from cuewise._core.storage import Stored, all_or_nothing
 from cuewise._core.threads import Workers, single_threaded_blas
 from cuewise._core.typing import RandomState
-from cuewise._ext.regression import is_compiled
-from cuewise._sampling.run import Run
-from cuewise._table import listing
 from cuewise._table.order import Ordered, declared_order
 from cuewise.logistic import _migrations
 from cuewise.logistic._data import grammar
@@ -39,11 +35,10 @@ from cuewise.logistic._fitting.convergence import LONGER, needs_only_time, warni
 from cuewise.logistic._fitting.fit import Fit, Model, fit, with_guessed_class
 from cuewise.logistic._inference.fitted import InferenceMixin
 from cuewise.logistic._inference.reading import ACCEPTED_X
-from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.links import LINKS
+from cuewise.logistic._options import checked_model, checked_run
 from cuewise.logistic._prediction.effects import scale_draws
 from cuewise.priors import Horseshoe, Normal, Ridge, Smooth, StudentT, Varying
-from cuewise.priors._prior import checked_prior
 
 
 class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEstimator, home="cuewise"):
@@ -234,18 +229,12 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         is_ordered = order is not None or bool(self.ordered)
         checked_X, y = self._checked_data(X, y)
         weights = _table.row_weights(_table.per_row("sample_weight", sample_weight, X), len(y))
-        if is_ordered and n_trials is not None:
-            raise OptionError(
-                named("n_trials"),
-                " is for counts of two classes. For ordered classes, give each its own row, with its count in ",
-                named("sample_weight"),
-                ".",
-            )
+        n_trials_by_row = _table.per_row("n_trials", n_trials, X)
         if is_ordered:
-            responses, self.classes_ = read_ordered_responses(y, weights, order)
+            responses, self.classes_ = read_ordered_responses(y, weights, n_trials_by_row, order)
         else:
-            responses, self.classes_ = read_responses(y, weights, _table.per_row("n_trials", n_trials, X))
-        model = self._checked_model(is_ordered)
+            responses, self.classes_ = read_responses(y, weights, n_trials_by_row)
+        model = checked_model(self, is_ordered)
 
         coding = None
         if self._has_groups_or_formula:
@@ -265,7 +254,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             Progress(0, "Sampling", self.verbose) as progress,
             Workers(self.n_jobs, lambda: progress.update(0)) as workers,
         ):
-            run = self._checked_run(workers, progress)
+            run = checked_run(self, workers, progress)
             unique_rows = responses.unique_rows(design.keys())
             unique_rows = with_class_weights(unique_rows, self.class_weight, self.classes_)
             if self.ordered is None and not is_ordered:
@@ -372,54 +361,6 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             self.cutpoints_ = self.cutpoint_draws_.mean(axis=(0, 1))
             self.intercept_draws_ = np.zeros_like(self.intercept_draws_)
             self.intercept_ = np.zeros(1)
-
-    def _checked_run(self, workers: Workers, progress: Progress) -> Run:
-        n_chains = checks.whole("n_chains", self.n_chains, high=10_000)
-        n_draws = checks.whole("n_draws", self.n_draws)
-        n_warmup = None if self.n_warmup is None else checks.whole("n_warmup", self.n_warmup, low=0)
-        thin = checks.whole("thin", self.thin, high=10**6)
-        seed = seeding.seed_sequence(self.random_state)
-        return Run(n_chains, n_draws, n_warmup, thin, seed, workers, progress)
-
-    def _checked_model(self, is_ordered: bool) -> Model:
-        prior = checked_prior(named("prior"), self.prior)
-        intercept_prior = checked_prior(named("intercept_prior"), self.intercept_prior, for_any_terms=True)
-        sampler = checks.one_of("sampler", self.sampler, ("auto", "hmc", "gibbs", "laplace"))
-        return Model(
-            likelihood=self._checked_likelihood(is_ordered),
-            prior=clone(prior, safe=False),
-            intercept_prior=clone(intercept_prior, safe=False),
-            has_intercept=bool(checks.one_of("fit_intercept", self.fit_intercept, (True, False))),
-            sampler=sampler.replace("auto", "hmc"),
-        )
-
-    def _checked_likelihood(self, is_ordered: bool) -> Likelihood:
-        link = checks.one_of("link", self.link, LINKS)
-        guess = checks.number("guess", self.guess, low=0, high=1, ends="[)")
-        n_classes = len(self.classes_)
-        has_cutpoints = is_ordered and n_classes > 2
-        takes_many = is_compiled(link) if has_cutpoints else LINKS[link].for_many_classes
-        if n_classes > 2 and (guess or not takes_many):
-            binary_option = Option("guess", guess) if guess else Option("link", link)
-            raise OptionError(
-                "Only binary classification is supported with ",
-                binary_option,
-                f", which is for two classes, but y has {n_classes}: {listing(self.classes_, 10)}.",
-            )
-        if isinstance(self.lapse, str) and self.lapse == "fit":
-            return Likelihood(
-                n_classes, link, lapse_prior=self._checked_lapse_prior(), guess=guess, is_ordered=has_cutpoints
-            )
-        lapse = checks.number(checks.unless("lapse", '"fit"'), self.lapse, low=0, high=1, ends="[)")
-        return Likelihood(n_classes, link, lapse=lapse, guess=guess, is_ordered=has_cutpoints)
-
-    def _checked_lapse_prior(self) -> tuple[float, float]:
-        if np.array(self.lapse_prior, dtype=object).shape != (2,):
-            raise OptionError(
-                named("lapse_prior"), f" must be the two parameters of a Beta prior; got {self.lapse_prior!r}."
-            )
-        a, b = [checks.number("Each of lapse_prior", value, low=0.1, high=1e9, ends="[]") for value in self.lapse_prior]
-        return a, b
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

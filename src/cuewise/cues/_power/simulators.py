@@ -275,12 +275,9 @@ def simulate_choices(
         shifts = schedule.draw_shifts(shift_sd, rng)
         if boundaries is not None:
             for mixture, trials in zip(mixtures, schedule.conditions, strict=True):
-                constant_errors, stretches = trials.shifts_and_stretches(shifts, stretch_sd, rng)
-                noise = np.sqrt(intervals) * stretches * rng.standard_normal(stretches.size)
-                estimates = draw_estimates([mixture], trials.cue_values, noise[:, None], rng)[:, 0] + constant_errors
-                responses.append(
-                    1 + graded(estimates, number_list("boundaries", boundaries), confidence_sd, lapse, rng)
-                )
+                estimates = _estimates(mixture, trials, intervals, shifts, stretch_sd, rng)
+                grades = graded(estimates, number_list("boundaries", boundaries), confidence_sd, lapse, rng)
+                responses.append(1 + grades)
             continue
         probabilities = []
         for mixture, trials in zip(mixtures, schedule.conditions, strict=True):
@@ -297,6 +294,20 @@ def simulate_choices(
             is_positive = rng.random(probability.size) < probability
             responses.append(is_positive.astype(int))
     return schedule.table(responses)
+
+
+def _estimates(
+    mixture: Mixture,
+    trials: ConditionTrials,
+    intervals: int,
+    shifts: Floats,
+    stretch_sd: float,
+    rng: np.random.Generator,
+) -> Floats:
+    """Draw the noisy estimate of the stimulus on each trial."""
+    constant_errors, stretches = trials.shifts_and_stretches(shifts, stretch_sd, rng)
+    noise = np.sqrt(intervals) * stretches * rng.standard_normal(stretches.size)
+    return draw_estimates([mixture], trials.cue_values, noise[:, None], rng)[:, 0] + constant_errors
 
 
 def _overdispersed(p: Floats, trials: ConditionTrials, overdispersion: float, rng: np.random.Generator) -> Floats:

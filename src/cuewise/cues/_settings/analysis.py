@@ -1,7 +1,6 @@
 """Cue combination from settings, on a continuous scale or on a row of buttons."""
 
 from collections.abc import Hashable, Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,24 +9,20 @@ import pandas as pd
 from cuewise import _table
 from cuewise._analysis.notes import warn_of_first
 from cuewise._analysis.provenance import recorded
-from cuewise._analysis.tables import Row
 from cuewise._core import checks
 from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.progress import Verbose
-from cuewise._core.typing import Floats, RandomState
+from cuewise._core.typing import RandomState
 from cuewise._table import Columns
-from cuewise._table.order import Ordered, is_asked_for, refuse_with_order
-from cuewise._table.trial_table import Ranks
+from cuewise._table.order import Ordered, is_asked_for
 from cuewise.cues._experiment.design import Combined
-from cuewise.cues._experiment.moving_bias import allow_for_shifts_in_ranks, allow_for_shifts_in_settings
+from cuewise.cues._experiment.moving_bias import allow_for_shifts_in_settings
 from cuewise.cues._experiment.trials import UNSHARED, CueColumns, CueTrials
 from cuewise.cues._experiment.varying_noise import varying_noise_in_settings
-from cuewise.cues._ordered.observer import OrderedAnalysis
-from cuewise.cues._ordered.study import fit_everyone, prepare, rising
 from cuewise.cues._result.assembly import Study, analyse
 from cuewise.cues._result.notes import STEPS_EXCEED_SD, WILD_SETTINGS_LISTED
 from cuewise.cues._result.result import CueResult
-from cuewise.cues._settings import targets
+from cuewise.cues._settings import buttons, targets
 from cuewise.cues._settings.bias import BIAS_MODELS
 from cuewise.cues._settings.blocks import learning_curve
 from cuewise.cues._settings.coarse import are_buttons
@@ -37,8 +32,6 @@ from cuewise.cues._settings.point_observer import PointAnalysis
 from cuewise.cues._settings.scatter import Method
 from cuewise.cues._settings.unused_target import refuse_unused_target
 from cuewise.cues._verdicts.inference import Protocol
-
-_MOST_WORDS = 30
 
 
 @recorded
@@ -164,11 +157,11 @@ def analyze_settings(
     rows = CueTrials(trials, condition=condition, combined=combined, observer=observer, bias_by=bias_by)
     ranks = None
     if is_asked_for(ordered, _table.column(rows.table, axes[0])):
-        _check_ordered(axes, target, period, rules)
+        buttons.check_options(axes, target, period, rules)
         ranks = rows.read_ordered(axes[0], ordered=ordered, missed=missed)
-        settings = _values_of(ranks)[:, None]
+        settings = buttons.values_of(ranks)[:, None]
     else:
-        _refuse_words(_table.column(rows.table, axes[0]))
+        buttons.refuse_words(_table.column(rows.table, axes[0]))
         settings = np.column_stack([rows.read_numbers(axis, missed) for axis in axes])
     is_target_omitted = target is None
     if target is False:
@@ -187,8 +180,7 @@ def analyze_settings(
         ranks = rows.read_ordered(axes[0], ordered=True, missed=missed)
     if ranks is not None:
         stated = {"reported": reported, "units": checks.units(units), "overdispersion": overdispersion}
-        known_blocks = blocks if _are_numbers(ranks) else []
-        return _of_buttons(rows, ranks, rules, stated, known_blocks, block, bias_by, random_state, verbose)
+        return buttons.analyse_buttons(rows, ranks, rules, stated, blocks, block, bias_by, random_state, verbose)
 
     if bias_by is None and not rules.published:
         bias_by = allow_for_shifts_in_settings(rows, settings, block)
@@ -249,69 +241,6 @@ def analyze_settings(
     warn_of_first(result._notes_of(STEPS_EXCEED_SD), "The settings of observer {observer} come in ")
     warn_of_first(result._notes_of(WILD_SETTINGS_LISTED), "Observer {observer} has wild settings in {condition}, ")
     return result
-
-
-def _of_buttons(
-    rows: CueTrials,
-    ranks: Ranks,
-    rules: Protocol,
-    options: Row,
-    blocks: list[Row],
-    block: Columns | None,
-    bias_by: Columns | None,
-    random_state: RandomState,
-    verbose: Verbose,
-) -> CueResult:
-    options = options | {"analysis": "settings", "ordered": ranks.responses, "lapse": "shared", "null": "auto"}
-    ranks = rising(rows, ranks)
-    if bias_by is None:
-        bias_by = allow_for_shifts_in_ranks(rows, ranks.of_row, block)
-    analysis = OrderedAnalysis(rows, ranks, rules)
-    observers = rows.observer_units(ranks.of_row, rows.seeds(random_state))
-    fits = fit_everyone(analysis, observers, verbose)
-    return analyse(
-        *prepare(analysis, observers, fits, block, blocks_vary=bool(options["overdispersion"])),
-        options | {"bias_by": None if bias_by is False else bias_by} | rows.conflict_options() | rows.names(),
-        verbose=verbose,
-        known_rows={"exclusions": rows.exclusions(rows.set_aside), "blocks": blocks},
-        observer_columns=rows.observer_columns(),
-    )
-
-
-def _check_ordered(axes: list[Any], target: Any, period: float | None, rules: Protocol) -> None:
-    refuse_with_order(period=period, protocol=rules.name if rules.published else None)
-    if len(axes) > 1:
-        raise OptionError(named("ordered"), " applies to settings on one axis. Leave it out for points.")
-    if target is None or isinstance(target, Real):
-        raise OptionError(
-            "Ordered responses get their unit from the true values, which must vary. Name their column with ",
-            Option("target"),
-            ".",
-        )
-
-
-def _refuse_words(responses: pd.Series) -> None:
-    if responses.dtype.kind != "O":
-        return
-    labels = responses.dropna().unique()
-    are_words = not any(character.isdigit() for label in labels[: _MOST_WORDS + 1] for character in str(label))
-    if are_words and 2 <= len(labels) <= _MOST_WORDS:
-        raise OptionError(
-            f"Column {responses.name!r} holds {_table.listing(labels, 8)}, and no numbers. If those are buttons, list "
-            "them from low to high in ",
-            named("ordered"),
-            ".",
-        )
-
-
-def _are_numbers(ranks: Ranks) -> bool:
-    return all(isinstance(response, Real) for response in ranks.responses)
-
-
-def _values_of(ranks: Ranks) -> Floats:
-    """Give each row's response as a number, or zero if the responses are words, or NaN if it has none."""
-    values = ranks.responses if _are_numbers(ranks) else np.zeros(len(ranks.responses))
-    return np.append(values, np.nan)[ranks.of_row]
 
 
 def _check_axes(axes: list[Any], period: float | None, rules: Protocol, *, anisotropic: bool) -> None:

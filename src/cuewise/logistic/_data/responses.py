@@ -117,11 +117,19 @@ def read_responses(y: NDArray, weights: Floats, n_trials: Any) -> tuple[Response
     return Responses(np.searchsorted(classes, y), weights), classes
 
 
-def read_ordered_responses(y: NDArray, weights: Floats, order: list[Any] | None) -> tuple[Responses, NDArray]:
+def read_ordered_responses(
+    y: NDArray, weights: Floats, n_trials: Any, order: list[Any] | None
+) -> tuple[Responses, NDArray]:
     """Check ordered responses, and give them with their classes from low to high.
 
     A class in the given `order` is kept though nobody chose it, since the prior keeps its cutpoints apart.
     """
+    if n_trials is not None:
+        raise OptionError(
+            named("n_trials"),
+            " is for counts of two classes. For ordered classes, give each its own row, with its count in ",
+            Message(named("sample_weight"), "."),
+        )
     if order is None:
         order = _sorted_classes(y, weights)
     elif len(pd.unique(y[weights > 0])) < 2:
