@@ -235,7 +235,7 @@ def test_any_size_scale_and_coarseness_is_tested_or_flagged(n, power, step, targ
     [
         ({"response": "answer"}, "no column 'answer'. The columns are .*'response'"),
         ({"response": "RESPONCE"}, "Did you mean 'response'"),
-        ({"response": "condition"}, "must hold finite numbers"),
+        ({"response": "condition"}, "no numbers. If those are buttons"),
         ({"combined": {"AV": ("A", "V")}}, r"no condition 'AV'.*'A', 'V', 'A\+V'"),
         ({"target": {"A": "target"}}, "no column for condition 'V'"),
         ({"practice_blocks": 2}, "block="),
