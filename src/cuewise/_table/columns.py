@@ -97,6 +97,8 @@ def to_floats(values: pd.Series, where: str) -> tuple[Floats, Bools]:
 
     Durations are given in seconds. `where` names the values in an error.
     """
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+        return values.to_numpy(np.float64, copy=True), np.zeros(len(values), bool)
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object)
     if values.dtype == object:

@@ -154,21 +154,22 @@ class MultilevelRegression(Regression):
 
         blocks = []
         has_effects = bool(self._effect_designs)
-        if has_effects:
+        effects_by_other: Any = 0.0
+        if has_effects and is_extra:  # an extra's design is a column of ones
+            effects_by_other = (self._effect_designs[output].T @ row_curvature)[:, None]
+        elif has_effects:
             weighted_effects = _scale_rows(self._effect_designs[output], row_curvature)
-            if not is_extra:
-                between_effects = (weighted_effects.T @ self._effect_designs[other]).tocoo()
-                blocks.append(_Block(between_effects.row, between_effects.col, between_effects.data))
+            between_effects = (weighted_effects.T @ self._effect_designs[other]).tocoo()
+            blocks.append(_Block(between_effects.row, between_effects.col, between_effects.data))
 
         # The other blocks share one pass over the rows.
-        effects_by_other: Any = 0.0
         shrunk_by_other: Any = 0.0
         shrunk_diagonal: Any = 0.0
         parts = chunks(len(row_curvature), 1 + int(self._data.work_per_row) // 8)
         for part in parts:
             columns = self._data.columns(part)
             other_columns = np.ones((1, columns.shape[1])) if is_extra else columns
-            if has_effects:
+            if has_effects and not is_extra:
                 effects = weighted_effects if len(parts) == 1 else weighted_effects[part]
                 effects_by_other += effects.T @ other_columns.T
             shrunk_columns = columns[:n_shrunk]
