@@ -1,6 +1,6 @@
 """What observers of two cues predict, before lapses: the density of each setting, or the chance of each answer.
 
-`cues/_models/fitting/likelihood.py` is the caller, and `simd/models/sensing.h` has the models.
+`cues/_models/fitting/cue_likelihood.py` is the caller, and `simd/models/sensing.h` has the models.
 """
 
 from libc.stdlib cimport free, malloc

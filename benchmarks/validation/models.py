@@ -6,10 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from scipy.special import logit
+from threadpoolctl import threadpool_limits
 
 from cuewise import cues, learning, read_trials
-from cuewise.cues._models.fitting.strategies import STRATEGIES
+from cuewise.cues._models.fitting.fit import SearchOptions
+from cuewise.cues._models.fitting.strategies import CAUSAL, STRATEGIES
+from cuewise.cues._models.jobs import fit_models
+from cuewise.cues._models.reading import ResponseOptions
+from cuewise.cues._models.rivals import Shape, wanted_models
+from cuewise.cues._models.study import CueOptions, read_study
 
 HEADING = {
     "task": "choices",
@@ -23,6 +30,7 @@ HEADING = {
     "reported": "vestibular",
 }
 N_OBSERVERS = 400
+N_RIVALRIES = int(os.environ.get("N_R", 100))
 
 
 def public(name):
@@ -38,8 +46,8 @@ def with_error(shares):
 
 
 def model_recovery(rng):
-    result = cues.compare_models(public("heading-conflicts"), **HEADING, n_folds=0, random_state=rng)
-    matrix = result.recovery(100, random_state=rng)
+    result = cues.compare_models(public("heading-conflicts"), **HEADING, n_folds=0, n_jobs=-1, random_state=rng)
+    matrix = result.recovery(100, n_jobs=-1, random_state=rng)
     family = {name: strategy.family for name, strategy in STRATEGIES.items()}
     for model, rows in result.recovered.groupby("model", sort=False):
         is_right, is_own = rows["chosen"].map(family) == family[model], rows["sits_on"] == ""
@@ -54,6 +62,46 @@ def model_recovery(rng):
         )
 
 
+def best_family(trials, **options):
+    """This is the default call's choice, without the intervals that take most of its time."""
+    cue_options = CueOptions("task", "condition", None, {"A": "A", "V": "V"}, "reported", 1, None, "auto", True)
+    responses = ResponseOptions("response", None, (), None, None)
+    study = read_study(trials, "observer", cue_options._replace(**options), responses, wanted_models(None), Shape.of())
+    fits = fit_models(study.rivals, study.data[0], SearchOptions(16, 0, None, "bic"), None)
+    return STRATEGIES[study.rivals[np.nanargmin([fit.scores.get("bic", np.nan) for fit in fits])].model].family
+
+
+def is_called_causal(model, habits, rng):
+    design = {"task": "choices", "levels": [-12, -6, -2, 2, 6, 12], "reported": "A", "n_repeats": 20}
+    if "buttons" in habits:
+        design |= {"task": "settings", "levels": habits["buttons"], "buttons": habits["buttons"], "n_repeats": 40}
+    truth = {name: value for name, value in habits.items() if name != "buttons"}
+    with threadpool_limits(1):
+        trials = cues.simulate_model(model, {"A": 6, "V": 3}, parameters=truth, **design, random_state=rng)
+        plain = [] if model == "fusion" else [best_family(trials, noise_growth="constant", biases=False)]
+        return [family == CAUSAL for family in (best_family(trials), *plain)]
+
+
+def model_nuisances(rng):
+    cases = [
+        ("fusion", "a side bias of 4", {"bias": 4}),
+        ("fusion", "growth of 0.1", {"growth": 0.1}),
+        ("fusion", "growth of 0.2", {"growth": 0.2}),
+        ("fusion", "three buttons", {"buttons": [-9, 0, 9]}),
+        ("fusion", "a bias of 2, growth of 0.1, buttons", {"bias": 2, "growth": 0.1, "buttons": [-9, 0, 9]}),
+        ("averaging", "p_common of 0.5", {"p_common": 0.5}),
+        ("averaging", "p_common of 0.9", {"p_common": 0.9}),
+    ]
+    for model, words, habits in cases:
+        found = np.array(Parallel(-1)(delayed(is_called_causal)(model, habits, own) for own in rng.spawn(N_RIVALRIES)))
+        yield {
+            "simulated": model,
+            "with": words,
+            "called causal inference": percent(found[:, 0]),
+            "the same, with no nuisances fitted": percent(found[:, 1:]),
+        }
+
+
 def model_intervals(rng):
     truth = {"sigma[A]": 6, "sigma[V]": 3, "prior_sd": 15, "p_common": 0.6, "p_reported": 0.7, "kappa": 10}
     columns = {name: name for name in ("task", "response", "condition", "observer", "reported")}
@@ -62,7 +110,7 @@ def model_intervals(rng):
     for model, task in cases:
         design = {"parameters": truth | {"motor_sd": 2, "lapse": 0.02}, "n_repeats": 8, "n_observers": 200}
         trials = cues.simulate_model(model, {"A": 6, "V": 3}, task=task, **design, random_state=rng)
-        rows = cues.compare_models(trials, **columns, models=[model]).parameters.dropna(subset="low")
+        rows = cues.compare_models(trials, **columns, models=[model], n_jobs=-1).parameters.dropna(subset="low")
         is_covered = rows["parameter"].map(truth).between(rows["low"], rows["high"])
         yield {"model": model, "task": task} | {
             f"`{name}`": percent(is_covered[rows["parameter"] == name]) for name in truth if name != "sigma[V]"
@@ -125,4 +173,4 @@ def drift_jumps(rng):
         yield row
 
 
-TABLES = [model_recovery, model_intervals, drift, drift_jumps]
+TABLES = [model_recovery, model_nuisances, model_intervals, drift, drift_jumps]

@@ -18,7 +18,7 @@ def predicted(model, task, p, *stimuli):
     rule = {"switching": p["p_reported"], "criterion": p["kappa"]}.get(model, logit(p["p_common"]))
     names = "sd1", "sd2", "growth1", "growth2", "prior_sd", "prior_mean", "motor_sd"
     traits, stimuli = (
-        np.array([[[[*(p[name] for name in names), rule]]]]),
+        np.array([[[[*(p[name] for name in names), rule, 0, 0]]]]),
         np.array(np.broadcast_arrays(*stimuli), float),
     )
     stimuli = stimuli.reshape(3, -1)

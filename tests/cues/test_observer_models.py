@@ -7,7 +7,7 @@ from joblib import parallel_config
 from scipy import stats
 
 from cuewise import cues
-from cuewise.cues._models.fitting import fit
+from cuewise.cues._models.fitting import nuisances
 from cuewise.cues._models.fitting.strategies import STRATEGIES
 from cuewise.cues._models.frequencies import N_PARTICLES, frequencies
 
@@ -22,6 +22,8 @@ HEADING = {
     "target": {"vestibular": "vest_deg", "visual": "vis_deg"},
     "missed": [0, 4, 5],
     "n_folds": 0,
+    "noise_growth": "constant",  # as in the references
+    "biases": False,
 }
 
 
@@ -131,14 +133,14 @@ def test_order_counts_labels_and_workers_change_nothing():
 def test_one_observers_failure_loses_nobody_else(monkeypatch):
     trials = simulated(n_observers=3, n_repeats=3)
     trials.loc[trials.observer == "sim1", "response"] = 1
-    trials, search = trials[:-1], fit.search
+    trials, search = trials[:-1], nuisances.search
 
     def failing(likelihood, *arguments):
         if likelihood.cells.n_trials % 3 and likelihood.model == "switching":
             raise FloatingPointError("overflow")
         return search(likelihood, *arguments)
 
-    monkeypatch.setattr(fit, "search", failing)
+    monkeypatch.setattr(nuisances, "search", failing)
     with pytest.warns(UserWarning, match="sim1 .* never varies|sim3 .*overflow"):
         result = cues.compare_models(trials, **COLUMNS, models=CLOSED)
     assert likelihoods(result).notna().sum(axis=1).tolist() == [0, 3, 2]
@@ -217,11 +219,10 @@ def test_the_reference_fits_and_the_authors_scores_for_unity(data):
 @pytest.mark.parametrize("model", ["fusion", "segregation"])
 def test_settings_in_steps_do_not_make_a_spike_win(model):
     trials = cues.simulate_model(model, {"A": 6, "V": 2}, levels=[-10, -5, 0, 5, 10], n_repeats=8, random_state=0)
-    with pytest.warns(UserWarning, match="steps of 5"):
-        result = cues.compare_models(
-            trials.assign(response=5 * (trials.response / 5).round()), **COLUMNS, models=CLOSED
-        )
-    assert result.fits.set_index("model").behind[model] == 0
+    rounded = trials.assign(response=5 * (trials.response / 5).round())
+    for ordered in (None, False):
+        result = cues.compare_models(rounded, **COLUMNS, models=CLOSED, ordered=ordered)
+        assert result.fits.set_index("model").behind[model] == 0
 
 
 def test_an_observer_with_swapped_keys_is_left_out_and_an_uncentred_cue_is_named():

@@ -7,7 +7,7 @@
  * causal inference, which judge from the cues whether they have one cause. */
 typedef enum { FUSION, SEGREGATION, SWITCHING, AVERAGING, SELECTION, MATCHING, CRITERION } Strategy;
 
-/* One observer's parameters. Python passes them as a row of eight doubles, in this order. */
+/* One observer's parameters. Python passes them as a row of ten doubles, in this order. */
 typedef struct {
     double sd[2];     /* each cue's noise at a stimulus of zero. The first cue is the one reported */
     double growth[2]; /* at a stimulus s, the noise is sd · √(1 + (growth · s)²) */
@@ -16,6 +16,7 @@ typedef struct {
     /* The chance of using the reported cue for SWITCHING, the greatest distance at which cues are fused for CRITERION,
      * and otherwise the prior log odds of one cause. */
     double rule;
+    double shift[2]; /* each cue's mean measurement less its stimulus */
 } Traits;
 
 /* The n trials of one task and condition, sorted by `first`. */

@@ -63,8 +63,10 @@ static inline double noise_at(const Observer *o, int cue, double stimulus, doubl
 }
 
 static inline Sensed sensed_on(const Observer *o, const Stimuli *s, ptrdiff_t i) {
-    return (Sensed){o->k * (s->first[i] - o->traits.prior_mean), s->second[i] - o->traits.prior_mean,
-                    o->k * noise_at(o, 0, s->first[i], s->period), noise_at(o, 1, s->second[i], s->period)};
+    double x1 = s->first[i] + o->traits.shift[0] - o->traits.prior_mean;
+    double x2 = s->second[i] + o->traits.shift[1] - o->traits.prior_mean;
+    return (Sensed){o->k * x1, x2, o->k * noise_at(o, 0, s->first[i], s->period),
+                    noise_at(o, 1, s->second[i], s->period)};
 }
 
 /* Plain comparisons, which compile to one instruction where fmin and fmax are calls. */

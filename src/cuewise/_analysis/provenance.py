@@ -18,6 +18,7 @@ from cuewise._table.blocks import NAME_OF_BLOCKS
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_EVERY_COLUMN = "*"  # which is no name's repr
 _CHANGE_NOTHING = ("n_jobs", "verbose")
 
 
@@ -115,6 +116,8 @@ def _names_in(value: Any) -> Iterator[str]:
             yield from _names_in(own)
     if isinstance(value, str | int | tuple):
         yield repr(value)
+    if getattr(value, "reads_every_column", False):
+        yield _EVERY_COLUMN
 
 
 def _digest(data_name: str, table: pd.DataFrame, options: dict[str, Any]) -> dict[str, str]:
@@ -122,7 +125,8 @@ def _digest(data_name: str, table: pd.DataFrame, options: dict[str, Any]) -> dic
     named = set(_names_in(_plain(options)))
 
     def is_used(name: Any) -> bool:
-        return data_name != "trials" or repr(name) in named or bool(NAME_OF_BLOCKS.fullmatch(str(name).strip()))
+        is_named = repr(name) in named or _EVERY_COLUMN in named
+        return data_name != "trials" or is_named or bool(NAME_OF_BLOCKS.fullmatch(str(name).strip()))
 
     places = [place for place, name in enumerate(table.columns) if is_used(name)]
     digest = hashlib.sha256()

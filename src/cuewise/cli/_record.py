@@ -23,7 +23,7 @@ _IMPLIED_IN_FORMAT_1: dict[str, dict[str, Any]] = {
     "choices": _PLAIN | {"guess": 0},
     "curves": {"observer": False, "guess": 0, "overdispersion": False},
     "weights": {"observer": False, "bias_by": False, "lapse": 0},
-    "models": {"observer": False},
+    "models": {"observer": False, "ordered": False, "biases": False, "noise_growth": "constant"},
     "drift": {"observer": False, "lapse": 0},
 }
 _STORED_APART = ("files", "pilot", "random_state")  # from a record's other options
@@ -108,6 +108,8 @@ def load(path: Path) -> tuple[str, dict[str, Any]]:
         options = {**record["options"], "random_state": record["random_state"]}
         if record["format"] == 1:
             options = _IMPLIED_IN_FORMAT_1.get(command, {}) | options
+            if command == "models":  # which asked about the first cue
+                options.setdefault("reported", options["target"][0].partition("=")[0])
         digests = [(_located(path.parent / entry["path"]), entry["sha256"]) for entry in record["inputs"]]
         files = [str(file) for file, _ in digests]
         options = _with_other_tables(options, files)

@@ -17,12 +17,18 @@ MAX_RANGE = 100_000
 _RANGE = re.compile(r"(.*?)(\d+)\.\.\1(\d+)")  # x1..x20, with the same stem at both ends
 
 
+def sides(word: str) -> list[str]:
+    """Split a word at each = that is not within brackets, as that of p_common[task=a] is."""
+    return re.split(r"=(?![^\[\]]*\])", word)
+
+
 def pairs(flag: str, words: list[str]) -> dict[str, str]:
     """Split each NAME=VALUE."""
     found = {}
     for word in words:
-        name, equals, value = word.partition("=")
-        if not (name and equals) or name.strip() in found:
+        name, *rest = sides(word)
+        value = word[len(name) + 1 :]
+        if not (name and rest) or name.strip() in found:
             raise ValueError(f"--{flag} takes NAME=VALUE, with each name once; got {word!r}.")
         found[name.strip()] = value.strip()
     return found

@@ -3,6 +3,7 @@
 from cuewise.cues import theory
 from cuewise.cues._choices.analysis import analyze_choices
 from cuewise.cues._models.analysis import compare_models
+from cuewise.cues._models.custom import Model, variant
 from cuewise.cues._models.result import ModelResult
 from cuewise.cues._models.simulation import simulate_model
 from cuewise.cues._power.analysis import power
@@ -14,6 +15,7 @@ from cuewise.cues._settings.reliabilities import analyze_reliabilities
 
 __all__ = [
     "CueResult",
+    "Model",
     "ModelResult",
     "PowerResult",
     "analyze_choices",
@@ -25,4 +27,5 @@ __all__ = [
     "simulate_model",
     "simulate_settings",
     "theory",
+    "variant",
 ]

@@ -9,35 +9,29 @@ from cuewise import _table
 from cuewise._analysis.fitting import Unit, collect, notes_of
 from cuewise._analysis.provenance import recorded
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Option, OptionError, named
 from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
 from cuewise._core.typing import RandomState
 from cuewise._table import Columns
 from cuewise.cues._experiment.design import Combined
-from cuewise.cues._experiment.trials import CueTrials
 from cuewise.cues._models import tables
-from cuewise.cues._models.fitting.cells import ObserverCells
 from cuewise.cues._models.fitting.fit import SCORES, SearchOptions
-from cuewise.cues._models.fitting.parameters import Parameters
-from cuewise.cues._models.fitting.strategies import CHOICES, STRATEGIES, TASKS, UNITY, unfit_for_unity
 from cuewise.cues._models.group import group_evidence, group_tables
-from cuewise.cues._models.observers import FittedObserver, Rivals, as_rows, fit_everyone
-from cuewise.cues._models.reading import ModelTrials, ResponseOptions
+from cuewise.cues._models.observers import FittedObserver, as_rows, fit_everyone
+from cuewise.cues._models.reading import ResponseOptions
 from cuewise.cues._models.result import ModelResult
-
-MAX_SIGMAS = 24
-_POSITIVE_RESPONSE = {CHOICES: "grows more likely as the stimulus rises", UNITY: 'means "same"'}
+from cuewise.cues._models.rivals import Shape, columns_of, wanted_models
+from cuewise.cues._models.study import CueOptions, read_study
 
 
 @recorded
 def compare_models(
     trials: pd.DataFrame,
     *,
-    task: Hashable,
+    task: Hashable | None = None,
     response: Hashable | Mapping[str, Hashable],
-    condition: Columns,
-    target: Mapping[Any, Hashable],
+    condition: Columns | None = None,
+    target: Mapping[Any, Hashable] | None = None,
     combined: Combined | None = None,
     observer: Columns | None = None,
     reported: Hashable | None = None,
@@ -45,9 +39,13 @@ def compare_models(
     positive: Any = None,
     missed: Any = (),
     n_trials: Hashable | None = None,
+    ordered: bool | Sequence[Any] | Mapping[Any, float] | None = None,
     period: float | None = None,
-    models: Sequence[str] | None = None,
-    noise_growth: str = "constant",
+    models: Sequence[Any] | Mapping[str, Any] | None = None,
+    noise_growth: str = "auto",
+    biases: bool = True,
+    by: Mapping[str, Columns] | None = None,
+    tied: Sequence[Sequence[str]] = (),
     fixed: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[float, float]] | None = None,
     score: str = "bic",
@@ -67,7 +65,8 @@ def compare_models(
         One row per response, or per pair of stimuli if `n_trials` is given. Single-cue trials are fitted too.
     task : {"settings", "choices", "unity"} or str
         Continuous settings, left/right choices, or same/different judgements; or a column of these words, for tasks
-        that are fitted together and share all their parameters but the lapse rate.
+        that are fitted together and share all their parameters but the lapse rate and the bias. This,
+        `condition` and `target` are not needed if every model is your own.
     response : str or mapping
         The column of responses. This, `positive` and `missed` may each map tasks to their own values.
     condition, combined, observer
@@ -75,7 +74,7 @@ def compare_models(
     target : mapping
         Each of the two cues' column, as in ``{"A": "sound", "V": "light"}``. For choices, zero divides the answers.
     reported : optional
-        The cue that combined trials ask about, or a column of cues. The default is the first in `target`.
+        The cue that combined trials ask about, or a column of cues. Only fusion can do without it.
     intervals : {1, 2}
         Needed for choices. With 2, the observer judges each cue's difference between the intervals.
     positive : optional
@@ -83,17 +82,28 @@ def compare_models(
         larger of two numbers, or the word "same".
     missed, n_trials
         As in `analyze_choices`.
+    ordered : bool, list or mapping, optional
+        For settings that are a row of buttons: True, the buttons from low to high, or each one's place in the units of
+        the stimuli. By default, settings that take only a few values are buttons. False takes them as continuous.
     period : float, optional
         The period of stimuli that go all round a circle. The observer's prior is then flat.
-    models : list of str, optional
+    models : list or mapping, optional
         Some of "fusion", "segregation", "switching", "averaging", "selection", "matching" and "criterion". The default
-        is all.
-    noise_growth : {"constant", "eccentricity"}, default "constant"
-        With "eccentricity", a cue at s has the variance ``sigma**2 * (1 + growth**2 * s**2)``.
+        is all. A mapping gives a name of your own to each of these, to a `variant`, or to a `Model`.
+    noise_growth : {"auto", "constant", "eccentricity"}, default "auto"
+        With "eccentricity", a cue at s has the variance ``sigma**2 * (1 + growth**2 * s**2)``. With "auto", each
+        built-in model has that for the observers whose trials call for it.
+    biases : bool, default True
+        Whether each likewise has a ``bias``, an ``offset`` between the cues and a ``prior_mean``.
+    by : mapping, optional
+        The column, or columns, by which a parameter differs. ``{"p_common": "task"}`` gives ``p_common[task=a]``, and
+        so on.
+    tied : list of tuples, optional
+        Parameters that take one value, as in ``[("sigma[A]", "sigma[B]")]``.
     fixed, bounds : mapping, optional
         A value, or a lowest and a highest value, for any of ``sigma``, ``growth``, ``prior_sd``, ``prior_mean``,
-        ``motor_sd``, ``lapse``, ``p_common``, ``p_reported`` and ``kappa``, or for one such as ``"sigma[V]"``. If
-        zero is in the middle half of the stimuli, ``prior_mean`` is zero unless it is given bounds.
+        ``motor_sd``, ``lapse``, ``p_common``, ``p_reported``, ``kappa``, ``bias`` and ``offset``, for one such as
+        ``"sigma[V]"``, or for those of your own models. A parameter that is given bounds is always fitted.
     score : {"bic", "aic", "cv"}, default "bic"
         What ranks the models, in each observer and in the group.
     n_folds : int, default 5
@@ -115,31 +125,22 @@ def compare_models(
     -------
     ModelResult
     """
-    wanted = _wanted_models(models)
-    checks.one_of("noise_growth", noise_growth, ("constant", "eccentricity"))
+    wanted, shared = wanted_models(models), Shape.of(by, tied, fixed, bounds)
     search_options = _search_options(score, n_starts, n_folds, confidence)
     if period is not None:
         period = checks.number("period", period, low=1e-9, high=1e9)
-
-    rows = CueTrials(trials, condition=condition, combined=combined, observer=observer)
-    rows.require_observer([response, condition, n_trials, task, reported])
-    response_options = ResponseOptions(response, positive, missed, n_trials)
-    data = ModelTrials(rows, task, response_options, target, reported, period)
-    space = _with_users_limits(_default_parameters(data, intervals, noise_growth), fixed, bounds)
-    names, left_out = _models_to_fit(wanted, data.tasks)
-    cells_by_observer = data.by_observer()
-    _refuse_backwards_answers(cells_by_observer)
+    checks.one_of("noise_growth", noise_growth, ("auto", "constant", "eccentricity"))
+    checks.one_of("biases", biases, (True, False))
+    cue_options = CueOptions(task, condition, combined, target, reported, intervals, period, noise_growth, bool(biases))
+    response_options = ResponseOptions(response, positive, missed, n_trials, ordered)
+    rows, data, rivals, design = read_study(trials, observer, cue_options, response_options, wanted, shared)
 
     seed_of_folds, seed_of_group = seeding.seed_sequence(random_state).spawn(2)
     seeds = _table.seeds_for(rows.observers, seed_of_folds)
-    observers = [
-        Unit({"observer": label}, cells, seed)
-        for label, cells, seed in zip(rows.observers, cells_by_observer, seeds, strict=True)
-    ]
-    rivals = Rivals(names, space, search_options, score)
-    fitted = fit_everyone(observers, rivals, n_jobs=n_jobs, verbose=verbose)
+    observers = [Unit({"observer": label}, *own) for label, *own in zip(rows.observers, data, seeds, strict=True)]
+    fitted = fit_everyone(observers, rivals, search_options, n_jobs=n_jobs, verbose=verbose)
     evidence = group_evidence(fitted, score)
-    group, families = group_tables(evidence, names, confidence, seeding.generator(seed_of_group))
+    group, families = group_tables(evidence, rivals, confidence, seeding.generator(seed_of_group))
     for index, one in enumerate(fitted):
         if not one.points:
             rows.exclude(rows.observer == index, one.first_failure)
@@ -147,25 +148,23 @@ def compare_models(
     options = {
         "analysis": "models",
         "version": version(),
-        "tasks": data.tasks,
-        "models": names,
-        "left_out": left_out,
-        "conditions": list(rows.design.conditions),
-        "cues": data.cues,
-        "reported": data.reported,
-        "assumed_report": reported is None and bool(data.reported),
-        "intervals": space.intervals,
+        "models": [rival.name for rival in rivals],
+        "strategies": {rival.name: None if rival.is_own else rival.model for rival in rivals},
+        "shapes": {rival.name: wanted[rival.name].shape.stored() for rival in rivals},
+        "factors": ["model", *map(str, columns_of(wanted, shared))],
         "period": period,
         "noise_growth": noise_growth,
-        "is_centred": _is_prior_centred(space),
-        "fixed": {name: float(value) for name, value in (fixed or {}).items()},
-        "bounds": {name: (float(low), float(high)) for name, (low, high) in (bounds or {}).items()},
-        "score": score,
+        "biases": bool(biases),
         "units": checks.units(units),
         "observer_names": rows.names()["observer_names"],
+        **design,
+        **shared.stored(),
         **search_options._asdict(),
     }
-    parts = [as_rows(one, rivals) for one in fitted]
+    parts = [as_rows(one, rivals, score) for one in fitted]
+    with_fits = [one for one in fitted if one.points]
+    fields = {id(rival.space): rival.space._asdict() for rival in rivals}  # which rivals of one shape go on sharing
+    has_own = any(rival.is_own for rival in rivals)
     return ModelResult(
         fits=collect(tables.FITS, parts),
         parameters=collect(tables.PARAMETERS, parts),
@@ -177,19 +176,10 @@ def compare_models(
         options=options,
         _notes=[note.stored() for note in notes_of(parts)],
         _observer_columns=rows.observer_columns(),
-        _space=space._asdict(),
-        _observers=[_stored(one, one.cells) for one in fitted if one.cells and one.points],
+        _spaces={rival.name: fields[id(rival.space)] for rival in rivals},
+        _observers=[_stored(one) for one in with_fits],
+        _unstored=(rivals, [one.data for one in with_fits]) if has_own else None,
     )
-
-
-def _wanted_models(models: Sequence[str] | None) -> list[str]:
-    """Check the models' names, and put them in their standard order."""
-    if models is None:
-        return list(STRATEGIES)
-    asked = _table.as_list(models)
-    for name in asked or [None]:  # an empty list is refused like a wrong name
-        checks.one_of("models", name, STRATEGIES)
-    return [name for name in STRATEGIES if name in asked]
 
 
 def _search_options(score: str, n_starts: int, n_folds: int, confidence: float) -> SearchOptions:
@@ -198,64 +188,19 @@ def _search_options(score: str, n_starts: int, n_folds: int, confidence: float) 
     if n_folds != 0 or score == "cv":
         checks.whole("n_folds", n_folds, low=2, high=50)
     n_starts = checks.whole("n_starts", n_starts, high=1024)
-    return SearchOptions(n_starts, int(n_folds), confidence)
+    return SearchOptions(n_starts, int(n_folds), confidence, score)
 
 
-def _default_parameters(data: ModelTrials, intervals: int | None, noise_growth: str) -> Parameters:
-    has_choices = "choices" in data.tasks
-    if has_choices and intervals is None:
-        raise OptionError("For choices, say how many intervals a trial had: ", Option("intervals", 1), " or 2.")
-    if has_choices and data.period:
-        raise OptionError("A choice is the sign of an estimate on a line, so leave out ", named("period"), ".")
-    checks.whole("The number of single-cue conditions", len(data.single_cue_conditions), high=MAX_SIGMAS)
-    return Parameters.default(
-        data.single_cue_conditions,
-        data.cues,
-        data.tasks,
-        scale=data.scale(),
-        step=data.step(),
-        stimulus_range=data.stimulus_range(),
-        noise_grows=noise_growth == "eccentricity",
-        period=data.period,
-        intervals=checks.whole("intervals", intervals, high=2) if has_choices else 1,
-    )
-
-
-def _with_users_limits(
-    space: Parameters, fixed: Mapping[str, float] | None, bounds: Mapping[str, tuple[float, float]] | None
-) -> Parameters:
-    space = space.limited("bounds", bounds).limited("fixed", fixed)
-    in_both = set(fixed or ()) & set(bounds or ())
-    if in_both:
-        raise OptionError(f"{min(in_both)} is in both ", named("fixed"), " and ", named("bounds"), ". Keep it in one.")
-    return space
-
-
-def _models_to_fit(wanted: list[str], tasks: list[str]) -> tuple[list[str], dict[str, str]]:
-    """Give the wanted models that these tasks can fit, and the reason for leaving out each of the others."""
-    left_out = unfit_for_unity(wanted) if tasks == ["unity"] else {}
-    names = [name for name in wanted if name not in left_out]
-    if not names:
-        first = wanted[0]
-        raise OptionError(f"{first} cannot be fitted, since {left_out[first]}. Name other ", named("models"), ".")
-    return names, left_out
-
-
-def _refuse_backwards_answers(cells_by_observer: list[ObserverCells | None]) -> None:
-    """If every observer's answers run backwards, the wrong response has been taken as the positive one."""
-    for task, meaning in _POSITIVE_RESPONSE.items():
-        if all(cells.runs_backwards(task) for cells in cells_by_observer if cells):
-            cause = f"The answers in the {TASKS[task]} task run backwards. Say with "
-            raise OptionError(cause, Option("positive"), f" which response {meaning}.")
-
-
-def _is_prior_centred(space: Parameters) -> bool:
-    """Say whether the observer's prior is a Gaussian whose mean is fixed at zero."""
-    mean = space.index_of("prior_mean")
-    return bool(not space.period and space.low[mean] == space.high[mean] == 0)
-
-
-def _stored(observer: FittedObserver, cells: ObserverCells) -> dict[str, Any]:
+def _stored(observer: FittedObserver) -> dict[str, Any]:
     """Give what predictions and a recovery need of an observer, as plain values."""
-    sits_on = {model: observer.fits[model].scores["sits_on"] for model in observer.points}
-    return {"label": observer.label, "cells": cells._asdict(), "points": observer.points, "sits_on": sits_on}
+    data, fits = observer.data, {model: observer.fits[model] for model in observer.points}
+    assert data is not None
+    return {
+        "label": observer.label,
+        "cells": data.cells._asdict() if data.cells else None,
+        "points": observer.points,
+        "sits_on": {model: fit.scores["sits_on"] for model, fit in fits.items()},
+        "responses": data.own.responses if data.own else None,
+        "cell_of_trial": data.cell_of_trial,
+        "predictions": {model: fit.predictions for model, fit in fits.items() if fit.predictions},
+    }

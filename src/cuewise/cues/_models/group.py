@@ -11,11 +11,12 @@ from cuewise._core.typing import Floats
 from cuewise.cues._models.fitting.strategies import STRATEGIES
 from cuewise.cues._models.frequencies import frequencies
 from cuewise.cues._models.observers import FittedObserver
+from cuewise.cues._models.rivals import Rival
 from cuewise.cues._models.tables import FAMILIES, GROUP
 
 
 def group_evidence(fitted: list[FittedObserver], score: str) -> Floats:
-    """Give the log evidence as [observer, model], for the observers who have every fit, and warn of the others."""
+    """Give the log evidence as [observer, model], for the observers who have every fit and a winner."""
     evidence = np.array([observer.evidence(score) for observer in fitted])
     if np.isnan(evidence).all():
         raise ValueError(f"No observer could be fitted: {fitted[0].first_failure}.")
@@ -23,25 +24,27 @@ def group_evidence(fitted: list[FittedObserver], score: str) -> Floats:
     for observer, is_complete in zip(fitted, has_every_fit, strict=True):
         if not is_complete:
             warn(f"Observer {label_text(observer.label)} is left out of the group, since {observer.first_failure}.")
-    return evidence[has_every_fit]
+    doubts = [observer.doubt(score) for observer in fitted]
+    has_winner = [not (doubt and doubt.is_flag) for doubt in doubts]
+    return evidence[has_every_fit & has_winner]
 
 
 def group_tables(
-    evidence: Floats, models: list[str], confidence: float, rng: np.random.Generator
+    evidence: Floats, rivals: list[Rival], confidence: float, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Give the table of models and the table of families, from log evidences as [observer, model]."""
     if not len(evidence):
         return GROUP.build(), FAMILIES.build()
-    of_models = GROUP.build(_standing("model", models, evidence, confidence, rng))
-    families, family_evidence = _by_family(models, evidence)
+    of_models = GROUP.build(_standing("model", [rival.name for rival in rivals], evidence, confidence, rng))
+    families, family_evidence = _by_family(rivals, evidence)
     if len(families) == 1:
         return of_models, FAMILIES.build()
     return of_models, FAMILIES.build(_standing("family", families, family_evidence, confidence, rng))
 
 
-def _by_family(models: list[str], evidence: Floats) -> tuple[list[str], Floats]:
+def _by_family(rivals: list[Rival], evidence: Floats) -> tuple[list[str], Floats]:
     """Give the families, and their log evidences as [observer, family]. A family's is the mean of its members'."""
-    family_of_model = np.array([STRATEGIES[model].family for model in models])
+    family_of_model = np.array([one.name if one.is_own else STRATEGIES[one.model].family for one in rivals])
     families = list(dict.fromkeys(family_of_model.tolist()))
     log_means = []
     for family in families:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from cuewise._analysis.contents import migrate_to_frame
 from cuewise._analysis.notes import Note
 
@@ -18,3 +20,29 @@ def add_notes_and_flags(values: dict[str, Any]) -> None:
         if "implausibly narrow" in row.note:
             notes.append(Note("narrow prior", "aside", row.note, "", {"observer": row.observer, "model": row.model}))
     migrate_to_frame(values, notes, {})
+
+
+def add_shapes(values: dict[str, Any]) -> None:
+    """Format 2 had only the built-in models, with one list of parameters, no biases, and no check of their fit."""
+    space, options = values.pop("_space"), values["options"]
+    biases = ["bias[settings]", "bias[choices]", "bias[unity]", "offset"]
+    zeros = np.zeros(len(biases))
+    names = [*space["names"], *biases]
+    places = np.arange(len(names))
+    space |= {"names": names, "low": np.append(space["low"], zeros), "high": np.append(space["high"], zeros)}
+    space |= {"is_users": np.append(space["is_users"], zeros.astype(bool)), "is_nuisance": np.zeros(len(names), bool)}
+    space |= {"roles": names, "role": places, "levels": [{} for _ in names], "source": places[None], "leader": places}
+    values["_spaces"] = dict.fromkeys(options["models"], space)
+    for observer in values["_observers"]:
+        observer["points"] = {model: np.append(point, zeros) for model, point in observer["points"].items()}
+        observer["cells"]["kinds"] = np.pad(observer["cells"]["kinds"], [(0, 0), (0, 1)])
+        observer["predictions"] = {}
+
+    fits, place = values["fits"], list(values["fits"]).index("n_starts")
+    fits.insert(place, "explained", np.nan)
+    fits.insert(place, "above_guessing", np.nan)
+    options |= {"strategies": {model: model for model in options["models"]}, "shapes": {}, "by": {}, "tied": []}
+    options |= {"buttons": [], "biases": False}
+    if options.pop("assumed_report"):
+        text = f"combined trials were taken to ask about {options['reported'][0]}, the first cue"
+        values["_notes"].append(Note("assumed report", "note", text, "", {}).stored())

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cuewise import _table
+from cuewise._analysis.tables import Row
 from cuewise._core.typing import Floats, Ints
+from cuewise.cues._experiment.trials import wrap
 from cuewise.cues._models.fitting.cells import ObserverCells
-from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
-from cuewise.cues._models.fitting.parameters import Parameters
+from cuewise.cues._models.fitting.cue_likelihood import CueLikelihood
 from cuewise.cues._models.fitting.strategies import SETTINGS
 from cuewise.cues._models.simulation import respond
+from cuewise.cues._models.tables import ModelTables
 
 DATA = "data"  # stands in the column of models, on the rows of the observer's own responses
 MOST_LEVELS = 11
@@ -29,14 +31,15 @@ class _Responses(NamedTuple):
     weight: Floats  # the trials that it stands for
 
 
-def responses(cells: ObserverCells, parameters: Parameters, points: dict[str, Floats], n_pooled: int) -> pd.DataFrame:
+def responses(result: ModelTables, observer: Row, n_pooled: int) -> pd.DataFrame:
     """List the responses on one observer's combined trials, in the data and under each model at its fitted point.
 
     A `response` is a share of positive answers, or a setting less the reported cue, and stands for `n` trials. Models'
     settings are simulated, and `n_pooled` observers share the simulations.
     """
-    parts = list(_responses_by_source(cells, parameters, points, n_pooled))
-    sources = pd.Categorical([part.source for part in parts], [DATA, *points])
+    cells = ObserverCells(**observer["cells"])
+    parts = list(_responses_by_source(result, observer, cells, n_pooled))
+    sources = pd.Categorical([part.source for part in parts], [DATA, *observer["points"]])
     cell = np.concatenate([part.cell for part in parts])
     kind = cells.kind[cell]
     kinds = cells.kind_columns
@@ -55,7 +58,7 @@ def responses(cells: ObserverCells, parameters: Parameters, points: dict[str, Fl
 
 
 def _responses_by_source(
-    cells: ObserverCells, parameters: Parameters, points: dict[str, Floats], n_pooled: int
+    result: ModelTables, observer: Row, cells: ObserverCells, n_pooled: int
 ) -> Iterator[_Responses]:
     is_setting = cells.task == SETTINGS
     answers = np.flatnonzero(cells.is_combined & ~is_setting)
@@ -68,8 +71,12 @@ def _responses_by_source(
     yield _Responses(DATA, settings, errors[settings], n_trials[settings])
 
     n_repeats = max(_SIMULATED_SETTINGS // (n_pooled * n_trials.size), 1)
-    for model, point in points.items():
-        likelihood = ObserverLikelihood(model, cells, parameters)
+    for model, point in observer["points"].items():
+        strategy = result.options["strategies"][model]
+        if strategy is None:
+            yield from _of_own_model(model, observer, cells, result.options["period"])
+            continue
+        likelihood = CueLikelihood(strategy, cells, result._space(model))
         if answers.size:
             p_positive = likelihood.predicted(point[None])[0]
             yield _Responses(model, answers, p_positive[answers], n_trials[answers])
@@ -78,6 +85,18 @@ def _responses_by_source(
             simulated = respond(likelihood, point, np.random.default_rng(0), n_repeats)
             errors = (simulated - cells.first_stimulus)[:, settings].ravel()
             yield _Responses(model, np.tile(settings, n_repeats), errors, np.full(errors.size, 1 / n_repeats))
+
+
+def _of_own_model(model: str, observer: Row, cells: ObserverCells, period: float | None) -> Iterator[_Responses]:
+    if model not in observer["predictions"]:
+        return
+    predictions, cell = observer["predictions"][model], observer["cell_of_trial"]
+    is_combined, is_setting = cells.is_combined[cell], cells.task[cell] == SETTINGS
+    answers, settings = is_combined & ~is_setting, is_combined & is_setting
+    yield _Responses(model, cell[answers], predictions["expected"][answers], np.ones(answers.sum()))
+    errors = wrap(predictions["draws"] - cells.first_stimulus[cell], period)[:, settings]
+    n_draws = len(errors)
+    yield _Responses(model, np.tile(cell[settings], n_draws), errors.ravel(), np.full(errors.size, 1 / n_draws))
 
 
 def levels(values: Floats, most: int = MOST_LEVELS) -> Floats:
@@ -95,21 +114,13 @@ def nearest(values: Floats, among: Floats) -> Floats:
     return among[np.searchsorted(midpoints, values)]
 
 
-def separations(
-    cells: ObserverCells, parameters: Parameters, points: dict[str, Floats]
-) -> dict[tuple[str, str], float]:
+def separations(log_likelihoods: dict[str, Floats], counts: Any) -> list[Row]:
     """Give the nats by which each pair of fitted models would be expected to differ, were either true.
 
     This is half the summed square of the trials' log-likelihood ratios, which is near their divergence if small.
     """
-    log_likelihoods = {}
-    for model, point in points.items():
-        likelihood = ObserverLikelihood(model, cells, parameters)
-        predicted = likelihood.predicted(point[None], exact=False)[0]
-        log_likelihoods[model] = np.log(likelihood.outcomes(predicted))
-
-    nats = {}
-    for model, versus in combinations(points, 2):
+    rows = []
+    for model, versus in combinations(log_likelihoods, 2):
         log_ratios = log_likelihoods[model] - log_likelihoods[versus]
-        nats[model, versus] = float(np.sum(cells.counts * log_ratios**2) / 2)
-    return nats
+        rows.append({"model": model, "versus": versus, "separation": float(np.sum(counts * log_ratios**2) / 2)})
+    return rows

@@ -11,27 +11,38 @@ from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.text import label_text
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import TrialTable
+from cuewise._table.order import declared_order, refuse_with_order
+from cuewise._table.trial_table import Response
+from cuewise.cues._experiment.coarse import are_buttons, refuse_words
 from cuewise.cues._experiment.design import cue_name
 from cuewise.cues._experiment.trials import CueTrials, wrap
+from cuewise.cues._models.button_places import places_of, values_given
 from cuewise.cues._models.fitting.cells import Kind, ObserverCells
+from cuewise.cues._models.fitting.own_trials import Coding, OwnTrials
 from cuewise.cues._models.fitting.strategies import CHOICES, SETTINGS, TASKS, UNITY
+from cuewise.cues._models.observer_data import ObserverData
 
+_FEW_VALUES = 9  # settings that take no more are buttons
+_COARSE_STEP = 1.5  # SDs of the settings
 _BLANK, _UNKNOWN = -1, -2  # the codes of labels that name no task or cue
 
 
 class ResponseOptions(NamedTuple):
-    """The options that say how to read responses. Each may map tasks to their own values."""
+    """The options that say how to read responses. All but `ordered` may map tasks to their own values."""
 
     response: Any
     positive: Any
     missed: Any
     n_trials: Any
+    ordered: Any
 
     def for_task(self, task: str) -> "ResponseOptions":
         def own(value: Any, default: Any = None) -> Any:
             return value.get(task, default) if isinstance(value, Mapping) else value
 
-        return ResponseOptions(own(self.response), own(self.positive), own(self.missed, ()), own(self.n_trials))
+        return ResponseOptions(
+            own(self.response), own(self.positive), own(self.missed, ()), own(self.n_trials), self.ordered
+        )
 
 
 class ModelTrials:
@@ -41,6 +52,7 @@ class ModelTrials:
     single_cue_conditions: list[Hashable]  # each of which has its own sigma
     tasks: list[str]  # those of the usable trials
     reported: list[Any]  # the cues that usable combined trials ask about
+    buttons: tuple[float, ...]  # the values that settings can take, if they are few
     task: Ints  # [row], as an index into `TASKS`
     responses: Floats  # [row]: a setting, or the number of positive answers
     kinds: Ints  # [row, field of Kind]
@@ -60,12 +72,16 @@ class ModelTrials:
         cue_of_key = _number_cues(target)
         self.cues = [_first_key(cue_of_key, cue) for cue in range(2)]
         self.task = self._read_tasks(task)
+        self._options = response_options
+        self._button_codes: list[Any] = []
+        self._answer_codes: dict[int, list[Any]] = {}
         self.responses = self._read_responses(response_options)
         rows.read_values("target", target, period=period)
         reported_cue = self._read_reported(reported, cue_of_key)
         self._lay_out(cue_of_key, reported_cue)
         self.tasks = [name for index, name in enumerate(TASKS) if self._usable_in(index).any()]
         self._require_conflict()
+        self._place_buttons()
         self._check_choices_span_zero()
 
     def _usable_in(self, task: int) -> Bools:
@@ -118,15 +134,56 @@ class ModelTrials:
             if task == SETTINGS:
                 if own_options.n_trials is not None and in_task.all():
                     raise OptionError(named("n_trials"), " is for counts of answers. Settings need a row each.")
-                responses[in_task] = part.read_numbers(own_options.response, own_options.missed)
-                part.require_safe_scale("The response", responses[in_task])
+                responses[in_task] = self._read_settings(part, own_options)
             else:
-                responses[in_task] = _read_answers(part, task, own_options)
+                responses[in_task], self._answer_codes[task] = _read_answers(part, task, own_options)
             self.rows.adopt(part, in_task)
         return responses
 
+    def _read_settings(self, part: TrialTable, options: ResponseOptions) -> Floats:
+        """Give the settings or, if the user has listed buttons, each one's place in that list."""
+        ordered = list(options.ordered) if isinstance(options.ordered, Mapping) else options.ordered
+        written = _table.column(part.table, options.response)
+        if declared_order(ordered, written) is not None:
+            ranks = part.read_ordered(options.response, ordered=ordered, missed=options.missed)
+            self._button_codes = ranks.responses
+            return ranks.of_row.astype(float)
+        refuse_words(written[~_table.has_code(written, options.missed)])
+        settings = part.read_numbers(options.response, options.missed)
+        part.require_safe_scale("The response", settings)
+        return settings
+
+    def _place_buttons(self) -> None:
+        """If the settings are a row of buttons, turn them into the buttons' places among the stimuli."""
+        ordered, is_setting = self._options.ordered, self._usable_in(SETTINGS)
+        self.buttons = ()
+        if not is_setting.any():
+            if ordered is not None and ordered is not False:
+                raise OptionError(named("ordered"), ' is for a row of buttons, with task="settings".')
+            return
+        settings = self.responses[is_setting]
+        if not self._button_codes:
+            if not (self._are_coarse(is_setting) if ordered is None else ordered):
+                return
+            values = values_given(settings)
+            self._button_codes, settings = values.tolist(), values.searchsorted(settings)
+        refuse_with_order(period=self.period)
+        places = places_of(self._button_codes, ordered, self.stimuli[:2, is_setting])
+        self.responses[is_setting] = self.stimuli[2, is_setting] = places[settings.astype(int)]
+        self._button_codes = [self._button_codes[place] for place in places.argsort()]
+        self.buttons = tuple(np.sort(places).tolist())
+
+    def _are_coarse(self, is_setting: Bools) -> bool:
+        if self.period or not np.ptp(self.responses[is_setting]):
+            return False
+        sd_by_condition = pd.Series(self._setting_errors()).groupby(self.rows.condition[is_setting]).std()
+        hides_noise = self.step() > _COARSE_STEP * sd_by_condition.min()
+        n_values = np.unique(self.responses[is_setting]).size
+        are_few = n_values <= min(_FEW_VALUES, is_setting.sum() / _FEW_VALUES)
+        return hides_noise or are_few or are_buttons(self.rows, self.responses, self.stimuli[0], is_setting)
+
     def _read_reported(self, reported: Any, cue_of_key: dict[Any, int]) -> Ints:
-        """Give the cue that each combined trial asks about. It is the first by default, and in every other trial."""
+        """Give the cue that each combined trial asks about. It is the first in every other trial."""
         rows = self.rows
         is_combined = np.isin(rows.condition, rows.design.combined)
         is_unity = self.task == UNITY
@@ -181,6 +238,7 @@ class ModelTrials:
             second_sigma=sigmas[second_part],
             first_cue=cues[first_part],
             second_cue=cues[second_part],
+            group=np.zeros(own.size, int),
         )
         self.kinds[own] = np.column_stack(kind)
 
@@ -223,21 +281,9 @@ class ModelTrials:
         return (self.stimuli[2] - self.stimuli[0])[self._usable_in(SETTINGS)]
 
     def step(self) -> float:
-        """Give the step in which settings were recorded, or 0, and warn if it hides the observers' noise."""
+        """Give the step in which settings were recorded, or 0."""
         is_setting = self._usable_in(SETTINGS)
-        if not is_setting.any():
-            return 0.0
-        step = _table.step_of(self.responses[is_setting])
-        if not step:
-            return 0.0
-        sd_by_condition = pd.Series(self._setting_errors()).groupby(self.rows.condition[is_setting]).std()
-        if step > 1.5 * sd_by_condition.min():
-            warn(
-                f"The settings come in steps of {step:g}, which is coarse beside their scatter. The models are of "
-                "continuous settings, so the sigmas are biased and close comparisons unreliable. Report that, or "
-                "recode the responses as choices."
-            )
-        return step
+        return _table.step_of(self.responses[is_setting]) if is_setting.any() else 0.0
 
     def scale(self) -> float:
         """Give the size of the stimuli's range, from which default bounds and starting values follow.
@@ -257,17 +303,37 @@ class ModelTrials:
         shown = self.stimuli[:2, self.rows.kept]
         return float(shown.min()), float(shown.max())
 
-    def by_observer(self) -> list[ObserverCells | None]:
-        """Give each observer's cells, or None for an observer who has no usable trial."""
+    def by_observer(self, group: Ints, *, for_own_models: bool) -> list[ObserverData | None]:
+        """Give each observer's data, or None for an observer who has no usable trial."""
         n_positive = np.where(self.task == SETTINGS, 1, self.responses)
         counts = np.array([n_positive, self.rows.counts - n_positive])
-        cells: list[ObserverCells | None] = []
+        kinds = np.column_stack(Kind(*self.kinds.T)._replace(group=group))
+        codings = self._codings() if for_own_models else {}
+        found: list[ObserverData | None] = []
         for own in self.rows.rows_by_observer(self.rows.kept):
-            if own.size:
-                cells.append(ObserverCells.of(self.kinds[own], self.stimuli[:, own], counts[:, own], self.period))
+            if not own.size:
+                found.append(None)
+                continue
+            cells = ObserverCells.of(kinds[own], self.stimuli[:, own], counts[:, own], self.period)
+            data = ObserverData(cells, period=self.period or 0.0, has_buttons=bool(self.buttons))
+            if for_own_models:
+                trials = OwnTrials(self.rows.table.iloc[own], group[own], self.responses[own], self.task[own], codings)
+                data = data._replace(own=trials, cell_of_trial=cells.places_of(kinds[own], self.stimuli[:, own]))
+            found.append(data)
+        return found
+
+    def _codings(self) -> dict[int, Coding]:
+        codings = {}
+        for name in self.tasks:
+            task = TASKS.index(name)
+            rows = self._usable_in(task)
+            written = _table.column(self.rows.table, self._options.for_task(name).response)[rows]
+            if task == SETTINGS:
+                values, codes = np.array(self.buttons), self._button_codes
             else:
-                cells.append(None)
-        return cells
+                values, codes = np.arange(2.0), [*self._answer_codes[task], None][1::-1]
+            codings[task] = Coding.of(written, self.responses[rows], values, codes)
+        return codings
 
 
 def _number_cues(target: Any) -> dict[Any, int]:
@@ -295,11 +361,10 @@ def _first_key(cue_of_key: dict[Any, int], cue: int) -> Any:
     return next(key for key, own_cue in cue_of_key.items() if own_cue == cue)
 
 
-def _read_answers(part: TrialTable, task: int, options: ResponseOptions) -> Floats:
+def _read_answers(part: TrialTable, task: int, options: ResponseOptions) -> Response:
     """Give each row's number of positive answers, in a table of choices or of same/different judgements."""
     positive = options.positive
     if task == UNITY and positive is None and options.n_trials is None:
         _, labels = _table.labels(part.table, options.response, quiet=True)
         positive = next((label for label in labels if str(label).casefold() == "same"), None)
-    answers = part.read_response(options.response, positive=positive, missed=options.missed, n_trials=options.n_trials)
-    return answers.successes
+    return part.read_response(options.response, positive=positive, missed=options.missed, n_trials=options.n_trials)

@@ -5,12 +5,11 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from cuewise._analysis.tables import Row
 from cuewise._core.errors import NothingToDrawError
 from cuewise.cues._models import predictions
-from cuewise.cues._models.fitting.cells import ObserverCells
-from cuewise.cues._models.fitting.parameters import Parameters
 from cuewise.cues._models.fitting.strategies import SETTINGS, TASKS, UNITY
-from cuewise.cues._models.tables import PREDICTIONS, ModelTables
+from cuewise.cues._models.tables import CALIBRATION, PREDICTIONS, ModelTables
 
 
 def mean_responses(result: ModelTables, observer: Hashable | None = None) -> pd.DataFrame:
@@ -27,17 +26,37 @@ def mean_responses(result: ModelTables, observer: Hashable | None = None) -> pd.
     )
 
 
-def responses_by_conflict(result: ModelTables, observer: Hashable | None) -> pd.DataFrame:
-    """Give `predictions.responses` with its conflicts binned, for one observer or all those with every fit."""
+def calibration(result: ModelTables, observer: Hashable | None = None) -> pd.DataFrame:
+    """For each of the user's own models, give the mean response in bins of the one that it predicts."""
+    rows = []
+    for model in result.options["models"]:
+        having = [own for own in _chosen(result, observer) if model in own["predictions"]]
+        if not having:
+            continue
+        predicted = np.concatenate([own["predictions"][model]["expected"] for own in having])
+        responses = pd.Series(np.concatenate([own["responses"] for own in having]))
+        for _, in_bin in responses.groupby(predictions.nearest(predicted, predictions.levels(predicted))):
+            means = {"predicted": predicted[in_bin.index].mean(), "response": in_bin.mean()}
+            rows.append({"model": model, "n": len(in_bin), "se": in_bin.sem()} | means)
+    return CALIBRATION.build(rows)
+
+
+def _chosen(result: ModelTables, observer: Hashable | None) -> list[Row]:
+    """Give one observer, or all those with every fit."""
     result._require_observer(observer)
     chosen = [own for own in result._observers if observer is None or own["label"] == observer]
     most_fits = max((len(own["points"]) for own in chosen), default=0)
     if not most_fits:
         raise NothingToDrawError(f"Observer {observer!r} has no fit.")
-    chosen = [own for own in chosen if len(own["points"]) == most_fits]
+    return [own for own in chosen if len(own["points"]) == most_fits]
 
-    space = Parameters(**result._space)
-    parts = [predictions.responses(ObserverCells(**own["cells"]), space, own["points"], len(chosen)) for own in chosen]
+
+def responses_by_conflict(result: ModelTables, observer: Hashable | None) -> pd.DataFrame:
+    """Give `predictions.responses` with its conflicts binned."""
+    if not result.options["cues"]:
+        raise NothingToDrawError("There is nothing to draw: this figure needs the cues, from `target`.")
+    chosen = _chosen(result, observer)
+    parts = [predictions.responses(result, own, len(chosen)) for own in chosen]
     rows = pd.concat(parts, ignore_index=True)
     shown = predictions.levels(rows.loc[rows["model"] == predictions.DATA, "conflict"].to_numpy())
     return rows.assign(conflict=predictions.nearest(rows["conflict"].to_numpy(), shown))

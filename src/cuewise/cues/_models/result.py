@@ -18,8 +18,9 @@ from cuewise._core.text import plural
 from cuewise._core.typing import RandomState
 from cuewise.cues._models import measures, migrations, text
 from cuewise.cues._models.recovery import recover
-from cuewise.cues._models.responses import mean_responses
+from cuewise.cues._models.responses import calibration, mean_responses
 from cuewise.cues._models.tables import (
+    CALIBRATION,
     EXCLUSIONS,
     FAMILIES,
     FITS,
@@ -42,8 +43,9 @@ class ModelResult(ModelTables, MeasuredResult, home="cuewise.cues"):
         A row for each ``observer`` and ``model``: its ``log_likelihood``, the ``n_parameters`` that the design can tell
         apart, ``aic``, ``bic`` and ``cv_log_likelihood``. ``behind`` is the distance from the observer's best model by
         the chosen score, in nats (half a difference of BIC). ``n_agreeing`` of ``n_starts`` reached the peak.
-        ``sits_on`` names the nested model that the fit has become, if any, and ``flag`` and ``note`` say why a fit is
-        missing.
+        ``sits_on`` names the nested model that the fit has become, if any. A fit is ``above_guessing`` by some nats,
+        and has ``explained`` a share of those between guessing and the data themselves. ``flag`` says why a fit is
+        missing, or why the observer has no winner and is left out of the group.
     parameters : DataFrame
         Each ``parameter``'s ``estimate``, from ``low`` to ``high``. Where it is not ``identified``, the ``note`` says
         why, and an end that the data do not set is zero, infinite or blank.
@@ -64,15 +66,17 @@ class ModelResult(ModelTables, MeasuredResult, home="cuewise.cues"):
         How the models were fitted. ``left_out`` maps the models that the design cannot fit to the reason.
     """
 
-    _migrations = (migrations.add_notes_and_flags,)
+    _migrations = (migrations.add_notes_and_flags, migrations.add_shapes)
     _title = "Observer models"
-    _declared = (GROUP, FAMILIES, FITS, PARAMETERS, SEPARATIONS, PREDICTIONS, EXCLUSIONS, RECOVERY)
+    _declared = (GROUP, FAMILIES, FITS, PARAMETERS, SEPARATIONS, PREDICTIONS, CALIBRATION, EXCLUSIONS, RECOVERY)
     _group_views = (
         FAMILIES.view("Families of models", "family n_best frequency protected_exceedance"),
         GROUP.view("Models", "model n_best frequency protected_exceedance"),
     )
     _observer_views = (
-        FITS.view("Fits", "model behind log_likelihood n_parameters bic cv_log_likelihood n_agreeing sits_on note"),
+        FITS.view(
+            "Fits", "model behind explained log_likelihood n_parameters bic cv_log_likelihood n_agreeing sits_on note"
+        ),
         PARAMETERS.view("Parameters", "model parameter estimate note"),
     )
 
@@ -122,8 +126,14 @@ class ModelResult(ModelTables, MeasuredResult, home="cuewise.cues"):
             By ``task``, ``condition``, ``reported`` cue, ``conflict`` (the other cue less that one) and ``model``,
             "data" among them: ``n`` trials, their mean ``response`` and its ``se``. A response is the share of
             positive answers, or the setting less the reported cue. More than 11 conflicts are pooled into nine bins.
+            If the cues were not named, trials are binned by each model's ``predicted`` response instead.
         """
-        return mean_responses(self, observer)
+        return mean_responses(self, observer) if self.options["cues"] else calibration(self, observer)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state["values"].pop("_unstored", None)
+        return state
 
     def __repr__(self) -> str:
         models, observers = plural(len(self.options["models"]), "model"), plural(len(self._observers), "observer")
@@ -133,7 +143,8 @@ class ModelResult(ModelTables, MeasuredResult, home="cuewise.cues"):
         recovery = (
             self._confusion().rename_axis(columns=None).reset_index() if len(self.recovered) else RECOVERY.build()
         )
-        return {"predictions": self.predict(), "recovery": recovery}
+        predictions = self.predict() if self.options["cues"] else PREDICTIONS.build()
+        return {"predictions": predictions, "calibration": calibration(self), "recovery": recovery}
 
     def _measures(self) -> list[Measure]:
         return measures.measures(self)
@@ -148,7 +159,7 @@ class ModelResult(ModelTables, MeasuredResult, home="cuewise.cues"):
         return ["p_common"] if "p_common" in self.measure_names else self.measure_names[:1]
 
     def _conditions(self) -> list[Any]:
-        return list(self.options["models"])
+        return measures.conditions(self)
 
     def _findings(self) -> Findings:
         return text.findings(self)
@@ -160,6 +171,8 @@ class ModelResult(ModelTables, MeasuredResult, home="cuewise.cues"):
         from cuewise.cues._models import figures
 
         of_predictions = "The mean response at each conflict, with two standard errors, and each model's prediction."
+        if not self.options["cues"]:
+            of_predictions = "The mean response, with two standard errors, in bins of each model's prediction."
         yield Figure(
             "model-comparison",
             "How far each model is behind each observer's best, and how common each is in the population.",

@@ -17,16 +17,18 @@ from cuewise import _table
 from cuewise._core import checks, seeding
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Bools, Floats, RandomState
+from cuewise._table.order import refuse_with_order
 from cuewise.cues._experiment.trials import wrap
+from cuewise.cues._models.fitting.buttons import MOST_BUTTONS, cutpoints_of
 from cuewise.cues._models.fitting.cells import Kind, ObserverCells
-from cuewise.cues._models.fitting.likelihood import ObserverLikelihood, Traits
+from cuewise.cues._models.fitting.cue_likelihood import CueLikelihood, Traits
 from cuewise.cues._models.fitting.parameters import Parameters
 from cuewise.cues._models.fitting.strategies import CHOICES, STRATEGIES, TASKS, UNITY
 
 _OTHER_COLUMNS = ("observer", "task", "condition", "reported", "response")  # beside one for each cue
 
 
-def respond(likelihood: ObserverLikelihood, point: Floats, rng: np.random.Generator, repeats: int = 1) -> Floats:
+def respond(likelihood: CueLikelihood, point: Floats, rng: np.random.Generator, repeats: int = 1) -> Floats:
     """Simulate the observer at `point` in each cell, as [repeat, cell]: a setting, or 1 for the positive answer."""
     cells = likelihood.cells
     period = likelihood.parameters.period or None
@@ -40,17 +42,22 @@ def respond(likelihood: ObserverLikelihood, point: Floats, rng: np.random.Genera
         widening = np.hypot(1, growth * wrap(stimulus, period))
         return stimulus - traits.prior_mean + noise * sd * widening
 
-    x1 = measured(cells.first_stimulus, first_noise, traits.first_sd, traits.first_growth)
-    x2 = measured(cells.second_stimulus, second_noise, traits.second_sd, traits.second_growth)
+    x1 = measured(cells.first_stimulus, first_noise, traits.first_sd, traits.first_growth) + traits.first_shift
+    x2 = measured(cells.second_stimulus, second_noise, traits.second_sd, traits.second_growth) + traits.second_shift
     estimate, says_same = _infer(likelihood.model, traits, x1, x2, cells.is_combined, uniform_for_rule)
 
     is_setting = likelihood.is_setting
     answer = np.where(cells.task == CHOICES, estimate > 0, says_same)
     intended = np.where(is_setting, estimate + traits.motor_sd * motor_noise, answer)
     guessed_setting = cells.guesses[0] + np.ptp(cells.guesses) * uniform_for_guess
+    if buttons := likelihood.parameters.buttons:
+        intended = np.where(is_setting, np.take(buttons, cutpoints_of(buttons).searchsorted(estimate)), answer)
+        guessed_setting = np.take(buttons, (len(buttons) * uniform_for_guess).astype(int))
     guess = np.where(is_setting, guessed_setting, uniform_for_guess < 0.5)
     response = np.where(uniform_for_lapse < likelihood.lapses(point), guess, intended)
 
+    if not period:
+        return response
     # On a circle, a setting is given within half a turn of the reported cue.
     nearest_turn = cells.first_stimulus + wrap(response - cells.first_stimulus, period)
     return np.where(is_setting, nearest_turn, response)
@@ -105,7 +112,7 @@ def _infer(
     return traits.prior_mean + estimate, merging > 0.5
 
 
-def replicate(likelihood: ObserverLikelihood, point: Floats, rng: np.random.Generator) -> ObserverCells:
+def replicate(likelihood: CueLikelihood, point: Floats, rng: np.random.Generator) -> ObserverCells:
     """Give the same trials with new responses, from the observer at `point`."""
     cells, is_setting = likelihood.cells, likelihood.is_setting
     n_trials = cells.counts.sum(axis=0)
@@ -126,6 +133,7 @@ def simulate_model(
     levels: ArrayLike = (-20, -10, -5, 0, 5, 10, 20),
     reported: Any = None,
     parameters: Mapping[str, float] | None = None,
+    buttons: ArrayLike | None = None,
     intervals: int = 1,
     period: float | None = None,
     n_repeats: int = 10,
@@ -149,6 +157,8 @@ def simulate_model(
     parameters : mapping, optional
         Values named as in `compare_models`. By default ``prior_sd`` is half the levels' range and ``kappa`` a quarter,
         ``prior_mean`` is their mean, ``p_common`` 0.5, ``p_reported`` 0.7, ``lapse`` 0.01, and the rest 0.
+    buttons : array_like, optional
+        The only values that settings can take. The nearest to the estimate is pressed.
     intervals, period
         As in `compare_models`.
     n_repeats, n_observers : int, default 10 and 1
@@ -183,8 +193,13 @@ def simulate_model(
     intervals = checks.whole("intervals", intervals, high=2)
 
     space = _usual_parameters(sigmas, tasks, stimuli, period, intervals)
+    if buttons is not None:
+        refuse_with_order(period=period)
+        places = np.unique(_table.finite("buttons", buttons))
+        checks.whole("The number of buttons", places.size, low=2, high=MOST_BUTTONS)
+        space = space._replace(buttons=tuple(places.tolist()))
     cells = _factorial_design(stimuli, tasks, reported_cues, period)
-    likelihood = ObserverLikelihood(model, cells, space.limited("parameters", parameters))
+    likelihood = CueLikelihood(model, cells, space.limited("parameters", parameters))
     point = likelihood.transform.low  # every parameter is fixed, so its lower bound is its value
     responses = respond(likelihood, point, seeding.generator(random_state), n_passes)
 
@@ -206,7 +221,8 @@ def _usual_parameters(
         tasks,
         scale=span,
         stimulus_range=(levels[0], levels[-1]),
-        noise_grows=False,
+        noise_growth="constant",
+        biases=False,
         period=period,
         intervals=intervals,
     )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cuewise._analysis.contents import Contents
 from cuewise._analysis.tables import CONDITION, FLAG, NOTE, OBSERVER, PLAIN_ENDS, Column, N, Table, estimate, exclusions
+from cuewise.cues._models.fitting.parameters import Parameters
 
 _MODEL = Column("model", "label", "The model.")
 _SITS_ON = Column("sits_on", "label", "The nested model that the fit has become, if any.")
@@ -38,10 +39,13 @@ FITS = Table(
         Column(
             "behind",
             "number",
-            "The distance from the observer's best model by the chosen score, in nats: half a difference of BIC.",
+            "The distance from the observer's best model by the chosen score, in nats: half a difference of BIC. It is "
+            "blank for an observer who guesses.",
             heading="Nats behind",
             decimals=1,
         ),
+        Column("above_guessing", "number", "Its log-likelihood less that of ignoring the stimuli.", decimals=1),
+        Column("explained", "number", "Its share of the way from guessing to the data themselves.", decimals=2),
         Column("n_starts", "count", "The starts of the search."),
         Column("n_agreeing", "count", "Those that reached the maximum.", heading="Starts agreeing"),
         _SITS_ON,
@@ -87,6 +91,17 @@ PREDICTIONS = Table(
         Column("se", "number", "Its standard error, in the data."),
     ],
 )
+CALIBRATION = Table(
+    "calibration",
+    "For each model of your own, the trials in bins of the response that it predicts.",
+    [
+        _MODEL,
+        Column("predicted", "number", "The mean prediction."),
+        N,
+        Column("response", "number", "The mean response, or the share of positive answers.", error="se"),
+        Column("se", "number", "Its standard error."),
+    ],
+)
 RECOVERED = Table(
     "recovered",
     "After `recovery`, a row for each simulated data set.",
@@ -118,8 +133,12 @@ class ModelTables(Contents):
     separations: pd.DataFrame
     recovered: pd.DataFrame
     exclusions: pd.DataFrame
-    _space: dict[str, Any]  # the fields of a `Parameters`
-    _observers: list[dict[str, Any]]  # each one's "label" and "cells", and by model its "points" and "sits_on"
+    _spaces: dict[str, dict[str, Any]]  # by model, the fields of a `Parameters`
+    _observers: list[dict[str, Any]]  # as `_stored` in analysis.py gives them
+    _unstored: Any = None  # the user's own functions and trials, which a recovery needs and a pickle leaves out
+
+    def _space(self, model: str) -> Parameters:
+        return Parameters(**self._spaces[model])
 
     def _confusion(self) -> pd.DataFrame:
         """Give the share of each row's simulated data sets that went to each column's model."""

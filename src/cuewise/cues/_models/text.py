@@ -8,13 +8,13 @@ import pandas as pd
 from cuewise._analysis import references
 from cuewise._analysis.text import Findings, Methods, left_out
 from cuewise._core.text import joined, label_text, plural
-from cuewise.cues._models.fitting.notes import NARROW_PRIOR
+from cuewise.cues._models.adequacy import LEAST_EXPLAINED
+from cuewise.cues._models.fitting.notes import GUESSING, NARROW_PRIOR, NONE_FITS
 from cuewise.cues._models.fitting.search import AGREEMENT
-from cuewise.cues._models.fitting.strategies import CAUSAL, STRATEGIES
+from cuewise.cues._models.fitting.strategies import CAUSAL, CLEAR, STRATEGIES
 from cuewise.cues._models.tables import ModelTables
 
 SCORE_NAMES = {"bic": "BIC", "aic": "AIC", "cv": "cross-validated log-likelihood"}
-CLEAR = 3.0  # the nats by which two models must differ to be told apart, which is a ratio of 20 to 1
 _SURE = 0.95  # the protected exceedance probability at which a model is called the commonest
 _CONFUSED = 0.2  # the share of a model's simulated data sets that another must win, for the pair to be named
 _MOST_NAMED_OBSERVERS = 4
@@ -26,11 +26,16 @@ def findings(result: ModelTables) -> Findings:
     is_alone = fits_by_observer.ngroups == 1
     by_observer = {}
     verdicts = {}
+    doubts = {note.labels["observer"]: note.text for note in result._notes_of(GUESSING, NONE_FITS)}
     for label, fits in fits_by_observer:
-        by_observer[label] = [_about_observer(label, fits, is_alone)]
-        verdicts[label] = ", ".join(_best(fits)["model"])
+        name = "The observer" if is_alone else f"Observer {label_text(label)}"
+        if label in doubts:
+            by_observer[label], verdicts[label] = [f"{name} has no winner: {doubts[label]}."], "no winner"
+        else:
+            by_observer[label] = [_about_observer(result, name, fits, is_alone)]
+            verdicts[label] = ", ".join(_best(fits)["model"])
     return Findings(
-        answer=_about_group(result),
+        answer=[] if is_alone else _about_group(result),
         by_observer=by_observer,
         cautions=_confusions(result) + _cautions(result),
         left_out=left_out(result.exclusions),
@@ -46,9 +51,17 @@ def _best(fits: pd.DataFrame) -> pd.DataFrame:
 def _about_group(result: ModelTables) -> list[str]:
     """Say which family and which model are the commonest, if there are several observers and models."""
     models, families = result.group, result.families
-    if len(models) < 2 or models["n_best"].sum() < 2:
-        return []
+    n_winners, n_unfitted = int(models["n_best"].sum()), len(result._notes_of(NONE_FITS))
     lines = []
+    if n_guessing := len(result._notes_of(GUESSING)):
+        lines.append(f"No model fits {plural(n_guessing, 'observer')} better than guessing, and they have no winner.")
+    if n_unfitted:
+        opening = f"No model fits the responses of {n_unfitted} of {plural(n_unfitted + n_winners, 'observer')}"
+        if n_unfitted >= n_winners:
+            return [f"{opening}, so there is no winner.", *lines]
+        lines.append(f"{opening}, who are left out of the comparison.")
+    if len(models) < 2 or n_winners < 2:
+        return lines
     if 1 < len(families) < len(models):  # with one model in each, the families would only repeat the models
         lines.append(_commonest(result, families, "family"))
     lines.append(_commonest(result, models, "model"))
@@ -83,11 +96,16 @@ def _commonest(result: ModelTables, standing: pd.DataFrame, noun: str) -> str:
     if noun == "family":
         return f"{opening} {name}. {support}"
 
-    text = f"{opening} {name}, which {STRATEGIES[name].description}. {support}"
+    text = f"{opening} {name}{_which(result, name)}. {support}"
     if similar := _similar_to(name, result.separations):
         verb = "fits" if len(similar) == 1 else "fit"
         text += f" But {joined(similar)} {verb} about as well, so that rests on simplicity."
     return text
+
+
+def _which(result: ModelTables, model: str) -> str:
+    strategy = result.options["strategies"][model]
+    return f", which {STRATEGIES[strategy].description}" if strategy else ""
 
 
 def _similar_pairs(separations: pd.DataFrame) -> list[tuple[str, str]]:
@@ -106,9 +124,8 @@ def _similar_to(model: str, separations: pd.DataFrame) -> list[str]:
     return similar
 
 
-def _about_observer(label: Any, fits: pd.DataFrame, is_alone: bool) -> str:
+def _about_observer(result: ModelTables, name: str, fits: pd.DataFrame, is_alone: bool) -> str:
     """Name an observer's best model, and its close rivals or else the runner-up."""
-    name = "The observer" if is_alone else f"Observer {label_text(label)}"
     ranked = fits.dropna(subset="behind").sort_values("behind", kind="stable")
     if ranked.empty:
         return f"{name} has no fit: {fits['note'].iloc[0]}."
@@ -116,7 +133,7 @@ def _about_observer(label: Any, fits: pd.DataFrame, is_alone: bool) -> str:
     best, *others = ranked.itertuples()
     text = f"{name} is fitted best by {best.model}"
     if is_alone:
-        text += f", which {STRATEGIES[str(best.model)].description}"
+        text += _which(result, str(best.model))
     if not others:
         return f"{text}."
     close = [f"{row.model} ({row.behind:.1f})" for row in others if row.behind < CLEAR]
@@ -160,7 +177,7 @@ def _confusions_in_recovery(recovered: pd.DataFrame) -> list[str]:
 def _cautions(result: ModelTables) -> list[str]:
     return [
         *_models_left_out(result.options),
-        *_assumed_report(result.options),
+        *_unchecked_models(result),
         *result._cautions(),
         *_fits_that_are_nested(result),
         *_maxima_reached_once(result),
@@ -187,11 +204,11 @@ def _models_left_out(options: dict[str, Any]) -> list[str]:
     return [f"Left out, since {reason}: {joined(models)}." for reason, models in models_by_reason.items()]
 
 
-def _assumed_report(options: dict[str, Any]) -> list[str]:
-    if not options["assumed_report"]:
-        return []
-    cue = label_text(options["reported"][0])
-    return [f"Combined trials are taken to ask about {cue}, the first cue. If not, say which was `reported`."]
+def _unchecked_models(result: ModelTables) -> list[str]:
+    fitted = result.fits.dropna(subset="above_guessing")
+    if models := list(dict.fromkeys(fitted.loc[fitted["explained"].isna(), "model"])):
+        return [f"Without a function to `simulate` with, {joined(models)} could not be held against the data."]
+    return []
 
 
 def _fits_that_are_nested(result: ModelTables) -> list[str]:
@@ -232,36 +249,46 @@ def _narrow_priors(result: ModelTables) -> list[str]:
     observers = _whose(best.loc[is_noted], result)
     return [
         f"The best model of {observers} has a prior that is implausibly narrow beside the stimuli. It may "
-        "stand in for noise that grows with eccentricity. Try that, or put a bound on prior_sd."
+        "stand in for something that the model lacks. Put a bound on prior_sd before you read it."
     ]
 
 
 def methods(result: ModelTables) -> Methods:
     text = Methods()
     options = result.options
-    tasks = joined(_TASK_NAMES[task] for task in options["tasks"])
+    tasks = joined(_TASK_NAMES[task] for task in options["tasks"]) or "responses"
+    strategies = [STRATEGIES[strategy] for strategy in options["strategies"].values() if strategy]
     models = f"{plural(len(options['models']), 'model')}: {joined(options['models'])}"
     opening = f"Each observer's {tasks} were fitted by maximum likelihood under {models}"
-    if any(STRATEGIES[model].family == CAUSAL for model in options["models"]):
+    if any(strategy.family == CAUSAL for strategy in strategies):
         text.add(
             f"{opening} (Körding et al., 2007; Wozny et al., 2010; Acerbi et al., 2018).",
             citing=[references.KOERDING_2007, references.WOZNY_2010, references.ACERBI_2018],
         )
     else:
         text.add(f"{opening}.")
-    _describe_observer(text, options)
+    if strategies:
+        _describe_observer(text, options)
+    _describe_shapes(text, options)
 
+    how = "computed by quadrature, and " * (len(strategies) == len(options["models"]))
     text.add(
-        f"Likelihoods were computed by quadrature, and maximised from up to {plural(options['n_starts'], 'start')}, "
+        f"Likelihoods were {how}maximised from up to {plural(options['n_starts'], 'start')}, "
         f"which were said to agree within {AGREEMENT:g} nats."
     )
     text.add(f"Intervals are {100 * options['confidence']:g}% profile-likelihood intervals.")
     folds = f", over {options['n_folds']} folds" if options["score"] == "cv" else ""
     text.add(f"Models were compared by {SCORE_NAMES[options['score']]}{folds}.")
+    if result.fits["above_guessing"].notna().any():
+        text.add(
+            "An observer had no winner if no model beat guessing, or if the best was clearly short of the data and "
+            f"explained under {LEAST_EXPLAINED:.0%} of the log-likelihood between guessing and them."
+        )
     if result.group["n_best"].sum() > 1:
         text.add(
-            "Their frequencies and protected exceedance probabilities come from random-effects model selection with a "
-            "flat prior (Stephan et al., 2009; Rigoux et al., 2014), sampled without the variational approximation.",
+            "The models' frequencies and protected exceedance probabilities come from random-effects model selection "
+            "with a flat prior (Stephan et al., 2009; Rigoux et al., 2014), sampled without the variational "
+            "approximation.",
             citing=[references.STEPHAN_2009, references.RIGOUX_2014],
         )
     if len(result.recovered):
@@ -273,18 +300,42 @@ def methods(result: ModelTables) -> Methods:
 def _describe_observer(text: Methods, options: dict[str, Any]) -> None:
     """Add the sentences that say what all the models assume."""
     noise = "grew with eccentricity" if options["noise_growth"] == "eccentricity" else "was constant"
+    nuisances = ["a response bias", "an offset between the cues"] * options["biases"]
+    if options["biases"] and options["is_centred"]:
+        nuisances.append("a prior away from zero")
+    if options["noise_growth"] == "auto" and not options["period"]:
+        nuisances.append("noise that grew with eccentricity")
     text.add(f"Each single-cue condition had its own noise, which {noise}.")
     prior = "flat around the circle" if options["period"] else "Gaussian"
     if options["is_centred"]:
         prior += " and centred on zero"
     text.add(f"The observer's prior was {prior}, and each task had a lapse rate.")
-    if "settings" in options["tasks"]:
+    if nuisances:
+        text.add(f"Where that improved its score for an observer, a model instead had {joined(nuisances, 'or')}.")
+    if options["buttons"]:
+        places = joined(f"{place:g}" for place in options["buttons"])
+        text.add(f"The observer pressed whichever was nearest to the estimate, of buttons at {places}.")
+    elif "settings" in options["tasks"]:
         text.add("Settings had Gaussian motor noise.")
     if options["intervals"] == 2:
         text.add("In choices, the observer judged each cue's difference between two intervals.")
     if options["reported"]:
         text.add(f"Combined trials asked about {joined(map(label_text, options['reported']), 'or')}.")
-    limits = [f"{name} was fixed at {value:g}" for name, value in options["fixed"].items()]
-    limits += [f"{name} was kept from {low:g} to {high:g}" for name, (low, high) in options["bounds"].items()]
-    if limits:
+
+
+def _describe_shapes(text: Methods, options: dict[str, Any]) -> None:
+    if limits := _shape_phrases(options):
         text.add(f"Of the parameters, {joined(limits)}.")
+    for name, strategy in options["strategies"].items():
+        limits = _shape_phrases(options["shapes"][name]) if options["shapes"] else []
+        if strategy not in (name, None):
+            text.add(f"The model {name} was {strategy}" + f", in which {joined(limits)}" * bool(limits) + ".")
+        elif limits:
+            text.add(f"In {name}, {joined(limits)}.")
+
+
+def _shape_phrases(shape: dict[str, Any]) -> list[str]:
+    phrases = [f"{name} differed by {joined(map(str, columns))}" for name, columns in shape["by"].items() if columns]
+    phrases += [f"{joined(names)} took one value" for names in shape["tied"]]
+    phrases += [f"{name} was fixed at {value:g}" for name, value in shape["fixed"].items()]
+    return phrases + [f"{name} was kept from {low:g} to {high:g}" for name, (low, high) in shape["bounds"].items()]

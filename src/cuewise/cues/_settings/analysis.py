@@ -15,6 +15,7 @@ from cuewise._core.progress import Verbose
 from cuewise._core.typing import RandomState
 from cuewise._table import Columns
 from cuewise._table.order import Ordered, is_asked_for
+from cuewise.cues._experiment.coarse import are_buttons, refuse_words
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._experiment.moving_bias import allow_for_shifts_in_settings
 from cuewise.cues._experiment.trials import UNSHARED, CueColumns, CueTrials
@@ -25,7 +26,6 @@ from cuewise.cues._result.result import CueResult
 from cuewise.cues._settings import buttons, targets
 from cuewise.cues._settings.bias import BIAS_MODELS
 from cuewise.cues._settings.blocks import learning_curve
-from cuewise.cues._settings.coarse import are_buttons
 from cuewise.cues._settings.line_observer import LineAnalysis
 from cuewise.cues._settings.observer import SettingsAnalysis
 from cuewise.cues._settings.point_observer import PointAnalysis
@@ -161,7 +161,7 @@ def analyze_settings(
         ranks = rows.read_ordered(axes[0], ordered=ordered, missed=missed)
         settings = buttons.values_of(ranks)[:, None]
     else:
-        buttons.refuse_words(_table.column(rows.table, axes[0]))
+        refuse_words(_table.column(rows.table, axes[0]))
         settings = np.column_stack([rows.read_numbers(axis, missed) for axis in axes])
     is_target_omitted = target is None
     if target is False:
@@ -176,7 +176,7 @@ def analyze_settings(
     )
     rows.size_conflicts(max_conflict)
     could_be_ordered = ordered is None and n_axes == 1 and period is None and not rules.published
-    if ranks is None and could_be_ordered and are_buttons(rows, settings[:, 0]):
+    if ranks is None and could_be_ordered and are_buttons(rows, settings[:, 0], rows.place[:, 0], rows.measures_sigma):
         ranks = rows.read_ordered(axes[0], ordered=True, missed=missed)
     if ranks is not None:
         stated = {"reported": reported, "units": checks.units(units), "overdispersion": overdispersion}

@@ -4,9 +4,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from cuewise import _table
 from cuewise._analysis.tables import Row
 from cuewise._core.errors import Option, OptionError, named
 from cuewise._core.progress import Verbose
@@ -21,8 +19,6 @@ from cuewise.cues._ordered.study import fit_everyone, prepare, rising
 from cuewise.cues._result.assembly import analyse
 from cuewise.cues._result.result import CueResult
 from cuewise.cues._verdicts.inference import Protocol
-
-_MOST_WORDS = 30
 
 
 def analyse_buttons(
@@ -60,20 +56,6 @@ def check_options(axes: list[Any], target: Any, period: float | None, rules: Pro
         raise OptionError(
             "Ordered responses get their unit from the true values, which must vary. Name their column with ",
             Option("target"),
-            ".",
-        )
-
-
-def refuse_words(responses: pd.Series) -> None:
-    if responses.dtype.kind != "O":
-        return
-    labels = responses.dropna().unique()
-    are_words = not any(character.isdigit() for label in labels[: _MOST_WORDS + 1] for character in str(label))
-    if are_words and 2 <= len(labels) <= _MOST_WORDS:
-        raise OptionError(
-            f"Column {responses.name!r} holds {_table.listing(labels, 8)}, and no numbers. If those are buttons, list "
-            "them from low to high in ",
-            named("ordered"),
             ".",
         )
 

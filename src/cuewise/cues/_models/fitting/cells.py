@@ -1,7 +1,7 @@
 """One observer's trials, as the kernel takes them.
 
-Trials that share a task, a condition and a reported cue are of one kind. Within a kind, a cell is one setting, or all
-the answers to one pair of stimuli. The "first" cue is always the one that is reported.
+Trials that share a task, a condition, a reported cue and a group are of one kind. Within a kind, a cell is one setting,
+or all the answers to one pair of stimuli. The "first" cue is always the one that is reported.
 """
 
 from collections.abc import Iterator
@@ -29,6 +29,7 @@ class Kind(NamedTuple):
     second_sigma: Any
     first_cue: Any  # 0 or 1
     second_cue: Any
+    group: Any = 0  # of trials that share their levels of the columns that parameters differ by
 
 
 class ObserverCells(NamedTuple):
@@ -64,6 +65,14 @@ class ObserverCells(NamedTuple):
             counts=merged_counts.repeat(n_cells, axis=1),
             guesses=_range_of_guesses(stimuli_by_row[is_setting], period),
         )
+
+    def places_of(self, kinds: Ints, stimuli: Floats) -> Ints:
+        """Give the cell of each trial that these were made from."""
+        trials = np.column_stack([kinds, stimuli.T + 0.0])
+        order = np.lexsort(trials.T[::-1])  # as the cells are sorted
+        is_new = np.append(True, np.diff(trials[order], axis=0).any(axis=1))
+        has_own_cell = is_new | (Kind(*kinds.T).task[order] == SETTINGS)
+        return (has_own_cell.cumsum() - 1)[np.argsort(order)]
 
     @property
     def kind_columns(self) -> Kind:

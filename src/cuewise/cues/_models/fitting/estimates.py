@@ -8,17 +8,18 @@ import numpy as np
 from cuewise._analysis.notes import Note
 from cuewise._analysis.tables import Row
 from cuewise._core.typing import Bools, Floats
-from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
+from cuewise.cues._models.fitting.cue_likelihood import CueLikelihood
+from cuewise.cues._models.fitting.likelihood import Likelihood
 from cuewise.cues._models.fitting.notes import NARROW_PRIOR
-from cuewise.cues._models.fitting.parameters import Parameters
+from cuewise.cues._models.fitting.parameters import BIASES, OWN, Parameters
 from cuewise.cues._models.fitting.search import SearchResult
 
 _NARROW_PRIOR_SD = 0.25  # of the stimuli's SD
 _SCALES = ("sigma", "prior_sd", "kappa")  # searched in plain logarithms, which never reach zero
-_PROBABILITIES = ("p_common", "p_reported", "lapse")
+_PROBABILITIES = ("p_common", "p_reported", "lapse", OWN)  # or, for a model of the user's own, they may be
 
 
-def parameter_rows(likelihood: ObserverLikelihood, found: SearchResult, ends: Floats) -> tuple[list[Row], list[Note]]:
+def parameter_rows(likelihood: Likelihood, found: SearchResult, ends: Floats) -> tuple[list[Row], list[Note]]:
     """Give a row for each parameter that was fitted or that the user fixed, and any cautions about them.
 
     `ends` is [lower or upper end, free coordinate], from `profile`.
@@ -58,7 +59,18 @@ def parameter_rows(likelihood: ObserverLikelihood, found: SearchResult, ends: Fl
             estimate = parameters.low[index]  # such as no lapses at all, though the search stops just short of that
         row |= {"estimate": estimate, "low": low, "high": high, "identified": is_identified, "note": "; ".join(remarks)}
         rows.append(row)
-    return rows, cautions
+    return _with_tied(rows, parameters), cautions
+
+
+def _with_tied(rows: list[Row], parameters: Parameters) -> list[Row]:
+    """Repeat each row for the parameters that take its value."""
+    row_of = {row["parameter"]: row for row in rows}
+    repeated = []
+    for name, leader in zip(parameters.names, np.array(parameters.names)[parameters.leader].tolist(), strict=True):
+        if row := row_of.get(leader):
+            remarks = [row["note"], f"tied to {leader}" * (name != leader and row["note"] != "fixed")]
+            repeated.append(row | {"parameter": name, "note": "; ".join(filter(None, remarks))})
+    return repeated
 
 
 def _reason_unidentifiable(found: SearchResult, free_coordinate: int) -> str:
@@ -105,12 +117,13 @@ def _interval(
 
 
 def _natural_limits(kind: str) -> tuple[float, float]:
-    if kind == "prior_mean":
+    if kind in BIASES:
         return -np.inf, np.inf
     if kind in _PROBABILITIES:
         return 0, 1
     return 0, np.inf
 
 
-def _is_narrow(prior_sd: float, likelihood: ObserverLikelihood) -> bool:
+def _is_narrow(prior_sd: float, likelihood: Likelihood) -> bool:
+    assert isinstance(likelihood, CueLikelihood)
     return bool(prior_sd < _NARROW_PRIOR_SD * likelihood.cells.first_stimulus.std())

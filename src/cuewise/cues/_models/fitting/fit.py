@@ -1,24 +1,18 @@
-"""Everything that is found for one model and one observer: the maximum, its intervals and its scores.
-
-`fit_models` is the job that joblib runs.
-"""
+"""Everything that is found for one model and one observer: the maximum, its intervals and its scores."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cuewise._analysis.notes import Note
 from cuewise._analysis.tables import Row
 from cuewise._core.typing import Floats
-from cuewise.cues._models.fitting.cells import ObserverCells
 from cuewise.cues._models.fitting.estimates import parameter_rows
-from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
+from cuewise.cues._models.fitting.likelihood import Likelihood
 from cuewise.cues._models.fitting.maximising import maximise
-from cuewise.cues._models.fitting.parameters import Parameters
 from cuewise.cues._models.fitting.profiles import profile
-from cuewise.cues._models.fitting.search import SearchResult, search
-from cuewise.cues._models.fitting.strategies import STRATEGIES, UNITY
+from cuewise.cues._models.fitting.search import SearchResult
 
 SCORES = ("bic", "aic", "cv")
 _CLEARLY_HIGHER = 0.02  # nats by which a point met while profiling must beat the maximum, to replace it
@@ -27,7 +21,12 @@ _CLEARLY_HIGHER = 0.02  # nats by which a point met while profiling must beat th
 class SearchOptions(NamedTuple):
     n_starts: int
     n_folds: int  # 0 skips the cross-validation
-    confidence: float | None  # None skips the intervals
+    confidence: float | None  # None skips the intervals, and all else but the scores
+    score: str
+
+    @property
+    def is_full(self) -> bool:
+        return self.confidence is not None
 
 
 class ModelFit(NamedTuple):
@@ -36,26 +35,15 @@ class ModelFit(NamedTuple):
     point: Floats | None = None  # the maximum, in the coordinates of the search
     notes: Sequence[Note] = ()
     reason_not_fitted: str = ""
+    shortfall: Any = None  # how far it is below the data themselves, where that can be said
+    # A user's own model cannot be asked again once the result is stored, so its answers are kept.
+    by_trial: Any = None  # each response's likelihood
+    predictions: Row | None = None
 
 
-def fit_models(
-    models: Sequence[str],
-    cells: ObserverCells,
-    parameters: Parameters,
-    search_options: SearchOptions,
-    seed: np.random.SeedSequence,
-) -> list[ModelFit]:
-    """Fit each model to one observer. A failure comes back with its reason, so that it loses no other fit."""
-    fits = []
-    simpler: dict[str, SearchResult] = {}
-    for model in models:
-        try:
-            _search_simpler_models(simpler, model, cells, parameters, search_options.n_starts)
-            likelihood = ObserverLikelihood(model, cells, parameters)
-            fits.append(_fit(likelihood, simpler, search_options, seed))
-        except (ArithmeticError, MemoryError, ValueError) as error:
-            fits.append(ModelFit({}, reason_not_fitted=f"the fit failed ({error})"))
-    return fits
+def price_of_parameter(score: str, n_trials: int) -> float:
+    """Give the nats that a score charges for each parameter. Cross-validation charges about as AIC does."""
+    return float(np.log(n_trials) / 2) if score == "bic" else 1.0
 
 
 def evidence(scores: Row, score: str) -> float:
@@ -65,31 +53,9 @@ def evidence(scores: Row, score: str) -> float:
     return float(-scores.get(score, np.nan) / 2)
 
 
-def _search_simpler_models(
-    simpler: dict[str, SearchResult], model: str, cells: ObserverCells, parameters: Parameters, n_starts: int
-) -> None:
-    """Add to `simpler` the searches of fusion and segregation that this model needs, so that each is run only once.
-
-    A model with a rule starts from both and is compared with them. Same/different judgements alone can fit neither.
-    """
-    if (cells.kind_columns.task == UNITY).all():
-        return
-    needed = ["fusion", "segregation"] if STRATEGIES[model].rule else [model]
-    for name in needed:
-        if name not in simpler:
-            simpler[name] = search(ObserverLikelihood(name, cells, parameters), {}, n_starts)
-
-
-def _fit(
-    likelihood: ObserverLikelihood,
-    simpler: dict[str, SearchResult],
-    search_options: SearchOptions,
-    seed: np.random.SeedSequence,
+def scored(
+    likelihood: Likelihood, found: SearchResult, search_options: SearchOptions, seed: np.random.SeedSequence
 ) -> ModelFit:
-    if likelihood.model in simpler:
-        found = simpler[likelihood.model]
-    else:
-        found = search(likelihood, simpler, search_options.n_starts)
     if not np.isfinite(found.log_likelihood):
         raise FloatingPointError("its likelihood is not finite")
 
@@ -109,7 +75,7 @@ def _fit(
         "log_likelihood": found.log_likelihood,
         "n_parameters": n_parameters,
         "aic": deviance + 2 * n_parameters,
-        "bic": deviance + n_parameters * np.log(likelihood.cells.n_trials),
+        "bic": deviance + n_parameters * np.log(likelihood.counts.sum()),
         "cv_log_likelihood": cv_log_likelihood,
         "n_starts": found.n_starts,
         "n_agreeing": found.n_agreeing,
@@ -118,10 +84,11 @@ def _fit(
     return ModelFit(scores, rows, found.point, notes)
 
 
-def _profiled(likelihood: ObserverLikelihood, found: SearchResult, confidence: float) -> tuple[SearchResult, Floats]:
+def _profiled(likelihood: Likelihood, found: SearchResult, confidence: float) -> tuple[SearchResult, Floats]:
     """Give the maximum, and the ends of its intervals. A profile is a search too, and may find a higher maximum."""
     ends, best_point = profile(likelihood, found, confidence)
-    if not likelihood.rule:  # it keeps the maximum that the models which contain it were compared with
+    is_nested = not (likelihood.rule or likelihood.parameters.is_own)
+    if is_nested:  # it keeps the maximum that the models which contain it were compared with
         return found, ends
     is_higher = likelihood.at(best_point[None])[0] > found.log_likelihood + _CLEARLY_HIGHER
     if not is_higher:
@@ -140,14 +107,12 @@ def _profiled(likelihood: ObserverLikelihood, found: SearchResult, confidence: f
     return found, ends
 
 
-def _cross_validated(
-    likelihood: ObserverLikelihood, found: SearchResult, n_folds: int, seed: np.random.SeedSequence
-) -> float:
+def _cross_validated(likelihood: Likelihood, found: SearchResult, n_folds: int, seed: np.random.SeedSequence) -> float:
     """Refit without each fold, from the whole data's maximum, and sum the log-likelihoods of the trials held out.
 
-    An observer's models share their `seed`, and so their folds.
+    An observer's built-in models share their `seed`, and so their folds.
     """
-    counts, transform = likelihood.cells.counts, likelihood.transform
+    counts, transform = likelihood.counts, likelihood.transform
     rng = np.random.default_rng(seed)
     dealt = rng.multinomial(counts.astype(np.int64), np.full(n_folds, 1 / n_folds))
     held_out = np.moveaxis(dealt, 2, 0).astype(float)  # [fold, 2, cell]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cuewise._core.typing import Bools, Floats
-from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
+from cuewise.cues._models.fitting.likelihood import Likelihood
 
 _LEAST_DAMPING = 0.01
 _MOST_DAMPING = 1e6  # at which a start is given up
@@ -33,7 +33,7 @@ class Maxima(NamedTuple):
 
 
 def maximise(
-    likelihood: ObserverLikelihood,
+    likelihood: Likelihood,
     starts: Floats,
     *,
     counts: Floats | None = None,
@@ -54,8 +54,8 @@ def maximise(
     identity = np.eye(free.size)
     n_starts = len(starts)
     if counts is None:
-        counts = likelihood.cells.counts
-    counts = np.broadcast_to(counts, (n_starts, *likelihood.cells.counts.shape))
+        counts = likelihood.counts
+    counts = np.broadcast_to(counts, (n_starts, *likelihood.counts.shape))
     is_held = np.isinf(starts[:, free])  # a rule at its limit stays there
     if held is not None:
         is_held = is_held | held

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from cuewise._core.typing import Bools, Floats, Ints
-from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
+from cuewise.cues._models.fitting.likelihood import Likelihood
 from cuewise.cues._models.fitting.maximising import maximise
 from cuewise.cues._models.fitting.search import SearchResult
 
@@ -18,7 +18,7 @@ _MOST_ROUNDS = 10
 _CLOSE_ENOUGH = 0.05  # standard errors from an end. The rest of the way is interpolated
 
 
-def profile(likelihood: ObserverLikelihood, found: SearchResult, confidence: float) -> tuple[Floats, Floats]:
+def profile(likelihood: Likelihood, found: SearchResult, confidence: float) -> tuple[Floats, Floats]:
     """Give the intervals as [lower or upper end, free coordinate], and the likeliest point that was met on the way.
 
     An end that the data do not set is given as the bound of the search.
@@ -50,7 +50,7 @@ class _EndSearch:
 
     def __init__(
         self,
-        likelihood: ObserverLikelihood,
+        likelihood: Likelihood,
         found: SearchResult,
         bounds: Floats,
         centre: Floats,

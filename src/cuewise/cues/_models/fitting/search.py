@@ -7,38 +7,17 @@ the exact likelihood. A model that then does no better than one nested in it tak
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import qmc
 
 from cuewise._core.typing import Bools, Floats, Ints
-from cuewise.cues._models.fitting.likelihood import ObserverLikelihood
+from cuewise.cues._models.fitting.likelihood import Likelihood
 from cuewise.cues._models.fitting.maximising import maximise
+from cuewise.cues._models.fitting.parameters import BIASES
 from cuewise.cues._models.fitting.strategies import STRATEGIES
 
 AGREEMENT = 0.1  # nats, within which two starts count as having reached the same maximum
 _SAME_MODEL = 0.01  # nats by which a model must beat one nested in it, to count as more than that one
 _MOST_REFINED = 3  # maxima of the coarse likelihood
 _REFINED_WITHIN = 2.0  # nats of the best of them
-
-
-class _StartingRange(NamedTuple):
-    """Where searches start, for one kind of parameter. Both ends are multiplied by a power of the stimuli's range."""
-
-    low: float
-    high: float
-    power: int = 0
-
-
-_STARTING_RANGES = {
-    "sigma": _StartingRange(0.015, 0.25, power=1),
-    "prior_sd": _StartingRange(0.012, 2, power=1),
-    "prior_mean": _StartingRange(1, 1),  # which the quartiles of the observer's stimuli replace
-    "motor_sd": _StartingRange(0.004, 0.05, power=1),
-    "kappa": _StartingRange(0.03, 0.7, power=1),
-    "growth": _StartingRange(0.3, 5, power=-1),
-    "p_common": _StartingRange(0.15, 0.97),
-    "p_reported": _StartingRange(0.3, 0.95),
-    "lapse": _StartingRange(0.01, 0.04),
-}
 
 
 class Identifiability(NamedTuple):
@@ -59,14 +38,15 @@ class SearchResult(NamedTuple):
     identifiability: Identifiability
 
 
-def search(likelihood: ObserverLikelihood, simpler: dict[str, SearchResult], n_starts: int) -> SearchResult:
+def search(
+    likelihood: Likelihood, simpler: dict[str, SearchResult], n_starts: int, also_from: Floats | None = None
+) -> SearchResult:
     """Find the maximum of a likelihood, given the fits of any `simpler` models to the same observer."""
-    if not likelihood.rule:
-        n_starts = max(n_starts // 4, 1)
-    starts = _space_filling_starts(likelihood, n_starts)
+    starts = likelihood.starts(n_starts)
     identifiability = _identifiability(likelihood, starts[:4])
-    if likelihood.rule:
-        _borrow_from_simpler(starts, likelihood, list(simpler.values()))
+    _borrow_from_simpler(starts, likelihood, list(simpler.values()))
+    if also_from is not None:
+        starts[-1] = np.clip(also_from, likelihood.transform.low, likelihood.transform.high)
 
     coarse = maximise(likelihood, starts, tolerance=0.005, drop_hopeless=True)
     leaders = _distinct_leaders(coarse.log_likelihoods)
@@ -89,45 +69,15 @@ def search(likelihood: ObserverLikelihood, simpler: dict[str, SearchResult], n_s
     )
 
 
-def _space_filling_starts(likelihood: ObserverLikelihood, n_starts: int) -> Floats:
-    """Spread starts over the free coordinates by a Sobol sequence, as [start, parameter]."""
-    low, high = _starting_box(likelihood)
-    starts = np.tile(low, (n_starts, 1))
-    # The leading axes of a Sobol sequence fill space best, so they go to what the local maxima differ in.
-    kinds = likelihood.parameters.kinds
-    axes = sorted(likelihood.free, key=lambda index: kinds[index] not in ("prior_sd", likelihood.rule))
-    if axes:
-        sequence = qmc.Sobol(len(axes), scramble=False).random_base2(n_starts.bit_length())
-        fractions = sequence[1 : n_starts + 1]  # the first of the sequence is a corner of the box
-        starts[:, axes] += fractions * (high[axes] - low[axes])
-    return starts
-
-
-def _starting_box(likelihood: ObserverLikelihood) -> tuple[Floats, Floats]:
-    """Give the lowest and the highest coordinates at which a search may start."""
-    parameters, transform = likelihood.parameters, likelihood.transform
-    ranges = np.array([_STARTING_RANGES[kind] for kind in parameters.kinds], float)
-    ends, powers = ranges[:, :2].T, ranges[:, 2]
-    usual_values = ends * parameters.scale**powers  # [low or high, parameter]
-    prior_mean = parameters.index_of("prior_mean")
-    usual_values[:, prior_mean] = np.quantile(likelihood.cells.first_stimulus, [0.25, 0.75])
-    low, high = np.clip(transform.coordinates(usual_values), transform.low, transform.high)
-
-    # Bounds that miss the usual range are searched whole.
-    is_missed = low == high
-    is_missed[prior_mean] = False
-    return np.where(is_missed, transform.low, low), np.where(is_missed, transform.high, high)
-
-
-def _borrow_from_simpler(starts: Floats, likelihood: ObserverLikelihood, simpler: list[SearchResult]) -> None:
-    """Give the first half of the starts the noises and the prior's mean of the simpler fits, in turn and in place.
+def _borrow_from_simpler(starts: Floats, likelihood: Likelihood, simpler: list[SearchResult]) -> None:
+    """Give the first half of the starts the noises and the biases of the simpler fits, in turn and in place.
 
     One start for each simpler fit takes the SD of its prior too.
     """
     parameters = likelihood.parameters
     is_free = np.isin(np.arange(len(parameters.names)), likelihood.free)
-    is_borrowed = is_free & np.isin(parameters.kinds, ["sigma", "growth", "motor_sd", "prior_mean"])
-    prior_sd = parameters.index_of("prior_sd")
+    is_borrowed = is_free & parameters.of_kind("sigma", "growth", "motor_sd", *BIASES)
+    prior_sd = parameters.of_kind("prior_sd")
     for turn, fit in enumerate(simpler):
         borrowers = slice(turn, len(starts) // 2, len(simpler))
         starts[borrowers, is_borrowed] = fit.point[is_borrowed]
@@ -145,17 +95,16 @@ def _distinct_leaders(log_likelihoods: Floats) -> Ints:
 
 
 def _prefer_nested(
-    likelihood: ObserverLikelihood, simpler: dict[str, SearchResult], point: Floats, log_likelihood: float
+    likelihood: Likelihood, simpler: dict[str, SearchResult], point: Floats, log_likelihood: float
 ) -> tuple[Floats, float, str]:
     """Give the best nested fit that is as good as this one, or else this one: its point, log-likelihood and name."""
-    strategy, parameters = STRATEGIES[likelihood.model], likelihood.parameters
-    sits_on = ""
-    if strategy.rule is None:
+    parameters, sits_on = likelihood.parameters, ""
+    if likelihood.rule is None:
         return point, log_likelihood, sits_on
 
-    rule = parameters.index_of(strategy.rule)
-    for name, limit in strategy.nested.items():
-        is_within_bounds = parameters.low[rule] <= limit <= parameters.high[rule]
+    rule = parameters.of_kind(likelihood.rule)
+    for name, limit in STRATEGIES[likelihood.model].nested.items():
+        is_within_bounds = parameters.low[rule].max() <= limit <= parameters.high[rule].min()
         if name not in simpler or not is_within_bounds:
             continue
         # A nested model is favoured over the full one, but not over another nested one.
@@ -168,12 +117,12 @@ def _prefer_nested(
     return point, log_likelihood, sits_on
 
 
-def _identifiability(likelihood: ObserverLikelihood, points: Floats) -> Identifiability:
+def _identifiability(likelihood: Likelihood, points: Floats) -> Identifiability:
     """Count the parameters that the design can tell apart, by the rank of the predictions' derivatives.
 
     The rank can be lower at a special point, so it is taken at whichever of the `points` has the highest.
     """
-    likelihood = ObserverLikelihood(likelihood.model, likelihood.cells.thinned(24), likelihood.parameters)
+    likelihood = likelihood.thinned()
     predicted, slopes = likelihood.slopes(points, exact=True)
     # A density has the units of the stimuli, so a setting's derivative is taken of its logarithm.
     slopes = slopes / np.where(likelihood.is_setting, predicted, 1)[:, None]  # [point, free coordinate, cell]

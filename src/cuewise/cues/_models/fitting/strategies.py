@@ -7,6 +7,7 @@ TASKS = ("settings", "choices", "unity")
 SETTINGS, CHOICES, UNITY = range(3)
 
 CAUSAL = "causal inference"
+CLEAR = 3.0  # the nats by which two models must differ to be told apart, which is a ratio of 20 to 1
 
 
 class Strategy(NamedTuple):

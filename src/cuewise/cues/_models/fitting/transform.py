@@ -3,11 +3,14 @@
 A value x has the coordinate u that is given by
 
     p_common                  u = asinh(logit(x))
-    prior_mean, p_reported    u = x / unit
+    biases, p_reported        u = x / unit
     all others                u = log(x^power + shift^power) / power
 
 The last is a plain logarithm where the shift is zero. With a shift it can reach x = 0, which a lapse rate, motor noise
 and the growth of noise may all be. An infinite u is a rule at its limit, where the model is one that is nested in it.
+
+A parameter of a user's own model is searched in logarithms if its bounds span a wide range of positive values, and
+otherwise in tenths of the distance between them.
 
 A "point" is an array with a coordinate for every parameter along its last axis.
 """
@@ -16,9 +19,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from cuewise._core.typing import Floats
-from cuewise.cues._models.fitting.parameters import Parameters
+from cuewise.cues._models.fitting.parameters import BIASES, OWN, Parameters
 
 LEAST_LAPSE = 1e-6  # keeps one stray trial from ruling a model out, and costs 0.005 nats in 10,000 trials
+_WIDE_RATIO = 10.0
 _MOST_LOG_ODDS = 20.0  # of one cause, that is searched. Certainty is left to the nested model
 
 
@@ -29,8 +33,12 @@ class ParameterTransform:
         kinds = np.array(parameters.kinds)
         scale = parameters.scale
         self._is_odds = kinds == "p_common"
-        self._is_linear = np.isin(kinds, ["prior_mean", "p_reported"])
-        self._unit = np.where(kinds == "prior_mean", scale / 4, 0.3)
+        low, high = parameters.low, parameters.high
+        is_own, is_bias = kinds == OWN, np.isin(kinds, BIASES)
+        is_own_scale = (low > 0) & (high > _WIDE_RATIO * low)
+        self._is_linear = np.where(is_own, ~is_own_scale, is_bias | (kinds == "p_reported"))
+        own_range = np.where(is_own, high, 0) - np.where(is_own, low, 0)
+        self._unit = np.select([own_range > 0, is_bias], [own_range / 10, scale / 4], 0.3)
         self._power = np.where(np.isin(kinds, ["motor_sd", "growth"]), 2.0, 1.0)
         shifts = {"lapse": 0.003, "motor_sd": scale / 100, "growth": 1 / scale}
         self._shift_to_power = np.array([shifts.get(kind, 0) for kind in kinds]) ** self._power
@@ -40,10 +48,13 @@ class ParameterTransform:
         narrowed = [is_lapse, self._is_odds, kinds == "kappa"]
         least = np.select(narrowed, [LEAST_LAPSE, expit(-_MOST_LOG_ODDS), scale / 1000], -np.inf)
         most = np.select(narrowed, [1 - LEAST_LAPSE, expit(_MOST_LOG_ODDS), 10 * scale], np.inf)
+        # A user's function may be undefined at a bound itself, as at an SD of zero.
+        margin = np.where(self._is_linear, 1e-9 * own_range, 0)
+        least, most = np.where(is_own, low + margin, least), np.where(is_own, high - margin, most)
         # A fixed value is taken as it is, except that even a fixed lapse rate keeps its floor.
-        is_exact = (parameters.low == parameters.high) & ~is_lapse
-        self.low = self.coordinates(np.where(is_exact, parameters.low, np.clip(parameters.low, least, most)))
-        self.high = self.coordinates(np.where(is_exact, parameters.high, np.clip(parameters.high, least, most)))
+        is_exact = (low == high) & ~is_lapse
+        self.low = self.coordinates(np.where(is_exact, low, np.clip(low, least, most)))
+        self.high = self.coordinates(np.where(is_exact, high, np.clip(high, least, most)))
 
     def coordinates(self, user_values: Floats) -> Floats:
         """Turn values as users know them into points. This is the inverse of `user_values`."""

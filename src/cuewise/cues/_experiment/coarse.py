@@ -7,7 +7,9 @@ hide part of the scatter too. Either way the efficiency is wrong, so such settin
 import numpy as np
 import pandas as pd
 
-from cuewise._core.typing import Floats
+from cuewise import _table
+from cuewise._core.errors import OptionError, named
+from cuewise._core.typing import Bools, Floats
 from cuewise.cues._experiment.trials import CueTrials
 
 _MOST_VALUES = 30
@@ -17,10 +19,10 @@ _WIDE_STEP = 1.0  # in SDs
 _OVERLAP = 0.25  # the SD, in spacings of the targets, that an ordered fit needs
 
 
-def are_buttons(rows: CueTrials, settings: Floats) -> bool:
-    """Say whether `settings`, [row], need an ordered fit, and can have one."""
-    kept = pd.DataFrame({"observer": rows.observer, "condition": rows.condition, "target": rows.place[:, 0]})
-    kept = kept.assign(setting=settings)[rows.kept & rows.measures_sigma]
+def are_buttons(rows: CueTrials, settings: Floats, true_values: Floats, is_used: Bools) -> bool:
+    """Say whether `settings` need an ordered fit, and can have one. The arrays have an entry for each row."""
+    kept = pd.DataFrame({"observer": rows.observer, "condition": rows.condition, "target": true_values})
+    kept = kept.assign(setting=settings)[rows.kept & is_used]
     values, targets = np.unique(kept["setting"]), np.unique(kept["target"])
     if not 2 <= values.size <= min(_MOST_VALUES, len(kept) / _FEWEST_AT_A_VALUE) or targets.size < 2:
         return False
@@ -40,3 +42,17 @@ def are_buttons(rows: CueTrials, settings: Floats) -> bool:
 def _follow_targets(kept: pd.DataFrame) -> bool:
     """Say whether the targets vary enough to show in the settings. A mere jitter would give no slope."""
     return bool(abs(np.corrcoef(kept["target"].rank(), kept["setting"].rank())[0, 1]) > 0.2)
+
+
+def refuse_words(responses: pd.Series) -> None:
+    if responses.dtype.kind != "O":
+        return
+    labels = responses.dropna().unique()
+    are_words = not any(character.isdigit() for label in labels[: _MOST_VALUES + 1] for character in str(label))
+    if are_words and 2 <= len(labels) <= _MOST_VALUES:
+        raise OptionError(
+            f"Column {responses.name!r} holds {_table.listing(labels, 8)}, and no numbers. If those are buttons, list "
+            "them from low to high in ",
+            named("ordered"),
+            ".",
+        )
