@@ -2,8 +2,10 @@
 
 import multiprocessing
 from importlib.metadata import version
+from time import perf_counter
 
 import numpy as np
+from scipy.special import ndtr
 from validation.models import HEADING, public
 
 from cuewise import cues, learning
@@ -23,6 +25,8 @@ def localisation():
     trials = cues.simulate_model("averaging", {"V": 2.5, "A": 8}, **design, n_repeats=15, random_state=0)
     columns = {name: name for name in ("task", "response", "condition", "reported")}
     options = columns | {"target": {"V": "V", "A": "A"}, "models": ["averaging"], "n_folds": 0}
+    default = median_time(lambda: cues.compare_models(trials, **options, fixed=known))
+    options |= {"biases": False, "noise_growth": "constant"}
 
     responses = np.where(trials["reported"].to_numpy()[:, None] == ["V", "A"], trials[["response"]], np.nan)
     data = bcitoolbox.Data(trials[["V", "A"]].to_numpy()[..., None], responses[..., None], ["V", "A"], ["space"])
@@ -42,6 +46,7 @@ def localisation():
     return [
         [work, peer, f"{theirs:.3g} s", f"{ours:.3g} s", theirs / ours],
         ["The same from one start, as theirs is", "", "", f"{once:.3g} s", theirs / once],
+        ["From all starts, and testing for biases and growing noise", "", "", f"{default:.3g} s", theirs / default],
         ["Its exact log-likelihood", "", *(f"{x:.2f}" for x in heights), ""],
     ]
 
@@ -53,6 +58,32 @@ def heading():
     return [
         ["Seven models of `heading-conflicts.csv`, on two cores", "", "", f"{seconds:.1f} s", ""],
         ["Its memory, workers included", "", "", f"{size:.2f} GB", ""],
+    ]
+
+
+def own_model():
+    """The function is the manual's linear limit, which is as cheap as a real model is likely to be."""
+    inside = []
+
+    def answers(trials, sigma, intercept, slope, lapse):
+        limit, gap = max(0, intercept + slope * sigma), trials["left"].to_numpy() - trials["right"].to_numpy()
+        within = ndtr((limit - gap) / (sigma * 2**0.5)) - ndtr((-limit - gap) / (sigma * 2**0.5))
+        p_one_line = lapse / 2 + (1 - lapse) * within
+        return np.where(trials["response"] == 1, p_one_line, 1 - p_one_line)
+
+    def clocked(trials, **values):
+        start = perf_counter()
+        found = answers(trials, **values)
+        inside.append(perf_counter() - start)
+        return found
+
+    model = cues.Model({"sigma": (0.4, 100), "intercept": (-50, 100), "slope": (-1, 5), "lapse": (1e-4, 0.5)}, clocked)
+    trials = public("collinearity").query("task == 'collinear'")
+    options = {"response": "response", "observer": "observer", "by": {"sigma": "eccentricity"}, "random_state": 0}
+    seconds, _ = timed(lambda: cues.compare_models(trials, **options, models=[model]))
+    return [
+        ["A user's model of `collinearity.csv`, for eight observers", "", "", f"{seconds:.1f} s", ""],
+        ["The share of that within the user's function", "", "", f"{sum(inside) / seconds:.0%}", ""],
     ]
 
 
@@ -95,7 +126,7 @@ def _titled(rows):
 
 
 def models():
-    return _titled(in_new_process(localisation) + in_new_process(heading, n_cores=2))
+    return _titled(in_new_process(localisation) + in_new_process(heading, n_cores=2) + in_new_process(own_model))
 
 
 def drift():

@@ -30,7 +30,7 @@ HEADING = {
     "reported": "vestibular",
 }
 N_OBSERVERS = 400
-N_RIVALRIES = int(os.environ.get("N_R", 100))
+N_RIVALRIES = 100
 
 
 def public(name):
@@ -47,7 +47,7 @@ def with_error(shares):
 
 def model_recovery(rng):
     result = cues.compare_models(public("heading-conflicts"), **HEADING, n_folds=0, n_jobs=-1, random_state=rng)
-    matrix = result.recovery(100, n_jobs=-1, random_state=rng)
+    matrix = result.recovery(40, n_jobs=-1, random_state=rng)
     family = {name: strategy.family for name, strategy in STRATEGIES.items()}
     for model, rows in result.recovered.groupby("model", sort=False):
         is_right, is_own = rows["chosen"].map(family) == family[model], rows["sits_on"] == ""

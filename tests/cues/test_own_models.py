@@ -1,6 +1,7 @@
 """Observer models that users write."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,7 @@ def test_a_stored_result_needs_no_function_and_a_live_one_recovers(tmp_path):
         "probit": cues.Model({"sd": (0.1, 10)}, lambda trials, sd: probit(trials, sd)),
         "flat": cues.variant(cues.Model({"sd": (0.1, 10)}, probit), fixed={"sd": 9}),
     }
-    result = cues.compare_models(choices(), **PLAIN, models=models, n_jobs=2)
+    result = cues.compare_models(choices(), **PLAIN, models=models)
     assert result.recovery(2, random_state=0).loc["probit", "probit"] == 1
     stored = pickle.loads(pickle.dumps(result))
     assert stored.summary() == result.summary()
@@ -149,3 +150,17 @@ def test_a_density_that_is_not_normalised_cannot_win():
 def test_a_model_checks_its_parameters(parameters, message):
     with pytest.raises(ValueError, match=message):
         cues.Model(parameters, probit)
+
+
+@pytest.mark.slow
+def test_the_manuals_models_give_the_reference_advantages(data):
+    """The references used a finer grid. In observers 2 and 8 the Bayesian limit has a corner, where that matters."""
+    page = (Path(__file__).parents[2] / "docs" / "public-data.md").read_text(encoding="utf-8")
+    code = page.partition("## A model of your own")[2].split("```")[1].removeprefix("python")
+    names = {"cues": cues, "read_trials": lambda *_, **__: data("collinearity").query("task == 'collinear'")}
+    exec(code, names)
+    found = names["heights"]
+    fixed = [-1410.68, -1220.42, -1160.28, -1362.86, -1304.74, -1330.66, -1283.81, -1335.47]
+    np.testing.assert_allclose(found.fixed, fixed, atol=0.05)
+    np.testing.assert_allclose(found.linear - fixed, [122.2, 0.2, 74.9, 138.1, 36.0, 74.4, 85.1, 33.7], atol=0.1)
+    np.testing.assert_allclose(found.bayes - fixed, [8.9, -39.5, 21.9, 101.6, 26.3, 30.2, 33.0, 46.5], atol=0.3)

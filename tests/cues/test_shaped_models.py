@@ -14,16 +14,17 @@ SIMPLE = ["fusion", "segregation"]
 SURE = {"confidence": 0.9999}
 
 
-def localisers(n_observers=1, *, on_light=0.8, bias=0.0, growth=0.0, sound_shift=0.0):
+def localisers(n_observers=1, *, on_light=0.8, bias=0.0, growth=0.0, n_repeats=20):
     """Simulate choices about a sound, without the product's simulator. A weight of 0.8 on the light is fusion."""
     rng, levels = np.random.default_rng(0), np.array([-12, -6, -2, 2, 6, 12.0])
     parts = [{"condition": cue, cue: levels} for cue in "AV"]
     design = pd.concat(
         map(pd.DataFrame, [*parts, {"condition": "A+V", "A": levels.repeat(6), "V": np.tile(levels, 6)}])
     )
-    table = pd.concat([design.assign(observer=i) for i in range(n_observers) for _ in range(20)], ignore_index=True)
+    table = pd.concat(
+        [design.assign(observer=i) for i in range(n_observers) for _ in range(n_repeats)], ignore_index=True
+    )
     a, v = (table[c] + sd * np.hypot(1, growth * table[c]) * rng.normal(size=len(table)) for c, sd in SIGMAS.items())
-    a += sound_shift
     merged = np.select([table.condition == "A", table.condition == "V"], [a, v], a + on_light * (v - a))
     return table.assign(task="choices", reported="A", response=(merged + bias > 0).astype(int))
 
@@ -42,8 +43,7 @@ def assert_holds(result, model, truth):
     ("habit", "truth"),
     [
         ({"bias": 4}, {"bias": 4}),
-        ({"sound_shift": 6}, {"bias": 3, "offset": 6}),
-        ({"growth": 0.3}, {"growth[V]": 0.3}),
+        ({"growth": 0.15, "n_repeats": 200}, {"growth[V]": 0.15}),
     ],
 )
 def test_a_habit_is_fitted_and_earns_no_credit_for_causal_inference(habit, truth):
@@ -59,10 +59,16 @@ def test_a_constant_error_in_settings_is_a_bias():
     assert_holds(result, "fusion", {"bias": 5, "sigma[A]": 6, "sigma[V]": 3, "prior_sd": 10})
 
 
+def test_a_cue_that_is_out_of_register_is_an_offset():
+    trials = simulated(parameters={"prior_sd": 1000})
+    result = cues.compare_models(trials.assign(A=trials.A - 4, V=trials.V + 4), **COLUMNS, **SURE, models=["fusion"])
+    assert_holds(result, "fusion", {"offset": 8, "sigma[A]": 6, "sigma[V]": 3})
+
+
 def test_a_guesser_is_no_vote():
     trials = localisers(3)
-    trials.loc[trials.observer == 0, "response"] = np.random.default_rng(0).random(len(trials) // 3) < 0.7
-    result = cues.compare_models(trials.astype({"response": int}), **COLUMNS, models=SIMPLE)
+    trials.loc[trials.observer == 0, "response"] = np.random.default_rng(0).binomial(1, 0.7, len(trials) // 3)
+    result = cues.compare_models(trials, **COLUMNS, models=SIMPLE)
     assert result.group.n_best.tolist() == [2, 0]
     assert result.fits.behind.isna().tolist() == [True] * 2 + [False] * 4
     assert "Observer 0 has no winner" in result.summary()

@@ -143,7 +143,7 @@ def test_weights_are_repeated_rows_and_sparse_rows_are_dense_ones():
     weighted = fitted(X, y, counts)
     np.testing.assert_allclose(weighted.coef_, fitted(X.repeat(counts, axis=0), y.repeat(counts)).coef_)
     thin = np.column_stack(
-        [X[:, 0], sparse.random_array((200, 40), density=0.02, rng=np.random.default_rng(0)).toarray()]
+        [X[:, 0], sparse.random_array((200, 40), density=0.02, random_state=np.random.default_rng(0)).toarray()]
     )
     dense, compressed = (fitted(own, y, prior=priors.Normal(2)) for own in (thin, sparse.csr_array(thin)))
     np.testing.assert_allclose(compressed.cutpoints_, dense.cutpoints_, atol=0.04)

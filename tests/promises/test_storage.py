@@ -48,7 +48,8 @@ def opened(path):
 
 def test_pickles_name_only_public_paths_and_come_back_whole():
     made = one_of_each()
-    assert {type(one) for one in made.values()} == CLASSES
+    stored = {one for one in CLASSES if one.__name__ != "Model"}  # which holds a user's function, and is in no result
+    assert {type(one) for one in made.values()} == stored
     restored = PublicOnly(io.BytesIO(pickle.dumps(made))).load()
     np.testing.assert_equal(readings(restored), readings(made))
     for name in ("blocks", "cues", "choices", "curves", "power", "models", "drift", "window", "ratings"):

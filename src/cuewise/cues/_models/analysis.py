@@ -137,7 +137,7 @@ def compare_models(
 
     seed_of_folds, seed_of_group = seeding.seed_sequence(random_state).spawn(2)
     seeds = _table.seeds_for(rows.observers, seed_of_folds)
-    observers = [Unit({"observer": label}, *own) for label, *own in zip(rows.observers, data, seeds, strict=True)]
+    observers = [Unit({"observer": who}, own, seed) for who, own, seed in zip(rows.observers, data, seeds, strict=True)]
     fitted = fit_everyone(observers, rivals, search_options, n_jobs=n_jobs, verbose=verbose)
     evidence = group_evidence(fitted, score)
     group, families = group_tables(evidence, rivals, confidence, seeding.generator(seed_of_group))

@@ -38,9 +38,7 @@ def add_shapes(values: dict[str, Any]) -> None:
         observer["cells"]["kinds"] = np.pad(observer["cells"]["kinds"], [(0, 0), (0, 1)])
         observer["predictions"] = {}
 
-    fits, place = values["fits"], list(values["fits"]).index("n_starts")
-    fits.insert(place, "explained", np.nan)
-    fits.insert(place, "above_guessing", np.nan)
+    values["fits"] = values["fits"].assign(above_guessing=np.nan, explained=np.nan)
     options |= {"strategies": {model: model for model in options["models"]}, "shapes": {}, "by": {}, "tied": []}
     options |= {"buttons": [], "biases": False}
     if options.pop("assumed_report"):

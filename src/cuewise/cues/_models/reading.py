@@ -166,7 +166,7 @@ class ModelTrials:
             if not (self._are_coarse(is_setting) if ordered is None else ordered):
                 return
             values = values_given(settings)
-            self._button_codes, settings = values.tolist(), values.searchsorted(settings)
+            self._button_codes, settings = values.tolist(), values.searchsorted(settings).astype(float)
         refuse_with_order(period=self.period)
         places = places_of(self._button_codes, ordered, self.stimuli[:2, is_setting])
         self.responses[is_setting] = self.stimuli[2, is_setting] = places[settings.astype(int)]

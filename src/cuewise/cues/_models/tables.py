@@ -44,13 +44,13 @@ FITS = Table(
             heading="Nats behind",
             decimals=1,
         ),
-        Column("above_guessing", "number", "Its log-likelihood less that of ignoring the stimuli.", decimals=1),
-        Column("explained", "number", "Its share of the way from guessing to the data themselves.", decimals=2),
         Column("n_starts", "count", "The starts of the search."),
         Column("n_agreeing", "count", "Those that reached the maximum.", heading="Starts agreeing"),
         _SITS_ON,
         Column("note", "text", "Why the fit is missing, if it is."),
         FLAG,
+        Column("above_guessing", "number", "Its log-likelihood less that of ignoring the stimuli.", decimals=1),
+        Column("explained", "number", "Its share of the way from guessing to the data themselves.", decimals=2),
     ],
 )
 PARAMETERS = Table(

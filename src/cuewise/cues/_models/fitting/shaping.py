@@ -94,7 +94,7 @@ def tie(space: Parameters, names: Sequence[str]) -> Parameters:
     if len(kinds) > 1 and not kinds <= _SPREADS:
         raise OptionError(f"{_table.listing(names)} are not quantities of one kind, so cannot be ", named("tied"), ".")
 
-    are_roles = len({space.role[index] for index in members}) > 1 and not set(names) & set(space.names)
+    are_roles = len(names) > 1 and not set(names) & set(space.names)
     columns = {tuple(space.levels[index]) for index in members}
     by_level: dict[tuple, list[int]] = {}
     for index in members:
