@@ -17,7 +17,7 @@ from cuewise.cues._models.fitting.search import SearchResult, search
 from cuewise.cues._models.fitting.strategies import STRATEGIES, UNITY
 
 _PROMISING = 0.4  # of a nuisance's price, which the score test must promise before a climb is tried
-_CLOSE_BEHIND = 1.0  # nats, within which a nested model makes the one that contains it take its nuisances too
+_CLOSE_BEHIND = 3.0  # nats, within which a nested model makes the one that contains it take its nuisances too
 _RIDGE = 0.01
 
 
@@ -51,13 +51,23 @@ class Searches:
             shaped = self._under(model, nuisances, point)
 
         # A rule may only be standing in for a nuisance of a simpler model. Given both, the better one keeps the credit.
-        for name in set(self._simpler(model)) & set(STRATEGIES[model].nested):
-            nested = self.best(name)
-            if nested.found.log_likelihood > shaped.found.log_likelihood - _CLOSE_BEHIND:
-                nuisances |= nested.nuisances
+        for name in sorted(set(self._simpler(model)) & set(STRATEGIES[model].nested)):
+            nuisances |= self._rival_explanation(name, shaped.found.log_likelihood)
         if nuisances != shaped.nuisances:
             shaped = self._under(model, nuisances, shaped.found.point)
         return shaped
+
+    def _rival_explanation(self, nested: str, log_likelihood: float) -> frozenset[str]:
+        """Give the nuisances with which a nested model comes close to a log-likelihood, if any bring it so far.
+
+        Growth is what causal inference most resembles, so it is tried even where it did not pay for itself.
+        """
+        own, _, found = self.best(nested)
+        if found.log_likelihood > log_likelihood - _CLOSE_BEHIND:
+            return own
+        with_growth = own | ({"growth"} & self._space.nuisances().keys())
+        is_close = self._simple_fit(nested, with_growth).log_likelihood > log_likelihood - _CLOSE_BEHIND
+        return with_growth if is_close else frozenset()
 
     def _simpler(self, model: str) -> list[str]:
         """A model with a rule starts from these, and is compared with them. Same/different judgements fit neither."""
