@@ -5,6 +5,7 @@ from importlib.metadata import version
 from time import perf_counter
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 from scipy.special import ndtr
 from validation.models import HEADING, public
 
@@ -55,6 +56,7 @@ def heading():
     trials = public("heading-conflicts")
     seconds, _ = timed(lambda: cues.compare_models(trials, **HEADING, n_jobs=2, random_state=0))
     size = peak_gigabytes() + sum(peak_gigabytes(child.pid) for child in multiprocessing.active_children())
+    get_reusable_executor().shutdown()  # or this process would wait for its idle workers before it ends
     return [
         ["Seven models of `heading-conflicts.csv`, on two cores", "", "", f"{seconds:.1f} s", ""],
         ["Its memory, workers included", "", "", f"{size:.2f} GB", ""],
