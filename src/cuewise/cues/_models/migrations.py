@@ -41,6 +41,6 @@ def add_shapes(values: dict[str, Any]) -> None:
     values["fits"] = values["fits"].assign(above_guessing=np.nan, explained=np.nan)
     options |= {"strategies": {model: model for model in options["models"]}, "shapes": {}, "by": {}, "tied": []}
     options |= {"buttons": [], "biases": False}
-    if options.pop("assumed_report"):
+    if options["assumed_report"]:
         text = f"combined trials were taken to ask about {options['reported'][0]}, the first cue"
         values["_notes"].append(Note("assumed report", "note", text, "", {}).stored())

@@ -85,6 +85,7 @@ def read_study(
         "conditions": list(rows.design.conditions),
         "cues": read.cues,
         "reported": [] if cues.reported is None else read.reported,
+        "assumed_report": cues.reported is None and bool(read.reported),  # which then only labels the predictions
         "intervals": built_in.intervals if built_in else 1,
         "buttons": list(read.buttons),
         "is_centred": bool(built_in) and all(_is_prior_centred(rival.space) for rival in rivals),
@@ -110,7 +111,12 @@ def _without_cues(
     data = plain_trials.by_observer(rows, responses, coding, groups.of_row)
     data = [one and one._replace(period=cues.period or 0.0) for one in data]
     design: Row = {name: [] for name in ("tasks", "conditions", "cues", "reported", "buttons")}
-    return Study(rows, data, rivals, design | {"left_out": {}, "intervals": 1, "is_centred": False})
+    return Study(
+        rows,
+        data,
+        rivals,
+        design | {"left_out": {}, "intervals": 1} | dict.fromkeys(["assumed_report", "is_centred"], False),
+    )
 
 
 def _default_parameters(read: ModelTrials, cues: CueOptions) -> Parameters:
@@ -179,8 +185,7 @@ def _require_reported(read: ModelTrials, reported: Any, rivals: list[Rival]) -> 
         raise OptionError(
             "The models differ in what they do with the cue that was asked about. Say which that was, as in ",
             Option("reported", read.cues[0]),
-            ", or name a column that says. If the question was about both as one object, either will do for fusion "
-            "and switching, and the other models do not apply.",
+            ", or name a column that says.",
         )
 
 
