@@ -256,6 +256,10 @@ LEGAL = {
     ),
     **dict.fromkeys(["Ridge scale", "global_scale", "slab_scale"], "1e18"),  # the data overrule a learned scale
     **dict.fromkeys(["locations", "simulate_curves levels"], NUMBERS),
+    "boundaries": NUMBERS,  # one of them makes two responses
+    "confidence_sd": "0 1e18",
+    "compare_models biases": "0",
+    "tied": "[]",
     "scales": f"-1 {LARGE}",
     "shift_sd": "0 1e18",
     "units": "word",
@@ -279,6 +283,7 @@ REFUSALS = dict.fromkeys(
     "mean": "linear predictor would pass",
     "scale": "linear predictor would pass|extreme units",
     "slopes": "slope",
+    "tied": "There is no parameter",
     "columns": "Smooth's column .* is not in X",
     "reported": "There is no (column|cue)|Name at least one",
     "missed": "never varies|fewer than|Every response is the same|look like scores",

@@ -160,7 +160,11 @@ def _cutpoints(boundaries: ArrayLike | None, width: float | None, *, is_window: 
         )
     if width is not None:
         return checks.number("width", width, low=0) * np.array([-0.5, 0.5])
-    return None if boundaries is None else np.ravel(_table.finite("boundaries", boundaries))
+    if boundaries is None:
+        return None
+    cutpoints = np.ravel(_table.finite("boundaries", boundaries))
+    checks.whole("The number of boundaries", cutpoints.size)
+    return cutpoints
 
 
 def _conditions(locations: float | Mapping[Any, float], scales: float | Mapping[Any, float]) -> list[Any]:

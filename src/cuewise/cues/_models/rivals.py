@@ -32,15 +32,16 @@ class Shape(NamedTuple):
             raise OptionError(
                 f"{in_both[0]} is in both ", named("fixed"), " and ", named("bounds"), ". Keep it in one."
             )
-        if isinstance(tied, Mapping):
+        groups = [] if tied is None else _table.as_list(tied)
+        are_names = all(isinstance(name, str) for group in groups for name in _table.as_list(group))
+        if isinstance(tied, Mapping) or not are_names:
             raise OptionError(
                 "List the parameters that are one, as in ", Option("tied", [("sigma[A]", "sigma[B]")]), "."
             )
-        groups = [] if tied is None else _table.as_list(tied)
         if groups and all(isinstance(name, str) for name in groups):
             groups = [groups]
         columns = {name: [] if own is None else _table.as_list(own) for name, own in by.items()}
-        return cls(columns, [list(map(str, _table.as_list(group))) for group in groups], dict(fixed), dict(bounds))
+        return cls(columns, list(map(_table.as_list, groups)), dict(fixed), dict(bounds))
 
     def names(self) -> list[Any]:
         return [*self.by, *(name for group in self.tied for name in group), *self.fixed, *self.bounds]

@@ -172,6 +172,7 @@ def simulate_settings(
 
 
 def _pressed(buttons: Floats, estimates: Floats, lapse: float, rng: np.random.Generator) -> Floats:
+    checks.whole("The number of buttons", buttons.size, low=2)
     nearest = np.searchsorted((buttons[1:] + buttons[:-1]) / 2, estimates)
     return buttons[with_guesses(nearest, buttons.size, lapse, rng)]
 
@@ -264,6 +265,7 @@ def simulate_choices(
     _check_sessions(shift_sd, stretch_sd)
     checks.number("lapse_bias", lapse_bias, low=0, high=1, ends="[]")
     checks.number("overdispersion", overdispersion, low=0, high=1, ends="[)")
+    confidence_sd = checks.number("confidence_sd", confidence_sd, low=0, high=1e100, ends="[]")
     if boundaries is not None and (guess or overdispersion or lapse_bias != 0.5):
         raise OptionError(named("boundaries"), " goes with no guess rate, overdispersion or bias of lapses.")
 
