@@ -17,6 +17,7 @@ from cuewise._core.progress import Verbose
 from cuewise._core.text import plural
 from cuewise._core.typing import RandomState
 from cuewise.cues._models import measures, migrations, text
+from cuewise.cues._models.methods import methods
 from cuewise.cues._models.recovery import recover
 from cuewise.cues._models.responses import calibration, mean_responses
 from cuewise.cues._models.tables import (
@@ -165,7 +166,7 @@ class ModelResult(ModelTables, MeasuredResult, home="cuewise.cues"):
         return text.findings(self)
 
     def _methods(self) -> Methods:
-        return text.methods(self)
+        return methods(self)
 
     def _figures(self) -> Iterator[Figure]:
         from cuewise.cues._models import figures
