@@ -13,7 +13,6 @@ from cuewise._analysis.effects.question import Question
 from cuewise._analysis.measures import Cell, Gaussian, Measure
 from cuewise._core.errors import OptionError, named
 from cuewise._table import as_list
-from cuewise.cues._models.fitting.notes import GUESSING
 from cuewise.cues._models.fitting.parameters import BIASES, kind_of
 from cuewise.cues._models.tables import ModelTables
 
@@ -35,8 +34,7 @@ def _measured(result: ModelTables) -> pd.DataFrame:
             about.append((model, space.names[index], role, space.levels[index], is_positive))
     columns = ["model", "parameter", "role", "levels", "is_positive"]
     rows = result.parameters.merge(pd.DataFrame(about, columns=columns), on=["model", "parameter"])
-    guessers = [note.labels["observer"] for note in result._notes_of(GUESSING)]
-    return rows[(rows["note"] != "fixed") & ~rows["observer"].isin(guessers)]
+    return rows[(rows["note"] != "fixed") & ~rows["observer"].isin(result._guessers())]
 
 
 def measures(result: ModelTables) -> list[Measure]:

@@ -1,6 +1,6 @@
 """Fitting every model to every observer, and laying the fits out as rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from cuewise._core.progress import Verbose
 from cuewise._core.typing import Floats
 from cuewise.cues._models.adequacy import LEAST_EXPLAINED
 from cuewise.cues._models.fitting.cue_likelihood import CueLikelihood
-from cuewise.cues._models.fitting.fit import ModelFit, SearchOptions, evidence
+from cuewise.cues._models.fitting.fit import ModelFit, SearchOptions, evidence, price_of_parameter
 from cuewise.cues._models.fitting.notes import GUESSING, IMPERFECT, NONE_FITS
 from cuewise.cues._models.fitting.strategies import CAUSAL, CHOICES, CLEAR, STRATEGIES, UNITY
 from cuewise.cues._models.jobs import fit_models
@@ -56,7 +56,7 @@ class FittedObserver(NamedTuple):
         if self.data is None or not self.points:
             return None
         standing, n_guessing = self.standing(), self.data.guessing().n_parameters
-        price = np.log(self.data.n_trials) / 2
+        price = price_of_parameter("bic", self.data.n_trials)
         prices = {model: price * max(self.fits[model].scores["n_parameters"] - n_guessing, 0) for model in standing}
         if all(row["above_guessing"] - prices[model] < CLEAR for model, row in standing.items()):
             return GUESSING.note()
@@ -145,8 +145,8 @@ def as_rows(observer: FittedObserver, rivals: list[Rival], score: str) -> Observ
         row = {"model": model, "n": n_trials, "behind": own_behind} | fit.scores | standing.get(model, {})
         fits.append(row | {"note": fit.reason_not_fitted, "flag": fit.reason_not_fitted or flags})
         parameters += [{"model": model} | one for one in fit.parameters]
-    tables = {"fits": fits, "parameters": parameters, "separations": _separations(observer, rivals)}
-    found = ObserverFit(dict(tables), [doubt, *_notes(observer)] if doubt else _notes(observer))
+    tables: dict[str, Any] = {"fits": fits, "parameters": parameters, "separations": _separations(observer, rivals)}
+    found = ObserverFit(tables, [doubt, *_notes(observer)] if doubt else _notes(observer))
     return labelled(found, {"observer": observer.label})
 
 

@@ -331,7 +331,8 @@ class ModelTrials:
             if task == SETTINGS:
                 values, codes = np.array(self.buttons), self._button_codes
             else:
-                values, codes = np.arange(2.0), [*self._answer_codes[task], None][1::-1]
+                positive, other, *_ = [*self._answer_codes[task], None]  # the other may never have been given
+                values, codes = np.arange(2.0), [other, positive]
             codings[task] = Coding.of(written, self.responses[rows], values, codes)
         return codings
 

@@ -12,7 +12,6 @@ from cuewise._core.typing import Floats, RandomState
 from cuewise.cues._models.fitting.cells import ObserverCells
 from cuewise.cues._models.fitting.cue_likelihood import CueLikelihood
 from cuewise.cues._models.fitting.fit import SearchOptions, evidence
-from cuewise.cues._models.fitting.notes import GUESSING
 from cuewise.cues._models.fitting.own_likelihood import OwnLikelihood
 from cuewise.cues._models.jobs import fit_models
 from cuewise.cues._models.observer_data import ObserverData
@@ -34,7 +33,7 @@ def recover(
     search_options = SearchOptions(options["n_starts"], n_folds, None, options["score"])
     rivals, data = _rivals_and_data(result)
 
-    guessers = [note.labels["observer"] for note in result._notes_of(GUESSING)]
+    guessers = result._guessers()
     order = _table.fixed_order([own["label"] for own in result._observers])
     places = [place for place in order if result._observers[place]["label"] not in guessers] or list(order)
     sources = []

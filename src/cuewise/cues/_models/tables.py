@@ -7,6 +7,7 @@ import pandas as pd
 
 from cuewise._analysis.contents import Contents
 from cuewise._analysis.tables import CONDITION, FLAG, NOTE, OBSERVER, PLAIN_ENDS, Column, N, Table, estimate, exclusions
+from cuewise.cues._models.fitting.notes import GUESSING
 from cuewise.cues._models.fitting.parameters import Parameters
 
 _MODEL = Column("model", "label", "The model.")
@@ -139,6 +140,9 @@ class ModelTables(Contents):
 
     def _space(self, model: str) -> Parameters:
         return Parameters(**self._spaces[model])
+
+    def _guessers(self) -> list[Any]:
+        return [note.labels["observer"] for note in self._notes_of(GUESSING)]
 
     def _confusion(self) -> pd.DataFrame:
         """Give the share of each row's simulated data sets that went to each column's model."""

@@ -49,7 +49,7 @@ def _about_group(result: ModelTables) -> list[str]:
     models, families = result.group, result.families
     n_winners, n_unfitted = int(models["n_best"].sum()), len(result._notes_of(NONE_FITS))
     lines = []
-    if n_guessing := len(result._notes_of(GUESSING)):
+    if n_guessing := len(result._guessers()):
         lines.append(f"No model fits {plural(n_guessing, 'observer')} better than guessing, and they have no winner.")
     if n_unfitted:
         opening = f"No model fits the responses of {n_unfitted} of {plural(n_unfitted + n_winners, 'observer')}"
