@@ -60,7 +60,7 @@ def guessing(tasks: Iterable[Responses], period: float) -> Guessing:
             centre = np.angle(np.exp(2j * np.pi * values / period).sum()) * period / (2 * np.pi)
             values = wrap(values - centre, period)
         # Settings are uniform or Gaussian, whichever is likelier. This is the width of a uniform that is as likely.
-        width = min(period or np.ptp(values), np.sqrt(2 * np.pi * np.e) * values.std())
+        width = min(period or np.ptp(values), np.sqrt(2 * np.pi * np.exp(1)) * values.std())
         log_likelihood -= values.size * np.log(width) if width else 0
         n_parameters += 2
     return Guessing(float(log_likelihood), n_parameters)
