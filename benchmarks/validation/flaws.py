@@ -84,10 +84,10 @@ def choices(n_observers, flaw, rng):
     return row
 
 
-def blocks(n_observers, flaw, rng):
-    weights = WEIGHTS | {"unused": 0}
+def blocks(n_observers, flaw, rng, weights=WEIGHTS, n_trials=600):
+    weights = weights | {"unused": 0}
     trials = learning.simulate_drift(
-        weights, step_sd=0, n_trials=150, n_observers=n_observers, random_state=rng, **flaw
+        weights, step_sd=0, n_trials=n_trials // 4, n_observers=n_observers, random_state=rng, **flaw
     )
     options = {"features": ["a", "b", "unused"], "response": "response", "observer": "observer", "n_references": 0}
     analyze = partial(learning.analyze_blocks, trials, **options, random_state=rng)
@@ -141,15 +141,19 @@ def quietly(experiment, *arguments):
     return experiment(*arguments)
 
 
+def mean_shares(experiment, size, flaw, rng):
+    jobs = (delayed(quietly)(experiment, size, flaw, own) for own in rng.spawn(N_OBSERVERS // size))
+    shares = (100 * pd.DataFrame(Parallel(-1)(jobs)).astype(float).mean()).round(1)
+    return dict(shares) | {"wider": shares.get("wider", "")}
+
+
 def rows(experiment, flaws, rng, study_sizes=(1, 5)):
     """Give a row for clean data, one for each of the `flaws`, and one for them all together."""
     together = {option: value for flaw in flaws.values() for option, value in flaw.items()}
     for name, flaw in ({"none": {}} | flaws | {"mixed": together}).items():
         for size in study_sizes:
-            jobs = (delayed(quietly)(experiment, size, flaw, own) for own in rng.spawn(N_OBSERVERS // size))
-            shares = (100 * pd.DataFrame(Parallel(-1)(jobs)).astype(float).mean()).round(1)
             labels = {"flaw": name} | ({"observers": size} if len(study_sizes) > 1 else {})
-            yield labels | dict(shares) | {"wider": shares.get("wider", "")}
+            yield labels | mean_shares(experiment, size, flaw, rng)
 
 
 def flawed_curves(rng):
@@ -186,6 +190,16 @@ def flawed_blocks(rng):
     return rows(blocks, flaws, rng)
 
 
+def frequent_guesses(rng):
+    """Such an observer is much like one who never guesses and has weights of half the size, so both are tried."""
+    halved = {name: weight / 2 for name, weight in WEIGHTS.items()}
+    for flaw, weights in [({"lapse": 0.3}, WEIGHTS), ({}, halved)]:
+        for size, n_trials in [(1, 600), (1, 3000), (5, 600)]:
+            found = mean_shares(partial(blocks, weights=weights, n_trials=n_trials), size, flaw, rng)
+            labels = {"guessing": 100 * flaw.get("lapse", 0), "weights": f"{weights['a']:g} and {weights['b']:g}"}
+            yield labels | {"observers": size, "trials": n_trials} | found
+
+
 def flawed_drift(rng):
     flaws = {
         "shifts": {"session_sd": {"intercept": 1}},
@@ -205,4 +219,12 @@ def flawed_double_pass(rng):
     return rows(double_pass, flaws, rng, study_sizes=[1])
 
 
-TABLES = [flawed_curves, flawed_settings, flawed_choices, flawed_blocks, flawed_drift, flawed_double_pass]
+TABLES = [
+    flawed_curves,
+    flawed_settings,
+    flawed_choices,
+    flawed_blocks,
+    frequent_guesses,
+    flawed_drift,
+    flawed_double_pass,
+]

@@ -31,6 +31,18 @@ def test_a_habit_does_not_shrink_the_weights(flaw, insisting):
     assert weights_of_a(trials, **insisting)["mean"].mean() < 3.5
 
 
+@pytest.mark.parametrize("spread_over", ["observer", "block"])
+def test_guesses_that_leave_no_trial_easy_are_learned_from_the_other_fits(spread_over):
+    trials = learning.simulate_drift(
+        {"a": 2, "b": 1}, step_sd=0, n_trials=150, n_observers=20, lapse=0.3, random_state=0
+    )
+    trials = trials.rename(columns={"observer": spread_over}).drop(columns="session")
+    options = {"features": ["a", "b"], "response": "response", spread_over: spread_over, "n_references": 0}
+    found = learning.analyze_blocks(trials, **options, random_state=0).weights.query("feature == 'a'")
+    n_covered = np.sum((found.low < 2) & (found.high > 2))
+    assert n_covered >= 16  # 19 less three binomial SDs. A plain fit gives weights near 1, and covers none
+
+
 def test_clean_observers_get_the_plain_model():
     trials = simulated()
     pd.testing.assert_frame_equal(weights_of_a(trials), weights_of_a(trials, lapse=0, bias_by=False))

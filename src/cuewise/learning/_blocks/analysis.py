@@ -221,7 +221,7 @@ def analyze_blocks(
         "history": as_option(history),
         "n_template": n_template,
         "covariates": covariate_names,
-        "n_guessing": len({one.observer for one in blocks if one.likely_lapse}),
+        "n_guessing": len({one.observer for one in blocks if one.lapse_prior}),
         "prior": LEARNED if model.prior is None else model.prior._description(),
         "observer_sd_prior": OBSERVER_SD_PRIOR,
         "n_references": fit_options.n_references,

@@ -21,7 +21,7 @@ class Block(NamedTuple):
     two_intervals: bool
     rows: Ints  # of the user's table
     session_terms: tuple[str, ...] = ()  # the names of any covariates that follow the user's
-    likely_lapse: float = 0.0  # a rough rate, if the observer seems to guess
+    lapse_prior: tuple[float, float] | None = None  # Beta parameters, if the observer seems to guess
     n_responses: int = 2
 
     @property

@@ -28,8 +28,6 @@ from cuewise.priors._prior import Terms
 REFERENCE_CHAINS = 4
 REFERENCE_DRAWS = 200  # in each chain. The 800 in all give an SD to within 2.5%
 WEAK_PRIOR_SD = 2.5  # per SD of a feature
-_USUAL_LAPSE = 0.038  # the mean of a Beta(1, 25) prior
-_ROUGH_RATE_MARGIN = 0.15  # about three standard errors of the rate that the screening gives
 TRIALS_PER_WEIGHT = 10  # with fewer, an unshrunk posterior is narrower than its own sampling error
 
 
@@ -67,18 +65,6 @@ def fit_alone(data: tuple[Block, Any], fit_options: FitOptions, seed: np.random.
         return ObserverFit()
     terms = BlockAnalysis(block, fit_options, np.random.default_rng(seed)).model.summary()[["mean", "sd"]]
     return ObserverFit({"unpooled": terms.rename_axis(index="term", columns=None).reset_index().to_dict("records")})
-
-
-def lapse_options(likely_rate: float) -> dict[str, Any]:
-    """Give the classifier's options for an observer who seems to guess at about this rate.
-
-    The rate came from the same trials, so a prior centred on it would count them twice. The prior is highest at zero,
-    and only a rate that is clearly unusual widens it.
-    """
-    if not likely_rate:
-        return {}
-    prior_mean = max(_USUAL_LAPSE, likely_rate - _ROUGH_RATE_MARGIN)
-    return {"lapse": "fit", "lapse_prior": (1.0, 1 / prior_mean - 1)}
 
 
 def has_both_responses(response: Bools | Ints) -> bool:
@@ -159,7 +145,9 @@ class BlockAnalysis:
     def _fit(self, response: Bools | Ints, **changes: Any) -> Fitted:
         """Fit a copy of the user's model, with any `changes` to its parameters, to responses to the block's stimuli."""
         model = clone(self.fit_options.model).set_params(random_state=self.rng, verbose=False)
-        model.set_params(**lapse_options(self.block.likely_lapse) | changes)
+        if self.block.lapse_prior:
+            model.set_params(lapse="fit", lapse_prior=self.block.lapse_prior)
+        model.set_params(**changes)
         names = [*self.fit_options.features, *self.fit_options.covariates, *self.block.session_terms]
         predictors = pd.DataFrame(self.X, columns=names)
         labels = np.asarray(pd.Index(model.ordered))[response] if model.ordered else response
@@ -183,7 +171,7 @@ class BlockAnalysis:
             "thin": 1,
             "sampler": "laplace" if self.model.sampler == "laplace" else "hmc",
         }
-        if self.block.likely_lapse:  # which is many times quicker than to fit it again
+        if self.block.lapse_prior:  # which is many times quicker than to fit it again
             changes["lapse"] = self.model.lapse_
         usable = [response for response in response_sets if has_both_responses(response)]
         return [self._feature_draws(self._fit(response, **changes)) for response in usable]

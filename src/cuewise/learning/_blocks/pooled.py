@@ -24,7 +24,6 @@ from cuewise.learning._blocks.fit import (
     Fitted,
     feature_chains,
     has_both_responses,
-    lapse_options,
     not_fitted,
 )
 from cuewise.logistic import BayesianLogisticClassifier
@@ -62,7 +61,8 @@ def fit_together(
     rng = np.random.default_rng(seed)
     varying = Varying(group, slopes=names, correlated=False)
     joint = clone(fit_options.model).set_params(varying=[varying], random_state=rng, verbose=False)
-    joint.set_params(**lapse_options(float(np.median([block.likely_lapse for block in with_trials]))))
+    if np.mean([block.lapse_prior is not None for block in with_trials]) >= 0.5:
+        joint.set_params(lapse="fit")
     convergence_warning, caution = joint._fit(table, response, None)
 
     without_trials = [block for block in blocks if not len(block.response)]

@@ -6,7 +6,8 @@ study. Only an observer who seems to have one pays for it, with a fitted lapse r
 """
 
 from collections import defaultdict
-from typing import NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -14,7 +15,8 @@ from scipy.special import expit
 from cuewise._analysis.excess import Excess
 from cuewise._core.typing import Floats, Ints
 from cuewise.learning._blocks.data import Block
-from cuewise.learning._features.guessing import Guessing, likely_lapse_rates
+from cuewise.learning._blocks.lapse_priors import beta_prior, rate_posteriors
+from cuewise.learning._features.guessing import Guessing, seem_to_guess
 
 FEWEST_TRIALS = 20  # in a typical session, for it to get a term
 _MOST_SESSIONS = 30  # in a block
@@ -53,11 +55,22 @@ def screen(blocks: list[Block], partitions: list[tuple[str, Ints]], *, seeks_gue
             for place in observers[observer]:
                 shifted = _with_session_terms(blocks[place], name, codes[blocks[place].rows])
                 blocks[place], fits[place] = shifted, _plain_fit(shifted) or fits[place]
-    if seeks_guessing:
-        evidence = [[Guessing.of(fits[place].margins) for place in places] for places in observers]
-        rates = dict(zip(places_by_observer, likely_lapse_rates(evidence), strict=True))
-        blocks = [block._replace(likely_lapse=float(rates.get(block.observer, 0))) for block in blocks]
-    return blocks
+    return _with_lapse_priors(blocks, fits, places_by_observer) if seeks_guessing else blocks
+
+
+def _with_lapse_priors(
+    blocks: list[Block], fits: dict[int, _PlainFit], places_by_observer: dict[Any, list[int]]
+) -> list[Block]:
+    evidence = {place: Guessing.of(fit.margins) for place, fit in fits.items()}
+    observers = [[evidence[place] for place in places] for places in places_by_observer.values()]
+    posteriors = zip(places_by_observer, rate_posteriors(observers), strict=True)
+    guessers = dict(compress(posteriors, seem_to_guess(observers)))
+    return [
+        block._replace(lapse_prior=beta_prior(guessers[block.observer], evidence.get(place)))
+        if block.observer in guessers
+        else block
+        for place, block in enumerate(blocks)
+    ]
 
 
 def _plain_fit(block: Block) -> _PlainFit | None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from cuewise.learning._drift.steps import StepMode, find_mode
 from cuewise.learning._drift.walk import RandomWalk
-from cuewise.learning._features.guessing import LAPSES, Guessing, likely_lapse_rates
+from cuewise.learning._features.guessing import LAPSES, Guessing, seem_to_guess
 
 _MOST_ROUNDS = 6
 _SETTLED = 0.05  # a relative change in the rate
@@ -16,9 +16,9 @@ def allow_for_guessing(walk: RandomWalk, mode: StepMode) -> tuple[StepMode, floa
     Give the step SDs' new mode, and the variance that doubt about the rate adds to the log of the weights' size.
     """
     guessing = _guessing(walk, mode)
-    (rate,) = likely_lapse_rates([[guessing]])
-    if not rate:
+    if not seem_to_guess([[guessing]]).item():
         return mode, 0.0
+    rate = guessing.given_some() @ LAPSES
     for _ in range(_MOST_ROUNDS):
         walk.set_lapse(float(rate))
         mode = find_mode(walk, mode.sds, mode.is_learned)

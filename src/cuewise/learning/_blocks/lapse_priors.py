@@ -1,0 +1,41 @@
+"""The prior on the lapse rate of a block whose observer seems to guess.
+
+One block says little about its rate, which trades against the size of the weights. So its prior holds what the
+observer's other blocks and the other observers say. Their joint posterior would count the block's own trials twice.
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy.special import betainc, log_softmax
+
+from cuewise._core.typing import Floats
+from cuewise.learning._features.guessing import LAPSES, Guessing, rates_in_study
+
+_USUAL = (1, 25)  # Beta parameters
+_CHANCE_OF_ANY = 0.1  # that a rate is as likely to be high as low
+_BETAS = np.array([(a, a / mean - a) for a in np.geomspace(1, 64, 19) for mean in np.geomspace(0.005, 0.45, 60)])
+
+
+def rate_posteriors(observers: list[list[Guessing]]) -> Floats:
+    """Give each observer's posterior over LAPSES, if the study's observers do guess."""
+    uniform = np.gradient(LAPSES) / np.gradient(LAPSES).sum()
+    return rates_in_study(observers, (1 - _CHANCE_OF_ANY) * _beta_masses(*_USUAL) + _CHANCE_OF_ANY * uniform)
+
+
+def beta_prior(posterior: Floats, block: Guessing | None) -> tuple[float, float]:
+    """Give the Beta prior under which a block's own evidence comes nearest to its observer's `posterior`."""
+    log_joint = _log_priors() + (0 if block is None else block.log_likelihood)
+    a, b = _BETAS[np.argmax(log_softmax(log_joint, axis=1) @ posterior)]
+    return float(a), float(b)
+
+
+def _beta_masses(a: Floats | float, b: Floats | float) -> Floats:
+    edges = np.concatenate([[0], (LAPSES[1:] + LAPSES[:-1]) / 2, [1]])
+    return np.diff(betainc(a, b, edges))
+
+
+@cache
+def _log_priors() -> Floats:
+    """Give the log mass around each rate, as [one of the _BETAS, rate]."""
+    return np.log(_beta_masses(_BETAS[:, :1], _BETAS[:, 1:]) + 1e-300)
