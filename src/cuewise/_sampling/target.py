@@ -108,11 +108,12 @@ class Target:
     def curvature(self, theta: Floats) -> Floats:
         """Give the Hessian of the energy at one point, or a positive definite substitute where it may be indefinite."""
         steps = 1e-5 * np.maximum(np.abs(theta), 1)  # the cube root of rounding error, as central differences want
-        signs = np.resize([1, -1], CHAINS)
-        gradients = np.empty((self.size, self.size, CHAINS))
-        for shift, gradient_out in zip(np.diag(steps), gradients, strict=True):
-            self.energy(theta[:, None] + np.outer(shift, signs), gradient_out)
-        above, below = gradients[..., 0], gradients[..., 1]
+        fours = in_fours(theta + np.vstack([np.diag(steps), -np.diag(steps)]))
+        gradients = np.empty_like(fours)
+        for four, gradient_out in zip(fours, gradients, strict=True):
+            self.energy(four, gradient_out)
+        by_point = gradients.transpose(0, 2, 1).reshape(-1, self.size)
+        above, below = by_point[: self.size], by_point[self.size : 2 * self.size]
         return _positive_definite((above - below) / (2 * steps[:, None]))
 
 
