@@ -82,7 +82,8 @@ def is_called_causal(model, habits, rng):
         return [family == CAUSAL for family in (best_family(trials), *plain)]
 
 
-def model_nuisances(rng):
+def model_nuisances(_):
+    rng = np.random.default_rng(1)  # the rule for when to try growth was chosen on the usual seed
     cases = [
         ("fusion", "a side bias of 4", {"bias": 4}),
         ("fusion", "growth of 0.1", {"growth": 0.1}),

@@ -141,7 +141,7 @@ def ordered_curves(rng):
     designs = {
         "window": (curves, [2], 1000),
         "window, with a ceiling of 0.8": (partial(curves, ceiling=0.8), [2], 1000),
-        "boundaries": (curves, SIZES, 1000),
+        "boundaries": (curves, SIZES, 2000),
         "unsteady blocks, and guessing": (
             partial(curves, n_blocks=5, shift_sd=0.5, stretch_sd=0.25, lapse=0.1),
             [2, 3],

@@ -222,6 +222,13 @@ def test_a_window_s_floor_and_ceiling_may_differ(forced):
     np.testing.assert_allclose(np.exp(np.log(found[["width", "scale"]]).mean()), [400, 60], rtol=0.1)
 
 
+def test_a_lower_ceiling_with_no_plateau_is_not_taken_for_a_narrower_window():
+    trials = psychometric.simulate_curves(shape="window", width=2.7, n_trials=330, n_observers=20, random_state=0)
+    trials["response"] *= np.random.default_rng(1).random(len(trials)) < 0.8
+    found = curves(trials, shape="window").parameters
+    assert np.sum((found["width_low"] < 2.7) & (found["width_high"] > 2.7)) >= 16  # 19, less three binomial SDs
+
+
 def test_a_middle_response_that_nobody_gave_has_no_width():
     trials = psychometric.simulate_curves(boundaries=[0], n_trials=330, random_state=0)
     found = curves(trials.assign(response=2 * trials["response"] - 1), ordered=[1, 2, 3]).parameters.iloc[0]

@@ -91,6 +91,8 @@ def eliminate(
         parts.append(_without_prior(conditional, prior, centre, own, order))
         end = start
 
+    if len(parts) == 1:
+        return parts[0]
     parts.reverse()
     return GaussianApproximation(
         precision=np.concatenate([part.precision for part in parts]),
@@ -135,9 +137,12 @@ def _without_prior(
     at_centre = _product_by_level(root, centre[own]) + cross @ centre[: own.start]
     pull = diagonal.ravel() * (at_centre - conditional.slope)
 
-    is_appreciable = np.abs(likelihood_rows) > _NEGLIGIBLE * diagonal**2
-    to_own_level = _block_diagonal(np.tril(likelihood_rows, -1) * is_appreciable)
-    coupling = sparse.hstack([cross.multiply(diagonal.reshape(-1, 1)).tocsr(), to_own_level], "csr")
+    coupling = cross.copy()
+    coupling.data *= diagonal.ravel().repeat(np.diff(cross.indptr))
+    if prior.level_size > 1:
+        is_appreciable = np.abs(likelihood_rows) > _NEGLIGIBLE * diagonal**2
+        to_own_level = _block_diagonal(np.tril(likelihood_rows, -1) * is_appreciable)
+        coupling = sparse.hstack([coupling, to_own_level], "csr")
     columns_in_x = order[coupling.indices]
     coupling = sparse.csr_array((coupling.data, columns_in_x, coupling.indptr), (prior.n_effects, order.size))
     return GaussianApproximation(precision, pull, coupling)

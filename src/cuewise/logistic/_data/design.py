@@ -18,6 +18,7 @@ from cuewise.logistic._data.formula import INTERCEPT
 from cuewise.logistic._data.variables import positions_with_new_last
 
 Coding = dict[str, Any]
+_MANY_COLUMNS = 5  # past which it is quicker to take them all at once, if none needs converting
 
 
 class GroupRows(NamedTuple):
@@ -121,6 +122,13 @@ def _read_grouping(table: pd.DataFrame, grouping: dict[str, Any]) -> GroupRows:
 
 def _numeric_columns(table: pd.DataFrame, columns: Any) -> Floats:
     """Give these columns as finite numbers, [row, column]."""
+    if len(columns) > _MANY_COLUMNS:
+        chosen = table[list(columns)]
+        if chosen.shape[1] == len(columns) and (chosen.dtypes == np.float64).all():
+            matrix = np.ascontiguousarray(chosen)
+            if np.isfinite(matrix).all():
+                return matrix
+
     matrix = np.empty((len(table), len(columns)))
     for position, name in enumerate(columns):
         matrix[:, position] = _table.finite(f"Column {name!r} of X", _table.numeric(table, name))

@@ -131,59 +131,71 @@ class MultilevelRegression(Regression):
         Only the rows of the effects and of the shrunk weights are filled.
         """
         row_curvatures = self._mean_curvature_by_row(self._predictors(x), x, slice(None)).by_row
+        n_outputs = self.likelihood.n_outputs
         blocks = []
-        for output in range(self.likelihood.n_outputs):
-            for other in range(row_curvatures.shape[2]):
-                blocks += self._curvature_blocks(output, other, row_curvatures[:, output, other])
+        for output in range(n_outputs):
+            for other in range(n_outputs):
+                blocks += self._blocks_with_output(output, other, row_curvatures[:, output, other])
+            if row_curvatures.shape[2] > n_outputs:
+                blocks += self._blocks_with_extras(output, row_curvatures[:, output, n_outputs:])
         return _assembled(blocks, self.size)
 
-    def _curvature_blocks(self, output: int, other: int, row_curvature: Floats) -> list[_Block]:
+    def _blocks_with_output(self, output: int, other: int, row_curvature: Floats) -> list[_Block]:
         """Give the parts of the Hessian between the entries that feed `output` and those that feed `other`.
 
-        `other` is an output too or, past the last of those, one of the extras. Each part is A' diag(`row_curvature`)
-        B, where A and B are the designs, [row, entry], of the two sets of entries.
+        Each part is A' diag(`row_curvature`) B, where A and B are the two sets' designs, [row, entry].
         """
         n_shrunk = self._n_shrunk
-        extra = other - self.likelihood.n_outputs
-        is_extra = extra >= 0
-        shrunk_entries = self.weight_entries[output, :n_shrunk]
-        other_entries = np.array([self._extras.start + extra]) if is_extra else self.weight_entries[other]
+        shrunk_entries, other_entries = self.weight_entries[output, :n_shrunk], self.weight_entries[other]
         # Between shrunk weights that are not coupled, only the diagonal is kept.
-        is_diagonal_only = n_shrunk > 0 and not self._is_coupled and not is_extra
+        is_diagonal_only = n_shrunk > 0 and not self._is_coupled
         in_full = slice(n_shrunk if is_diagonal_only else 0, None)
 
         blocks = []
         has_effects = bool(self._effect_designs)
-        effects_by_other: Any = 0.0
-        if has_effects and is_extra:  # an extra's design is a column of ones
-            effects_by_other = (self._effect_designs[output].T @ row_curvature)[:, None]
-        elif has_effects:
+        if has_effects:
             weighted_effects = _scale_rows(self._effect_designs[output], row_curvature)
             between_effects = (weighted_effects.T @ self._effect_designs[other]).tocoo()
             blocks.append(_Block(between_effects.row, between_effects.col, between_effects.data))
 
         # The other blocks share one pass over the rows.
+        effects_by_other: Any = 0.0
         shrunk_by_other: Any = 0.0
         shrunk_diagonal: Any = 0.0
-        parts = chunks(len(row_curvature), 1 + int(self._data.work_per_row) // 8)
+        parts = self._curvature_parts()
         for part in parts:
             columns = self._data.columns(part)
-            other_columns = np.ones((1, columns.shape[1])) if is_extra else columns
-            if has_effects and not is_extra:
+            if has_effects:
                 effects = weighted_effects if len(parts) == 1 else weighted_effects[part]
-                effects_by_other += effects.T @ other_columns.T
+                effects_by_other += effects.T @ columns.T
             shrunk_columns = columns[:n_shrunk]
-            shrunk_by_other += dense((shrunk_columns * row_curvature[part]) @ other_columns[in_full].T)
+            shrunk_by_other += dense((shrunk_columns * row_curvature[part]) @ columns[in_full].T)
             shrunk_diagonal += shrunk_columns**2 @ row_curvature[part]
 
         if has_effects:
-            effect_entries = np.arange(self.size)[self._effect_entries]
-            values = np.asarray(effects_by_other)[self._effect_entries]
-            blocks.append(_Block(effect_entries[:, None], other_entries, values))
+            blocks.append(self._block_of_effects(other_entries, effects_by_other))
         blocks.append(_Block(shrunk_entries[:, None], other_entries[in_full], shrunk_by_other))
         if is_diagonal_only:
             blocks.append(_Block(shrunk_entries, other_entries[:n_shrunk], shrunk_diagonal))
         return blocks
+
+    def _blocks_with_extras(self, output: int, row_curvatures: Floats) -> list[_Block]:
+        """Give the same for the extras, from [row, extra]. An extra's design is a column of ones."""
+        extras = self._extras.start + np.arange(row_curvatures.shape[1])
+        blocks = []
+        if self._effect_designs:
+            blocks.append(self._block_of_effects(extras, self._effect_designs[output].T @ row_curvatures))
+        if n_shrunk := self._n_shrunk:
+            by_part = (self._data.columns(part)[:n_shrunk] @ row_curvatures[part] for part in self._curvature_parts())
+            blocks.append(_Block(self.weight_entries[output, :n_shrunk, None], extras, np.asarray(sum(by_part))))
+        return blocks
+
+    def _block_of_effects(self, columns: Ints, by_entry: Any) -> _Block:
+        rows = np.arange(self.size)[self._effect_entries]
+        return _Block(rows[:, None], columns, np.asarray(by_entry)[self._effect_entries])
+
+    def _curvature_parts(self) -> list[slice]:
+        return chunks(self.coordinates.n_rows, 1 + int(self._data.work_per_row) // 8)
 
     def _predictors(self, x: Floats) -> Floats:
         """Turn draws of x, [draw, entry], into linear predictors, [draw, output, row]."""

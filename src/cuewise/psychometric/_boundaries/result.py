@@ -20,7 +20,7 @@ from cuewise._core.text import label_text, plural
 from cuewise.psychometric._boundaries.axis import Axis, measures_of
 from cuewise.psychometric._curves.tables import DEVIANCE, FIT_P_VALUE, FITTED_CURVES, PROPORTIONS
 from cuewise.psychometric._curves.text import rate_text
-from cuewise.psychometric._ordered.posterior import LAPSE_PRIOR
+from cuewise.psychometric._ordered.lapses import lapse_prior
 from cuewise.psychometric._ordered.result import BETWEEN, EXCLUSIONS, ScaleResult
 from cuewise.psychometric._ordered.scales import Boundaries
 
@@ -188,7 +188,7 @@ class OrderedCurveResult(ScaleResult, home="cuewise.psychometric"):
             text.add("Lapses could favour either response.")
         else:
             text.add("On a lapse, every response was equally likely.")
-        text.add(rate_text("lapse", options["lapse"], LAPSE_PRIOR))
+        text.add(rate_text("lapse", options["lapse"], lapse_prior(self._is_window)))
         self._add_shared_methods(text)
         return text
 

@@ -6,6 +6,13 @@ from cuewise._core.typing import Floats
 
 _ROOTS = np.arange(0.015, 0.75, 0.03)  # the rates' square roots, whose errors are much the same at any rate
 RATES = _ROOTS**2
+# Lapses trade against the scale, and a prior with less mass near zero would make an attentive observer's a tenth too
+# small. A window's lapses also lower its ceiling, which is often far below 1.
+_PRIOR, _WINDOW_PRIOR = (0.5, 8.0), (0.5, 2.0)
+
+
+def lapse_prior(is_window: bool) -> tuple[float, float]:
+    return _WINDOW_PRIOR if is_window else _PRIOR
 
 
 def log_beta(rates: Floats, prior: tuple[float, float]) -> Floats:

@@ -12,13 +12,10 @@ from scipy.special import softmax
 
 from cuewise._core.chunks import chunks
 from cuewise._core.typing import Floats, Ints
-from cuewise.psychometric._ordered.lapses import RATES, log_beta
+from cuewise.psychometric._ordered.lapses import RATES, lapse_prior, log_beta
 from cuewise.psychometric._ordered.model import ROUGHLY_SETTLED, Mode
 from cuewise.psychometric._ordered.scales import Scale
 
-# Stimuli seldom reach far beyond a window, and lapses then trade against its scale. A prior with less mass near zero
-# than this would make the scale of an attentive observer a tenth too small.
-LAPSE_PRIOR = (0.5, 8.0)
 N_DRAWS = 4096
 _DF = 7  # of the proposals, whose tails must be longer than the posterior's
 _MOST_ROUNDS = 4
@@ -64,7 +61,8 @@ class Profile(NamedTuple):
             return cls(rates, modes, np.ones(1))
         log_spacing = np.log(rates) / 2  # since the rates' roots are evenly spaced
         log_evidence = np.sum([_log_evidence(mode) for mode in modes], axis=0)
-        return cls(rates, modes, softmax(log_evidence + log_beta(rates, LAPSE_PRIOR) + log_spacing))
+        log_prior = log_beta(rates, lapse_prior(models[0].is_window))
+        return cls(rates, modes, softmax(log_evidence + log_prior + log_spacing))
 
     def likeliest(self, index: int) -> tuple[Floats, float]:
         """Give one scale's θ at the likeliest rate, and that rate."""

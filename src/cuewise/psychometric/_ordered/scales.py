@@ -59,7 +59,7 @@ class Boundaries(Scale):
     """
 
     LOG_SCALE, LAPSE_BIAS = 1, 2
-    LAPSE_BIAS_PRIOR_SD = 1.5
+    LAPSE_BIAS_PRIOR_SD = 4.0  # so that a floor at 0 says little of the ceiling
     USUAL_SCALE = 0.15
 
     def __init__(

@@ -22,6 +22,7 @@ from cuewise.psychometric._ordered.posterior import N_DRAWS, Draws, Profile
 from cuewise.psychometric._ordered.scales import CENTRE, Scale
 
 _MOST_RESPONSES = 24  # beyond which importance sampling could not follow the posterior
+_SHIFT_PRIOR = BLOCK_PRIOR._replace(odds=5.0)  # one series gives few degrees of freedom, which lower these odds
 
 
 def require_few_responses(n_responses: int) -> None:
@@ -97,7 +98,7 @@ class _Blocks(NamedTuple):
             n_parameters = steps[0].shape[1]
             by_observer.append([residuals.effects_on(place, steps, n_blocks) for place in range(n_parameters)])
         effects: list[list[BlockEffects]] = [list(own) for own in zip(*by_observer, strict=True)]
-        shifts = BetweenBlocks.of(effects[CENTRE], BLOCK_PRIOR)
+        shifts = BetweenBlocks.of(effects[CENTRE], _SHIFT_PRIOR)
         others = [BetweenBlocks.of(own, BLOCK_PRIOR, shifts.excess.log_bayes_factor) for own in effects[CENTRE + 1 :]]
         return cls(columns, codes, [shifts, *others])
 
