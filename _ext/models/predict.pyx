@@ -60,6 +60,20 @@ cdef class Averager:
                 self.kernels.class_moments(&self.draws, &self.values[0, 0], &mean[0, 0], NULL)
                 memcpy(&p_out[row, 0], &self.values[labels[row], 0], eta.shape[1] * sizeof(double))
 
+    def probabilities(self, const double[:, :, ::1] eta):
+        """From `eta`, [row, draw, output], give every class's probability as [row, class, draw]."""
+        p = np.empty((eta.shape[0], self.draws.n_classes, eta.shape[1]))
+        cdef double[:, :, ::1] p_out = p
+        cdef double[::1] mean = np.empty(self.draws.n_classes)
+        cdef Py_ssize_t row, k
+        with nogil:
+            for row in range(eta.shape[0]):
+                self._load(eta, row)
+                self.kernels.class_moments(&self.draws, &self.values[0, 0], &mean[0], NULL)
+                for k in range(self.draws.n_classes):
+                    memcpy(&p_out[row, k, 0], &self.values[k, 0], eta.shape[1] * sizeof(double))
+        return p
+
     cdef void _load(self, const double[:, :, ::1] eta, Py_ssize_t row) noexcept nogil:
         """Copy one row's η into `values`, as [output, draw]."""
         cdef Py_ssize_t i, k

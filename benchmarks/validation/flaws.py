@@ -196,7 +196,10 @@ def frequent_guesses(rng):
     for flaw, weights in [({"lapse": 0.3}, WEIGHTS), ({}, halved)]:
         for size, n_trials in [(1, 600), (1, 3000), (5, 600)]:
             found = mean_shares(partial(blocks, weights=weights, n_trials=n_trials), size, flaw, rng)
-            labels = {"guessing": round(100 * flaw.get("lapse", 0)), "weights": f"{weights['a']:g} and {weights['b']:g}"}
+            labels = {
+                "guessing": round(100 * flaw.get("lapse", 0)),
+                "weights": f"{weights['a']:g} and {weights['b']:g}",
+            }
             yield labels | {"observers": size, "trials": n_trials} | found
 
 

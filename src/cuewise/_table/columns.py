@@ -67,7 +67,13 @@ def column(table: pd.DataFrame, name: Hashable) -> pd.Series:
     return values
 
 
-def numeric(table: pd.DataFrame, name: Hashable, skip: Bools | None = None) -> Floats:
+def numeric(
+    table: pd.DataFrame,
+    name: Hashable,
+    skip: Bools | None = None,
+    *,
+    advice: str = "Correct it, or leave it blank to exclude the trial.",
+) -> Floats:
     """Give a column as floats, with NaN for blanks and for the rows to `skip`. Text or an infinity is an error."""
     values = column(table, name)
     numbers, is_text = to_floats(values, f"Column {name!r}")
@@ -86,8 +92,7 @@ def numeric(table: pd.DataFrame, name: Hashable, skip: Bools | None = None) -> F
     elif skip is not None:
         hint = Message(" If it marks a missed trial, list it in ", Option("missed"), ".")
     raise OptionError(
-        f"Column {name!r} must hold finite numbers, but row {listing([values.index[row]])} has {found}. "
-        "Correct it, or leave it blank to exclude the trial.",
+        f"Column {name!r} must hold finite numbers, but row {listing([values.index[row]])} has {found}. {advice}",
         hint,
     )
 

@@ -1,6 +1,6 @@
-"""The scikit-learn estimator: its options, and `fit`. Its other methods are in `_inference`."""
+"""The scikit-learn estimator: its options, and `fit`. Its other methods are in `_inference` and `_questions`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, Literal, Self
 
@@ -24,6 +24,7 @@ from cuewise.logistic._data import grammar
 from cuewise.logistic._data.coding import columns_read, learn_coding
 from cuewise.logistic._data.design import Coding, Inputs, as_frame, read_inputs
 from cuewise.logistic._data.group_checks import caution_about_far_slopes, require_repeats
+from cuewise.logistic._data.left_side import responses_in
 from cuewise.logistic._data.responses import (
     kind_of_counts,
     read_ordered_responses,
@@ -33,22 +34,23 @@ from cuewise.logistic._data.responses import (
 )
 from cuewise.logistic._fitting.convergence import LONGER, needs_only_time, warning_about_draws
 from cuewise.logistic._fitting.fit import Fit, Model, fit, with_guessed_class
-from cuewise.logistic._inference.fitted import InferenceMixin
 from cuewise.logistic._inference.reading import ACCEPTED_X
 from cuewise.logistic._model.links import LINKS
-from cuewise.logistic._options import checked_model, checked_run
+from cuewise.logistic._options import checked_model, checked_run, with_named_priors
 from cuewise.logistic._prediction.effects import scale_draws
+from cuewise.logistic._questions.methods import QuestionsMixin
 from cuewise.priors import Horseshoe, Normal, Ridge, Smooth, StudentT, Varying
 
 
-class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEstimator, home="cuewise"):
+class BayesianLogisticClassifier(Stored, QuestionsMixin, ClassifierMixin, BaseEstimator, home="cuewise"):
     """Bayesian logistic, probit, softmax or ordinal regression, with optional lapses.
 
     Parameters
     ----------
-    prior : one of cuewise.priors, optional
+    prior : one of cuewise.priors, or a mapping, optional
         The prior of the coefficients. The default learns its scales from the data, so it suits a few steep weights,
-        many faint ones, or a mixture, in any units.
+        many faint ones, or a mixture, in any units. A mapping, as in ``{"level": Normal(1)}``, sets terms by name, and
+        a grouping's SDs by its name. The other terms' scales are learned, unless it has the key "others".
     fit_intercept : bool, default True
         Whether to add an intercept.
     intercept_prior : priors.Normal or priors.StudentT, optional
@@ -141,11 +143,12 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         _migrations.add_groupings,
         _migrations.add_refit_options,
         _migrations.add_cutpoints,
+        _migrations.add_offsets,
     )
 
     def __init__(
         self,
-        prior: Normal | StudentT | Smooth | Ridge | Horseshoe | None = None,
+        prior: Normal | StudentT | Smooth | Ridge | Horseshoe | Mapping[Any, Normal | StudentT] | None = None,
         *,
         fit_intercept: bool = True,
         intercept_prior: Normal | StudentT | None = None,
@@ -220,11 +223,47 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             warn(convergence_warning, category=ConvergenceWarning)
         return self
 
+    def sample_prior(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        n_trials: ArrayLike | None = None,
+    ) -> Self:
+        """Give a copy of the classifier whose draws are from its prior, to see what that implies.
+
+        Its `summary`, `predictions`, `check` and figures are then those of the prior. This classifier is left as it is.
+
+        Parameters
+        ----------
+        X, y, sample_weight, n_trials
+            As for `fit`. The responses only name the classes, and set any scales that the prior learns.
+
+        Returns
+        -------
+        BayesianLogisticClassifier
+        """
+        copy = clone(self)
+        convergence_warning, _ = copy._fit(X, y, sample_weight, n_trials, is_prior_only=True)
+        if convergence_warning:
+            warn(convergence_warning, category=ConvergenceWarning)
+        return copy
+
     def _fit(
-        self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None, n_trials: Any = None
+        self,
+        X: ArrayLike,
+        y: Any,
+        sample_weight: ArrayLike | None,
+        n_trials: Any = None,
+        *,
+        is_prior_only: bool = False,
     ) -> tuple[str | None, str]:
         """Fit, and return two warnings in place of issuing them: one about convergence, and one about the data."""
-        y = self._named_response(X) if y is None else y
+        if self.formula is not None:
+            parsed = grammar.parse(self.formula)
+            y, n_trials = responses_in(as_frame(X), parsed.response, parsed.counts, y, n_trials)
+        y_name = getattr(y, "name", None)
         order = declared_order(self.ordered, y)
         is_ordered = order is not None or bool(self.ordered)
         checked_X, y = self._checked_data(X, y)
@@ -238,7 +277,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
 
         coding = None
         if self._has_groups_or_formula:
-            coding = self._learn_coding(checked_X, is_used=responses.trials > 0)
+            coding = self._learn_coding(checked_X, responses.trials > 0, y_name)
             design = read_inputs(checked_X, coding)
             names: NDArray | None = np.array(coding["names"], object)
             require_repeats(coding, design, responses.trials)
@@ -246,6 +285,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         else:
             design = Inputs(checked_X)
             names = getattr(self, "feature_names_in_", None)
+        model = with_named_priors(model, [] if names is None else list(names))._replace(is_prior_only=is_prior_only)
         if is_ordered and not model.has_intercept:
             raise ValueError("The cutpoints of ordered classes take the intercept's place, so it cannot be left out.")
 
@@ -268,7 +308,8 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
                 result = fit(design, names, unique_rows, model, run)
                 result.posterior.stats.setdefault("thin", run.thin)
                 convergence_warning = self._set_attributes(result, model, names)
-            quadrature = result.quadrature(model, unique_rows.weights.sum())
+            is_plain = design.offset is None and not is_prior_only
+            quadrature = result.quadrature(model, unique_rows.weights.sum()) if is_plain else None
 
         self._set_cutpoints(result, is_ordered)
         self._fitted = {
@@ -281,7 +322,7 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
             "coding": coding,
             "counts": kind_of_counts(n_trials),
             "has_class_weights": self.class_weight is not None,
-            "digest": unique_rows.digest,
+            "digest": None if is_prior_only else unique_rows.digest,
             "per_draw": result.posterior.per_draw,
             "quadrature": quadrature,
         }
@@ -294,11 +335,6 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         has_groups = self.varying is not None and self.varying not in ([], ())
         return self.formula is not None or has_groups
 
-    def _named_response(self, X: ArrayLike) -> pd.Series | None:
-        """Give the column of X that the formula names as the response, if there is one."""
-        response = None if self.formula is None else grammar.parse(self.formula).response
-        return None if response is None else _table.column(as_frame(X), response)
-
     def _checked_data(self, X: ArrayLike, y: Any) -> tuple[Any, NDArray]:
         """Give X and y. X is a table if the model has groups or a formula, and otherwise a matrix."""
         if not self._has_groups_or_formula:
@@ -310,9 +346,9 @@ class BayesianLogisticClassifier(Stored, InferenceMixin, ClassifierMixin, BaseEs
         check_consistent_length(table, y)
         return table, y
 
-    def _learn_coding(self, table: pd.DataFrame, is_used: NDArray) -> Coding:
+    def _learn_coding(self, table: pd.DataFrame, is_used: NDArray, y_name: Hashable) -> Coding:
         """Learn how to read the table, and record which of its columns a formula takes."""
-        coding = learn_coding(table, self.varying, self.formula, self.fit_intercept, is_used)
+        coding = learn_coding(table, self.varying, self.formula, self.fit_intercept, is_used, y_name)
         terms = coding["names"]
         if not (coding["has_intercept"] or terms):
             raise ValueError("The model needs an intercept or a feature, for the groups to vary about.")

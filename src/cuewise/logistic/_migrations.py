@@ -4,6 +4,7 @@ Each function takes the attributes as a dict, and adds in place what one format 
 fitted has no `_fitted`, and needs nothing. See `Stored`.
 """
 
+import math
 import re
 from typing import Any
 
@@ -61,6 +62,15 @@ def add_cutpoints(values: dict[str, Any]) -> None:
     """Format 4 had no ordered classes."""
     if "_fitted" in values:
         values["cutpoints_"] = values["cutpoint_draws_"] = None
+
+
+def add_offsets(values: dict[str, Any]) -> None:
+    """Format 5 had no counts or offsets in a formula, and a grouping's own scale was that of a half-normal."""
+    coding = values.get("_fitted", {}).get("coding")
+    if coding is not None:
+        coding |= {"counts": None, "offset": None}
+        for grouping in coding["groupings"]:
+            grouping["df"] = math.inf
 
 
 def _update_coding(coding: dict[str, Any], formula_text: str | None, columns: list[str]) -> None:

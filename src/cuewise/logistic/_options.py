@@ -1,5 +1,6 @@
 """Checking a `BayesianLogisticClassifier`'s options, once its classes are known."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from cuewise._core.threads import Workers
 from cuewise._ext.regression import is_compiled
 from cuewise._sampling.run import Run
 from cuewise._table import listing
+from cuewise.logistic._data.grouping_terms import set_prior
 from cuewise.logistic._fitting.fit import Model
 from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.links import LINKS
-from cuewise.priors._prior import checked_prior
+from cuewise.priors._by_term import places_of
+from cuewise.priors._prior import Prior, checked_prior
 
 
 def checked_run(classifier: Any, workers: Workers, progress: Progress) -> Run:
@@ -28,7 +31,11 @@ def checked_run(classifier: Any, workers: Workers, progress: Progress) -> Run:
 
 
 def checked_model(classifier: Any, is_ordered: bool) -> Model:
-    prior = checked_prior(named("prior"), classifier.prior)
+    prior: Any = classifier.prior
+    if isinstance(prior, Mapping):
+        prior = {key: _checked_part(key, own) for key, own in prior.items()}
+    else:
+        prior = checked_prior(named("prior"), prior)
     intercept_prior = checked_prior(named("intercept_prior"), classifier.intercept_prior, for_any_terms=True)
     sampler = checks.one_of("sampler", classifier.sampler, ("auto", "hmc", "gibbs", "laplace"))
     return Model(
@@ -38,6 +45,52 @@ def checked_model(classifier: Any, is_ordered: bool) -> Model:
         has_intercept=bool(checks.one_of("fit_intercept", classifier.fit_intercept, (True, False))),
         sampler=sampler.replace("auto", "hmc"),
     )
+
+
+def _checked_part(key: Any, prior: Any) -> Prior:
+    if not (isinstance(prior, Prior) and prior._suits_any_terms):
+        raise OptionError(named("prior"), f" needs priors.Normal or priors.StudentT for {key!r}; got {prior!r}.")
+    return prior
+
+
+def with_named_priors(model: Model, names: list[str]) -> Model:
+    """Move to their own places the priors that a mapping gives the intercept and the groupings' SDs.
+
+    The groupings are changed in place.
+    """
+    if not isinstance(model.prior, dict):
+        return model
+    by_term = dict(model.prior)
+    for key in ("intercept", "Intercept"):
+        if key in by_term and key not in names and model.has_intercept:
+            if model.intercept_prior is not None:
+                raise OptionError(
+                    "The intercept is in ", named("prior"), ", so leave out ", named("intercept_prior"), "."
+                )
+            model = model._replace(intercept_prior=by_term.pop(key))
+    for grouping in model.groupings:
+        name = grouping["name"]
+        keys = [f"sd({term} | {name})" for term in grouping["terms"]]
+        for_all = [by_term.pop(key) for key in (name, f"sd({name})") if key in by_term and not places_of(key, names)]
+        if for_all or any(key in by_term for key in keys):
+            _set_prior_of_sds(grouping, {key: by_term.pop(key, for_all[0] if for_all else None) for key in keys})
+    return model._replace(prior=by_term or None)
+
+
+def _set_prior_of_sds(grouping: dict[str, Any], priors: dict[str, Any]) -> None:
+    kinds = {None if prior is None else (getattr(prior, "df", np.inf), prior.autoscale) for prior in priors.values()}
+    if len(kinds) > 1:
+        raise OptionError(
+            named("prior"), f" must give {listing(priors)} priors of one kind, which differ only in their scales."
+        )
+    if any(
+        np.any(prior.mean) or np.ndim(prior.scale) or getattr(prior, "covariance", None) is not None
+        for prior in priors.values()
+    ):
+        raise OptionError(named("prior"), " takes one scale for an SD, and no mean, since it is folded at zero.")
+    ((df, autoscale),) = kinds  # type: ignore[misc]
+    df = checks.number("The df of an SD's prior", df, low=1, ends="[]")
+    set_prior(grouping, [prior.scale for prior in priors.values()], autoscale, df)
 
 
 def _checked_likelihood(classifier: Any, is_ordered: bool) -> Likelihood:

@@ -63,7 +63,7 @@ class ScaledCoordinates:
         n_directions = self.n_shrunk if intercept is None else self.n_shrunk + 1
         self.prior_rows = np.zeros((1, n_directions))
         self.inverse_df = np.zeros(1)
-        self.offset = np.zeros(self.n_rows)
+        self.offset = features.offset.copy()
         if intercept is not None:
             self._add_intercept(intercept)
 
@@ -146,7 +146,7 @@ class ScaledCoordinates:
         self.intercept_unit = curvature_at_zero**-0.5
         self.prior_rows[0, -1] = self.intercept_unit / prior_scale
         self.inverse_df = prior.inverse_df
-        self.offset[:] = prior_mean
+        self.offset += prior_mean
 
         if self.matrix is not None:
             # The prior is on the intercept at the features' means, but sparse rows are only partly centred.

@@ -135,7 +135,7 @@ class Coordinates:
         rows = self._centred_rows(part)
         prior = self._prior
         with np.errstate(over="ignore", invalid="ignore"):
-            self.offset[part] = rows @ prior.mean
+            self.offset[part] = rows @ prior.mean + self._features.offset[part]
             rows = rows * prior.factor if prior.is_diagonal else rows @ prior.factor
         _require_in_range(rows, self.offset[part])
         return rows
@@ -156,7 +156,7 @@ class Coordinates:
             matrix = sparse.hstack([matrix, empty_column], "csr")
             shared = np.append(subtracted - self._centre, 1)
         with np.errstate(over="ignore", invalid="ignore"):
-            self.offset[:] = matrix @ prior.mean + shared @ prior.mean
+            self.offset[:] = matrix @ prior.mean + shared @ prior.mean + self._features.offset
             matrix = sparse.csr_array(matrix * prior.factor)
             shared = shared * prior.factor
         _require_in_range(matrix.data, shared, self.offset)

@@ -6,66 +6,61 @@ The result is a coding. It is stored with the fit, so it is a dict of plain valu
     names               the features' names
     formula             the coding of the fixed terms, from `formula.learn`, or None without a formula
     response            the column that the formula names as the response, or None
+    counts              the expressions for the successes and the trials, if the formula has those, or None
+    offset              the coding of the formula's offset, or None
     columns, features   without a formula, the names of all the columns of X, and the features' positions among them
-    groupings           a dict for each grouping
-
-Each grouping has:
-
-    name, columns       its name, and the columns that together name its groups
-    levels              the labels of the groups, sorted
-    terms               the names of the terms that vary
-    formula or slopes   the coding of those terms, or the columns that a `Varying` named as its slopes
-    contained           for each term, the terms that it contains
-    correlated, scale, autoscale    as in `Varying`
+    groupings           a dict for each grouping, as `grouping_terms.py` lists it
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from cuewise import _table
-from cuewise._core import checks
 from cuewise._core.errors import OptionError, named
-from cuewise._core.text import label_text
 from cuewise._core.typing import Bools
-from cuewise._ext.regression import MAX_GROUPINGS
-from cuewise.logistic._data import formula, grammar
-from cuewise.logistic._data.design import Coding, find_column, group_labels
+from cuewise.logistic._data import formula, grammar, grouping_terms, left_side
+from cuewise.logistic._data.design import Coding
 from cuewise.logistic._data.formula import INTERCEPT
-from cuewise.priors import Varying
+from cuewise.logistic._data.grouping_terms import term_name
 
 
-def learn_coding(table: pd.DataFrame, varying: Any, formula_text: Any, has_intercept: bool, is_used: Bools) -> Coding:
+def learn_coding(
+    table: pd.DataFrame, varying: Any, formula_text: Any, has_intercept: bool, is_used: Bools, y_name: Hashable
+) -> Coding:
     """Give the coding for the classifier's options `varying` and `formula`, either of which may be None.
 
     `is_used` marks the rows that have any weight. A group with no such row is as good as unseen.
     """
-    groupings = [_grouping_from_option(table, option) for option in _checked_varying(varying)]
     if formula_text is None:
-        coding = _coding_from_columns(table, groupings, has_intercept)
+        coding = _coding_from_columns(table, grouping_terms.of_options(table, varying), has_intercept)
     else:
-        coding = _coding_from_formula(table, formula_text, groupings, has_intercept)
-    checks.whole("The number of groupings", len(coding["groupings"]), low=0, high=MAX_GROUPINGS)
-
-    earlier_column_sets = []
-    for grouping in coding["groupings"]:
-        columns = grouping["columns"]
-        name = columns[0] if len(columns) == 1 else ":".join(map(label_text, columns))
-        if set(columns) in earlier_column_sets or not grouping["terms"]:
-            raise ValueError(
-                f"Give {name!r} one set of varying terms. For no correlations, use correlated=False or (x || group)."
-            )
-        earlier_column_sets.append(set(columns))
-        grouping["name"] = name
-        grouping["levels"] = _sorted_levels(table, columns, is_used)
+        parsed = grammar.parse(formula_text)
+        groupings = grouping_terms.of_formula(table, parsed.groupings, varying)
+        coding = _coding_from_formula(table, parsed, groupings, has_intercept, y_name)
+    grouping_terms.add_names_and_levels(coding["groupings"], table, is_used)
     return coding
+
+
+def descriptions(coding: Coding) -> list[dict[str, Any]]:
+    """Say how a model with a formula reads each column of its terms. One that is read in several ways has several."""
+    found = list(coding["formula"]["inputs"].values())
+    if coding["offset"] is not None:
+        found += coding["offset"]["inputs"].values()
+    for grouping in coding["groupings"]:
+        if "formula" in grouping:
+            found += grouping["formula"]["inputs"].values()
+        else:
+            found += [{"column": slope, "kind": "number"} for slope in grouping["slopes"]]
+    return found
 
 
 def columns_read(coding: Coding) -> list[Any]:
     """Give the columns that a model with a formula reads, once each, in the order of its terms."""
     columns = formula.columns_read(coding["formula"])
+    if coding["offset"] is not None:
+        columns += formula.columns_read(coding["offset"])
     for grouping in coding["groupings"]:
         if "formula" in grouping:
             columns += formula.columns_read(grouping["formula"])
@@ -89,102 +84,53 @@ def _coding_from_columns(table: pd.DataFrame, groupings: list[dict[str, Any]], h
     return {
         "formula": None,
         "response": None,
+        "counts": None,
+        "offset": None,
         "groupings": groupings,
         "columns": [_table.built_in(name) for name in table],
         "features": feature_positions,
-        "names": [_term_name(table.columns[position]) for position in feature_positions],
+        "names": [term_name(table.columns[position]) for position in feature_positions],
         "has_intercept": has_intercept,
     }
 
 
 def _coding_from_formula(
-    table: pd.DataFrame, formula_text: Any, groupings: list[dict[str, Any]], has_intercept: bool
+    table: pd.DataFrame,
+    parsed: grammar.ParsedFormula,
+    groupings: list[dict[str, Any]],
+    has_intercept: bool,
+    y_name: Hashable,
 ) -> Coding:
-    """The formula's own groupings follow the `groupings` of the option `varying`."""
-    parsed = grammar.parse(formula_text)
-    fixed_terms = parsed.fixed_terms if has_intercept else f"{parsed.fixed_terms} - 1"
-    fixed = formula.learn(fixed_terms, table)
+    answers = [parsed.response] if parsed.counts is None else left_side.columns_of(parsed.counts.successes, table)
+    terms = parsed.fixed_terms
+    if grammar.has_dot(terms):
+        taken = [*answers, y_name, *(column for grouping in groupings for column in grouping["columns"])]
+        taken += [] if parsed.counts is None else left_side.columns_of(parsed.counts.trials, table)
+        terms = grammar.with_dot_as(terms, other_columns(table, taken))
+    fixed = formula.learn(terms if has_intercept else f"{terms} - 1", table)
     coding = {
         "formula": fixed,
         "response": parsed.response,
-        "groupings": groupings + [_grouping_from_formula(table, term) for term in parsed.groupings],
+        "counts": None if parsed.counts is None else tuple(parsed.counts),
+        "offset": None if parsed.offset is None else formula.learn_number(parsed.offset, table),
+        "groupings": groupings,
         "names": [name for name in fixed["names"] if name != INTERCEPT],
         "has_intercept": INTERCEPT in fixed["names"],
     }
-    if parsed.response in [str(column) for column in columns_read(coding)]:
-        raise OptionError(
-            named("formula"), f" has the response, {parsed.response!r}, on both sides. Keep it on the left."
-        )
+    on_right = [str(column) for column in columns_read(coding)]
+    for name in answers:
+        if name is not None and str(name) in on_right:
+            raise OptionError(named("formula"), f" has the response, {name!r}, on both sides. Keep it on the left.")
     return coding
 
 
-def _grouping_from_formula(table: pd.DataFrame, term: grammar.GroupTerm) -> dict[str, Any]:
-    varying_terms = formula.learn(term.terms, table)
-    return {
-        "columns": [find_column(table, name) for name in term.columns],
-        "formula": varying_terms,
-        "terms": varying_terms["names"],
-        "correlated": term.correlated,
-        "scale": None,
-        "autoscale": True,
-        "contained": varying_terms["contained"],
-    }
+def other_columns(table: pd.DataFrame, taken: list[Any]) -> list[str]:
+    """Give the columns that a dot stands for. A single label, such as the name of the one file, can have no weight."""
+    names = {str(name) for name in taken if name is not None}
+    others = [name for name in table.columns if str(name) not in names]
 
+    def is_one_label(name: Any) -> bool:
+        values = _table.column(table, name)
+        return values.dtype.kind == "O" and values.nunique() == 1
 
-def _checked_varying(varying: Any) -> Sequence[Varying]:
-    if varying is None:
-        return []
-    if isinstance(varying, Varying):
-        return [varying]
-    if not isinstance(varying, list | tuple) or not all(isinstance(option, Varying) for option in varying):
-        raise OptionError(named("varying"), f' must be a list such as [priors.Varying("observer")]; got {varying!r}.')
-    return varying
-
-
-def _grouping_from_option(table: pd.DataFrame, option: Varying) -> dict[str, Any]:
-    columns = _group_columns(table, option.group)
-    slopes = [find_column(table, name, "slope") for name in _table.as_list(option.slopes)]
-    if len(set(slopes)) < len(slopes):
-        raise OptionError(named("slopes"), f" names a column twice: {_table.listing(slopes)}.")
-    terms = [INTERCEPT] + [_term_name(slope) for slope in slopes]
-
-    scale = None if option.scale is None else _checked_scales(option.scale, terms)
-    autoscale = checks.one_of("autoscale", option.autoscale, (None, True, False))
-    if autoscale is None:
-        autoscale = scale is None
-    return {
-        "columns": columns,
-        "slopes": slopes,
-        "terms": terms,
-        "contained": [[] for _ in terms],
-        "scale": scale,
-        "correlated": bool(checks.one_of("correlated", option.correlated, (True, False))),
-        "autoscale": bool(autoscale),
-    }
-
-
-def _group_columns(table: pd.DataFrame, group: Any) -> list[Any]:
-    """Find the one column or the several that `group` names. A tuple may itself be one column's name."""
-    is_several = isinstance(group, list) or (isinstance(group, tuple) and group not in table.columns)
-    if is_several and group:
-        return [find_column(table, name) for name in group]
-    return [find_column(table, group)]
-
-
-def _checked_scales(scale: Any, terms: list[str]) -> list[float]:
-    """Give the scale of the prior of each term's SD."""
-    given = _table.finite("Varying's scale", _table.by_label("Varying's scale", scale, terms))
-    has_right_shape = given.shape in ((), (len(terms),))
-    if not has_right_shape or not np.all((given > 1e-30) & (given < 1e30)):
-        raise ValueError(f"Varying's scale must be a positive number, or one for each of {_table.listing(terms)}.")
-    return np.full(len(terms), given).tolist()
-
-
-def _sorted_levels(table: pd.DataFrame, columns: list[Any], is_used: Bools) -> list[Any]:
-    codes, labels = group_labels(table, columns)
-    used_labels = [labels[code] for code in np.unique(codes[is_used])]
-    return [used_labels[index] for index in _table.fixed_order(used_labels)]
-
-
-def _term_name(column: Any) -> str:
-    return f"x{column}" if isinstance(column, int | np.integer) else str(column)
+    return [str(name) for name in others if not is_one_label(name)]

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from cuewise import _table
 from cuewise._core.typing import Floats, Ints
-from cuewise.logistic._data import formula
+from cuewise.logistic._data import formula, variables
 from cuewise.logistic._data.formula import INTERCEPT
 from cuewise.logistic._data.variables import positions_with_new_last
 
@@ -34,16 +34,17 @@ class Inputs(NamedTuple):
 
     features: Any  # [row, feature], dense or sparse
     groups: Sequence[GroupRows] = ()  # one for each grouping
+    offset: Floats | None = None  # which is added to each row's linear predictor
 
     def subset(self, rows: Ints) -> "Inputs":
         groups = [GroupRows(group.level[rows], group.values[rows], group.unseen) for group in self.groups]
-        return Inputs(self.features[rows], groups)
+        return Inputs(self.features[rows], groups, None if self.offset is None else self.offset[rows])
 
     def keys(self) -> Any:
         """Give a matrix whose rows are equal only where the model cannot tell them apart."""
-        if not self.groups:
+        if not self.groups and self.offset is None:
             return self.features
-        columns = [self.features]
+        columns = [self.features] if self.offset is None else [self.features, self.offset]
         for group in self.groups:
             columns += [group.level, group.values]
         return np.column_stack(columns)
@@ -68,7 +69,8 @@ def read_inputs(table: pd.DataFrame, coding: Coding) -> Inputs:
         is_feature = np.array([name != INTERCEPT for name in coding["formula"]["names"]], bool)
         features = formula.apply(coding["formula"], table)[:, is_feature]
     groups = [_read_grouping(table, grouping) for grouping in coding["groupings"]]
-    return Inputs(features, groups)
+    offset = None if coding["offset"] is None else formula.apply(coding["offset"], table)[:, 0]
+    return Inputs(features, groups, offset)
 
 
 def contained(coding: Coding | None) -> list[list[int]]:
@@ -131,5 +133,5 @@ def _numeric_columns(table: pd.DataFrame, columns: Any) -> Floats:
 
     matrix = np.empty((len(table), len(columns)))
     for position, name in enumerate(columns):
-        matrix[:, position] = _table.finite(f"Column {name!r} of X", _table.numeric(table, name))
+        matrix[:, position] = _table.finite(f"Column {name!r} of X", variables.numbers(table, name))
     return matrix

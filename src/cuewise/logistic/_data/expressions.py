@@ -1,8 +1,8 @@
 """The factors of a formula, such as ``log(level)``, rewritten so that Python reads them as a statistician does.
 
-A factor is one of the parts that a term multiplies, as x:log(z) has the factors x and log(z). Two things are changed in
-it. Each column gets an alias, so that its name may have a dot or be that of a function. And True counts as 1 in
-arithmetic.
+A factor is one of the parts that a term multiplies, as x:log(z) has the factors x and log(z). Three things are changed
+in it. R's words become formulaic's. Each column gets an alias, so that its name may have a dot or be that of a
+function. And True counts as 1 in arithmetic.
 """
 
 import ast
@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cuewise.logistic._data.functions import CONSTANTS, FUNCTIONS
+
 # formulaic's own functions that take each row alone, or remember what they need from the training data.
-_ROW_WISE_FUNCTIONS = {"I", "C", "center", "scale", "bs", "cr", "cc", "poly"}
+_ROW_WISE_FUNCTIONS = {"I", "C", "center", "scale", "bs", "cr", "cc", "poly", *FUNCTIONS}
 _LINEAR_FUNCTIONS = {"I", "center", "scale", "standardize"}
 _MODULES = {"np", "contr"}
 _ARITHMETIC = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.FloorDiv, ast.Mod
@@ -36,12 +38,12 @@ def of_column(name: str, alias: str) -> Factor:
 
 def of_python(source: str, alias_for: AliasFor) -> Factor:
     """Describe and rewrite a factor that is a Python expression."""
-    tree = ast.parse(source, mode="eval").body
+    tree = _FromR().visit(ast.parse(source, mode="eval").body)
 
     # Rewriting changes the tree in place, so it comes last.
     degrees = _degrees(tree)
     is_row_wise = all(_is_row_wise(node) for node in ast.walk(tree))
-    is_raw_polynomial = _function_name(tree) == "poly" and "raw=True" in ast.unparse(tree)
+    is_raw_polynomial = _function_name(tree) == "poly" and "raw=true" in ast.unparse(tree).lower()
     rewritten = _Rewriter(alias_for).visit(tree)
     return Factor(ast.unparse(rewritten), degrees, is_row_wise, is_raw_polynomial)
 
@@ -57,6 +59,29 @@ def as_number(values: Any) -> Any:
     return values
 
 
+class _FromR(ast.NodeTransformer):
+    """Spells R's calls as formulaic's."""
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        match _function_name(node), node.args, node.keywords:
+            case "c", values, []:
+                return ast.List(values)
+            case "factor", _, _:
+                node.func = ast.Name("C")
+            case ("relevel", [labels, reference], []) | ("relevel", [labels], [ast.keyword("ref", reference)]):
+                if isinstance(labels, ast.Call) and _function_name(labels) == "C" and len(labels.args) == 1:
+                    labels = labels.args[0]
+                contrasts = ast.Call(ast.Attribute(ast.Name("contr"), "treatment"), [reference], [])
+                return ast.Call(ast.Name("C"), [labels, contrasts], [])
+            case "ns", _, _:  # without the constant, which the intercept has
+                node.func = ast.Name("cr")
+                node.keywords.append(ast.keyword("constraints", ast.Constant("center")))
+            case "bs", _, keywords if all(keyword.arg != "extrapolation" for keyword in keywords):
+                node.keywords.append(ast.keyword("extrapolation", ast.Constant("extend")))
+        return node
+
+
 class _Rewriter(ast.NodeTransformer):
     """Replaces each column's name by an alias for the way it is used there, and wraps operands in `as_number`."""
 
@@ -64,8 +89,10 @@ class _Rewriter(ast.NodeTransformer):
         self._alias_for = alias_for
         self._use = "value"  # of the columns in the part of the tree that is being visited
 
-    def visit_Name(self, node: ast.Name) -> ast.Name:
+    def visit_Name(self, node: ast.Name) -> ast.expr:
         alias = self._alias_for(node.id, self._use)
+        if alias is None and node.id in CONSTANTS:
+            return ast.Constant(CONSTANTS[node.id])
         return ast.Name(alias or node.id)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:

@@ -32,6 +32,8 @@ class Features:
     ----------
     mean, spread
         Each is [feature]. The spread is the SD, except that a constant column has its own size, or 1 if it is zero.
+    offset
+        What a formula adds to each unique row's linear predictor.
     compressed
         The unique rows as a CSR matrix if X is sparse, and otherwise None.
     is_thin
@@ -40,8 +42,9 @@ class Features:
         Ranges of the unique rows, each small enough for `rows` to give as a dense array.
     """
 
-    def __init__(self, X: Any, unique_rows: UniqueRows, workers: Workers) -> None:
+    def __init__(self, X: Any, unique_rows: UniqueRows, workers: Workers, offset: Floats | None = None) -> None:
         self.X = X
+        self.offset = np.zeros(len(unique_rows.rows)) if offset is None else offset[unique_rows.rows]
         self.unique_rows = unique_rows
         self._workers = workers
         n_rows, n_features = len(unique_rows.rows), X.shape[1]

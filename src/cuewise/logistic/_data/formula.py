@@ -28,6 +28,8 @@ from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Floats
 from cuewise.logistic._data import expressions, grammar, variables
 from cuewise.logistic._data.expressions import Factor
+from cuewise.logistic._data.functions import FUNCTIONS
+from cuewise.logistic._data.lost_terms import lost_term
 from cuewise.logistic._data.variables import Description
 
 INTERCEPT = "intercept"
@@ -78,6 +80,14 @@ def apply(coding: dict[str, Any], table: pd.DataFrame) -> Floats:
     return _table.finite("Each term of the formula", matrix)
 
 
+def learn_number(expression: str, table: pd.DataFrame) -> dict[str, Any]:
+    """Give the coding of an expression that has one number in each row, such as an offset."""
+    coding = learn(f"0 + I({expression})", table)
+    if len(coding["names"]) != 1 or coding["categories"]:
+        raise OptionError(named("formula"), f" needs {expression} to be a number in each row, and not a label.")
+    return coding
+
+
 def columns_read(coding: dict[str, Any]) -> list[Any]:
     """Give the table's columns that a coding reads. One that is read in several ways is listed for each."""
     return [description["column"] for description in coding["inputs"].values()]
@@ -105,7 +115,7 @@ class _RewrittenTerms:
         # formulaic lists the intercept among the terms if there is one, so "0" stops it from being added again.
         codes = ["0"]
         with _translated_errors(terms, table, self.in_users_words):
-            if reason := grammar.lost_term(plain_terms):
+            if reason := lost_term(plain_terms):
                 raise SyntaxError(reason)
             for term in Formula(plain_terms):
                 codes.append(":".join(self._rewrite(factor) for factor in term.factors))
@@ -183,7 +193,7 @@ def _evaluate(coding: dict[str, Any], table: pd.DataFrame) -> Any:
         encoder_state=encoder_state,
     )
     inputs = pd.DataFrame(variables.read(table, coding["inputs"]), index=pd.RangeIndex(len(table)))
-    return spec.get_model_matrix(inputs, context={"_as_number": expressions.as_number})
+    return spec.get_model_matrix(inputs, context=FUNCTIONS | {"_as_number": expressions.as_number})
 
 
 def _categories(spec: Any) -> dict[str, list[Any]]:

@@ -1,4 +1,4 @@
-"""Read a formula's text: its response, its groupings, and spellings that would silently lose a term.
+"""Read a formula's text: its response or counts, its offsets and its groupings.
 
 In "y ~ x + (1 + x | observer)", the response is y, the fixed terms are x, and the rest is a grouping, whose terms vary
 between observers. The groupings are split off here, so that formulaic only ever sees plain sums of terms.
@@ -9,13 +9,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from cuewise._core.errors import OptionError, named
-
-_Term = tuple[str, ...]  # the sorted names of a term's factors, as ("c", "x") for x:c
+from cuewise._core.text import plural
 
 _STRING = r"""(?P<string>'[^']*'|"[^"]*")"""
 _NAME_IN_BACKTICKS = r"`(?P<name>[^`]*)`"
 _FINAL_MINUS_ONE = r"\)\s*-\s*1\s*$"  # after a closing bracket
-_INTERCEPT_TERMS = {("0",), ("1",)}
+_DOT = r"(?<![\w.)])\.(?![\w.])"  # for all the other columns
+_R_CONVERSION = r"(?<![\w.])as\.(?P<kind>factor|numeric)(?=\s*\()"  # whose first word Python keeps for itself
 
 
 class GroupTerm(NamedTuple):
@@ -26,9 +26,18 @@ class GroupTerm(NamedTuple):
     correlated: bool
 
 
+class Counts(NamedTuple):
+    """The expressions for a left side of counts."""
+
+    successes: str
+    trials: str
+
+
 class ParsedFormula(NamedTuple):
-    response: str | None
+    response: str | None  # a column of labels
+    counts: Counts | None
     fixed_terms: str
+    offset: str | None  # an expression
     groupings: list[GroupTerm]
 
 
@@ -40,27 +49,58 @@ class Placeholder(NamedTuple):
 
 
 def parse(formula: Any) -> ParsedFormula:
-    """Split a formula into the response's name if it has one, the population's terms, and the groupings."""
+    """Split a formula into any left side, the population's terms, any offset, and the groupings."""
     sides = _split(formula, "~") if isinstance(formula, str) else []
     if len(sides) not in (1, 2) or not sides[-1]:
         raise OptionError(named("formula"), f' must be text such as "y ~ x + (1 + x | observer)"; got {formula!r}.')
-    response = sides[0].strip("`") if len(sides) == 2 else ""
+    left_side = sides[0] if len(sides) == 2 else ""
+    counts = _counts_in(left_side)
+    response = None if counts else _column_in(left_side)
 
     # Terms are split at plus signs only, so "(1 | group) - 1" is spelt as its equal, "(1 | group) + 0".
     right_side = re.sub(_FINAL_MINUS_ONE, ") + 0", sides[-1])
-    terms = _split(right_side, "+")
-    if "." in terms:
-        raise OptionError(named("formula"), ' needs each term by name, and cannot take "." for all the others.')
-
-    fixed_terms, groupings = [], []
-    for term in terms:
+    fixed_terms, offsets, groupings = [], [], []
+    for term in _split(right_side, "+"):
         if found := _groupings_in(term):
             groupings += found
+        elif arguments := _arguments_of("offset", term, 1):
+            offsets.append(f"({arguments[0]})")
         else:
             fixed_terms.append(term)
     if any(_has_stray_bar(term) for term in fixed_terms):
         raise OptionError(named("formula"), " needs each grouping in brackets, between plus signs: x + (1 | group).")
-    return ParsedFormula(response or None, " + ".join(fixed_terms) or "1", groupings)
+    return ParsedFormula(
+        response or None, counts, " + ".join(fixed_terms) or "1", " + ".join(offsets) or None, groupings
+    )
+
+
+def _counts_in(left_side: str) -> Counts | None:
+    """Read lme4's cbind(successes, failures), or brms's successes | trials(n)."""
+    if arguments := _arguments_of("cbind", left_side, 2):
+        successes, failures = arguments
+        return Counts(successes, f"({successes}) + ({failures})")
+    successes, *after_bar = _split(left_side, "|")
+    if len(after_bar) == 1 and (arguments := _arguments_of("trials", after_bar[0], 1)):
+        return Counts(successes, arguments[0])
+    return None
+
+
+def _column_in(text: str) -> str:
+    """Give the name of a column that is read as labels anyway, so that factor() about it changes nothing."""
+    for function in ("factor", "as.factor", "C"):
+        if arguments := _arguments_of(function, text, 1):
+            return arguments[0].strip("`")
+    return text.strip("`")
+
+
+def _arguments_of(function: str, text: str, n_arguments: int) -> list[str]:
+    """Give the arguments if the whole text is one call of this function, and otherwise none."""
+    if not re.fullmatch(rf"{re.escape(function)}\s+\)", _masked(text)):
+        return []
+    arguments = _split(text[text.index("(") + 1 : -1], ",")
+    if len(arguments) != n_arguments or not all(arguments):
+        raise OptionError(named("formula"), f" has {text}, but {function}() takes {plural(n_arguments, 'argument')}.")
+    return arguments
 
 
 def _groupings_in(term: str) -> list[GroupTerm]:
@@ -81,7 +121,7 @@ def _groupings_in(term: str) -> list[GroupTerm]:
     groupings = []
     columns: list[str] = []
     for nesting_level in _split(groups, "/"):
-        columns = columns + [name.strip("`") for name in _split(nesting_level, ":")]
+        columns = columns + [_column_in(name) for name in _split(nesting_level, ":")]
         groupings.append(GroupTerm(columns, varying_terms, correlated=has_one_bar))
     return groupings
 
@@ -123,6 +163,28 @@ def _masked(text: str, *, keep_brackets: bool = False) -> str:
     return "".join(characters)
 
 
+def has_dot(terms: str) -> bool:
+    return re.search(_DOT, _masked(terms, keep_brackets=True)) is not None
+
+
+def with_dot_as(terms: str, columns: list[str]) -> str:
+    """Put the sum of these columns for each dot."""
+    if not columns:
+        raise OptionError(named("formula"), ' has "." for all the other columns, and there are none.')
+    total = " + ".join(quoted(name) for name in columns)
+    return re.sub(
+        f"{_STRING}|{_NAME_IN_BACKTICKS}|{_DOT}", lambda part: f"({total})" if part[0] == "." else part[0], terms
+    )
+
+
+def quoted(column: Any) -> str:
+    """Write a column's name so that it can only be read as a name."""
+    name = str(column)
+    if "`" in name:
+        raise ValueError(f"Column {name!r} has a backtick in its name, so no formula can hold it. Rename it.")
+    return name if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) else f"`{name}`"
+
+
 def with_plain_names(terms: str, columns: Iterable[str]) -> tuple[str, dict[str, Placeholder]]:
     """Write ``^`` as a power, and put a plain name such as `_name0_` for each that is in backticks or has a dot.
 
@@ -137,6 +199,8 @@ def with_plain_names(terms: str, columns: Iterable[str]) -> tuple[str, dict[str,
             return spelling
         if spelling == "^":  # which Python would read as a bitwise operator
             return "**"
+        if match["kind"]:
+            return "factor" if match["kind"] == "factor" else "numeric"
         column = spelling if match["name"] is None else match["name"]
         if column not in plain_names:
             plain_name = f"_name{len(plain_names)}_"
@@ -144,7 +208,7 @@ def with_plain_names(terms: str, columns: Iterable[str]) -> tuple[str, dict[str,
             placeholders[plain_name] = Placeholder(column, spelling)
         return plain_names[column]
 
-    patterns = [_STRING, _NAME_IN_BACKTICKS]
+    patterns = [_STRING, _NAME_IN_BACKTICKS, _R_CONVERSION]
     dotted_names = [name for name in columns if "." in name and not _is_number(name)]
     if dotted_names:
         # A match may be neither part of a longer name nor a function that is called.
@@ -161,67 +225,3 @@ def pattern_for_any(texts: Iterable[str]) -> str:
 
 def _is_number(text: str) -> bool:
     return bool(re.fullmatch(r"[-+\d.]+", text))
-
-
-def lost_term(terms: str) -> str | None:
-    """Say which term a formula's operators would drop, or give None if they would drop none.
-
-    They act on sets of terms, and not on numbers. So to them x**2 and x*x are both x, and a - b is a.
-    """
-    from formulaic.parser import DefaultFormulaParser
-    from formulaic.parser.types import ASTNode
-
-    unvisited = [DefaultFormulaParser().get_ast(terms)]
-    while unvisited:
-        node = unvisited.pop()
-        if not isinstance(node, ASTNode):
-            continue
-        operands = list(node.args)
-        unvisited += operands
-        if reason := _lost_by_operator(node.operator.symbol, operands):
-            return reason
-    return None
-
-
-def _lost_by_operator(symbol: str, operands: list[Any]) -> str | None:
-    if symbol not in ("**", "*", ":", "-"):
-        return None
-    sides = [_terms_of(operand) for operand in operands]
-    left = sides[0] if len(sides) > 1 else set()  # a leading minus has nothing on its left
-    right = sides[-1]
-
-    if symbol == "**" and len(left) == 1:
-        (base,) = left
-        return f"a power of one term is that term. {_advice_for_square(base)}"
-    if symbol in ("*", ":"):
-        repeated = _repeated_term(left, right) or _repeated_term(right, left)
-        if repeated:
-            return f"a term crossed with itself is that term. {_advice_for_square(repeated)}"
-    if symbol == "-":
-        absent = right - left - _INTERCEPT_TERMS
-        if absent:
-            name = ":".join(min(absent))
-            return f"a minus removes a term, and there is no {name} to remove. For a difference, write I(a - b)."
-    return None
-
-
-def _terms_of(operand: Any) -> set[_Term]:
-    terms = set()
-    for term in operand.to_terms():
-        factor_names = sorted(factor.expr for factor in term.factors)
-        terms.add(tuple(factor_names))
-    return terms
-
-
-def _repeated_term(side: set[_Term], other_side: set[_Term]) -> _Term | None:
-    """Give the term of a side that has only one, if some term of the other side has all its factors already."""
-    if len(side) != 1:
-        return None
-    (term,) = side
-    if any(set(term) <= set(other_term) for other_term in other_side):
-        return term
-    return None
-
-
-def _advice_for_square(term: _Term) -> str:
-    return f"For the square of {term[0]}, write I({term[0]}**2)."

@@ -18,7 +18,7 @@ import pandas as pd
 
 from cuewise import _table
 from cuewise._core.errors import warn
-from cuewise._core.typing import Ints
+from cuewise._core.typing import Floats, Ints
 
 Description = dict[str, Any]
 
@@ -67,8 +67,7 @@ def _numeric_kind(values: pd.Series, dtype_kind: str, use: str) -> str | None:
 
 
 def _are_nearly_all_numbers(labels: list[Any]) -> bool:
-    numbers = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce")
-    return numbers.notna().mean() > 0.9
+    return pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce").notna().mean() > 0.9
 
 
 def _in_declared_order(values: pd.Series, labels: list[Any], name: Any, use: str) -> list[Any]:
@@ -111,23 +110,29 @@ def positions_with_new_last(labels: list[Any], known: list[Any]) -> tuple[Ints, 
     return positions, new
 
 
+def numbers(table: pd.DataFrame, name: Any) -> Floats:
+    """Give a column as doubles. An estimator leaves out no row, so a blank is no remedy for text."""
+    advice = "Correct it or drop the row. If these are labels, make them a term of a formula, with C() if need be."
+    return _table.numeric(table, name, advice=advice)
+
+
 def _as_numbers(table: pd.DataFrame, description: Description) -> Any:
     """Read doubles, since small integers would wrap around in arithmetic."""
     _filled_column(table, description["column"])
-    return _table.numeric(table, description["column"])
+    return numbers(table, description["column"])
 
 
 def _as_whole(table: pd.DataFrame, description: Description) -> Any:
-    numbers = _as_numbers(table, description)
-    has_fractions = (numbers % 1).any()
-    return numbers if has_fractions else numbers.astype(np.int64)
+    values = _as_numbers(table, description)
+    has_fractions = (values % 1).any()
+    return values if has_fractions else values.astype(np.int64)
 
 
 def _as_truth(table: pd.DataFrame, description: Description) -> Any:
-    numbers = _as_numbers(table, description)
-    if not np.isin(numbers, (0, 1)).all():
+    values = _as_numbers(table, description)
+    if not np.isin(values, (0, 1)).all():
         raise ValueError(f"Column {description['column']!r} was True or False in the fit, and must be so here too.")
-    return numbers == 1
+    return values == 1
 
 
 def _as_logical(table: pd.DataFrame, description: Description) -> Any:

@@ -32,24 +32,26 @@ from cuewise.logistic._prediction.effects import Effects
 from cuewise.logistic._prediction.predictive import Predictive
 from cuewise.logistic._prediction.quadrature import Quadrature
 from cuewise.priors import Horseshoe, Normal, Smooth
+from cuewise.priors._by_term import ByTerm
 from cuewise.priors._prior import Prior, Standardised, Terms
 from cuewise.priors._shrinkage import USUAL_SLAB, Shrinkage
 
 _N_PRIORS = 8  # that represent the posterior of a scale or a length, where that is not sampled with the weights
 _PILOT_DRAWS = 250
-_WIDENING = 2  # of SDs that were learned without the template beside them, which flattens their weights
+_WIDENING = 2  # of SDs that were learned without the other weights' own prior beside them
 
 
 class Model(NamedTuple):
     """The classifier's options, once they are checked. A prior of None is the default one."""
 
     likelihood: Likelihood
-    prior: Prior | None
+    prior: Prior | dict[Any, Prior] | None
     intercept_prior: Prior | None
     has_intercept: bool
     sampler: str
     groupings: Sequence[dict[str, Any]] = ()  # as in a coding
     contained: Sequence[Sequence[int]] = ()  # for each feature, the features that it contains, as x:c contains x and c
+    is_prior_only: bool = False
 
     def with_coding(self, coding: Coding) -> "Model":
         """Take the intercept, the groupings and the terms' structure from the way that a table's columns were coded."""
@@ -60,7 +62,7 @@ class Model(NamedTuple):
 
 class Fit(NamedTuple):
     posterior: Posterior
-    prior: Prior  # with nothing left to choose
+    prior: Prior | dict[Any, Prior]  # with nothing left to choose
     intercept_prior: Prior
     n_learned: float = 0.0  # how many parameters the choice of the prior is worth
     caution: str = ""  # about the data
@@ -110,6 +112,9 @@ def fit(
     """
     _require_suitable_sampler(model)
     _require_room(design.features.shape[1], model, run)
+    mean_offset = _mean_offset(design, unique_rows, model)
+    if design.offset is not None:
+        design = design._replace(offset=design.offset - mean_offset)
     problem = _problem_of(design, unique_rows, model, run)
     terms = Terms(problem.features.spread, names)
     prior = model.prior
@@ -118,6 +123,8 @@ def fit(
     if prior is None:
         scales = _learn_scales(design, problem, model, run, learning)
         fitted = _fit_default_prior(scales, model.sampler, run)
+    elif isinstance(prior, dict):
+        fitted = _fit_by_term(design, problem, ByTerm.of(prior, terms), model, run, learning)
     elif isinstance(prior, Shrinkage) and prior._is_automatic and has_features:
         scales = _learn_scales(design, problem, model, run, learning)
         fitted = _fit_automatic_shrinkage(scales, prior, run)
@@ -128,7 +135,17 @@ def fit(
     else:
         posterior = under_fixed_prior(problem, prior._standardise(terms), model.sampler, run)
         fitted = Fit(posterior, prior, _intercept_prior(model))
-    return fitted._replace(caution=_caution(problem.features, names))
+    posterior = fitted.posterior._replace(intercept=fitted.posterior.intercept - mean_offset)
+    return fitted._replace(posterior=posterior, caution=_caution(problem.features, names))
+
+
+def _mean_offset(design: Inputs, unique_rows: UniqueRows, model: Model) -> float:
+    """The intercept's prior is on the linear predictor at the mean row, and so it takes up the offsets' mean."""
+    if design.offset is not None and model.likelihood.n_outputs > 1:
+        raise ValueError("With more than two classes that have no order, an offset cancels between them. Leave it out.")
+    if design.offset is None or not model.has_intercept:
+        return 0.0
+    return float(np.average(design.offset[unique_rows.rows], weights=unique_rows.weights))
 
 
 def with_guessed_class(design: Inputs, unique_rows: UniqueRows, classes: NDArray, model: Model, run: Run) -> Model:
@@ -149,13 +166,13 @@ def with_guessed_class(design: Inputs, unique_rows: UniqueRows, classes: NDArray
 def _problem_of(design: Inputs, unique_rows: UniqueRows, model: Model, run: Run) -> Problem:
     if design.groups or model.likelihood.is_ordered:
         unique_rows = _sorted_by_level(unique_rows, design.groups, by_class=model.likelihood.is_ordered)
-    features = Features(design.features, unique_rows, run.workers)
+    features = Features(design.features, unique_rows, run.workers, design.offset)
     groupings = [
         Grouping.of(options, rows, unique_rows) for options, rows in zip(model.groupings, design.groups, strict=True)
     ]
     intercept = _standardised(_intercept_prior(model)) if model.has_intercept else None
     may_stay_sparse = model.sampler != "gibbs"
-    return Problem(features, model.likelihood, intercept, groupings, run.workers, may_stay_sparse)
+    return Problem(features, model.likelihood, intercept, groupings, run.workers, may_stay_sparse, model.is_prior_only)
 
 
 def _sorted_by_level(unique_rows: UniqueRows, groups: Sequence[GroupRows], *, by_class: bool) -> UniqueRows:
@@ -280,12 +297,29 @@ def _fit_shrinkage(problem: Problem, prior: Shrinkage, terms: Terms, model: Mode
     return Fit(posterior, prior, _intercept_prior(model))
 
 
+def _fit_by_term(
+    design: Inputs, problem: Problem, prior: ByTerm, model: Model, run: Run, learning: UniqueRows | None
+) -> Fit:
+    """Fit the priors that were named. The other terms get those that the default would learn for them."""
+    intercept_prior, n_learned = _intercept_prior(model), 0.0
+    if prior.lacks_others:
+        scales = _learn_scales(design, problem, model, run, learning)
+        learned = scales.learned
+        covariance = scales.basis.covariance(learned.sds, learned.intercept_sd, scales.problem.features.mean)
+        prior = prior.with_others(_WIDENING**2 * covariance)
+        problem, intercept_prior = _with_learned_intercept(problem, model, learned)
+        n_learned = learned.n_learned * prior.others.size / prior.terms.n_features
+    posterior = under_fixed_prior(problem, prior.standardised(), model.sampler, run)
+    return Fit(posterior, prior.given, intercept_prior, n_learned)
+
+
 def _fit_smooth_template(problem: Problem, prior: Smooth, terms: Terms, model: Model, run: Run) -> Fit:
     """Fit a `Smooth` prior, averaging over whichever of its scale and length is not given."""
     other_columns = prior._other_columns(terms)
     intercept_prior = _intercept_prior(model)
     if prior.others is None and other_columns.size:
         other_features = Features(problem.features.X[:, other_columns], problem.features.unique_rows, run.workers)
+        other_features.offset = problem.features.offset
         without_template = problem._replace(features=other_features)
         learned = default_prior.learn(without_template, learns_intercept=model.intercept_prior is None)
         prior = clone(prior).set_params(others=Normal(_WIDENING * learned.sds))

@@ -86,7 +86,7 @@ def _suits(problem: Problem, terms: Terms) -> bool:
     is_large = n_rows * terms.n_features**2 > _LEAST_WORK
     has_plain_likelihood = problem.likelihood.n_classes == 2 and not problem.likelihood.fits_lapse
     has_plain_intercept = problem.intercept is None or _is_centred_gaussian(problem.intercept)
-    return is_large and has_plain_likelihood and has_plain_intercept
+    return is_large and has_plain_likelihood and has_plain_intercept and not problem.features.offset.any()
 
 
 def _is_centred_gaussian(prior: Standardised) -> bool:

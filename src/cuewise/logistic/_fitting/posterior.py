@@ -55,6 +55,7 @@ class Posterior(NamedTuple):
 
 def under_fixed_prior(problem: Problem, prior: Standardised, sampler: str, run: Run) -> Posterior:
     """Sample under a prior on the weights that has no unknown scale. The SDs of any groupings are still sampled."""
+    problem = problem.to_sample()
     sampling = _Sampling(problem, problem.coordinates(prior), run)
     if problem.groupings:
         return sampling.multilevel(scale_prior=None)
@@ -65,6 +66,7 @@ def under_sampled_scale(
     problem: Problem, sds: Floats, scale_prior: ScalePrior, run: Run, first_tau: float | None = None
 ) -> Posterior:
     """Sample τ with the weights, whose prior SDs are τ times `sds`. A rough `first_tau` saves the search for it."""
+    problem = problem.to_sample()
     problem.refuse_means(Standardised.normal(sds))
     likelihood = problem.likelihood
     coordinates = ScaledCoordinates(
@@ -79,7 +81,7 @@ def under_sampled_scale(
     sampling = _Sampling(problem, coordinates, run)
     if problem.groupings:
         return sampling.multilevel(scale_prior)
-    if Margins.suits(coordinates, likelihood):
+    if Margins.suits(coordinates, likelihood) and not (problem.features.offset.any() or problem.is_prior_only):
         return sampling.through_margins(scale_prior)
 
     has_few_weights = likelihood.n_outputs * coordinates.n_shrunk <= common_scale.MOST_ENTRIES

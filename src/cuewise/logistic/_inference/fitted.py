@@ -25,7 +25,7 @@ from cuewise.logistic._inference.predicting import PredictionMixin
 from cuewise.logistic._inference.to_arviz import ArvizExport
 from cuewise.logistic._prediction.effects import scale_draws
 
-_KNOWN_GROUPS = "This is for new trials from known groups. For new groups, cross-validate with GroupKFold."
+_KNOWN_GROUPS = "This is for new trials from known groups. For new groups, pass groups to logistic.compare."
 
 
 class InferenceMixin(PredictionMixin):
@@ -44,7 +44,7 @@ class InferenceMixin(PredictionMixin):
 
         Where the default prior learned much from the data, each row is scored under a prior that was learned without
         it, which takes ten more fits. With varying effects, the estimate is for a new trial from a known group. For
-        new groups, use `GroupKFold`.
+        new groups, use `logistic.compare`.
 
         Parameters
         ----------

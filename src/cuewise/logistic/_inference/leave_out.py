@@ -22,8 +22,8 @@ from cuewise._sampling.run import Run
 from cuewise.logistic._data.design import Inputs
 from cuewise.logistic._data.responses import Responses
 from cuewise.logistic._data.unique_rows import UniqueRows, row_kinds
+from cuewise.logistic._fitting.convergence import warning_about_draws
 from cuewise.logistic._fitting.fit import Fit, Model, fit
-from cuewise.logistic._prediction.effects import effects_on_rows
 from cuewise.logistic._prediction.predictive import Predictive
 
 # Scores are [row, 3], as `loo.smoothed_scores` gives them. These are the first two columns, and the last is Pareto k.
@@ -62,6 +62,24 @@ class Refitter(NamedTuple):
             scores[unreliable, _ELPD] = self._elpd_by_refitting(unreliable)
         scores[:, _LOG_MEAN] = log_mean_of_full_fit
         return loo.total(scores, self.responses.weights, unreliable)
+
+    def held_out_scores(self, weights: Floats, rows: Ints) -> tuple[Floats, bool]:
+        """Fit with these `weights` of all the rows. Give the log predictive density of some, and whether it converged.
+
+        A group that has no trials left gets effects from the population alone.
+        """
+        remaining = self.responses._replace(weights=weights)
+        if not remaining.trials.any():
+            raise ValueError("A fold leaves nothing to fit.")
+        refit = self._fit(remaining.unique_rows(self.design.keys()))
+        predictive, features = self._predictive_for(refit, rows)
+        scores = [
+            special.logsumexp(values, axis=1) if is_log else np.log(values.sum(axis=1))
+            for values, is_log in predictive.pointwise(features, self.responses.subset(rows))
+        ]
+        # A score needs far fewer effective draws than an interval does, so only the weights are judged.
+        warning = warning_about_draws(refit.posterior.sampled[:1], self.model.sampler, refit.posterior.stats)
+        return np.concatenate(scores) - np.log(predictive.n_draws), warning is None
 
     def _unreliable_rows(self, scores: Floats, max_refits: int) -> Ints:
         """Give the rows for which importance sampling fails, and refuse if they would need too many fits."""
@@ -144,5 +162,4 @@ class Refitter(NamedTuple):
     def _predictive_for(self, refit: Fit, rows: Ints) -> tuple[Predictive, Floats]:
         """Give a refit's draws with the groups' effects on these rows, and the rows' features."""
         design = self.design.subset(rows)
-        effects = effects_on_rows(refit.effects(self.model), design.groups, jointly=True)
-        return refit.predictive(self.model)._replace(effects=effects), design.features
+        return refit.predictive(self.model).on_rows(design, refit.effects(self.model), jointly=True), design.features

@@ -132,7 +132,7 @@ class PredictionMixin(ReadingMixin):
         float
         """
         predicted = self.predict(X)
-        y = self._labels(X, y)
+        y, n_trials = self._given_or_named(X, y, n_trials)
         if n_trials is None:
             fitted_n_trials = self._fitted["counts"]
             if fitted_n_trials is None:

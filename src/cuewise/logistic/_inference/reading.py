@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
@@ -10,9 +11,11 @@ from cuewise import _table
 from cuewise._core.errors import Message, OptionError, named
 from cuewise._core.typing import Floats
 from cuewise.logistic._data.design import Inputs, as_frame, read_inputs
+from cuewise.logistic._data.grammar import Counts
+from cuewise.logistic._data.left_side import responses_in
 from cuewise.logistic._data.responses import Responses
 from cuewise.logistic._model.likelihood import Likelihood
-from cuewise.logistic._prediction.effects import Effects, effects_on_rows
+from cuewise.logistic._prediction.effects import Effects
 from cuewise.logistic._prediction.predictive import Predictive
 from cuewise.logistic._prediction.quadrature import Quadrature
 
@@ -82,8 +85,7 @@ class ReadingMixin:
 
         `jointly` is as for `Effects.on_rows`.
         """
-        effects = effects_on_rows(self._effects(), design.groups, jointly=jointly)
-        return self._predictive()._replace(effects=effects), design.features
+        return self._predictive().on_rows(design, self._effects(), jointly=jointly), design.features
 
     def _read(self, X: ArrayLike) -> Inputs:
         """Check X against the fit, and give its features and groups."""
@@ -99,18 +101,28 @@ class ReadingMixin:
             table = table.set_axis(coding["columns"], axis=1)
         return read_inputs(table, coding)
 
-    def _labels(self, X: Any, y: ArrayLike | None) -> NDArray:
-        """Give `y` as an array or, if it is None, the column of X that the formula names as the response."""
+    def _own_columns(self, X: Any) -> Any:
+        """Pick from a wider table the columns that a fit without a formula was given."""
+        coding, table = self._fitted["coding"], _table.as_pandas(X)
+        has_formula = coding is not None and coding["formula"] is not None
+        names = getattr(self, "feature_names_in_", None)
+        if has_formula or names is None or not isinstance(table, pd.DataFrame) or not set(names) <= set(table):
+            return X
+        return table[list(names)]
+
+    def _given_or_named(self, X: Any, y: ArrayLike | None, n_trials: Any) -> tuple[NDArray, Any]:
+        """Give `y` as an array, and `n_trials`. Whichever is None is taken from X, if the formula names it."""
+        coding = self._fitted["coding"]
+        if coding is not None:
+            counts = None if coding["counts"] is None else Counts(*coding["counts"])
+            y, n_trials = responses_in(as_frame(X), coding["response"], counts, y, n_trials)
         if y is None:
-            coding = self._fitted["coding"]
-            if coding is None or coding["response"] is None:
-                raise ValueError("y is needed, unless the formula names its column.")
-            y = _table.column(as_frame(X), coding["response"])
-        return column_or_1d(_table.per_row("y", y, X))
+            raise ValueError("y is needed, unless the formula names its column.")
+        return column_or_1d(_table.per_row("y", y, X)), n_trials
 
     def _responses(self, X: Any, y: ArrayLike | None, sample_weight: Any, n_trials: Any = None) -> Responses:
         """Check the responses that go with the rows of X, as labels or as counts."""
-        values = self._labels(X, y)
+        values, n_trials = self._given_or_named(X, y, n_trials)
         check_consistent_length(as_frame(X) if self._fitted["coding"] else X, values)
         weights = _table.row_weights(_table.per_row("sample_weight", sample_weight, X), len(values))
 

@@ -42,6 +42,8 @@ def pooled_and_alone(
 
     mean_coef = predictive.coef.mean(axis=(0, 1))[0]
     offset = features @ mean_coef + predictive.intercept.mean()
+    if design.offset is not None:
+        offset += design.offset[unique_rows.rows]
     for effects, group_rows in zip(model._effects(), design.groups, strict=True):
         level = group_rows.level[unique_rows.rows]
         values = group_rows.values[unique_rows.rows]

@@ -58,7 +58,7 @@ class Grouping(NamedTuple):
             mixing=mixing / units,
             n_levels=len(options["levels"]),
             prior=prior_scales,
-            df=np.inf if has_scale else SD_DF,
+            df=options["df"] if has_scale else SD_DF,
             correlated=options["correlated"],
         )
 

@@ -1,6 +1,7 @@
 """A regression that lacks only its weights' prior."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 from cuewise._core.threads import Workers
@@ -12,6 +13,8 @@ from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.regression import Regression
 from cuewise.priors._prior import Standardised
 
+_NEXT_TO_NO_TRIALS = 1e-12
+
 
 class Problem(NamedTuple):
     """The data and the rest of the model, which stay the same while priors are tried."""
@@ -22,6 +25,7 @@ class Problem(NamedTuple):
     groupings: Sequence[Grouping]
     workers: Workers
     may_stay_sparse: bool  # false for the Gibbs sampler, which needs dense rows
+    is_prior_only: bool = False  # whether the responses are ignored, once a prior has been learned from them
 
     @property
     def n_trials(self) -> float:
@@ -36,6 +40,14 @@ class Problem(NamedTuple):
                 return False
             n_directions += 1
         return n_directions > len(self.features.unique_rows.rows)
+
+    def to_sample(self) -> "Problem":
+        if not self.is_prior_only:
+            return self
+        features = copy(self.features)  # which keeps the means and spreads that the prior refers to
+        rows = features.unique_rows
+        features.unique_rows = rows._replace(weights=rows.weights * _NEXT_TO_NO_TRIALS / self.n_trials)
+        return self._replace(features=features)
 
     def coordinates(self, prior: Standardised) -> Coordinates:
         """Give the coordinates in which to sample, under this prior on the weights."""

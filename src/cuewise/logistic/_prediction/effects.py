@@ -7,7 +7,7 @@ with a mean of zero, whose SDs and correlations are fitted too.
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -25,6 +25,11 @@ class RowEffects(NamedTuple):
     level: Ints  # each row's position in `table`
     values: Floats  # of the terms that vary, [row, term]
     table: Floats  # the effects of the levels that these rows have, [level, term, draw × output]
+
+    @classmethod
+    def of_offset(cls, offset: Floats, n_draws: int) -> Self:
+        """An offset is a term whose effect is 1 in every row and every draw."""
+        return cls(np.zeros(offset.size, np.intp), offset[:, None], np.ones((1, 1, n_draws)))
 
     def add_to(self, eta: Floats, part: slice) -> None:
         """Add the effects, in place, to the linear predictor of a range of rows, [row, draw × output]."""
@@ -90,17 +95,19 @@ class Effects(NamedTuple):
             names += [f"{term} | {self.name}[{label_text(level)}]" for term in self.terms]
         return names
 
+    def variances(self, values: Floats) -> Floats:
+        """Give the variance that new groups add to the linear predictor, [row, draw], from the terms' `values`."""
+        covariance = self.sd[..., None] * self.correlation * self.sd[..., None, :]
+        products = values[:, :, None] * values[:, None, :]
+        variances = products.reshape(len(values), -1) @ covariance.reshape(-1, len(self.terms) ** 2).T
+        return np.maximum(variances, 0)
+
     def _covariance_roots(self) -> Floats:
         """Give the Cholesky factor of the effects' covariance in each draw, as [draw, term, term]."""
         n_terms = len(self.terms)
         # The addition keeps a correlation of ±1 positive definite.
         correlation = self.correlation.reshape(-1, n_terms, n_terms) + 1e-12 * np.eye(n_terms)
         return self.sd.reshape(-1, n_terms, 1) * np.linalg.cholesky(correlation)
-
-
-def effects_on_rows(effects: Sequence[Effects], groups: Sequence[GroupRows], *, jointly: bool) -> list[RowEffects]:
-    """Apply `Effects.on_rows` to each grouping."""
-    return [grouping.on_rows(rows, jointly=jointly) for grouping, rows in zip(effects, groups, strict=True)]
 
 
 def scale_draws(prior_scale: Floats | None, effects: Sequence[Effects]) -> list[tuple[str, Floats]]:

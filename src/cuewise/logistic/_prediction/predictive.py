@@ -8,7 +8,8 @@ in single precision, or over the draws in double precision. The first two are on
 has two classes and no lapses, guesses or groups.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +21,10 @@ from cuewise._core.progress import tracked
 from cuewise._core.typing import Floats, Ints
 from cuewise._ext.predict import Averager, logit_likelihoods
 from cuewise._sampling.loo import Pointwise
+from cuewise.logistic._data.design import Inputs
 from cuewise.logistic._data.responses import Responses
 from cuewise.logistic._model.likelihood import Likelihood
-from cuewise.logistic._prediction.effects import RowEffects
+from cuewise.logistic._prediction.effects import Effects, RowEffects
 from cuewise.logistic._prediction.quadrature import Quadrature, parameter_draws
 from cuewise.logistic._prediction.single_precision import log_means_in_single_precision
 
@@ -49,6 +51,13 @@ class Predictive(NamedTuple):
         """The number of draws in all the chains together."""
         return self.lapse.size
 
+    def on_rows(self, design: Inputs, groupings: Sequence[Effects], *, jointly: bool) -> "Predictive":
+        """Add the groups' effects on these rows, and any offset. `jointly` is as for `Effects.on_rows`."""
+        effects = [own.on_rows(rows, jointly=jointly) for own, rows in zip(groupings, design.groups, strict=True)]
+        if design.offset is not None:
+            effects.append(RowEffects.of_offset(design.offset, self.n_draws))
+        return self._replace(effects=effects)
+
     def thinned(self, about: int) -> "Predictive":
         """Keep about this many of the draws of the population's parameters, evenly spaced."""
         step = max(self.n_draws // about, 1)
@@ -72,6 +81,17 @@ class Predictive(NamedTuple):
     def _averager(self) -> Averager:
         edges = self.edges
         return Averager(self.likelihood, self.lapse.ravel(), None if edges is None else edges.T)
+
+    def probabilities_function(self) -> Callable[[Floats], Floats]:
+        """Give a function from η, [row, draw, output], to the probabilities, [row, class, draw]."""
+        if self.likelihood.is_compiled:
+            return self._averager().probabilities
+        return lambda eta: np.exp(self._log_probabilities_at(eta)).swapaxes(1, 2)
+
+    def attentive(self) -> "Predictive":
+        """Leave out the lapses and the guesses."""
+        likelihood = replace(self.likelihood, lapse=0.0, lapse_prior=None, guess=0.0)
+        return self._replace(likelihood=likelihood, lapse=np.zeros_like(self.lapse))
 
     def linear_predictors(self, X: Any) -> Iterator[tuple[slice, Floats]]:
         """Yield ranges of rows, each with its linear predictors as [row, draw, output].

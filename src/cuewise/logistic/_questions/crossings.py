@@ -1,0 +1,82 @@
+"""Where each draw's average probability reaches a level, as one column varies.
+
+Curves are interpolated on the link's own scale, where a plain regression is a straight line and so is exact.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cuewise._core.typing import Bools, Floats
+
+_N_POINTS = 17  # in each of the grid's parts
+_REACHES = np.array([0.1, 0.3, 1, 3, 10, 100, 1e4])  # beyond the data, in their own span
+
+
+class Crossings(NamedTuple):
+    """Each array is [draw]."""
+
+    value: Floats  # NaN if the curve never crosses
+    is_rising: Bools
+    is_repeated: Bools  # within the data, where `value` is the lowest
+    is_outside: Bools
+
+
+def first_grid(values: Floats) -> Floats:
+    """Span the values evenly, and also by their quantiles, which suit values that are spaced by ratios."""
+    shares = np.linspace(0, 1, _N_POINTS)
+    return np.union1d(np.quantile(np.unique(values), shares), np.linspace(values.min(), values.max(), _N_POINTS))
+
+
+def beyond(low: float, high: float) -> Floats:
+    """Give points outside a range. Some close in on zero, where a logarithm ends."""
+    span = high - low
+    nearest_zero = low if low > 0 else min(high, 0)
+    toward_zero = nearest_zero / (1 + _REACHES) if nearest_zero else []
+    return np.concatenate([low - span * _REACHES, high + span * _REACHES, toward_zero])
+
+
+class Curves:
+    """`heights_at` takes values, and gives [value, curve, draw]. `outer_points` gives the usable ones beyond `grid`."""
+
+    def __init__(
+        self, heights_at: Callable[[Floats], Floats], grid: Floats, outer_points: Callable[[], Floats]
+    ) -> None:
+        self._heights_at, self._outer_points = heights_at, outer_points
+        self._low, self._high = grid[0], grid[-1]
+        self._grid, self._heights = grid, heights_at(grid)
+
+    def crossings(self, curve: int, target: Floats) -> Crossings:
+        """Find where a curve reaches each draw's `target`, which is NaN if it cannot."""
+        found = self._on_grid(curve, target)
+        if np.any(np.isnan(found.value) & ~np.isnan(target)):
+            self._add(self._outer_points())
+            found = self._on_grid(curve, target)
+        if np.isfinite(found.value).any():
+            self._add(np.nanquantile(found.value, np.linspace(0.001, 0.999, _N_POINTS)))
+        return self._on_grid(curve, target)
+
+    def _add(self, points: Floats) -> None:
+        if (points := np.setdiff1d(points, self._grid)).size:
+            grid = np.append(self._grid, points)
+            order = grid.argsort()
+            self._grid, self._heights = grid[order], np.concatenate([self._heights, self._heights_at(points)])[order]
+
+    def _on_grid(self, curve: int, target: Floats) -> Crossings:
+        gaps = self._heights[:, curve] - target  # [point, draw]
+        crosses = np.diff(gaps > 0, axis=0)
+        starts, stops = self._grid[:-1], self._grid[1:]
+        distance = np.maximum(np.maximum(self._low - starts, stops - self._high), 0)  # from the data
+        # The first crossing within the data is taken, or else the nearest one outside.
+        step = np.where(crosses, distance[:, None], np.inf).argmin(axis=0)
+        draws = np.arange(step.size)
+        before, after = gaps[step, draws], gaps[step + 1, draws]
+        is_found = crosses[step, draws]
+        share = np.divide(before, before - after, out=np.full(step.size, np.nan), where=is_found)
+        return Crossings(
+            value=starts[step] + share * (stops - starts)[step],
+            is_rising=after > before,
+            is_repeated=crosses[distance == 0].sum(axis=0) > 1,
+            is_outside=is_found & (distance[step] > 0),
+        )
