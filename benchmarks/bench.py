@@ -13,6 +13,7 @@ MODULES = {
     "speed.fits": ["fits", "other_samplers", "default_prior", "variants"],
     "speed.multilevel": ["groups", "shrinkage", "small_groupings", "many_groups"],
     "speed.ordered": ["ordered", "ordered_memory"],
+    "speed.questions": ["questions"],
     "speed.calls": ["calls", "scale"],
     "speed.kernels": ["cold_start", "inner_loops", "threads", "gradient"],
     "speed.curves": ["curve_speed", "many_curves", "curve_agreement", "effects"],

@@ -8,10 +8,22 @@ import sys
 import numpy as np
 from joblib import Parallel, delayed
 from pages import DOCS, table, write_sections
-from validation import classifier, cues, curves, defaults, effects, flaws, models, multilevel, ordered, studies
+from validation import (
+    classifier,
+    cues,
+    curves,
+    defaults,
+    effects,
+    flaws,
+    models,
+    multilevel,
+    ordered,
+    questions,
+    studies,
+)
 
 PAGES = {
-    "validation.md": classifier.TABLES + defaults.TABLES + multilevel.TABLES,
+    "validation.md": classifier.TABLES + defaults.TABLES + multilevel.TABLES + questions.TABLES,
     "validation-cues.md": cues.TABLES,
     "validation-flaws.md": flaws.TABLES,
     "validation-effects.md": effects.TABLES,

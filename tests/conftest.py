@@ -44,6 +44,9 @@ STATISTICAL = (
     "test_pairs",
     "test_quadrature",
     "test_ordered",
+    "test_questions",
+    "test_rivals",
+    "test_r_words",
 )
 
 

@@ -164,3 +164,38 @@ def test_the_manuals_models_give_the_reference_advantages(data):
     np.testing.assert_allclose(found.fixed, fixed, atol=0.05)
     np.testing.assert_allclose(found.linear - fixed, [0.2, 33.7], atol=0.1)
     np.testing.assert_allclose(found.bayes - fixed, [-39.5, 46.5], atol=0.3)
+
+
+def test_a_model_that_reads_the_last_response_must_be_normalised_too():
+    def with_history(trials, slope, sd, pull):
+        mean = slope * trials.x + pull * trials.response.shift(fill_value=0)
+        return np.exp(-(((trials.response - mean) / sd) ** 2) / 2) / sd
+
+    model = cues.Model({"slope": (-10, 10), "sd": (0.01, 5), "pull": (-1, 1)}, with_history)
+    with pytest.raises(ValueError, match=r"integrate to 2\.[45]"):
+        cues.compare_models(settings(), **PLAIN, models=[model], n_folds=0)
+
+
+def test_a_density_is_not_ranked_against_the_chances_of_buttons():
+    def alone(trials, sd):
+        return stats.norm.pdf(trials.response, trials.A.fillna(trials.V), sd)
+
+    design = {"levels": [-9, 0, 9], "buttons": [-9, 0, 9], "reported": "A", "n_repeats": 20, "random_state": 0}
+    trials = cues.simulate_model("segregation", {"A": 6, "V": 3}, **design)
+    models = {"fusion": "fusion", "alone": cues.Model({"sd": (2, 30)}, alone)}
+    with pytest.raises(ValueError, match=r"sum to 0\.\d+.*ordered=False"):
+        cues.compare_models(trials, **PLAIN, **CUES, models=models, n_folds=0)
+
+
+def test_a_fit_cannot_gain_by_giving_up_on_a_wild_response():
+    trials = settings()
+    trials.loc[3, "response"] = 30
+    model = cues.Model({"slope": (-10, 10), "sd": (0.01, 5)}, gaussian)
+    result = cues.compare_models(trials, **PLAIN, models=[model], n_folds=0)
+    _, (squares,), *_ = np.linalg.lstsq(trials[["x"]], trials.response)
+    assert result.parameters.estimate.iloc[1] == pytest.approx(np.sqrt(squares / 200), rel=0.01)
+
+
+def test_a_variant_cannot_name_another_model_s_rule():
+    with pytest.raises(ValueError, match="p_common, which fusion does not have"):
+        cues.compare_models(settings(), **PLAIN, models={"v": cues.variant("fusion", fixed={"p_common": 0.5})})

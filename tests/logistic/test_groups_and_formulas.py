@@ -153,7 +153,6 @@ def test_a_stored_formula_codes_a_few_rows_as_it_coded_all(trials, terms):
         ({}, {"varying": None, "formula": "z + (1 | observer)"}, "formula cannot be used.*`z`"),
         ({}, {"varying": None, "formula": "I(x - x.mean())"}, "depends on the other rows"),
         ({}, {"varying": None, "formula": "x^2"}, r"I\(x\*\*2\)"),
-        ({}, {"varying": None, "formula": "y ~ ."}, "each term by name"),
         ({}, {"varying": None, "formula": "x + 1 | observer"}, "in brackets"),
         ({}, {"varying": None, "formula": "np.log(x)"}, "null|finite"),
     ],

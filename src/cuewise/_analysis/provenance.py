@@ -49,6 +49,12 @@ def recorded(analysis: Callable[P, R]) -> Callable[P, R]:
     return run
 
 
+def of_call(code: str, seed: Any, table: pd.DataFrame, warnings: list[str]) -> dict[str, Any]:
+    """Give what `recorded` keeps, for a call that is not an analysis's."""
+    inputs = _digest("X", table, {})
+    return {"code": code, "seed": _spelt(seed), "inputs": inputs, "versions": _versions(), "warnings": warnings}
+
+
 def with_effects(call: dict[str, Any], measure: str, options: dict[str, Any]) -> dict[str, Any]:
     """Add a call of `effects`, with those of its `options` that were given, to the record of its analysis."""
     if "code" not in call:

@@ -53,3 +53,7 @@ WOZNY_2010 = (
     "Wozny, D. R., Beierholm, U. R., & Shams, L. (2010). Probability matching as a computational strategy used in "
     "perception. PLoS Computational Biology, 6(8), e1000871."
 )
+VEHTARI_2017 = (
+    "Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model evaluation using leave-one-out "
+    "cross-validation and WAIC. Statistics and Computing, 27(5), 1413–1432."
+)

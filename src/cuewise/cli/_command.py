@@ -20,3 +20,4 @@ class Command(NamedTuple):
     run: Callable[[Typed], Any]  # which gives the result, and may use up the options
     # If its input is not trial files but `--pilot`, the commands whose record that may be. `run` gets its result.
     pilots: tuple[str, ...] = ()
+    has_observers: bool = True  # whether its result has measures for each, of which --by and --contrast can ask

@@ -107,7 +107,7 @@ def _study(name: str, options: Typed) -> Study:
     command, options = COMMANDS[name], deepcopy(options)
     if "files" in options:
         options["files"] = _record.trial_files(options)
-    questions = Questions.taken_from(options)
+    questions = Questions.taken_from(options if command.has_observers else {})
     if "pilot" in options:
         pilot_command, pilot_options = _record.load(Path(options["pilot"]))
         if pilot_command not in command.pilots:

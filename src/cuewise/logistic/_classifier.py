@@ -1,4 +1,4 @@
-"""The scikit-learn estimator: its options, and `fit`. Its other methods are in `_inference` and `_questions`."""
+"""The scikit-learn estimator: its options, and `fit`. Its other methods come from the classes it extends."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict
@@ -38,11 +38,11 @@ from cuewise.logistic._inference.reading import ACCEPTED_X
 from cuewise.logistic._model.links import LINKS
 from cuewise.logistic._options import checked_model, checked_run, with_named_priors
 from cuewise.logistic._prediction.effects import scale_draws
-from cuewise.logistic._questions.methods import QuestionsMixin
+from cuewise.logistic._reporting.method import ReportMixin
 from cuewise.priors import Horseshoe, Normal, Ridge, Smooth, StudentT, Varying
 
 
-class BayesianLogisticClassifier(Stored, QuestionsMixin, ClassifierMixin, BaseEstimator, home="cuewise"):
+class BayesianLogisticClassifier(Stored, ReportMixin, ClassifierMixin, BaseEstimator, home="cuewise"):
     """Bayesian logistic, probit, softmax or ordinal regression, with optional lapses.
 
     Parameters

@@ -15,6 +15,7 @@ from cuewise.cues._result.figures.reliability import reliability_by_weight, reli
 from cuewise.learning._blocks.figures import accuracy, dot_products, weights_by_block
 from cuewise.learning._blocks.template_figures import population_template, template
 from cuewise.learning._drift.figures import learning_curves, weight_paths
+from cuewise.logistic._questions.figures import check, comparisons, predictions
 from cuewise.plot._multilevel import shrinkage
 from cuewise.plot._posterior import forest, marginals, traces
 from cuewise.plot._psychometric import psychometric_curves, roc_curves
@@ -24,6 +25,8 @@ from cuewise.psychometric._curves.figures import population_curves, thresholds
 __all__ = [
     "accuracy",
     "basis_images",
+    "check",
+    "comparisons",
     "conflict_biases",
     "dot_products",
     "effects",
@@ -43,6 +46,7 @@ __all__ = [
     "power_curves",
     "predicted_sigmas",
     "predicted_weights",
+    "predictions",
     "psychometric_curves",
     "reliability_by_weight",
     "reliability_regions",

@@ -24,12 +24,12 @@ class ByTerm(NamedTuple):
         """A factor's or a spline's name sets all its columns, but for any that is named by itself."""
         names = feature_names(terms)
         keys = [key for key in given if key is not None and (key != OTHERS or OTHERS in names)]
-        key_of = {}
+        key_of: dict[int, Any] = {}
         for key in sorted(keys, key=lambda key: -len(places_of(key, names))):
             if not (places := places_of(key, names)):
                 raise _table.unknown("term", key, names, " for the prior")
             key_of |= dict.fromkeys(places, key)
-        places_by_key = {key: np.array([place for place, own in key_of.items() if own == key], int) for key in keys}
+        places_by_key = {key: np.array([place for place, own in key_of.items() if own == key], np.intp) for key in keys}
         return cls(given, terms, places_by_key, np.setdiff1d(np.arange(len(names)), list(key_of)))
 
     @property

@@ -45,7 +45,7 @@ class Shortfall(NamedTuple):
 
     def explained(self, above_guessing: float) -> float:
         gain = max(above_guessing, 0)
-        return gain / (gain + self.nats) if self.nats > 0 else 1.0
+        return gain / (gain + self.nats) if self.nats > 0 else float(gain > 0)
 
 
 def guessing(tasks: Iterable[Responses], period: float) -> Guessing:

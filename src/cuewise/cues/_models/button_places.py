@@ -43,10 +43,11 @@ def places_of(buttons: list[Any], ordered: Any, stimuli: Floats) -> Floats:
     elif len(buttons) == levels.size:
         places = levels
     else:
+        evenly = np.linspace(levels[0], levels[-1], len(buttons))
         raise OptionError(
             f"The buttons {_table.listing(buttons, 8)} are not in the units of the stimuli, which run from "
             f"{levels[0]:g} to {levels[-1]:g}. Map each to its place, as in ",
-            Option("ordered", {buttons[0]: float(levels[0]), buttons[-1]: float(levels[-1])}),
+            Option("ordered", dict(zip(buttons, evenly.round(3).tolist(), strict=True))),
             ".",
         )
     if np.unique(places).size < places.size:

@@ -55,7 +55,7 @@ def _fit_own(rival: Rival, data: ObserverData, options: SearchOptions, seed: np.
     fit = fit._replace(by_trial=likelihood.by_trial(point))
     if fit.by_trial.min() <= LEAST_LIKELIHOOD:
         fit = fit._replace(notes=[*fit.notes, IMPOSSIBLE.note()])
-    distributions = own_responses.distributions(likelihood, point)
+    distributions = own_responses.distributions(likelihood, point, must_be_whole=data.cells is not None)
     responder = own_responses.Responder(likelihood, point, rival.model.simulate, distributions)
     if not responder.can_respond:
         return fit

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cuewise._core.typing import Floats, Ints
-from cuewise.cues._models.fitting.own_likelihood import OwnLikelihood
+from cuewise.cues._models.fitting.own_likelihood import FOR_DENSITIES, OwnLikelihood
+from cuewise.cues._models.fitting.own_trials import Coding
 
 _N_NODES = 200  # across the range of continuous responses
+_N_CHECKED = 8  # trials
 _TOLERANCE = 0.01  # of a sum of probabilities, which may come from a rough quadrature
 _MOST_LOST = 0.1  # of a density, beyond that range or between the nodes
 
@@ -64,10 +66,11 @@ def _with_other_responses(likelihood: OwnLikelihood, rows: Ints, point: Floats) 
     return _under(likelihood, responses, point)
 
 
-def distributions(likelihood: OwnLikelihood, point: Floats) -> list[Distribution] | None:
+def distributions(likelihood: OwnLikelihood, point: Floats, *, must_be_whole: bool) -> list[Distribution] | None:
     """Give each task's distribution, or None if the function does not define them all.
 
-    It does not if a trial's likelihood depends on other trials' responses, or is also that of something else.
+    It does not if a trial's likelihood depends on other trials' responses, or is also that of something else. The
+    second cannot be compared with a built-in model, so it is refused if it `must_be_whole`.
     """
     trials, rng = likelihood.trials, np.random.default_rng(0)
     at_own = likelihood.by_trial(point)
@@ -75,22 +78,36 @@ def distributions(likelihood: OwnLikelihood, point: Floats) -> list[Distribution
     for coding, rows in trials.by_task():
         changed = rows[rng.random(rows.size) < 0.5]
         if not np.allclose(np.delete(_with_other_responses(likelihood, changed, point) / at_own, changed), 1):
+            # Then only one response can be varied at a time, which is enough to see that a few trials are normalised.
+            some = rng.choice(rows, min(rows.size, _N_CHECKED), replace=False)
+            masses = [_distribution(likelihood, point, coding, rows, np.array([row]), rng).mass for row in some]
+            _require_at_most_one(likelihood, point, np.vstack(masses).sum(axis=1), is_density=not coding.codes)
             return None
-
-        nodes, spacing = coding.values, 0.0
-        if not coding.codes:
-            spacing = np.ptp(trials.responses[rows]) / _N_NODES
-            nodes = trials.responses[rows].min() + spacing * (np.arange(_N_NODES) + 0.5)
-        # Each trial has its own nodes, so that the mean of the sums is unbiased even for a narrow density.
-        jitter = spacing * rng.uniform(-0.5, 0.5, rows.size)
-        mass = np.empty((rows.size, nodes.size))
-        responses = trials.responses.copy()
-        for place, node in enumerate(nodes):
-            responses[rows] = node + jitter
-            mass[:, place] = _under(likelihood, responses, point)[rows] * (spacing or 1)
-        _require_at_most_one(likelihood, point, mass.sum(axis=1), is_density=not coding.codes)
-        found.append(Distribution(rows, nodes, spacing, mass))
+        found.append(_distribution(likelihood, point, coding, rows, rows, rng))
+        totals = found[-1].mass.sum(axis=1)
+        _require_at_most_one(likelihood, point, totals, is_density=not coding.codes)
+        if must_be_whole and coding.codes and totals.mean() < 1 - _MOST_LOST:
+            deed = f"gives the responses to one trial probabilities that sum to {totals.mean():.3g}"
+            raise likelihood.fault(deed, likelihood.values(point)[0], f"They must sum to 1. {FOR_DENSITIES}")
     return found if all(one.is_whole for one in found) else None
+
+
+def _distribution(
+    likelihood: OwnLikelihood, point: Floats, coding: Coding, of_task: Ints, rows: Ints, rng: np.random.Generator
+) -> Distribution:
+    """Try every response on some `rows` of a task."""
+    responses = likelihood.trials.responses.copy()
+    nodes, spacing = coding.values, 0.0
+    if not coding.codes:
+        spacing = np.ptp(responses[of_task]) / _N_NODES
+        nodes = responses[of_task].min() + spacing * (np.arange(_N_NODES) + 0.5)
+    # Each trial has its own nodes, so that the mean of the sums is unbiased even for a narrow density.
+    jitter = spacing * rng.uniform(-0.5, 0.5, rows.size)
+    mass = np.empty((rows.size, nodes.size))
+    for place, node in enumerate(nodes):
+        responses[rows] = node + jitter
+        mass[:, place] = _under(likelihood, responses, point)[rows] * (spacing or 1)
+    return Distribution(rows, nodes, spacing, mass)
 
 
 def _require_at_most_one(likelihood: OwnLikelihood, point: Floats, totals: Floats, *, is_density: bool) -> None:
@@ -101,7 +118,7 @@ def _require_at_most_one(likelihood: OwnLikelihood, point: Floats, totals: Float
         raise likelihood.fault(deed, values, "They must integrate to 1. Did you divide by the SD?")
     if not is_density and totals.max() > 1 + _TOLERANCE:
         deed = f"gives the responses to one trial probabilities that sum to {totals.max():.3g}"
-        raise likelihood.fault(deed, values, 'They must sum to 1, and densities need task="settings".')
+        raise likelihood.fault(deed, values, f"They must sum to 1. {FOR_DENSITIES}")
 
 
 class Responder(NamedTuple):

@@ -93,7 +93,18 @@ def wanted_models(models: Any) -> dict[str, Wanted]:
         for option in options:
             checks.one_of(f"An option of {name!r}", option, Shape._fields)
         wanted[name] = Wanted(variant(model)["model"], Shape.of(**options))
+        _require_own_rule(name, wanted[name])
     return wanted
+
+
+def _require_own_rule(name: str, wanted: Wanted) -> None:
+    """The built-in models share one list of parameters, so a variant could name another's rule to no effect."""
+    if isinstance(wanted.model, Model):
+        return
+    others = {strategy.rule for strategy in STRATEGIES.values()} - {STRATEGIES[wanted.model].rule}
+    for parameter in wanted.shape.names():
+        if str(parameter).partition("[")[0] in others:
+            raise ValueError(f"The variant {name!r} names {parameter}, which {wanted.model} does not have.")
 
 
 def _named(models: Any) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ from cuewise.learning._features.templates import ideal_of
 from cuewise.learning._features.trials import FeatureColumns, FeatureTrials
 from cuewise.logistic import BayesianLogisticClassifier
 from cuewise.priors._learned import DESCRIPTION as LEARNED
-from cuewise.priors._prior import checked_prior
+from cuewise.priors._prior import Prior, checked_prior
 
 
 @recorded
@@ -222,7 +222,7 @@ def analyze_blocks(
         "n_template": n_template,
         "covariates": covariate_names,
         "n_guessing": len({one.observer for one in blocks if one.lapse_prior}),
-        "prior": LEARNED if model.prior is None else model.prior._description(),
+        "prior": LEARNED if model.prior is None else cast(Prior, model.prior)._description(),
         "observer_sd_prior": OBSERVER_SD_PRIOR,
         "n_references": fit_options.n_references,
         "confidence": float(confidence),

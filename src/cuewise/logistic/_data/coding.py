@@ -7,6 +7,7 @@ The result is a coding. It is stored with the fit, so it is a dict of plain valu
     formula             the coding of the fixed terms, from `formula.learn`, or None without a formula
     response            the column that the formula names as the response, or None
     counts              the expressions for the successes and the trials, if the formula has those, or None
+    trial_columns       the columns that those trials are read from
     offset              the coding of the formula's offset, or None
     columns, features   without a formula, the names of all the columns of X, and the features' positions among them
     groupings           a dict for each grouping, as `grouping_terms.py` lists it
@@ -85,6 +86,7 @@ def _coding_from_columns(table: pd.DataFrame, groupings: list[dict[str, Any]], h
         "formula": None,
         "response": None,
         "counts": None,
+        "trial_columns": [],
         "offset": None,
         "groupings": groupings,
         "columns": [_table.built_in(name) for name in table],
@@ -102,16 +104,22 @@ def _coding_from_formula(
     y_name: Hashable,
 ) -> Coding:
     answers = [parsed.response] if parsed.counts is None else left_side.columns_of(parsed.counts.successes, table)
+    trial_columns = [] if parsed.counts is None else left_side.columns_of(parsed.counts.trials, table)
     terms = parsed.fixed_terms
     if grammar.has_dot(terms):
-        taken = [*answers, y_name, *(column for grouping in groupings for column in grouping["columns"])]
-        taken += [] if parsed.counts is None else left_side.columns_of(parsed.counts.trials, table)
+        taken = [
+            *answers,
+            *trial_columns,
+            y_name,
+            *(column for grouping in groupings for column in grouping["columns"]),
+        ]
         terms = grammar.with_dot_as(terms, other_columns(table, taken))
     fixed = formula.learn(terms if has_intercept else f"{terms} - 1", table)
     coding = {
         "formula": fixed,
         "response": parsed.response,
         "counts": None if parsed.counts is None else tuple(parsed.counts),
+        "trial_columns": trial_columns,
         "offset": None if parsed.offset is None else formula.learn_number(parsed.offset, table),
         "groupings": groupings,
         "names": [name for name in fixed["names"] if name != INTERCEPT],

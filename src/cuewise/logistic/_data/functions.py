@@ -24,29 +24,40 @@ def _numeric(x: Any) -> Any:
     return np.asarray(x, dtype=float)
 
 
+def _of(function: Callable[..., Any], n_arguments: int = 1) -> Callable[..., Any]:
+    """To NumPy, one more argument would be where to write the result."""
+
+    def call(*arguments: Any) -> Any:
+        if len(arguments) != n_arguments:
+            raise TypeError(f"that function takes {n_arguments} argument(s)")
+        return function(*arguments)
+
+    return call
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "abs": np.abs,
-    "ceiling": np.ceil,
-    "cos": np.cos,
-    "expm1": np.expm1,
-    "floor": np.floor,
-    "ifelse": np.where,
+    "abs": _of(np.abs),
+    "ceiling": _of(np.ceil),
+    "cos": _of(np.cos),
+    "expm1": _of(np.expm1),
+    "floor": _of(np.floor),
+    "ifelse": _of(np.where, 3),
     "log": _log,
-    "log1p": np.log1p,
+    "log1p": _of(np.log1p),
     "numeric": _numeric,
-    "plogis": special.expit,
-    "pmax": np.maximum,
-    "pmin": np.minimum,
-    "pnorm": special.ndtr,
-    "qlogis": special.logit,
-    "qnorm": special.ndtri,
+    "plogis": _of(special.expit),
+    "pmax": _of(np.maximum, 2),
+    "pmin": _of(np.minimum, 2),
+    "pnorm": _of(special.ndtr),
+    "qlogis": _of(special.logit),
+    "qnorm": _of(special.ndtri),
     "round": _round,
-    "sign": np.sign,
-    "sin": np.sin,
-    "sqrt": np.sqrt,
-    "tan": np.tan,
-    "tanh": np.tanh,
-    "where": np.where,
+    "sign": _of(np.sign),
+    "sin": _of(np.sin),
+    "sqrt": _of(np.sqrt),
+    "tan": _of(np.tan),
+    "tanh": _of(np.tanh),
+    "where": _of(np.where, 3),
     "wrap": _wrap,
 }
 CONSTANTS = {"TRUE": True, "FALSE": False, "pi": np.pi}

@@ -20,25 +20,15 @@ def responses_in(
     if y is None and n_trials is not None:
         raise OptionError("The formula has the counts already, so leave out ", named("n_trials"), ".")
     if y is None:
-        y = _numbers(counts.successes, table)
-    return y, _numbers(counts.trials, table) if n_trials is None else n_trials
+        y = numbers_in(counts.successes, table)
+    return y, numbers_in(counts.trials, table) if n_trials is None else n_trials
 
 
 def columns_of(expression: str, table: pd.DataFrame) -> list[Any]:
     return [] if expression.isdigit() else formula.columns_read(formula.learn_number(expression, table))
 
 
-def _numbers(expression: str, table: pd.DataFrame) -> Floats | int:
+def numbers_in(expression: str, table: pd.DataFrame) -> Floats | int:
     if expression.isdigit():
         return int(expression)
     return formula.apply(formula.learn_number(expression, table), table)[:, 0]
-
-
-def trials_if_present(expression: str, table: pd.DataFrame) -> Floats | int:
-    """Give each row's trials, or 1 for a table of new rows that has no counts."""
-    try:
-        return _numbers(expression, table)
-    except OptionError as error:
-        if "is not defined" not in str(error) and "there is no column" not in str(error):
-            raise
-        return 1

@@ -30,7 +30,7 @@ class Averages:
     def sums_by_cell(self, variants: Sequence[Inputs], cell: Ints, weights: Floats) -> Iterator[Floats]:
         """Yield each cell's weighted sums, as [variant, class, draw].
 
-        Variants are the same rows with some values changed. They are treated alike, so that their differences are smooth.
+        Variants are the same rows with some values changed. They are treated alike, so that differences are smooth.
         """
         variants = [self._as_needed(design) for design in variants]
         for rows, merged_weights in merged_by_cell(variants, cell, weights):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from cuewise._analysis.tables import Row
 from cuewise._core.typing import Floats
+from cuewise.logistic._inference.reading import ReadingMixin
 
 CLASS = "class"
 
@@ -39,3 +40,8 @@ class Answers:
         if len(self._classes) == 2:
             table.attrs["positive_class"] = self._classes[1]
         return table
+
+
+def positive_class(model: ReadingMixin) -> Any:
+    """Name the second of two classes, for a reader."""
+    return "success" if model._fitted["counts"] is not None else model.classes_.tolist()[1]

@@ -13,9 +13,8 @@ from cuewise.logistic._data.responses import Responses
 from cuewise.logistic._inference.reading import ReadingMixin
 from cuewise.logistic._prediction.averages import Averages, merged_by_cell
 from cuewise.logistic._questions.answers import Answers
-from cuewise.logistic._questions.rows import Cells, Rows, equal_bins
+from cuewise.logistic._questions.rows import PREDICTED, Cells, Rows, equal_bins
 
-PREDICTED = "predicted"
 USUAL_BINS = 10
 
 
@@ -39,18 +38,24 @@ class Observed(NamedTuple):
             counts = [weights * (n_trials - labels), weights * labels]
         return np.transpose([np.bincount(cells.of_row, own) / cells.trials for own in counts])
 
+    def table(self, cells: Cells) -> pd.DataFrame:
+        answers = Answers(self.rows.model.classes_)
+        for labels, n, shares in zip(cells.labels, cells.trials, self.proportions(cells), strict=True):
+            for place in answers.shown_classes:
+                answers.add(labels, place, n=n, observed=shares[place])
+        return answers.table()
+
 
 def check(observed: Observed, by: Any, bins: Any, confidence: float, rng: np.random.Generator) -> pd.DataFrame:
     rows = observed.rows
     levels, bins = checks.confidence(confidence), None if bins is None else checks.whole("bins", bins, high=10_000)
     if np.any(rows.trials % 1):
         raise OptionError(named("sample_weight"), " has fractions, and only whole trials can be simulated.")
-    is_calibration = isinstance(by, str) and by == PREDICTED and PREDICTED not in rows.table
     design = rows.read({}, "own")
     averages = Averages(rows.model._predictive(), rows.model._effects(), "own")
 
     answers = Answers(rows.model.classes_)
-    if is_calibration:
+    if rows.is_calibration(by):
         typical = _typical_probabilities(rows.model, design)
         splits = [([place], _bins_of(typical[:, place], rows.trials, bins)) for place in answers.shown_classes]
     else:
@@ -74,9 +79,7 @@ def _typical_probabilities(model: ReadingMixin, design: Inputs) -> Floats:
 
 def _bins_of(values: Floats, trials: Floats, n_bins: int | None) -> Cells:
     bins = equal_bins(values, trials, n_bins or USUAL_BINS)
-    has_trials = np.bincount(bins, trials) > 0
-    of_row = np.maximum(has_trials.cumsum() - 1, 0)[bins]
-    return Cells(of_row, [{} for _ in range(has_trials.sum())], np.bincount(of_row, trials))
+    return Cells.of(bins, [{} for _ in range(bins.max() + 1)], trials)
 
 
 def _replicates(averages: Averages, design: Inputs, trials: Ints, rng: np.random.Generator) -> tuple[Floats, Floats]:

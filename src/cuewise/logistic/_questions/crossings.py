@@ -19,7 +19,7 @@ class Crossings(NamedTuple):
 
     value: Floats  # NaN if the curve never crosses
     is_rising: Bools
-    is_repeated: Bools  # within the data, where `value` is the lowest
+    is_repeated: Bools  # within the data
     is_outside: Bools
 
 
@@ -68,8 +68,15 @@ class Curves:
         crosses = np.diff(gaps > 0, axis=0)
         starts, stops = self._grid[:-1], self._grid[1:]
         distance = np.maximum(np.maximum(self._low - starts, stops - self._high), 0)  # from the data
-        # The first crossing within the data is taken, or else the nearest one outside.
-        step = np.where(crosses, distance[:, None], np.inf).argmin(axis=0)
+        is_repeated = crosses[distance == 0].sum(axis=0) > 1
+        step = np.where(crosses, distance[:, None], np.inf).argmin(axis=0)  # the nearest to the data
+        # Of several crossings, the first is taken that goes the way that the other draws' do.
+        rises = gaps[1:] > 0
+        is_single = crosses.any(axis=0) & ~is_repeated
+        usually_rises = 2 * rises[step, np.arange(step.size)][is_single].sum() >= is_single.sum()
+        is_usual = crosses & (rises == usually_rises) & (distance == 0)[:, None]
+        step = np.where(is_repeated, is_usual.argmax(axis=0), step)
+
         draws = np.arange(step.size)
         before, after = gaps[step, draws], gaps[step + 1, draws]
         is_found = crosses[step, draws]
@@ -77,6 +84,6 @@ class Curves:
         return Crossings(
             value=starts[step] + share * (stops - starts)[step],
             is_rising=after > before,
-            is_repeated=crosses[distance == 0].sum(axis=0) > 1,
+            is_repeated=is_repeated,
             is_outside=is_found & (distance[step] > 0),
         )

@@ -1,8 +1,6 @@
 """The methods of `BayesianLogisticClassifier` that answer a paper's questions."""
 
-import os
 from collections.abc import Hashable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
@@ -14,7 +12,6 @@ from cuewise.logistic._inference.fitted import InferenceMixin
 from cuewise.logistic._questions import checks, predictions, thresholds
 from cuewise.logistic._questions.checks import Observed
 from cuewise.logistic._questions.predictions import Question
-from cuewise.logistic._questions.report import Regression
 from cuewise.logistic._questions.rows import Rows
 
 Groups = Literal["own", "typical", "new"]
@@ -118,7 +115,7 @@ class QuestionsMixin(InferenceMixin):
         level : float, "jnd" or list, default 0.5
             The probability, lapses and guesses included. "jnd" gives half the distance from ¼ to ¾, without them.
         within : (float, float), optional
-            The only range to search. By default it is the column's, and beyond that for a draw that does not cross there.
+            The only range to search. By default it is the column's, and beyond that for any draw that needs it.
         at, by, groups, sample_weight, confidence
             As for `predictions`. By default the thresholds are those of a typical group.
 
@@ -169,34 +166,3 @@ class QuestionsMixin(InferenceMixin):
         """
         observed = Observed.of(self, X, y, sample_weight, n_trials)
         return checks.check(observed, by, bins, confidence, seeding.generator(random_state))
-
-    def report(
-        self,
-        path: str | os.PathLike[str],
-        X: ArrayLike,
-        y: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-        *,
-        n_trials: ArrayLike | None = None,
-        by: Names = (),
-        confidence: float = 0.95,
-    ) -> Path:
-        """Write each column's effect, the weights, the checks and the methods as one HTML page that needs no network.
-
-        Parameters
-        ----------
-        path : str or Path
-            The file. One that exists is replaced whole, or not at all.
-        X, y, sample_weight, n_trials
-            The data given to `fit`.
-        by : str or list, optional
-            Further columns to check the model by.
-        confidence : float, default 0.95
-            The intervals' level.
-
-        Returns
-        -------
-        Path
-            The file's full path.
-        """
-        return Regression.of(Observed.of(self, X, y, sample_weight, n_trials), by, confidence).report(path)

@@ -114,10 +114,9 @@ def _compared(a: Floats, b: Floats, scale: str) -> Floats:
 def _slopes(question: Question, column: Any, setting: Row) -> Iterator[tuple[Row, str, Floats]]:
     """Step each way from each row's value, but not beyond the values that there are, where a term may be undefined."""
     rows = question.rows
-    known = [own[column] for own in question.settings] if column in setting else []
-    known = _table.finite(
-        f"Each value of {column!r}", np.append(known, rows.numbers(column) if column in rows.table else [])
-    )
+    in_settings = [own[column] for own in question.settings] if column in setting else []
+    in_table = rows.numbers(column) if column in rows.table else np.empty(0)
+    known = np.append(_table.finite(f"Each value of {column!r}", in_settings), in_table)
     values = np.full(len(rows.table), float(setting[column])) if column in setting else rows.numbers(column)
 
     size, span = np.abs(known).max(), np.ptp(known)

@@ -56,7 +56,7 @@ def compare(
     models : mapping
         Fitted classifiers, by name. They must have been fitted to the same rows and responses.
     X : table, array_like or mapping
-        The data given to `fit`. Each model takes its own columns from a table. For arrays, give each model's by its name.
+        The data given to `fit`. Each model takes its own columns from a table. For arrays, map each name to its own.
     y, sample_weight, n_trials
         As given to `fit`.
     cv : "loo", int or scikit-learn splitter, default "loo"

@@ -1,9 +1,9 @@
 """The rows that a question is about: their trials, their cells, and what they would be with other values."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from itertools import product
+from itertools import compress, product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,10 @@ from cuewise._core.typing import Floats, Ints
 from cuewise.logistic._data import coding as codings
 from cuewise.logistic._data import left_side, variables
 from cuewise.logistic._data.design import Inputs, as_frame
+from cuewise.logistic._data.grammar import Counts
 from cuewise.logistic._inference.reading import ReadingMixin
 
+PREDICTED = "predicted"
 _MOST_SETTINGS = 10_000  # of `at`
 
 
@@ -29,6 +31,13 @@ class Cells(NamedTuple):
     of_row: Ints
     labels: list[Row]  # each cell's value in each column
     trials: Floats
+
+    @classmethod
+    def of(cls, of_row: Ints, labels: list[Row], trials_by_row: Floats) -> Self:
+        """Drop the cells that have no trials. Their rows add nothing to whichever cell they then fall in."""
+        trials = np.bincount(of_row, trials_by_row).astype(float)
+        place = np.maximum(np.cumsum(trials > 0) - 1, 0)
+        return cls(place[of_row], list(compress(labels, trials)), trials[trials > 0])
 
 
 class Rows:
@@ -41,8 +50,8 @@ class Rows:
         self.groupings: list[list[Any]] = [own["columns"] for own in self._coding["groupings"]] if self._coding else []
         self.table = self._as_table(X)
         self.trials = _table.row_weights(_table.per_row("sample_weight", sample_weight, X), len(self.table))
-        if self.has_formula and self._coding["counts"]:
-            self.trials = self.trials * left_side.trials_if_present(self._coding["counts"][1], self.table)
+        if self.has_counts:
+            self.trials = self.trials * left_side.numbers_in(Counts(*self._coding["counts"]).trials, self.table)
             if not (np.all(self.trials >= 0) and self.trials.any()):
                 raise ValueError("The formula's counts must not be negative, and some row must have trials.")
 
@@ -56,6 +65,19 @@ class Rows:
         names = getattr(self.model, "feature_names_in_", [])
         is_bare = not self.has_formula and not isinstance(_table.as_pandas(X), pd.DataFrame)
         return table.set_axis(names, axis=1) if is_bare and len(names) == table.shape[1] else table
+
+    @property
+    def has_counts(self) -> bool:
+        return bool(
+            self.has_formula and self._coding["counts"] and set(self._coding["trial_columns"]) <= set(self.table)
+        )
+
+    @property
+    def has_responses(self) -> bool:
+        return self.has_counts or (self.has_formula and self._coding["response"] in list(self.table))
+
+    def is_calibration(self, by: Any) -> bool:
+        return isinstance(by, str) and by == PREDICTED and PREDICTED not in self.table
 
     @property
     def columns_read(self) -> list[Any]:
@@ -135,21 +157,21 @@ class Rows:
             raise OptionError(named("at"), f" needs a value, or a list of them, for {column!r}; got {values!r}.")
         return [value.item() if isinstance(value, np.generic) else value for value in listed]
 
-    def cells(self, by: Any, bins: int | None = None) -> Cells:
-        """Split the rows by some columns. With `bins`, numbers are put in at most so many, of about equal trials."""
+    def cells(self, by: Any, bins: int | None = None, binned: list[Any] | None = None) -> Cells:
+        """Split the rows by some columns. With `bins`, all numbers, or those `binned`, are put in at most so many."""
         names = self.by_names(by)
         of_row, columns = np.zeros(len(self.table), np.intp), []
         for name in names:
-            is_binned = bins is not None and _table.column(self.table, name).dtype.kind in "iuf"
+            is_binned = (
+                bins is not None and name in (binned or names) and _table.column(self.table, name).dtype.kind in "iuf"
+            )
             codes, labels = self._binned(name, bins or 0) if is_binned else self._sorted_labels(name)
             of_row = np.unique(of_row * len(labels) + codes, return_inverse=True)[1]
             columns.append((name, codes, labels))
 
-        has_trials = np.bincount(of_row, self.trials) > 0
-        first_rows = np.unique(of_row, return_index=True)[1][has_trials]
+        first_rows = np.unique(of_row, return_index=True)[1]
         labels_by_cell = [{name: labels[codes[row]] for name, codes, labels in columns} for row in first_rows]
-        of_row = np.maximum(has_trials.cumsum() - 1, 0)[of_row]  # a row with no trials adds nothing to any cell
-        return Cells(of_row, labels_by_cell, np.bincount(of_row, self.trials))
+        return Cells.of(of_row, labels_by_cell, self.trials)
 
     def by_names(self, by: Any) -> list[Any]:
         if isinstance(by, pd.Series | np.ndarray) and len(by) == len(self.table):

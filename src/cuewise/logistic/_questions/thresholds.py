@@ -1,4 +1,4 @@
-"""Thresholds, PSEs and JNDs from a regression: the value of a column at which the average probability reaches a level."""
+"""Thresholds, PSEs and JNDs: the value of a column at which the average probability reaches a level."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -116,7 +116,7 @@ class _Search:
         return np.sign(complement - p) * self._quantile(np.clip(np.minimum(p, complement), _TINY, 0.5))
 
     def _outer_points(self, setting: Row, row: pd.DataFrame) -> Floats:
-        points = [] if self._is_confined else crossings.beyond(self._grid[0], self._grid[-1])
+        points = np.empty(0) if self._is_confined else crossings.beyond(self._grid[0], self._grid[-1])
         read: Callable[[Row], Any] = partial(self._rows.read, groups=self._groups, table=row)
         return np.array([point for point in points if _is_defined(read, setting | {self.column: point})])
 

@@ -43,6 +43,9 @@ class Likelihood(ABC):
     def starts(self, n_starts: int) -> Floats:
         """Give points from which to search, as [start, parameter]."""
 
+    def _log(self, outcomes: Floats) -> Floats:
+        return np.log(outcomes)
+
     def thinned(self) -> "Likelihood":
         """Give a quicker likelihood of the same design, if there is one."""
         return self
@@ -73,7 +76,7 @@ class Likelihood(ABC):
         """Give the log-likelihood at each point, of the observer's own counts or of others, [point, 2, cell]."""
         if counts is None:
             counts = self.counts
-        log_outcomes = np.log(self.outcomes(self.predicted(points, exact=exact)))
+        log_outcomes = self._log(self.outcomes(self.predicted(points, exact=exact)))
         return np.sum(counts * log_outcomes, axis=(1, 2))
 
     def slopes(self, points: Floats, exact: bool) -> tuple[Floats, Floats]:
@@ -102,7 +105,7 @@ class Likelihood(ABC):
         for part in chunks(n_points, (1 + n_free) * self.is_setting.size, at_least=1):
             predicted, slopes = self.slopes(points[part], exact)
             outcomes = self.outcomes(predicted)
-            value[part] = np.sum(counts[part] * np.log(outcomes), axis=(1, 2))
+            value[part] = np.sum(counts[part] * self._log(outcomes), axis=(1, 2))
 
             # A cell adds n₁ log p + n₀ log(1 − p), whose derivative by p is n₁ / p − n₀ / (1 − p).
             ratios = counts[part] / outcomes

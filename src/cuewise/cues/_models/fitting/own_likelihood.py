@@ -12,6 +12,9 @@ from cuewise.cues._models.fitting.own_trials import OwnTrials
 from cuewise.cues._models.fitting.parameters import Parameters
 
 LEAST_LIKELIHOOD = 1e-100  # of one trial, so that a search can leave a place where some response is impossible
+# What such a trial costs. With its own logarithm, a fit could gain by giving up on one wild response.
+_LOG_OF_IMPOSSIBLE = -1e4
+FOR_DENSITIES = 'Densities need task="settings", and beside built-in models ordered=False too.'
 _ROUNDING = 1e-9
 _SCREENED = 4  # points for each start
 
@@ -64,6 +67,9 @@ class OwnLikelihood(Likelihood):
             raise self._out_of_range(found[point, variant, cell], cell, values[point, variant])
         return np.maximum(found, LEAST_LIKELIHOOD, out=found)
 
+    def _log(self, outcomes: Floats) -> Floats:
+        return np.where(outcomes > LEAST_LIKELIHOOD, np.log(outcomes), _LOG_OF_IMPOSSIBLE)
+
     def call(self, function: Callable[..., Any], batch: int, values: Floats, *others: Any) -> Any:
         try:
             return function(self.tables[batch], *others, **dict(zip(self.parameters.roles, values, strict=True)))
@@ -90,7 +96,7 @@ class OwnLikelihood(Likelihood):
             return self.fault(f"returned NaN for row {row}", values[batch], f"Is a column blank there? {remedy}")
         rule = "A density is finite, and not negative."
         if self.trials.is_discrete[self._order[cell]]:
-            rule = 'A probability lies between 0 and 1, and densities need task="settings".'
+            rule = f"A probability lies between 0 and 1. {FOR_DENSITIES}"
         return self.fault(f"returned {found:.6g} for row {row}", values[batch], f"{rule} {remedy}")
 
     def fault(self, deed: str, values: Floats, remedy: str = "") -> OwnModelError:

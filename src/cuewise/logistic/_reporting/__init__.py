@@ -1,0 +1,1 @@
+"""A fitted regression as a report, through the frame that the analyses share."""
