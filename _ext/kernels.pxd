@@ -213,6 +213,13 @@ cdef extern from "kernels.h" nogil:
         MOST_DOUBLES
         SAMPLES
         MAX_SAMPLES
+        DRAW_TILE
+
+    ctypedef struct TiledDraws:
+        TermKind link
+        ptrdiff_t n_classes, n_outputs, n_sources, n_tiles
+        const double *table
+        const double *cutpoints
 
     ctypedef struct Mixing:
         TermKind link
@@ -255,6 +262,8 @@ cdef extern from "kernels.h" nogil:
         void triangular_product(ptrdiff_t n, const double *panels, const double *x, double *out) nogil
         void transposed_product(ptrdiff_t n, const double *panels, const double *x, double *out) nogil
         void add_gram(ptrdiff_t n, ptrdiff_t d, const double *X, const double *weight, double *out) nogil
+        void add_rows(const TiledDraws *, ptrdiff_t n_rows, ptrdiff_t n_terms, const ptrdiff_t *source,
+                      const double *value, const double *weight, double *scratch, double *sums) nogil
         void class_moments(const Mixing *, double *values, double *mean, double *sd) nogil
         void between_cutpoints(
             TermKind, ptrdiff_t n, const double *lower, const double *upper, double *log_p, double *by_lower,

@@ -8,7 +8,7 @@ import numpy as np
 
 from libc.string cimport memcpy
 
-from cuewise._ext.kernels cimport MOST_DOUBLES, Mixing, Kernels, TermKind, cw_kernels, term_named
+from cuewise._ext.kernels cimport DRAW_TILE, MOST_DOUBLES, Mixing, Kernels, TermKind, TiledDraws, cw_kernels, term_named
 
 
 cdef class Averager:
@@ -83,6 +83,46 @@ cdef class Averager:
         for k in range(eta.shape[2]):
             for i in range(eta.shape[1]):
                 self.values[k, i] = eta[row, i, k]
+
+
+cdef class RowSummer:
+    """Sums attentive probabilities over rows. `table` is [source, output, draw], and `cutpoints` [cutpoint, draw]."""
+
+    cdef TiledDraws draws
+    cdef double[:, :, ::1] table, cutpoints, totals  # each as [tile, row of the original, draw]
+    cdef double[:, ::1] scratch
+    cdef Py_ssize_t n_draws
+
+    def __cinit__(self, likelihood, table, cutpoints):
+        n_sources, n_outputs, self.n_draws = table.shape
+        self.table = _tiled(table.reshape(-1, self.n_draws))
+        self.cutpoints = _tiled(cutpoints)
+        self.totals = np.zeros((self.table.shape[0], likelihood.n_classes, DRAW_TILE))
+        self.scratch = np.empty((likelihood.n_classes, DRAW_TILE))
+        self.draws = TiledDraws(
+            <TermKind>term_named(likelihood.function.name.encode()), likelihood.n_classes, n_outputs, n_sources,
+            self.table.shape[0], &self.table[0, 0, 0], &self.cutpoints[0, 0, 0],
+        )
+
+    def add(self, const Py_ssize_t[:, ::1] sources, const double[:, ::1] values, const double[::1] weights):
+        """Add rows whose η is the sum of each term's value times its source. Both of those are [row, term]."""
+        cdef const Kernels *kernels = cw_kernels()
+        with nogil:
+            kernels.add_rows(
+                &self.draws, values.shape[0], values.shape[1], <const ptrdiff_t *>&sources[0, 0], &values[0, 0],
+                &weights[0], &self.scratch[0, 0], &self.totals[0, 0, 0],
+            )
+
+    def sums(self):
+        """Give [class, draw]. With cutpoints, all but the last are of that class or a lower one."""
+        return np.asarray(self.totals).swapaxes(0, 1).reshape(self.draws.n_classes, -1)[:, : self.n_draws]
+
+
+def _tiled(by_draw):
+    n_rows, n_draws = by_draw.shape
+    padded = np.zeros((n_rows, (n_draws + DRAW_TILE - 1) // DRAW_TILE, DRAW_TILE))
+    padded.reshape(n_rows, -1)[:, :n_draws] = by_draw
+    return np.ascontiguousarray(padded.swapaxes(0, 1))
 
 
 def logistic_tails(const float[:, ::1] gaps, const double[::1] middle, double[::1] mean_out):

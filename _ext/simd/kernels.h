@@ -45,6 +45,17 @@ typedef struct {
     const double *edges;          /* of ordered classes, [edge][draw], as in a `Point`. Otherwise NULL */
 } Mixing;
 
+enum { DRAW_TILE = 32 }; /* draws that `add_rows` takes together */
+
+/* A source is one weight or effect. Two classes have one cutpoint, and a softmax has an output for each
+ * class but the first, and ignores its cutpoints. */
+typedef struct {
+    TermKind link;
+    ptrdiff_t n_classes, n_outputs, n_sources, n_tiles;
+    const double *table;     /* [tile][source][output][draw] */
+    const double *cutpoints; /* [tile][cutpoint][draw] */
+} TiledDraws;
+
 /* KERNELS(X) applies the macro X to each kernel's result type, name and arguments. So this one list gives the fields of
  * the table, the functions' prototypes, and the table's entries in table.c. */
 #define KERNELS(X)                                                                                                  \
@@ -85,6 +96,9 @@ typedef struct {
     X(void, class_moments, (const Mixing *, double *values, double *mean, double *sd))                               \
     X(void, between_cutpoints, (TermKind, ptrdiff_t n, const double *lower, const double *upper, double *log_p,     \
                                 double *by_lower, double *by_upper))                                                \
+    /* averages.c */                                                                                                \
+    X(void, add_rows, (const TiledDraws *, ptrdiff_t n_rows, ptrdiff_t n_terms, const ptrdiff_t *source,            \
+                       const double *value, const double *weight, double *scratch, double *sums))                   \
     /* pareto.c */                                                                                                  \
     X(void, logit_likelihoods, (ptrdiff_t n, double sign, double *eta))                                             \
     X(ptrdiff_t, gather_below, (ptrdiff_t n, const double *values, double limit, double *low, double *sums))        \

@@ -26,7 +26,7 @@ sources = [
     'regression/margins.c', 'regression/predict.c',
     'models/curves.c', 'models/drift.c', 'models/observer_choices.c', 'models/observer_settings.c',
   ]],
-  ['double', true, ['regression/rows.c', 'regression/logit.c', 'sampling/pareto.c']],
+  ['double', true, ['regression/rows.c', 'regression/logit.c', 'regression/averages.c', 'sampling/pareto.c']],
   ['float', true, ['regression/rows.c', 'regression/logit.c', 'regression/tails.c', 'sampling/rough_triangular.c']],
 ]
 

@@ -84,7 +84,7 @@ def _simulated(rival: Rival, point: Floats, data: ObserverData, rng: np.random.G
     if rival.is_own:
         assert data.own is not None
         own = OwnLikelihood(rival.name, rival.model.likelihood, data.own, rival.space)
-        chances = None if rival.model.simulate else distributions(own, point)
+        chances = None if rival.model.simulate else distributions(own, point, must_be_whole=False)
         return data.with_responses(Responder(own, point, rival.model.simulate, chances).draws(rng, 1)[0])
 
     assert data.cells is not None

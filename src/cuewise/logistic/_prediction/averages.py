@@ -6,13 +6,17 @@ import numpy as np
 from scipy import special
 
 from cuewise._core import checks
+from cuewise._core.chunks import chunks
+from cuewise._core.progress import tracked
 from cuewise._core.typing import Floats, Ints
+from cuewise._ext.predict import RowSummer
 from cuewise.logistic._data.design import Inputs
 from cuewise.logistic._data.unique_rows import row_kinds
 from cuewise.logistic._prediction.effects import Effects
 from cuewise.logistic._prediction.parabolas import Parabolas
 from cuewise.logistic._prediction.predictive import Predictive
 
+_CACHE_SHARE = 8  # the kernel reads its rows once for each tile of draws, so it takes this many times fewer than usual
 _REACH = 5.0  # SDs of the population, either way
 _MOST_NODES = 200  # on each side
 _LOG2_SOFTMAX_NODES = 6  # each of which is mirrored
@@ -25,6 +29,7 @@ class Averages:
         self.groups = checks.one_of("groups", groups, ("own", "typical", "new"))
         self.predictive = predictive
         self._groupings = [] if groups == "typical" else groupings
+        self._has_new_groups = groups == "new" and bool(groupings)
         self._probabilities = predictive.probabilities_function()
 
     def sums_by_cell(self, variants: Sequence[Inputs], cell: Ints, weights: Floats) -> Iterator[Floats]:
@@ -56,7 +61,12 @@ class Averages:
                 sums += [own.sums(weights * are_accurate) for own in parabolas]
             rest = np.flatnonzero(~are_accurate)
             variants, weights = [design.subset(rest) for design in variants], weights[rest]
-        if weights.size:
+        if weights.size and self.predictive.likelihood.is_compiled and not self._has_new_groups:
+            for total, design in zip(sums, variants, strict=True):
+                total += _sums_by_kernel(
+                    self.predictive.on_rows(design, self._groupings, jointly=True), design, weights
+                )
+        elif weights.size:
             rule = self._population_rule(variants)
             for total, design in zip(sums, variants, strict=True):
                 for part, p in self._probabilities_of(design, *rule):
@@ -64,7 +74,7 @@ class Averages:
         return sums
 
     def _probabilities_of(self, design: Inputs, nodes: Floats, masses: Floats) -> Iterator[tuple[slice, Floats]]:
-        if self.groups != "new" or not self._groupings:
+        if not self._has_new_groups:
             predictive = self.predictive.on_rows(design, self._groupings, jointly=True)
             for part, eta in predictive.linear_predictors(design.features):
                 yield part, self._probabilities(eta)
@@ -80,7 +90,7 @@ class Averages:
     def _population_rule(self, variants: list[Inputs]) -> tuple[Floats, Floats]:
         """Give nodes, [node, output], and masses that integrate over a standard normal for each output."""
         n_outputs = self.predictive.likelihood.n_outputs
-        if self.groups != "new" or not self._groupings:
+        if not self._has_new_groups:
             return np.zeros((1, n_outputs)), np.ones(1)
         if n_outputs > 1:
             return _space_filling_rule(n_outputs)
@@ -99,6 +109,33 @@ class Averages:
             excess = np.max(np.quantile(own.sd**2, 0.99, axis=(0, 1)) / typical.diagonal())
             total += excess * np.vecdot(rows.values @ typical, rows.values)
         return float(total.max())
+
+
+def _sums_by_kernel(predictive: Predictive, design: Inputs, weights: Floats) -> Floats:
+    """To the kernel, every weight and effect is a *source*, and a row lists those that it has."""
+    likelihood, n_draws = predictive.likelihood, predictive.n_draws
+    of_population = np.concatenate([predictive.coef, predictive.intercept[..., None]], axis=-1)
+    tables = [of_population.reshape(n_draws, likelihood.n_outputs, -1).T]
+    tables += [own.table.reshape(-1, n_draws, likelihood.n_outputs).swapaxes(1, 2) for own in predictive.effects]
+    firsts = np.cumsum([len(own) for own in tables])
+    cutpoints = np.zeros((likelihood.n_classes - 1, n_draws)) if predictive.edges is None else predictive.edges.T[1:-1]
+    table = np.concatenate(tables)
+    summer = RowSummer(likelihood, table if likelihood.n_outputs == 1 else table[:, 1:] - table[:, :1], cutpoints)
+
+    for part in tracked(chunks(len(weights), _CACHE_SHARE * firsts[0], at_least=16), "Averaging"):
+        n_rows = part.stop - part.start
+        sources = [np.tile(np.arange(firsts[0]), (n_rows, 1))]
+        values = [design.features[part], np.ones(n_rows)]
+        for own, first in zip(predictive.effects, firsts, strict=False):
+            n_terms = own.values.shape[1]
+            sources.append(first + n_terms * own.level[part, None] + np.arange(n_terms))
+            values.append(own.values[part])
+        summer.add(np.hstack(sources), np.ascontiguousarray(np.column_stack(values)), weights[part])
+
+    attentive = summer.sums()
+    if likelihood.n_outputs == 1:
+        attentive[:-1] = np.diff(attentive[:-1], axis=0, prepend=0)
+    return predictive.with_lapses(attentive, weights.sum())
 
 
 def merged_by_cell(variants: Sequence[Inputs], cell: Ints, weights: Floats) -> Iterator[tuple[Ints, Floats]]:

@@ -63,11 +63,8 @@ class Parabolas(NamedTuple):
 
     def sums(self, weights: Floats) -> Floats:
         """Give the weighted sum of each class's probability, as [class, draw]."""
-        likelihood, lapse = self.predictive.likelihood, self.predictive.lapse.ravel()
         above = [self._sum_above(boundary, weights) for boundary in self.boundaries]
-        attentive = -np.diff(above, axis=0, prepend=weights.sum(), append=0)
-        floors = likelihood.chance.floor(lapse[:, None]).T
-        return weights.sum() * floors + likelihood.chance.scale(lapse) * np.maximum(attentive, 0)
+        return self.predictive.with_lapses(-np.diff(above, axis=0, prepend=weights.sum(), append=0), weights.sum())
 
     def _sum_above(self, boundary: _Boundary, weights: Floats) -> Floats:
         departures, mean, sd = boundary

@@ -93,6 +93,11 @@ class Predictive(NamedTuple):
         likelihood = replace(self.likelihood, lapse=0.0, lapse_prior=None, guess=0.0)
         return self._replace(likelihood=likelihood, lapse=np.zeros_like(self.lapse))
 
+    def with_lapses(self, attentive: Floats, total_weight: float) -> Floats:
+        """Turn weighted sums of attentive probabilities, [class, draw], into those of the responses."""
+        chance, lapse = self.likelihood.chance, self.lapse.ravel()
+        return total_weight * chance.floor(lapse[:, None]).T + chance.scale(lapse) * np.maximum(attentive, 0)
+
     def linear_predictors(self, X: Any) -> Iterator[tuple[slice, Floats]]:
         """Yield ranges of rows, each with its linear predictors as [row, draw, output].
 
