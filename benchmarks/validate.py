@@ -23,7 +23,7 @@ from validation import (
 )
 
 PAGES = {
-    "validation.md": classifier.TABLES + defaults.TABLES + multilevel.TABLES + questions.TABLES,
+    "validation.md": [*classifier.TABLES, *defaults.TABLES, *multilevel.TABLES, *questions.TABLES],
     "validation-cues.md": cues.TABLES,
     "validation-flaws.md": flaws.TABLES,
     "validation-effects.md": effects.TABLES,

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from cuewise._core.typing import Bools, Floats
 
 _N_POINTS = 17  # in each of the grid's parts
+_SHARES_OF_DRAWS = ndtr(np.linspace(-3.2, 3.2, _N_POINTS))  # which are as dense at an interval's ends as between them
 _REACHES = np.array([0.1, 0.3, 1, 3, 10, 100, 1e4])  # beyond the data, in their own span
 
 
@@ -54,7 +56,7 @@ class Curves:
             self._add(self._outer_points())
             found = self._on_grid(curve, target)
         if np.isfinite(found.value).any():
-            self._add(np.nanquantile(found.value, np.linspace(0.001, 0.999, _N_POINTS)))
+            self._add(np.nanquantile(found.value, _SHARES_OF_DRAWS))
         return self._on_grid(curve, target)
 
     def _add(self, points: Floats) -> None:

@@ -17,7 +17,7 @@ from cuewise.logistic._questions.predictions import SLOPE
 from cuewise.logistic._reporting.tables import RegressionTables
 
 _MOST_SENTENCES = 6  # on one column
-_RARE = 0.01  # the chance of so many cells outside their intervals, below which a model is said to miss
+_RARE = 0.01  # the chance of such residuals, below which a model is said to miss
 
 
 def spelt(model: Any) -> str:
@@ -85,13 +85,18 @@ def _cautions(result: RegressionTables) -> list[str]:
     if result.model._fitted["has_class_weights"]:
         cautions.append("The classes were weighted, so the probabilities are not those of the data. Fit without that.")
     for column, table in result.by_column.items():
-        n_outside = int(np.sum((table["observed"] < table["low"]) | (table["observed"] > table["high"])))
-        if stats.binom.sf(n_outside - 1, len(table), 1 - result.options["confidence"]) < _RARE:
+        if _chance_of_residuals(table, result.options["confidence"]) < _RARE:
             cautions.append(
-                f"By {label_text(column)}, {n_outside} of {len(table)} observed proportions lie outside what the model "
-                "would give. Look at its residuals: it may need a term, a spline or a lapse rate."
+                f"By {label_text(column)}, the observed proportions depart from the model's by more than chance. "
+                "Look at its residuals: it may need a term, a spline or a lapse rate."
             )
     return cautions
+
+
+def _chance_of_residuals(table: pd.DataFrame, confidence: float) -> float:
+    """A rough χ² test, which errs toward passing: the intervals hold the fit's own doubt, and are widened by a trial."""
+    sd = (table["high"] - table["low"] + 1 / table["n"]) / (2 * stats.norm.ppf((1 + confidence) / 2))
+    return float(stats.chi2.sf(np.sum(((table["observed"] - table["predicted"]) / sd) ** 2), len(table)))
 
 
 def methods(result: RegressionTables) -> Methods:
