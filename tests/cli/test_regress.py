@@ -58,6 +58,30 @@ def test_an_untidy_file_gives_the_same_answer_and_counts_what_it_lacks(trials, c
     assert "1 (cue is blank); 2 (no response)" in found
 
 
+@pytest.mark.parametrize(
+    ("column", "code", "formula", "words"),
+    [
+        ("response", "NA", "response ~ C(cue, contr.sum)", "30 (no response)"),
+        ("response", "None", "response ~ cue", "--missed None"),
+        ("response", "x", "response ~ cue", "--missed x"),
+        ("cue", "NA", "response ~ cue", "--recode cue:NA="),
+        ("cue", "far", "response ~ I(cue == 'naer')", "holds in no row"),
+        ("cue", "far", "response ~ sign(stim.level)", "stim.level (3 - -3) changes P(yes) by 0."),
+    ],
+)
+def test_codes_and_slips_are_not_fitted_silently(trials, capsys, column, code, formula, words):
+    trials.loc[::10, column] = code
+    trials.to_csv("t.csv", index=False)
+    regress(formula)
+    assert words in " ".join("".join(capsys.readouterr()).split())
+
+
+def test_a_label_can_be_blanked(trials, capsys):
+    trials.assign(cue=trials.cue.mask(trials.index < 3, "NA")).to_csv("t.csv", index=False)
+    assert regress("response ~ cue", "--recode cue:NA=") == 0
+    assert "3 (cue is blank)" in capsys.readouterr().out
+
+
 def test_the_positive_response_can_be_chosen(trials, capsys):
     assert regress("response ~ stim.level", "--positive No") == 0
     assert "changes P(no) by −0.1" in capsys.readouterr().out
@@ -84,6 +108,8 @@ def test_the_positive_response_can_be_chosen(trials, capsys):
         "response ~ (cue + who + stim.level)**99",
         "response ~ " + "I(" * 40 + "who" + ")" * 40,
         "response ~ " + "who + " * 200 + "cue",
+        "response ~ C(who):C(stim.level):cue:C(who + stim.level):C(-who)",
+        "response ~ (C(who):C(stim.level):cue | who)",
         "~ who",
     ],
 )

@@ -124,6 +124,8 @@ def test_counts_and_single_trials_agree():
     counts = single.groupby(["x", "cue"]).y.agg(k="sum", n="size").reset_index()
     of_counts, of_single = fit("cbind(k, n - k) ~ x + cue", counts), fit("y ~ x + cue", single)
     pd.testing.assert_frame_equal(of_counts.comparisons(counts, "cue"), of_single.comparisons(single, "cue"))
+    for rows, weights in [(counts, counts.n), (counts.drop(columns="k"), None)]:
+        pd.testing.assert_frame_equal(of_counts.predictions(rows, sample_weight=weights), of_single.predictions(single))
     checks = of_counts.check(counts, by="x", random_state=0), of_single.check(single, by="x", random_state=0)
     pd.testing.assert_frame_equal(*(own[["x", "n", "observed", "predicted"]] for own in checks))
 
@@ -150,7 +152,8 @@ def test_a_line_s_thresholds_are_ratios_of_its_draws(link, quantile):
 
 
 @pytest.mark.parametrize("groups", ["own", "typical", "new"])
-def test_a_threshold_s_ends_are_where_the_band_meets_the_level(mixed, groups):
+def test_a_threshold_s_ends_are_where_the_band_meets_the_level(groups):
+    mixed = fit("y ~ x + cue + (1 | who)")  # whose curves all rise
     found = mixed.thresholds(TRIALS[:100], "x", 0.7, groups=groups).iloc[0]
     at_ends = mixed.predictions(TRIALS[:100], at={"x": [found.low, found.high]}, groups=groups)
     np.testing.assert_allclose([at_ends.high[0], at_ends.low[1]], 0.7, atol=5e-4)
@@ -162,6 +165,50 @@ def test_an_ordered_class_s_threshold_is_its_cutpoint():
     expected = np.median(model.cutpoint_draws_ / model.coef_draws_[..., 1], axis=(0, 1))
     assert found["class"].tolist() == [1, 2, 3]
     np.testing.assert_allclose(found.threshold, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("within", [None, (1e-4, 10)])
+@pytest.mark.parametrize("n_levels", [2, 7])
+def test_stimuli_that_are_spaced_by_ratios(within, n_levels):
+    table = pd.DataFrame({"x": np.logspace(-6 if n_levels > 2 else -3, 0, n_levels), "n": 100})
+    table["k"] = np.round(100 * expit(0.8 * np.log(table.x / 0.004)))
+    model = fit("k | trials(n) ~ log(x)", table)
+    intercept, slope = model.intercept_draws_.ravel(), model.coef_draws_.ravel()
+    exact = np.exp(-intercept / slope)
+    found = model.thresholds(table, "x", within=within)[["threshold", "low", "high"]].iloc[0]
+    np.testing.assert_allclose(found, np.quantile(exact, [0.5, 0.025, 0.975]), atol=0.02 * exact.std())
+    p = expit(intercept + np.log(table.x.to_numpy()[:, None]) * slope)
+    expected = np.mean(p * (1 - p) * slope / table.x.to_numpy()[:, None])
+    assert model.comparisons(table, "x").estimate[0] == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_term_that_is_zero_in_every_row_is_no_jump():
+    table = TRIALS.assign(z=TRIALS.z * (TRIALS.cue == "light"))
+    assert fit("y ~ cue * z", table).comparisons(table, "z").contrast[0] == "slope"
+
+
+def test_a_number_that_names_groups_too_has_its_own_slope():
+    table = TRIALS.assign(day=np.arange(400) // 100)
+    model = fit("y ~ x + day + (1 | who:day)", table)
+    p = model.predict_proba_draws(table)[..., 1]
+    expected = np.mean(p * (1 - p) * model.coef_draws_[..., 1])
+    assert model.comparisons(table, "day").estimate[0] == pytest.approx(expected, rel=1e-4)
+
+
+def test_with_a_guess_rate_the_answers_are_about_the_correct_response():
+    table = trials(1500)
+    table["y"] = table.y | (np.random.default_rng(1).random(1500) < 0.5)
+    in_words = table.assign(y=np.where(table.y, "correct", "wrong"))
+    found, expected = (fit("y ~ x", own, guess=0.5).thresholds(own, "x", 0.75) for own in (in_words, table))
+    assert found.attrs["positive_class"] == "correct"
+    assert found.threshold[0] == pytest.approx(expected.threshold[0], abs=0.05 * (expected.high - expected.low)[0])
+
+
+def test_a_ratio_s_estimate_is_not_left_to_its_tail():
+    table = pd.DataFrame({"cue": ["a", "b"], "k": [15, 30]})
+    with pytest.warns(UserWarning, match="median"):
+        found = fit("k | trials(30) ~ cue", table).comparisons(table, "cue", scale="odds_ratio").iloc[0]
+    assert found.low < found.estimate < found.high
 
 
 def test_a_threshold_that_the_data_do_not_set_says_so():
@@ -231,6 +278,9 @@ def test_a_column_that_is_named_like_one_of_ours_keeps_its_values(mixed):
         (lambda model: model.report("never.html", TRIALS[1:]), "given to fit"),
         (lambda _: fit("y ~ x", lapse=0.1).thresholds(TRIALS, "x", 0.97), "between 0.05 and 0.95"),
         (lambda _: fit("y ~ I(who > 3)").comparisons(TRIALS, "who"), "jumps"),
+        (lambda _: fit("y ~ x + sign(x)").comparisons(TRIALS, "x"), "jumps"),
+        (lambda _: fit("y ~ floor(who / 2)").comparisons(TRIALS, "who"), "jumps"),
+        (lambda _: fit("y ~ x + offset(sign(x))").comparisons(TRIALS, "x", at={"x": 0}), "jumps"),
     ],
 )
 def test_bad_questions_are_named(mixed, call, message):
@@ -258,4 +308,5 @@ def test_a_report_draws_every_figure_and_keeps_labels_as_text(tmp_path, ordered)
     page = model.report(tmp_path / "report.html", table, by="who").read_text(encoding="utf-8")
     assert page.count("<img") == 5
     assert "<b>$" not in page
-    assert "By who" in page  # which the model left out
+    assert "Residuals by who" in page
+    assert ordered is not None or "By who, the observed" in page  # which the model left out

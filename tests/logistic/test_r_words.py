@@ -37,10 +37,12 @@ def blocks_of(page):
         ("y ~ . - cue + (1 | factor(who))", "y ~ x + z + (1 | who)"),
         ("factor(y) ~ as.factor(who)", "y ~ C(who)"),
         ("y ~ relevel(cue, ref='b')", "y ~ C(cue, contr.treatment('b'))"),
+        ("y ~ relevel(factor(who), ref='2')", "y ~ C(who, contr.treatment(2))"),
+        ("I(cue == 'a') ~ I(who %% 2) + I(x > 0 and z < 2)", "cue == 'a' ~ I(who % 2) + I((x > 0) & (z < 2))"),
         ("y ~ factor(cue, levels=c('c', 'a', 'b'))", "y ~ C(cue, levels=['c', 'a', 'b'])"),
         ("y ~ sqrt(z) + log1p(z) + abs(x) + log(z, 2)", "y ~ np.sqrt(z) + np.log1p(z) + np.abs(x) + np.log2(z)"),
         ("y ~ ifelse(x > 0, x, 0) + poly(z, 2, raw=TRUE)", "y ~ np.maximum(x, 0) + poly(z, 2, raw=True)"),
-        ("y ~ x + offset(z) + offset(x) - 1", "y ~ 0 + x + offset(z + x)"),
+        ("y ~ offset(z) + offset(x) - 1 + x", "y ~ 0 + x + offset(z + x)"),
     ],
 )
 def test_r_s_spelling_is_the_same_model(r_way, plain_way):
@@ -132,6 +134,22 @@ def test_other_terms_keep_a_learned_prior_in_any_units():
     assert_expectation(again.coef_draws_, near.coef_, near.coef_draws_.std(axis=(0, 1)) / np.sqrt(1000))
 
 
+def test_a_prior_s_keys_are_the_user_s_own_names():
+    tight = priors.Normal(0.001)
+    model = fit("y ~ I(x^2) + (x | who) + (0 + center(z) | who)", prior={"I(x^2)": tight, "who": tight})
+    assert model.summary().drop("intercept").filter(regex="^(?!cor)", axis=0).sd.max() < 0.002
+    X = TRIALS[["who", "x", "z"]].to_numpy()
+    model = BayesianLogisticClassifier({0: tight, 1: tight}, varying=[priors.Varying(0)], random_state=0).fit(
+        X, TRIALS.y
+    )
+    assert (model.summary().sd < 0.002).to_dict() == {
+        "intercept": False,
+        "x1": True,
+        "x2": False,
+        "sd(intercept | 0)": True,
+    }
+
+
 def test_a_varying_sets_the_prior_of_a_formula_s_grouping():
     by_option = fit("y ~ x + (x | who)", varying=[priors.Varying("who", scale=0.1)])
     np.testing.assert_array_equal(by_option.coef_, fit("y ~ x + (x | who)", prior={"who": priors.Normal(0.1)}).coef_)
@@ -143,6 +161,7 @@ def test_a_varying_sets_the_prior_of_a_formula_s_grouping():
         ("cbind(y) ~ x", {}, "takes 2 arguments"),
         ("cbind(who, 3 - who) ~ x", {}, "Row 4 has 4 of 3"),
         ("cbind(who, 9 - who) ~ who", {}, "on both sides"),
+        ("cue ~ I(y & who == 1)", {}, "each comparison in brackets"),
         ("y ~ x + offset(cue)", {}, "not a label"),
         ("cue ~ x + offset(z)", {}, "cancels"),
         ("y ~ x + (1 | who) + (x | who)", {}, "share none"),

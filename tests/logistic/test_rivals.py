@@ -73,7 +73,15 @@ def test_a_weighted_row_s_trials_go_to_different_folds():
     weights = [700, 300, 400, 600]
     model = {"only": fit("y ~ x", table, sample_weight=weights)}
     by_folds, by_trial = (logistic.compare(model, table, None, weights, cv=cv, random_state=0) for cv in (10, "loo"))
-    assert by_folds.elpd.iloc[0] == pytest.approx(by_trial.elpd.iloc[0], abs=3)  # whole rows would lose thousands
+    by_splitter = logistic.compare(model, table, None, weights, cv=KFold(4, shuffle=True, random_state=0))
+    for found in (by_folds, by_splitter):
+        assert found.elpd.iloc[0] == pytest.approx(by_trial.elpd.iloc[0], abs=3)  # whole rows would lose thousands
+
+
+def test_rows_of_no_trials_change_no_error():
+    table = pd.DataFrame({"n": [10] * 12 + [0] * 12, "k": [3, 4, 5, 6] * 3 + [0] * 12})
+    model = {"only": fit("k | trials(n) ~ 1", table)}
+    pd.testing.assert_frame_equal(logistic.compare(model, table), logistic.compare(model, table[:12]))
 
 
 def test_models_without_a_formula_take_their_own_columns():

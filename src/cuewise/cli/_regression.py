@@ -8,9 +8,10 @@ import pandas as pd
 
 from cuewise import _table
 from cuewise._analysis.tables import Row
-from cuewise._core.errors import Option, OptionError, named, warn
-from cuewise._core.text import label_text
+from cuewise._core.errors import Option, OptionError, named
+from cuewise._core.text import joined, label_text
 from cuewise._table import listing
+from cuewise._table.order import code_at_an_end
 from cuewise.cli import _steps, _words
 from cuewise.cli._command import Typed
 from cuewise.logistic import BayesianLogisticClassifier, compare
@@ -21,6 +22,7 @@ from cuewise.logistic._reporting.analysis import RegressionReport, analyse
 from cuewise.trials._prepare import prepare
 
 _OF_MODEL = ("link", "lapse", "guess", "n_draws", "thin", "n_jobs", "random_state", "ordered")
+_WORDS_FOR_NONE = {"none", "null", "nan", "n/a", "timeout", "miss", "missed", "no response"}
 _NEEDS = {"level": "threshold", "within": "threshold", "cv": "compare", "groups": "compare"}
 
 
@@ -31,13 +33,14 @@ def run(options: Typed) -> RegressionReport:
     formulas = list(dict.fromkeys([options["formula"], *_table.as_list(options.get("compare", []))]))
     table = _read(options, formulas)
     response = grammar.parse(formulas[0]).response
-    table, exclusions = _complete_rows(table, response, options.get("missed", []))
+    table, exclusions = _complete_rows(table, response, [*options.get("missed", []), "NA"])
     if response is not None:
         _code_response(table, response, options)
 
     given = {name: options[name] for name in _OF_MODEL if name in options}
     models = {formula: BayesianLogisticClassifier(formula=formula, **given).fit(table) for formula in formulas}
     model, confidence, by = models[formulas[0]], options.get("confidence", 0.95), options.get("by", [])
+    _refuse_tests_that_never_hold(model, table)
     report = analyse(model, Observed.of(model, table, None, None, None), by, confidence)
     report = replace(report, exclusions=tables.EXCLUSIONS.build(exclusions))
     if "threshold" in options:
@@ -68,10 +71,10 @@ def _read(options: Typed, formulas: list[Any]) -> pd.DataFrame:
     if any(grammar.has_dot(own.fixed_terms) for own in parsed):
         unasked = [name for name in [table.columns[-1], *prepared.path_columns] if name not in columns]
         table = table.drop(columns=unasked)
-        for formula in formulas:
-            untrusted.require_modest_dot(formula, table.columns)
     else:
         table = table[columns]
+    for formula in formulas:
+        untrusted.require_few_columns(formula, table)
     return pd.DataFrame({name: _in_one_spelling(table, name) for name in table.columns})
 
 
@@ -88,7 +91,12 @@ def _complete_rows(table: pd.DataFrame, response: str | None, missed: list[str])
     is_kept, exclusions = np.ones(len(table), bool), []
     for name in sorted(table.columns, key=lambda name: name != response):
         is_lacking = table[name].isna().to_numpy()
-        if name == response and missed:
+        if name != response and _table.has_code(table[name], "NA").any():
+            raise ValueError(
+                f"Column {name!r} has NA. If that means missing, blank it with --recode {name}:NA=. "
+                "If it is a label, recode it as another."
+            )
+        if name == response:
             is_lacking = is_lacking | _table.has_code(
                 table[name], [_words.value_in(table[name], word) for word in missed]
             )
@@ -122,13 +130,35 @@ def _code_response(table: pd.DataFrame, response: str, options: Typed) -> None:
             raise _table.unknown("response", positive, classes)
         if positive != max(classes):
             options["ordered"] = sorted(classes, key=lambda label: label == positive)
-    elif "ordered" not in options and values.nunique() > 2 and values.value_counts().min() < 0.05 * len(values):
-        warn(
-            f"{response} has the responses {listing(values.unique(), 8)}, and each is fitted as a class. ",
-            "List any codes of missed trials in ",
-            Option("missed"),
+    elif "ordered" not in options and (code := _likely_code_of_misses(values)) is not None:
+        raise OptionError(
+            f"{response} has the responses {listing(values.unique(), 8)}. If {code!r} marks missed trials, pass ",
+            Option("missed", str(code)),
+            ". If each is a class, pass ",
+            Option("ordered", True),
+            " or ",
+            Option("ordered", False),
             ".",
         )
+
+
+def _likely_code_of_misses(values: pd.Series) -> Any:
+    """Give a response that is a word for none, a number far from the others, or much the rarest of three."""
+    counts = values.value_counts()
+    if len(counts) < 3:
+        return None
+    responses = counts.index.tolist()
+    if words := [word for word in responses if str(word).casefold() in _WORDS_FOR_NONE]:
+        return words[0]
+    if len(counts) == 3 and counts.iloc[2] < counts.iloc[1] / 3:
+        return responses[2]
+    return code_at_an_end(sorted(responses)) if values.dtype.kind in "if" else None
+
+
+def _refuse_tests_that_never_hold(model: BayesianLogisticClassifier, table: pd.DataFrame) -> None:
+    for term, values in zip(model.terms_, model._read(table).features.T, strict=True):
+        if "==" in term and not values.any():
+            raise ValueError(f"The term {term} holds in no row. Check the spelling and the letter case of its label.")
 
 
 def _as_in(values: pd.Series, word: str) -> Any:
@@ -145,4 +175,8 @@ def _thresholds(report: RegressionReport, table: pd.DataFrame, options: Typed) -
         ", ".join(f"{name} {label_text(value)}" for name, value in zip(by, row[1:], strict=False))
         for row in found.itertuples()
     ]
+    if ignored := [name for name in by if name not in report.observed.rows.columns_read]:
+        found["note"] = (
+            f"The formula has no {joined(ignored)}, so it cannot show a difference by that. " + found["note"]
+        ).str.strip()
     return tables.THRESHOLDS.build(found.iloc[:, len(by) :].assign(column=options["threshold"], cell=cells))

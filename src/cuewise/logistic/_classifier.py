@@ -244,7 +244,7 @@ class BayesianLogisticClassifier(Stored, ReportMixin, ClassifierMixin, BaseEstim
         -------
         BayesianLogisticClassifier
         """
-        copy = clone(self)
+        copy = clone(self).set_params(sampler="auto")
         convergence_warning, _ = copy._fit(X, y, sample_weight, n_trials, is_prior_only=True)
         if convergence_warning:
             warn(convergence_warning, category=ConvergenceWarning)

@@ -68,7 +68,7 @@ def add_offsets(values: dict[str, Any]) -> None:
     """Format 5 had no counts or offsets in a formula, and a grouping's own scale was that of a half-normal."""
     coding = values.get("_fitted", {}).get("coding")
     if coding is not None:
-        coding |= {"counts": None, "trial_columns": [], "offset": None}
+        coding |= {"counts": None, "success_columns": [], "trial_columns": [], "offset": None}
         for grouping in coding["groupings"]:
             grouping["df"] = math.inf
 

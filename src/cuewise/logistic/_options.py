@@ -68,12 +68,17 @@ def with_named_priors(model: Model, names: list[str]) -> Model:
                     "The intercept is in ", named("prior"), ", so leave out ", named("intercept_prior"), "."
                 )
             model = model._replace(intercept_prior=by_term.pop(key))
+    of_groupings = set()
     for grouping in model.groupings:
         name = grouping["name"]
-        keys = [f"sd({term} | {name})" for term in grouping["terms"]]
-        for_all = [by_term.pop(key) for key in (name, f"sd({name})") if key in by_term and not places_of(key, names)]
-        if for_all or any(key in by_term for key in keys):
-            _set_prior_of_sds(grouping, {key: by_term.pop(key, for_all[0] if for_all else None) for key in keys})
+        first_name = next(other["name"] for other in model.groupings if other["columns"] == grouping["columns"])
+        own_keys = [f"sd({term} | {name})" for term in grouping["terms"]]
+        shared_keys = [key for key in (name, first_name) if key in by_term and not places_of(key, names)]
+        if shared_keys or by_term.keys() & own_keys:
+            for_all = by_term[shared_keys[0]] if shared_keys else None
+            _set_prior_of_sds(grouping, {key: by_term.get(key, for_all) for key in own_keys})
+        of_groupings.update(own_keys + shared_keys)
+    by_term = {key: prior for key, prior in by_term.items() if key not in of_groupings}
     return model._replace(prior=by_term or None)
 
 

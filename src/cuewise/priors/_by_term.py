@@ -63,9 +63,8 @@ def feature_names(terms: Terms) -> list[str]:
 
 
 def places_of(key: Any, names: list[str]) -> list[int]:
-    """Find the features that a key names: by position, by their own name, or by that of their term in a formula."""
-    if isinstance(key, int) and 0 <= key < len(names):
-        return [key]
+    """Find the features that a key names: by an array's column, by their own name, or by that of their term."""
+    key = f"x{key}" if isinstance(key, int) else key
     if key in names:
         return [names.index(key)]
     return [place for place, name in enumerate(names) if _parts(key) in (_parts(name), _parts(_without_levels(name)))]
@@ -77,4 +76,4 @@ def _without_levels(name: str) -> str:
 
 def _parts(name: Any) -> list[str]:
     """Neither spaces nor the order of an interaction's factors matter."""
-    return sorted(str(name).replace(" ", "").split(":"))
+    return sorted(str(name).replace(" ", "").replace("^", "**").split(":"))

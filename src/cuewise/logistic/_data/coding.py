@@ -7,7 +7,7 @@ The result is a coding. It is stored with the fit, so it is a dict of plain valu
     formula             the coding of the fixed terms, from `formula.learn`, or None without a formula
     response            the column that the formula names as the response, or None
     counts              the expressions for the successes and the trials, if the formula has those, or None
-    trial_columns       the columns that those trials are read from
+    success_columns, trial_columns    the columns that those are read from
     offset              the coding of the formula's offset, or None
     columns, features   without a formula, the names of all the columns of X, and the features' positions among them
     groupings           a dict for each grouping, as `grouping_terms.py` lists it
@@ -86,6 +86,7 @@ def _coding_from_columns(table: pd.DataFrame, groupings: list[dict[str, Any]], h
         "formula": None,
         "response": None,
         "counts": None,
+        "success_columns": [],
         "trial_columns": [],
         "offset": None,
         "groupings": groupings,
@@ -119,6 +120,7 @@ def _coding_from_formula(
         "formula": fixed,
         "response": parsed.response,
         "counts": None if parsed.counts is None else tuple(parsed.counts),
+        "success_columns": [] if parsed.counts is None else answers,
         "trial_columns": trial_columns,
         "offset": None if parsed.offset is None else formula.learn_number(parsed.offset, table),
         "groupings": groupings,

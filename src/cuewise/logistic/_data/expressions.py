@@ -8,6 +8,8 @@ function. And True counts as 1 in arithmetic.
 import ast
 from collections import Counter
 from collections.abc import Callable
+from copy import deepcopy
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +17,7 @@ import numpy as np
 from cuewise.logistic._data.functions import CONSTANTS, FUNCTIONS
 
 # formulaic's own functions that take each row alone, or remember what they need from the training data.
-_ROW_WISE_FUNCTIONS = {"I", "C", "center", "scale", "bs", "cr", "cc", "poly", *FUNCTIONS}
+_ROW_WISE_FUNCTIONS = {"I", "C", "center", "scale", "bs", "cr", "cc", "poly", "_as_level", *FUNCTIONS}
 _LINEAR_FUNCTIONS = {"I", "center", "scale", "standardize"}
 _MODULES = {"np", "contr"}
 _ARITHMETIC = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.FloorDiv, ast.Mod
@@ -59,8 +61,25 @@ def as_number(values: Any) -> Any:
     return values
 
 
+def as_level(values: Any, level: Any) -> Any:
+    """R names the levels of a number's factor in quotes."""
+    return float(level) if isinstance(level, str) and values.dtype.kind in "iuf" else level
+
+
 class _FromR(ast.NodeTransformer):
     """Spells R's calls as formulaic's."""
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        function = ast.Attribute(ast.Name("np"), "logical_and" if isinstance(node.op, ast.And) else "logical_or")
+        return reduce(lambda left, right: ast.Call(function, [left, right], []), map(self.visit, node.values))
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        """To Python, a & b == 1 is (a & b) == 1, and to R it is a & (b == 1). A mask, as in a & 4, is Python's."""
+        for side in (node.left, *node.comparators):
+            is_logic = isinstance(side, ast.BinOp) and isinstance(side.op, ast.BitAnd | ast.BitOr)
+            if is_logic and not isinstance(getattr(side, "right", None), ast.Constant):
+                raise SyntaxError("beside & or |, put each comparison in brackets, as in (x > 0) & (z == 1).")
+        return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
@@ -72,7 +91,8 @@ class _FromR(ast.NodeTransformer):
             case ("relevel", [labels, reference], []) | ("relevel", [labels], [ast.keyword("ref", reference)]):
                 if isinstance(labels, ast.Call) and _function_name(labels) == "C" and len(labels.args) == 1:
                     labels = labels.args[0]
-                contrasts = ast.Call(ast.Attribute(ast.Name("contr"), "treatment"), [reference], [])
+                level = ast.Call(ast.Name("_as_level"), [deepcopy(labels), reference], [])
+                contrasts = ast.Call(ast.Attribute(ast.Name("contr"), "treatment"), [level], [])
                 return ast.Call(ast.Name("C"), [labels, contrasts], [])
             case "ns", _, _:  # without the constant, which the intercept has
                 node.func = ast.Name("cr")

@@ -193,7 +193,9 @@ def _evaluate(coding: dict[str, Any], table: pd.DataFrame) -> Any:
         encoder_state=encoder_state,
     )
     inputs = pd.DataFrame(variables.read(table, coding["inputs"]), index=pd.RangeIndex(len(table)))
-    return spec.get_model_matrix(inputs, context=FUNCTIONS | {"_as_number": expressions.as_number})
+    return spec.get_model_matrix(
+        inputs, context=FUNCTIONS | {"_as_number": expressions.as_number, "_as_level": expressions.as_level}
+    )
 
 
 def _categories(spec: Any) -> dict[str, list[Any]]:
@@ -275,7 +277,9 @@ def _translated_errors(terms: str, table: pd.DataFrame, in_users_words: Callable
         with warnings.catch_warnings(action="error", category=DataMismatchWarning), np.errstate(all="ignore"):
             yield
     except DataMismatchWarning as error:
-        raise ValueError(f"X has a category that the fit never saw, so it has no weight. {error}") from None
+        raise ValueError(
+            f"X has a category that the fit never saw, so it has no weight. {str(error).partition('. ')[0]}."
+        ) from None
     except (FormulaicError, SyntaxError, TypeError) as error:
         reason = in_users_words(str(error).splitlines()[0])
         if "isnan" in reason:  # the search for blanks fails on an array of text

@@ -15,6 +15,7 @@ _STRING = r"""(?P<string>'[^']*'|"[^"]*")"""
 _NAME_IN_BACKTICKS = r"`(?P<name>[^`]*)`"
 _FINAL_MINUS_ONE = r"\)\s*-\s*1\s*$"  # after a closing bracket
 _DOT = r"(?<![\w.)])\.(?![\w.])"  # for all the other columns
+_R_OPERATORS = {"^": "**", "%%": "%"}  # Python would read the first as a bitwise operator
 _R_CONVERSION = r"(?<![\w.])as\.(?P<kind>factor|numeric)(?=\s*\()"  # whose first word Python keeps for itself
 
 
@@ -58,7 +59,7 @@ def parse(formula: Any) -> ParsedFormula:
     response = None if counts else _column_in(left_side)
 
     # Terms are split at plus signs only, so "(1 | group) - 1" is spelt as its equal, "(1 | group) + 0".
-    right_side = re.sub(_FINAL_MINUS_ONE, ") + 0", sides[-1])
+    right_side = " + ".join(re.sub(_FINAL_MINUS_ONE, ") + 0", term) for term in _split(sides[-1], "+"))
     fixed_terms, offsets, groupings = [], [], []
     for term in _split(right_side, "+"):
         if found := _groupings_in(term):
@@ -75,13 +76,17 @@ def parse(formula: Any) -> ParsedFormula:
 
 
 def _counts_in(left_side: str) -> Counts | None:
-    """Read lme4's cbind(successes, failures), or brms's successes | trials(n)."""
+    """Read lme4's cbind(successes, failures), brms's successes | trials(n), or a test of one trial: key == "f"."""
     if arguments := _arguments_of("cbind", left_side, 2):
         successes, failures = arguments
-        return Counts(successes, f"({successes}) + ({failures})")
+        total, *taken_off = _split(failures, "-")
+        return Counts(successes, total if total and taken_off == [successes] else f"({successes}) + ({failures})")
     successes, *after_bar = _split(left_side, "|")
     if len(after_bar) == 1 and (arguments := _arguments_of("trials", after_bar[0], 1)):
         return Counts(successes, arguments[0])
+    is_test = "==" in _masked(left_side) or "!=" in _masked(left_side)
+    if arguments := [left_side] if is_test else _arguments_of("I", left_side, 1):
+        return Counts(arguments[0], "1")
     return None
 
 
@@ -197,8 +202,8 @@ def with_plain_names(terms: str, columns: Iterable[str]) -> tuple[str, dict[str,
         spelling = match[0]
         if match["string"]:
             return spelling
-        if spelling == "^":  # which Python would read as a bitwise operator
-            return "**"
+        if spelling in _R_OPERATORS:
+            return _R_OPERATORS[spelling]
         if match["kind"]:
             return "factor" if match["kind"] == "factor" else "numeric"
         column = spelling if match["name"] is None else match["name"]
@@ -213,7 +218,7 @@ def with_plain_names(terms: str, columns: Iterable[str]) -> tuple[str, dict[str,
     if dotted_names:
         # A match may be neither part of a longer name nor a function that is called.
         patterns.append(rf"(?<![\w.])(?:{pattern_for_any(dotted_names)})(?![\w(])")
-    patterns.append(r"\^")
+    patterns.append(pattern_for_any(_R_OPERATORS))
     return re.sub("|".join(patterns), replacement, terms), placeholders
 
 

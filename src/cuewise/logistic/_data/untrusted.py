@@ -1,26 +1,35 @@
 """A formula that may come from someone else's file. It is allowed only what `derive` is, and the functions of terms.
 
-Each factor is parsed by Python's parser, and every node of its tree must be listed here. So it can reach no attribute,
-call nothing else, and start no endless computation.
+Each factor is parsed by Python's parser, and every node of its tree must be listed here. So it can reach no other
+object, call nothing else, and start no endless computation.
 """
 
 import ast
 import re
-from collections.abc import Iterable
-from typing import Any
+from math import prod
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from cuewise._core.errors import OptionError, named
 from cuewise.logistic._data import grammar
 from cuewise.logistic._data.functions import CONSTANTS, FUNCTIONS
 from cuewise.trials._derive import DEEPEST, LONGEST
 
-MOST_TERMS = 5000
+MOST_TERMS, _MOST_VARYING = 5000, 50
+_SPLINE_COLUMNS = 5  # as a rule
+_CONTRASTS = ("sum", "helmert", "poly", "treatment")
 _LARGEST_SETTING = 100  # of a power, a degree, or a spline's df
 _SPLINES = {"bs", "ns", "cr", "cc", "poly"}
 _CALLABLE = {*FUNCTIONS, *_SPLINES, "I", "C", "c", "factor", "relevel", "center", "scale", "exp", "log2", "log10"}
 _OPERATORS = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.Mod, ast.BitAnd, ast.BitOr
 _COMPARISONS = ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE
-_DOTTED_NAME = r"(?<![\w.])[^\W\d]\w*(?:\.\w+)+"
+_DOTTED_NAME = r"(?<![\w.])(?!contr\.)[^\W\d]\w*(?:\.\w+)+"
+
+
+class _Factor(NamedTuple):
+    columns: list[str]
+    function: str  # the outermost, if it is a call
 
 
 def columns_named(formula: Any) -> list[str]:
@@ -38,11 +47,21 @@ def columns_named(formula: Any) -> list[str]:
     return list(dict.fromkeys(names + [name for name in fixed if name != stand_in]))
 
 
-def require_modest_dot(formula: str, columns: Iterable[Any]) -> None:
-    """Check the fixed terms again, once it is known what a dot could stand for."""
-    terms = grammar.parse(formula).fixed_terms
-    if grammar.has_dot(terms):
-        _columns_in(grammar.with_dot_as(terms, [str(name) for name in columns]))
+def require_few_columns(formula: str, table: pd.DataFrame) -> None:
+    """Bound the columns that the terms make of a table, where factors have levels and a dot has a meaning."""
+    parsed = grammar.parse(formula)
+    fixed_terms = grammar.with_dot_as(parsed.fixed_terms, [str(name) for name in table.columns])
+
+    def width(factor: _Factor) -> int:
+        columns = [table[name] for name in factor.columns]
+        is_labels = factor.function in ("C", "factor", "relevel") or any(own.dtype.kind == "O" for own in columns)
+        if is_labels and factor.function != "I":
+            return prod(own.nunique() for own in columns)
+        return _SPLINE_COLUMNS if factor.function in _SPLINES else 1
+
+    for terms, most in [(fixed_terms, MOST_TERMS), *((own.terms, _MOST_VARYING) for own in parsed.groupings)]:
+        if sum(prod(map(width, term)) for term in _terms_in(terms)) > most:
+            raise _error(f"would make over {most:,} columns of {terms[:60]!r}. Is a measurement taken as a factor?")
 
 
 def _error(problem: str) -> OptionError:
@@ -50,23 +69,31 @@ def _error(problem: str) -> OptionError:
 
 
 def _columns_in(terms: str) -> list[str]:
+    return [name for term in _terms_in(terms) for factor in term for name in factor.columns]
+
+
+def _terms_in(terms: str) -> list[list[_Factor]]:
     from formulaic import Formula
     from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
 
     plain_terms, placeholders = grammar.with_plain_names(terms, re.findall(_DOTTED_NAME, terms))
-    names = []
+
+    def checked(factor: Any) -> _Factor:
+        names, function = [factor.expr] if factor.eval_method.value == "lookup" else [], ""
+        if factor.eval_method.value == "python":
+            names, function = (
+                _names_in(ast.parse(factor.expr, mode="eval").body, DEEPEST),
+                factor.expr.partition("(")[0],
+            )
+        return _Factor([placeholders[name].column if name in placeholders else name for name in names], function)
+
     try:
         if _most_terms(DefaultFormulaParser().get_ast(plain_terms)) > MOST_TERMS:
             raise _error(f"would have over {MOST_TERMS:,} terms. Use fewer interactions")
-        for factor in {factor: None for term in Formula(plain_terms) for factor in term.factors}:
-            if factor.eval_method.value == "python":
-                names += _names_in(ast.parse(factor.expr, mode="eval").body, DEEPEST)
-            elif factor.eval_method.value == "lookup":
-                names.append(factor.expr)
+        return [[checked(factor) for factor in term.factors] for term in Formula(plain_terms)]
     except (FormulaicError, SyntaxError, RecursionError, AttributeError):
         raise _error(f"cannot be read: {terms[:60]!r}. Put a name that has spaces between backticks") from None
-    return [placeholders[name].column if name in placeholders else name for name in names]
 
 
 def _most_terms(node: Any) -> float:
@@ -106,6 +133,10 @@ def _names_in(node: ast.AST, depth: int, *, takes_text: bool = False) -> list[st
             # Python would raise whole numbers to any power, however long that took.
             if names or not isinstance(operator, ast.Pow) or (_is_small(left) and _is_small(right)):
                 return names
+        case ast.BoolOp(values=operands):
+            return within(*operands)
+        case ast.Attribute(value=ast.Name(id="contr"), attr=name) if name in _CONTRASTS:
+            return []
         case ast.Compare(left=left, ops=[operator], comparators=[right]) if isinstance(operator, _COMPARISONS):
             return within(left, right, takes_text=True)
         case ast.Call(func=ast.Name(id=name), args=[first, *others], keywords=keywords) if name in _CALLABLE:
@@ -116,7 +147,8 @@ def _names_in(node: ast.AST, depth: int, *, takes_text: bool = False) -> list[st
             return within(first, takes_text=name == "c") + settings
     raise _error(
         f"cannot have {ast.unparse(node)[:60]!r} here. From a flag or a file it may have numbers, columns, "
-        f"+ - * / ^ %, one comparison at a time, and the functions {', '.join(sorted(_CALLABLE, key=str.lower))}"
+        f"+ - * / ^ %, comparisons in brackets joined by & or |, and the functions "
+        f"{', '.join(sorted(_CALLABLE, key=str.lower))}"
     )
 
 

@@ -61,7 +61,7 @@ class Refitter(NamedTuple):
         if unreliable.size:
             scores[unreliable, _ELPD] = self._elpd_by_refitting(unreliable)
         scores[:, _LOG_MEAN] = log_mean_of_full_fit
-        return loo.total(scores, self.responses.weights, unreliable)
+        return loo.total(scores, self.responses.weights * (self.responses.trials > 0), unreliable)
 
     def held_out_scores(self, weights: Floats, rows: Ints) -> tuple[Floats, bool]:
         """Fit with these `weights` of all the rows. Give the log predictive density of some, and whether it converged.

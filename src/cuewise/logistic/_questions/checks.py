@@ -39,7 +39,7 @@ class Observed(NamedTuple):
         return np.transpose([np.bincount(cells.of_row, own) / cells.trials for own in counts])
 
     def table(self, cells: Cells) -> pd.DataFrame:
-        answers = Answers(self.rows.model.classes_)
+        answers = Answers(self.rows.model)
         for labels, n, shares in zip(cells.labels, cells.trials, self.proportions(cells), strict=True):
             for place in answers.shown_classes:
                 answers.add(labels, place, n=n, observed=shares[place])
@@ -54,7 +54,7 @@ def check(observed: Observed, by: Any, bins: Any, confidence: float, rng: np.ran
     design = rows.read({}, "own")
     averages = Averages(rows.model._predictive(), rows.model._effects(), "own")
 
-    answers = Answers(rows.model.classes_)
+    answers = Answers(rows.model)
     if rows.is_calibration(by):
         typical = _typical_probabilities(rows.model, design)
         splits = [([place], _bins_of(typical[:, place], rows.trials, bins)) for place in answers.shown_classes]

@@ -13,6 +13,7 @@ from cuewise._core.typing import Bools, Floats
 
 _N_POINTS = 17  # in each of the grid's parts
 _SHARES_OF_DRAWS = ndtr(np.linspace(-3.2, 3.2, _N_POINTS))  # which are as dense at an interval's ends as between them
+_MOST_ROUNDS, _SETTLED = 20, 0.01
 _REACHES = np.array([0.1, 0.3, 1, 3, 10, 100, 1e4])  # beyond the data, in their own span
 
 
@@ -55,9 +56,15 @@ class Curves:
         if np.any(np.isnan(found.value) & ~np.isnan(target)):
             self._add(self._outer_points())
             found = self._on_grid(curve, target)
-        if np.isfinite(found.value).any():
-            self._add(np.nanquantile(found.value, _SHARES_OF_DRAWS))
-        return self._on_grid(curve, target)
+        for _ in range(_MOST_ROUNDS if np.isfinite(found.value).any() else 0):
+            last, points = found.value, np.nanquantile(found.value, _SHARES_OF_DRAWS)
+            # Where the curve bends, new points all fall on one side. So the steps that hold them are halved too.
+            steps = np.clip(self._grid.searchsorted(points), 1, self._grid.size - 1)
+            self._add(np.append(points, (self._grid[steps - 1] + self._grid[steps]) / 2))
+            found = self._on_grid(curve, target)
+            if _has_settled(last, found.value):
+                break
+        return found
 
     def _add(self, points: Floats) -> None:
         if (points := np.setdiff1d(points, self._grid)).size:
@@ -89,3 +96,10 @@ class Curves:
             is_repeated=is_repeated,
             is_outside=is_found & (distance[step] > 0),
         )
+
+
+def _has_settled(last: Floats, values: Floats) -> bool:
+    """Say whether nearly all the crossings moved by little, beside their spread and their distance from its middle."""
+    low, middle, high = np.nanquantile(values, [0.25, 0.5, 0.75])
+    has_moved = np.abs(values - last) > _SETTLED * (high - low + np.abs(values - middle))
+    return bool(has_moved.mean() < 0.005)

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from cuewise import _table
 from cuewise._core.errors import NothingToDrawError
 from cuewise._core.typing import RandomState
-from cuewise._drawing.parts import intervals, legend, name_ticks, styles, text
-from cuewise._drawing.style import GREY, Axes, new_axes
+from cuewise._drawing.parts import MOST_LINES, intervals, legend, name_ticks, styles, text
+from cuewise._drawing.style import DASHES, GREY, Axes, new_axes
 from cuewise.logistic._inference.reading import ReadingMixin
-from cuewise.logistic._questions.answers import CLASS, positive_class
+from cuewise.logistic._questions.answers import CLASS, probability_of
 from cuewise.logistic._questions.checks import USUAL_BINS, Observed
 from cuewise.logistic._questions.methods import Groups, Names, QuestionsMixin
 from cuewise.logistic._questions.predictions import Question
@@ -21,9 +21,9 @@ from cuewise.logistic._questions.predictions import predictions as averages
 from cuewise.logistic._questions.rows import PREDICTED, Rows
 
 _N_POINTS = 41  # along a curve
-_MOST_SERIES = 21
+_MOST_SERIES = 14
 _MOST_EXACT_VALUES = 15  # of a number. More are binned
-_DODGE = 0.5  # of the distance between levels, over which the series are spread
+_DODGE = 0.6  # of the distance between levels, over which the series are spread
 
 
 class _Series(NamedTuple):
@@ -83,19 +83,20 @@ def fit_over_data(
     confidence: float,
     ax: Axes | None,
 ) -> Axes:
-    levels = rows.levels(column)
+    levels = rows.shown_levels(column)
     values = levels or np.linspace(rows.numbers(column).min(), rows.numbers(column).max(), _N_POINTS)
     table = averages(Question.of(rows, {column: values}, split_by, groups, confidence))
     n_labels = 1 + len(split_by)
     data = None if observed is None else _observed_table(observed, column, split_by, is_factor=levels is not None)
     points = {} if data is None else {own.label: own.rows for own in _series(data, 1, n_labels)}
 
-    ax, handles = new_axes(ax), {}
-    for label, own, color, marker, shift in _series(table, 1, n_labels):
+    series = list(_series(table, 1, n_labels))
+    ax, handles = _axes_for(series, ax), {}
+    for place, (label, own, color, marker, shift) in enumerate(series):
         x = own.iloc[:, 0]
         if levels is None:
             ax.fill_between(x, own["low"], own["high"], color=color, alpha=0.2, linewidth=0)
-            (handles[label],) = ax.plot(x, own["estimate"], color=color)
+            (handles[label],) = ax.plot(x, own["estimate"], color=color, linestyle=DASHES[place // MOST_LINES])
         else:
             x = np.arange(len(levels)) + shift
             intervals(ax, x, own["low"], own["high"], color)
@@ -195,11 +196,12 @@ def checked_cells(table: pd.DataFrame, n_labels: int, *, model: ReadingMixin, re
     spacing = np.diff(np.unique(along)).min(initial=np.ptp(along)) if levels is None and n_labels else 0
     _require_few(len(levels or []), 400)
 
-    ax, handles = new_axes(ax), {}
-    for label, own, color, marker, shift in _series(table, min(n_labels, 1), n_labels):
+    series = list(_series(table, min(n_labels, 1), n_labels))
+    ax, handles = _axes_for(series, ax), {}
+    for label, own, color, marker, shift in series:
         x = along[own.index] + shift * spacing if levels is None else along[own.index].map(levels.index) + shift
         zero = own[PREDICTED] if residuals else 0
-        ax.vlines(x, own["low"] - zero, own["high"] - zero, color=color, linewidth=5, alpha=0.25)
+        ax.vlines(x, own["low"] - zero, own["high"] - zero, color=color, linewidth=1 + 4 / len(series), alpha=0.3)
         (handles[label],) = ax.plot(x, own["observed"] - zero, marker, color=color, markersize=4)
     if residuals:
         ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
@@ -242,6 +244,10 @@ def _series(table: pd.DataFrame, first: int, stop: int) -> Iterator[_Series]:
         yield _Series(label, table[labels == label], color, marker, shift)
 
 
+def _axes_for(series: list[_Series], ax: Axes | None) -> Axes:
+    return new_axes(ax, size=(5.0 if len(series) == 1 else 6.5, 3.6))
+
+
 def _label(row: dict[Any, Any]) -> str:
     return ", ".join(
         text(value) if name == "contrast" else f"{text(name)} {text(value)}" for name, value in row.items()
@@ -249,7 +255,7 @@ def _label(row: dict[Any, Any]) -> str:
 
 
 def _probability_of(model: ReadingMixin) -> str:
-    return f"P({text(positive_class(model))})" if len(model.classes_) == 2 else "P(class)"
+    return text(probability_of(model)) if len(model.classes_) == 2 else "P(class)"
 
 
 def _name_levels(ax: Axes, levels: list[Any]) -> None:

@@ -42,7 +42,7 @@ class QuestionsMixin(InferenceMixin):
         groups : {"own", "typical", "new"}, default "own"
             Whether each row has its own group's effects, effects of zero, or is averaged over the population of groups.
         sample_weight : array_like, optional
-            Each row's trials. A formula's counts are used without it.
+            Each row's trials. By default they are a formula's counts, or 1.
         confidence : float, default 0.95
             The mass of the central credible interval.
 
@@ -50,7 +50,7 @@ class QuestionsMixin(InferenceMixin):
         -------
         DataFrame
             The columns of `at` and `by`, and the posterior mean `estimate`, with `low` and `high`. Of two classes it is
-            the positive one's probability. More have a row for each `class`.
+            the positive one's probability or, with `guess`, the correct one's. More have a row for each `class`.
         """
         return predictions.predictions(Question.of(Rows(self, X, sample_weight), at, by, groups, confidence))
 
@@ -79,7 +79,8 @@ class QuestionsMixin(InferenceMixin):
             The values to compare: b with a, or each of more with the first. By default they are a factor's levels, or 0
             and 1 if those are all that the column holds. Any other column gives its average slope.
         scale : {"difference", "ratio", "odds_ratio"}, default "difference"
-            How the two averages are compared. Their odds ratio is not the exponential of a weight.
+            How the two averages are compared. Their odds ratio is not the exponential of a weight. If a ratio's mean is
+            a quarter above its median, a few draws decide it, and the median is given with a warning.
         at, by, groups, sample_weight, confidence
             As for `predictions`.
 

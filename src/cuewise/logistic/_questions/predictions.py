@@ -20,7 +20,7 @@ from cuewise.logistic._questions.rows import Cells, Rows
 SLOPE = "slope"
 _CONTRASTS = {"difference": "{b} - {a}", "ratio": "{b} / {a}", "odds_ratio": "odds({b}) / odds({a})"}
 _STEP = 1e-6  # of a column's range, on each side of a value
-_JUMP = 0.1  # of a term's range. If it moves so far within one step, it has no slope there
+_RELATIVE_STEP = 1e-4  # of a positive value, where that is less, as it is among values that are spaced by ratios
 
 
 class Question(NamedTuple):
@@ -48,7 +48,7 @@ class Question(NamedTuple):
 
 
 def predictions(question: Question) -> pd.DataFrame:
-    answers = Answers(question.rows.model.classes_)
+    answers = Answers(question.rows.model)
     for setting in question.settings:
         for labels, (p,) in zip(question.cells.labels, question.means([question.read(setting)]), strict=True):
             answers.add_draws(setting | labels, p, question.levels)
@@ -59,7 +59,7 @@ def comparisons(question: Question, term: Any, values: Any, scale: str) -> pd.Da
     checks.one_of("scale", scale, _CONTRASTS)
     column = question.rows.term(term)
     values = _values_to_compare(question, column, values, scale)
-    answers = Answers(question.rows.model.classes_)
+    answers = Answers(question.rows.model)
     for setting in question.settings:
         found = (
             _slopes(question, column, setting)
@@ -67,7 +67,9 @@ def comparisons(question: Question, term: Any, values: Any, scale: str) -> pd.Da
             else _contrasts(question, column, values, scale, setting)
         )
         for labels, contrast, draws in found:
-            answers.add_draws(setting | labels, draws, question.levels, contrast=contrast)
+            answers.add_draws(
+                setting | labels, draws, question.levels, is_ratio=scale != "difference", contrast=contrast
+            )
     return answers.table()
 
 
@@ -120,24 +122,39 @@ def _slopes(question: Question, column: Any, setting: Row) -> Iterator[tuple[Row
     values = np.full(len(rows.table), float(setting[column])) if column in setting else rows.numbers(column)
 
     size, span = np.abs(known).max(), np.ptp(known)
-    if span:
-        step = np.clip(1e-10 * size, _STEP * span, span / 100)  # a far offset needs a step that rounding cannot blur
-        ends = np.maximum(values - step, known.min()), np.minimum(values + step, known.max())
-    else:
-        ends = values - _STEP * (size or 1), values + _STEP * (size or 1)
-    below, above = (question.read(setting | {column: end}) for end in ends)
-    if span and rows.has_formula:
-        _refuse_jumps(below.features, above.features, column)
-    means = question.means([below, above], 1 / (ends[1] - ends[0]))
-    for labels, (at_below, at_above) in zip(question.cells.labels, means, strict=True):
-        yield labels, SLOPE, at_above - at_below
+    step: Any = np.clip(1e-10 * size, _STEP * span, span / 100)  # a far offset needs one that rounding cannot blur
+    if known.min() > 0:
+        step = np.clip(_RELATIVE_STEP * values, 1e-4 * step, step)
+    limits = (known.min(), known.max()) if span else (-np.inf, np.inf)
+
+    def either_side(share: float) -> tuple[list[Inputs], Floats]:
+        reach = share * (step if span else _STEP * (size or 1))
+        ends = np.clip([values - reach, values + reach], *limits)
+        return [question.read(setting | {column: end}) for end in ends], ends[1] - ends[0]
+
+    designs, distance = either_side(1)
+    if rows.has_formula:
+        has_jump = _jumps_within_step(designs, either_side(1 / 4)[0])
+        if has_jump or (column not in setting and _jumps_between_values(question, designs, setting, column, known)):
+            raise OptionError(
+                f"The model jumps at some value of {column!r}, so it has no slope. Pass ", Option("values"), "."
+            )
+    for labels, (below, above) in zip(question.cells.labels, question.means(designs, 1 / distance), strict=True):
+        yield labels, SLOPE, above - below
 
 
-def _refuse_jumps(below: Floats, above: Floats, column: Any) -> None:
-    is_indicator = np.isin(below[:1000], (0, 1)).all(axis=0) & np.isin(above[:1000], (0, 1)).all(axis=0)
-    spans = np.maximum(np.ptp(below, axis=0), np.ptp(above, axis=0))
-    moves = np.abs(above - below).max(axis=0)
-    if np.any((moves > _JUMP * spans) & ((spans > 0) | is_indicator)):
-        raise OptionError(
-            f"The model jumps at some value of {column!r}, so it has no slope. Pass ", Option("values"), "."
-        )
+def _jumps_within_step(apart: list[Inputs], nearer: list[Inputs]) -> bool:
+    """Over a quarter of the step, a term that has a slope moves a quarter as far."""
+    below = apart[0].keys()
+    move, smaller_move = np.abs(apart[1].keys() - below), np.abs(nearer[1].keys() - nearer[0].keys())
+    return bool(np.any((smaller_move > 0.45 * move) & (move > 1e-9 * np.abs(below).max(axis=0))))
+
+
+def _jumps_between_values(question: Question, apart: list[Inputs], setting: Row, column: Any, known: Floats) -> bool:
+    """Say whether some term is flat at every row's value, and yet differs between the least value and the greatest."""
+    is_flat = np.all(apart[0].keys() == apart[1].keys(), axis=0)
+    rows, some = question.rows, question.rows.table[:: len(known) // 1000 + 1]
+    least, greatest = (
+        rows.read(setting | {column: end}, question.averages.groups, some) for end in (known.min(), known.max())
+    )
+    return bool(np.any(is_flat & np.any(least.keys() != greatest.keys(), axis=0)))

@@ -77,7 +77,7 @@ def compare(
     """
     rivals = _checked_rivals(models, X, y, sample_weight, n_trials)
     first = next(iter(rivals.values()))
-    weights = first.responses.weights
+    weights = first.responses.weights * (first.responses.trials > 0)
     group = None if groups is None else _group_of_rows(groups, first.X, X, weights)
     checks.whole("max_refits", max_refits, low=0)
 
@@ -149,8 +149,7 @@ def _group_of_rows(groups: Any, own_X: Any, X: Any, weights: Floats) -> Ints:
 def _folds(cv: Any, rival: _Rival, group: Ints | None, max_refits: int, rng: np.random.Generator) -> Iterator[_Fold]:
     weights = rival.responses.weights
     if not isinstance(cv, str) and hasattr(cv, "split"):
-        for train, test in cv.split(np.zeros((weights.size, 1)), rival.responses.labels, group):
-            yield _Fold(*(weights * np.bincount(rows, minlength=weights.size) for rows in (train, test)))
+        yield from _folds_of_splitter(cv, rival.responses, group)
         return
 
     n_units = int(np.count_nonzero(weights) if group is None else group.max() + 1)
@@ -180,6 +179,18 @@ def _folds(cv: Any, rival: _Rival, group: Ints | None, max_refits: int, rng: np.
         left -= taken
         held_out = np.where(is_repeated, taken, weights * (fold_of_row == fold))
         yield _Fold(weights - held_out, held_out)
+
+
+def _folds_of_splitter(splitter: Any, responses: Responses, group: Ints | None) -> Iterator[_Fold]:
+    """The splitter is shown a weighted row as so many trials, unless it has a fold for each row already."""
+    weights = responses.weights
+    rows, each = np.arange(weights.size), weights
+    if group is None and not (np.any(weights % 1) or hasattr(splitter, "test_fold")):
+        checks.fits_in_memory("A row for each trial", 5 * weights.sum(), "Give ", named("cv"), " as a number.")
+        rows = rows.repeat(weights.astype(np.intp))
+        each = np.ones(rows.size)
+    for sides in splitter.split(np.zeros((rows.size, 1)), responses.labels[rows], group):
+        yield _Fold(*(np.bincount(rows[side], each[side], weights.size).astype(float) for side in sides))
 
 
 def _held_out_scores(name: Hashable, rival: _Rival, folds: list[_Fold]) -> Floats:

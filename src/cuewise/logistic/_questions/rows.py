@@ -50,7 +50,7 @@ class Rows:
         self.groupings: list[list[Any]] = [own["columns"] for own in self._coding["groupings"]] if self._coding else []
         self.table = self._as_table(X)
         self.trials = _table.row_weights(_table.per_row("sample_weight", sample_weight, X), len(self.table))
-        if self.has_counts:
+        if self.has_counts and sample_weight is None:
             self.trials = self.trials * left_side.numbers_in(Counts(*self._coding["counts"]).trials, self.table)
             if not (np.all(self.trials >= 0) and self.trials.any()):
                 raise ValueError("The formula's counts must not be negative, and some row must have trials.")
@@ -74,7 +74,9 @@ class Rows:
 
     @property
     def has_responses(self) -> bool:
-        return self.has_counts or (self.has_formula and self._coding["response"] in list(self.table))
+        if self.has_counts:
+            return set(self._coding["success_columns"]) <= set(self.table)
+        return self.has_formula and self._coding["response"] in list(self.table)
 
     def is_calibration(self, by: Any) -> bool:
         return isinstance(by, str) and by == PREDICTED and PREDICTED not in self.table
@@ -90,7 +92,10 @@ class Rows:
         """The columns of the population's terms."""
         if self.has_formula:
             return list(dict.fromkeys(own["column"] for own in self._coding["formula"]["inputs"].values()))
-        return [name for name in self.columns_read if not any(name in columns for columns in self.groupings)]
+        return [name for name in self.columns_read if not self.names_groups(name)]
+
+    def names_groups(self, column: Any) -> bool:
+        return any(column in columns for columns in self.groupings)
 
     def name_of(self, column: Any, known: list[Any], place: str) -> Any:
         """Find a column by its name. An array's is its position, or "x0" as in `terms_`."""
@@ -112,7 +117,7 @@ class Rows:
             if description["column"] == column and description["kind"] == "label":
                 return list(description["labels"])
         values = _table.column(self.table, column)
-        if column not in self.predictors and any(column in columns for columns in self.groupings):
+        if column not in self.predictors and self.names_groups(column):
             return self._sorted_labels(column)[1]
         if not pd.api.types.is_numeric_dtype(values) and values.dtype.kind != "m":
             return None if pd.to_numeric(values, errors="coerce").notna().all() else self._sorted_labels(column)[1]
@@ -120,9 +125,16 @@ class Rows:
         is_indicator = np.all((numbers == 0) | (numbers == 1)) and np.ptp(numbers) == 1
         return [values.dtype.type(n).item() for n in (0, 1)] if is_indicator else None
 
+    def shown_levels(self, column: Any) -> list[Any] | None:
+        """For a reader, any number that takes just two values is a factor too."""
+        if (levels := self.levels(column)) is not None:
+            return levels
+        values = np.unique(self.numbers(column))
+        return values.tolist() if values.size == 2 else None
+
     def is_factor(self, column: Any) -> bool:
         """Say whether the model could take no value between those of this column."""
-        if column not in self.predictors and any(column in columns for columns in self.groupings):
+        if column not in self.predictors and self.names_groups(column):
             return True
         descriptions = codings.descriptions(self._coding) if self.has_formula else []
         return any(own["column"] == column and own["kind"] in ("label", "logical", "truth") for own in descriptions)
@@ -132,7 +144,18 @@ class Rows:
 
     def read(self, changes: Mapping[Any, Any], groups: str, table: pd.DataFrame | None = None) -> Inputs:
         """Code the table, or some of its rows, with other values in some columns."""
-        table = (self.table if table is None else table).copy(deep=False)
+        table = self.table if table is None else table
+        design = self._coded(table, changes, groups)
+        # A number that names groups too, as a day may, moves along its slope. The rows stay in their groups.
+        staying = [name for name in changes if self.names_groups(name) and name in table and not self.is_factor(name)]
+        if staying and groups == "own":
+            unmoved = self._coded(table, {name: own for name, own in changes.items() if name not in staying}, groups)
+            pairs = zip(unmoved.groups, design.groups, strict=True)
+            design = design._replace(groups=[own._replace(values=moved.values) for own, moved in pairs])
+        return design
+
+    def _coded(self, table: pd.DataFrame, changes: Mapping[Any, Any], groups: str) -> Inputs:
+        table = table.copy(deep=False)
         for name, values in changes.items():
             table[name] = values
         if groups != "own":  # for which it does not matter who they are
@@ -163,7 +186,10 @@ class Rows:
         of_row, columns = np.zeros(len(self.table), np.intp), []
         for name in names:
             is_binned = (
-                bins is not None and name in (binned or names) and _table.column(self.table, name).dtype.kind in "iuf"
+                bins is not None
+                and name in (binned or names)
+                and not self.is_factor(name)
+                and _table.column(self.table, name).dtype.kind in "iuf"
             )
             codes, labels = self._binned(name, bins or 0) if is_binned else self._sorted_labels(name)
             of_row = np.unique(of_row * len(labels) + codes, return_inverse=True)[1]

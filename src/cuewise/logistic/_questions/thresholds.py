@@ -17,7 +17,7 @@ from cuewise._core.text import capitalised, joined
 from cuewise._core.typing import Floats, Ints
 from cuewise.logistic._prediction.averages import Averages
 from cuewise.logistic._questions import crossings
-from cuewise.logistic._questions.answers import Answers
+from cuewise.logistic._questions.answers import Answers, shown_classes
 from cuewise.logistic._questions.crossings import Crossings, Curves
 from cuewise.logistic._questions.predictions import Question
 
@@ -31,7 +31,7 @@ def thresholds(question: Question, term: Any, level: Any, within: Any) -> pd.Dat
     is_list = pd.api.types.is_list_like(level, allow_sets=False) and len(level) > 0
     targets = [(own, search.targets(own)) for own in (level if is_list else [level])]
 
-    answers = Answers(question.rows.model.classes_)
+    answers = Answers(question.rows.model)
     for setting in question.settings:
         for cell, labels in enumerate(question.cells.labels):
             curves = search.curves(setting, np.flatnonzero(question.cells.of_row == cell))
@@ -47,31 +47,33 @@ def thresholds(question: Question, term: Any, level: Any, within: Any) -> pd.Dat
 
 
 class _Search:
-    """There is a curve for the positive class, for each class of a softmax, or for each ordered class or higher."""
+    """There is a curve for one of two classes, for each class of a softmax, or for each ordered class or higher."""
 
     def __init__(self, question: Question, column: Any, within: Any) -> None:
         self._rows, self.column, self._groups = question.rows, column, question.averages.groups
         _require_suitable(question, column)
         self._predictive = question.averages.predictive
         self._attentive = Averages(self._predictive.attentive(), question.rows.model._effects(), self._groups)
-        self._grid = crossings.first_grid(self._range(within))
-        self._is_confined = within is not None
+        self._within = None if within is None else _table.finite("within", within)
+        if self._within is not None and not (self._within.shape == (2,) and self._within[0] < self._within[1]):
+            raise OptionError(named("within"), f" must be a lower and a higher value; got {within!r}.")
 
         likelihood = self._predictive.likelihood
-        self.classes = range(likelihood.n_outputs == 1, likelihood.n_classes)
-        members = np.tri(likelihood.n_classes).T if likelihood.n_outputs == 1 else np.eye(likelihood.n_classes)
+        self.classes = shown_classes(question.rows.model)[likelihood.is_ordered :]
+        members = np.tri(likelihood.n_classes).T if likelihood.is_ordered else np.eye(likelihood.n_classes)
         self._members = members[self.classes]  # [curve, class]
         self._quantile = special.ndtri if likelihood.link == "probit" else special.logit
 
-    def _range(self, within: Any) -> Floats:
-        values = self._rows.numbers(self.column) if within is None else _table.finite("within", within)
-        if within is not None and not (values.shape == (2,) and values[0] < values[1]):
-            raise OptionError(named("within"), f" must be a lower and a higher value; got {within!r}.")
-        if not np.ptp(values):
-            raise OptionError(
-                f"{self.column!r} has one value in X, so give the range to search as ", Option("within"), "."
-            )
-        return values
+    def _values_to_span(self, places: Ints) -> Floats:
+        """Give the values that some rows were tested at or, if that is only one, those of all the rows."""
+        rows, within = self._rows, self._within
+        values = rows.numbers(self.column) if within is None or self.column in rows.table else np.empty(0)
+        if within is not None:
+            return np.append(within, values[(values > within[0]) & (values < within[1])])
+        for chosen in (places[rows.trials[places] > 0], rows.trials > 0):
+            if np.ptp(values[chosen]):
+                return values[chosen]
+        raise OptionError(f"{self.column!r} has one value in X, so give the range to search as ", Option("within"), ".")
 
     def targets(self, level: Any) -> list[Floats]:
         """Undo the lapses and guesses, and give one or two targets on the link's scale, each as [curve, draw]."""
@@ -93,17 +95,18 @@ class _Search:
     def curves(self, setting: Row, places: Ints) -> Curves:
         """Give the curves of some rows, of which those that differ only in the column are merged."""
         table = self._rows.table.iloc[places]
-        others = [name for name in self._rows.columns_read if name in table and name != self.column]
-        if self._groups != "own":
-            others = [name for name in others if name in self._rows.predictors or not self._names_groups(name)]
+        others = [name for name in self._rows.columns_read if name in table and self._matters(name)]
         keys = pd.util.hash_pandas_object(table[others], index=False) if others else np.zeros(len(table))
         _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
         table, trials = table.iloc[firsts], np.bincount(kinds, self._rows.trials[places])
         heights_at = partial(self._heights, setting, table, trials / trials.sum())
-        return Curves(heights_at, self._grid, cache(partial(self._outer_points, setting, table[:1])))
+        grid = crossings.first_grid(self._values_to_span(places))
+        return Curves(heights_at, grid, cache(partial(self._outer_points, setting, table[:1], grid)))
 
-    def _names_groups(self, name: Any) -> bool:
-        return any(name in columns for columns in self._rows.groupings)
+    def _matters(self, name: Any) -> bool:
+        if self._rows.names_groups(name) and self._groups == "own":
+            return True
+        return name != self.column and (name in self._rows.predictors or not self._rows.names_groups(name))
 
     def _heights(self, setting: Row, table: pd.DataFrame, shares: Floats, values: Floats) -> Floats:
         means: list[Floats] = []
@@ -115,8 +118,8 @@ class _Search:
         p, complement = self._members @ np.array(means), (1 - self._members) @ np.array(means)
         return np.sign(complement - p) * self._quantile(np.clip(np.minimum(p, complement), _TINY, 0.5))
 
-    def _outer_points(self, setting: Row, row: pd.DataFrame) -> Floats:
-        points = np.empty(0) if self._is_confined else crossings.beyond(self._grid[0], self._grid[-1])
+    def _outer_points(self, setting: Row, row: pd.DataFrame, grid: Floats) -> Floats:
+        points = crossings.beyond(grid[0], grid[-1]) if self._within is None else np.empty(0)
         read: Callable[[Row], Any] = partial(self._rows.read, groups=self._groups, table=row)
         return np.array([point for point in points if _is_defined(read, setting | {self.column: point})])
 
@@ -158,7 +161,12 @@ def _summary(found: list[Crossings], levels: tuple[float, float]) -> Row:
 
     shares = {"never cross the level": never, "cross it twice": twice, "cross it outside the data": outside}
     shares["cross it the other way, so the slope may be zero"] = other_way
-    doubts = [f"{share:.0%} of the draws {words}" for words, share in shares.items() if share > _MANY]
+    is_open = never > levels[0]
+    doubts = [
+        f"{share:.0%} of the draws {words}"
+        for words, share in shares.items()
+        if share > _MANY or (is_open and share == never)
+    ]
     note = f"{capitalised('; '.join(doubts))}." if doubts else ""
     if twice > _MANY:
         note += " Choose one crossing by its range, with `within`."

@@ -86,8 +86,8 @@ def analyse(model: QuestionsMixin, observed: Observed, by: Any, confidence: floa
     comparisons, averages = {}, {}
     with errors.noted() as warnings:
         for column in described:
-            levels = rows.levels(column)
-            comparisons[column] = _effect_of(Question.of(rows, None, (), "own", confidence), column)
+            levels = rows.shown_levels(column)
+            comparisons[column] = _effect_of(Question.of(rows, None, (), "own", confidence), column, levels)
             if levels is not None:
                 averages[column] = predictions.predictions(Question.of(rows, {column: levels}, (), "own", confidence))
         rng, by_column = _generator(model), {}
@@ -144,9 +144,9 @@ def _most_telling(model: QuestionsMixin, observed: Observed) -> list[Any]:
     return [name for name in varying if len(rows.levels(name) or []) <= _MOST_LEVELS][:MOST_COLUMNS]
 
 
-def _effect_of(question: Question, column: Any) -> pd.DataFrame:
+def _effect_of(question: Question, column: Any, levels: list[Any] | None) -> pd.DataFrame:
     try:
-        return predictions.comparisons(question, column, None, "difference")
+        return predictions.comparisons(question, column, levels, "difference")
     except OptionError:  # it has no slope, as for I(x > 0)
         ends = np.quantile(question.rows.numbers(column), [0, 1]).tolist()
         return predictions.comparisons(question, column, ends, "difference")

@@ -12,7 +12,7 @@ from cuewise._analysis.text import Findings, Methods, left_out
 from cuewise._core.text import joined, label_text, plural
 from cuewise._report.tables import with_interval
 from cuewise.logistic._model.groupings import SD_DF, USUAL_SD
-from cuewise.logistic._questions.answers import positive_class
+from cuewise.logistic._questions.answers import probability_of
 from cuewise.logistic._questions.predictions import SLOPE
 from cuewise.logistic._reporting.tables import RegressionTables
 
@@ -26,7 +26,8 @@ def spelt(model: Any) -> str:
 
 
 def findings(result: RegressionTables) -> Findings:
-    answer = [_threshold(row) for row in result.thresholds.head(2 * _MOST_SENTENCES).to_dict("records")]
+    is_ordered = result.model.cutpoints_ is not None
+    answer = [_threshold(row, is_ordered) for row in result.thresholds.head(2 * _MOST_SENTENCES).to_dict("records")]
     answer += _best_model(result.models)
     effects = [_effect(result, column, rows) for column, rows in result.comparisons.groupby("column", sort=False)]
     answer += effects or ["The model has no column that changes the probability."]
@@ -38,10 +39,6 @@ def findings(result: RegressionTables) -> Findings:
     return Findings(answer, details, cautions=_cautions(result), left_out=left_out(result.exclusions))
 
 
-def _of_class(result: RegressionTables, row: dict[Any, Any]) -> str:
-    return f"P({label_text(row['class'] if 'class' in row else positive_class(result.model))})"
-
-
 def _effect(result: RegressionTables, column: Any, rows: pd.DataFrame) -> str:
     name = label_text(column)
     if len(rows) > _MOST_SENTENCES:
@@ -50,7 +47,8 @@ def _effect(result: RegressionTables, column: Any, rows: pd.DataFrame) -> str:
     parts = []
     for contrast, own in rows.groupby("contrast", sort=False):
         changes = [
-            f"{_of_class(result, row)} by {with_interval(row['estimate'], row['low'], row['high'])}"
+            f"{probability_of(result.model, row.get('class'))} by "
+            f"{with_interval(row['estimate'], row['low'], row['high'])}"
             for row in own.to_dict("records")
         ]
         cause = f"each unit of {name}" if contrast == SLOPE else f"{name} ({contrast})"
@@ -58,10 +56,10 @@ def _effect(result: RegressionTables, column: Any, rows: pd.DataFrame) -> str:
     return " ".join(parts)
 
 
-def _threshold(row: dict[Any, Any]) -> str:
+def _threshold(row: dict[Any, Any], is_ordered: bool) -> str:
     name = label_text(row["column"])
     what = f"The JND of {name}" if row["level"] == "jnd" else f"The threshold of {name} at {row['level']:g}"
-    what += f" for class {label_text(row['class'])}" if "class" in row else ""
+    what += f" for class {label_text(row['class'])}{' or higher' if is_ordered else ''}" if "class" in row else ""
     what += f", with {row['cell']}," if row["cell"] else ""
     is_bounded = np.isfinite([row["threshold"], row["low"], row["high"]]).all()
     value = with_interval(row["threshold"], row["low"], row["high"]) if is_bounded else "not set by the data"
@@ -84,6 +82,8 @@ def _cautions(result: RegressionTables) -> list[str]:
         cautions.append("The sampler did not converge, so these numbers cannot be trusted. Fit again with more draws.")
     if result.model._fitted["has_class_weights"]:
         cautions.append("The classes were weighted, so the probabilities are not those of the data. Fit without that.")
+    if result.exclusions["n"].sum() > len(result.observed.rows.table):
+        cautions.append("Most rows were left out. If a blank means zero, say so, as in --recode COLUMN:=0.")
     for column, table in result.by_column.items():
         if _chance_of_residuals(table, result.options["confidence"]) < _RARE:
             cautions.append(
@@ -94,7 +94,7 @@ def _cautions(result: RegressionTables) -> list[str]:
 
 
 def _chance_of_residuals(table: pd.DataFrame, confidence: float) -> float:
-    """A rough χ² test, which errs toward passing: the intervals hold the fit's own doubt, and are widened by a trial."""
+    """A rough χ² test. It errs toward passing, since the intervals hold the fit's own doubt and a trial more."""
     sd = (table["high"] - table["low"] + 1 / table["n"]) / (2 * stats.norm.ppf((1 + confidence) / 2))
     return float(stats.chi2.sf(np.sum(((table["observed"] - table["predicted"]) / sd) ** 2), len(table)))
 
