@@ -33,7 +33,8 @@ from cuewise.logistic._data.responses import (
     with_class_weights,
 )
 from cuewise.logistic._fitting.convergence import LONGER, needs_only_time, warning_about_draws
-from cuewise.logistic._fitting.fit import Fit, Model, fit, with_guessed_class
+from cuewise.logistic._fitting.fit import Fit, fit
+from cuewise.logistic._fitting.model import Model, with_guessed_class
 from cuewise.logistic._inference.reading import ACCEPTED_X
 from cuewise.logistic._model.links import LINKS
 from cuewise.logistic._options import checked_model, checked_run, with_named_priors

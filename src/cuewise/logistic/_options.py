@@ -14,7 +14,7 @@ from cuewise._ext.regression import is_compiled
 from cuewise._sampling.run import Run
 from cuewise._table import listing
 from cuewise.logistic._data.grouping_terms import set_prior
-from cuewise.logistic._fitting.fit import Model
+from cuewise.logistic._fitting.model import Model
 from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.links import LINKS
 from cuewise.priors._by_term import places_of

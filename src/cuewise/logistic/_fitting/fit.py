@@ -4,28 +4,33 @@ A prior may leave something to the data: each weight's SD for the default one, a
 `Horseshoe`, and a scale or a length for `Smooth`. `fit` chooses the function that deals with each kind.
 """
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from cuewise._core import checks
-from cuewise._core.errors import Option, OptionError, named
 from cuewise._core.typing import Floats
 from cuewise._ext.density import CHAINS
 from cuewise._sampling.run import Run
 from cuewise._table import listing
 from cuewise.logistic._data import basis
 from cuewise.logistic._data.basis import Basis
-from cuewise.logistic._data.design import Coding, GroupRows, Inputs, contained
+from cuewise.logistic._data.design import Inputs
 from cuewise.logistic._data.features import Features
 from cuewise.logistic._data.unique_rows import UniqueRows
-from cuewise.logistic._fitting import default_prior, guessing, large_templates
+from cuewise.logistic._fitting import default_prior, large_templates
 from cuewise.logistic._fitting.default_prior import Learned
+from cuewise.logistic._fitting.model import (
+    Model,
+    intercept_prior_of,
+    mean_offset_of,
+    problem_of,
+    require_room,
+    require_suitable_sampler,
+    standardised_intercept,
+)
 from cuewise.logistic._fitting.posterior import Posterior, under_fixed_prior, under_mixture, under_sampled_scale
-from cuewise.logistic._model.groupings import Grouping
 from cuewise.logistic._model.likelihood import Likelihood
 from cuewise.logistic._model.problem import Problem
 from cuewise.logistic._prediction.effects import Effects
@@ -39,25 +44,6 @@ from cuewise.priors._shrinkage import USUAL_SLAB, Shrinkage
 _N_PRIORS = 8  # that represent the posterior of a scale or a length, where that is not sampled with the weights
 _PILOT_DRAWS = 250
 _WIDENING = 2  # of SDs that were learned without the other weights' own prior beside them
-
-
-class Model(NamedTuple):
-    """The classifier's options, once they are checked. A prior of None is the default one."""
-
-    likelihood: Likelihood
-    prior: Prior | dict[Any, Prior] | None
-    intercept_prior: Prior | None
-    has_intercept: bool
-    sampler: str
-    groupings: Sequence[dict[str, Any]] = ()  # as in a coding
-    contained: Sequence[Sequence[int]] = ()  # for each feature, the features that it contains, as x:c contains x and c
-    is_prior_only: bool = False
-
-    def with_coding(self, coding: Coding) -> "Model":
-        """Take the intercept, the groupings and the terms' structure from the way that a table's columns were coded."""
-        return self._replace(
-            has_intercept=coding["has_intercept"], groupings=coding["groupings"], contained=contained(coding)
-        )
 
 
 class Fit(NamedTuple):
@@ -110,12 +96,12 @@ def fit(
 
     If `learning` is given, the default prior's scales are learned from those rows instead.
     """
-    _require_suitable_sampler(model)
-    _require_room(design.features.shape[1], model, run)
-    mean_offset = _mean_offset(design, unique_rows, model)
+    require_suitable_sampler(model)
+    require_room(design.features.shape[1], model, run)
+    mean_offset = mean_offset_of(design, unique_rows, model)
     if design.offset is not None:
         design = design._replace(offset=design.offset - mean_offset)
-    problem = _problem_of(design, unique_rows, model, run)
+    problem = problem_of(design, unique_rows, model, run)
     terms = Terms(problem.features.spread, names)
     prior = model.prior
     has_features = terms.n_features > 0
@@ -134,75 +120,16 @@ def fit(
         fitted = _fit_smooth_template(problem, prior, terms, model, run)
     else:
         posterior = under_fixed_prior(problem, prior._standardise(terms), model.sampler, run)
-        fitted = Fit(posterior, prior, _intercept_prior(model))
+        fitted = Fit(posterior, prior, intercept_prior_of(model))
     posterior = fitted.posterior._replace(intercept=fitted.posterior.intercept - mean_offset)
     return fitted._replace(posterior=posterior, caution=_caution(problem.features, names))
 
 
-def _mean_offset(design: Inputs, unique_rows: UniqueRows, model: Model) -> float:
-    """The intercept's prior is on the linear predictor at the mean row, and so it takes up the offsets' mean."""
-    if design.offset is not None and model.likelihood.n_outputs > 1:
-        raise ValueError("With more than two classes that have no order, an offset cancels between them. Leave it out.")
-    if design.offset is None or not model.has_intercept:
-        return 0.0
-    return float(np.average(design.offset[unique_rows.rows], weights=unique_rows.weights))
-
-
-def with_guessed_class(design: Inputs, unique_rows: UniqueRows, classes: NDArray, model: Model, run: Run) -> Model:
-    """If the model has a guess rate, settle which class it applies to."""
-    if not model.likelihood.guess:
-        return model
-    with_usual_intercept = model._replace(has_intercept=True, intercept_prior=None)
-    problem = _problem_of(design, unique_rows, with_usual_intercept, run)
-    weak_prior = Normal(autoscale=True)._standardise(Terms(problem.features.spread))
-
-    def log_evidence(likelihood: Likelihood) -> float:
-        return problem._replace(likelihood=likelihood).log_evidence(weak_prior)
-
-    likelihood = guessing.with_guessed_class(model.likelihood, classes, unique_rows, log_evidence)
-    return model._replace(likelihood=likelihood)
-
-
-def _problem_of(design: Inputs, unique_rows: UniqueRows, model: Model, run: Run) -> Problem:
-    if design.groups or model.likelihood.is_ordered:
-        unique_rows = _sorted_by_level(unique_rows, design.groups, by_class=model.likelihood.is_ordered)
-    features = Features(design.features, unique_rows, run.workers, design.offset)
-    groupings = [
-        Grouping.of(options, rows, unique_rows) for options, rows in zip(model.groupings, design.groups, strict=True)
-    ]
-    intercept = _standardised(_intercept_prior(model)) if model.has_intercept else None
-    may_stay_sparse = model.sampler != "gibbs"
-    return Problem(features, model.likelihood, intercept, groupings, run.workers, may_stay_sparse, model.is_prior_only)
-
-
-def _sorted_by_level(unique_rows: UniqueRows, groups: Sequence[GroupRows], *, by_class: bool) -> UniqueRows:
-    """Put each level's rows together, since the kernel is quickest on runs from one level, or one class."""
-
-    def priority(group: GroupRows) -> tuple[int, int]:
-        """The grouping with the most terms counts most, and among equals the one with the fewest levels."""
-        n_terms = group.values.shape[1]
-        return n_terms, -group.level.max()
-
-    keys = [group.level[unique_rows.rows] for group in sorted(groups, key=priority)]
-    order = np.lexsort([unique_rows.labels, *keys] if by_class else keys)  # whose last key is the main one
-    return unique_rows._replace(
-        rows=unique_rows.rows[order], labels=unique_rows.labels[order], weights=unique_rows.weights[order]
-    )
-
-
-def _intercept_prior(model: Model, default_sd: float = default_prior.INTERCEPT_SD) -> Prior:
-    return Normal(default_sd) if model.intercept_prior is None else model.intercept_prior
-
-
-def _standardised(intercept_prior: Prior) -> Standardised:
-    return intercept_prior._standardise(Terms(np.ones(1)))
-
-
 def _with_learned_intercept(problem: Problem, model: Model, learned: Learned) -> tuple[Problem, Prior]:
     """Widen the intercept's prior to suit the learned SDs, unless the user gave one. Give the problem and the prior."""
-    intercept_prior = _intercept_prior(model, learned.intercept_sd)
+    intercept_prior = intercept_prior_of(model, learned.intercept_sd)
     if model.has_intercept:
-        problem = problem._replace(intercept=_standardised(intercept_prior))
+        problem = problem._replace(intercept=standardised_intercept(intercept_prior))
     return problem, intercept_prior
 
 
@@ -216,9 +143,9 @@ def _learn_scales(
     if new_columns is not None:
         design = design._replace(features=new_columns)
     if new_columns is not None or new_basis.constant is not None:
-        problem = _problem_of(design, problem.features.unique_rows, model, run)
+        problem = problem_of(design, problem.features.unique_rows, model, run)
 
-    learning_problem = problem if learning is None else _problem_of(design, learning, model, run)
+    learning_problem = problem if learning is None else problem_of(design, learning, model, run)
     learned = default_prior.learn(learning_problem, learns_intercept=model.intercept_prior is None)
     problem, intercept_prior = _with_learned_intercept(problem, model, learned)
     return _LearnedScales(learned, new_basis, problem, intercept_prior)
@@ -294,14 +221,14 @@ def _fit_shrinkage(problem: Problem, prior: Shrinkage, terms: Terms, model: Mode
     if scale_prior is None:
         scale_prior = default_prior.learn(problem, learns_intercept=False).scale_prior(sds)
     posterior = under_sampled_scale(problem, sds, scale_prior, run)
-    return Fit(posterior, prior, _intercept_prior(model))
+    return Fit(posterior, prior, intercept_prior_of(model))
 
 
 def _fit_by_term(
     design: Inputs, problem: Problem, prior: ByTerm, model: Model, run: Run, learning: UniqueRows | None
 ) -> Fit:
     """Fit the priors that were named. The other terms get those that the default would learn for them."""
-    intercept_prior, n_learned = _intercept_prior(model), 0.0
+    intercept_prior, n_learned = intercept_prior_of(model), 0.0
     if prior.lacks_others:
         scales = _learn_scales(design, problem, model, run, learning)
         learned = scales.learned
@@ -316,7 +243,7 @@ def _fit_by_term(
 def _fit_smooth_template(problem: Problem, prior: Smooth, terms: Terms, model: Model, run: Run) -> Fit:
     """Fit a `Smooth` prior, averaging over whichever of its scale and length is not given."""
     other_columns = prior._other_columns(terms)
-    intercept_prior = _intercept_prior(model)
+    intercept_prior = intercept_prior_of(model)
     if prior.others is None and other_columns.size:
         other_features = Features(problem.features.X[:, other_columns], problem.features.unique_rows, run.workers)
         other_features.offset = problem.features.offset
@@ -341,32 +268,6 @@ def _fit_smooth_template(problem: Problem, prior: Smooth, terms: Terms, model: M
     posterior = posterior._replace(stats=posterior.stats | scale_and_length.stats())
     most_probable = prior._with(scale_and_length.options(scale_and_length.mode))
     return Fit(posterior, most_probable, intercept_prior)
-
-
-def _require_suitable_sampler(model: Model) -> None:
-    has_sampled_scales = model.groupings or isinstance(model.prior, Shrinkage)
-    if has_sampled_scales and model.sampler != "hmc":
-        raise OptionError(
-            Option("sampler", model.sampler),
-            " cannot sample the SDs of varying effects, or the scale of Ridge or Horseshoe. Use ",
-            Option("sampler", "hmc"),
-            ".",
-        )
-
-
-def _require_room(n_features: int, model: Model, run: Run) -> None:
-    """Refuse a run whose draws would not fit in memory."""
-    n_outputs = model.likelihood.n_outputs
-    n_effects = sum(len(grouping["levels"]) * len(grouping["terms"]) for grouping in model.groupings)
-    n_copies = 3 if isinstance(model.prior, Shrinkage | Smooth) else 1  # of the weights' draws
-    floats_per_draw = n_outputs * (n_copies * n_features + 2 * n_effects + 2)
-    n_kept = run.n_chains * run.n_draws
-    advice = ("Lower ", named("n_draws"), " or ", named("n_chains"), "; ", named("thin"), " keeps long chains small.")
-    checks.fits_in_memory(
-        f"{n_kept:,} draws of {n_outputs * (n_features + n_effects):,} coefficients",
-        (n_kept + CHAINS * run.n_chains) * floats_per_draw,
-        *advice,
-    )
 
 
 def _caution(features: Features, names: NDArray | None) -> str:

@@ -19,7 +19,7 @@ from cuewise._sampling.loo import LooResult
 from cuewise._sampling.run import Run
 from cuewise.logistic._data.design import Inputs
 from cuewise.logistic._data.responses import Responses, cutpoint_names
-from cuewise.logistic._fitting.fit import Model
+from cuewise.logistic._fitting.model import Model
 from cuewise.logistic._inference.leave_out import Refitter
 from cuewise.logistic._inference.predicting import PredictionMixin
 from cuewise.logistic._inference.to_arviz import ArvizExport

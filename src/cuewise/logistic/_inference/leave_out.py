@@ -23,7 +23,8 @@ from cuewise.logistic._data.design import Inputs
 from cuewise.logistic._data.responses import Responses
 from cuewise.logistic._data.unique_rows import UniqueRows, row_kinds
 from cuewise.logistic._fitting.convergence import warning_about_draws
-from cuewise.logistic._fitting.fit import Fit, Model, fit
+from cuewise.logistic._fitting.fit import Fit, fit
+from cuewise.logistic._fitting.model import Model
 from cuewise.logistic._prediction.predictive import Predictive
 
 # Scores are [row, 3], as `loo.smoothed_scores` gives them. These are the first two columns, and the last is Pareto k.
