@@ -62,6 +62,7 @@ def test_an_untidy_file_gives_the_same_answer_and_counts_what_it_lacks(trials, c
     ("column", "code", "formula", "words"),
     [
         ("response", "NA", "response ~ C(cue, contr.sum)", "30 (no response)"),
+        ("response", "NA", "response == 'yes' ~ cue", "30 (no response)"),
         ("response", "None", "response ~ cue", "--missed None"),
         ("response", "x", "response ~ cue", "--missed x"),
         ("cue", "NA", "response ~ cue", "--recode cue:NA="),

@@ -33,7 +33,8 @@ def run(options: Typed) -> RegressionReport:
     formulas = list(dict.fromkeys([options["formula"], *_table.as_list(options.get("compare", []))]))
     table = _read(options, formulas)
     response = grammar.parse(formulas[0]).response
-    table, exclusions = _complete_rows(table, response, [*options.get("missed", []), "NA"])
+    on_left = untrusted.columns_on_left(formulas[0])
+    table, exclusions = _complete_rows(table, on_left, [*options.get("missed", []), "NA"])
     if response is not None:
         _code_response(table, response, options)
 
@@ -86,22 +87,20 @@ def _in_one_spelling(table: pd.DataFrame, name: str) -> pd.Series:
     return pd.Series(np.array([*labels, None], object)[codes], table.index)
 
 
-def _complete_rows(table: pd.DataFrame, response: str | None, missed: list[str]) -> tuple[pd.DataFrame, list[Row]]:
+def _complete_rows(table: pd.DataFrame, on_left: list[str], missed: list[str]) -> tuple[pd.DataFrame, list[Row]]:
     """Leave out, and count, the rows that any of the formulas could not use."""
     is_kept, exclusions = np.ones(len(table), bool), []
-    for name in sorted(table.columns, key=lambda name: name != response):
+    for name in sorted(table.columns, key=lambda name: name not in on_left):
         is_lacking = table[name].isna().to_numpy()
-        if name != response and _table.has_code(table[name], "NA").any():
+        if name not in on_left and _table.has_code(table[name], "NA").any():
             raise ValueError(
                 f"Column {name!r} has NA. If that means missing, blank it with --recode {name}:NA=. "
                 "If it is a label, recode it as another."
             )
-        if name == response:
-            is_lacking = is_lacking | _table.has_code(
-                table[name], [_words.value_in(table[name], word) for word in missed]
-            )
+        if name in on_left:
+            is_lacking = is_lacking | _table.has_code(table[name], missed)
         if n_lacking := int(np.sum(is_kept & is_lacking)):
-            reason = "no response" if name == response else f"{name} is blank"
+            reason = "no response" if name in on_left else f"{name} is blank"
             exclusions.append({"observer": _table.ONLY, "column": name, "reason": reason, "n": n_lacking})
         is_kept &= ~is_lacking
     if not is_kept.any():
@@ -176,7 +175,6 @@ def _thresholds(report: RegressionReport, table: pd.DataFrame, options: Typed) -
         for row in found.itertuples()
     ]
     if ignored := [name for name in by if name not in report.observed.rows.columns_read]:
-        found["note"] = (
-            f"The formula has no {joined(ignored)}, so it cannot show a difference by that. " + found["note"]
-        ).str.strip()
+        doubt = f"The formula has no {joined(ignored)}, so it cannot show a difference by that."
+        found["note"] = [f"{doubt} {note}".strip() for note in found["note"]]
     return tables.THRESHOLDS.build(found.iloc[:, len(by) :].assign(column=options["threshold"], cell=cells))

@@ -37,14 +37,21 @@ def columns_named(formula: Any) -> list[str]:
     if not isinstance(formula, str) or len(formula) > LONGEST:
         raise _error(f"must be text of up to {LONGEST:,} characters")
     parsed = grammar.parse(formula)
-    names = [] if parsed.response is None else [parsed.response]
-    for expression in [*(parsed.counts or ()), *filter(None, [parsed.offset])]:
-        names += _columns_in(f"I({expression})")
+    names = columns_on_left(formula)
+    if parsed.offset is not None:
+        names += _columns_in(f"I({parsed.offset})")
     for grouping in parsed.groupings:
         names += [*_columns_in(grouping.terms), *grouping.columns]
     stand_in = "_all_others"
     fixed = _columns_in(grammar.with_dot_as(parsed.fixed_terms, [stand_in]))
     return list(dict.fromkeys(names + [name for name in fixed if name != stand_in]))
+
+
+def columns_on_left(formula: str) -> list[str]:
+    parsed = grammar.parse(formula)
+    if parsed.counts is None:
+        return [] if parsed.response is None else [parsed.response]
+    return [name for expression in parsed.counts for name in _columns_in(f"I({expression})")]
 
 
 def require_few_columns(formula: str, table: pd.DataFrame) -> None:

@@ -59,17 +59,14 @@ def comparisons(question: Question, term: Any, values: Any, scale: str) -> pd.Da
     checks.one_of("scale", scale, _CONTRASTS)
     column = question.rows.term(term)
     values = _values_to_compare(question, column, values, scale)
-    answers = Answers(question.rows.model)
+    answers, is_ratio = Answers(question.rows.model), scale != "difference"
     for setting in question.settings:
-        found = (
-            _slopes(question, column, setting)
-            if values is None
-            else _contrasts(question, column, values, scale, setting)
-        )
+        if values is None:
+            found = _slopes(question, column, setting)
+        else:
+            found = _contrasts(question, column, values, scale, setting)
         for labels, contrast, draws in found:
-            answers.add_draws(
-                setting | labels, draws, question.levels, is_ratio=scale != "difference", contrast=contrast
-            )
+            answers.add_draws(setting | labels, draws, question.levels, is_ratio=is_ratio, contrast=contrast)
     return answers.table()
 
 

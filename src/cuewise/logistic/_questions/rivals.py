@@ -168,16 +168,14 @@ def _folds(cv: Any, rival: _Rival, group: Ints | None, max_refits: int, rng: np.
     n_trials = int(np.ceil(weights).sum())
     n_folds = checks.whole("cv", cv, low=2, high=min(n_trials if group is None else n_units, _MOST_FOLDS))
 
-    fold_of_row = (
-        rng.permutation(weights.size) % n_folds if group is None else rng.permutation(n_units)[group] % n_folds
-    )
+    turn_of_row = rng.permutation(weights.size) if group is None else rng.permutation(n_units)[group]
     # A weight is so many trials, which go their own ways. A whole row would take every such response with it.
     is_repeated = (weights > 1) & (weights % 1 == 0) & (group is None)
     left = np.where(is_repeated, weights, 0).astype(np.int64)
     for fold in range(n_folds):
         taken = rng.binomial(left, 1 / (n_folds - fold))
         left -= taken
-        held_out = np.where(is_repeated, taken, weights * (fold_of_row == fold))
+        held_out = np.where(is_repeated, taken, weights * (turn_of_row % n_folds == fold))
         yield _Fold(weights - held_out, held_out)
 
 
