@@ -119,7 +119,8 @@ def questions(rng):
         observers: [f'20 observers, "{groups}"' for groups in ("own", "typical", "new")],
     }
     for experiment, names in designs.items():
-        jobs = (delayed(quietly)(lambda own, run=experiment: list(run(own)), own) for own in rng.spawn(N_SIMULATIONS))
+        seeds = rng.spawn(4 * N_SIMULATIONS if experiment is two_classes else N_SIMULATIONS)  # since it is so quick
+        jobs = (delayed(quietly)(lambda own, run=experiment: list(run(own)), own) for own in seeds)
         for name, found in zip(names, zip(*Parallel(-1)(jobs), strict=True), strict=True):
             yield {"model": name} | dict((100 * pd.DataFrame(found).mean()).round(1))
 

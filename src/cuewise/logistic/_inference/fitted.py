@@ -25,7 +25,7 @@ from cuewise.logistic._inference.predicting import PredictionMixin
 from cuewise.logistic._inference.to_arviz import ArvizExport
 from cuewise.logistic._prediction.effects import scale_draws
 
-_KNOWN_GROUPS = "This is for new trials from known groups. For new groups, pass groups to logistic.compare."
+_KNOWN_GROUPS = "This is for new trials of known groups. For new ones, use groups in logistic.compare, or GroupKFold."
 
 
 class InferenceMixin(PredictionMixin):
