@@ -88,7 +88,7 @@ def ordered():
 
         reference, draws = peers[0](0), ours(0)
         gaps = np.abs(draws.mean(axis=(0, 1)) - reference.mean(axis=(0, 1))) / reference.std(axis=(0, 1))
-        rate = median(effective_rate(ours, seed) for seed in range(9))
+        rate = median(effective_rate(ours, seed) for seed in range(31))
         yield {
             "Groups": n_groups,
             "NumPyro": theirs,
