@@ -310,3 +310,25 @@ def test_a_report_draws_every_figure_and_keeps_labels_as_text(tmp_path, ordered)
     assert "<b>$" not in page
     assert "Residuals by who" in page
     assert ordered is not None or "By who, the observed" in page  # which the model left out
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize("is_near_ceiling", [True, False])
+def test_threshold_ranks_the_draws_whose_lapses_keep_them_from_the_level(direction, is_near_ceiling):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-4, 4, 600)
+    model = fit(
+        "y ~ x", pd.DataFrame({"x": x, "y": rng.random(600) < 0.05 + 0.9 * expit(2 * direction * x)}), lapse="fit"
+    )
+    at_zero, at_one, far = (
+        model.predict_proba_draws(pd.DataFrame({"x": [0, 1, 1e3 * direction]}))[..., 1].reshape(-1, 3).T
+    )
+    floor, scale = 1 - far, 2 * far - 1
+    intercept = logit((at_zero - floor) / scale)
+    slope = logit((at_one - floor) / scale) - intercept
+    level = np.quantile(far, 0.3) if is_near_ceiling else np.quantile(floor, 0.7)
+    exact = (logit(np.clip((level - floor) / scale, 0, 1)) - intercept) / slope
+
+    with pytest.warns(UserWarning, match="30% of the draws never cross"):
+        table = model.thresholds(pd.DataFrame({"x": x}), "x", level=level)
+    assert table["threshold"].item() == pytest.approx(np.median(exact), rel=1e-6)

@@ -24,6 +24,7 @@ class Crossings(NamedTuple):
     is_rising: Bools
     is_repeated: Bools  # within the data
     is_outside: Bools
+    side: Floats  # of a curve that never crosses: inf if it falls short of the level, -inf if it starts past it
 
 
 def first_grid(values: Floats) -> Floats:
@@ -51,9 +52,9 @@ class Curves:
         self._grid, self._heights = grid, heights_at(grid)
 
     def crossings(self, curve: int, target: Floats) -> Crossings:
-        """Find where a curve reaches each draw's `target`, which is NaN if it cannot."""
+        """Find where a curve reaches each draw's `target`, which is infinite if it cannot."""
         found = self._on_grid(curve, target)
-        if np.any(np.isnan(found.value) & ~np.isnan(target)):
+        if np.any(np.isnan(found.value) & np.isfinite(target)):
             self._add(self._outer_points())
             found = self._on_grid(curve, target)
         for _ in range(_MOST_ROUNDS if np.isfinite(found.value).any() else 0):
@@ -89,12 +90,14 @@ class Curves:
         draws = np.arange(step.size)
         before, after = gaps[step, draws], gaps[step + 1, draws]
         is_found = crosses[step, draws]
-        share = np.divide(before, before - after, out=np.full(step.size, np.nan), where=is_found)
+        share = np.full(step.size, np.nan)
+        share[is_found] = before[is_found] / (before[is_found] - after[is_found])
         return Crossings(
             value=starts[step] + share * (stops - starts)[step],
             is_rising=after > before,
             is_repeated=is_repeated,
             is_outside=is_found & (distance[step] > 0),
+            side=np.where((before < 0) == usually_rises, np.inf, -np.inf),
         )
 
 

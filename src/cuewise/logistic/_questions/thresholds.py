@@ -90,7 +90,7 @@ class _Search:
                 Option("level", level),
                 f" is never reached, since lapses and guesses keep the probability between {low:.3g} and {high:.3g}.",
             )
-        return [self._quantile(np.where(is_reached, attentive, np.nan))]
+        return [self._quantile(np.clip(attentive, 0, 1))]
 
     def curves(self, setting: Row, places: Ints) -> Curves:
         """Give the curves of some rows, of which those that differ only in the column are merged."""
@@ -173,7 +173,9 @@ def _summary(found: list[Crossings], levels: tuple[float, float]) -> Row:
     if max(never, twice) > 0.5:
         return {"threshold": np.nan, "low": np.nan, "high": np.nan, "note": note}
 
-    # A draw that never crosses counts against both ends.
+    # A draw that never crosses still has a rank. Without it, the median would lean toward the draws that cross early.
+    ranked = np.where(is_found, values, found[0].side if len(found) == 1 else np.inf)
+    # In the interval, it counts against both ends.
     low = np.quantile(np.where(is_found, values, -np.inf), levels[0], method="nearest")
     high = np.quantile(np.where(is_found, values, np.inf), levels[1], method="nearest")
-    return {"threshold": np.median(values[is_found]), "low": low, "high": high, "note": note}
+    return {"threshold": np.median(ranked), "low": low, "high": high, "note": note}
