@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _table
+from cuewise._core.circles import wrap
 from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.typing import Floats
 from cuewise._table.numerals import to_number
@@ -49,7 +50,7 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {
     "sqrt": (np.sqrt, (1,)),
     "abs": (np.abs, (1,)),
     "sign": (np.sign, (1,)),
-    "wrap": (lambda angle, period=360.0: (angle + period / 2) % period - period / 2, (1, 2)),
+    "wrap": (wrap, (1, 2)),
     "where": (lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no)), (3,)),
 }
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _table
+from cuewise._core.circles import wrap
 from cuewise._core.typing import Floats, Ints
-from cuewise.cues._experiment.trials import CueTrials, wrap
+from cuewise.cues._experiment.trials import CueTrials
 
 _MOST_CONFOUNDED = 0.5  # the share of the variance of targets, or of conflicts, that may lie between blocks
 

@@ -13,6 +13,7 @@ import pandas as pd
 from cuewise import _table
 from cuewise._analysis.fitting import Unit
 from cuewise._core import checks
+from cuewise._core.circles import wrap
 from cuewise._core.errors import OptionError, UnusableError, named
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table import Columns, TrialTable
@@ -27,13 +28,6 @@ MAX_OBSERVERS = 10_000
 WILD = "wild values"
 CONFLICT = "in conflict (used for weights only)"
 UNSHARED = "at targets that other conditions lack"
-
-
-def wrap(difference: Floats, period: float | None) -> Floats:
-    """Take a difference the short way round the circle, if there is one."""
-    if period is None:
-        return difference
-    return (difference + period / 2) % period - period / 2
 
 
 def indicators(group: Ints) -> Floats:

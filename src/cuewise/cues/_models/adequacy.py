@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from cuewise._core.circles import wrap
 from cuewise._core.typing import Floats, Ints
-from cuewise.cues._experiment.trials import wrap
 from cuewise.cues._models.fitting.cue_likelihood import CueLikelihood
 from cuewise.cues._models.fitting.own_trials import OwnTrials
 from cuewise.cues._models.predictions import levels, nearest

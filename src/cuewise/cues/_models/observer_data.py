@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from cuewise._core.circles import wrap
 from cuewise._core.typing import Floats, Ints
-from cuewise.cues._experiment.trials import wrap
 from cuewise.cues._models.adequacy import Guessing, Responses, guessing
 from cuewise.cues._models.fitting.cells import ObserverCells
 from cuewise.cues._models.fitting.own_trials import OwnTrials

@@ -9,8 +9,8 @@ import pandas as pd
 
 from cuewise import _table
 from cuewise._analysis.tables import Row
+from cuewise._core.circles import wrap
 from cuewise._core.typing import Floats, Ints
-from cuewise.cues._experiment.trials import wrap
 from cuewise.cues._models.fitting.cells import ObserverCells
 from cuewise.cues._models.fitting.cue_likelihood import CueLikelihood
 from cuewise.cues._models.fitting.strategies import SETTINGS

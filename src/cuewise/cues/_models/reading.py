@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise import _table
+from cuewise._core.circles import wrap
 from cuewise._core.errors import Option, OptionError, named, warn
 from cuewise._core.text import label_text
 from cuewise._core.typing import Bools, Floats, Ints
@@ -15,7 +16,7 @@ from cuewise._table.order import declared_order, refuse_with_order
 from cuewise._table.trial_table import Response
 from cuewise.cues._experiment.coarse import are_buttons, refuse_words
 from cuewise.cues._experiment.design import cue_name
-from cuewise.cues._experiment.trials import CueTrials, wrap
+from cuewise.cues._experiment.trials import CueTrials
 from cuewise.cues._models.button_places import places_of, values_given
 from cuewise.cues._models.fitting.cells import Kind, ObserverCells
 from cuewise.cues._models.fitting.own_trials import Coding, OwnTrials

@@ -15,10 +15,10 @@ from scipy.special import expit
 
 from cuewise import _table
 from cuewise._core import checks, seeding
+from cuewise._core.circles import wrap
 from cuewise._core.errors import OptionError, named
 from cuewise._core.typing import Bools, Floats, RandomState
 from cuewise._table.order import refuse_with_order
-from cuewise.cues._experiment.trials import wrap
 from cuewise.cues._models.fitting.buttons import MOST_BUTTONS, cutpoints_of
 from cuewise.cues._models.fitting.cells import Kind, ObserverCells
 from cuewise.cues._models.fitting.cue_likelihood import CueLikelihood, Traits

@@ -12,9 +12,10 @@ import numpy as np
 from scipy.linalg import orth
 
 from cuewise import _table
+from cuewise._core.circles import wrap
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table.suspects import DOUBTFUL_IN_MEDIANS, wild_limit
-from cuewise.cues._experiment.trials import indicators, wrap
+from cuewise.cues._experiment.trials import indicators
 
 BIAS_MODELS = ("auto", "constant", "per-target", "smooth")
 FULL_LEVERAGE = 1 - 1e-9  # from here up, a setting alone decides its own fitted value, and its residual shows nothing

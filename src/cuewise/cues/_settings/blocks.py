@@ -9,10 +9,11 @@ import pandas as pd
 from cuewise import _table
 from cuewise._analysis.tables import Row
 from cuewise._core import checks
+from cuewise._core.circles import wrap
 from cuewise._core.errors import Option, OptionError, named
 from cuewise._core.typing import Bools, Floats
 from cuewise._table import Columns
-from cuewise.cues._experiment.trials import CueTrials, wrap
+from cuewise.cues._experiment.trials import CueTrials
 from cuewise.cues._settings.bias import circular_mean
 
 

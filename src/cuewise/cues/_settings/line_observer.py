@@ -9,11 +9,12 @@ from scipy.special import digamma, zeta
 from cuewise import _table
 from cuewise._analysis.tables import Row
 from cuewise._core import seeding
+from cuewise._core.circles import wrap
 from cuewise._core.typing import Floats, Ints, Stream
 from cuewise._table.trimming import gaussian_moments
 from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights
 from cuewise.cues._experiment.regression import least_squares
-from cuewise.cues._experiment.trials import indicators, wrap
+from cuewise.cues._experiment.trials import indicators
 from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings import targets

@@ -11,8 +11,9 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from cuewise._analysis.tables import Row
+from cuewise._core.circles import wrap
 from cuewise._core.typing import Bools, Floats
-from cuewise.cues._experiment.trials import CueTrials, wrap
+from cuewise.cues._experiment.trials import CueTrials
 from cuewise.cues._settings.scatter import MIN_TRIALS, Scatter
 
 _MOST_LISTED = 24  # more targets than this are a continuum, which is reported in quarters

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from cuewise._core.circles import wrap
+
 
 def _log(x: Any, base: float = np.exp(1)) -> Any:
     return np.log(x) / np.log(base)
@@ -13,10 +15,6 @@ def _log(x: Any, base: float = np.exp(1)) -> Any:
 
 def _round(x: Any, digits: int = 0) -> Any:
     return np.round(x, digits)
-
-
-def _wrap(angle: Any, period: float = 360.0) -> Any:
-    return (angle + period / 2) % period - period / 2
 
 
 def _numeric(x: Any) -> Any:
@@ -58,6 +56,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tan": _of(np.tan),
     "tanh": _of(np.tanh),
     "where": _of(np.where, 3),
-    "wrap": _wrap,
+    "wrap": wrap,
 }
 CONSTANTS = {"TRUE": True, "FALSE": False, "pi": np.pi}
