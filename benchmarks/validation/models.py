@@ -166,9 +166,11 @@ def drift_jumps(rng):
             with warnings.catch_warnings(action="ignore"):
                 options = {"features": ["a", "b"], "response": "response", "observer": "observer", "changes": changes}
                 result = learning.track_weights(trials, **options, random_state=rng)
-            near = result.weights.query("feature == 'a' and 975 < trial <= 1025")
-            row[f"covered, {name}"] = percent(near["low"].lt(own := truth[near["trial"] - 1]) & near["high"].gt(own))
+            band = result.weights.query("feature == 'a'")
+            is_covered = band["low"].lt(own := truth[band["trial"] - 1]) & band["high"].gt(own)
+            row[f"covered, {name}"] = percent(is_covered[band["trial"].between(976, 1025)])
             if changes is None:
+                row["on all trials"] = percent(is_covered)
                 found = result.observers["change_trial"]
                 row |= {"found": percent(found.notna()), "median miss, trials": f"{(found - 1001).abs().median():.0f}"}
         yield row

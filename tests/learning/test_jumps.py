@@ -63,3 +63,23 @@ def test_the_intercepts_band_is_that_of_a_constant_fit_if_nothing_drifts():
     """With the weight held, the intercept at zero is nearly −20 times the weight, and so is its SD."""
     weights = track(observers(1.0, 1, 20, 20), step_sd={"x": 0}).weights.groupby("feature").sd.mean()
     assert weights["intercept"] == pytest.approx(20 * weights["x"], rel=0.03)
+
+
+def test_a_jump_too_small_to_report_still_widens_the_band_around_it():
+    result = track(observers(1.0 * (TRIAL < 750), 40))
+    without_jump = result.observers.observer[result.observers.change_trial.isna()]
+    sd = result.weights.query("feature == 'x' and observer in @without_jump").groupby("trial").sd.mean()
+    assert len(without_jump) > 20
+    assert sd[725:775].mean() > 1.3 * sd[350:400].mean()  # where the larger weight would otherwise be less certain
+
+
+@pytest.mark.parametrize("cosine", [1, 0.8])
+def test_the_interval_on_efficiency_holds_the_true_squared_cosine(cosine):
+    rng, ideal, across = np.random.default_rng(0), np.ones(8), np.resize([1, -1], 8)
+    X = pd.DataFrame(rng.normal(size=(12 * 600, 8))).add_prefix("x")
+    evidence = X @ (cosine * ideal + np.sqrt(1 - cosine**2) * across) / 2
+    trials = X.assign(response=evidence > rng.logistic(size=len(X)), observer=X.index // 600)
+    options = {"features": list(X), "response": "response", "observer": "observer", "ideal": ideal}
+    found = learning.track_weights(trials, **options, random_state=0).measures
+    is_covered = found.efficiency_low.le(cosine**2) & found.efficiency_high.ge(cosine**2)
+    assert_covers(is_covered.groupby(found.observer).mean())

@@ -2,15 +2,17 @@
 
 A score test finds the trial at which one weight, or all of them, most seem to jump. That test alone is too weak, since
 learned step SDs swell to absorb a jump. So the model is then refitted with an extra step into that trial, and the two
-fits are compared by their evidence. If the jump wins it stays in the model, and the search goes on for another.
+fits are compared by their evidence. If the jump wins it stays in the model, and the search goes on for another. The
+jump that loses is still possible, so the bands are averaged over both fits.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, logsumexp, softmax
+from scipy.special import chdtrc, expit, logsumexp, softmax
 
 from cuewise._core.typing import Bools, Floats
+from cuewise.learning._drift.path import Path, PossibleJump
 from cuewise.learning._drift.steps import PRIOR_SCALES, StepMode, find_mode
 from cuewise.learning._drift.walk import CHANGE, SUSPECT, RandomWalk
 
@@ -26,21 +28,32 @@ class Jump(NamedTuple):
     log_cost: float  # what that factor paid for the choice of the trial and the weight
 
 
-def find_jumps(walk: RandomWalk, mode: StepMode, may_jump: Bools) -> tuple[list[Jump], StepMode]:
-    """Add to `walk` each jump that the evidence favours. Give them, and the step SDs' mode with them in place.
+def find_jumps(walk: RandomWalk, mode: StepMode, may_jump: Bools) -> tuple[list[Jump], StepMode, PossibleJump | None]:
+    """Add to `walk` each jump that the evidence favours. `may_jump` has an entry for each weight.
 
-    `may_jump` has an entry for each weight.
+    Give those jumps, the step SDs' mode with them in place, and the likeliest jump that was not added.
     """
     jumps: list[Jump] = []
     while len(jumps) < MOST_JUMPS and may_jump.any():
         earlier = [jump.trial for jump in jumps]
         found = _likeliest_jump(walk, mode, may_jump, earlier)
-        if found is None or found[0].log_bayes_factor <= 0:
-            walk.suspect(earlier)
+        if found is None:
             break
-        jump, mode = found
+        jump, mode_with_jump = found
+        if jump.log_bayes_factor <= 0:
+            return jumps, mode, _take_back(walk, jump, mode_with_jump, mode, earlier)
         jumps.append(jump)
-    return jumps, mode
+        mode = mode_with_jump
+    return jumps, mode, None
+
+
+def _take_back(walk: RandomWalk, jump: Jump, with_jump: StepMode, mode: StepMode, earlier: list[int]) -> PossibleJump:
+    """Remove a jump that lost from `walk`, and give what it would have done to the path."""
+    jumping = Path.of(walk.moments(with_jump.sds))
+    jumping = jumping.with_uncertain_jump(jump.trial, chance_of_having_jumped(walk, jumping.mean, jump.trial))
+    walk.suspect(earlier)
+    smooth = Path.of(walk.moments(mode.sds))
+    return PossibleJump(expit(jump.log_bayes_factor), jumping.mean - smooth.mean, jumping.variance - smooth.variance)
 
 
 def chance_of_having_jumped(walk: RandomWalk, path: Floats, trial: int) -> Floats:

@@ -65,7 +65,7 @@ class _Tracker:
 
     def fit(self, rng: np.random.Generator) -> ObserverFit:
         walk, knots = self.walk, self._knots()
-        jumps, top = changes.find_jumps(walk, self.smooth_mode, may_jump=self.fixed_sds != 0)
+        jumps, top, possible_jump = changes.find_jumps(walk, self.smooth_mode, may_jump=self.fixed_sds != 0)
         size_variance = 0.0
         if self.options.lapse is None:  # only now, since the errors after a jump would look like guesses
             top, size_variance = allow_for_guessing(walk, top)
@@ -83,6 +83,8 @@ class _Tracker:
             log_evidence -= jump.log_cost
             if jump.weight is not None:
                 log_bayes_factors[jump.weight] -= jump.log_cost
+        if possible_jump is not None:
+            path = path.with_possible_jump(possible_jump)
         if self.centres.any():
             path = path.uncentred(self.centres)
             # The intercept at zero moves whenever a weight turns about another point.

@@ -31,5 +31,6 @@ def allow_for_guessing(walk: RandomWalk, mode: StepMode) -> tuple[StepMode, floa
 
 
 def _guessing(walk: RandomWalk, mode: StepMode) -> Guessing:
-    margins = walk.sign * np.sum(walk.x * walk.likeliest_path(mode.sds), axis=1)
+    likeliest_path = walk.moments(mode.sds).by_trial[0]
+    margins = walk.sign * np.sum(walk.x * likeliest_path, axis=1)
     return Guessing.of(margins[walk.sign != 0])

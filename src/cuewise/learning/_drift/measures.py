@@ -9,7 +9,7 @@ import numpy as np
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.learning._features.templates import dot_products
 
-MEASURES = ("dot_product", "reliable", "unreliable")
+MEASURES = ("dot_product", "efficiency", "reliable", "unreliable")
 _N_KNOTS = 400
 _N_DRAWS = 1000
 
@@ -35,13 +35,14 @@ def measure(
     roots = _symmetric_roots(covariances)
 
     draws_of_measures = np.full((len(MEASURES), len(means), _N_DRAWS), np.nan)
-    dot_product, reliable, unreliable = draws_of_measures  # views, each [knot, draw]
+    dot_product, efficiency, reliable, unreliable = draws_of_measures  # views, each [knot, draw]
     for knot, (mean, root, ideal) in enumerate(zip(means, roots, ideals, strict=True)):
         if not ideal.any():
             continue
         weights = mean + noise @ root  # [draw, feature]
         is_reliable = _is_reliable(ideal)
         dot_product[knot] = dot_products(weights, ideal)
+        efficiency[knot] = _efficiencies(weights, ideal)
         reliable[knot] = _mean_signed_weight(weights, ideal, is_reliable)
         unreliable[knot] = _mean_signed_weight(weights, ideal, ~is_reliable)
 
@@ -50,6 +51,21 @@ def measure(
     for name, median, low, high in zip(MEASURES, medians, lows, highs, strict=True):
         columns |= {name: median, f"{name}_low": low, f"{name}_high": high}
     return columns
+
+
+def _efficiencies(weights: Floats, ideal: Floats) -> Floats:
+    """Give each draw's squared cosine with the `ideal`, without the pull of estimation noise.
+
+    Noise lengthens the part of the weights that lies across the ideal, once in the posterior mean and again in the
+    draws about it. The second is the posterior variance. The first is as large for weights that stay put, and for
+    those that wander it is offset by smoothing, which shortens them. So the draws take every share between those two.
+    """
+    axis = ideal / np.linalg.norm(ideal)
+    along = weights @ axis
+    across = weights - np.outer(along, axis)
+    times_counted = np.linspace(0, 2, len(weights))
+    across_squared = np.sum(across**2, axis=1) - times_counted * across.var(axis=0).sum()
+    return along**2 / (along**2 + np.maximum(across_squared, 0))
 
 
 def _symmetric_roots(covariances: Floats) -> Floats:

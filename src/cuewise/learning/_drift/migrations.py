@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from cuewise._analysis.contents import migrate_to_frame
 from cuewise._analysis.notes import Note
 
@@ -17,3 +19,11 @@ def add_notes(values: dict[str, Any]) -> None:
         if row.note:
             notes.append(Note("stored", "note", row.note, "", labels))
     migrate_to_frame(values, notes, {"lapse": 0.0})
+
+
+def add_efficiency(values: dict[str, Any]) -> None:
+    """Format 2 had no efficiency. It needs the weights' covariances, which were not stored."""
+    measures = values["measures"]
+    place = measures.columns.get_loc("reliable")
+    for name in ("efficiency_high", "efficiency_low", "efficiency"):
+        measures.insert(place, name, np.nan)

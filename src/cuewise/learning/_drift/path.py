@@ -8,6 +8,14 @@ from cuewise._core.typing import Floats, Ints
 from cuewise.learning._drift.walk import Moments
 
 
+class PossibleJump(NamedTuple):
+    """A jump that is less likely than not, and what it would add to the weights' means and variances."""
+
+    chance: float
+    shift: Floats  # [trial, weight]
+    added_variance: Floats  # [trial, weight]
+
+
 class Path(NamedTuple):
     """Covariances between the weights are costly, so they are kept only at some trials, the knots."""
 
@@ -40,6 +48,16 @@ class Path(NamedTuple):
             mean=self.mean + np.outer(has_jumped - is_after, size),
             variance=self.variance + np.outer(doubt, size**2),
             covariance=self.covariance + doubt[self.knots, None, None] * np.outer(size, size),
+        )
+
+    def with_possible_jump(self, jump: PossibleJump) -> Self:
+        """Average over whether a jump happened."""
+        between_fits = jump.chance * (1 - jump.chance) * jump.shift**2
+        added = between_fits + jump.chance * np.maximum(jump.added_variance, 0)
+        return self._replace(
+            mean=self.mean + jump.chance * jump.shift,
+            variance=self.variance + added,
+            covariance=self.covariance + added[self.knots, None] * np.eye(added.shape[1]),
         )
 
     def uncentred(self, centres: Floats) -> Self:

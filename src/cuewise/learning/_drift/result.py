@@ -42,8 +42,9 @@ class DriftResult(DriftTables, MeasuredResult, home="cuewise.learning"):
         Each trial's ``response``, and the probability that it is positive from the earlier trials alone: ``predicted``
         with drift, and ``predicted_constant`` without. ``new_session`` and ``change`` mark the larger steps.
     measures : DataFrame
-        With `ideal`, at some 400 trials: the normalised ``dot_product`` with the ideal ``template`` then in force, and
-        the mean weight on its ``reliable`` and ``unreliable`` features, each with an interval.
+        With `ideal`, at some 400 trials: the normalised ``dot_product`` with the ideal ``template`` then in force,
+        its square without the pull of noise (``efficiency``), and the mean weight on the ``reliable`` and
+        ``unreliable`` features, each with an interval.
     observers : DataFrame
         The ``n`` trials fitted, the ``log_evidence``, and each prediction's ``log_loss``. The checks are the largest
         ``skew`` in SDs, the effective draws of the step SDs (``ess``), and the ``change_trial`` of any jump that was
@@ -56,7 +57,7 @@ class DriftResult(DriftTables, MeasuredResult, home="cuewise.learning"):
         How the weights were fitted, and which response is ``positive``.
     """
 
-    _migrations = (migrations.add_notes,)
+    _migrations = (migrations.add_notes, migrations.add_efficiency)
     _title = "Weights from trial to trial"
     _declared = (WEIGHTS, STEPS, DRIFT, PREDICTIONS, MEASURES, OBSERVERS, EXCLUSIONS)
     _observer_views = (

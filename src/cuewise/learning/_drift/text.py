@@ -52,15 +52,19 @@ def _observer(row: Any, weights: pd.DataFrame, drift: pd.DataFrame, measures: pd
     if unclear := _features_with("inconclusive", drift):
         sentences.append(f"It is unclear for {unclear}.")
     if measures is not None:
-        first, last = (
-            f"{one.dot_product:.2f} ({one.dot_product_low:.2f} to {one.dot_product_high:.2f})"
-            for one in measures.iloc[[0, -1]].itertuples()
-        )
-        sentences.append(f"The dot product with the ideal goes from {first} to {last}.")
+        sentences.append(f"The dot product with the ideal goes {_course(measures, 'dot_product')}.")
+        if measures["efficiency"].notna().any():
+            sentences.append(f"The efficiency, which allows for noise, goes {_course(measures, 'efficiency')}.")
     sentences.append(
         f"One trial ahead, the log loss is {row.log_loss:.3f}, against {row.constant_log_loss:.3f} without drift."
     )
     return sentences
+
+
+def _course(measures: pd.DataFrame, name: str) -> str:
+    ends = measures[[name, f"{name}_low", f"{name}_high"]].iloc[[0, -1]].to_numpy()
+    first, last = (f"{value:.2f} ({low:.2f} to {high:.2f})" for value, low, high in ends)
+    return f"from {first} to {last}"
 
 
 def _what_drifts(row: Any, weights: pd.DataFrame, drift: pd.DataFrame) -> str:

@@ -100,12 +100,12 @@ class RandomWalk:
         """Give that of each trial's response, from an attentive observer's log odds."""
         return EVEN_ODDS.log_probability(log_expit(self.sign * log_odds), self.lapse)
 
-    def likeliest_path(self, sds: Floats) -> Floats:
-        """Give the most probable weights under one set of SDs, as [trial, weight]."""
+    def moments(self, sds: Floats) -> Moments:
+        """Give those of the weights under one set of SDs, at no knots."""
         moments = self.no_moments(np.empty(0, np.intp))
         self.evidence(sds[None])
         self.add_moments(np.ones(1), moments)
-        return moments.by_trial[0]
+        return moments
 
     def evidence(self, sds: Floats) -> Floats:
         """Give the log evidence for each set in `sds`, which is [set, step, weight].
