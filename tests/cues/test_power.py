@@ -142,3 +142,43 @@ def test_units_do_not_change_the_verdicts(exponent, n, task):
 def test_bad_input_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         power(**options)
+
+
+def rates(**options):
+    sigmas = {"A": 2.0, "V": 2.0}
+    return cues.power(sigmas, strategies=["optimal"], n_simulations=200, random_state=0, **options).rates
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("design", [{"n_trials": 40}, {"n_trials": 270, "task": "choices", "intervals": 1}])
+def test_a_habit_too_faint_to_matter_gives_the_power_of_steady_observers(design):
+    faint = {"lapse_bias": 0.5001} if "task" in design else {"lapse": 1e-9}
+    whole, quick = rates(**design, **faint, n_experiments=150), rates(**design, n_experiments=600)
+    assert abs(whole.benefit[0] - quick.benefit[0]) < 4 * np.hypot(whole.benefit_error[0], quick.benefit_error[0])
+
+
+@pytest.mark.slow
+def test_noise_that_varies_between_sessions_costs_power():
+    steady = rates(n_trials=160, n_experiments=400)
+    unsteady = rates(n_trials=160, n_sessions=4, shift_sd=1, stretch_sd=0.4, n_experiments=60)
+    assert unsteady.benefit[0] < steady.benefit[0] - 4 * unsteady.benefit_error[0]
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"conflicts": [-1, 1], "lapse": 0.03},
+        {"dimensions": 2, "shift_sd": 1},
+        {"dimensions": 3, "conflicts": [-1, 1], "cutoff": None},
+        {"task": "choices", "intervals": 2, "conflicts": [-1, 1], "overdispersion": 0.1, "lapse_bias": 0.8},
+    ],
+)
+def test_every_design_takes_habits(design):
+    found = rates(n_trials=720, n_observers=[1, 4], n_sessions=2, n_experiments=1, **design)
+    assert found.failed_fits.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(("habit", "cause"), [({"shift_sd": 1}, "n_sessions"), ({"lapse_bias": 0.9}, "for choices")])
+def test_a_habit_that_could_not_show_is_refused(habit, cause):
+    with pytest.raises(ValueError, match=cause):
+        rates(**habit)

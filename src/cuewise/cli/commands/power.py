@@ -24,11 +24,17 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--cutoff", type=_flags.number_or_word, metavar="Z", help="for settings: trimming, or `none` (default 2)")
     add("--intervals", type=int, choices=[1, 2], help="for choices: intervals in a trial")
     add("--levels", nargs="+", type=float, metavar="X", help="for choices: the stimulus values")
-    add("--lapse", type=float, metavar="RATE", help="for choices: the lapse rate (default 0.02)")
+    add("--lapse", type=float, metavar="RATE", help="the share of guesses (default 0.02 for choices, or 0)")
     add("--wanted-power", type=float, metavar="P", help="default 0.8")
     add("--n-experiments", type=int, metavar="N", help="experiments for each design and strategy (default 1000)")
     _flags.add_tests(add)
     _flags.add_jobs(add)
+    add = command.add_argument_group("habits, each of which makes the simulation much slower").add_argument
+    add("--n-sessions", type=int, metavar="N", help="sessions that share each condition's trials (default 1)")
+    add("--shift-sd", type=float, metavar="SD", help="the SD between sessions of the constant error")
+    add("--stretch-sd", type=float, metavar="SD", help="the SD between sessions of each condition's log SD")
+    add("--lapse-bias", type=float, metavar="P", help="for choices: how often a lapse is the positive response")
+    add("--overdispersion", type=float, metavar="ETA", help="for choices: the excess scatter of a session's counts")
 
 
 def run(options: Typed) -> Any:

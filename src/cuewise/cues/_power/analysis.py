@@ -5,6 +5,7 @@ the share of optimal observers' experiments that find a benefit of combining.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -22,7 +23,8 @@ from cuewise._core.typing import RandomState
 from cuewise._table import as_list
 from cuewise._table.trimming import Trimming
 from cuewise.cues._experiment.design import Combined
-from cuewise.cues._power import batch
+from cuewise.cues._power import batch, habits
+from cuewise.cues._power.habits import Habits
 from cuewise.cues._power.plan import Plan, plan_from_pilot
 from cuewise.cues._power.population import Population
 from cuewise.cues._power.result import PowerResult
@@ -50,6 +52,7 @@ class _Study(NamedTuple):
     protocol: Protocol
     group_sizes: list[int]
     is_batched: bool
+    habits: Habits
 
 
 @recorded
@@ -76,6 +79,11 @@ def power(
     verbose: Verbose = "auto",
     conflicts: ArrayLike = 0.0,
     dimensions: int | None = None,
+    n_sessions: int = 1,
+    shift_sd: float = 0.0,
+    stretch_sd: float = 0.0,
+    lapse_bias: float = 0.5,
+    overdispersion: float = 0.0,
 ) -> PowerResult:
     """Find how often an experiment would show that observers combine cues, by analysing simulated ones.
 
@@ -101,8 +109,10 @@ def power(
         The correlation between cues, for the "correlated" strategy.
     cutoff : float, None or "auto", default "auto"
         For settings, as in `analyze_settings`. "auto" is the pilot's, or 2.
-    intervals, levels, lapse
+    intervals, levels
         For choices, as in `simulate_choices`. `intervals` is required.
+    lapse : float, optional
+        The share of trials that are guesses. By default 0.02 for choices, and 0 for settings.
     wanted_power : float, default 0.8
         The power that the smallest design must reach.
     n_experiments : int, default 1000
@@ -123,6 +133,9 @@ def power(
         all measure its SD.
     dimensions : {1, 2, 3}, optional
         For settings, the axes of a response, whose scatter is then round. By default the pilot's, or 1.
+    n_sessions, shift_sd, stretch_sd, lapse_bias, overdispersion
+        The observers' habits, as in `simulate_settings` and `simulate_choices`. With any of them, or with lapses in
+        settings, each experiment goes through the whole default analysis, which takes about 0.05 s an observer.
 
     Returns
     -------
@@ -145,6 +158,9 @@ def power(
         lapse=lapse,
         dimensions=dimensions,
     )
+    guesses_in_settings = (lapse or 0.0) if plan.task == "settings" else 0.0
+    their_habits = Habits(n_sessions, shift_sd, stretch_sd, guesses_in_settings, lapse_bias, overdispersion)
+    their_habits.check(plan.task)
     populations = _populations(plan, strategies, correlation)
     optimal = populations["optimal"]
     protocol.require_affordable(optimal.design)
@@ -160,8 +176,8 @@ def power(
     checks.whole("The number of observers to simulate, over all designs,", n_simulated, high=_MAX_SIMULATED_OBSERVERS)
     _warn_if_hopeless(optimal, plan, protocol.alpha, wanted_power)
 
-    is_batched = batch.suits(simulated_task, min(trial_counts))
-    study = _Study(simulated_task, protocol, group_sizes, is_batched)
+    is_batched = batch.suits(simulated_task, min(trial_counts)) and not their_habits.shown()
+    study = _Study(simulated_task, protocol, group_sizes, is_batched, their_habits)
     jobs = _jobs(study, trial_counts, populations, n_experiments, random_state)
     shape = (len(group_sizes), len(TALLIES))
     tallies = {key: np.zeros(shape, np.intp) for key in product(trial_counts, populations)}
@@ -177,6 +193,7 @@ def power(
         "n_pilot_observers": plan.n_pilot_observers,
         "correlation": optimal.correlation,
         **simulated_task.options(),
+        "habits": their_habits.shown(),
         "wanted_power": wanted_power,
         "n_experiments": n_experiments,
         "n_simulations": protocol.n_simulations,
@@ -202,13 +219,11 @@ def _plan(sigmas: Mapping[Any, float] | CueResult, cutoff: float | str | None, *
     plan = plan._replace(**given)
 
     checks.one_of("task", plan.task, _DEFAULT_TRIALS)
-    if plan.task == "settings" and given.keys() & {"intervals", "levels", "lapse"}:
+    if plan.task == "settings" and given.keys() & {"intervals", "levels"}:
         raise OptionError(
             named("intervals"),
-            ", ",
-            named("levels"),
             " and ",
-            named("lapse"),
+            named("levels"),
             " apply to choices only. Pass ",
             Option("task", "choices"),
             ", or leave them out.",
@@ -283,6 +298,8 @@ def _jobs(
     """Cut each design's and strategy's experiments into jobs, whose sizes do not depend on the number of workers."""
     if study.is_batched:
         per_job = batch.EXPERIMENTS_PER_JOB
+    elif study.habits.shown():
+        per_job = max(1, habits.OBSERVERS_PER_JOB // sum(study.group_sizes))
     else:
         per_job = max(1, _OBSERVERS_PER_JOB // max(study.group_sizes))
     job_sizes = [min(per_job, n_experiments - start) for start in range(0, n_experiments, per_job)]
@@ -299,5 +316,7 @@ def _jobs(
 def _run_job(data: tuple[Population, int, int], study: _Study, seed: np.random.SeedSequence) -> ObserverFit:
     population, n_trials, n_experiments = data
     run: Any = batch.run_experiments if study.is_batched else run_experiments
+    if study.habits.shown():
+        run = partial(habits.run_experiments, habits=study.habits)
     tallies = run(population, study.task, study.protocol, n_trials, study.group_sizes, n_experiments, seed)
     return ObserverFit(kept=tallies)

@@ -19,6 +19,11 @@ def _add_options(values: dict[str, Any]) -> None:
     migrate_to_frame(values, [], {"analysis": "power", "dimensions": 1, "conflicts": [0.0]})
 
 
+def _add_habits(values: dict[str, Any]) -> None:
+    """Format 2 simulated only steady observers."""
+    values["options"]["habits"] = {}
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PowerResult(PowerTables, Result, home="cuewise.cues"):
     """How often simulated experiments reached each verdict. With several observers, the verdict is the group's.
@@ -40,7 +45,7 @@ class PowerResult(PowerTables, Result, home="cuewise.cues"):
         What was simulated.
     """
 
-    _migrations = (_add_options,)
+    _migrations = (_add_options, _add_habits)
     _title = "Power"
     _declared = (POWER, RATES, VERDICTS)
     _group_views = (

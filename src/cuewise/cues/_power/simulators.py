@@ -134,7 +134,7 @@ def simulate_settings(
     slope_by_name = _slope_by_name(slope, population.design)
     population = population.reporting(binding)
     schedule = Schedule(population, "target", targets, conflicts, biases, n_trials, n_observers, n_sessions)
-    _check_sessions(shift_sd, stretch_sd)
+    check_sessions(shift_sd, stretch_sd)
     checks.number("lapse", lapse, low=0, high=1, ends="[]")
     reach = _REACH_OF_GUESSES * np.nanmax(population.sigmas)
     slopes = [checks.number("slope", slope_by_name.get(trials.name, 1.0)) for trials in schedule.conditions]
@@ -177,7 +177,7 @@ def _pressed(buttons: Floats, estimates: Floats, lapse: float, rng: np.random.Ge
     return buttons[with_guesses(nearest, buttons.size, lapse, rng)]
 
 
-def _check_sessions(shift_sd: float, stretch_sd: float) -> None:
+def check_sessions(shift_sd: float, stretch_sd: float) -> None:
     checks.number("shift_sd", shift_sd, low=0, high=1e40, ends="[]")
     checks.number("stretch_sd", stretch_sd, low=0, high=3, ends="[]")
 
@@ -262,7 +262,7 @@ def simulate_choices(
         stimuli = np.abs(stimuli)
     population = population.reporting(binding)
     schedule = Schedule(population, "stimulus", stimuli, conflicts, biases, n_trials, n_observers, n_sessions)
-    _check_sessions(shift_sd, stretch_sd)
+    check_sessions(shift_sd, stretch_sd)
     checks.number("lapse_bias", lapse_bias, low=0, high=1, ends="[]")
     checks.number("overdispersion", overdispersion, low=0, high=1, ends="[)")
     confidence_sd = checks.number("confidence_sd", confidence_sd, low=0, high=1e100, ends="[]")

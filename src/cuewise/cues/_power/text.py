@@ -6,13 +6,21 @@ import numpy as np
 
 from cuewise._analysis import references
 from cuewise._analysis.text import Findings, Methods
-from cuewise._core.text import label_text, plural
+from cuewise._core.text import joined, label_text, plural
 from cuewise.cues._power.tables import PowerTables
 
 _MEANING = (
     "Power is how often optimal observers are shown to beat their best cue; observers who combine less well need more "
     "trials. Each ± is a Monte Carlo standard error."
 )
+_HABITS = {
+    "n_sessions": "{} sessions",
+    "shift_sd": "a constant error that moved between them with an SD of {:g}",
+    "stretch_sd": "an SD of {:g} between them in each log SD",
+    "lapse": "a lapse rate of {:g}",
+    "lapse_bias": "lapses that gave the positive response with probability {:g}",
+    "overdispersion": "an overdispersion of {:g}",
+}
 
 
 def findings(result: PowerTables) -> Findings:
@@ -22,7 +30,7 @@ def findings(result: PowerTables) -> Findings:
     else:
         design = _design(result.smallest["n_trials"], result.smallest["n_observers"])
         advice = f"The smallest design tried that reaches {wanted} is {design} per condition."
-    details = [*map(_row, result.power.itertuples()), _MEANING]
+    details = [*map(_row, result.power.itertuples()), _MEANING, _habits(result.options["habits"])]
     if result.options["n_pilot_observers"] is not None:
         details.append(_pilot(result.options))
     return Findings([advice], details)
@@ -39,6 +47,13 @@ def _row(row: Any) -> str:
     if row.failed_fits:
         parts.append(plural(row.failed_fits, "failed fit"))
     return f"{_design(row.n_trials, row.n_observers)}: {', '.join(parts)}."
+
+
+def _habits(habits: dict[str, float]) -> str:
+    if not habits:
+        return "The simulated observers were steady, and had one session."
+    described = [_HABITS[name].format(value) for name, value in habits.items()]
+    return f"The simulated observers had {joined(described)}."
 
 
 def _pilot(options: dict[str, Any]) -> str:
@@ -70,5 +85,7 @@ def methods(options: dict[str, Any]) -> Methods:
         text.add(f"Responses were points in {options['dimensions']} dimensions.")
     if any(options["conflicts"]):
         text.add(f"Combined trials had conflicts of {', '.join(f'{x:g}' for x in options['conflicts'])}.")
+    if options["habits"]:
+        text.add(_habits(options["habits"]))
     text.add("The tests follow Oruç, Maloney and Landy (2003).", citing=[references.ORUC_2003])
     return text
