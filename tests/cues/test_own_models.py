@@ -199,3 +199,23 @@ def test_a_fit_cannot_gain_by_giving_up_on_a_wild_response():
 def test_a_variant_cannot_name_another_model_s_rule():
     with pytest.raises(ValueError, match="p_common, which fusion does not have"):
         cues.compare_models(settings(), **PLAIN, models={"v": cues.variant("fusion", fixed={"p_common": 0.5})})
+
+
+def weighted(trials, weight, sd):
+    p = 0.01 + 0.98 * ndtr((trials.x.to_numpy() + weight * trials.z.to_numpy()) / sd)
+    return np.where(trials.response == "right", p, 1 - p)
+
+
+def test_a_model_that_ignores_a_stimulus_is_short_of_the_data_without_a_target():
+    rng = np.random.default_rng(0)
+    x, z = rng.choice([-2, -1, 0, 1, 2], (2, 6 * 1500))
+    is_right = rng.random(x.size) < 0.01 + 0.98 * ndtr(x + 0.5 * z)
+    trials = pd.DataFrame({"x": x, "z": z, "response": np.where(is_right, "right", "left")})
+    trials = trials.assign(observer=trials.index // 1500, correct=is_right == (x > 0))  # which no model could predict
+    both = cues.Model({"weight": (-2, 2), "sd": (0.1, 10)}, weighted)
+    models = {"both": both, "x alone": cues.variant(both, fixed={"weight": 0})}
+    fits = cues.compare_models(trials, **PLAIN, observer="observer", models=models, n_folds=0).fits
+    true, blind = (fits[fits.model == name].reset_index() for name in models)
+    assert (true.explained > 0.97).all()
+    # The true model is as good as the data, so the other explains its share of that one's gain.
+    np.testing.assert_allclose(blind.explained, blind.above_guessing / true.above_guessing, atol=0.03)

@@ -21,7 +21,6 @@ N_REPLICATES = 49
 LEAST_EXPLAINED = 0.9  # of the nats between guessing and the data, for a model that is clearly short of them to fit
 _CLEARLY = 4.0  # SDs of the simulations
 _N_CATEGORIES = 5  # of continuous responses
-_N_SETS = 10  # of trials, where only the predictions can sort them
 
 
 class Responses(NamedTuple):
@@ -72,7 +71,8 @@ def shortfall_of_built_in(likelihood: CueLikelihood, point: Floats) -> Shortfall
     tallies = []
     if is_setting.any():
         settings = np.vstack([cells.setting, respond(likelihood, point, rng, N_REPLICATES)])[:, is_setting]
-        tallies.append(_tallies(settings, like[is_setting], is_discrete=bool(likelihood.parameters.buttons)))
+        category = _categories(settings, is_discrete=bool(likelihood.parameters.buttons))
+        tallies.append(_tallies(category, like[is_setting]))
     if not is_setting.all():
         n_trials = cells.counts.sum(axis=0)[~is_setting]
         p_positive = likelihood.predicted(point[None])[0, ~is_setting]
@@ -82,10 +82,13 @@ def shortfall_of_built_in(likelihood: CueLikelihood, point: Floats) -> Shortfall
     return _shortfall(tallies)
 
 
-def shortfall_of_own(trials: OwnTrials, replicates: Floats, like: Ints) -> Shortfall:
+def shortfall_of_own(trials: OwnTrials, replicates: Floats, sortings: Iterable[Ints]) -> Shortfall:
+    """Each of the `sortings` numbers sets of like trials. The largest clear shortfall counts, or else the first."""
     responses = np.vstack([trials.responses, replicates])
-    by_task = trials.by_task()
-    return _shortfall([_tallies(responses[:, rows], like[rows], bool(coding.codes)) for coding, rows in by_task])
+    tasks = [(_categories(responses[:, rows], bool(coding.codes)), rows) for coding, rows in trials.by_task()]
+    found = [_shortfall([_tallies(category, like[rows]) for category, rows in tasks]) for like in sortings]
+    clear = [shortfall for shortfall in found if shortfall.is_clear]
+    return max(clear) if clear else found[0]  # the largest of several chance excesses would be too large
 
 
 def like_cells(kind: Ints, stimulus: Floats, conflict: Floats) -> Ints:
@@ -94,18 +97,15 @@ def like_cells(kind: Ints, stimulus: Floats, conflict: Floats) -> Ints:
     return np.unique(np.column_stack([kind, *rounded]), axis=0, return_inverse=True)[1].ravel()
 
 
-def like_predictions(expected: Floats, group: Ints) -> Ints:
-    """Number the sets of one group of trials, with about the same predicted response."""
-    edges = np.quantile(expected, np.arange(1, _N_SETS) / _N_SETS)
-    return group * _N_SETS + edges.searchsorted(expected)
-
-
-def _tallies(responses: Floats, like: Ints, is_discrete: bool) -> Floats:
-    """Count [data set, trial] into [data set, category, set]. A setting's category is its rank among the data sets."""
+def _categories(responses: Floats, is_discrete: bool) -> Ints:
+    """Number responses, [data set, trial]. A setting's category is its rank among the data sets."""
     if is_discrete:
-        category = np.unique(responses, return_inverse=True)[1].reshape(responses.shape)
-    else:
-        category = responses.argsort(axis=0).argsort(axis=0) * _N_CATEGORIES // len(responses)
+        return np.unique(responses, return_inverse=True)[1].reshape(responses.shape)
+    return responses.argsort(axis=0).argsort(axis=0) * _N_CATEGORIES // len(responses)
+
+
+def _tallies(category: Ints, like: Ints) -> Floats:
+    """Count [data set, trial] into [data set, category, set]."""
     shape = (category.max() + 1, like.max() + 1)
     places = category * shape[1] + like
     return np.array([np.bincount(own, minlength=shape[0] * shape[1]).reshape(shape) for own in places], float)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cuewise.cues._models import adequacy, own_responses
+from cuewise.cues._models import adequacy, own_responses, own_stimuli
 from cuewise.cues._models.fitting.fit import ModelFit, SearchOptions, price_of_parameter, scored
 from cuewise.cues._models.fitting.notes import IMPOSSIBLE
 from cuewise.cues._models.fitting.nuisances import Searches
@@ -63,8 +63,8 @@ def _fit_own(rival: Rival, data: ObserverData, options: SearchOptions, seed: np.
     rng = np.random.default_rng(0)  # so that a fit involves no chance
     expected, replicates = responder.expected(rng), responder.draws(rng, adequacy.N_REPLICATES)
     if cells := data.cells:
-        like = adequacy.like_cells(cells.kind, cells.first_stimulus, cells.conflict)[data.cell_of_trial]
+        sortings = [adequacy.like_cells(cells.kind, cells.first_stimulus, cells.conflict)[data.cell_of_trial]]
     else:
-        like = adequacy.like_predictions(expected, data.own.group)
+        sortings = list(own_stimuli.like_trials(data.own, data.stimuli, expected))
     predictions = {"expected": expected, "draws": replicates[:_N_KEPT_DRAWS].copy()}
-    return fit._replace(shortfall=adequacy.shortfall_of_own(data.own, replicates, like), predictions=predictions)
+    return fit._replace(shortfall=adequacy.shortfall_of_own(data.own, replicates, sortings), predictions=predictions)

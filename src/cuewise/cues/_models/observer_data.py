@@ -1,5 +1,6 @@
 """One observer's trials, in the forms that the built-in models and the user's own take."""
 
+from collections.abc import Hashable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ class ObserverData(NamedTuple):
     cell_of_trial: Ints | None = None  # if there are both
     period: float = 0.0
     has_buttons: bool = False
+    stimuli: tuple[Hashable, ...] = ()  # without cells, the columns that the user's functions read
 
     @property
     def n_trials(self) -> int:

@@ -12,7 +12,7 @@ from cuewise._core import checks
 from cuewise._core.errors import Option, OptionError, named
 from cuewise._table import Columns, TrialTable
 from cuewise.cues._experiment.trials import MAX_OBSERVERS, CueTrials
-from cuewise.cues._models import plain_trials
+from cuewise.cues._models import own_stimuli, plain_trials
 from cuewise.cues._models.custom import Model
 from cuewise.cues._models.fitting.cue_likelihood import CueLikelihood
 from cuewise.cues._models.fitting.parameters import Parameters
@@ -109,7 +109,9 @@ def _without_cues(
     groups = Groups.of(rows.table, columns_of(wanted, shared), rows.kept)
     rivals = shaped_rivals(wanted, shared, None, groups)
     data = plain_trials.by_observer(rows, responses, coding, groups.of_row)
-    data = [one and one._replace(period=cues.period or 0.0) for one in data]
+    first = next(one.own for one in data if one and one.own)
+    stimuli = own_stimuli.columns_read(rivals, first)
+    data = [one and one._replace(period=cues.period or 0.0, stimuli=stimuli) for one in data]
     design: Row = {name: [] for name in ("tasks", "conditions", "cues", "reported", "buttons")}
     return Study(
         rows,

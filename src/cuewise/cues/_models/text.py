@@ -204,11 +204,6 @@ def _unchecked_models(result: ModelTables) -> list[str]:
     fitted = result.fits.dropna(subset="above_guessing")
     if models := list(dict.fromkeys(fitted.loc[fitted["explained"].isna(), "model"])):
         return [f"Without a function to `simulate` with, {joined(models)} could not be held against the data."]
-    if len(fitted) and not result.options["cues"]:
-        return [
-            "Without `target`, each model was held against the data only in bins of its own predictions, where a "
-            "stimulus that it ignores does not show. So rely on the comparison, and not on `explained`."
-        ]
     return []
 
 
