@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from monte_carlo import assert_expectation, assert_matches_weighted, assert_rate, grid
 from scipy import sparse, special, stats
+from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from cuewise import BayesianLogisticClassifier, priors
@@ -394,3 +395,13 @@ def test_a_given_scale_is_in_the_features_own_units():
         assert np.abs(fit(TABLE[["z", "c"]] / 100, Y, prior=prior).coef_).max() < 1e-3
     model = fit(TABLE[["z", "g"]].assign(z=TABLE.z / 100), Y, varying=[priors.Varying("g", slopes=["z"], scale=1)])
     assert_expectation(model.varying_sd_draws_["g"][..., 1], np.sqrt(2 / np.pi))  # the half-normal's own mean
+
+
+@pytest.mark.parametrize("slope", [10, 100, 1000])
+def test_a_few_far_trials_do_not_flatten_the_slope_that_many_near_ones_show(slope):
+    rng = np.random.default_rng(0)
+    x = np.append(rng.uniform(-3, 3, 200) / slope, rng.uniform(-100, 100, 50))
+    y = slope * x > rng.logistic(size=x.size)
+    draws = BayesianLogisticClassifier(random_state=0).fit(x[:, None], y).coef_draws_
+    unshrunk = LogisticRegression(C=1e12, tol=1e-10, solver="newton-cholesky").fit(slope * x[:200, None], y[:200])
+    assert abs(draws.mean() - slope * unshrunk.coef_.item()) < draws.std() / 2

@@ -46,6 +46,11 @@ _SEPARABLE_SD = 3.0
 _USUAL_PREDICTOR_SD = 2.5
 _LARGEST_PREDICTOR_SD = 30.0
 
+# The search for a far steeper observer.
+_FREE_VARIANCE = 1e14
+_PAST_ANY_PLATEAU = 0.003  # posterior SDs from the mode
+_CLEAR_Z = 2.0
+
 
 class Learned(NamedTuple):
     """The default prior's SDs, and what decides whether a common factor on them has to be sampled."""
@@ -105,7 +110,10 @@ def learn(problem: Problem, learns_intercept: bool) -> Learned:
     units, mean_squares = problem.features.units_and_mean_squares(is_centred=problem.intercept is not None)
     if not units.size:
         return Learned(units, units, mean_squares)
-    settled = _settle(problem, units, mean_squares, learns_intercept)
+    laplace = LaplaceMarginals(problem, units, learns_intercept)
+    settled = _settle(problem, laplace, units, mean_squares)
+    if (steep := _variances_if_steep(problem, laplace, units, settled)) is not None:
+        settled = _settle(problem, laplace, units, mean_squares, steep)
     variances = settled.variances
     evidence = settled.evidence
 
@@ -135,13 +143,32 @@ def learn(problem: Problem, learns_intercept: bool) -> Learned:
     )
 
 
-def _settle(problem: Problem, units: Floats, mean_squares: Floats, learns_intercept: bool) -> _Settled:
+def _variances_if_steep(problem: Problem, laplace: LaplaceMarginals, units: Floats, settled: _Settled) -> Floats | None:
+    """Give variances to start again from, if the data clearly show far larger weights than the search settled on.
+
+    A staircase has a few trials far from the threshold, and many very near it. The far ones set the unit, and seem
+    separable. The near ones say nothing until the weights are hundreds of times as large, so the search stops short.
+    """
+    n_weights = units.size * problem.likelihood.n_contrasts
+    if settled.shrinkage <= _MOST_SHRINKAGE or problem.n_trials < _AMPLE_TRIALS_EACH * n_weights or laplace.is_wide:
+        return None
+    free = laplace.at_mode(np.full(units.size, _FREE_VARIANCE), _FREE_VARIANCE, _PAST_ANY_PLATEAU)
+    # The weights' length in standard errors is near zero if the classes really are separable.
+    squared_z = np.sum(free.mean**2) / (_FREE_VARIANCE * max(free.shrinkage, 1e-300))
+    is_steep = problem.features.predictor_sd(free.mean / units) > _LARGEST_PREDICTOR_SD
+    if not is_steep or squared_z < _CLEAR_Z**2:
+        return None
+    return np.mean(free.mean**2 + np.minimum(free.variance, np.max(free.mean**2)), axis=0)
+
+
+def _settle(
+    problem: Problem, laplace: LaplaceMarginals, units: Floats, mean_squares: Floats, start: Floats | None = None
+) -> _Settled:
     """Fit the weights and choose their variances in turn, until no weight would move much."""
     n_features = units.size
     squares_in_units = mean_squares / units**2
     t0 = 1 / max(squares_in_units.sum(), 1)  # the variance under which the linear predictor has an SD of about 1
-    laplace = LaplaceMarginals(problem, units, learns_intercept)
-    variances = _first_variances(laplace, n_features, t0)
+    variances = _first_variances(laplace, n_features, t0) if start is None else start
 
     n_weights = n_features * problem.likelihood.n_contrasts
     n_spare_trials = problem.n_trials - _FEWEST_TRIALS_EACH * n_weights

@@ -60,11 +60,11 @@ class LaplaceMarginals:
         newton_step = factor @ (model.gradient_at(start) @ factor)
         return self._marginals_of(Gaussian(start - newton_step, factor))
 
-    def at_mode(self, variances: Floats, intercept_variance: float) -> Marginals:
+    def at_mode(self, variances: Floats, intercept_variance: float, tolerance: float = _MODE_TOLERANCE) -> Marginals:
         """Find the mode under these prior variances. The intercept's is used only if its prior is being learned."""
         if self.is_wide:
             self._build_model(variances, intercept_variance)
-            return self._marginals_of(self._find_mode())
+            return self._marginals_of(self._find_mode(tolerance))
 
         n_features = variances.size
         precisions = np.ones(self._coordinates.prior_rows.shape[0])  # as multiples of those that the model was built on
@@ -72,7 +72,7 @@ class LaplaceMarginals:
         if self._learns_intercept:
             precisions[-1] = FLAT_VARIANCE / intercept_variance
         self._model.reweigh_prior(precisions)
-        approximation = self._find_mode()
+        approximation = self._find_mode(tolerance)
 
         precisions[n_features:] = 0  # the intercept is no part of the weights' length
         marginals = self._marginals_of(approximation)
@@ -93,13 +93,13 @@ class LaplaceMarginals:
             self._model = Regression(self._coordinates, problem.likelihood, problem.workers)
         self._start = self._model.origin()
 
-    def _find_mode(self) -> Gaussian:
+    def _find_mode(self, tolerance: float) -> Gaussian:
         """Give the Gaussian approximation at the mode. Its first entries are φ."""
         if isinstance(self._model, MultilevelRegression):
             if self._hierarchy is None:
                 self._hierarchy = Hierarchy(self._model, self._model.mean_curvature, self._model.families)
             return self._hierarchy.head_mode()
-        approximation = maximise(self._model, self._start, _MODE_TOLERANCE).gaussian
+        approximation = maximise(self._model, self._start, tolerance).gaussian
         self._start = approximation.centre
         return approximation
 
