@@ -66,7 +66,7 @@ def test_an_untidy_file_gives_the_same_answer_and_counts_what_it_lacks(trials, c
         ("response", "None", "response ~ cue", "--missed None"),
         ("response", "x", "response ~ cue", "--missed x"),
         ("cue", "NA", "response ~ cue", "--recode cue:NA="),
-        ("cue", "far", "response ~ I(cue == 'naer')", "holds in no row"),
+        ("cue", "far", "response ~ I(cue == 'naer')", "which no row has"),
         ("cue", "far", "response ~ sign(stim.level)", "stim.level (3 - -3) changes P(yes) by 0."),
     ],
 )

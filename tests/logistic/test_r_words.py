@@ -14,6 +14,7 @@ from scipy.special import expit, log_expit
 from sklearn.model_selection import KFold, cross_val_score
 
 from cuewise import BayesianLogisticClassifier, priors, read_trials
+from cuewise.logistic._data import untrusted
 
 DOCS = Path(__file__).parents[2] / "docs"
 RNG = np.random.default_rng(0)
@@ -272,3 +273,36 @@ def test_averages_of_a_plain_fit_are_those_of_marginaleffects(data):
         estimates = table.get("estimate", table.get("threshold"))
         assert np.all(np.abs(estimates - values) < np.divide(errors, 3))
         np.testing.assert_allclose((table.high - table.low) / 3.92, errors, rtol=0.12)
+
+
+@pytest.mark.parametrize(
+    ("formula", "cause"),
+    [
+        ("y ~ x + I(cue == 'A')", "tests column 'cue' for 'A'"),
+        ("y ~ x + I(('d' != cue) * z)", "for 'd'"),
+        ("y ~ ifelse(who == '3', x, 0)", "for '3'"),
+        ("y ~ I(who %in% c(1, 11))", "for 11"),
+        ("y ~ I(cue.isin(['a', 'B']))", "for 'B'"),
+        ("cue == 'aa' ~ x", "for 'aa'"),
+        ("y ~ x %in% cue", "Write the one that you mean"),
+        ("y ~ I(!(x > 0))", "not equal"),
+        ("y ~ cut(x, 3)", "Make the column beforehand"),
+        ("y ~ I(x - mean(x))", "center"),
+    ],
+)
+def test_a_slip_that_would_change_the_model_is_refused(formula, cause):
+    with pytest.raises(ValueError, match=cause):
+        fit(formula)
+
+
+@pytest.mark.parametrize(
+    ("r_way", "plain_way"),
+    [
+        ("y ~ I(cue %in% c('a', 'b'))", "y ~ I(cue != 'c')"),
+        ("y ~ I(who %in% c(0, 1)) + x", "y ~ I(who < 2) + x"),
+        ("y ~ cue + x %in% cue", "y ~ cue + cue:x"),
+    ],
+)
+def test_in_means_what_it_does_in_r(r_way, plain_way):
+    np.testing.assert_array_equal(fit(r_way).coef_draws_, fit(plain_way).coef_draws_)
+    assert untrusted.columns_named(r_way) == untrusted.columns_named(plain_way)

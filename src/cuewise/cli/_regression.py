@@ -41,7 +41,6 @@ def run(options: Typed) -> RegressionReport:
     given = {name: options[name] for name in _OF_MODEL if name in options}
     models = {formula: BayesianLogisticClassifier(formula=formula, **given).fit(table) for formula in formulas}
     model, confidence, by = models[formulas[0]], options.get("confidence", 0.95), options.get("by", [])
-    _refuse_tests_that_never_hold(model, table)
     report = analyse(model, Observed.of(model, table, None, None, None), by, confidence)
     report = replace(report, exclusions=tables.EXCLUSIONS.build(exclusions))
     if "threshold" in options:
@@ -152,12 +151,6 @@ def _likely_code_of_misses(values: pd.Series) -> Any:
     if len(counts) == 3 and counts.iloc[2] < counts.iloc[1] / 3:
         return responses[2]
     return code_at_an_end(sorted(responses)) if values.dtype.kind in "if" else None
-
-
-def _refuse_tests_that_never_hold(model: BayesianLogisticClassifier, table: pd.DataFrame) -> None:
-    for term, values in zip(model.terms_, model._read(table).features.T, strict=True):
-        if "==" in term and not values.any():
-            raise ValueError(f"The term {term} holds in no row. Check the spelling and the letter case of its label.")
 
 
 def _as_in(values: pd.Series, word: str) -> Any:

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cuewise.logistic._data.functions import CONSTANTS, FUNCTIONS
+from cuewise.logistic._data.functions import CONSTANTS, FUNCTIONS, NOT_OFFERED
 
 # formulaic's own functions that take each row alone, or remember what they need from the training data.
-_ROW_WISE_FUNCTIONS = {"I", "C", "center", "scale", "bs", "cr", "cc", "poly", "_as_level", *FUNCTIONS}
+_ROW_WISE_FUNCTIONS = {"I", "C", "center", "scale", "bs", "cr", "cc", "poly", "_as_level", "np.isin", *FUNCTIONS}
 _LINEAR_FUNCTIONS = {"I", "center", "scale", "standardize"}
 _MODULES = {"np", "contr"}
 _ARITHMETIC = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.FloorDiv, ast.Mod
@@ -31,6 +31,7 @@ class Factor(NamedTuple):
     degrees: Counter[str]  # its highest power of each column, and of each expression that is no polynomial
     is_row_wise: bool  # whether a row's value is certain not to depend on other rows. If not, that has to be tested
     is_raw_polynomial: bool = False  # whether it is poly(..., raw=True), whose columns are plain powers
+    sought: tuple[tuple[str, Any], ...] = ()  # each name that it tests for a value, as in cue == "A", with that value
 
 
 def of_column(name: str, alias: str) -> Factor:
@@ -46,8 +47,9 @@ def of_python(source: str, alias_for: AliasFor) -> Factor:
     degrees = _degrees(tree)
     is_row_wise = all(_is_row_wise(node) for node in ast.walk(tree))
     is_raw_polynomial = _function_name(tree) == "poly" and "raw=true" in ast.unparse(tree).lower()
+    sought = tuple(pair for node in ast.walk(tree) for pair in _values_sought(node))
     rewritten = _Rewriter(alias_for).visit(tree)
-    return Factor(ast.unparse(rewritten), degrees, is_row_wise, is_raw_polynomial)
+    return Factor(ast.unparse(rewritten), degrees, is_row_wise, is_raw_polynomial, sought)
 
 
 def as_number(values: Any) -> Any:
@@ -79,11 +81,17 @@ class _FromR(ast.NodeTransformer):
             is_logic = isinstance(side, ast.BinOp) and isinstance(side.op, ast.BitAnd | ast.BitOr)
             if is_logic and not isinstance(getattr(side, "right", None), ast.Constant):
                 raise SyntaxError("beside & or |, put each comparison in brackets, as in (x > 0) & (z == 1).")
-        return self.generic_visit(node)
+        self.generic_visit(node)
+        match node:
+            case ast.Compare(values, [ast.In()], [ast.List() as listed]):
+                return ast.Call(ast.Attribute(ast.Name("np"), "isin"), [values, listed], [])
+        return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         match _function_name(node), node.args, node.keywords:
+            case name, _, _ if name in NOT_OFFERED:
+                raise SyntaxError(f"there is no {name}() here. {NOT_OFFERED[name]}")
             case "c", values, []:
                 return ast.List(values)
             case "factor", _, _:
@@ -181,6 +189,20 @@ class _Rewriter(ast.NodeTransformer):
 def _function_name(node: ast.AST) -> str | None:
     """Give the function that a node calls, such as "np.log", or None if it is no call."""
     return ast.unparse(node.func) if isinstance(node, ast.Call) else None
+
+
+def _values_sought(node: ast.AST) -> list[tuple[str, Any]]:
+    """Give the names and values that this one operation tests for being equal."""
+    match node:
+        case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
+            pairs = [(left, right), (right, left)]
+        case ast.Call(ast.Attribute(ast.Name("np"), "isin"), [column, ast.List(values)]):
+            pairs = [(column, value) for value in values]
+        case ast.Call(ast.Attribute(column, "isin"), [ast.List(values)]):
+            pairs = [(column, value) for value in values]
+        case _:
+            pairs = []
+    return [(name.id, own.value) for name, own in pairs if isinstance(name, ast.Name) and isinstance(own, ast.Constant)]
 
 
 def _belongs_to_module(node: ast.Attribute) -> bool:

@@ -141,6 +141,9 @@ class _RewrittenTerms:
 
     def _rewrite_expression(self, source: str) -> str:
         factor = expressions.of_python(source, self._alias_for)
+        for name, value in factor.sought:
+            if (column := self._column_name(name)) in self._columns:
+                variables.require_value(self._table, self._columns[column], value)
         self.factors[factor.code] = factor
         self._spellings[factor.code] = source
         return "{" + factor.code + "}"  # braces tell formulaic that this is Python

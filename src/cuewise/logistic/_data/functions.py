@@ -59,3 +59,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "wrap": wrap,
 }
 CONSTANTS = {"TRUE": True, "FALSE": False, "pi": np.pi}
+NOT_OFFERED = {
+    "cut": "Make the column beforehand, or write comparisons such as I(x > 0).",
+    "interaction": "Write a:b.",
+    "mean": "For x - mean(x), write center(x).",
+    "sd": "For (x - mean(x)) / sd(x), write scale(x).",
+}

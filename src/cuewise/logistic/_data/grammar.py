@@ -16,6 +16,8 @@ _NAME_IN_BACKTICKS = r"`(?P<name>[^`]*)`"
 _FINAL_MINUS_ONE = r"\)\s*-\s*1\s*$"  # after a closing bracket
 _DOT = r"(?<![\w.)])\.(?![\w.])"  # for all the other columns
 _R_OPERATORS = {"^": "**", "%%": "%"}  # Python would read the first as a bitwise operator
+_R_MEMBERSHIP = r"(?P<membership>%in%(?=\s*c\())"  # before anything else, it nests one term in another
+_R_NEGATION = r"(?P<negation>!(?!=))"
 _R_CONVERSION = r"(?<![\w.])as\.(?P<kind>factor|numeric)(?=\s*\()"  # whose first word Python keeps for itself
 
 
@@ -204,6 +206,10 @@ def with_plain_names(terms: str, columns: Iterable[str]) -> tuple[str, dict[str,
             return spelling
         if spelling in _R_OPERATORS:
             return _R_OPERATORS[spelling]
+        if match["membership"]:
+            return " in "
+        if match["negation"]:
+            raise OptionError(named("formula"), ' has "!". Write != for "not equal", or I(1 - x) for "not x".')
         if match["kind"]:
             return "factor" if match["kind"] == "factor" else "numeric"
         column = spelling if match["name"] is None else match["name"]
@@ -213,7 +219,7 @@ def with_plain_names(terms: str, columns: Iterable[str]) -> tuple[str, dict[str,
             placeholders[plain_name] = Placeholder(column, spelling)
         return plain_names[column]
 
-    patterns = [_STRING, _NAME_IN_BACKTICKS, _R_CONVERSION]
+    patterns = [_STRING, _NAME_IN_BACKTICKS, _R_MEMBERSHIP, _R_NEGATION, _R_CONVERSION]
     dotted_names = [name for name in columns if "." in name and not _is_number(name)]
     if dotted_names:
         # A match may be neither part of a longer name nor a function that is called.

@@ -14,6 +14,8 @@ def lost_term(terms: str) -> str | None:
     from formulaic.parser import DefaultFormulaParser
     from formulaic.parser.types import ASTNode
 
+    if "%in%" in terms and _all_terms(terms) != _all_terms(terms.replace("%in%", ":")):
+        return "to R, b %in% a is a:b, and to formulaic it is a + a:b. Write the one that you mean."
     unvisited = [DefaultFormulaParser().get_ast(terms)]
     while unvisited:
         node = unvisited.pop()
@@ -24,6 +26,12 @@ def lost_term(terms: str) -> str | None:
         if reason := _lost_by_operator(node.operator.symbol, operands):
             return reason
     return None
+
+
+def _all_terms(terms: str) -> set[_Term]:
+    from formulaic import Formula
+
+    return {tuple(sorted(factor.expr.replace("%in%", ":") for factor in term.factors)) for term in Formula(terms)}
 
 
 def _lost_by_operator(symbol: str, operands: list[Any]) -> str | None:

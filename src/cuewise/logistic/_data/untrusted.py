@@ -13,7 +13,7 @@ import pandas as pd
 
 from cuewise._core.errors import OptionError, named
 from cuewise.logistic._data import grammar
-from cuewise.logistic._data.functions import CONSTANTS, FUNCTIONS
+from cuewise.logistic._data.functions import CONSTANTS, FUNCTIONS, NOT_OFFERED
 from cuewise.trials._derive import DEEPEST, LONGEST
 
 MOST_TERMS, _MOST_VARYING = 5000, 50
@@ -146,6 +146,10 @@ def _names_in(node: ast.AST, depth: int, *, takes_text: bool = False) -> list[st
             return []
         case ast.Compare(left=left, ops=[operator], comparators=[right]) if isinstance(operator, _COMPARISONS):
             return within(left, right, takes_text=True)
+        case ast.Compare(left=left, ops=[ast.In()], comparators=[ast.Call(func=ast.Name(id="c")) as listed]):
+            return within(left) + within(listed, takes_text=True)
+        case ast.Call(func=ast.Name(id=name)) if name in NOT_OFFERED:
+            raise _error(f"cannot have {name}(). {NOT_OFFERED[name].removesuffix('.')}")
         case ast.Call(func=ast.Name(id=name), args=[first, *others], keywords=keywords) if name in _CALLABLE:
             if name == "c" and not takes_text:  # a list is a setting, and no number
                 raise _error("may have c() only as a function's option, such as knots=c(1, 2)")

@@ -53,6 +53,21 @@ def describe(table: pd.DataFrame, name: Any, use: str) -> Description:
     return {"column": column, "kind": "label", "labels": sorted_labels}
 
 
+def require_value(table: pd.DataFrame, name: Any, value: Any) -> None:
+    """Refuse to test a column for a value that it never has. That is a slip, and would give a constant term."""
+    description = describe(table, name, "value")
+    if description["kind"] == "label":
+        known = description["labels"]
+        if isinstance(table[name].dtype, pd.CategoricalDtype):
+            known = [*known, *(label for label in table[name].cat.categories if label not in known)]
+    else:
+        known = np.unique(numbers(table, name)).tolist()
+    if value not in known:
+        raise ValueError(
+            f"The formula tests column {name!r} for {value!r}, which no row has. It has {_table.listing(known)}."
+        )
+
+
 def _numeric_kind(values: pd.Series, dtype_kind: str, use: str) -> str | None:
     """Give the kind of a column of booleans, numbers or durations, or None for any other column."""
     if pd.api.types.infer_dtype(values) == "boolean":
