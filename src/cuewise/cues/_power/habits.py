@@ -87,7 +87,7 @@ def _simulate(
 ) -> pd.DataFrame:
     design = population.design
     sigmas = {cue: sd for cue, sd in zip(design.conditions, population.sigmas, strict=True) if not np.isnan(sd)}
-    options = habits.shown() | {
+    options: dict[str, Any] = habits.shown() | {
         "combined": design.members(),
         "strategy": population.strategy,
         "spread": population.spread,
