@@ -8,7 +8,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 # The benchmarks' folders are packages, as in `python -m speed.fits`.
 export PYTHONPATH := $(CURDIR)/benchmarks
 
-.PHONY: demo test quick lint docs wheel test-wheel wheels test-wheels sanitize peers bench bench-quick bench-release validate reseed setup
+.PHONY: demo test quick lint docs test-docs wheel test-wheel wheels test-wheels sanitize peers bench bench-quick bench-release validate reseed setup
 
 demo: $(VENV)/installed
 	$(BIN)/cuewise demo --out build/demo --force
@@ -26,8 +26,14 @@ lint: setup
 	MESONPY_EDITABLE_SKIP=$$(echo $(CURDIR)/build/cp3*) PYTHONPATH=src $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
+# This runs every sample. The pages of published studies run only if CUEWISE_DATA is set.
 docs: setup
-	$(BIN)/sphinx-build -q -E -W --keep-going docs build/docs
+	rm -rf build/docs
+	$(BIN)/sphinx-build -q -W --keep-going -j 2 docs build/docs
+
+# It needs chromium.
+test-docs: docs
+	CUEWISE_MANUAL=build/docs CUEWISE_NEEDS_BROWSER=1 $(BIN)/pytest -q -n 2 tests/test_manual.py
 
 # The sdist holds committed files only, and the wheel is built from the sdist.
 wheel: $(VENV)/installed

@@ -23,13 +23,13 @@ from validation import (
 )
 
 PAGES = {
-    "validation.md": [*classifier.TABLES, *defaults.TABLES, *multilevel.TABLES, *questions.TABLES],
-    "validation-cues.md": cues.TABLES,
-    "validation-flaws.md": flaws.TABLES,
-    "validation-effects.md": effects.TABLES,
-    "validation-curves.md": curves.TABLES,
-    "validation-ordered.md": ordered.TABLES,
-    "validation-models.md": models.TABLES,
+    "regression.md": [*classifier.TABLES, *defaults.TABLES, *multilevel.TABLES, *questions.TABLES],
+    "cues.md": cues.TABLES,
+    "real-observers.md": flaws.TABLES,
+    "effects.md": effects.TABLES,
+    "curves.md": curves.TABLES,
+    "ordered.md": ordered.TABLES,
+    "observer-models.md": models.TABLES,
 }
 JOBS = {function.__name__: (page, function) for page, functions in PAGES.items() for function in functions}
 
@@ -41,7 +41,7 @@ def run(name):
 def write(page, name, rows):
     text = table([list(row.values()) for row in rows], *(key[0].upper() + key[1:] for key in rows[0]))
     print(f"\n{name}\n{text}", flush=True)
-    write_sections(DOCS / page, {name: text})
+    write_sections(DOCS / "validation" / page, {name: text})
 
 
 if __name__ == "__main__":
@@ -53,4 +53,4 @@ if __name__ == "__main__":
     if "studies" in names:
         cells = Parallel(-1)(map(delayed(studies.cell), range(len(studies.CELLS))))
         for name in cells[0]:
-            write("validation-studies.md", name, [row for cell in cells for row in cell[name]])
+            write("studies.md", name, [row for cell in cells for row in cell[name]])

@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -113,3 +114,15 @@ def hears_ctrl_c():
     yield
     gc.enable()
     signal.signal(signal.SIGINT, previous)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        if os.environ.get("CUEWISE_NEEDS_BROWSER"):
+            pytest.fail("chromium is not on PATH")
+        pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

@@ -299,14 +299,18 @@ def files_in(folder):
     return {path.name: list(readers.get(path.suffix, lambda _: [])(path)) for path in sorted(folder.iterdir())}
 
 
+def manual_pages(root, pattern="*.md"):
+    return sorted((root / "docs").rglob(pattern))
+
+
 def samples(root):
     """Give the code samples of each page of a checkout's manual, as (language, code)."""
-    pages = [root / "README.md", *sorted(root.glob("docs/*.md"))]
-    found = {
-        page.name: [list(sample) for sample in re.findall(r"(?ms)^```(python|sh)\n(.*?)^```", page.read_text("utf-8"))]
-        for page in pages
-    }
-    return {name: own for name, own in found.items() if own}
+    found = {}
+    for page in [root / "README.md", *manual_pages(root)]:
+        own = re.findall(r"(?ms)^```(python|sh)\n(.*?)^```", page.read_text("utf-8"))
+        if own:
+            found[page.relative_to(root).as_posix()] = [list(sample) for sample in own]
+    return found
 
 
 def store(folder):

@@ -1,4 +1,4 @@
-"""Every code sample in the manual runs, and so does every example."""
+"""The samples of released manuals still run, and so does every example. `make docs` runs today's pages."""
 
 import doctest
 import json
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
-from release import public_objects, samples
+from release import manual_pages, public_objects, samples
 
 from cuewise.cli import main
 
@@ -20,19 +20,21 @@ SAMPLES = samples(ROOT)
 pytestmark = pytest.mark.slow
 
 
-def outdated_samples():
-    """Give the released pages whose samples are no longer the start of today's, and so need a run of their own."""
+def samples_to_run():
+    """Give the README, the tutorial, and each released page whose samples do not just begin another's."""
+    pages = {page: (page, SAMPLES[page]) for page in ("README.md", "docs/tutorial.md")}
     for path in sorted(ROOT.glob("tests/fixtures/*/samples.json")):
-        for page, own in json.loads(path.read_text()).items():
-            if own != SAMPLES.get(page, [])[: len(own)]:
-                yield pytest.param(page, own, id=f"{path.parent.name}-{page}")
+        pages |= {f"{path.parent.name}-{page}": (page, own) for page, own in json.loads(path.read_text()).items()}
+    listed = []
+    for name, (page, own) in sorted(pages.items(), key=lambda item: -len(item[1][1])):
+        if not any(own == other[: len(own)] for other in listed):
+            listed.append(own)
+            yield pytest.param(page, own, id=name)
 
 
-@pytest.mark.parametrize(
-    ("page", "own"), [*(pytest.param(page, own, id=page) for page, own in SAMPLES.items()), *outdated_samples()]
-)
-def test_the_samples_of_this_and_every_released_manual_run(page, own, tmp_path, monkeypatch, request):
-    if page == "public-data.md":
+@pytest.mark.parametrize(("page", "own"), list(samples_to_run()))
+def test_the_samples_of_the_tutorial_and_of_every_released_manual_run(page, own, tmp_path, monkeypatch, request):
+    if page == "public-data.md" or page.startswith("docs/published/"):
         shutil.copytree(
             request.getfixturevalue("data_folder"), tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile
         )
@@ -51,7 +53,7 @@ def test_the_samples_of_this_and_every_released_manual_run(page, own, tmp_path, 
 
 
 def test_links_resolve():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), ROOT / "benchmarks/README.md", *manual_pages(ROOT)]:
         for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / link).exists(), (page.name, link)
 

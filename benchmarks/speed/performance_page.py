@@ -9,6 +9,7 @@ from pathlib import Path
 from pages import DOCS, table, write_sections
 
 MEASUREMENTS = Path(__file__).with_name("measurements.json")
+_PAGES = [DOCS / "methods/performance.md", DOCS / "validation/curves.md", DOCS.parent / "benchmarks/README.md"]
 _RATIOS = ("Ratio", "Over", "Growth", "AVX2", "Portable")  # how the titles of such columns start
 _LOOKS = {"cuewise": ("#0072B2", "o"), "BlackJAX ChEES": ("#D55E00", "s"), "NumPyro": ("#009E73", "^")}
 
@@ -59,12 +60,14 @@ def chart(rows):
     ax.margins(x=0.1)
     ax.spines[["top", "right"]].set_visible(False)
     drawing.legend(loc="outside upper center", ncols=len(_LOOKS), frameon=False, handletextpad=0.1)
-    drawing.savefig(DOCS / "speed.png", dpi=130)
+    drawing.savefig(DOCS / "methods" / "speed.png", dpi=130)
 
 
 def publish():
     found = json.loads(MEASUREMENTS.read_text(encoding="utf-8"))
-    write_sections(DOCS / "performance.md", {name: section(measured) for name, measured in found.items()})
+    for name, measured in found.items():
+        (page,) = [page for page in _PAGES if f"<!-- {name} -->" in page.read_text(encoding="utf-8")]
+        write_sections(page, {name: section(measured)})
     if "fits" in found:
         chart([row for row in found["fits"]["rows"] if "cuewise" in row])
 

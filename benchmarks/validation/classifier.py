@@ -1,4 +1,4 @@
-"""The tables of docs/validation.md, which `make validate` writes."""
+"""The tables of docs/validation/regression.md, which `make validate` writes."""
 
 import warnings
 

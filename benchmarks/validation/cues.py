@@ -1,4 +1,4 @@
-"""The calibration tables of docs/validation-cues.md, which `make validate` writes. Every observer is simulated."""
+"""The calibration tables of docs/validation/cues.md, which `make validate` writes. Every observer is simulated."""
 
 import warnings
 from itertools import product

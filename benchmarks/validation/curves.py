@@ -1,4 +1,4 @@
-"""The tables of docs/validation-curves.md, which `make validate` writes. Every observer is simulated."""
+"""The tables of docs/validation/curves.md, which `make validate` writes. Every observer is simulated."""
 
 import warnings
 from itertools import product

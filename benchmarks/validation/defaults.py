@@ -1,4 +1,4 @@
-"""The default calls of both estimators on random designs, for docs/validation.md. All data are simulated."""
+"""The default calls of both estimators on random designs, for docs/validation/regression.md. All data are simulated."""
 
 import time
 import warnings

@@ -1,4 +1,4 @@
-"""The multilevel tables of docs/validation.md, which `make validate` writes. All data are simulated."""
+"""The multilevel tables of docs/validation/regression.md, which `make validate` writes. All data are simulated."""
 
 import warnings
 

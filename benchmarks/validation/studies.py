@@ -1,4 +1,4 @@
-"""The tables of docs/validation-studies.md, which `make validate` writes. Every observer is simulated.
+"""The tables of docs/validation/studies.md, which `make validate` writes. Every observer is simulated.
 
 A cell analyses a pool of observers once, and draws its groups from the pool, because an observer's own results hardly
 depend on the others.

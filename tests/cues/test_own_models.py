@@ -155,8 +155,8 @@ def test_a_model_checks_its_parameters(parameters, message):
 @pytest.mark.slow
 def test_the_manuals_models_give_the_reference_advantages(data):
     """The Bayesian limit has a corner in these observers, so it takes a fine grid, as the references had."""
-    page = (Path(__file__).parents[2] / "docs" / "public-data.md").read_text(encoding="utf-8")
-    code = page.partition("## A model of your own")[2].split("```")[1].removeprefix("python")
+    page = (Path(__file__).parents[2] / "docs/published/collinearity.md").read_text(encoding="utf-8")
+    code = page.split("```")[1].removeprefix("python").replace("from cuewise import cues, plot, read_trials", "")
     trials = data("collinearity").query("task == 'collinear' and observer in (2, 8)")
     names = {"cues": cues, "read_trials": lambda *_, **__: trials}
     exec(code.replace("linspace(-4, 4, 33)", "linspace(-4, 4, 97)"), names)

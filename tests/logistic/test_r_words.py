@@ -189,15 +189,15 @@ def test_a_text_feature_is_not_told_to_be_blank():
 
 
 def rows_for_r():
-    page = DOCS / "from-r.md"
-    lines = page.read_text(encoding="utf-8").splitlines() if page.exists() else []
+    page = DOCS / "reference/from-r.md"
+    lines = page.read_text(encoding="utf-8").splitlines()
     return [re.split(r"(?<!\\)\|", line)[2].strip(" `").replace("\\|", "|") for line in lines if line.startswith("| `")]
 
 
 @pytest.fixture(scope="module")
 def names_for_r():
     names = {}
-    exec(blocks_of("from-r.md")[0], names)
+    exec(blocks_of("reference/from-r.md")[0], names)
     return names
 
 
@@ -235,7 +235,7 @@ IN_R = {
 @pytest.mark.slow
 @pytest.mark.parametrize("name", IN_R)
 def test_the_manual_s_few_lines_give_r_s_values(name, data_folder, monkeypatch):
-    (code,) = [block for block in blocks_of("public-data.md") if f"regression/{name}.csv" in block]
+    (code,) = [block for block in blocks_of("published/regressions.md") if f"regression/{name}.csv" in block]
     assert len(code.splitlines()) <= 6
     monkeypatch.chdir(data_folder)
     printed = []

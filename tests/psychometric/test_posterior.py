@@ -18,7 +18,7 @@ F = {"normal": stats.norm, "logistic": stats.logistic, "gumbel": stats.gumbel_l}
 TRIALS = {"response": "response", "stimulus": "stimulus", "condition": "condition"}
 COUNTS = TRIALS | {"response": "sum", "n_trials": "size"}
 LEVELS = np.array([0.025, 0.5, 0.975])
-GRID_ERROR = 0.006  # in the mass of a tail: twice what docs/curves.md gives as usual
+GRID_ERROR = 0.006  # in the mass of a tail: twice what docs/methods/curves.md gives as usual
 
 
 def counted(trials):

@@ -5,7 +5,6 @@ import io
 import os
 import pickle
 import re
-import shutil
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -115,18 +114,6 @@ def test_a_notebook_gets_the_top_of_the_page(made):
     excerpt = result._repr_html_()
     assert excerpt.count("<img") == 1
     assert re.search(r'<div class="answer">.+?</div>', excerpt, re.S)[0] in path.read_text(encoding="utf-8")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        if os.environ.get("CUEWISE_NEEDS_BROWSER"):
-            pytest.fail("chromium is not on PATH")
-        pytest.skip("needs chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.mark.slow

@@ -22,7 +22,7 @@ _MOST_NAMED = 40  # groups. More are drawn as small dots, with no names
 def shrinkage(
     model: BayesianLogisticClassifier,
     X: ArrayLike,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     *,
     sample_weight: ArrayLike | None = None,
     n_trials: ArrayLike | None = None,
@@ -38,7 +38,7 @@ def shrinkage(
     model : BayesianLogisticClassifier
         A fit of two classes with varying effects.
     X, y, sample_weight, n_trials
-        The data given to `fit`.
+        The data given to `fit`. A formula that names the response needs no `y`.
     group, term : optional
         Which grouping, by default the first, and which of its terms.
     confidence : float, default 0.95

@@ -1,1 +1,1 @@
-"""Effects of conditions, groups and covariates across observers. `docs/effects.md` has the method."""
+"""Effects of conditions, groups and covariates across observers. See `docs/methods/effects.md`."""

@@ -56,11 +56,11 @@ class OwnLikelihood(Likelihood):
         found = np.empty((*variants.shape[:2], self._order.size))
         with np.errstate(all="ignore"):  # whatever is not finite is refused below
             for point, variant, batch in np.argwhere(~is_as_first).tolist():
-                cells = self._cells[batch]
-                returned = self.call(self.function, batch, values[point, variant, batch])
-                found[point, variant, cells] = self._as_numbers(returned, batch, values[point, variant, batch])
-                if variant == 0:
-                    found[point, 1:, cells] = found[point, 0, cells]
+                arguments = values[point, variant, batch]
+                numbers = self._as_numbers(self.call(self.function, batch, arguments), batch, arguments)
+                # The first variant's numbers stand for every other, until that one has its own.
+                filled = slice(None) if variant == 0 else variant
+                found[point, filled, self._cells[batch]] = numbers
 
         if not (found.min() >= -_ROUNDING and (found.max(axis=(0, 1)) <= self._most).all()):
             point, variant, cell = np.argwhere(~((found >= -_ROUNDING) & (found <= self._most)))[0]
@@ -77,15 +77,15 @@ class OwnLikelihood(Likelihood):
             raise self.fault(f"raised {type(error).__name__} ({error})", values) from error
 
     def _as_numbers(self, returned: Any, batch: int, values: Floats) -> Floats:
-        table = self.tables[batch]
+        n_trials = self.rows[batch].size
         if isinstance(returned, pd.Series):
-            if len(returned) == len(table) and not returned.index.is_monotonic_increasing:
+            if len(returned) == n_trials and not returned.index.is_monotonic_increasing:
                 raise self.fault("returned a Series in another order", values, "Keep the order of the trials.")
             returned = returned.to_numpy()
         numbers = np.asarray(returned)
-        if numbers.shape != (len(table),) or numbers.dtype.kind not in "biuf":
+        if numbers.shape != (n_trials,) or numbers.dtype.kind not in "biuf":
             found = "None" if returned is None else f"values of shape {numbers.shape} and type {numbers.dtype}"
-            raise self.fault(f"returned {found}", values, f"Return one number for each of the {len(table)} trials.")
+            raise self.fault(f"returned {found}", values, f"Return one number for each of the {n_trials} trials.")
         return numbers
 
     def _out_of_range(self, found: float, cell: Ints, values: Floats) -> OwnModelError:
