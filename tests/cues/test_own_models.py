@@ -206,6 +206,10 @@ def weighted(trials, weight, sd):
     return np.where(trials.response == "right", p, 1 - p)
 
 
+def after_an_error(trials, pull, sd):
+    return probit(trials.assign(x=trials.x + pull * trials.correct.shift(fill_value=True)), sd)
+
+
 def test_a_model_that_ignores_a_stimulus_is_short_of_the_data_without_a_target():
     rng = np.random.default_rng(0)
     x, z = rng.choice([-2, -1, 0, 1, 2], (2, 6 * 1500))
@@ -214,8 +218,9 @@ def test_a_model_that_ignores_a_stimulus_is_short_of_the_data_without_a_target()
     trials = trials.assign(observer=trials.index // 1500, correct=is_right == (x > 0))  # which no model could predict
     both = cues.Model({"weight": (-2, 2), "sd": (0.1, 10)}, weighted)
     models = {"both": both, "x alone": cues.variant(both, fixed={"weight": 0})}
+    models["after an error"] = cues.Model({"pull": (-2, 2), "sd": (0.1, 10)}, after_an_error)
     fits = cues.compare_models(trials, **PLAIN, observer="observer", models=models, n_folds=0).fits
-    true, blind = (fits[fits.model == name].reset_index() for name in models)
+    true, blind = (fits[fits.model == name].reset_index() for name in ("both", "x alone"))
     assert (true.explained > 0.97).all()
     # The true model is as good as the data, so the other explains its share of that one's gain.
     np.testing.assert_allclose(blind.explained, blind.above_guessing / true.above_guessing, atol=0.03)

@@ -17,6 +17,7 @@ from cuewise.cues._models.fitting.parameters import BIASES, kind_of
 from cuewise.cues._models.tables import ModelTables
 
 _OF_SCALE = ("sigma", "prior_sd")
+_PROBABILITIES = ("p_common", "p_reported", "lapse")
 _WITH_UNITS = (*_OF_SCALE, *BIASES, "motor_sd")
 
 
@@ -42,7 +43,9 @@ def measures(result: ModelTables) -> list[Measure]:
     for role, rows in _measured(result).groupby("role", sort=False):
         kind = kind_of(str(role))
         is_scale = kind in _OF_SCALE and rows["is_positive"].all()
-        found.append(Measure(str(role), "log" if is_scale else "linear", has_units=kind in _WITH_UNITS))
+        is_probability = kind in _PROBABILITIES and rows["estimate"].between(0, 1).all()
+        measure = Measure(str(role), "log" if is_scale else "linear", has_units=kind in _WITH_UNITS)
+        found.append(measure._replace(is_probability=bool(is_probability)))
     return found
 
 

@@ -1,7 +1,8 @@
 """What counts as the stimulus, where all the models are the user's and no `target` says.
 
-It is every column that any of their functions reads. Other columns are left alone, since some of them, such as a score
-or a response time, follow from the response, and no model could match the data within their levels.
+It is every column that any of their functions reads on the trial itself. Other columns are left alone, even if they are
+read on earlier trials. Some of them, such as a score, follow from the response, and no model could match the data
+within their levels.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -9,39 +10,61 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from cuewise._core.typing import Floats, Ints
+from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._models.fitting.own_likelihood import OwnLikelihood, OwnModelError
 from cuewise.cues._models.fitting.own_trials import OwnTrials
 from cuewise.cues._models.predictions import levels, nearest
 from cuewise.cues._models.rivals import Rival
 
 _FEWEST_IN_A_SET = 5  # trials on average, for a way of sorting them to be worth trying
+_N_PROBES = 12  # trials, on each of which a column is changed
+_OFF_CENTRE = 0.618  # of the way between a parameter's bounds. In the middle, a weight is often zero
 
 
 def columns_read(rivals: Sequence[Rival], trials: OwnTrials) -> tuple[Hashable, ...]:
-    """Find the columns, other than the response, without which some function fails or gives other numbers."""
+    """Find the columns, other than the response, whose value on a trial changes some model's likelihood of it."""
     responses = [coding.column for coding in trials.codings.values()]
     candidates = [column for column in trials.table.columns if column not in responses]
     read: list[Hashable] = []
     for rival in rivals:
-        with_all = _likelihoods(rival, trials)
-        for column in candidates:
-            if column not in read and not _does_without(rival, trials, column, with_all):
-                read.append(column)
+        as_given = _likelihoods(rival, trials)
+        read += [column for column in candidates if column not in read and _reads(rival, trials, column, as_given)]
     return tuple(read)
 
 
 def _likelihoods(rival: Rival, trials: OwnTrials) -> Floats:
     likelihood = OwnLikelihood(rival.name, rival.model.likelihood, trials, rival.space)
-    return likelihood.by_trial((likelihood.transform.low + likelihood.transform.high) / 2)
+    low, high = likelihood.transform.low, likelihood.transform.high
+    return likelihood.by_trial(low + _OFF_CENTRE * (high - low))
 
 
-def _does_without(rival: Rival, trials: OwnTrials, column: Hashable, with_all: Floats) -> bool:
-    try:
-        without = _likelihoods(rival, trials._replace(table=trials.table.drop(columns=[column])))
-    except OwnModelError:
-        return False
-    return np.array_equal(without, with_all)
+def _reads(rival: Rival, trials: OwnTrials, column: Hashable, as_given: Floats) -> bool:
+    values = trials.table[column]
+
+    def is_changed_by(order: Ints) -> Bools:
+        table = trials.table.copy(deep=False)
+        table[column] = values.array.take(order)
+        try:
+            return ~np.isclose(_likelihoods(rival, trials._replace(table=table)), as_given, rtol=1e-9, atol=0)
+        except OwnModelError:
+            return np.ones(order.size, bool)
+
+    rng = np.random.default_rng(0)  # so that a fit involves no chance
+    filled = np.flatnonzero(values.notna())
+    shuffled = np.arange(values.size)
+    shuffled[filled] = rng.permutation(filled)
+    changed = np.intersect1d(np.flatnonzero(is_changed_by(shuffled)), filled)
+
+    # A swap with a later trial leaves a trial's own past, and the column's mean, as they were.
+    labels = values.astype(str).to_numpy()
+    for trial in rng.permutation(changed)[:_N_PROBES]:
+        partners = filled[(filled > trial) & (labels[filled] != labels[trial])]
+        if partners.size:
+            swapped = np.arange(values.size)
+            swapped[[trial, partners[-1]]] = partners[-1], trial
+            if is_changed_by(swapped)[trial]:
+                return True
+    return False
 
 
 def like_trials(trials: OwnTrials, stimuli: Sequence[Hashable], expected: Floats) -> Iterator[Ints]:
