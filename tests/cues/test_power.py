@@ -182,3 +182,14 @@ def test_every_design_takes_habits(design):
 def test_a_habit_that_could_not_show_is_refused(habit, cause):
     with pytest.raises(ValueError, match=cause):
         rates(**habit)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("design", [{"n_trials": 60}, {"n_trials": 270, "task": "choices", "intervals": 1}])
+def test_as_in_the_analysis_only_the_smallest_conflicts_measure_the_sd(design):
+    faint = {"lapse_bias": 0.5001} if "task" in design else {"lapse": 1e-9}
+    design = design | {"conflicts": [-2, 0, 2]}
+    whole, quick = rates(**design, **faint, n_experiments=100), rates(**design, n_experiments=400)
+    assert abs(whole.benefit[0] - quick.benefit[0]) < 4 * np.hypot(whole.benefit_error[0], quick.benefit_error[0])
+    with_all = rates(**design, max_conflict=2, n_experiments=400)
+    assert with_all.benefit[0] > quick.benefit[0] + 4 * quick.benefit_error[0]

@@ -17,6 +17,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--n-trials", nargs="+", type=int, metavar="N", help="trials per condition to try")
     add("--n-observers", nargs="+", type=int, metavar="N", help="group sizes to try (default 1)")
     add("--conflicts", nargs="+", type=float, metavar="X", help="the conflicts that the combined trials share")
+    add("--max-conflict", type=float, metavar="X", help="the largest that measures the SD (default: the smallest)")
     add("--dimensions", type=int, choices=[1, 2, 3], help="the axes of a setting")
     add("--spread", type=float, metavar="SD", help="the SD between observers of each cue's log SD")
     add("--strategies", nargs="+", metavar="NAME", help="default: optimal correlated best-cue switching")

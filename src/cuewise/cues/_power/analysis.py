@@ -84,6 +84,7 @@ def power(
     stretch_sd: float = 0.0,
     lapse_bias: float = 0.5,
     overdispersion: float = 0.0,
+    max_conflict: float | None = None,
 ) -> PowerResult:
     """Find how often an experiment would show that observers combine cues, by analysing simulated ones.
 
@@ -129,13 +130,14 @@ def power(
     verbose : bool or "auto", default "auto"
         Whether to show progress.
     conflicts : float or array_like, default 0
-        Differences between the first cue and the others. A combined condition's `n_trials` are shared among them, and
-        all measure its SD.
+        Differences between the first cue and the others. A combined condition's `n_trials` are shared among them.
     dimensions : {1, 2, 3}, optional
         For settings, the axes of a response, whose scatter is then round. By default the pilot's, or 1.
     n_sessions, shift_sd, stretch_sd, lapse_bias, overdispersion
         The observers' habits, as in `simulate_settings` and `simulate_choices`. With any of them, or with lapses in
         settings, each experiment goes through the whole default analysis, which takes about 0.05 s an observer.
+    max_conflict : float, optional
+        As in the analyses, the largest conflict whose trials measure the combined SD. By default only the smallest do.
 
     Returns
     -------
@@ -164,7 +166,7 @@ def power(
     populations = _populations(plan, strategies, correlation)
     optimal = populations["optimal"]
     protocol.require_affordable(optimal.design)
-    simulated_task = _task(plan, optimal, conflicts)
+    simulated_task = _task(plan, optimal, conflicts, max_conflict)
 
     if n_trials is None:
         n_trials = _DEFAULT_TRIALS[plan.task]
@@ -193,6 +195,7 @@ def power(
         "n_pilot_observers": plan.n_pilot_observers,
         "correlation": optimal.correlation,
         **simulated_task.options(),
+        "max_conflict": simulated_task.max_conflict,
         "habits": their_habits.shown(),
         "wanted_power": wanted_power,
         "n_experiments": n_experiments,
@@ -244,12 +247,17 @@ def _populations(plan: Plan, strategies: Sequence[str], correlation: float) -> d
     return populations
 
 
-def _task(plan: Plan, population: Population, conflicts: ArrayLike) -> SettingsTask | ChoicesTask:
+def _task(
+    plan: Plan, population: Population, conflicts: ArrayLike, max_conflict: float | None
+) -> SettingsTask | ChoicesTask:
     listed = number_list("conflicts", conflicts)
     shown = tuple(checks.number("conflicts", conflict, low=-1e40, high=1e40) for conflict in listed)
+    limit = min(map(abs, shown))
+    if max_conflict is not None:
+        limit = checks.number("max_conflict", max_conflict, low=limit, ends="[)")
     dimensions = checks.whole("dimensions", plan.dimensions, high=3)
     if plan.task == "settings":
-        return SettingsTask(Trimming.checked(plan.cutoff), conflicts=shown, dimensions=dimensions)
+        return SettingsTask(Trimming.checked(plan.cutoff), conflicts=shown, dimensions=dimensions, max_conflict=limit)
 
     if dimensions > 1:
         raise OptionError(named("dimensions"), " applies to settings only. Leave it out for choices.")
@@ -259,7 +267,7 @@ def _task(plan: Plan, population: Population, conflicts: ArrayLike) -> SettingsT
     if levels.size < 2:
         raise OptionError(named("levels"), " must hold at least two different stimulus values.")
     lapse = checks.number("lapse", plan.lapse, low=0, high=0.5, ends="[]")
-    return ChoicesTask(levels, intervals, lapse, shown)
+    return ChoicesTask(levels, intervals, lapse, shown, limit)
 
 
 def _sizes(name: str, values: Any, *, low: int, high: int) -> list[int]:

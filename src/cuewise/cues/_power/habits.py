@@ -124,6 +124,8 @@ def _analyse(
     members = population.design.members()
     options: dict[str, Any] = {"condition": "condition", "observer": "observer", "combined": members, "verbose": False}
     options |= {"n_simulations": protocol.n_simulations, "confidence": protocol.confidence, "random_state": rng}
+    if any(task.conflicts):
+        options["max_conflict"] = task.max_conflict
     shown = _what_was_shown(task, [cue for cues in members.values() for cue in cues])
     try:
         with warnings.catch_warnings(action="ignore"):  # cautions about one simulated experiment

@@ -20,7 +20,8 @@ def _add_options(values: dict[str, Any]) -> None:
 
 
 def _add_habits(values: dict[str, Any]) -> None:
-    """Format 2 simulated only steady observers."""
+    """Format 2 simulated only steady observers, whose every conflict measured the SD."""
+    values["options"]["max_conflict"] = max(map(abs, values["options"]["conflicts"]))
     values["options"]["habits"] = {}
 
 

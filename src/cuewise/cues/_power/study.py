@@ -30,6 +30,7 @@ from cuewise.psychometric._engine.residuals import dispersions
 
 # What is counted: the experiments with each verdict, those that rejected optimality, and the observers with no fit.
 TALLIES = (*VERDICTS, "optimal_rejected", "failed_fits")
+_FEWEST_SETTINGS = 5
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class SettingsTask:
     noise: str = "gaussian"
     conflicts: tuple[float, ...] = (0.0,)
     dimensions: int = 1
+    max_conflict: float = np.inf  # the largest size of conflict that measures the combined SD
 
     def options(self) -> dict[str, Any]:
         cutoff = self.trimming.cutoff if np.isfinite(self.trimming.cutoff) else None
@@ -62,15 +64,19 @@ class SettingsTask:
 
     def _scatter(self, axes: tuple[Mixture, ...], n_trials: int, rng: np.random.Generator) -> Any:
         """Simulate one condition's settings. Give their scatter on a line, or else their residual points."""
-        noise = draw_noise(self.noise, n_trials * self.dimensions, rng).reshape(n_trials, -1)
         n_cues = axes[0].n_cues
-        has_conflicts = n_cues > 1 and any(self.conflicts)
-        if self.dimensions == 1 and not has_conflicts:
+        conflicts = np.resize(self.conflicts, n_trials) if n_cues > 1 else np.zeros(n_trials)
+        conflicts = conflicts[np.abs(conflicts) <= self.max_conflict]
+        n_trials = conflicts.size
+        if n_trials < _FEWEST_SETTINGS:
+            raise UnusableError("Too few trials measure the combined SD.")
+        noise = draw_noise(self.noise, n_trials * self.dimensions, rng).reshape(n_trials, -1)
+        if self.dimensions == 1 and not conflicts.any():
             settings = draw_estimates(axes, None, noise, rng)
             return fixed_target_scatter(settings[:, 0], self.trimming)
 
         target = np.zeros(n_trials)
-        cue_values = split_conflicts(target, np.resize(self.conflicts, n_trials), n_cues)
+        cue_values = split_conflicts(target, conflicts, n_cues)
         settings = draw_estimates(axes, cue_values, noise, rng)
         offsets = np.zeros_like(noise)  # of the first cue from the last, which lie along the first axis
         offsets[:, 0] = cue_values[:, 0] - cue_values[:, -1]
@@ -89,6 +95,7 @@ class ChoicesTask:
     intervals: int
     lapse: float
     conflicts: tuple[float, ...] = (0.0,)
+    max_conflict: float = np.inf  # as for settings
 
     def options(self) -> dict[str, Any]:
         return {
@@ -123,11 +130,12 @@ class ChoicesTask:
         if not has_conflicts:
             return [Counts(levels, trials.astype(float), own) for own in successes]
 
-        one_group = np.zeros(levels.size, np.intp)
         counts = []
         for own, values in zip(successes, cue_values, strict=True):
             offsets = values[:, :1] - values[:, -1:]
-            counts.append(Counts.of(levels, trials, own, pse_shifts(offsets, one_group)))
+            kept = (np.abs(conflicts) <= self.max_conflict) | (values.shape[1] == 1)
+            shifts = pse_shifts(offsets[kept], np.zeros(kept.sum(), np.intp))
+            counts.append(Counts.of(levels[kept], trials[kept], own[kept], shifts))
         return counts
 
     def measure(

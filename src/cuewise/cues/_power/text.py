@@ -85,6 +85,8 @@ def methods(options: dict[str, Any]) -> Methods:
         text.add(f"Responses were points in {options['dimensions']} dimensions.")
     if any(options["conflicts"]):
         text.add(f"Combined trials had conflicts of {', '.join(f'{x:g}' for x in options['conflicts'])}.")
+        if options["max_conflict"] < max(map(abs, options["conflicts"])):
+            text.add(f"Only those up to {options['max_conflict']:g} in size measured the combined SD.")
     if options["habits"]:
         text.add(_habits(options["habits"]))
     text.add("The tests follow Oruç, Maloney and Landy (2003).", citing=[references.ORUC_2003])
