@@ -284,6 +284,8 @@ def test_averages_of_a_plain_fit_are_those_of_marginaleffects(data):
         ("y ~ I(who %in% c(1, 11))", "for 11"),
         ("y ~ I(cue.isin(['a', 'B']))", "for 'B'"),
         ("cue == 'aa' ~ x", "for 'aa'"),
+        ("y ~ I(who == -1)", "for -1"),
+        ("y ~ I(x * who %in% c(1, 2))", "only a column before"),
         ("y ~ x %in% cue", "Write the one that you mean"),
         ("y ~ I(!(x > 0))", "not equal"),
         ("y ~ cut(x, 3)", "Make the column beforehand"),
@@ -300,6 +302,8 @@ def test_a_slip_that_would_change_the_model_is_refused(formula, cause):
     [
         ("y ~ I(cue %in% c('a', 'b'))", "y ~ I(cue != 'c')"),
         ("y ~ I(who %in% c(0, 1)) + x", "y ~ I(who < 2) + x"),
+        ("y ~ I(x * (who %in% c(0, 1)))", "y ~ I(x * (who < 2))"),
+        ("y ~ ifelse(z == 0, 0, log(z))", "y ~ log(z)"),
         ("y ~ cue + x %in% cue", "y ~ cue + cue:x"),
     ],
 )

@@ -19,6 +19,7 @@ from cuewise.logistic._data.functions import CONSTANTS, FUNCTIONS, NOT_OFFERED
 # formulaic's own functions that take each row alone, or remember what they need from the training data.
 _ROW_WISE_FUNCTIONS = {"I", "C", "center", "scale", "bs", "cr", "cc", "poly", "_as_level", "np.isin", *FUNCTIONS}
 _LINEAR_FUNCTIONS = {"I", "center", "scale", "standardize"}
+_CHOOSING_FUNCTIONS = {"ifelse", "where", "np.where"}
 _MODULES = {"np", "contr"}
 _ARITHMETIC = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.FloorDiv, ast.Mod
 
@@ -48,6 +49,8 @@ def of_python(source: str, alias_for: AliasFor) -> Factor:
     is_row_wise = all(_is_row_wise(node) for node in ast.walk(tree))
     is_raw_polynomial = _function_name(tree) == "poly" and "raw=true" in ast.unparse(tree).lower()
     sought = tuple(pair for node in ast.walk(tree) for pair in _values_sought(node))
+    if any(_function_name(node) in _CHOOSING_FUNCTIONS for node in ast.walk(tree)):
+        sought = tuple(pair for pair in sought if pair[1] != 0)  # a guard, as before a logarithm, need never hold
     rewritten = _Rewriter(alias_for).visit(tree)
     return Factor(ast.unparse(rewritten), degrees, is_row_wise, is_raw_polynomial, sought)
 
@@ -83,6 +86,8 @@ class _FromR(ast.NodeTransformer):
                 raise SyntaxError("beside & or |, put each comparison in brackets, as in (x > 0) & (z == 1).")
         self.generic_visit(node)
         match node:
+            case ast.Compare(ast.BinOp() | ast.UnaryOp(), [ast.In()], [ast.List()]):  # R would take %in% first
+                raise SyntaxError("put only a column before %in%, and brackets about both, as in x * (k %in% c(1, 2)).")
             case ast.Compare(values, [ast.In()], [ast.List() as listed]):
                 return ast.Call(ast.Attribute(ast.Name("np"), "isin"), [values, listed], [])
         return node
@@ -202,7 +207,12 @@ def _values_sought(node: ast.AST) -> list[tuple[str, Any]]:
             pairs = [(column, value) for value in values]
         case _:
             pairs = []
-    return [(name.id, own.value) for name, own in pairs if isinstance(name, ast.Name) and isinstance(own, ast.Constant)]
+    sought = []
+    for name, value in pairs:
+        match name, value:
+            case ast.Name(label), ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
+                sought.append((label, ast.literal_eval(value)))
+    return sought
 
 
 def _belongs_to_module(node: ast.Attribute) -> bool:

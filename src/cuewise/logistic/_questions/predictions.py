@@ -95,10 +95,16 @@ def _contrasts(
     reference, *others = values
     at_reference = question.read(setting | {column: reference})
     for value in others:
-        contrast = _CONTRASTS[scale].format(a=label_text(reference), b=label_text(value))
+        contrast = _CONTRASTS[scale].format(a=_operand(reference), b=_operand(value))
         means = question.means([at_reference, question.read(setting | {column: value})])
         for labels, (a, b) in zip(question.cells.labels, means, strict=True):
             yield labels, contrast, _compared(a, b, scale)
+
+
+def _operand(value: Any) -> str:
+    """Put brackets about a value such as −15, whose sign would run into the contrast's own."""
+    text = label_text(value)
+    return f"({text})" if text.startswith(("-", "+", "−")) else text
 
 
 def _compared(a: Floats, b: Floats, scale: str) -> Floats:
