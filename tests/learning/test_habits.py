@@ -98,3 +98,13 @@ def test_a_habit_is_not_internal_noise(flaw):
     )
     assert found["low"] < 1 < found["high"]
     assert not plain["low"] < 1 < plain["high"]
+
+
+@pytest.mark.slow
+def test_a_learner_who_is_given_a_small_lapse_rate_keeps_an_efficiency():
+    task = learning.twenty_feature_task(random_state=0)
+    trials = learning.simulate_observer(task, strategy="learning", random_state=1)
+    options = {"features": task.features, "response": "response", "block": "block", "ideal": task.ideal}
+    result = learning.analyze_blocks(trials, **options, n_references=0, random_state=0)
+    assert "lapse" in set(result.covariates.term)
+    assert result.blocks.efficiency.notna().all()

@@ -56,16 +56,17 @@ def measure(
 def _efficiencies(weights: Floats, ideal: Floats) -> Floats:
     """Give each draw's squared cosine with the `ideal`, without the pull of estimation noise.
 
-    Noise lengthens the part of the weights that lies across the ideal, once in the posterior mean and again in the
-    draws about it. The second is the posterior variance. The first is as large for weights that stay put, and for
-    those that wander it is offset by smoothing, which shortens them. So the draws take every share between those two.
+    Noise adds to the weights' squared length, both along the ideal and across it. For weights that stay put it adds
+    their posterior variance twice: once in the mean, and again in the draws about it. For those that wander, smoothing
+    makes up for all of that. So the draws take off every amount between those two.
     """
     axis = ideal / np.linalg.norm(ideal)
     along = weights @ axis
     across = weights - np.outer(along, axis)
     times_counted = np.linspace(0, 2, len(weights))
     across_squared = np.sum(across**2, axis=1) - times_counted * across.var(axis=0).sum()
-    return along**2 / (along**2 + np.maximum(across_squared, 0))
+    along_squared = np.maximum(along**2 - times_counted * along.var(), 0)
+    return along_squared / np.maximum(along_squared + np.maximum(across_squared, 0), 1e-300)
 
 
 def _symmetric_roots(covariances: Floats) -> Floats:
