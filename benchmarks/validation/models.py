@@ -1,4 +1,4 @@
-"""The tables of docs/validation/observer-models.md, which `make validate` writes: observer models, and weights that drift."""
+"""The tables of docs/validation/observer-models.md, which `make validate` writes."""
 
 import os
 import warnings

@@ -19,6 +19,7 @@ class Measure(NamedTuple):
     title: str = ""  # as it stands within a sentence, if its name will not do
     has_units: bool = False  # whether it is in those of the stimulus or the setting
     factor: float = 1.0  # by which its means are multiplied, as for a percentage
+    is_probability: bool = False  # whose intervals stop at 0 and 1
 
     @property
     def words(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from cuewise._analysis.tables import Row
 from cuewise._core.errors import Message, warn
-from cuewise._core.text import capitalised, label_text
+from cuewise._core.text import capitalised, label_text, plural
 from cuewise._table import ONLY
 
 # From least to most. An aside stays out of the summary's cautions, and the last two go in the `flag` column.
@@ -89,7 +89,7 @@ def warn_of_first(notes: Sequence[Note], opening: str) -> None:
         return
     first, *others = notes
     labels = {kind: label_text(label) for kind, label in first.labels.items()}
-    more = f" The same holds in {len(others):,} more places." if others else ""
+    more = f" The same holds in {plural(len(others), 'more place')}." if others else ""
     warn(opening.format(**labels), first.text, more)
 
 

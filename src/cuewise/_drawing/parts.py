@@ -120,3 +120,20 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
     )
     for entry, label in zip(box.get_texts(), labels, strict=True):
         entry.set_text(textwrap.fill(label, _LEGEND_CHARACTERS, break_long_words=False))
+
+
+def round_log_ticks(ax: Axes) -> None:
+    """Label a logarithmic y axis with plain round numbers, if two or more of them are in view."""
+    low, high = ax.get_ylim()
+    if high > 300 * low:  # the powers of ten are enough
+        return
+    multiples = (1, 1.5, 2, 3, 5, 7) if high < 12 * low else (1, 2, 5)
+    first_power = int(np.floor(np.log10(low)))
+    last_power = int(np.log10(high))
+    candidates: list[float] = []
+    for power in range(first_power, last_power + 1):
+        candidates += [multiple * 10.0**power for multiple in multiples]
+    ticks = [tick for tick in candidates if low <= tick <= high]
+    if len(ticks) > 1:
+        ax.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+        ax.set_yticks([], minor=True)

@@ -18,6 +18,8 @@ from cuewise._core.typing import Floats
 def mean_row(model: GroupModel, measure: Measure, weights: Floats, alpha: float) -> Row:
     found = model.estimate(weights)
     values = found.mean.as_ratio(alpha) if measure.scale == "log" else found.mean.with_interval(alpha)
+    if measure.is_probability:
+        values = values.clip(0, 1)
     estimate, low, high = measure.factor * values
     return {"estimate": estimate, "low": low, "high": high, "n_observers": found.n_observers, "note": found.doubt}
 

@@ -12,7 +12,7 @@ from cuewise._analysis.figures import checked
 from cuewise._core import checks
 from cuewise._core.text import capitalised
 from cuewise._drawing.curves import SIZE, log_axis
-from cuewise._drawing.parts import legend, name_ticks, styles, text, with_units
+from cuewise._drawing.parts import legend, name_ticks, round_log_ticks, styles, text, with_units
 from cuewise._drawing.style import Axes, new_axes
 
 
@@ -41,6 +41,8 @@ def effects(result: EffectsTables, *, covariate: str | None = None, ax: Axes | N
     if result._measure.scale == "log":
         log_axis(ax, "y")
     series = _draw_means(ax, result) if covariate is None else _draw_slopes(ax, result, covariate)
+    if result._measure.scale == "log":
+        round_log_ticks(ax)
     if len(series) > 1:
         legend(ax, list(series.values()), [text(levels) for levels in series])
     ax.set_ylabel(with_units(capitalised(result._measure.words), units_of(result._measure, result.options["units"])))

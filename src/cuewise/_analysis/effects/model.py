@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import stdtrit
 
 from cuewise._analysis.effects.design import Design
 from cuewise._analysis.effects.likelihoods import Likelihoods
@@ -17,7 +18,7 @@ from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Bools, Floats
 
 _FEWEST_BRACKETED = 1 / 3  # of a stratum's curves, not counting one. With fewer, its intervals would not hold
-_DOMINANT, _FEWEST_TO_NAME = 0.75, 7  # a share of a variance, and the observers among whom chance seldom gives one that
+_FEWEST_TO_NAME, _BY_CHANCE = 7, 0.02  # observers, and how often one of them is named though all are ordinary
 _EVERYTHING = Question()
 
 
@@ -111,11 +112,14 @@ class GroupModel(NamedTuple):
         return np.divide(totals, sizes, out=np.full(sizes.size, np.nan), where=sizes > 0)
 
     def dominant_observer(self, weights: Floats, covariate: str | None = None) -> str:
-        """Name any observer who supplies most of an estimate's variance."""
+        """Name any observer who supplies most of an estimate's variance, and more than chance would (Grubbs's test)."""
+        n = self.estimate(weights).n_observers
+        if n < _FEWEST_TO_NAME:
+            return ""
+        t = stdtrit(n - 2, _BY_CHANCE / (2 * n))
+        most_by_chance = (n - 1) / n * t**2 / (n - 2 + t**2)
         shares = self.population.shares_of_variance(self._hypothesis(weights, covariate))
-        if shares.max() > _DOMINANT and self.estimate(weights).n_observers >= _FEWEST_TO_NAME:
-            return label_text(self.design.observers[shares.argmax()])
-        return ""
+        return label_text(self.design.observers[shares.argmax()]) if shares.max() > max(most_by_chance, 0.5) else ""
 
     def _population_for(self, weights: Floats) -> Population:
         """Enlarge the errors for the stratum in use that has the largest share of unbracketed curves.

@@ -38,8 +38,8 @@ def findings(effects: EffectsTables) -> Findings:
     details = [f"Brackets hold {100 * effects.options['confidence']:g}% confidence intervals for the population."]
     if n_unbracketed := int(effects._model.is_unbracketed.sum()):
         details.append(
-            f"The stimuli do not bracket {plural(n_unbracketed, 'curve')}. Those count here for what their trials say, "
-            "and not for what their prior does."
+            f"The stimuli do not bracket {plural(n_unbracketed, 'curve')}. Such a curve counts here for what its "
+            "trials say, and not for what its prior does."
         )
     return Findings(answer, details, cautions=_cautions(effects))
 
@@ -170,9 +170,9 @@ def _cautions(effects: EffectsTables) -> list[str]:
         )
     for term in tables.factor_terms(by):
         contrasts = tables.term_contrasts(model, by, term)
-        if len(contrasts) == 1 and (observer := model.dominant_observer(contrasts[0])):
+        for observer in filter(None, dict.fromkeys(map(model.dominant_observer, contrasts))):
             cautions.append(
-                f"Observer {observer} supplies over three quarters of the variance of the effect of {joined(term)}, "
+                f"Observer {observer} supplies most of the variance of an effect of {joined(term)}, "
                 "and so may hide it. Check their trials."
             )
     return cautions

@@ -161,7 +161,10 @@ class OrderedCurveResult(ScaleResult, home="cuewise.psychometric"):
         responses = [label_text(response) for response in self.options["responses"]]
         middle = len(responses) // 2
         if self._has_width:
-            meaning = f"The centre and the width are those of the stimuli that are judged {responses[middle]}"
+            meaning = (
+                "The centre and the width are those of the window between two boundaries, within which the "
+                f"stimulus plus the observer's noise is judged {responses[middle]}"
+            )
         else:
             meaning = f"The centre is the boundary between {responses[middle - 1]} and {responses[middle]}"
         axis = " Sizes are on a log axis." if self.options["log"] else ""

@@ -11,7 +11,7 @@ from cuewise._analysis.means import Mean
 from cuewise._core.errors import NothingToDrawError
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats
-from cuewise._drawing.parts import intervals, legend, name_ticks, styles, text
+from cuewise._drawing.parts import intervals, legend, name_ticks, round_log_ticks, styles, text
 from cuewise._drawing.style import BLACK, GREY, Axes, new_axes
 from cuewise.cues._result.figures.parts import OPTIMAL_LINE, first_cue_only, rows_to_draw, weight_label
 from cuewise.cues._result.tables import CueTables, in_condition
@@ -74,7 +74,7 @@ def group_sigmas(result: CueTables, *, ax: Axes | None = None) -> Axes:
     labels = [*_names_of_cue_slots(members, n_cues), "Combined", "Optimal"]
     legend(ax, [handles[slot] for slot in sorted(handles)], labels)
     ax.set(yscale="log", ylabel="SD", xlim=(-0.55, len(combinations) - 0.45))
-    _set_plain_log_ticks(ax)
+    round_log_ticks(ax)
     names = [_one_part_to_a_line(label) for label in combinations["condition"]]
     name_ticks(ax, np.arange(len(combinations)), names)
     return ax
@@ -105,21 +105,6 @@ def _draw_sigmas(ax: Axes, x: float, sigmas: _Sigmas, color: str, marker: str) -
     size = 12 if marker == "*" else 7
     (handle,) = ax.plot(x, sigmas.mean, marker, color=color, **_in_front(size))
     return handle
-
-
-def _set_plain_log_ticks(ax: Axes) -> None:
-    """Label a logarithmic y axis with plain round numbers, if two or more of them are in view."""
-    low, high = ax.get_ylim()
-    multiples = (1, 1.5, 2, 3, 5, 7) if high < 12 * low else (1, 2, 5)
-    first_power = int(np.floor(np.log10(low)))
-    last_power = int(np.log10(high))
-    candidates: list[float] = []
-    for power in range(first_power, last_power + 1):
-        candidates += [multiple * 10.0**power for multiple in multiples]
-    ticks = [tick for tick in candidates if low <= tick <= high]
-    if len(ticks) > 1:
-        ax.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
-        ax.set_yticks([], minor=True)
 
 
 def _parts(label: Hashable) -> list[Hashable]:
