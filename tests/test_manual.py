@@ -74,4 +74,6 @@ def test_the_tutorial_shows_its_tables_figures_and_report(visit):
     page = visit("tutorial.html")
     assert page.locator("table.dataframe").count() == 4
     assert page.locator("img.result").count() == 2
-    assert "JND" in page.frame_locator("iframe.report").locator("body").inner_text()
+    report = page.frame_locator("iframe.report")
+    report.get_by_role("link", name="Methods").click()
+    assert report.locator("h1").inner_text() == "JND by attention"

@@ -5,6 +5,7 @@ Each `python` sample is run, as is each `sh` sample of cuewise's commands, and t
 warning with those words, which is then shown. The pages in `published` run only if CUEWISE_DATA is set.
 """
 
+import logging
 import os
 import re
 from functools import partialmethod
@@ -62,6 +63,7 @@ def setup(app):
     # MyST-NB has no option for this. By default a kernel talks in plain text, and warns of that.
     encrypted = Config({"KernelManager": {"transport_encryption": "auto"}})
     NotebookClient.__init__ = partialmethod(NotebookClient.__init__, config=encrypted)
+    logging.getLogger("traitlets").setLevel(logging.WARNING)  # or each kernel announces itself
     app.connect("source-read", as_notebook)
     app.connect("doctree-read", describe_figures)
     return {"parallel_read_safe": True}

@@ -62,7 +62,8 @@ def run_commands(sample):
 
 
 def show_report(path):
-    page = html.escape(Path(path).read_text(encoding="utf-8"))
+    page = Path(path).read_text(encoding="utf-8")
+    page = html.escape(page.replace('href="#', 'href="about:srcdoc#'))  # or its links would lead to the manual's page
     _show_html(f'<iframe class="report" title="{path}" srcdoc="{page}"></iframe>')
 
 

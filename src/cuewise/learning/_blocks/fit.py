@@ -240,10 +240,9 @@ class BlockAnalysis:
         if self.fit_options.model.prior is None:
             learned_sds = np.linalg.norm(factor, axis=1) if is_tied else factor
             prior_sds = np.maximum(2 * learned_sds, WEAK_PRIOR_SD / terms.spread)
-            changes = {"prior": Normal(prior_sds), "intercept_prior": self.model.intercept_prior_}
-            if self.model.lapse_draws_ is not None:  # a wide prior would buy huge weights with a huge rate
-                changes["lapse"] = self.model.lapse_
-            refit = self._fit(self.block.response, **changes)
+            # The lapse rate is held, since so wide a prior would favour huge weights with a huge rate.
+            as_fitted = {"intercept_prior": self.model.intercept_prior_, "lapse": self.model.lapse_}
+            refit = self._fit(self.block.response, prior=Normal(prior_sds), **as_fitted)
             draws = self._feature_draws(refit)
         elif is_tied:  # such a prior is never weak
             return None

@@ -92,6 +92,11 @@ class InferenceMixin(PredictionMixin):
         if n_chains * n_draws < 100 or n_draws < 4:
             raise ValueError("loo needs at least 100 draws, and 4 in each chain. Fit again with a larger n_draws.")
 
+    def _seed_of_draws(self) -> np.random.SeedSequence:
+        """Give a seed under which one fit always has the same refits, and the same report."""
+        some_draws = self.coef_draws_[0, 0].tobytes() + self._predictive().intercept[0].tobytes()
+        return np.random.SeedSequence(zlib.crc32(some_draws))
+
     def _refitter(self, design: Inputs, responses: Responses, workers: Workers) -> Refitter:
         """Prepare to fit again with the options that the fit had, whatever has been set since."""
         fitted = self._fitted
@@ -100,9 +105,7 @@ class InferenceMixin(PredictionMixin):
         if coding is not None:
             model = model.with_coding(coding)
 
-        # The seed comes from the draws, so one fit always gives the same refits.
-        some_draws = self.coef_draws_[0, 0].tobytes() + self._predictive().intercept[0].tobytes()
-        seed = np.random.SeedSequence(zlib.crc32(some_draws))
+        seed = self._seed_of_draws()
         n_chains, n_draws = self.lapse_draws_.shape
         no_progress_bar = Progress(0, "", False)
         run = Run(n_chains, n_draws, fitted["n_warmup"], fitted["thin"], seed, workers, no_progress_bar)

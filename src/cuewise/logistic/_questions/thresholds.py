@@ -159,14 +159,10 @@ def _summary(found: list[Crossings], levels: tuple[float, float]) -> Row:
     is_rising = found[0].is_rising[is_found & ~found[0].is_repeated]
     other_way = min(is_rising.sum(), (~is_rising).sum()) / values.size
 
-    shares = {"never cross the level": never, "cross it twice": twice, "cross it outside the data": outside}
-    shares["cross it the other way, so the slope may be zero"] = other_way
-    is_open = never > levels[0]
-    doubts = [
-        f"{share:.0%} of the draws {words}"
-        for words, share in shares.items()
-        if share > _MANY or (is_open and share == never)
-    ]
+    is_open = never > levels[0]  # so many that an end of the interval is not set
+    doubts = [f"{never:.0%} of the draws never cross the level"] if is_open or never > _MANY else []
+    shares = {"twice": twice, "outside the data": outside, "the other way, so the slope may be zero": other_way}
+    doubts += [f"{share:.0%} of the draws cross it {words}" for words, share in shares.items() if share > _MANY]
     note = f"{capitalised('; '.join(doubts))}." if doubts else ""
     if twice > _MANY:
         note += " Choose one crossing by its range, with `within`."

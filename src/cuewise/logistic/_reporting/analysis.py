@@ -1,6 +1,5 @@
 """Ask a fitted regression the usual questions of each of its columns."""
 
-import zlib
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -68,7 +67,8 @@ class RegressionReport(Result, tables.RegressionTables):
             yield Figure(f"predictions{suffixes[column]}", caption, draw)
 
         draw_cells = partial(figures.checked_cells, model=self.model, ax=None)
-        calibration = checks.check(self.observed, PREDICTED, None, confidence, _generator(self.model))
+        rng = np.random.default_rng(self.model._seed_of_draws())
+        calibration = checks.check(self.observed, PREDICTED, None, confidence, rng)
         bars = "Bars hold what the model would give."
         yield Figure("calibration", f"Calibration. {bars}", partial(draw_cells, calibration, 0, residuals=False))
         for column, table in self.by_column.items():
@@ -90,7 +90,7 @@ def analyse(model: QuestionsMixin, observed: Observed, by: Any, confidence: floa
             comparisons[column] = _effect_of(Question.of(rows, None, (), "own", confidence), column, levels)
             if levels is not None:
                 averages[column] = predictions.predictions(Question.of(rows, {column: levels}, (), "own", confidence))
-        rng, by_column = _generator(model), {}
+        rng, by_column = np.random.default_rng(model._seed_of_draws()), {}
         # A factor's own proportions were fitted, and would always pass.
         numbers = [column for column in described if column not in averages]
         for column in dict.fromkeys([*numbers, *rows.by_names(by)]):
@@ -121,13 +121,6 @@ def analyse(model: QuestionsMixin, observed: Observed, by: Any, confidence: floa
         thresholds=tables.THRESHOLDS.build(),
         models=tables.MODELS.build(),
         exclusions=tables.EXCLUSIONS.build(),
-    )
-
-
-def _generator(model: QuestionsMixin) -> np.random.Generator:
-    """The seed comes from the draws, so that one fit always gives the same report."""
-    return np.random.default_rng(
-        zlib.crc32(model._predictive().intercept[0].tobytes() + model.coef_draws_[0, 0].tobytes())
     )
 
 

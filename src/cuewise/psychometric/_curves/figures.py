@@ -10,7 +10,7 @@ from cuewise._core import checks
 from cuewise._core.errors import NothingToDrawError
 from cuewise._core.text import capitalised
 from cuewise._drawing.curves import SIZE, draw_curves, log_axis
-from cuewise._drawing.parts import intervals, legend, name_ticks, styles, text, with_units
+from cuewise._drawing.parts import intervals, legend, name_ticks, round_log_ticks, styles, text, with_units
 from cuewise._drawing.style import BLACK, BLUE, GREY, Axes, new_axes
 from cuewise._table import ONLY
 from cuewise.psychometric._curves.measures import measure_named
@@ -128,6 +128,8 @@ def thresholds(
         xlim=(-0.6, len(names) - 0.4),
         ylim=y_limits,
     )
+    if is_log:
+        round_log_ticks(ax)
     return ax
 
 
