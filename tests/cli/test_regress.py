@@ -67,7 +67,7 @@ def test_an_untidy_file_gives_the_same_answer_and_counts_what_it_lacks(trials, c
         ("response", "x", "response ~ cue", "--missed x"),
         ("cue", "NA", "response ~ cue", "--recode cue:NA="),
         ("cue", "far", "response ~ I(cue == 'naer')", "which no row has"),
-        ("cue", "far", "response ~ sign(stim.level)", "stim.level (3 - -3) changes P(yes) by 0."),
+        ("cue", "far", "response ~ sign(stim.level)", "stim.level (3 - (-3)) changes P(yes) by 0."),
     ],
 )
 def test_codes_and_slips_are_not_fitted_silently(trials, capsys, column, code, formula, words):

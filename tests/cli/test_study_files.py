@@ -99,7 +99,7 @@ def test_flags_give_what_the_file_does(run, trials, monkeypatch):
 @pytest.mark.parametrize("stack", ["y:cue=A,V", "y={cue:1l}"])
 def test_a_wide_table(stack, run, tmp_path):
     (tmp_path / "wide.csv").write_text("A,V\n" + "".join(f"{i % 7},{i % 5}\n" for i in range(30)))
-    status, output, _ = run(f"inspect {tmp_path / 'wide.csv'} --stack {stack} --out {tmp_path}")
+    status, output, _ = run(f"inspect {tmp_path.as_posix()}/wide.csv --stack {stack} --out {tmp_path.as_posix()}")
     assert status == 0
     assert "'A' (30), 'V' (30)" in output
 

@@ -304,12 +304,13 @@ def test_the_figures_draw_the_tables(mixed):
 @pytest.mark.parametrize("ordered", [None, True, False])
 def test_a_report_draws_every_figure_and_keeps_labels_as_text(tmp_path, ordered):
     table = TRIALS.assign(cue=TRIALS.cue.replace("sound", "<b>$x^$"))
+    table["y"] |= table.who == table.who[0]  # an observer whom the model cannot fit, far beyond chance
     model = fit(f"{'y' if ordered is None else 'rating'} ~ x + cue", table, ordered=ordered)
     page = model.report(tmp_path / "report.html", table, by="who").read_text(encoding="utf-8")
     assert page.count("<img") == 5
     assert "<b>$" not in page
     assert "Residuals by who" in page
-    assert ordered is not None or "By who, the observed" in page  # which the model left out
+    assert ordered is not None or "By who, the observed" in page
 
 
 @pytest.mark.parametrize("direction", [1, -1])

@@ -23,7 +23,4 @@ def add_notes(values: dict[str, Any]) -> None:
 
 def add_efficiency(values: dict[str, Any]) -> None:
     """Format 2 had no efficiency. It needs the weights' covariances, which were not stored."""
-    measures = values["measures"]
-    place = measures.columns.get_loc("reliable")
-    for name in ("efficiency_high", "efficiency_low", "efficiency"):
-        measures.insert(place, name, np.nan)
+    values["measures"][["efficiency", "efficiency_low", "efficiency_high"]] = np.nan

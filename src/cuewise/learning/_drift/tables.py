@@ -63,9 +63,9 @@ MEASURES = Table(
         _TRIAL,
         Column("template", "count", "Which ideal template is in force, counted from 1."),
         *estimate("dot_product", "The normalised dot product with it."),
-        *estimate("efficiency", "Its square, without the pull of estimation noise."),
         *estimate("reliable", "The mean weight on its reliable features."),
         *estimate("unreliable", "The mean weight on its unreliable features."),
+        *estimate("efficiency", "The square of the dot product, without the pull of estimation noise."),
     ],
 )
 OBSERVERS = Table(
