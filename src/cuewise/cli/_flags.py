@@ -50,7 +50,7 @@ def add_reading(command: argparse.ArgumentParser) -> None:
     add = partial(command.add_argument_group("preparing").add_argument, nargs="+", action="extend")
     add("--stack", metavar="NAME=PATTERN", help="a row for each cell of a wide table: 'rt=rt_{cue}', or rt:cue=A,V")
     add("--recode", metavar="COLUMN:OLD=NEW,...", help="new values for old, such as key:f=0,j=1")
-    add("--join", metavar="FILE", help="tables of participants or conditions, to add on the columns that they share")
+    add("--join", metavar="FILE", help="tables of observers or conditions, to add on the columns that they share")
     add("--derive", metavar="NAME=EXPRESSION", help="new columns, such as delta=test-standard")
     add("--where", metavar="COLUMN=A,B", help="keep only rows with one of these values")
 
