@@ -83,7 +83,8 @@ class _Tracker:
             log_evidence -= jump.log_cost
             if jump.weight is not None:
                 log_bayes_factors[jump.weight] -= jump.log_cost
-        if possible_jump is not None:
+        is_any_sd_learned = np.isnan(self.fixed_sds).any()  # if not, the user has stated the whole model
+        if possible_jump is not None and is_any_sd_learned:
             path = path.with_possible_jump(possible_jump)
         if self.centres.any():
             path = path.uncentred(self.centres)
