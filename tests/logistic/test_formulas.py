@@ -49,7 +49,7 @@ def classifier(formula):
         ("scale(scale)", {"scale(scale)": (Z - Z.mean()) / Z.std(ddof=1)}),
         ("x + intercept", {"x": X, "`intercept`": Z}),
         ("np.where(x > 0, x, 0)", {"np.where(x > 0, x, 0)": np.maximum(X, 0)}),
-        ("I(word.astype(str) == 'a^b')", {"I(word.astype(str) == 'a^b')": 0 * X}),
+        ("I(word.astype(str) != 'a^b')", {"I(word.astype(str) != 'a^b')": 1 + 0 * X}),
         ("x * z - z:x", {"x": X, "z": Z}),
         ("I(~cued & (x > 0))", {"I(~cued & (x > 0))": (1 - CUED) * (X > 0)}),
         ("I(level.astype(str) == '2')", {"I(level.astype(str) == '2')": LEVEL == 2}),

@@ -284,6 +284,8 @@ def test_averages_of_a_plain_fit_are_those_of_marginaleffects(data):
         ("y ~ I(who %in% c(1, 11))", "for 11"),
         ("y ~ I(cue.isin(['a', 'B']))", "for 'B'"),
         ("cue == 'aa' ~ x", "for 'aa'"),
+        ("y ~ x + I(factor(cue) == 'd')", "holds in no row"),
+        ("y ~ x + I(sign(x) %in% c(2, 3))", "holds in no row"),
         ("y ~ I(who == -1)", "for -1"),
         ("y ~ I(x * who %in% c(1, 2))", "only a column before"),
         ("y ~ x %in% cue", "Write the one that you mean"),

@@ -55,6 +55,7 @@ def learn(terms: str, table: pd.DataFrame) -> dict[str, Any]:
         INTERCEPT if name == "Intercept" else rewritten.in_users_words(name) for name in spec.column_names
     ]
     _require_two_levels(spec, coding["categories"], rewritten)
+    _require_tests_to_hold(coding["names"], matrix)
     coding["contained"] = _contained_columns(spec, rewritten.factors)
     if not all(factor.is_row_wise for factor in rewritten.factors.values()):
         _require_row_wise(coding, table, np.asarray(matrix, dtype=float))
@@ -219,6 +220,14 @@ def _require_two_levels(spec: Any, categories: dict[str, list[Any]], rewritten: 
             if factor.expr in categories and len(categories[factor.expr]) < 2:
                 name = rewritten.in_users_words(factor.expr)
                 raise ValueError(f"{name} has only one level, so it can have no weight. Leave it out.")
+
+
+def _require_tests_to_hold(names: list[str], matrix: Any) -> None:
+    """Refuse a test of an expression, such as factor(cue) == "naer". That of a bare column has been checked."""
+    for position, name in enumerate(names):
+        is_lone_test = ("==" in name or " in " in name) and ":" not in name and name.startswith("I(")
+        if is_lone_test and not matrix.iloc[:, position].any():
+            raise ValueError(f"The term {name} holds in no row. Check the spelling and the letter case of its value.")
 
 
 def _contained_columns(spec: Any, factors: dict[str, Factor]) -> list[list[int]]:
