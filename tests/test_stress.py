@@ -267,7 +267,8 @@ LEGAL = {
     "group": "-1",
     "slopes": "0 []",
     "lapse_bias": "0",
-    "power lapse": "",
+    "power shift_sd": "0",  # any other needs sessions
+    "power lapse_bias": "",
     "n_jobs": "-1",
     "random_state": "0 1e18",
     "mean": "-1 0",

@@ -160,7 +160,7 @@ def power(
         lapse=lapse,
         dimensions=dimensions,
     )
-    guesses_in_settings = (lapse or 0.0) if plan.task == "settings" else 0.0
+    guesses_in_settings = lapse if plan.task == "settings" and lapse is not None else 0.0
     their_habits = Habits(n_sessions, shift_sd, stretch_sd, guesses_in_settings, lapse_bias, overdispersion)
     their_habits.check(plan.task)
     populations = _populations(plan, strategies, correlation)
@@ -254,7 +254,8 @@ def _task(
     shown = tuple(checks.number("conflicts", conflict, low=-1e40, high=1e40) for conflict in listed)
     limit = min(map(abs, shown))
     if max_conflict is not None:
-        limit = checks.number("max_conflict", max_conflict, low=limit, ends="[)")
+        given = checks.number("max_conflict", max_conflict, low=limit, ends="[]")
+        limit = min(given, max(map(abs, shown)))
     dimensions = checks.whole("dimensions", plan.dimensions, high=3)
     if plan.task == "settings":
         return SettingsTask(Trimming.checked(plan.cutoff), conflicts=shown, dimensions=dimensions, max_conflict=limit)
