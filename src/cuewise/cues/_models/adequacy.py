@@ -94,7 +94,12 @@ def shortfall_of_own(trials: OwnTrials, replicates: Floats, sortings: Iterable[I
 def like_cells(kind: Ints, stimulus: Floats, conflict: Floats) -> Ints:
     """Number the sets of one kind of trial, with about the same stimulus and conflict."""
     rounded = [nearest(values, levels(values)) for values in (stimulus, conflict)]
-    return np.unique(np.column_stack([kind, *rounded]), axis=0, return_inverse=True)[1].ravel()
+    return crossed([kind, *rounded])
+
+
+def crossed(factors: list[np.ndarray]) -> Ints:
+    """Number the sets of trials that are alike in every factor."""
+    return np.unique(np.column_stack(factors), axis=0, return_inverse=True)[1].ravel()
 
 
 def _categories(responses: Floats, is_discrete: bool) -> Ints:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cuewise._core.typing import Bools, Floats, Ints
+from cuewise.cues._models.adequacy import crossed
 from cuewise.cues._models.fitting.own_likelihood import OwnLikelihood, OwnModelError
 from cuewise.cues._models.fitting.own_trials import OwnTrials
 from cuewise.cues._models.predictions import levels, nearest
@@ -72,11 +73,12 @@ def like_trials(trials: OwnTrials, stimuli: Sequence[Hashable], expected: Floats
 
     The first is by the `expected` response. Then each column divides those sets further, and last all do together.
     """
-    by_prediction = _crossed([trials.group, _bins(pd.Series(expected))])
+    by_prediction = crossed([trials.group, _bins(pd.Series(expected))])
     yield by_prediction
     by_column = [_bins(trials.table[column]) for column in stimuli]
-    finer = [_crossed([by_prediction, bins]) for bins in by_column] + by_column + [_crossed([trials.group, *by_column])]
-    for like in finer:
+    by_prediction_and_column = [crossed([by_prediction, bins]) for bins in by_column]
+    by_all_columns = crossed([trials.group, *by_column])
+    for like in [*by_prediction_and_column, *by_column, by_all_columns]:
         if like.size >= _FEWEST_IN_A_SET * (like.max() + 1):
             yield like
 
@@ -90,7 +92,3 @@ def _bins(column: pd.Series) -> Ints:
     if is_known.any():
         values[is_known] = nearest(values[is_known], levels(values[is_known]))
     return np.unique(values, return_inverse=True)[1]
-
-
-def _crossed(factors: list[Ints]) -> Ints:
-    return np.unique(np.column_stack(factors), axis=0, return_inverse=True)[1].ravel()

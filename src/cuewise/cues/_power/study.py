@@ -22,7 +22,7 @@ from cuewise.cues._power.simulators import draw_noise
 from cuewise.cues._settings.bias import Layout
 from cuewise.cues._settings.null import measure_settings
 from cuewise.cues._settings.points import PointNull, residual_points
-from cuewise.cues._settings.scatter import Method, fixed_target_scatter, scatter_about_bias
+from cuewise.cues._settings.scatter import MIN_TRIALS, Method, fixed_target_scatter, scatter_about_bias
 from cuewise.cues._verdicts.group import group_tests
 from cuewise.cues._verdicts.inference import FLAGGED, VERDICTS, ObserverTests, Protocol, calibrated_verdict
 from cuewise.psychometric._engine.counts import Counts
@@ -30,7 +30,6 @@ from cuewise.psychometric._engine.residuals import dispersions
 
 # What is counted: the experiments with each verdict, those that rejected optimality, and the observers with no fit.
 TALLIES = (*VERDICTS, "optimal_rejected", "failed_fits")
-_FEWEST_SETTINGS = 5
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class SettingsTask:
         conflicts = np.resize(self.conflicts, n_trials) if n_cues > 1 else np.zeros(n_trials)
         conflicts = conflicts[np.abs(conflicts) <= self.max_conflict]
         n_trials = conflicts.size
-        if n_trials < _FEWEST_SETTINGS:
+        if n_trials < MIN_TRIALS:
             raise UnusableError("Too few trials measure the combined SD.")
         noise = draw_noise(self.noise, n_trials * self.dimensions, rng).reshape(n_trials, -1)
         if self.dimensions == 1 and not conflicts.any():
