@@ -87,6 +87,7 @@ def test_a_small_problem_matches_a_long_exact_run_within_the_skew_that_it_report
 @pytest.mark.slow
 def test_the_integral_over_a_step_sd_matches_quadrature(monkeypatch):
     monkeypatch.setattr(changes, "MOST_JUMPS", 0)  # a weight that is held too still would be given some
+    monkeypatch.setattr(changes, "room_for_hidden_jumps", lambda walk, _: np.ones_like(walk.x))
     trials, sds = simulated(), np.linspace(0.001, 0.25, 84)
     constant = {"intercept": 0, "b": 0}
     fits = [learning.track_weights(trials, **COLUMNS, step_sd=constant | {"a": sd}) for sd in [0, *sds]]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from cuewise import learning
+from cuewise.learning._drift import changes
 
 N = 1500
 TRIAL = np.arange(N)
@@ -30,8 +31,8 @@ def coverage(result, feature, truth, trials=TRIAL):
     return ((low < truth) & (truth < high))[:, trials].mean(axis=1)
 
 
-def assert_covers(shares):
-    assert shares.mean() > 0.95 - 3 * max(shares.std(ddof=1) / np.sqrt(shares.size), 0.01)
+def assert_covers(shares, level=0.95):
+    assert shares.mean() > level - 3 * max(shares.std(ddof=1) / np.sqrt(shares.size), 0.01)
 
 
 @pytest.mark.parametrize("jumps", [{750: 3}, {500: 4, 1000: -4}])
@@ -65,12 +66,20 @@ def test_the_intercepts_band_is_that_of_a_constant_fit_if_nothing_drifts():
     assert weights["intercept"] == pytest.approx(20 * weights["x"], rel=0.03)
 
 
-def test_a_jump_too_small_to_report_still_widens_the_band_around_it():
-    result = track(observers(1.0 * (TRIAL < 750), 40))
-    without_jump = result.observers.observer[result.observers.change_trial.isna()]
-    sd = result.weights.query("feature == 'x' and observer in @without_jump").groupby("trial").sd.mean()
-    assert len(without_jump) > 20
-    assert sd[725:775].mean() > 1.3 * sd[350:400].mean()  # where the larger weight would otherwise be less certain
+@pytest.mark.parametrize("size", [0.5, 1, 1.5])
+def test_bands_hold_around_a_jump_too_small_to_report(size):
+    weight = size * (TRIAL < 750)
+    assert_covers(coverage(track(observers(weight, 60)), "x", weight, TRIAL[725:775]), level=0.9)
+
+
+@pytest.mark.parametrize("weight", [1.0, np.linspace(0, 2, N)], ids=["constant", "learner"])
+def test_room_for_jumps_costs_little_where_there_are_none(weight, monkeypatch):
+    trials = observers(weight, 20)
+    default = track(trials).weights
+    monkeypatch.setattr(changes, "room_for_hidden_jumps", lambda walk, _: np.ones_like(walk.x))
+    smooth = track(trials).weights
+    np.testing.assert_allclose(default["mean"], smooth["mean"])
+    assert 1 < np.mean(default.sd / smooth.sd) < 1.15
 
 
 @pytest.mark.parametrize("cosine", [1, 0.8])

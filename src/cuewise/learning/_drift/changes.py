@@ -2,23 +2,25 @@
 
 A score test finds the trial at which one weight, or all of them, most seem to jump. That test alone is too weak, since
 learned step SDs swell to absorb a jump. So the model is then refitted with an extra step into that trial, and the two
-fits are compared by their evidence. If the jump wins it stays in the model, and the search goes on for another. The
-jump that loses is still possible, so the bands are averaged over both fits.
+fits are compared by their evidence. If the jump wins it stays in the model, and the search goes on for another. A
+smaller jump cannot be told from quick drift, so the bands widen wherever the path could be hiding one.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from scipy.special import chdtrc, expit, logsumexp, softmax
 
 from cuewise._core.typing import Bools, Floats
-from cuewise.learning._drift.path import Path, PossibleJump
 from cuewise.learning._drift.steps import PRIOR_SCALES, StepMode, find_mode
 from cuewise.learning._drift.walk import CHANGE, SUSPECT, RandomWalk
 
 LOG_ODDS_OF_CHANGE = np.log(3)  # the log Bayes factor above which a jump is reported
 MOST_JUMPS = 8
 _WORTH_A_REFIT = 0.01  # the p-value of one trial's score test
+_HIDDEN_SIZE = 5  # the prior SD of a jump that was not found, in standard errors of the jump
+_MOST_INFORMATION = 0.25  # that a trial gives on a weight, per SD of its feature
 
 
 class Jump(NamedTuple):
@@ -28,10 +30,10 @@ class Jump(NamedTuple):
     log_cost: float  # what that factor paid for the choice of the trial and the weight
 
 
-def find_jumps(walk: RandomWalk, mode: StepMode, may_jump: Bools) -> tuple[list[Jump], StepMode, PossibleJump | None]:
+def find_jumps(walk: RandomWalk, mode: StepMode, may_jump: Bools) -> tuple[list[Jump], StepMode]:
     """Add to `walk` each jump that the evidence favours. `may_jump` has an entry for each weight.
 
-    Give those jumps, the step SDs' mode with them in place, and the likeliest jump that was not added.
+    Give those jumps, and the step SDs' mode with them in place.
     """
     jumps: list[Jump] = []
     while len(jumps) < MOST_JUMPS and may_jump.any():
@@ -41,19 +43,33 @@ def find_jumps(walk: RandomWalk, mode: StepMode, may_jump: Bools) -> tuple[list[
             break
         jump, mode_with_jump = found
         if jump.log_bayes_factor <= 0:
-            return jumps, mode, _take_back(walk, jump, mode_with_jump, mode, earlier)
+            walk.suspect(earlier)
+            break
         jumps.append(jump)
         mode = mode_with_jump
-    return jumps, mode, None
+    return jumps, mode
 
 
-def _take_back(walk: RandomWalk, jump: Jump, with_jump: StepMode, mode: StepMode, earlier: list[int]) -> PossibleJump:
-    """Remove a jump that lost from `walk`, and give what it would have done to the path."""
-    jumping = Path.of(walk.moments(with_jump.sds))
-    jumping = jumping.with_uncertain_jump(jump.trial, chance_of_having_jumped(walk, jumping.mean, jump.trial))
-    walk.suspect(earlier)
-    smooth = Path.of(walk.moments(mode.sds))
-    return PossibleJump(expit(jump.log_bayes_factor), jumping.mean - smooth.mean, jumping.variance - smooth.variance)
+def room_for_hidden_jumps(walk: RandomWalk, mode: StepMode) -> Floats:
+    """Give the factor by which a jump that was not found raises each variance, as [trial, weight].
+
+    A smooth path crosses a jump half way, and so is out by half of it on both sides. For a random walk, the square of
+    that half is the path's own variance times the jump's χ². Each trial is asked whether it lies beside a jump, at even
+    prior odds. Odds that paid for the choice of the trial would leave the band too narrow just where it is read.
+    """
+    chi_squares, information = _score_tests(walk, mode.sds)
+    chance_of_jump = expit(chi_squares / 2 - np.log(_HIDDEN_SIZE))
+    added = chance_of_jump * chi_squares
+
+    # The place of a jump is uncertain too, so this is blurred over the fewest trials that could give its information.
+    spans = np.median(information, axis=0) / _MOST_INFORMATION
+    return 1 + np.column_stack([_blurred(own, span) for own, span in zip(added.T, spans, strict=True)])
+
+
+def _blurred(values: Floats, span: float) -> Floats:
+    """Take a running mean twice, which leaves no corners."""
+    width = max(1, int(span))
+    return uniform_filter1d(uniform_filter1d(values, width), width)
 
 
 def chance_of_having_jumped(walk: RandomWalk, path: Floats, trial: int) -> Floats:
@@ -77,7 +93,8 @@ def _likeliest_jump(
     walk: RandomWalk, mode: StepMode, may_jump: Bools, earlier: list[int]
 ) -> tuple[Jump, StepMode] | None:
     """Try one more jump, and leave it in `walk`. Give None if no trial's score test is worth following up."""
-    chi_squares = np.where(may_jump, _score_statistics(walk, mode.sds), 0)
+    chi_squares, _ = _score_tests(walk, mode.sds)
+    chi_squares[:, ~may_jump] = 0
     n_free = int(may_jump.sum())
     p_one_weight = n_free * chdtrc(1, chi_squares.max())  # with Bonferroni's correction for the weights
     p_all_weights = chdtrc(n_free, chi_squares.sum(axis=1).max())
@@ -103,8 +120,8 @@ def _likeliest_jump(
     return Jump(trial, weight, float(log_bayes_factor), float(log_cost)), with_jump
 
 
-def _score_statistics(walk: RandomWalk, sds: Floats) -> Floats:
-    """Give the score test's χ² for a jump into each trial, as [trial, weight]."""
+def _score_tests(walk: RandomWalk, sds: Floats) -> tuple[Floats, Floats]:
+    """Give the χ² for a jump into each trial, and the information on its size, each as [trial, weight]."""
     jumps = np.zeros((2, walk.n_trials, walk.n_weights))
     walk.evidence(sds[None])
     walk.slopes(0, jumps)
@@ -113,7 +130,7 @@ def _score_statistics(walk: RandomWalk, sds: Floats) -> Floats:
     # The first trial has nothing to jump from, and a change that was named or found is already allowed for.
     chi_squares[0] = 0
     chi_squares[walk.takes(CHANGE) | walk.takes(SUSPECT)] = 0
-    return chi_squares
+    return chi_squares, information
 
 
 def _refit_with_jump(walk: RandomWalk, mode: StepMode, jumping: Bools) -> StepMode:

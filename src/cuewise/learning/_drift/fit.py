@@ -65,7 +65,7 @@ class _Tracker:
 
     def fit(self, rng: np.random.Generator) -> ObserverFit:
         walk, knots = self.walk, self._knots()
-        jumps, top, possible_jump = changes.find_jumps(walk, self.smooth_mode, may_jump=self.fixed_sds != 0)
+        jumps, top = changes.find_jumps(walk, self.smooth_mode, may_jump=self.fixed_sds != 0)
         size_variance = 0.0
         if self.options.lapse is None:  # only now, since the errors after a jump would look like guesses
             top, size_variance = allow_for_guessing(walk, top)
@@ -76,6 +76,8 @@ class _Tracker:
         path = Path.of(moments)
         _, _, shift_of_mean = moments.by_trial
         skew = float(np.abs(shift_of_mean / np.sqrt(path.variance)).max())
+        is_sd_learned = np.isnan(self.fixed_sds)  # if not, the user has stated how that weight moves
+        path = path.widened(np.where(is_sd_learned, changes.room_for_hidden_jumps(walk, top), 1))
         path = path.with_uncertain_size(size_variance)
         for jump in jumps:
             has_jumped = changes.chance_of_having_jumped(walk, path.mean, jump.trial)
@@ -83,9 +85,6 @@ class _Tracker:
             log_evidence -= jump.log_cost
             if jump.weight is not None:
                 log_bayes_factors[jump.weight] -= jump.log_cost
-        is_any_sd_learned = np.isnan(self.fixed_sds).any()  # if not, the user has stated the whole model
-        if possible_jump is not None and is_any_sd_learned:
-            path = path.with_possible_jump(possible_jump)
         if self.centres.any():
             path = path.uncentred(self.centres)
             # The intercept at zero moves whenever a weight turns about another point.

@@ -8,14 +8,6 @@ from cuewise._core.typing import Floats, Ints
 from cuewise.learning._drift.walk import Moments
 
 
-class PossibleJump(NamedTuple):
-    """A jump that is less likely than not, and what it would add to the weights' means and variances."""
-
-    chance: float
-    shift: Floats  # [trial, weight]
-    added_variance: Floats  # [trial, weight]
-
-
 class Path(NamedTuple):
     """Covariances between the weights are costly, so they are kept only at some trials, the knots."""
 
@@ -50,14 +42,11 @@ class Path(NamedTuple):
             covariance=self.covariance + doubt[self.knots, None, None] * np.outer(size, size),
         )
 
-    def with_possible_jump(self, jump: PossibleJump) -> Self:
-        """Average over whether a jump happened."""
-        between_fits = jump.chance * (1 - jump.chance) * jump.shift**2
-        added = between_fits + jump.chance * np.maximum(jump.added_variance, 0)
+    def widened(self, factors: Floats) -> Self:
+        """Multiply the variances by `factors`, which are [trial, weight], and keep the correlations."""
+        stretch = np.sqrt(factors[self.knots])
         return self._replace(
-            mean=self.mean + jump.chance * jump.shift,
-            variance=self.variance + added,
-            covariance=self.covariance + added[self.knots, None] * np.eye(added.shape[1]),
+            variance=self.variance * factors, covariance=self.covariance * stretch[:, None] * stretch[..., None]
         )
 
     def uncentred(self, centres: Floats) -> Self:
