@@ -188,6 +188,7 @@ cdef extern from "models/drift.h":
         const uint8_t *kind
         const double *variance
         double lapse
+        double lapse_bias
         double *state
 
     ctypedef struct Spread:

@@ -56,11 +56,12 @@ cdef class Smoother:
                 raise ValueError("There is no such kind of step.")
         self.kernels = cw_kernels()
         self.arrays = (x, sign, kind, variance, state)
-        self.walk = Walk(n, d, &x[0, 0], &sign[0], &kind[0], &variance[0, 0, 0], 0, &state[0])
+        self.walk = Walk(n, d, &x[0, 0], &sign[0], &kind[0], &variance[0, 0, 0], 0, 0.5, &state[0])
 
-    def set_lapse(self, double lapse):
-        """Take this share of the responses to be guesses."""
+    def set_lapse(self, double lapse, double lapse_bias):
+        """Take a share of the responses to be guesses, of which the share `lapse_bias` are positive."""
         self.walk.lapse = lapse
+        self.walk.lapse_bias = lapse_bias
         self.has_modes = False
 
     def modes(self, const double[::1] start, double tolerance, double[::1] evidence):

@@ -1,7 +1,7 @@
 /* The Laplace approximation for drifting weights, for models/drift.pyx. drift.h has the arrays, and
- * docs/methods-models.md the priors. The model is
+ * docs/methods/drift.md the priors. The model is
  *
- *     P(yₜ = 1) = lapse / 2 + (1 − lapse) expit(ηₜ)        ηₜ = xₜ · wₜ        wₜ = wₜ₋₁ + N(0, diag(q))
+ *     P(yₜ = 1) = lapse · bias + (1 − lapse) expit(ηₜ)        ηₜ = xₜ · wₜ        wₜ = wₜ₋₁ + N(0, diag(q))
  *
  * where q depends on the kind of step. Near a given η, a trial's log likelihood has slope g and curvature −h, like a
  * Gaussian observation η + g / h with variance 1 / h. So a Newton step toward the mode is a Kalman filter, followed by
@@ -38,7 +38,7 @@ typedef struct {
     const double *x, *sign;
     const uint8_t *kind;
     ptrdiff_t n;
-    double lapse;
+    double lapse, lapse_bias;
     TrialState *at;           /* [trial] */
     vec *gain;                /* [trial][weight]: k */
     vec *q, *slope, *freedom; /* [kind][weight]: the steps' variances, and sums for the fields of Spread */
@@ -49,7 +49,7 @@ typedef struct {
 /* Divides up the state of the settings from `first` on, and copies their variances in. WALK_STATE counts its size. */
 static Workspace workspace_of(const Walk *walk, int first) {
     ptrdiff_t n = walk->n_trials, d = walk->n_weights;
-    Workspace w = {walk->x, walk->sign, walk->kind, n, walk->lapse,
+    Workspace w = {walk->x, walk->sign, walk->kind, n, walk->lapse, walk->lapse_bias,
                    (TrialState *)(walk->state + first * WALK_STATE(n, d))};
     vec *unused = (vec *)(w.at + n);
     vec **vectors[] = {&w.m, &w.r, &w.rho, &w.n_k, &w.variance, &w.path, &w.skew};
@@ -98,9 +98,10 @@ INLINE void add_outer_product(ptrdiff_t d, vec *restrict matrix, vec factor, con
     }
 }
 
-/* The chances of the other response and of the one that was given, from an attentive observer's. */
-INLINE Shares with_lapses(double lapse, Shares f) {
-    return (Shares){lapse / 2 + (1 - lapse) * f.negative, lapse / 2 + (1 - lapse) * f.positive};
+/* The chances of the other response and of the one with this sign, from an attentive observer's. */
+INLINE Shares with_lapses(const Workspace *w, double sign, Shares f) {
+    const double lapse = w->lapse, own = sign < 0 ? 1 - w->lapse_bias : w->lapse_bias;
+    return (Shares){lapse * (1 - own) + (1 - lapse) * f.negative, lapse * own + (1 - lapse) * f.positive};
 }
 
 /* `evaluate` for an observer who guesses. The true curvature can then be negative, so h is its expectation. */
@@ -108,7 +109,7 @@ static vec evaluate_with_lapses(const Workspace *w) {
     vec sum = splat(0), product = splat(1);
     for (ptrdiff_t t = 0; t < w->n; t++) {
         TrialState *at = w->at + t;
-        Shares f = logit_shares(w->sign[t] * at->eta), p = with_lapses(w->lapse, f);
+        Shares f = logit_shares(w->sign[t] * at->eta), p = with_lapses(w, w->sign[t], f);
         vec slope = (1 - w->lapse) * f.negative * f.positive; /* of P by the margin */
         at->g = w->sign[t] * slope / p.positive;
         at->h = fabs(w->sign[t]) * slope * slope / (p.negative * p.positive);
@@ -125,7 +126,7 @@ static vec evaluate_with_lapses(const Workspace *w) {
 /* Gives d log h / dη. Without lapses that is 1 − 2 expit(η), or 2g − sign. */
 INLINE vec slope_of_log_h(const Workspace *w, ptrdiff_t t) {
     if (!w->lapse) return 2 * w->at[t].g - w->sign[t];
-    Shares f = logit_shares(w->at[t].eta), p = with_lapses(w->lapse, f);
+    Shares f = logit_shares(w->at[t].eta), p = with_lapses(w, 1, f);
     vec slope = (1 - w->lapse) * f.negative * f.positive;
     return 2 * (f.negative - f.positive) - slope * (p.negative - p.positive) / (p.negative * p.positive);
 }
@@ -392,10 +393,10 @@ void PER_ISA(drift_forecast)(const Walk *walk, double *log_odds) {
             const vec *k = take_step(&w, d, t);
             vec kappa = 1 / vsqrt(1 + (PI / 8) * dot(d, k, w.x + t * d));
             vec odds = kappa * dot(d, w.m, w.x + t * d);
-            Shares either = with_lapses(w.lapse, logit_shares(odds));
+            Shares either = with_lapses(&w, 1, logit_shares(odds));
             store(log_odds + t * CHAINS + first, w.lapse ? vlog(either.positive / either.negative) : odds);
             if (!w.sign[t]) continue;
-            Shares f = logit_shares(w.sign[t] * odds), p = with_lapses(w.lapse, f);
+            Shares f = logit_shares(w.sign[t] * odds), p = with_lapses(&w, w.sign[t], f);
             vec slope = (1 - w.lapse) * f.negative * f.positive;
             vec g = w.lapse ? slope / p.positive : f.negative;
             vec h = w.lapse ? g * slope / p.negative : slope;

@@ -20,6 +20,7 @@ typedef struct {
     const uint8_t *kind;    /* [trial]: the kind of the step into it. The first step is from zero */
     const double *variance; /* [kind][weight][setting]: the variance of each step */
     double lapse;           /* the share of trials on which the response is a guess */
+    double lapse_bias;      /* the share of guesses that are positive */
     double *state;          /* CHAINS · WALK_STATE doubles, starting on a vector's boundary */
 } Walk;
 

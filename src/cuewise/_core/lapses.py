@@ -32,6 +32,11 @@ class Asymptotes(NamedTuple):
         return cls(base=np.zeros(n_classes), rate=np.full(n_classes, 1 / n_classes), span=1.0)
 
     @classmethod
+    def of_biased_lapses(cls, lapse_bias: float) -> Self:
+        """Give the asymptotes of two classes at once, where this share of the lapses go to the second."""
+        return cls(base=np.zeros(2), rate=np.array([1 - lapse_bias, lapse_bias]), span=1.0)
+
+    @classmethod
     def of_scores(cls, guess: Any) -> tuple[Self, Self]:
         """Give the asymptotes of a wrong response and of a right one, where guessing is right at the rate `guess`."""
         wrong = cls(base=0.0, rate=1 - guess, span=1 - guess)

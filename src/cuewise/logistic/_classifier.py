@@ -63,6 +63,8 @@ class BayesianLogisticClassifier(Stored, ReportMixin, ClassifierMixin, BaseEstim
         The share of trials on which the response is at chance, whatever the stimulus.
     lapse_prior : (float, float), default (1, 10)
         The parameters of the Beta prior of a fitted lapse rate.
+    lapse_bias : float, default 0.5
+        The share of lapses that give the second of two classes. Over 0.5, they are mostly false alarms.
     guess : float, default 0
         In a forced choice scored as correct or not, the chance rate, such as 0.5. Of two numbers, the larger means
         correct. Words are read for their meaning.
@@ -156,6 +158,7 @@ class BayesianLogisticClassifier(Stored, ReportMixin, ClassifierMixin, BaseEstim
         link: Literal["logit", "probit"] = "logit",
         lapse: float | Literal["fit"] = 0.0,
         lapse_prior: tuple[float, float] = (1.0, 10.0),
+        lapse_bias: float = 0.5,
         guess: float = 0.0,
         sampler: Literal["auto", "hmc", "gibbs", "laplace"] = "auto",
         n_chains: int = 4,
@@ -176,6 +179,7 @@ class BayesianLogisticClassifier(Stored, ReportMixin, ClassifierMixin, BaseEstim
         self.link = link
         self.lapse = lapse
         self.lapse_prior = lapse_prior
+        self.lapse_bias = lapse_bias
         self.guess = guess
         self.sampler = sampler
         self.n_chains = n_chains

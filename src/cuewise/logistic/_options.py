@@ -1,6 +1,7 @@
 """Checking a `BayesianLogisticClassifier`'s options, once its classes are known."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -111,12 +112,24 @@ def _checked_likelihood(classifier: Any, is_ordered: bool) -> Likelihood:
             binary_option,
             f", which is for two classes, but y has {n_classes}: {listing(classifier.classes_, 10)}.",
         )
+    likelihood = Likelihood(n_classes, link, guess=guess, is_ordered=has_cutpoints)
     if isinstance(classifier.lapse, str) and classifier.lapse == "fit":
-        return Likelihood(
-            n_classes, link, lapse_prior=_checked_lapse_prior(classifier), guess=guess, is_ordered=has_cutpoints
-        )
-    lapse = checks.number(checks.unless("lapse", '"fit"'), classifier.lapse, low=0, high=1, ends="[)")
-    return Likelihood(n_classes, link, lapse=lapse, guess=guess, is_ordered=has_cutpoints)
+        likelihood = replace(likelihood, lapse_prior=_checked_lapse_prior(classifier))
+    else:
+        lapse = checks.number(checks.unless("lapse", '"fit"'), classifier.lapse, low=0, high=1, ends="[)")
+        likelihood = replace(likelihood, lapse=lapse)
+    return _with_lapse_bias(likelihood, classifier.lapse_bias)
+
+
+def _with_lapse_bias(likelihood: Likelihood, given: Any) -> Likelihood:
+    lapse_bias = checks.number("lapse_bias", given, low=0, high=1)
+    if lapse_bias == 0.5:
+        return likelihood
+    if likelihood.n_classes > 2 or likelihood.guess:
+        raise OptionError(Option("lapse_bias", given), " is for two classes, with no ", named("guess"), ". Leave it out.")
+    if not likelihood.is_mixed:
+        raise OptionError(Option("lapse_bias", given), " needs lapses, so add ", Option("lapse", "fit"), ".")
+    return replace(likelihood, lapse_bias=lapse_bias)
 
 
 def _checked_lapse_prior(classifier: Any) -> tuple[float, float]:

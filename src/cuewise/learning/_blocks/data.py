@@ -22,6 +22,7 @@ class Block(NamedTuple):
     rows: Ints  # of the user's table
     session_terms: tuple[str, ...] = ()  # the names of any covariates that follow the user's
     lapse_prior: tuple[float, float] | None = None  # Beta parameters, if the observer seems to guess
+    lapse_bias: float = 0.5  # the share of those guesses that are positive
     n_responses: int = 2
 
     @property
@@ -49,6 +50,8 @@ class Block(NamedTuple):
         if self.category is not None and len(self.response):
             credit = self.credit[self.response.astype(int)]
             row["percent_correct"] = 100 * np.mean(np.where(self.category, credit, 1 - credit))
+        if self.lapse_prior and self.n_responses == 2:
+            row["lapse_bias"] = self.lapse_bias
         return row
 
 

@@ -146,7 +146,7 @@ class BlockAnalysis:
         """Fit a copy of the user's model, with any `changes` to its parameters, to responses to the block's stimuli."""
         model = clone(self.fit_options.model).set_params(random_state=self.rng, verbose=False)
         if self.block.lapse_prior:
-            model.set_params(lapse="fit", lapse_prior=self.block.lapse_prior)
+            model.set_params(lapse="fit", lapse_prior=self.block.lapse_prior, lapse_bias=self.block.lapse_bias)
         model.set_params(**changes)
         names = [*self.fit_options.features, *self.fit_options.covariates, *self.block.session_terms]
         predictors = pd.DataFrame(self.X, columns=names)

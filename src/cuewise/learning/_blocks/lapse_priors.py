@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import betainc, log_softmax
 
 from cuewise._core.typing import Floats
-from cuewise.learning._features.guessing import LAPSES, Guessing, rates_in_study
+from cuewise.learning._features.guessing import rates_in_study
+from cuewise.learning._features.lapse_grid import LAPSES, Guessing, log_likelihood_of_rates
 
 _USUAL = (1, 25)  # Beta parameters
 _CHANCE_OF_ANY = 0.1  # that a rate is as likely to be high as low
@@ -25,7 +26,7 @@ def rate_posteriors(observers: list[list[Guessing]]) -> Floats:
 
 def beta_prior(posterior: Floats, block: Guessing | None) -> tuple[float, float]:
     """Give the Beta prior under which a block's own evidence comes nearest to its observer's `posterior`."""
-    log_joint = _log_priors() + (0 if block is None else block.log_likelihood)
+    log_joint = _log_priors() + (0 if block is None else log_likelihood_of_rates([block]))
     a, b = _BETAS[np.argmax(log_softmax(log_joint, axis=1) @ posterior)]
     return float(a), float(b)
 

@@ -61,8 +61,9 @@ def fit_together(
     rng = np.random.default_rng(seed)
     varying = Varying(group, slopes=names, correlated=False)
     joint = clone(fit_options.model).set_params(varying=[varying], random_state=rng, verbose=False)
-    if np.mean([block.lapse_prior is not None for block in with_trials]) >= 0.5:
-        joint.set_params(lapse="fit")
+    biases_of_guessers = [block.lapse_bias for block in with_trials if block.lapse_prior]
+    if len(biases_of_guessers) >= len(with_trials) / 2:
+        joint.set_params(lapse="fit", lapse_bias=float(np.mean(biases_of_guessers)))
     convergence_warning, caution = joint._fit(table, response, None)
 
     without_trials = [block for block in blocks if not len(block.response)]

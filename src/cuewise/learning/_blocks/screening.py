@@ -6,6 +6,7 @@ study. Only an observer who seems to have one pays for it, with a fitted lapse r
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -16,7 +17,8 @@ from cuewise._analysis.excess import Excess
 from cuewise._core.typing import Floats, Ints
 from cuewise.learning._blocks.data import Block
 from cuewise.learning._blocks.lapse_priors import beta_prior, rate_posteriors
-from cuewise.learning._features.guessing import Guessing, seem_to_guess
+from cuewise.learning._features.guessing import biases_in_study, seem_to_guess
+from cuewise.learning._features.lapse_grid import Guessing
 
 FEWEST_TRIALS = 20  # in a typical session, for it to get a term
 _MOST_SESSIONS = 30  # in a block
@@ -32,7 +34,7 @@ class _PlainFit(NamedTuple):
     residuals: Floats
     variances: Floats  # of the responses
     covariance: Floats  # of the weights
-    margins: Floats  # the log odds of each response
+    log_odds: Floats  # of the positive response
 
 
 def screen(blocks: list[Block], partitions: list[tuple[str, Ints]], *, seeks_guessing: bool) -> list[Block]:
@@ -61,13 +63,28 @@ def screen(blocks: list[Block], partitions: list[tuple[str, Ints]], *, seeks_gue
 def _with_lapse_priors(
     blocks: list[Block], fits: dict[int, _PlainFit], places_by_observer: dict[Any, list[int]]
 ) -> list[Block]:
-    evidence = {place: Guessing.of(fit.margins) for place, fit in fits.items()}
-    observers = [[evidence[place] for place in places] for places in places_by_observer.values()]
-    posteriors = zip(places_by_observer, rate_posteriors(observers), strict=True)
-    guessers = dict(compress(posteriors, seem_to_guess(observers)))
+    evidence = {place: Guessing.of(fit.log_odds, blocks[place].choices) for place, fit in fits.items()}
+    if blocks[0].n_responses > 2:  # a guess among ratings is as likely to be any of them
+        evidence = {place: own.with_bias(0.5) for place, own in evidence.items()}
+
+    def of_observers(labels: Iterable[Any]) -> list[list[Guessing]]:
+        return [[evidence[place] for place in places_by_observer[label]] for label in labels]
+
+    guessers = list(compress(places_by_observer, seem_to_guess(of_observers(places_by_observer))))
+    if not guessers:
+        return blocks
+    biases = dict.fromkeys(guessers, 0.5)
+    if blocks[0].n_responses == 2:
+        biases = dict(zip(guessers, biases_in_study(of_observers(guessers)).tolist(), strict=True))
+        for label, bias in biases.items():
+            evidence |= {place: evidence[place].with_bias(bias) for place in places_by_observer[label]}
+
+    rates = dict(zip(places_by_observer, rate_posteriors(of_observers(places_by_observer)), strict=True))
     return [
-        block._replace(lapse_prior=beta_prior(guessers[block.observer], evidence.get(place)))
-        if block.observer in guessers
+        block._replace(
+            lapse_prior=beta_prior(rates[block.observer], evidence.get(place)), lapse_bias=biases[block.observer]
+        )
+        if block.observer in biases
         else block
         for place, block in enumerate(blocks)
     ]
@@ -92,7 +109,7 @@ def _plain_fit(block: Block) -> _PlainFit | None:
             break
         weights += step / max(1, np.abs(step).max())
 
-    return _PlainFit(X, residuals, variances, covariance, np.where(block.choices, log_odds, -log_odds))
+    return _PlainFit(X, residuals, variances, covariance, log_odds)
 
 
 def _moving_biases(

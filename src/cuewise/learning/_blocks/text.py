@@ -126,6 +126,8 @@ def methods(result: BlockTables) -> Methods:
         text.add(f"The lapse rate was fixed at {model.lapse:g}.")
     if options["n_guessing"]:
         text.add(f"A lapse rate was fitted for the {plural(options['n_guessing'], 'observer')} who seemed to guess.")
+    if "lapse_bias" in result.blocks:
+        text.add("Their guesses could favour one response, at a rate that was held at its posterior mean.")
     if model.guess:
         text.add(f"The guess rate was fixed at {model.guess:g}.")
     text.add(

@@ -105,6 +105,8 @@ class _Tracker:
         loss, constant_loss = -log_expit(log_odds * self.line.sign)[:, self.is_answered].mean(axis=1)
         row: Row = {"n": int(self.is_answered.sum()), "log_evidence": log_evidence, "skew": skew, "ess": n_effective}
         row |= {"log_loss": loss, "constant_log_loss": constant_loss, "lapse": walk.lapse}
+        if walk.lapse:
+            row["lapse_bias"] = walk.lapse_bias
         clear_jumps = [jump for jump in jumps if jump.log_bayes_factor > changes.LOG_ODDS_OF_CHANGE]
         if clear_jumps:
             clearest = max(clear_jumps, key=lambda jump: jump.log_bayes_factor)

@@ -4,33 +4,40 @@ import numpy as np
 
 from cuewise.learning._drift.steps import StepMode, find_mode
 from cuewise.learning._drift.walk import RandomWalk
-from cuewise.learning._features.guessing import LAPSES, Guessing, seem_to_guess
+from cuewise.learning._features.guessing import seem_to_guess
+from cuewise.learning._features.lapse_grid import BIASES, LAPSES, Guessing
 
 _MOST_ROUNDS = 6
-_SETTLED = 0.05  # a relative change in the rate
+_SETTLED = 0.05  # a relative change in the rate, and a change in its bias
 
 
 def allow_for_guessing(walk: RandomWalk, mode: StepMode) -> tuple[StepMode, float]:
-    """Give `walk` a lapse rate, if the observer seems to guess. The rate and the weights are fitted in turn.
+    """Give `walk` a lapse rate, if the observer seems to guess. The lapses and the weights are fitted in turn.
 
     Give the step SDs' new mode, and the variance that doubt about the rate adds to the log of the weights' size.
     """
     guessing = _guessing(walk, mode)
     if not seem_to_guess([[guessing]]).item():
         return mode, 0.0
-    rate = guessing.given_some() @ LAPSES
+    rate, bias = _rate_and_bias(guessing)
     for _ in range(_MOST_ROUNDS):
-        walk.set_lapse(float(rate))
+        walk.set_lapse(rate, bias)
         mode = find_mode(walk, mode.sds, mode.is_learned)
         guessing = _guessing(walk, mode)
-        mass = guessing.given_some()
-        rate = mass @ LAPSES
-        if abs(rate / walk.lapse - 1) < _SETTLED:
+        rate, bias = _rate_and_bias(guessing)
+        if abs(rate / walk.lapse - 1) < _SETTLED and abs(bias - walk.lapse_bias) < _SETTLED:
             break
-    return mode, float(mass @ (guessing.log_gain - mass @ guessing.log_gain) ** 2)
+    mass, log_gains = guessing.given_some().ravel(), guessing.log_gains.ravel()
+    return mode, float(mass @ (log_gains - mass @ log_gains) ** 2)
+
+
+def _rate_and_bias(guessing: Guessing) -> tuple[float, float]:
+    mass = guessing.given_some()
+    return float(mass.sum(axis=0) @ LAPSES), float(mass.sum(axis=1) @ BIASES)
 
 
 def _guessing(walk: RandomWalk, mode: StepMode) -> Guessing:
     likeliest_path = walk.moments(mode.sds).by_trial[0]
-    margins = walk.sign * np.sum(walk.x * likeliest_path, axis=1)
-    return Guessing.of(margins[walk.sign != 0])
+    log_odds = np.sum(walk.x * likeliest_path, axis=1)
+    is_answered = walk.sign != 0
+    return Guessing.of(log_odds[is_answered], walk.sign[is_answered] > 0)

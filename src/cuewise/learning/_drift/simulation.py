@@ -28,6 +28,8 @@ def simulate_drift(
     jumps: Mapping[int, Mapping[Hashable, float]] | None = None,
     offset: float = 0.0,
     boundaries: ArrayLike | None = None,
+    lapse_bias: float = 0.5,
+    stretch_sd: float = 0.0,
 ) -> pd.DataFrame:
     """Simulate observers whose weights walk at random, as `track_weights` assumes.
 
@@ -51,6 +53,10 @@ def simulate_drift(
         What is added to each feature's column. The observer's criterion moves with it, so no response changes.
     boundaries : array_like, optional
         For ratings, the log odds at which the response steps up. The responses are then numbered from 1.
+    lapse_bias : float, default 0.5
+        The share of guesses that are positive, where there are two responses.
+    stretch_sd : float, default 0
+        The SD between sessions of the log of the observer's noise, which divides all their weights.
 
     Returns
     -------
@@ -86,6 +92,9 @@ def simulate_drift(
         place = checks.whole("A trial in jumps", trial_after, low=2, high=steps.shape[1]) - 1
         steps[:, place] += _by_weight("jumps", sizes, names, low=-1e6)
     paths = steps.cumsum(axis=1).reshape(-1, n_weights)  # [row, weight]
+    if checks.number("stretch_sd", stretch_sd, low=0, high=10, ends="[]"):
+        noise = rng.lognormal(0, stretch_sd, n_observers * n_sessions)
+        paths /= noise.repeat(n_trials)[:, None]
 
     is_intercept = [name == "intercept" for name in names]
     x = np.where(is_intercept, 1, rng.standard_normal(paths.shape))
@@ -93,11 +102,14 @@ def simulate_drift(
     evidence = log_odds - rng.logistic(size=len(x))
     responses = (evidence > 0).astype(int)  # which has a chance of expit(log_odds)
     lapse = checks.number("lapse", lapse, low=0, high=1, ends="[]")
+    lapse_bias = checks.number("lapse_bias", lapse_bias, low=0, high=1, ends="[]")
     if boundaries is not None:
+        if lapse_bias != 0.5:
+            raise OptionError(named("lapse_bias"), " is for two responses, so it takes no ", named("boundaries"), ".")
         responses = 1 + graded(evidence, np.ravel(finite("boundaries", boundaries)), 0, lapse, rng)
     elif lapse:
         is_guess = rng.random(len(x)) < lapse
-        responses = np.where(is_guess, rng.random(len(x)) < 0.5, responses)
+        responses = np.where(is_guess, rng.random(len(x)) < lapse_bias, responses)
     x += checks.number("offset", offset)
 
     observer, session, trial = np.indices((n_observers, n_sessions, n_trials)).reshape(3, -1) + 1

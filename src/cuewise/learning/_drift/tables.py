@@ -84,6 +84,7 @@ OBSERVERS = Table(
         FLAG,
         NOTE,
         Column("lapse", "number", "The share of trials on which the observer is taken to guess."),
+        Column("lapse_bias", "number", "The share of those guesses that are positive.", optional=True),
     ],
 )
 EXCLUSIONS = exclusions(Column("session", "label", "The session."))

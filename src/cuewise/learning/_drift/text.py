@@ -103,6 +103,7 @@ def methods(result: DriftTables) -> Methods:
         text.add("Terms for earlier trials did not reach across sessions or missed trials.")
     if options["lapse"] == "auto":
         text.add("A lapse rate was fitted, under a Beta(1, 10) prior, for any observer who seemed to guess.")
+        text.add("Their guesses could favour one response.")
     elif options["lapse"]:
         text.add(f"The lapse rate was fixed at {options['lapse']:g}.")
     text.add(f"The first weights had Gaussian priors with an SD of {FIRST_SD:g} per SD of the feature.")

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_expit
 
-from cuewise._core.lapses import EVEN_ODDS
+from cuewise._core.lapses import Asymptotes
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._ext import drift
 from cuewise._ext.density import CHAINS
@@ -66,7 +66,7 @@ class RandomWalk:
     ) -> None:
         self.n_trials, self.n_weights = x.shape
         self.x, self.sign = x, sign
-        self.lapse = 0.0
+        self.lapse, self.lapse_bias = 0.0, 0.5
         self._first_sd = first_sd
         self._on_progress = on_progress
 
@@ -92,13 +92,14 @@ class RandomWalk:
         self.kind[self.takes(SUSPECT)] -= _ADDS_TO_KIND[SUSPECT]
         self.kind[trials] += _ADDS_TO_KIND[SUSPECT]
 
-    def set_lapse(self, lapse: float) -> None:
-        self.lapse = lapse
-        self._smoother.set_lapse(lapse)
+    def set_lapse(self, lapse: float, lapse_bias: float = 0.5) -> None:
+        self.lapse, self.lapse_bias = lapse, lapse_bias
+        self._smoother.set_lapse(lapse, lapse_bias)
 
     def log_likelihood(self, log_odds: Floats) -> Floats:
         """Give that of each trial's response, from an attentive observer's log odds."""
-        return EVEN_ODDS.log_probability(log_expit(self.sign * log_odds), self.lapse)
+        share_of_guesses = np.where(self.sign < 0, 1 - self.lapse_bias, self.lapse_bias)
+        return Asymptotes(0.0, share_of_guesses, 1.0).log_probability(log_expit(self.sign * log_odds), self.lapse)
 
     def moments(self, sds: Floats) -> Moments:
         """Give those of the weights under one set of SDs, at no knots."""

@@ -29,6 +29,7 @@ class Likelihood:
     guess: float = 0.0
     guessed: int = 1  # the class that a guess hits at that rate, which is the one that means "correct"
     is_ordered: bool = False  # for three classes or more, which then have cutpoints
+    lapse_bias: float = 0.5  # the share of lapses that go to the second of two classes
 
     @property
     def n_outputs(self) -> int:
@@ -68,6 +69,8 @@ class Likelihood:
     @property
     def chance(self) -> Asymptotes:
         """The asymptotes of each class's probability."""
+        if self.lapse_bias != 0.5:
+            return Asymptotes.of_biased_lapses(self.lapse_bias)
         asymptotes = Asymptotes.of_classes(self.n_classes, self.guess)
         if self.guessed:
             return asymptotes

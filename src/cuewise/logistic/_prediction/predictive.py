@@ -90,7 +90,7 @@ class Predictive(NamedTuple):
 
     def attentive(self) -> "Predictive":
         """Leave out the lapses and the guesses."""
-        likelihood = replace(self.likelihood, lapse=0.0, lapse_prior=None, guess=0.0)
+        likelihood = replace(self.likelihood, lapse=0.0, lapse_prior=None, lapse_bias=0.5, guess=0.0)
         return self._replace(likelihood=likelihood, lapse=np.zeros_like(self.lapse))
 
     def with_lapses(self, attentive: Floats, total_weight: float) -> Floats:

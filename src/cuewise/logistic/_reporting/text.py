@@ -115,6 +115,8 @@ def methods(result: RegressionTables) -> Methods:
         text.add("The lapse rate had a Beta({:g}, {:g}) prior.".format(*likelihood.lapse_prior))
     elif likelihood.lapse:
         text.add(f"The lapse rate was fixed at {likelihood.lapse:g}.")
+    if likelihood.lapse_bias != 0.5:
+        text.add(f"A lapse gave the second class with probability {likelihood.lapse_bias:g}.")
     if likelihood.guess:
         text.add(f"The guess rate was fixed at {likelihood.guess:g}.")
 
