@@ -7,6 +7,7 @@ from scipy import optimize, stats
 from scipy.special import expit
 
 from cuewise import learning
+from cuewise.learning._blocks import screening
 from cuewise.learning._double_pass.likelihood import Pairs
 
 WEIGHTS = {"intercept": 0, "a": 4, "b": 2}
@@ -101,7 +102,8 @@ def test_a_habit_is_not_internal_noise(flaw):
 
 
 @pytest.mark.slow
-def test_a_learner_who_is_given_a_small_lapse_rate_keeps_an_efficiency():
+def test_a_learner_who_is_given_a_small_lapse_rate_keeps_an_efficiency(monkeypatch):
+    monkeypatch.setattr(screening, "seem_to_guess", lambda observers: [True])
     task = learning.twenty_feature_task(random_state=0)
     trials = learning.simulate_observer(task, strategy="learning", random_state=1)
     options = {"features": task.features, "response": "response", "block": "block", "ideal": task.ideal}

@@ -46,7 +46,7 @@ def test_bands_hold_around_unnamed_jumps(jumps):
 
 
 def test_a_weight_that_is_held_does_not_jump():
-    result = track(observers(3.0 * (TRIAL >= 750), 1), step_sd={"x": 0})
+    result = track(observers(3.0 * (TRIAL >= 750), 1), step_sd={"x": 0}, lapse=0)
     assert np.ptp(result.weights.query("feature == 'x'")["mean"]) < 1e-6
 
 

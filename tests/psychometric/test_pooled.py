@@ -29,7 +29,7 @@ class Caught(Exception):
 def test_the_joint_density_has_a_naive_twin_and_its_own_slopes(model):
     trials = simulate_curves({"a": 0, "b": 0.5}, guess=0.3, n_observers=3, random_state=0)
     with mock.patch.object(hmc, "sample", side_effect=Caught) as sample, pytest.raises(Caught):
-        fit_curves(trials[120:], **COLUMNS, **model, pool=True)
+        fit_curves(trials[120:], **COLUMNS, **model, pool=True, learn_rates=False)
     joint = sample.call_args[0][0].model
     x = joint.starts()[0][:, None] + np.random.default_rng(0).normal(0, 0.1, (joint.size, 4))
     energy = joint.energy(x, gradient := np.empty_like(x))

@@ -208,11 +208,13 @@ static int is_all(bits mask) {
  * The first step is judged against zero weights, at which each response has probability ½, since the u of another
  * setting's mode is unknown. */
 INLINE vec find_modes(const Workspace *w, ptrdiff_t d, const double *start, double tolerance) {
+    const double yes = w->lapse * w->lapse_bias + (1 - w->lapse) / 2; /* its chance on the path of zeros */
+    const double log_yes = log(yes), log_no = log(1 - yes);
     vec log_posterior = splat(0), moved;
     for (ptrdiff_t t = 0; t < w->n; t++) {
         w->at[t].eta = splat(start[t]);
         w->at[t].u = splat(0);
-        log_posterior -= fabs(w->sign[t]) * log(2);
+        if (w->sign[t]) log_posterior += w->sign[t] > 0 ? log_yes : log_no;
     }
     evaluate(w);
     for (int step = 0; step < MOST_NEWTON_STEPS; step++) {

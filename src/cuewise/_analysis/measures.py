@@ -46,10 +46,12 @@ class Draws(NamedTuple):
 
     `values` is [2, draw]: the measure, and then the curve's other parameter, on which a measure beyond the stimuli
     depends. The second may be left out. A draw in which the measure does not exist is not finite.
+
+    Where the study leaves a nuisance's prior in doubt, `log_prior` has a row for each of some equally likely choices.
     """
 
     values: Floats
-    log_prior: Floats  # of each draw, which is to be divided out
+    log_prior: Floats  # [draw] or [alternative, draw], which is to be divided out
     is_bracketed: bool
 
     @property

@@ -13,7 +13,7 @@ import pandas as pd
 
 from cuewise._core import errors, seeding
 from cuewise._table import as_list, as_pandas, as_table
-from cuewise._table.blocks import NAME_OF_BLOCKS
+from cuewise._table.blocks import NAME_OF_BLOCKS, NAME_OF_TRIAL_NUMBERS
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -127,12 +127,13 @@ def _names_in(value: Any) -> Iterator[str]:
 
 
 def _digest(data_name: str, table: pd.DataFrame, options: dict[str, Any]) -> dict[str, str]:
-    """Of trials, cover only the columns that the call names and those of blocks, so that others may be added."""
+    """Of trials, cover only the columns that the call names and those that mark time. Others may be added."""
     named = set(_names_in(_plain(options)))
 
     def is_used(name: Any) -> bool:
         is_named = repr(name) in named or _EVERY_COLUMN in named
-        return data_name != "trials" or is_named or bool(NAME_OF_BLOCKS.fullmatch(str(name).strip()))
+        marks_time = any(pattern.fullmatch(str(name).strip()) for pattern in (NAME_OF_BLOCKS, NAME_OF_TRIAL_NUMBERS))
+        return data_name != "trials" or is_named or marks_time
 
     places = [place for place, name in enumerate(table.columns) if is_used(name)]
     digest = hashlib.sha256()

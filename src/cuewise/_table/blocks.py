@@ -1,4 +1,4 @@
-"""Finding the columns that mark blocks or sessions, by their names."""
+"""Finding the columns that mark blocks or sessions, by their names, or else those that number the trials."""
 
 import re
 from collections.abc import Hashable, Iterator
@@ -11,7 +11,22 @@ from cuewise._core.typing import Ints
 from cuewise._table.columns import Columns, as_list, column
 from cuewise._table.labelling import fixed_order, labels
 
-NAME_OF_BLOCKS = re.compile(r"(?i)(block|blk|session|sess|ses|run|day)s?[ _.]?(id|n|nr|no|num|number|index|thisn)?")
+NAME_OF_BLOCKS = re.compile(
+    r"(?i)((test|exp|recording|training)[ _.]?)?(block|blk|session|sess|ses|run|day|date|visit|sitting|scan|pass|half)s?"
+    r"[ _.]?(id|n|nr|no|num|number|index|idx|count|counter|date|name|label)?"
+    r"|expstart|\w*(block|session|run)\w*\.this(n|repn|trialn)"  # as PsychoPy names them
+)
+NAME_OF_TRIAL_NUMBERS = re.compile(r"(?i)trial[ _.]?(n|nr|no|num|number|index|idx|count|counter)?|\w*trial\w*\.thisn")
+
+
+def quarters(table: pd.DataFrame, cell: Ints) -> list[tuple[str, Ints]]:
+    """Cut each cell's trials into four stretches of time, or give nothing if no column numbers the trials."""
+    for name in sorted(table.columns.drop_duplicates(keep=False), key=str):
+        if NAME_OF_TRIAL_NUMBERS.fullmatch(str(name).strip()) and pd.api.types.is_any_real_numeric_dtype(table[name]):
+            numbers = pd.Series(table[name].to_numpy(float, na_value=np.inf))
+            share_so_far = numbers.groupby(cell).rank(pct=True).to_numpy()
+            return [(f"quarter of {name}", np.ceil(4 * share_so_far).astype(np.intp) - 1)]
+    return []
 
 
 def candidate_blocks(table: pd.DataFrame, block: Columns | None = None) -> Iterator[tuple[Any, Ints]]:

@@ -14,6 +14,7 @@ from scipy.special import stdtrit
 
 from cuewise._core.errors import Message, Option, OptionError
 from cuewise._core.typing import Bools, Floats
+from cuewise._table.blocks import NAME_OF_BLOCKS
 from cuewise._table.columns import as_list
 from cuewise._table.labelling import labels
 from cuewise._table.rounding import merge_near_equal, span_of
@@ -30,9 +31,13 @@ IDENTIFIER = re.compile(
 )
 # Names of columns that are likely to tell observers apart
 NAME_OF_OBSERVERS = re.compile(
-    r"(?i)(observer|obs|subject|subj|sub|sbj|participant|ppt?|pid|listener|initials|worker|prolific|animal|monkey|rat|mouse)"
+    r"(?i)(observer|obs|subject|subj|sub|sbj|participant|ppt?|pid|sid|listener|initials|worker|prolific|patient|child"
+    r"|infant|user|person|rater|respondent|volunteer|proband|vpn?|animal|monkey|rat|mouse|ferret|pigeon|bird)"
     r"[ _.]?(p?id|code|name|nr|no|num|number|public id|private id)?|id"
 )
+_LABEL_OF_OBSERVER = re.compile(r"(?i)(s|p|pp|vp|obs|sub|subj|subject|observer|participant)[ _-]?\d+(\.\w+)?")
+_NAME_OF_STIMULI = re.compile(r"(?i)stim|item|image|sound|speaker|pos|loc|target|cond")
+_FEWEST_LABELS = 3  # of that form. S1 and S2 are as likely to be stimuli
 
 
 @lru_cache(maxsize=4096)
@@ -104,6 +109,7 @@ def refuse_pooling(table: pd.DataFrame, used: Iterable[Any]) -> None:
     if is_by_file:
         parts = [name for name in _PARTS_OF_FILES if name in table]
         suspects = [(table.columns[-1], table.iloc[:, -1]), *((name, table[name]) for name in parts)]
+    suspects = suspects or [(name, values) for name, values in table.items() if _labels_observers(name, values)]
 
     for name, values in suspects:
         if name in used_names:
@@ -121,3 +127,13 @@ def refuse_pooling(table: pd.DataFrame, used: Iterable[Any]) -> None:
                 Option("observer", False),
                 ".",
             )
+
+
+def _labels_observers(name: Any, values: pd.Series) -> bool:
+    """Say whether a column's values are all like "S01" or "sub-3", whatever its name."""
+    if values.empty or NAME_OF_BLOCKS.fullmatch(str(name).strip()) or _NAME_OF_STIMULI.search(str(name)):
+        return False
+    if not _LABEL_OF_OBSERVER.fullmatch(str(values.iloc[0]).strip()):  # which spares a look at every other column
+        return False
+    distinct = values.dropna().astype(str).unique()
+    return len(distinct) >= _FEWEST_LABELS and all(_LABEL_OF_OBSERVER.fullmatch(label.strip()) for label in distinct)

@@ -10,7 +10,7 @@ from cuewise._core import seeding
 from cuewise._core.errors import Message, Option, OptionError, named
 from cuewise._core.typing import Bools, Floats, Ints, RandomState
 from cuewise._table.answers import positive_among, read_answers
-from cuewise._table.blocks import candidate_blocks
+from cuewise._table.blocks import candidate_blocks, quarters
 from cuewise._table.columns import Columns, as_list, as_table, column, has_code, numeric
 from cuewise._table.labelling import groups, is_ordered, numbers_in_order, seeds_for
 from cuewise._table.observers import constant_columns
@@ -217,6 +217,13 @@ class TrialTable:
             if n_cells < n_blocks <= n_trials / fewest_trials:
                 found.append((columns, codes))
         return found or [(None, np.zeros(len(self.table), np.intp))]
+
+    def stretches(self, block: Columns | None = None, fewest_trials: float = 5) -> list[tuple[str, Ints]]:
+        """Give the `quarters` of the trials, in which to look for a change where no column of blocks could show one."""
+        cell = self.observer * len(self.conditions) + self.condition
+        has_few_trials = self.counts[self.kept].sum() < 4 * fewest_trials * np.unique(cell[self.kept]).size
+        found = [] if has_few_trials else quarters(self.table, cell)
+        return found if found and self.partitions(block, fewest_trials)[0][0] is None else []
 
     # Observers
 

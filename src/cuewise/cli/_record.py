@@ -21,7 +21,7 @@ _PLAIN = {"observer": False, "bias_by": False, "overdispersion": False}
 _IMPLIED_IN_FORMAT_1: dict[str, dict[str, Any]] = {
     "settings": _PLAIN | {"target": False, "ordered": False},
     "choices": _PLAIN | {"guess": 0},
-    "curves": {"observer": False, "guess": 0, "overdispersion": False},
+    "curves": {"observer": False, "guess": 0, "overdispersion": False, "learn_rates": False},
     "weights": {"observer": False, "bias_by": False, "lapse": 0},
     "models": {"observer": False, "ordered": False, "biases": False, "noise_growth": "constant"},
     "drift": {"observer": False, "lapse": 0},

@@ -126,7 +126,9 @@ def _with_lapse_bias(likelihood: Likelihood, given: Any) -> Likelihood:
     if lapse_bias == 0.5:
         return likelihood
     if likelihood.n_classes > 2 or likelihood.guess:
-        raise OptionError(Option("lapse_bias", given), " is for two classes, with no ", named("guess"), ". Leave it out.")
+        raise OptionError(
+            Option("lapse_bias", given), " is for two classes, with no ", named("guess"), ". Leave it out."
+        )
     if not likelihood.is_mixed:
         raise OptionError(Option("lapse_bias", given), " needs lapses, so add ", Option("lapse", "fit"), ".")
     return replace(likelihood, lapse_bias=lapse_bias)

@@ -44,6 +44,7 @@ def fit_curves(
     verbose: Verbose = "auto",
     units: str | None = None,
     ordered: Ordered = None,
+    learn_rates: bool = True,
 ) -> Any:
     """Fit a psychometric curve for each observer in each condition, and integrate its posterior.
 
@@ -103,6 +104,9 @@ def fit_curves(
     ordered : bool or list, optional
         For a scale of responses, those from low to high, or True to sort them. An ordered Categorical needs neither.
         With `n_trials`, a row then stands for that many trials with its response.
+    learn_rates : bool, default True
+        Whether three or more observers take the prior of their fitted lapse and guess rates from each other. With
+        False it is fixed, and pulls all their slopes the same way, which biases the group's mean.
 
     Returns
     -------
@@ -113,6 +117,7 @@ def fit_curves(
     checks.one_of("shape", shape, [*SHAPES, "window"])
     checks.one_of("overdispersion", overdispersion, ("auto", True, False))
     checks.one_of("pool", pool, (True, False))
+    checks.one_of("learn_rates", learn_rates, (True, False))
     confidence = checks.number("confidence", confidence, low=0, high=0.995, ends="(]")
     checks.units(units)
     if block is not None and not overdispersion:
@@ -134,7 +139,9 @@ def fit_curves(
         )
 
     if len(answers) <= 2 and shape != "window":
-        sigmoid = SigmoidOptions(shape, log, guess, lapse, overdispersion, pool, block, level, confidence, units)
+        sigmoid = SigmoidOptions(
+            shape, log, guess, lapse, overdispersion, pool, block, level, confidence, units, learn_rates
+        )
         return fit_sigmoids(rows, successes, (response, positive), stimulus, sigmoid, random_state, verbose)
 
     refuse_with_order(guess=guess or None, level=level, pool=pool or None, shape=shape if shape == "gumbel" else None)

@@ -34,7 +34,7 @@ class Likelihoods:
         self.is_present: Bools = np.array([[one is not None for one in own] for own in evidence])
         present = [one for own in evidence for one in own if one is not None]
         draws = [one for one in present if isinstance(one, Draws)]
-        self.has_draws = bool(draws)
+        self.has_draws, self.n_alternatives = bool(draws), 1
         if draws:
             values = np.array([one.values for one in draws])  # [present cell, value, draw]
             exists = np.isfinite(values).all(axis=1, keepdims=True)
@@ -49,7 +49,9 @@ class Likelihoods:
         self.variance = self._laid_out(np.maximum(spreads / self.unit, 1e-5) ** 2, 1)
         if draws:
             self._departures = np.where(exists, values - centres[..., None], 0) / self.unit[:, None]
-            self._log_weights = np.where(exists[:, 0], -np.array([one.log_prior for one in draws]), -np.inf)
+            log_priors = np.array([np.atleast_2d(one.log_prior) for one in draws])
+            self._log_weights = np.where(exists, -log_priors, -np.inf)  # [present cell, alternative, draw]
+            self.n_alternatives = log_priors.shape[1]
         else:
             self.variance = self._evened_variances()
 
@@ -73,7 +75,7 @@ class Likelihoods:
         precision = self.is_present[..., None] / self.variance
         return Sites(precision[..., None] * np.eye(self.unit.size), precision * self.centre)
 
-    def matched_sites(self, rest: Sites) -> Sites:
+    def matched_sites(self, rest: Sites, alternative: int) -> Sites:
         """Give the sites that, times the `rest` of what is known of each cell, have its true mean and covariance.
 
         This is expectation propagation. The true moments are those of the draws, with the rest in their prior's place.
@@ -82,7 +84,7 @@ class Likelihoods:
         centre = self.centre[self.is_present]
         slope = information - np.vecdot(precision, centre[:, None])
         parts = chunks(len(centre), self._departures[0].size, at_least=16)  # so that the draws stay in the cache
-        moments = [self._moments(part, precision[part], slope[part]) for part in parts]
+        moments = [self._moments(part, alternative, precision[part], slope[part]) for part in parts]
         mean, covariance, concentration = map(np.concatenate, zip(*moments, strict=True))
         # If one draw takes all the weight there is no spread to see, and the first site's stands in.
         fallback = np.linalg.inv(precision + self.first_sites().precision[self.is_present])
@@ -101,11 +103,13 @@ class Likelihoods:
         site_information = np.vecdot(site_precision, (centre + mean)[:, None]) + pull
         return Sites(self._laid_out(site_precision, 0), self._laid_out(site_information, 0))
 
-    def _moments(self, cells: slice, precision: Floats, slope: Floats) -> tuple[Floats, Floats, Floats]:
+    def _moments(
+        self, cells: slice, alternative: int, precision: Floats, slope: Floats
+    ) -> tuple[Floats, Floats, Floats]:
         """Reweigh some cells' draws by a Gaussian. Give their mean, covariance, and 1 / their effective number."""
         departures = self._departures[cells]
         log_gaussian = np.sum(departures * (slope[..., None] - precision @ departures / 2), axis=1)
-        weights = softmax(log_gaussian + self._log_weights[cells], axis=1)
+        weights = softmax(log_gaussian + self._log_weights[cells, alternative], axis=1)
         weighted = departures * weights[:, None]
         mean = weighted.sum(axis=2)
         covariance = weighted @ departures.mT - mean[:, :, None] * mean[:, None]

@@ -40,25 +40,29 @@ class Population(NamedTuple):
     axes: Floats  # [observer, coefficient, axis]: the directions in which an observer moves them
     leverage: Floats  # [observer, axis]
     group: Ints  # of each observer
+    common: Floats  # [alternative, coefficient]: like `influence`, for an error that all observers share
 
     @classmethod
     def fitted(cls, likelihoods: Likelihoods, predictors: Floats, group: Ints) -> Self:
-        """`predictors` is [observer, predictor]."""
-        step = _fit(likelihoods, predictors)
-        axes, leverage, influence = _sandwich(step, predictors)
+        """`predictors` is [observer, predictor]. Fits under alternative priors are combined as imputations are."""
+        steps = [_fit(likelihoods, predictors, alternative) for alternative in range(likelihoods.n_alternatives)]
+        (axes, *_), (leverage, *_), influences = zip(*(_sandwich(step, predictors) for step in steps), strict=True)
         n_values = likelihoods.unit.size
         unit, origin = likelihoods.unit[0], likelihoods.origin[0]
-        coefficients = unit * step.coefficients[:, ::n_values]
+        alternatives = unit * np.array([step.coefficients[:, ::n_values] for step in steps])
+        coefficients = alternatives.mean(axis=0)
+        common = (alternatives - coefficients).reshape(len(steps), -1) / np.sqrt(len(steps))
         coefficients[: group.max() + 1] += origin
-        return cls(coefficients.ravel(), unit * influence[:, ::n_values], unit * axes[:, ::n_values], leverage, group)
+        influence = unit * np.mean(influences, axis=0)[:, ::n_values]
+        return cls(coefficients.ravel(), influence, unit * axes[:, ::n_values], leverage, group, common)
 
     def mean(self, hypothesis: Floats) -> Mean:
-        error = np.linalg.norm(self.influence @ hypothesis)
+        error = np.linalg.norm(self._errors(hypothesis))
         return Mean(float(hypothesis @ self.coefficients), max(float(error), 1e-150), self._df(hypothesis[None]))
 
     def test(self, hypotheses: Floats) -> Test:
         """Test orthonormal contrasts, [contrast, coefficient], with Box's correction for their unequal variances."""
-        estimates, influence = hypotheses @ self.coefficients, self.influence @ hypotheses.T
+        estimates, influence = hypotheses @ self.coefficients, self._errors(hypotheses.T)
         size = max(float(np.linalg.norm(influence)), 1e-150)
         shares = (influence / size).T @ (influence / size)  # their covariance, over its trace
         df_effect = 1 / np.sum(shares**2) if shares.any() else len(hypotheses)
@@ -68,6 +72,9 @@ class Population(NamedTuple):
     def shares_of_variance(self, hypothesis: Floats) -> Floats:
         squares = (self.influence @ hypothesis) ** 2
         return squares / max(squares.sum(), 1e-300)
+
+    def _errors(self, hypotheses: Floats) -> Floats:
+        return np.concatenate([self.influence @ hypotheses, self.common @ hypotheses])
 
     def _df(self, hypotheses: Floats) -> float:
         """Give Satterthwaite's degrees of freedom, as Welch's test does.
@@ -126,7 +133,7 @@ def _unseen(likelihoods: Likelihoods, predictors: Floats) -> Floats:
     return np.einsum("epq,ef->peqf", by_entry, np.eye(len(by_entry))).reshape(size, size)
 
 
-def _fit(likelihoods: Likelihoods, predictors: Floats) -> _Step:
+def _fit(likelihoods: Likelihoods, predictors: Floats, alternative: int) -> _Step:
     """Renew the means, the sites and the covariance between observers in turn, until the means settle."""
     _, n_cells, n_values = likelihoods.centre.shape
     noise = np.median(likelihoods.variance[likelihoods.is_present], axis=0)
@@ -140,7 +147,7 @@ def _fit(likelihoods: Likelihoods, predictors: Floats) -> _Step:
         if likelihoods.has_draws:
             doubt = between - between @ step.weights @ between
             rest = _rest(predictors @ step.coefficients + departures, doubt, sites)
-            sites = sites.moved_toward(likelihoods.matched_sites(rest), _DAMPING)
+            sites = sites.moved_toward(likelihoods.matched_sites(rest, alternative), _DAMPING)
         between = _renewed_covariance(step, between, departures, predictors, floor, n_values)
 
         before, step = step, _Step.of(sites, between, predictors, unseen)

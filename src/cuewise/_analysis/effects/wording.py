@@ -29,15 +29,23 @@ def units_of(measure: Measure, units: Any) -> str:
     return str(units or "") if measure.has_units else ""
 
 
-def number(value: float) -> str:
-    """Give three figures, and no exponent for the sizes that measures usually have."""
+def number(value: float, width: float = np.inf) -> str:
+    """Give three figures, and no exponent for the sizes that measures usually have.
+
+    A value that is far from zero gets more, so as to show the `width` of its interval.
+    """
+    if 1e-4 < abs(value) < 1e12 and 1e-9 * abs(value) < width:
+        last_place = np.floor(np.log10(abs(value))) - 2
+        if width < 3 * 10**last_place:
+            return f"{value:,.{max(1 - int(np.floor(np.log10(width))), 0)}f}"
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e7 else f"{value:#.3g}".removesuffix(".")
 
 
 def interval(estimate: float, low: float, high: float, units: str = "") -> str:
     spaced = units if units in ("", "%", "°") else f" {units}"
-    ends = "" if np.isnan(low) else f" [{number(low)}, {number(high)}]"
-    return f"{number(estimate)}{spaced}{ends}"
+    width = high - low
+    ends = "" if np.isnan(low) else f" [{number(low, width)}, {number(high, width)}]"
+    return f"{number(estimate, width)}{spaced}{ends}"
 
 
 def comparison(a: Any, b: Any, row: Any, units: str, between: str = "") -> str:

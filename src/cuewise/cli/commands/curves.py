@@ -31,6 +31,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
         help="0 if signed (default), chance, `shared` or `separate`",
     )
     add("--lapse", type=_flags.number_or_word, metavar="RATE", help="`shared` (default), `separate`, or a fixed rate")
+    add("--learn-rates", action=argparse.BooleanOptionalAction, help="take the rates' prior from the study (default)")
     add(
         "--overdispersion",
         action=argparse.BooleanOptionalAction,

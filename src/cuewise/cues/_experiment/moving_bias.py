@@ -15,7 +15,7 @@ from cuewise.cues._experiment.trials import CueTrials
 
 _LEVEL = 0.05  # of the test. Allowing for shifts that are not there costs only a few degrees of freedom
 # A constant error needs this many of a condition's trials in a block, on average.
-FEWEST_SETTINGS, FEWEST_CHOICES = 4, 20
+FEWEST_SETTINGS, FEWEST_CHOICES = 2, 20
 _CLIP = 6  # median absolute deviations, so that one slip cannot hide a shift
 
 
@@ -43,7 +43,7 @@ def _allow_for_shifts(
     rows: CueTrials, sums: Floats, squares: Floats, block: Columns | None, fewest_trials: int
 ) -> Columns | None:
     """`sums` and `squares` are [axis, kept row]: the sum of a row's responses, and that of their squares."""
-    candidates = list(_table.candidate_blocks(rows.table, block))
+    candidates = [*_table.candidate_blocks(rows.table, block), *rows.stretches(block, fewest_trials)]
     if not candidates or not rows.kept.any():
         return None
     observer, n = rows.observer[rows.kept], rows.counts[rows.kept]

@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 from cuewise._core.chunks import chunks
 from cuewise._core.typing import Floats, Ints
 from cuewise.cues._ordered.regression import CumulativeProbit
-from cuewise.psychometric._engine.model import RATE_PRIORS
+from cuewise.psychometric._engine.rate_priors import RATE_PRIORS
 from cuewise.psychometric._ordered.lapses import RATES, likeliest_rate, log_beta
 from cuewise.psychometric._ordered.model import ROUGHLY_SETTLED, Expansion
 

@@ -15,6 +15,7 @@ from cuewise.cues._experiment.design import Measurement
 from cuewise.cues._settings.scatter import Scatter
 
 _TIED = 1e-6  # the relative variance given to a resample in which every value is tied
+_CLEARLY_THIN = 3.5  # standard errors
 _LEAST_LEFT = 0.2  # the share of a variance that must remain once its rounding is taken off, as in the data
 
 
@@ -131,14 +132,16 @@ def _variance_ratios(
 def _resampled_variances(pool: Floats, n: int, trimming: Trimming, n_simulations: int, stream: Stream) -> Floats:
     """Give the variances of samples of `n` values from `pool`, spread at least as widely as Gaussian settings' are.
 
-    A small pool of standardised residuals often has tails that are too thin, and then the tests reject too often.
+    A small pool of standardised residuals often has tails that are too thin, and then the tests reject too often. But errors
+    that are clearly flat-topped keep their own spread, or the group's tests would take off too much for chance.
     """
     variances = np.maximum(trimming.resampled(pool, n, n_simulations, stream), _TIED)
     mean = variances.mean()
     log_sd = np.log(variances).std()
     _, df = gaussian_moments(n, trimming.cutoff)
     gaussian_log_sd = np.sqrt(zeta(2, df / 2))  # the variance of log χ² is the trigamma function of df / 2
-    if 0 < log_sd < gaussian_log_sd:
+    relative_error = np.sqrt(24 / pool.size) / 4  # of that spread, from the error of a Gaussian pool's kurtosis
+    if gaussian_log_sd * np.exp(-_CLEARLY_THIN * relative_error) < log_sd < gaussian_log_sd:
         variances = (variances / mean) ** (gaussian_log_sd / log_sd)
         variances *= mean / variances.mean()
     return variances

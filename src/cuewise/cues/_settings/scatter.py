@@ -18,6 +18,7 @@ from cuewise.cues._settings.bias import FULL_LEVERAGE, Bias, Layout
 
 MIN_TRIALS = 5
 _MIN_SLOPE_IN_ERRORS = 3  # standard errors, below which dividing by the slope is unstable
+_CLEAR_SLOPE_IN_ERRORS = 4.5
 _LEAST_TARGET_SD = 0.1  # in SDs of the settings: targets that vary less are one target with a jitter
 
 
@@ -120,11 +121,12 @@ def _with_slope(scatter: Scatter, bias: Bias, used: Bools, pooled_variance: floa
     if regressor is None:
         return scatter
     sum_of_squares = regressor @ regressor
-    if sum_of_squares < _LEAST_TARGET_SD**2 * pooled_variance * used.sum():
-        return scatter
-
     slope = 1 + regressor @ bias.error / sum_of_squares  # a setting is its target plus its error
     standard_error = np.sqrt(pooled_variance / sum_of_squares)
+    # Targets that are in other units than the settings may seem to vary little, but their slope is then clear.
+    varies_little = sum_of_squares < _LEAST_TARGET_SD**2 * pooled_variance * used.sum()
+    if varies_little and abs(slope) < _CLEAR_SLOPE_IN_ERRORS * standard_error:
+        return scatter
     if not slope > _MIN_SLOPE_IN_ERRORS * standard_error:
         raise UnusableError(
             f"settings do not clearly follow the target (slope {slope:.2g} ± {standard_error:.2g}; "

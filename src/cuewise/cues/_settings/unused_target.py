@@ -10,10 +10,13 @@ import pandas as pd
 from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import as_list
-from cuewise._table.blocks import NAME_OF_BLOCKS
+from cuewise._table.blocks import NAME_OF_BLOCKS, NAME_OF_TRIAL_NUMBERS
+from cuewise._table.unused_factors import share_explained, unused_factors
 from cuewise.cues._experiment.trials import CueTrials
 
 _NAME_OF_TARGET = re.compile(r"(?i)target|(^|[\W_])(tar|truth|true|stim|stimulus)($|[\W_])")
+_NAME_OF_PLACE = re.compile(r"(?i)speaker|position|location|azimuth|direction|side|source")
+_NAME_OF_OUTCOME = re.compile(r"(?i)resp|answer|choice|key|button|click|error|correct|score|feedback|confiden|rating")
 _Z_IF_NAMED, _Z_OTHERWISE = 3, 6  # how clearly the settings must follow a column, in standard errors
 # A target explains much of the settings' variance, and they follow it with a slope near 1. A column that is named as
 # one must show either sign, since errors from a target depend on it a little too. Any other column must show both.
@@ -47,6 +50,36 @@ def refuse_unused_target(rows: CueTrials, settings: Floats, used: Iterable[Any])
                     Option("target", False),
                     ".",
                 )
+    _refuse_labelled_target(rows, settings[rows.kept], cell[rows.kept], used_names)
+
+
+def _refuse_labelled_target(rows: CueTrials, settings: Floats, cell: Ints, used_names: list[Any]) -> None:
+    """Refuse targets that are words, arbitrary numbers, or in other units than the settings."""
+    for name, codes in unused_factors(rows.table, [used_names]):
+        level = codes[rows.kept]
+        is_named = _NAME_OF_TARGET.search(str(name)) or _NAME_OF_PLACE.search(str(name))
+        if _NAME_OF_OUTCOME.search(str(name)) or NAME_OF_TRIAL_NUMBERS.fullmatch(str(name).strip()):
+            continue
+        for axis in settings.T:
+            if share_explained(axis, cell, level) > _LEAST_EXPLAINED and (is_named or _overlap(axis, cell, level)):
+                raise OptionError(
+                    f"The settings depend on column {name!r}, and no target was named. If it tells the targets apart, "
+                    "put their true values in a column, and name that with ",
+                    Option("target"),
+                    ". To give each of its values a constant error of its own, pass ",
+                    Option("bias_by", str(name)),
+                    ". To take every trial as sharing one target, pass ",
+                    Option("target", False),
+                    ".",
+                )
+
+
+def _overlap(settings: Floats, cell: Ints, level: Ints) -> bool:
+    """Say whether the levels' settings overlap. They would not if the column had been made from the settings."""
+    order = np.lexsort([settings, cell])
+    n_changes = np.count_nonzero((np.diff(level[order]) != 0) & (np.diff(cell[order]) == 0))
+    n_parts = np.unique(cell * (level.max() + 1) + level).size
+    return bool(n_changes > 2 * (n_parts - np.unique(cell).size))
 
 
 def _follows(settings: Floats, values: Floats, cell: Ints, *, is_named: bool) -> bool:

@@ -273,7 +273,7 @@ def _could_take_lapses(model: BayesianLogisticClassifier) -> bool:
 
 def _sessions(rows: FeatureTrials, bias_by: Columns | None) -> list[tuple[str, Ints]]:
     """Give each way to divide the blocks into sessions, with its name."""
-    partitions = rows.partitions(bias_by, FEWEST_TRIALS)
+    partitions = rows.partitions(bias_by, FEWEST_TRIALS) + rows.stretches(bias_by, FEWEST_TRIALS)
     return [(" and ".join(map(str, as_list(columns))), codes) for columns, codes in partitions if columns is not None]
 
 

@@ -111,7 +111,9 @@ BLOCKS = Table(
         Column("ess", "number", "The smallest effective sample size.", heading="Effective draws", decimals=0),
         FLAG,
         NOTE,
-        Column("lapse_bias", "number", "The share of guesses that are positive, if there seem to be any.", optional=True),
+        Column(
+            "lapse_bias", "number", "The share of guesses that are positive, if there seem to be any.", optional=True
+        ),
     ],
 )
 EXCLUSIONS = exclusions(BLOCK)

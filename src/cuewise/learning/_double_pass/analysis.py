@@ -20,6 +20,7 @@ from cuewise._core.errors import Option, OptionError
 from cuewise._table import Columns, TrialTable
 from cuewise._table.answers import EITHER
 from cuewise.learning._double_pass.likelihood import Pairs
+from cuewise.learning._double_pass.unused_signal import refuse_unused_signal
 from cuewise.learning._features.guessing import checked_lapse
 
 MIN_PAIRS_PER_LEVEL = 15  # with fewer, each level's own mean absorbs the agreement
@@ -81,7 +82,8 @@ def double_pass(
     stimulus : str or list of str
         Columns whose values are the same on both passes of a stimulus and on no other trial.
     signal : str or list of str, optional
-        The column of the true class or signal level. Leave it out only if the stimuli are pure noise.
+        The column of the true class or signal level. Leave it out only if the stimuli are pure noise. If the responses
+        then follow some other column, the call is refused, unless this is False.
     observer : str or list of str, optional
         The column of observers.
     missed : value or list, optional
@@ -108,6 +110,8 @@ def double_pass(
 
     lapse = checked_lapse(lapse, ["auto"])
 
+    is_noise_alone = signal is False
+    signal = None if is_noise_alone else signal
     rows = TrialTable(trials, observer=observer, condition=signal, kind="signal")
     responses = rows.read_choices(response, positive=EITHER, missed=missed).successes
     n_without_observer = (rows.observer < 0).sum()
@@ -116,10 +120,13 @@ def double_pass(
     rows.require_observer([response, stimulus, signal])
     shown, _ = _table.labels(rows.table, stimulus)
     rows.exclude(shown < 0, "blank stimulus")
+    if not is_noise_alone:
+        refuse_unused_signal(rows, responses, shown, signal, used=[response, stimulus, signal, observer, bias_by])
 
     session = np.zeros(shown.size, np.intp)
     if bias_by is not False:
-        (_, session), *_ = rows.partitions(bias_by, _FEWEST_TRIALS / len(rows.conditions))  # the finest
+        fewest_trials = _FEWEST_TRIALS / len(rows.conditions)
+        (_, session), *_ = rows.stretches(bias_by, fewest_trials) or rows.partitions(bias_by, fewest_trials)  # finest
     level = np.argsort(_table.fixed_order(rows.conditions))[rows.condition]  # so that the rows' order changes nothing
     passes = pd.DataFrame({"level": level, "shown": shown, "session": session, "response": responses})
     kept_rows = rows.rows_by_observer(rows.kept)

@@ -16,11 +16,12 @@ from cuewise._core import checks, seeding
 from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
+from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Floats, RandomState
 from cuewise._table import Columns, TrialTable
 from cuewise.psychometric._curves import data, tables
 from cuewise.psychometric._curves.direction import find_directions
-from cuewise.psychometric._curves.fit import Curve, FitOptions, fit_observer, fitted_in_order
+from cuewise.psychometric._curves.fit import Curve, FitOptions, fit_observer, fitted_in_order, read_curves
 from cuewise.psychometric._curves.notes import UNBRACKETED
 from cuewise.psychometric._curves.overdispersion import allow_for_overdispersion
 from cuewise.psychometric._curves.pooling import pool_curves
@@ -28,8 +29,10 @@ from cuewise.psychometric._curves.result import CurveResult
 from cuewise.psychometric._engine.model import CurveModel
 from cuewise.psychometric._engine.posterior import N_DRAWS, floats_per_curve
 from cuewise.psychometric._engine.scores import refuse_scores
+from cuewise.psychometric._engine.study_rates import learn_rates
 
 _YES = re.compile(r"(?i)yes|seen|heard|present|detected")  # answers whose high floor is false alarms, and not chance
+_FEWEST_IN_A_STRETCH = 15  # trials of a curve
 
 
 class SigmoidOptions(NamedTuple):
@@ -45,6 +48,7 @@ class SigmoidOptions(NamedTuple):
     level: float | None
     confidence: float
     units: str | None
+    learn_rates: bool
 
 
 def fit_sigmoids(
@@ -57,7 +61,7 @@ def fit_sigmoids(
     verbose: Verbose,
 ) -> CurveResult:
     """`names` are those of the column of responses and of the positive one, which can show that they are scores."""
-    shape, log, guess, lapse, overdispersion, pool, block, level, confidence, units = stated
+    shape, log, guess, lapse, overdispersion, pool, block, level, confidence, units, learns_rates = stated
     response, positive = names
     is_automatic = overdispersion == "auto"
     is_beta_binomial = bool(overdispersion) and not is_automatic
@@ -85,15 +89,18 @@ def fit_sigmoids(
     else:
         counts_by_observer = count(np.zeros(x.size, np.intp), keep_rows_apart=is_beta_binomial and rows.has_counts)
     directions = find_directions(counts_by_observer, chance=0 if isinstance(model.guess, str) else model.guess)
+    curves_by_observer = [read_curves(counts, directions) for counts in counts_by_observer]
+    if learns_rates:
+        model = _with_rates_of_study(model, [curves_by_observer[place] for place in _table.fixed_order(rows.observers)])
     options = FitOptions(model, np.array([0.5, *checks.confidence(confidence)]), directions)
     root = seeding.seed_sequence(random_state)
     everyone = zip(
         rows.observers,
-        counts_by_observer,
+        curves_by_observer,
         _table.seeds_for(rows.observers, root),
         strict=True,
     )
-    observers = [Unit({"observer": label}, counts, seed, size=len(counts)) for label, counts, seed in everyone]
+    observers = [Unit({"observer": label}, own, seed, size=len(own)) for label, own, seed in everyone]
     fits = fit_each(fit_observer, observers, options, title="Curves", verbose=verbose)
     curves: list[Curve] = []
     for fit in fits:
@@ -104,7 +111,10 @@ def fit_sigmoids(
 
     if is_automatic:
         partitions = [data.Partition(columns, count(codes, keep_rows_apart=has_counts)) for columns, codes in blocks]
-        block = allow_for_overdispersion([fitted_in_order(fit.kept) for fit in fits], partitions, options, verbose)
+        in_time = rows.stretches(fewest_trials=_FEWEST_IN_A_STRETCH) if block is None and not has_counts else []
+        stretches = [data.Partition(columns, count(codes)) for columns, codes in in_time]
+        fitted = [fitted_in_order(fit.kept) for fit in fits]
+        block = allow_for_overdispersion(fitted, partitions, stretches, options, verbose)
 
     variation: list[Row] = []
     unpooled_draws = np.array([curve.unmirrored()[1] for curve in curves]) if pool else None
@@ -122,6 +132,7 @@ def fit_sigmoids(
     ends, draws = zip(*(curve.unmirrored() for curve in curves), strict=True)
     settings = {
         "lapse_bias": model.lapse_bias,
+        "typical_rates": model.typical_rates,
         "overdispersion": "auto" if is_automatic else is_beta_binomial,
         "block": block,
         "level": level,
@@ -144,6 +155,12 @@ def fit_sigmoids(
         _steps=np.array([np.nan if curve.data is None else curve.data.step for curve in curves]),
         _index=[(row["observer"], row["condition"], row["bracketed"], row["note"]) for row in parameters],
     )
+
+
+def _with_rates_of_study(model: CurveModel, observers: list[list[Curve]]) -> CurveModel:
+    usable = [{curve.condition: curve.data for curve in fitted_in_order(own) if curve.data} for own in observers]
+    with single_threaded_blas():
+        return model._replace(typical_rates=learn_rates([own for own in usable if own], model) or None)
 
 
 def _checked_level(level: float | None, model: CurveModel) -> float:

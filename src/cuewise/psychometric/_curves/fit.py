@@ -18,8 +18,9 @@ from cuewise.psychometric._engine.check import goodness_of_fit, typical_paramete
 from cuewise.psychometric._engine.counts import Counts
 from cuewise.psychometric._engine.data import CurveData
 from cuewise.psychometric._engine.draws import MEASURES, CurveDraws, quantiles
-from cuewise.psychometric._engine.model import RATE_PRIORS, CurveModel
+from cuewise.psychometric._engine.model import CurveModel
 from cuewise.psychometric._engine.posterior import N_DRAWS, CurvePosterior, integrate
+from cuewise.psychometric._engine.rate_priors import RATE_PRIORS
 
 _PARAMETERS = [name for name in MEASURES if name != "threshold"]
 
@@ -55,6 +56,7 @@ class Curve:
     sign: int  # −1 if it falls
     observer: Any = None  # None for the population
     data: CurveData | None = None
+    shown: Counts | None = None  # on the stimulus's own axis
     reason_not_fitted: str = ""
     ends: Floats = field(default_factory=lambda: np.full(2, np.nan))
     draws: np.ndarray = field(default_factory=lambda: np.full((4, N_DRAWS), np.nan, np.float32))
@@ -104,15 +106,14 @@ class Curve:
         return row | self.estimates | {"note": as_text(self.notes()), "flag": as_columns(self.notes())["flag"]}
 
 
-def fit_observer(conditions: dict[Any, Floats], options: FitOptions, seed: np.random.SeedSequence) -> ObserverFit:
-    """Integrate the posterior of an observer's curves together, since they may share their guess and lapse rates."""
-    model, rng = options.model, seeding.generator(seed)
-    curves, proportions = [], []
+def read_curves(conditions: dict[Any, Floats], directions: Directions) -> list[Curve]:
+    """Give an observer's curves, each with its data or the reason that it has none."""
+    curves = []
     for condition, (levels, trials, successes, _) in conditions.items():
-        sign = options.directions.sign(condition)
+        sign = directions.sign(condition)
         curve = Curve(condition, int(trials.sum()), sign)
         curves.append(curve)
-        if condition in options.directions.turning:
+        if condition in directions.turning:
             curve.reason_not_fitted = RISE_AND_FALL
             continue
         try:
@@ -120,9 +121,19 @@ def fit_observer(conditions: dict[Any, Floats], options: FitOptions, seed: np.ra
         except UnusableError as problem:
             curve.reason_not_fitted = str(problem)
             continue
-        shown = curve.data.counts if sign > 0 else Counts.of(levels, trials, successes)
-        proportions += [{"condition": condition} | row for row in shown.proportions(model.log)]
+        curve.shown = curve.data.counts if sign > 0 else Counts.of(levels, trials, successes)
+    return curves
 
+
+def fit_observer(curves: list[Curve], options: FitOptions, seed: np.random.SeedSequence) -> ObserverFit:
+    """Integrate the posterior of an observer's curves together, since they may share their guess and lapse rates."""
+    model, rng = options.model, seeding.generator(seed)
+    proportions = [
+        {"condition": curve.condition} | row
+        for curve in curves
+        if curve.shown is not None
+        for row in curve.shown.proportions(model.log)
+    ]
     usable = fitted_in_order(curves)
     integrate_together(usable, options)
     for curve in usable:

@@ -4,6 +4,7 @@ import numpy as np
 
 from cuewise._analysis.effects.comparisons import Conditions
 from cuewise._analysis.measures import Cell, Draws, Gaussian, Measure
+from cuewise._core.typing import Floats
 from cuewise.psychometric._curves.tables import CurveTables
 from cuewise.psychometric._engine.draws import CurveDraws
 from cuewise.psychometric._engine.model import log_midpoint_prior, log_width_prior
@@ -57,6 +58,7 @@ def cells(result: CurveTables, name: str, level: float | None = None) -> list[Ce
         midpoint, scale, *_ = thinned = draws[:, ::_THINNING].astype(float)
         log_prior = log_midpoint_prior(midpoint) + log_width_prior(np.abs(scale) * model.function.width, step)
         curve = CurveDraws.of(model, ends, thinned)
+        log_prior = log_prior - _log_weights_of_typical_rates(curve)
         with np.errstate(divide="ignore", invalid="ignore"):
             measured = curve.measure(name, level)
             other = curve.midpoint if name in _OF_WIDTH else np.log(np.abs(curve.scale))
@@ -64,6 +66,15 @@ def cells(result: CurveTables, name: str, level: float | None = None) -> list[Ce
         is_bracketed = CurveDraws.of(model, ends, draws).is_bracketed()
         found.append(Cell(observer, condition, Draws(values, log_prior, is_bracketed)))
     return found
+
+
+def _log_weights_of_typical_rates(curve: CurveDraws) -> Floats:
+    """Give the weights, [alternative, draw], that turn the study's prior into that of each of its typical rates."""
+    log_weights = np.zeros((1, curve.lapse.size))
+    for name in curve.model.typical_rates or {}:
+        prior, rate = curve.model.rate_priors[name], np.clip(getattr(curve, name), 1e-12, 1 - 1e-7)
+        log_weights = log_weights + prior.log_densities(rate) - prior.log_density(rate)
+    return log_weights
 
 
 def across_observers(result: CurveTables, name: str, level: float | None = None) -> Conditions | None:

@@ -33,6 +33,11 @@ def add_notes_and_flags(values: dict[str, Any]) -> None:
     values["_steps"] = np.array([_step(values, place) for place in range(len(values["_index"]))])
 
 
+def add_typical_rates(values: dict[str, Any]) -> None:
+    """Format 2 learned no prior from the study."""
+    values["options"]["typical_rates"] = None
+
+
 def with_t_test(observers: pd.DataFrame, options: dict[str, Any]) -> pd.DataFrame:
     """Add the group's row that format 1's table of contrasts had: a t test of the observers with bracketed curves."""
     if options["pool"] or len(observers) < 2:

@@ -125,16 +125,25 @@ def _shifts(
 
 
 def allow_for_overdispersion(
-    curves: list[list[Curve]], partitions: list[Partition], options: FitOptions, verbose: Verbose
+    curves: list[list[Curve]],
+    partitions: list[Partition],
+    stretches: list[Partition],
+    options: FitOptions,
+    verbose: Verbose,
 ) -> Any:
     """Refit and widen each observer's fitted `curves` in place. Give the columns of the blocks, if any were used.
 
-    Of several partitions, the one with the most evidence of variation is used.
+    Of several partitions, the one with the most evidence of variation is used. The `stretches` of time are no
+    sample of the observer's sessions, so they are used only if the curves clearly shift between them.
     """
     _, low, high = options.quantile_levels
     confidence = high - low
     with single_threaded_blas():
         studies = [_Study(_observers(curves, partition, options), confidence) for partition in partitions]
+        for partition in stretches:
+            in_time = _Study(_observers(curves, partition, options), confidence)
+            if in_time.shifts.who_clearly_varies():
+                partitions, studies = [*partitions, partition], [*studies, in_time]
         best = int(np.argmax([study.log_bayes_factor for study in studies]))
         study = _align(studies[best], confidence, verbose)
         _temper(study, options, verbose)

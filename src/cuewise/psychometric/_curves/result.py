@@ -54,7 +54,7 @@ class CurveResult(CurveTables, MeasuredResult, home="cuewise.psychometric"):
         How the curves were fitted.
     """
 
-    _migrations = (migrations.add_notes_and_flags,)
+    _migrations = (migrations.add_notes_and_flags, migrations.add_typical_rates)
     _title = "Psychometric curves"
     _declared = (PARAMETERS, THRESHOLDS, CONTRASTS, VARIATION, PROPORTIONS, EXCLUSIONS, GROUP)
     _group_views = (

@@ -19,7 +19,8 @@ from cuewise.psychometric._curves.measures import across_observers, has_own_draw
 from cuewise.psychometric._curves.tables import CurveTables
 from cuewise.psychometric._curves.thresholds import find_thresholds
 from cuewise.psychometric._engine.check import N_SIMULATIONS
-from cuewise.psychometric._engine.model import LAPSE_BIAS_PRIOR, RATE_PRIORS, SHAPES, SHARED
+from cuewise.psychometric._engine.model import SHAPES, SHARED
+from cuewise.psychometric._engine.rate_priors import LAPSE_BIAS_PRIOR, RATE_PRIORS
 
 _MOST_LISTED = 60  # curves in a summary
 _UNBOUNDED = "not bounded by the data"
@@ -155,6 +156,11 @@ def methods(result: CurveTables) -> Methods:
     else:
         text.add(rate_text("guess", options["guess"]))
     text.add(rate_text("lapse", options["lapse"]))
+    if options["typical_rates"]:
+        text.add(
+            "That held for one observer in fifty. For the rest, the prior of a fitted rate lay about the study's "
+            "typical rate, whose own uncertainty is included in the group's intervals."
+        )
     if options["overdispersion"] == "auto":
         text.add(
             "Trials were down-weighted as far as the counts scattered more than binomial ones, by quasi-likelihood."

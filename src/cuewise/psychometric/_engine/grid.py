@@ -18,7 +18,8 @@ from cuewise._core.typing import Floats, Ints
 from cuewise._ext import psychometric as kernel
 from cuewise.psychometric._engine.axes import Axis
 from cuewise.psychometric._engine.data import CurveData
-from cuewise.psychometric._engine.model import RATE_PRIORS, CurveModel, log_midpoint_prior, log_width_prior
+from cuewise.psychometric._engine.model import CurveModel, log_midpoint_prior, log_width_prior
+from cuewise.psychometric._engine.rate_priors import RATE_PRIORS
 from cuewise.psychometric._engine.rates import RateGrid, invert_cdf
 
 _FEWEST_CELLS = 4 * np.pi  # that share a plane's mass, as for a Gaussian with a node every SD

@@ -15,9 +15,8 @@ from scipy import special
 from cuewise._core import checks
 from cuewise._core.lapses import EVEN_ODDS, Asymptotes
 from cuewise._core.typing import Floats
+from cuewise.psychometric._engine.rate_priors import LAPSE_BIAS_PRIOR, RATE_PRIORS, RatePrior
 
-RATE_PRIORS = {"guess": (1.5, 10.0), "lapse": (1.5, 10.0), "overdispersion": (1.0, 10.0)}  # Beta parameters
-LAPSE_BIAS_PRIOR = (1.2, 1.2)
 SHARED, SEPARATE = "shared", "separate"
 WIDEST = 2.0  # in spans of the stimuli: the width at which its prior begins to fall
 
@@ -107,6 +106,7 @@ class CurveModel(NamedTuple):
     lapse: Any
     overdispersion: Any
     lapse_bias: bool = False
+    typical_rates: dict[str, list[float]] | None = None  # those of the study, as in a `RatePrior`
 
     @classmethod
     def checked(cls, shape: str, log: bool, guess: Any, lapse: Any, overdispersion: bool) -> Self:
@@ -124,8 +124,12 @@ class CurveModel(NamedTuple):
         return self._replace(guess=self.lapse, lapse_bias=True)
 
     @property
-    def rate_priors(self) -> dict[str, tuple[float, float]]:
-        return RATE_PRIORS | {"guess": LAPSE_BIAS_PRIOR} if self.lapse_bias else RATE_PRIORS
+    def rate_priors(self) -> dict[str, RatePrior]:
+        priors = {name: RatePrior(usual) for name, usual in RATE_PRIORS.items()}
+        if self.lapse_bias:
+            priors["guess"] = RatePrior(LAPSE_BIAS_PRIOR, is_bias=True)
+        learned = self.typical_rates or {}
+        return priors | {name: priors[name]._replace(typical=typical) for name, typical in learned.items()}
 
     @property
     def function(self) -> Shape:

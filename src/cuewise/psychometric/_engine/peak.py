@@ -16,7 +16,7 @@ from scipy.special import ndtr
 from cuewise._core.lapses import Asymptotes
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._ext import psychometric as kernel
-from cuewise.psychometric._engine.model import RATE_PRIORS
+from cuewise.psychometric._engine.rate_priors import RATE_PRIORS
 
 # A Beta(a, b) prior on the lapse rate acts as a − 1 lapses and b − 1 attentive trials that are added to the data.
 _PRIOR_LAPSES = RATE_PRIORS["lapse"][0] - 1

@@ -23,8 +23,9 @@ from cuewise._sampling.run import Run
 from cuewise._sampling.target import Target
 from cuewise.psychometric._engine.data import CurveData
 from cuewise.psychometric._engine.draws import quantiles
-from cuewise.psychometric._engine.model import RATE_PRIORS, SHARED, WIDEST, CurveModel
+from cuewise.psychometric._engine.model import SHARED, WIDEST, CurveModel
 from cuewise.psychometric._engine.posterior import N_DRAWS, CurvePosterior
+from cuewise.psychometric._engine.rate_priors import RATE_PRIORS
 
 SD_PRIORS = {"midpoint": 0.5, "log scale": 1.0}  # the scales of the half-normal priors on the effects' SDs
 _USUAL_LOGIT = -3.0  # from which a fitted rate's entry is measured
@@ -124,13 +125,14 @@ class _JointCurves(Target):
     def _add_rates(self, observer: Ints, first_entry: int) -> tuple[int, list[list[float]]]:
         """Give each fitted rate its entries of x. Give the size of x, and those entries' rows of the priors."""
         priors = []
-        for parameter, (name, (a, b)) in enumerate(self.model.rate_priors.items(), _FIRST_RATE):
+        for parameter, (name, prior) in enumerate(self.model.rate_priors.items(), _FIRST_RATE):
             rate = getattr(self.model, name)
             if name not in self.model.fitted_rates:
                 self.base[:, parameter] = logit(rate)
                 continue
             member = observer if rate == SHARED else np.arange(len(observer))
             entries = first_entry + member
+            a, b = prior.as_one_beta()
             usual = 0.0 if name == "guess" and self.model.lapse_bias else _USUAL_LOGIT
             self.base[:, parameter] = usual
             self.sources[:, parameter, 0] = entries

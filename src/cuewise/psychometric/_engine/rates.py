@@ -50,9 +50,8 @@ class RateGrid:
         """Give the log of the prior's mass at each node, up to a constant."""
         log_mass = np.zeros(1)
         for name, axis in self.axes.items():
-            # A Beta(a, b) prior on a rate is rate^a (1 − rate)^b on its logit.
-            a, b = self._priors[name]
-            log_density = a * axis.nodes - (a + b) * np.logaddexp(0, axis.nodes)
+            rate = expit(axis.nodes)
+            log_density = self._priors[name].log_density(rate) + np.log(rate * (1 - rate))  # of the logit
             log_mass = (log_mass[:, None] + (log_density + np.log(axis.widths))).ravel()
         return log_mass
 
