@@ -6,12 +6,14 @@ intervals with those of the call that insists on the plain model.
 
 import warnings
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
 from cuewise import cues, learning, psychometric
+from cuewise.learning._drift import changes
 
 N_OBSERVERS = 1000
 COLUMNS = {"response": "response", "condition": "condition", "observer": "observer"}
@@ -43,7 +45,7 @@ def curves(n_observers, flaw, rng):
         "contrast rejected": np.mean(result.contrast("a", "b").p_value[:n_observers] <= 0.05),
     }
     if not flaw:
-        plain = fit(guess=0, overdispersion=False).parameters
+        plain = fit(guess=0, overdispersion=False, learn_rates=False).parameters
         row["wider"] = wider(result.parameters, plain, ("midpoint_low", "midpoint_high"), ("scale_low", "scale_high"))
     return row
 
@@ -93,8 +95,10 @@ def blocks(n_observers, flaw, rng, weights=WEIGHTS, n_trials=600):
     analyze = partial(learning.analyze_blocks, trials, **options, random_state=rng)
     found = analyze().weights
     used, unused = found[found.feature != "unused"], found[found.feature == "unused"]
+    mean_weights = trials.groupby("observer")[["weight_a", "weight_b"]].mean()  # over the sessions that were run
+    truth = [mean_weights.loc[own.observer, f"weight_{own.feature}"] for own in used.itertuples()]
     row = {
-        "weight covered": covered(used, None, used.feature.map(weights).astype(float), ("low", "high")),
+        "weight covered": covered(used, None, np.array(truth), ("low", "high")),
         "unused feature credited": 1 - covered(unused, None, 0, ("low", "high")),
     }
     if not flaw:
@@ -115,7 +119,8 @@ def drift(n_observers, flaw, rng):
         "constant weight said to drift": result.drift.verdict.iloc[-1] == "drifts",
     }
     if not flaw:
-        row["wider"] = wider(result.weights, track(lapse=0).weights, ("low", "high"))
+        with mock.patch.object(changes, "room_for_hidden_jumps", lambda walk, _: np.ones_like(walk.x)):
+            row["wider"] = wider(result.weights, track(lapse=0).weights, ("low", "high"))
     return row
 
 
@@ -186,7 +191,13 @@ def flawed_choices(rng):
 
 
 def flawed_blocks(rng):
-    flaws = {"shifts": {"session_sd": {"intercept": 1}}, "guessing": {"lapse": 0.1}, "offset": {"offset": 20}}
+    flaws = {
+        "shifts": {"session_sd": {"intercept": 1}},
+        "noise": {"stretch_sd": 0.25},
+        "guessing": {"lapse": 0.1},
+        "false alarms": FALSE_ALARMS,
+        "offset": {"offset": 20},
+    }
     return rows(blocks, flaws, rng)
 
 
@@ -207,7 +218,9 @@ def flawed_drift(rng):
     flaws = {
         "shifts": {"session_sd": {"intercept": 1}},
         "jump": {"jumps": {1001: {"b": -3}}},
+        "noise": {"stretch_sd": 0.25},
         "guessing": {"lapse": 0.1},
+        "false alarms": FALSE_ALARMS,
         "offset": {"offset": 20},
     }
     return rows(drift, flaws, rng, study_sizes=[1])

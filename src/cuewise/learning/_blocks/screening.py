@@ -22,7 +22,8 @@ from cuewise.learning._features.lapse_grid import Guessing
 
 FEWEST_TRIALS = 20  # in a typical session, for it to get a term
 _MOST_SESSIONS = 30  # in a block
-_NOTICEABLE_SD = 0.4  # of the bias between sessions, in log odds. It would shrink the weights by 3%
+_NOTICEABLE_SD = 0.3  # of the bias between sessions, in log odds. It would shrink the weights by 2%
+_DOUBT = 0.7  # the chance of a steady bias, under which sessions get terms. Needless ones cost next to nothing
 _MOST_PREDICTORS = 300
 _TRIALS_PER_PREDICTOR = 5  # with fewer, a plain fit says nothing of either habit
 _PRIOR_SD = 2.5  # per SD of a predictor
@@ -53,7 +54,8 @@ def screen(blocks: list[Block], partitions: list[tuple[str, Ints]], *, seeks_gue
     if partitions:
         tested = [(*_moving_biases(blocks, fits, observers, codes), name, codes) for name, codes in partitions]
         excess, variances, name, codes = max(tested, key=lambda one: one[0].log_bayes_factor)
-        for observer in np.flatnonzero(excess.is_clear & (variances > _NOTICEABLE_SD**2)):
+        may_move = excess.mass[:, 0].sum(axis=1) < _DOUBT
+        for observer in np.flatnonzero(may_move & (variances > _NOTICEABLE_SD**2)):
             for place in observers[observer]:
                 shifted = _with_session_terms(blocks[place], name, codes[blocks[place].rows])
                 blocks[place], fits[place] = shifted, _plain_fit(shifted) or fits[place]
