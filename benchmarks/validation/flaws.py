@@ -11,6 +11,8 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.optimize import minimize
+from scipy.special import expit, ndtr, ndtri, rel_entr
 
 from cuewise import cues, learning, psychometric
 from cuewise.learning._drift import changes
@@ -118,6 +120,8 @@ def drift(n_observers, flaw, rng):
         "weight covered": covered(found, None, truth, ("low", "high")),
         "constant weight said to drift": result.drift.verdict.iloc[-1] == "drifts",
     }
+    if "stretch_sd" in flaw:  # which changes every weight
+        row["constant weight said to drift"] = np.nan
     if not flaw:
         with mock.patch.object(changes, "room_for_hidden_jumps", lambda walk, _: np.ones_like(walk.x)):
             row["wider"] = wider(result.weights, track(lapse=0).weights, ("low", "high"))
@@ -149,7 +153,7 @@ def quietly(experiment, *arguments):
 def mean_shares(experiment, size, flaw, rng):
     jobs = (delayed(quietly)(experiment, size, flaw, own) for own in rng.spawn(N_OBSERVERS // size))
     shares = (100 * pd.DataFrame(Parallel(-1)(jobs)).astype(float).mean()).round(1)
-    return dict(shares) | {"wider": shares.get("wider", "")}
+    return dict(shares.astype(object).fillna("")) | {"wider": shares.get("wider", "")}
 
 
 def rows(experiment, flaws, rng, study_sizes=(1, 5)):
@@ -214,6 +218,37 @@ def frequent_guesses(rng):
             yield labels | {"observers": size, "trials": n_trials} | found
 
 
+def price_of_guesses(rng):
+    """Give how much wider than plain ones any intervals must be, if they are to cover 90% up to some lapse rate.
+
+    An interval's mean length is the integral over all values of the chance that it holds each (Pratt 1961). No method
+    can leave a value out more often than the best test of it would, here against the nearest observer who has it.
+    """
+    x = rng.normal(size=(600, 2))
+    for clean in np.array([[1, 0.5], [2, 1]]):
+        p = expit(x @ clean)
+        plain_lengths = 2 * ndtri(0.975) * np.sqrt(np.linalg.inv(x.T * (p * (1 - p)) @ x).diagonal())
+        row = {"weights": f"{clean[0]:g} and {clean[1]:g}"}
+        for most in (0.1, 0.2, 0.3):
+            lengths = [least_length(x, clean, place, most) for place in range(2)]
+            row[f"up to {most:.0%}"] = round(100 * (np.mean(lengths / plain_lengths) - 1))
+        yield row
+
+
+def least_length(x, clean, place, most_lapses):
+    p = expit(x @ clean)
+
+    def divergence(free, value):
+        other, lapse = free
+        q = lapse / 2 + (1 - lapse) * expit(value * x[:, place] + other * x[:, 1 - place])
+        return np.sum(rel_entr(p, q) + rel_entr(1 - p, 1 - q))
+
+    values = clean[place] * np.linspace(0.2, 5, 241)
+    bounds = [(0, 20), (0, most_lapses)]
+    nearest = [minimize(divergence, [clean[1 - place], 0.01], (value,), bounds=bounds).fun for value in values]
+    return np.trapezoid(ndtr(ndtri(0.9) - np.sqrt(2 * np.abs(nearest))), values)
+
+
 def flawed_drift(rng):
     flaws = {
         "shifts": {"session_sd": {"intercept": 1}},
@@ -235,12 +270,49 @@ def flawed_double_pass(rng):
     return rows(double_pass, flaws, rng, study_sizes=[1])
 
 
+def changed_in_one_session(analysis, rng):
+    """The bias steps by 1.2 SDs of the noise, 40% of the way through. Only the trials' numbers tell the time."""
+    sigmas = SIGMAS | {"A+V": 2**0.5}
+    n_trials = {"settings": 360, "curves": 320, "choices": 1080, "blocks": 600}[analysis]
+    trials = pd.DataFrame({"observer": 1, "trial": np.arange(n_trials)})
+    bias = 2.4 * ((trials.trial >= 0.4 * n_trials) - 0.6)
+    if analysis == "blocks":
+        trials[["a", "b"]] = rng.normal(size=(n_trials, 2))
+        trials["response"] = 2 * trials.a + trials.b + 0.9 * bias > rng.logistic(size=n_trials)
+        options = {"features": ["a", "b"], "response": "response", "n_references": 0, "random_state": rng}
+        found = learning.analyze_blocks(trials, **options).weights
+        return {"covered": covered(found, None, np.array([2, 1]), ("low", "high"))}
+
+    trials["condition"] = "A" if analysis == "curves" else rng.permutation(np.resize(list(sigmas), n_trials))
+    trials["response"] = bias + trials.condition.map(sigmas) * rng.normal(size=n_trials)
+    if analysis == "settings":
+        result = cues.analyze_settings(trials, **COLUMNS, random_state=rng)
+    else:
+        trials["stimulus"] = rng.choice(np.linspace(-5, 5, 9), n_trials)
+        trials["response"] = trials.stimulus + trials.response > 0
+        if analysis == "curves":
+            found = psychometric.fit_curves(trials, **COLUMNS, stimulus="stimulus", random_state=rng).parameters
+            return {"covered": covered(found, "scale", sigmas["A"])}
+        result = cues.analyze_choices(trials, **COLUMNS, stimulus="stimulus", intervals=1, random_state=rng)
+    outcomes = cue_outcomes(result)
+    return {"covered": outcomes["SD covered"], "optimal rejected": outcomes["optimal rejected"]}
+
+
+def unmarked_changes(rng):
+    for analysis in ("curves", "settings", "choices", "blocks"):
+        jobs = (delayed(quietly)(changed_in_one_session, analysis, own) for own in rng.spawn(N_OBSERVERS))
+        shares = (100 * pd.DataFrame(Parallel(-1)(jobs)).mean()).round(1)
+        yield {"analysis": analysis} | {name: shares.get(name, "") for name in ("covered", "optimal rejected")}
+
+
 TABLES = [
     flawed_curves,
     flawed_settings,
     flawed_choices,
     flawed_blocks,
     frequent_guesses,
+    price_of_guesses,
     flawed_drift,
     flawed_double_pass,
+    unmarked_changes,
 ]

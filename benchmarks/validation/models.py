@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -156,18 +157,19 @@ def drift(rng):
 
 def drift_jumps(rng):
     n_trials, n_observers = 2000, 200
-    for size in (1, 2, 3):
+    for step_sd, size in product((0, 0.02), (0.5, 1, 2, 3)):
         x = rng.normal(size=(n_observers, n_trials, 2))
         truth = np.where(np.arange(n_trials) < 1000, size / 2, -size / 2) + 0.5
+        truth = truth + rng.normal(0, step_sd, (n_observers, n_trials)).cumsum(axis=1)
         response = truth * x[..., 0] - x[..., 1] > logit(rng.random(x.shape[:2]))
         trials = pd.DataFrame(x.reshape(-1, 2), columns=["a", "b"]).assign(response=response.ravel())
-        trials["observer"], row = trials.index // n_trials, {"jump": size}
+        trials["observer"], row = trials.index // n_trials, {"step SD": step_sd, "jump": size}
         for name, changes in (("unnamed", None), ("named", [1001])):
             with warnings.catch_warnings(action="ignore"):
                 options = {"features": ["a", "b"], "response": "response", "observer": "observer", "changes": changes}
                 result = learning.track_weights(trials, **options, random_state=rng)
             band = result.weights.query("feature == 'a'")
-            is_covered = band["low"].lt(own := truth[band["trial"] - 1]) & band["high"].gt(own)
+            is_covered = band["low"].lt(truth.ravel()) & band["high"].gt(truth.ravel())
             row[f"covered, {name}"] = percent(is_covered[band["trial"].between(976, 1025)])
             if changes is None:
                 row["on all trials"] = percent(is_covered)

@@ -153,7 +153,7 @@ def test_easy_catch_trials_do_not_move_the_curve(far):
 def test_separated_and_flat_curves():
     step = one_curve([0, 0, 0, 0, 20, 20, 20])
     assert "separated" in step["note"]
-    assert 0 < 2 * step["sigma_low"] < step["sigma_high"] < 1
+    assert 0 == step["sigma_low"] < step["sigma_high"] < 1
     for successes, note in [
         ([10, 9, 11, 10, 10, 9, 11], "flat"),
         ([20] * 7, "flat"),

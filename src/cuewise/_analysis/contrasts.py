@@ -72,7 +72,7 @@ def observer_row(observer: Any, difference: Gaussian | None, alpha: float) -> Ro
     row: Row = {"observer": observer, "n_observers": 1}
     if difference is None:
         return row | {"note": "one of the two conditions has no estimate"}
-    value, se = difference
+    value, se = difference.estimate, difference.se
     margin = ndtri(1 - alpha / 2) * se
     p_value = 2 * ndtr(-abs(value) / se)
     return row | {"difference": value, "low": value - margin, "high": value + margin, "p_value": p_value}

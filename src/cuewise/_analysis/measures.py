@@ -31,6 +31,8 @@ class Gaussian(NamedTuple):
 
     estimate: float
     se: float
+    shared_se: float = 0.0  # of a further error that is the same in all observers, and so does not average out
+    is_bracketed: bool = True
 
     @classmethod
     def from_interval(cls, estimate: float, low: float, high: float, confidence: float) -> Self:

@@ -19,13 +19,13 @@ NAME_OF_BLOCKS = re.compile(
 NAME_OF_TRIAL_NUMBERS = re.compile(r"(?i)trial[ _.]?(n|nr|no|num|number|index|idx|count|counter)?|\w*trial\w*\.thisn")
 
 
-def quarters(table: pd.DataFrame, cell: Ints) -> list[tuple[str, Ints]]:
-    """Cut each cell's trials into four stretches of time, or give nothing if no column numbers the trials."""
+def stretches_of_time(table: pd.DataFrame, cell: Ints, n_stretches: int) -> list[tuple[str, Ints]]:
+    """Cut each cell's trials into equal stretches of time, or give nothing if no column numbers the trials."""
     for name in sorted(table.columns.drop_duplicates(keep=False), key=str):
         if NAME_OF_TRIAL_NUMBERS.fullmatch(str(name).strip()) and pd.api.types.is_any_real_numeric_dtype(table[name]):
             numbers = pd.Series(table[name].to_numpy(float, na_value=np.inf))
             share_so_far = numbers.groupby(cell).rank(pct=True).to_numpy()
-            return [(f"quarter of {name}", np.ceil(4 * share_so_far).astype(np.intp) - 1)]
+            return [("stretch of the trials", np.ceil(n_stretches * share_so_far).astype(np.intp) - 1)]
     return []
 
 

@@ -10,7 +10,7 @@ from cuewise._core import seeding
 from cuewise._core.errors import Message, Option, OptionError, named
 from cuewise._core.typing import Bools, Floats, Ints, RandomState
 from cuewise._table.answers import positive_among, read_answers
-from cuewise._table.blocks import candidate_blocks, quarters
+from cuewise._table.blocks import candidate_blocks, stretches_of_time
 from cuewise._table.columns import Columns, as_list, as_table, column, has_code, numeric
 from cuewise._table.labelling import groups, is_ordered, numbers_in_order, seeds_for
 from cuewise._table.observers import constant_columns
@@ -219,10 +219,11 @@ class TrialTable:
         return found or [(None, np.zeros(len(self.table), np.intp))]
 
     def stretches(self, block: Columns | None = None, fewest_trials: float = 5) -> list[tuple[str, Ints]]:
-        """Give the `quarters` of the trials, in which to look for a change where no column of blocks could show one."""
+        """Give four to eight stretches of the trials, in which to look for a change if no blocks could show one."""
         cell = self.observer * len(self.conditions) + self.condition
-        has_few_trials = self.counts[self.kept].sum() < 4 * fewest_trials * np.unique(cell[self.kept]).size
-        found = [] if has_few_trials else quarters(self.table, cell)
+        per_cell = self.counts[self.kept].sum() / max(np.unique(cell[self.kept]).size, 1)
+        n_stretches = int(np.clip(per_cell / (2 * fewest_trials), 4, 8))
+        found = stretches_of_time(self.table, cell, n_stretches) if per_cell >= 4 * fewest_trials else []
         return found if found and self.partitions(block, fewest_trials)[0][0] is None else []
 
     # Observers

@@ -40,8 +40,10 @@ class Likelihoods:
             exists = np.isfinite(values).all(axis=1, keepdims=True)
             centres, spreads = _centres_and_spreads(values, exists)
         else:
-            centres, spreads = np.array(present, float).T[..., None]
+            centres, spreads = np.array([one[:2] for one in present], float).T[..., None]
 
+        shared = self._laid_out(np.array([getattr(one, "shared_se", 0.0) for one in present]), 0)
+        self.shared_se = shared.sum(axis=0) / np.maximum(self.is_present.sum(axis=0), 1)  # [cell], in the user's units
         self.origin = np.median(centres, axis=0)
         scatter = 1.48 * np.median(np.abs(centres - self.origin), axis=0)
         self.unit = np.maximum(np.hypot(scatter, np.median(spreads, axis=0)), 1e-6 * np.ptp(centres, axis=0) + 1e-150)

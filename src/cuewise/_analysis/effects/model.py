@@ -11,13 +11,14 @@ from cuewise._analysis.effects.population import Population, Test
 from cuewise._analysis.effects.question import Question, select
 from cuewise._analysis.effects.wording import some_of
 from cuewise._analysis.means import Mean
-from cuewise._analysis.measures import Cell, Draws, Names
+from cuewise._analysis.measures import Cell, Names
 from cuewise._core.errors import UnusableError
 from cuewise._core.text import label_text
 from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Bools, Floats
 
 _FEWEST_BRACKETED = 1 / 3  # of a stratum's curves, not counting one. With fewer, its intervals would not hold
+_FEWEST_BRACKETED_ESTIMATES = 0.55  # the same without draws, since the others' estimates are then biased
 _FEWEST_TO_NAME, _BY_CHANCE = 7, 0.02  # observers, and how often one of them is named though all are ordinary
 _EVERYTHING = Question()
 
@@ -53,10 +54,9 @@ class GroupModel(NamedTuple):
             population = Population.fitted(likelihoods, design.predictors(), design.group)
         observed = likelihoods.origin[0] + likelihoods.unit[0] * likelihoods.centre[..., 0]
         observed = np.where(likelihoods.is_present, observed, np.nan)
-        is_unbracketed = np.array(
-            [[isinstance(one, Draws) and not one.is_bracketed for one in own] for own in evidence]
-        )
-        doubts = _doubts_of_strata(design, is_unbracketed, observed)
+        is_unbracketed = np.array([[one is not None and not one.is_bracketed for one in own] for own in evidence])
+        fewest = _FEWEST_BRACKETED if likelihoods.has_draws else _FEWEST_BRACKETED_ESTIMATES
+        doubts = _doubts_of_strata(design, is_unbracketed, observed, fewest)
         n_unknown = len(selection.cells) - len(known)
         return cls(design, population, observed, doubts, n_unknown, is_unbracketed)
 
@@ -151,7 +151,7 @@ class GroupModel(NamedTuple):
 
 
 def _doubts_of_strata(
-    design: Design, is_unbracketed: Bools, observed: Floats
+    design: Design, is_unbracketed: Bools, observed: Floats, fewest_bracketed: float
 ) -> dict[tuple[int, int], tuple[str, bool]]:
     doubts, predictors = {}, design.predictors()
     is_constant = np.nanmin(observed) == np.nanmax(observed)
@@ -161,7 +161,7 @@ def _doubts_of_strata(
         n_bracketed = np.sum(~own)
         n_coefficients = np.unique(design.group[has_cell]).size + len(design.covariates)
         place = design.name_of((group, cell))
-        if own.any() and n_bracketed - 1 < _FEWEST_BRACKETED * len(own):
+        if own.any() and n_bracketed - 1 < fewest_bracketed * len(own):
             cause = f"in {place}, the stimuli bracket only {n_bracketed} of {len(own)} curves, which is too few"
             doubts[group, cell] = cause, False
         elif len(own) < 2 + len(design.covariates):

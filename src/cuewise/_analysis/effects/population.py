@@ -40,7 +40,7 @@ class Population(NamedTuple):
     axes: Floats  # [observer, coefficient, axis]: the directions in which an observer moves them
     leverage: Floats  # [observer, axis]
     group: Ints  # of each observer
-    common: Floats  # [alternative, coefficient]: like `influence`, for an error that all observers share
+    common: Floats  # [source, coefficient]: like `influence`, for errors that all observers share
 
     @classmethod
     def fitted(cls, likelihoods: Likelihoods, predictors: Floats, group: Ints) -> Self:
@@ -51,7 +51,9 @@ class Population(NamedTuple):
         unit, origin = likelihoods.unit[0], likelihoods.origin[0]
         alternatives = unit * np.array([step.coefficients[:, ::n_values] for step in steps])
         coefficients = alternatives.mean(axis=0)
-        common = (alternatives - coefficients).reshape(len(steps), -1) / np.sqrt(len(steps))
+        shared = np.zeros_like(coefficients)
+        shared[: group.max() + 1] = likelihoods.shared_se
+        common = np.array([*(alternatives - coefficients) / np.sqrt(len(steps)), shared]).reshape(len(steps) + 1, -1)
         coefficients[: group.max() + 1] += origin
         influence = unit * np.mean(influences, axis=0)[:, ::n_values]
         return cls(coefficients.ravel(), influence, unit * axes[:, ::n_values], leverage, group, common)

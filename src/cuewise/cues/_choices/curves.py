@@ -22,6 +22,8 @@ from cuewise.psychometric._engine.peak import Probits
 from cuewise.psychometric._engine.residuals import Residuals, Scatter
 
 _MAX_LARGE_SAMPLE_ERROR = 0.35  # the standard error of log sigma up to which its large-sample distribution is trusted
+_WIDE_GAP, _NEAR_PLATEAU = 2.0, 1.5  # in SDs: between the two levels that are nearest the PSE, and to the further one
+_WELL_MEASURED = 0.2  # a standard error of log sigma
 _WIDEST_LOG_MARGIN = 80  # of a reliability, which keeps its interval finite
 _MOST_SHORTFALL = 0.75  # of an interval's lower end, as a share of the SD, that lapses can explain
 
@@ -155,6 +157,15 @@ class Curves:
         variance = float(slope_variance / self.slope[index] ** 2)
         bias = min(variance, _MAX_LARGE_SAMPLE_ERROR**2) / 2
         return bias, variance
+
+    def falls_between_levels(self, index: int) -> bool:
+        """Say whether a curve rises so quickly that, but for a few responses which may be lapses, it could be a step."""
+        counts = self.aligned(index)
+        z = np.sort(np.abs(self.intercept[index] + self.slope[index] * self._standardised(index, counts.levels)))
+        # A PSE can always be moved to suit the nearest level, so it takes a second to show the slope.
+        nearest, second = z[:2] if self._has_pse else (0.0, z[0])
+        _, variance = self.log_sigma_moments(index)
+        return bool(nearest + second > _WIDE_GAP and second > _NEAR_PLATEAU and variance > _WELL_MEASURED**2)
 
     def estimates(self, index: int, z: float) -> dict[str, float]:
         """Give one curve's columns for the table of conditions, with Wald intervals of `z` standard errors.

@@ -81,6 +81,8 @@ class ChoicesAnalysis:
                 curve = self._curve_rows(condition, curves, index)
                 curve_rows += curve
                 caution = self._caution(shown[condition], curve)
+                if caution is notes.SEPARATED or curves.falls_between_levels(index):
+                    caution, details[condition]["high"] = notes.SEPARATED, np.inf
                 if caution is not None:
                     cautions[condition] = [caution.note()]
         curve_rows.sort(key=lambda row: design.conditions.index(row["condition"]))

@@ -16,6 +16,8 @@ from cuewise.cues._experiment.trials import CueTrials
 _LEVEL = 0.05  # of the test. Allowing for shifts that are not there costs only a few degrees of freedom
 # A constant error needs this many of a condition's trials in a block, on average.
 FEWEST_SETTINGS, FEWEST_CHOICES = 2, 20
+# A drift is noticeable from this share of the responses' variance. A choice shows under a third of what a setting does.
+_NOTICEABLE_IN_SETTINGS, _NOTICEABLE_IN_CHOICES = 0.1, 0.03
 _CLIP = 6  # median absolute deviations, so that one slip cannot hide a shift
 
 
@@ -24,33 +26,34 @@ def allow_for_shifts_in_settings(rows: CueTrials, settings: Floats, block: Colum
     errors = like_trials.errors(rows, settings)
     limit = _CLIP * np.median(np.abs(errors)) if errors.size else 0
     errors = np.clip(errors, -limit, limit)
-    return _allow_for_shifts(rows, errors.T, errors.T**2, block, FEWEST_SETTINGS)
+    return _allow_for_shifts(rows, errors.T, errors.T**2, block, FEWEST_SETTINGS, _NOTICEABLE_IN_SETTINGS)
 
 
 def allow_for_shifts_in_choices(rows: CueTrials, successes: Floats) -> Columns | None:
     """Give each block its own PSE, if each row's `successes` call for that. Give the blocks' column."""
-    totals = successes[None, rows.kept]
-    return _allow_for_shifts(rows, totals, totals, None, FEWEST_CHOICES)  # a choice of 0 or 1 is its own square
+    totals = successes[None, rows.kept]  # a choice of 0 or 1 is its own square
+    return _allow_for_shifts(rows, totals, totals, None, FEWEST_CHOICES, _NOTICEABLE_IN_CHOICES)
 
 
 def allow_for_shifts_in_ranks(rows: CueTrials, ranks: Ints, block: Columns | None) -> Columns | None:
     """Do the same for ordered responses, from each row's place on their scale."""
     counts, rank = rows.counts[None, rows.kept], ranks[rows.kept]
-    return _allow_for_shifts(rows, counts * rank, counts * rank**2, block, FEWEST_CHOICES)
+    return _allow_for_shifts(rows, counts * rank, counts * rank**2, block, FEWEST_CHOICES, _NOTICEABLE_IN_CHOICES)
 
 
 def _allow_for_shifts(
-    rows: CueTrials, sums: Floats, squares: Floats, block: Columns | None, fewest_trials: int
+    rows: CueTrials, sums: Floats, squares: Floats, block: Columns | None, fewest_trials: int, noticeable: float
 ) -> Columns | None:
     """`sums` and `squares` are [axis, kept row]: the sum of a row's responses, and that of their squares."""
-    candidates = [*_table.candidate_blocks(rows.table, block), *rows.stretches(block, fewest_trials)]
+    candidates = [(*one, True) for one in _table.candidate_blocks(rows.table, block)]
+    candidates += [(*one, False) for one in rows.stretches(block, fewest_trials)]
     if not candidates or not rows.kept.any():
         return None
     observer, n = rows.observer[rows.kept], rows.counts[rows.kept]
     alike = like_trials.LikeTrials.of(rows)
     cell = alike.cell
 
-    for columns, group in candidates:
+    for columns, group, is_marked in candidates:
         part = like_trials.numbered(cell, group[rows.kept])  # one observer's trials in one condition and block
         cell_of_part = np.zeros(part.max() + 1, np.intp)
         cell_of_part[part] = cell
@@ -66,9 +69,17 @@ def _allow_for_shifts(
         observer_of_cell = np.zeros(cell.max() + 1, np.intp)
         observer_of_cell[cell] = observer
         chi_square, df = (np.bincount(observer_of_cell, values).astype(float) for values in np.sum(by_axis, axis=0))
-        if _is_significant(chi_square[df > 0], df[df > 0]):
-            rows.bias_group = group
-            return columns
+        if not _is_significant(chi_square[df > 0], df[df > 0]):
+            continue
+        if not is_marked:
+            # Most observers drift a little, which hardly matters. Only a noticeable drift is worth cutting trials up.
+            shares = (chi_square - df) / np.maximum(np.bincount(observer, n), 1)
+            drifting = np.flatnonzero(np.maximum(shares, np.median(shares)) > noticeable)
+            if not drifting.size:
+                continue
+            group = np.where(np.isin(rows.observer, drifting), group, 0)
+        rows.bias_group = group
+        return columns
     return None
 
 

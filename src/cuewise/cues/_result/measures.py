@@ -13,6 +13,10 @@ from cuewise.cues._result.tables import CueTables
 SIGMA = Measure("sigma", "log", "SD", has_units=True)
 EFFICIENCY = Measure("efficiency", "log", factor=100)
 _VAGUE = 1e3  # a standard error, in units of a weight or a logarithm
+# A fitted lapse rate pulls log sigma up or down, as the true rate is high or low, and so alike in all observers. In
+# simulations with rates of 0 to 10%, the pull was about this many times the variance of log sigma.
+_PULL_OF_LAPSES = 1.2
+_MOST_PULL = 0.15
 
 
 def cue_name(cue: Hashable, cues: Sequence[Hashable], combination: Hashable) -> str:
@@ -73,8 +77,19 @@ def cells_of(rows: Iterable[Row], column: str, like: str, confidence: float) -> 
         with np.errstate(divide="ignore", invalid="ignore"):
             low, high = np.log(ends) if like in ("sigma", "efficiency") else ends
             evidence = Gaussian.from_interval(value, low, high, confidence)
+        if like == "sigma" and "lapse" in row:
+            evidence = _of_curve(row, evidence, confidence)
         # An interval that is open still has its estimate, which then counts for next to nothing.
         found.append(
             Cell(row["observer"], row["condition"], evidence if evidence.is_known else Gaussian(value, _VAGUE))
         )
     return found
+
+
+def _of_curve(row: Row, evidence: Gaussian, confidence: float) -> Gaussian:
+    """Add what a psychometric curve's log sigma has besides its own error."""
+    if row["sigma_low"] == 0:  # the upper end alone shows the error
+        margin = np.log(row["sigma_high"] / row["sigma"])
+        evidence = Gaussian.from_interval(evidence.estimate, -margin, margin, confidence)._replace(is_bracketed=False)
+    is_lapse_fitted = row["lapse_low"] < row["lapse_high"]
+    return evidence._replace(shared_se=min(_PULL_OF_LAPSES * evidence.se**2, _MOST_PULL) if is_lapse_fitted else 0.0)

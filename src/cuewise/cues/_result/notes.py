@@ -31,7 +31,9 @@ STEPS_EXCEED_SD = NoteKind(
 
 # Of choices.
 SEPARATED = NoteKind(
-    "separated", "the choices are separated, so sigma could be any smaller; use finer stimulus steps", advice=_LOOK
+    "separated",
+    "the choices are separated, or nearly, so sigma could be any smaller; use finer stimulus steps",
+    advice=_LOOK,
 )
 ONE_SIDED = NoteKind(
     "one-sided",
