@@ -15,6 +15,7 @@ from validation import (
     defaults,
     effects,
     flaws,
+    groups,
     models,
     multilevel,
     ordered,
@@ -25,7 +26,7 @@ from validation import (
 PAGES = {
     "regression.md": [*classifier.TABLES, *defaults.TABLES, *multilevel.TABLES, *questions.TABLES],
     "cues.md": cues.TABLES,
-    "real-observers.md": flaws.TABLES,
+    "real-observers.md": [*flaws.TABLES, *groups.TABLES],
     "effects.md": effects.TABLES,
     "curves.md": curves.TABLES,
     "ordered.md": ordered.TABLES,

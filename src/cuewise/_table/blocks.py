@@ -12,7 +12,8 @@ from cuewise._table.columns import Columns, as_list, column
 from cuewise._table.labelling import fixed_order, labels
 
 NAME_OF_BLOCKS = re.compile(
-    r"(?i)((test|exp|recording|training)[ _.]?)?(block|blk|session|sess|ses|run|day|date|visit|sitting|scan|pass|half)s?"
+    r"(?i)((test|exp|recording|training)[ _.]?)?"
+    r"(block|blk|session|sess|ses|run|day|date|visit|sitting|scan|pass|half)s?"
     r"[ _.]?(id|n|nr|no|num|number|index|idx|count|counter|date|name|label)?"
     r"|expstart|\w*(block|session|run)\w*\.this(n|repn|trialn)"  # as PsychoPy names them
 )

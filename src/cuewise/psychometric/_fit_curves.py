@@ -147,7 +147,7 @@ def fit_curves(
     refuse_with_order(guess=guess or None, level=level, pool=pool or None, shape=shape if shape == "gumbel" else None)
     refuse_with_order(overdispersion=True if overdispersion is True else None)
     model = CurveModel.checked("normal", log, 0, lapse, overdispersion=False)
-    options = BoundaryOptions(shape, model.log, model.lapse, overdispersion, block, confidence, units)
+    options = BoundaryOptions(shape, model.log, model.lapse, overdispersion, block, confidence, units, learn_rates)
     if ranks is None or len(answers) == 2:
         return fit_windows(rows, successes, answers, positive, stimulus, options, random_state, verbose)
     return fit_boundaries(rows, ranks, stimulus, options, random_state, verbose)

@@ -159,7 +159,7 @@ class Curves:
         return bias, variance
 
     def falls_between_levels(self, index: int) -> bool:
-        """Say whether a curve rises so quickly that, but for a few responses which may be lapses, it could be a step."""
+        """Say whether a curve rises so quickly that, but for responses which may be lapses, it could be a step."""
         counts = self.aligned(index)
         z = np.sort(np.abs(self.intercept[index] + self.slope[index] * self._standardised(index, counts.levels)))
         # A PSE can always be moved to suit the nearest level, so it takes a second to show the slope.

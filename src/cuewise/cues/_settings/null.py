@@ -132,8 +132,8 @@ def _variance_ratios(
 def _resampled_variances(pool: Floats, n: int, trimming: Trimming, n_simulations: int, stream: Stream) -> Floats:
     """Give the variances of samples of `n` values from `pool`, spread at least as widely as Gaussian settings' are.
 
-    A small pool of standardised residuals often has tails that are too thin, and then the tests reject too often. But errors
-    that are clearly flat-topped keep their own spread, or the group's tests would take off too much for chance.
+    A small pool of standardised residuals often has tails that are too thin, and then the tests reject too often. But
+    errors that are clearly flat-topped keep their own spread, or the group's tests would take off too much for chance.
     """
     variances = np.maximum(trimming.resampled(pool, n, n_simulations, stream), _TIED)
     mean = variances.mean()

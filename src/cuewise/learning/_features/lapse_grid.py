@@ -15,7 +15,7 @@ LAPSES = np.linspace(0, 0.65, 27) ** 2
 BIASES = np.array([0.03, 0.12, 0.27, 0.5, 0.73, 0.88, 0.97])  # the share of guesses that are positive
 BIAS_PRIOR = np.array([1, 1, 1, 6, 1, 1, 1]) / 12
 
-_GAINS = np.exp([-0.9, 1.5])  # the least and the most
+_GAINS = (0.4, 4.5)  # the least and the most
 _MOST_SHIFT = 6
 _BIN = 0.2  # of the log odds. Trials are counted in bins, so that the grid's cost does not grow with them
 _MOST_LOG_ODDS = 25
@@ -35,7 +35,7 @@ class Guessing(NamedTuple):
     def of(cls, log_odds: Floats, is_positive: Bools) -> Self:
         places = np.round(np.clip(log_odds, -_MOST_LOG_ODDS, _MOST_LOG_ODDS) / _BIN)
         bins, bin_of_trial = np.unique(places, return_inverse=True)
-        counts = np.array([np.bincount(bin_of_trial, given) for given in (~is_positive, is_positive)])
+        counts = np.array([np.bincount(bin_of_trial, given) for given in (~is_positive, is_positive)], float)
         return cls(_BIN * bins, counts, *_fit_on_grid(_BIN * bins, counts, BIASES), BIAS_PRIOR)
 
     def with_bias(self, bias: float) -> Self:

@@ -22,6 +22,7 @@ from cuewise.psychometric._engine.check import N_SIMULATIONS
 from cuewise.psychometric._engine.model import SHAPES, SHARED
 from cuewise.psychometric._engine.rate_priors import LAPSE_BIAS_PRIOR, RATE_PRIORS
 
+RATES_OF_STUDY = "That prior was mixed with one about the study's typical rate, which was learned from all observers."
 _MOST_LISTED = 60  # curves in a summary
 _UNBOUNDED = "not bounded by the data"
 
@@ -157,10 +158,7 @@ def methods(result: CurveTables) -> Methods:
         text.add(rate_text("guess", options["guess"]))
     text.add(rate_text("lapse", options["lapse"]))
     if options["typical_rates"]:
-        text.add(
-            "That held for one observer in fifty. For the rest, the prior of a fitted rate lay about the study's "
-            "typical rate, whose own uncertainty is included in the group's intervals."
-        )
+        text.add(RATES_OF_STUDY)
     if options["overdispersion"] == "auto":
         text.add(
             "Trials were down-weighted as far as the counts scattered more than binomial ones, by quasi-likelihood."

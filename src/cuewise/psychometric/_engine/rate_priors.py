@@ -12,7 +12,9 @@ LAPSE_BIAS_PRIOR = (1.2, 1.2)
 
 _RATE_SHAPE = 2.0  # the first Beta parameter, with which observers' rates have an SD of 70% of their mean
 _BIAS_CONCENTRATION = 10.0  # the sum of the two parameters, for a lapse bias
-_SHARE_UNTYPICAL = 0.02  # of observers, who keep the usual prior
+# The usual prior keeps some weight. It has more for an observer's own estimates, since they may be unlike the rest,
+# than for what is said of the study, where its pull on everyone adds up.
+_USUAL_FOR_ONE, _USUAL_FOR_ALL = 0.65, 0.02
 _LEAST_SHAPE = 0.7  # of one Beta for a sampler. With less, the rate's logit has too long a tail
 
 
@@ -26,16 +28,16 @@ class RatePrior(NamedTuple):
     def log_density(self, rate: Floats) -> Floats:
         if not len(self.typical):
             return _log_beta(rate, *self.usual)
-        return logsumexp(self.log_densities(rate), axis=0) - np.log(len(self.typical))
+        return logsumexp(self.log_densities(rate, _USUAL_FOR_ONE), axis=0) - np.log(len(self.typical))
 
-    def log_densities(self, rate: Floats) -> Floats:
+    def log_densities(self, rate: Floats, usual_share: float = _USUAL_FOR_ALL) -> Floats:
         """Give the log density under each typical rate, as [typical rate, rate]."""
-        if_typical = np.log1p(-_SHARE_UNTYPICAL) + _log_beta(rate, *self._betas())
-        return np.logaddexp(if_typical, np.log(_SHARE_UNTYPICAL) + _log_beta(rate, *self.usual))
+        if_typical = np.log1p(-usual_share) + _log_beta(rate, *self._betas())
+        return np.logaddexp(if_typical, np.log(usual_share) + _log_beta(rate, *self.usual))
 
-    def masses(self, edges: Floats) -> Floats:
+    def masses(self, edges: Floats, usual_share: float = _USUAL_FOR_ALL) -> Floats:
         """Give the mass between the `edges` under each typical rate, as [typical rate, cell]."""
-        below = (1 - _SHARE_UNTYPICAL) * betainc(*self._betas(), edges) + _SHARE_UNTYPICAL * betainc(*self.usual, edges)
+        below = (1 - usual_share) * betainc(*self._betas(), edges) + usual_share * betainc(*self.usual, edges)
         return np.diff(below)
 
     def as_one_beta(self) -> tuple[float, float]:

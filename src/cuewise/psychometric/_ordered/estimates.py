@@ -59,7 +59,7 @@ def fitted(
         is_bounded = bool(np.isfinite(interval).all())
         prior_mean, prior_sd = estimate.prior
         evidence[measure.name] = {
-            "gaussian": tuple(Gaussian.from_interval(interval[0], low, high, levels[2] - levels[1])),
+            "gaussian": Gaussian.from_interval(interval[0], low, high, levels[2] - levels[1])[:2],
             "draws": np.quantile(estimate.draws, _STORED_QUANTILES),
             "prior": (float(prior_mean), float(prior_sd)),
             "is_bounded": is_bounded,
