@@ -174,7 +174,8 @@ def drift_jumps(rng):
             if changes is None:
                 row["on all trials"] = percent(is_covered)
                 found = result.observers["change_trial"]
-                row |= {"found": percent(found.notna()), "median miss, trials": f"{(found - 1001).abs().median():.0f}"}
+                miss = (found - 1001).abs().median()
+                row |= {"found": percent(found.notna()), "median miss, trials": f"{miss:.0f}".replace("nan", "")}
         yield row
 
 
