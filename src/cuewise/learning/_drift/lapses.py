@@ -28,7 +28,8 @@ def allow_for_guessing(walk: RandomWalk, mode: StepMode) -> tuple[StepMode, floa
         if abs(rate / walk.lapse - 1) < _SETTLED and abs(bias - walk.lapse_bias) < _SETTLED:
             break
     mass, log_gains = guessing.given_some().ravel(), guessing.log_gains.ravel()
-    return mode, float(mass @ (log_gains - mass @ log_gains) ** 2)
+    # With lapses the likeliest path is too small, and the responses still ask for a gain. That counts as doubt too.
+    return mode, float(mass @ log_gains**2)
 
 
 def _rate_and_bias(guessing: Guessing) -> tuple[float, float]:
