@@ -237,7 +237,7 @@ LEGAL = {
     "max_conflict": f"0 {LARGE} inf",
     "power conflicts": "-1 0 1e18",
     **dict.fromkeys(["lapse", "guess", "n_warmup", "verbose", "spread", "correlation", "positive"], "0"),
-    **dict.fromkeys(["n_references", "practice_blocks", "pool", "log", "overdispersion"], "0"),
+    **dict.fromkeys(["n_references", "practice_blocks", "pool", "learn_rates", "log", "overdispersion"], "0"),
     "varying": "[]",
     **dict.fromkeys(["targets", "conflicts", "biases", "slope", "simulate_choices levels"], NUMBERS),
     **dict.fromkeys(["length", "correction", "period", "ideal_weights covariance"], LARGE),
@@ -267,6 +267,7 @@ LEGAL = {
     "group": "-1",
     "slopes": "0 []",
     "lapse_bias": "0",
+    "classifier lapse_bias": "",
     "power shift_sd": "0",  # any other needs sessions
     "power lapse_bias": "",
     "n_jobs": "-1",

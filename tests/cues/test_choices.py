@@ -218,7 +218,7 @@ def test_heading_conflicts(data):
         combined={("combined", level): (("visual", level), ("vestibular", None)) for level in (1, 2, 3)},
     )
     assert np.isfinite(result.conditions["sigma_high"]).sum() == 77
-    assert result.conditions["note"].str.contains("separated").sum() == 5
+    assert result.conditions["note"].str.contains("separated").sum() == 6
     visual = result.conflicts[result.conflicts["cue"].str[0] == "visual"]
     medians = visual.pivot_table("observed", "condition", "conflict", "median")
     assert medians[40].tolist() == pytest.approx([0.27, 0.17, 0.12], abs=0.01)

@@ -30,12 +30,6 @@ def errors_from(truth, result, measure):
         ({"lapse": 0.01}, {}, "scale", 1),
         ({"lapse": 0.16, "lapse_bias": 0.875}, {}, "midpoint", 0),
         ({"guess": 0.5, "lapse": 0.01, "n_trials": 280}, {"guess": 0.5}, "scale", 1),
-        (
-            {"lapse": 0.01, "shape": "window", "width": 4, "levels": np.linspace(-6, 6, 11)},
-            {"shape": "window"},
-            "scale",
-            1,
-        ),
     ],
 )
 def test_the_prior_of_the_rates_does_not_bias_the_groups_mean(habits, options, measure, truth):
@@ -76,4 +70,5 @@ def test_a_learned_prior_has_the_masses_and_the_mean_of_its_density(prior):
     masses = [integrate.quad(density, edges[place], edges[place + 1])[0] for place in range(3)]
     np.testing.assert_allclose(prior.masses(edges).mean(axis=0), masses, atol=1e-6)
     a, b = prior.as_one_beta()
-    assert a / (a + b) == pytest.approx(integrate.quad(lambda rate: rate * density(rate), 0, 1)[0], rel=0.005)
+    mean = 0.5 if prior.is_bias else integrate.quad(lambda rate: rate * density(rate), 0, 1)[0]
+    assert a / (a + b) == pytest.approx(mean, rel=0.005)

@@ -106,7 +106,8 @@ def fit_curves(
         With `n_trials`, a row then stands for that many trials with its response.
     learn_rates : bool, default True
         Whether three or more observers take the prior of their fitted lapse and guess rates from each other. With
-        False it is fixed, and pulls all their slopes the same way, which biases the group's mean.
+        False it is fixed, and pulls all their slopes the same way, which biases the group's mean. It is always
+        fixed for windows and ordered responses.
 
     Returns
     -------
@@ -147,7 +148,7 @@ def fit_curves(
     refuse_with_order(guess=guess or None, level=level, pool=pool or None, shape=shape if shape == "gumbel" else None)
     refuse_with_order(overdispersion=True if overdispersion is True else None)
     model = CurveModel.checked("normal", log, 0, lapse, overdispersion=False)
-    options = BoundaryOptions(shape, model.log, model.lapse, overdispersion, block, confidence, units, learn_rates)
+    options = BoundaryOptions(shape, model.log, model.lapse, overdispersion, block, confidence, units)
     if ranks is None or len(answers) == 2:
         return fit_windows(rows, successes, answers, positive, stimulus, options, random_state, verbose)
     return fit_boundaries(rows, ranks, stimulus, options, random_state, verbose)

@@ -21,6 +21,7 @@ _Z_IF_NAMED, _Z_OTHERWISE = 3, 6  # how clearly the settings must follow a colum
 # A target explains much of the settings' variance, and they follow it with a slope near 1. A column that is named as
 # one must show either sign, since errors from a target depend on it a little too. Any other column must show both.
 _LEAST_EXPLAINED = 0.2
+_LEAST_EXPLAINED_OTHERWISE = 0.5  # by labels under another name, whose small effects are the observer's own errors
 _SLOPES = (0.5, 2.0)
 _COPY = 0.9999  # a column that explains more was computed from the settings, as their error is
 
@@ -57,11 +58,13 @@ def _refuse_labelled_target(rows: CueTrials, settings: Floats, cell: Ints, used_
     """Refuse targets that are words, arbitrary numbers, or in other units than the settings."""
     for name, codes in unused_factors(rows.table, [used_names]):
         level = codes[rows.kept]
-        is_named = _NAME_OF_TARGET.search(str(name)) or _NAME_OF_PLACE.search(str(name))
+        is_target = _NAME_OF_TARGET.search(str(name))
+        is_named = is_target or _NAME_OF_PLACE.search(str(name))
+        least = _LEAST_EXPLAINED if is_target else _LEAST_EXPLAINED_OTHERWISE
         if _NAME_OF_OUTCOME.search(str(name)) or NAME_OF_TRIAL_NUMBERS.fullmatch(str(name).strip()):
             continue
         for axis in settings.T:
-            if share_explained(axis, cell, level) > _LEAST_EXPLAINED and (is_named or _overlap(axis, cell, level)):
+            if share_explained(axis, cell, level) > least and (is_named or _overlap(axis, cell, level)):
                 raise OptionError(
                     f"The settings depend on column {name!r}, and no target was named. If it tells the targets apart, "
                     "put their true values in a column, and name that with ",

@@ -27,6 +27,7 @@ _NEXT_TO_NONE, _DOUBT = 0.01, 0.4  # a rate is clear if the posterior chance of 
 _EASY, _FEWEST_EASY = 2.5, 0.04  # log odds, and the share of trials that must pass them
 _PLATEAU, _LITTLE_DOUBT = 4.0, 0.3  # in place of _EASY and _DOUBT, for log odds that allow for the guesses
 _FEW, _UNLIKELY = 0.05, 0.2  # a rate is low if the chance that it is over the first is under the second
+_NO_DOUBT = 0.001
 _WORTH_ALLOWING = 0.125  # that chance, from which a rate that is not clear could still shrink the weights too much
 _CLEARLY_BETTER, _ABOUT_AS_GOOD = 3.0, 2.0  # in log likelihood
 _SHARE_ALIKE = 0.6  # of a study's typical observers, whose guesses have the same bias
@@ -55,6 +56,7 @@ def seem_to_guess(observers: list[list[Guessing]]) -> Bools:
     # A low rate has to beat varying noise, both in the observer and, if such rates are the study's rule, in the study.
     leads = np.zeros(len(observers))
     is_low = chance_of_many < _UNLIKELY * (1 - mass[:, 0])
+    is_low |= (chance_of_none < _NO_DOUBT) & (chance_of_many < 0.5)  # since so many trials can tell the two apart
     if np.any(is_clear & is_low):
         for place in np.flatnonzero(is_clear):
             leads[place] = sum(fit.lead_over_varying_noise() for fit in observers[place])

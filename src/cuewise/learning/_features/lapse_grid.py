@@ -22,6 +22,7 @@ _MOST_LOG_ODDS = 25
 _MOST_STEPS = 12
 _SETTLED = 0.01  # the log likelihood that a further step would gain
 _NOISE_SPREADS = (0.3, 0.5, 0.7, 1.0)  # the SDs between trials of the log gain that are tried
+_NOISE_SHIFTS = np.linspace(-0.15, 0.15, 7)  # since guessing has a shift too
 
 
 class Guessing(NamedTuple):
@@ -55,9 +56,10 @@ class Guessing(NamedTuple):
     def lead_over_varying_noise(self) -> float:
         """Give how much better guessing fits than a gain that is lognormal between trials."""
         nodes, weights = np.polynomial.hermite_e.hermegauss(9)
-        typical = np.geomspace(*_GAINS, 97)
+        typical = np.geomspace(*_GAINS, 49)
         gains = typical[:, None, None] * np.exp(np.outer(_NOISE_SPREADS, nodes))  # [typical gain, spread, node]
-        p = weights / weights.sum() @ expit(gains[..., None] * self.log_odds)
+        shifted = self.log_odds + _NOISE_SHIFTS[:, None, None, None, None]
+        p = weights / weights.sum() @ expit(gains[..., None] * shifted)
         return float(log_likelihood_of_rates([self]).max() - _log_likelihood(p, self.counts).max())
 
 

@@ -44,7 +44,6 @@ class BoundaryOptions(NamedTuple):
     block: Columns | None
     confidence: float
     units: str | None
-    learn_rates: bool
 
     @property
     def is_window(self) -> bool:
@@ -177,15 +176,7 @@ def _fit(
         stored_curves.append((*series.labels.values(), axis.middle, axis.span, _stored_draws(series)))
         return _findings(series, axis, trials.responses, levels, rng)
 
-    fitting = Fitting(
-        options.lapse,
-        options.overdispersion,
-        options.block,
-        options.confidence,
-        random_state,
-        verbose,
-        options.learn_rates,
-    )
+    fitting = Fitting(options.lapse, options.overdispersion, options.block, options.confidence, random_state, verbose)
     fits, block = fit_study(rows, series_of, findings_of, fitting)
     stated = options._asdict() | {"analysis": "curves", "block": block, "responses": trials.responses}
     return OrderedCurveResult(

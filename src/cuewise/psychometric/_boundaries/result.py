@@ -19,8 +19,7 @@ from cuewise._core.errors import OptionError, named
 from cuewise._core.text import label_text, plural
 from cuewise.psychometric._boundaries.axis import Axis, measures_of
 from cuewise.psychometric._curves.tables import DEVIANCE, FIT_P_VALUE, FITTED_CURVES, PROPORTIONS
-from cuewise.psychometric._curves.text import RATES_OF_STUDY, rate_text
-from cuewise.psychometric._engine.study_rates import FEWEST_OBSERVERS
+from cuewise.psychometric._curves.text import rate_text
 from cuewise.psychometric._ordered.lapses import lapse_prior
 from cuewise.psychometric._ordered.result import BETWEEN, EXCLUSIONS, ScaleResult
 from cuewise.psychometric._ordered.scales import Boundaries
@@ -193,9 +192,6 @@ class OrderedCurveResult(ScaleResult, home="cuewise.psychometric"):
         else:
             text.add("On a lapse, every response was equally likely.")
         text.add(rate_text("lapse", options["lapse"], lapse_prior(self._is_window)))
-        n_observers = len(self._observer_labels())
-        if options.get("learn_rates") and isinstance(options["lapse"], str) and n_observers >= FEWEST_OBSERVERS:
-            text.add(RATES_OF_STUDY)
         self._add_shared_methods(text)
         return text
 

@@ -22,7 +22,7 @@ from cuewise.psychometric._engine.check import N_SIMULATIONS
 from cuewise.psychometric._engine.model import SHAPES, SHARED
 from cuewise.psychometric._engine.rate_priors import LAPSE_BIAS_PRIOR, RATE_PRIORS
 
-RATES_OF_STUDY = "That prior was mixed with one about the study's typical rate, which was learned from all observers."
+_STUDY_RATES = "That prior was mixed with one about the study's typical rate, which was learned from all observers."
 _MOST_LISTED = 60  # curves in a summary
 _UNBOUNDED = "not bounded by the data"
 
@@ -158,7 +158,7 @@ def methods(result: CurveTables) -> Methods:
         text.add(rate_text("guess", options["guess"]))
     text.add(rate_text("lapse", options["lapse"]))
     if options["typical_rates"]:
-        text.add(RATES_OF_STUDY)
+        text.add(_STUDY_RATES)
     if options["overdispersion"] == "auto":
         text.add(
             "Trials were down-weighted as far as the counts scattered more than binomial ones, by quasi-likelihood."

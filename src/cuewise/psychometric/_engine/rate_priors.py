@@ -15,7 +15,7 @@ _BIAS_CONCENTRATION = 10.0  # the sum of the two parameters, for a lapse bias
 # The usual prior keeps some weight. It has more for an observer's own estimates, since they may be unlike the rest,
 # than for what is said of the study, where its pull on everyone adds up.
 _USUAL_FOR_ONE, _USUAL_FOR_ALL = 0.65, 0.02
-_LEAST_SHAPE = 0.7  # of one Beta for a sampler. With less, the rate's logit has too long a tail
+_LEAST_SHAPE = 1.0  # of one Beta for a sampler. With less, the rate's logit has too long a tail
 
 
 class RatePrior(NamedTuple):
@@ -35,20 +35,20 @@ class RatePrior(NamedTuple):
         if_typical = np.log1p(-usual_share) + _log_beta(rate, *self._betas())
         return np.logaddexp(if_typical, np.log(usual_share) + _log_beta(rate, *self.usual))
 
-    def masses(self, edges: Floats, usual_share: float = _USUAL_FOR_ALL) -> Floats:
+    def masses(self, edges: Floats) -> Floats:
         """Give the mass between the `edges` under each typical rate, as [typical rate, cell]."""
-        below = (1 - usual_share) * betainc(*self._betas(), edges) + usual_share * betainc(*self.usual, edges)
+        below = (1 - _USUAL_FOR_ALL) * betainc(*self._betas(), edges) + _USUAL_FOR_ALL * betainc(*self.usual, edges)
         return np.diff(below)
 
     def as_one_beta(self) -> tuple[float, float]:
-        """Give the parameters of a Beta with this prior's mean, and about its variance."""
-        if not len(self.typical):
+        """Give the parameters of a Beta with this prior's mean, and about its variance. A bias keeps its usual one."""
+        if not len(self.typical) or self.is_bias:  # a bias near 0 or 1 would have too long a tail
             return self.usual
         edges = np.linspace(0, 1, 2001)
         rates, mass = (edges[1:] + edges[:-1]) / 2, self.masses(edges).mean(axis=0)
         mean = mass @ rates
         concentration = mean * (1 - mean) / (mass @ (rates - mean) ** 2) - 1
-        concentration = max(concentration, _LEAST_SHAPE / min(mean, 1 - mean))
+        concentration = max(concentration, _LEAST_SHAPE / mean)
         return float(mean * concentration), float((1 - mean) * concentration)
 
     def _betas(self) -> tuple[Any, Floats]:

@@ -23,9 +23,9 @@ from cuewise.psychometric._engine.rates import RateGrid
 
 FEWEST_OBSERVERS = 3
 _MOST_CURVES = 200  # that are looked at
-MOST_WORTH = 40  # observers. The evidence of more is scaled down, since the grids and the priors' shapes are rough
+_MOST_WORTH = 40  # observers. The evidence of more is scaled down, since the grids and the priors' shapes are rough
 
-TYPICAL_RATES = np.geomspace(0.001, 0.55, 24)  # equally likely before the data, as are these
+_TYPICAL_RATES = np.geomspace(0.001, 0.55, 24)  # equally likely before the data, as are these
 _TYPICAL_BIASES = np.linspace(0.05, 0.95, 11)
 _OWN_RATES = Axis(centre=-2.5, core=2, ends=(-8, 1), limits=(-8, 1), n=11)  # in logits
 _OWN_BIASES = Axis(centre=0, core=10, ends=(-3.5, 3.5), limits=(-3.5, 3.5), n=5)
@@ -54,9 +54,9 @@ def learn_rates(observers: list[dict[Any, CurveData]], model: CurveModel) -> dic
         return {}
     n_curves = sum(map(len, observers))
     observers = observers[:: min(-(-n_curves // _MOST_CURVES), len(observers) // FEWEST_OBSERVERS)]
-    candidates = [_TYPICAL_BIASES if model.rate_priors[name].is_bias else TYPICAL_RATES for name in names]
+    candidates = [_TYPICAL_BIASES if model.rate_priors[name].is_bias else _TYPICAL_RATES for name in names]
     log_likelihood = _log_likelihood(observers, model._replace(overdispersion=0.0), candidates)
-    mass = softmax(log_likelihood * min(1, MOST_WORTH / len(observers)))
+    mass = softmax(log_likelihood * min(1, _MOST_WORTH / len(observers)))
 
     # In square roots the posterior is roughly Gaussian. The values lie one SD to each side, along each of its axes.
     roots = np.sqrt(list(product(*candidates)))
@@ -126,13 +126,9 @@ def _gain_from_population(curves: list[_Scales]) -> Floats:
     middle = np.median([curve.node_mass.mean(axis=0) @ curve.posterior @ curve.log_scales for curve in curves])
     gains = np.zeros(())
     for curve in curves:
-        densities = population_densities(curve.log_scales - middle, blur=curve.widths / 2)  # since cells can be wide
+        # A cell that is wider than the population is smoothed over. The indices are the scale, the mean and the SD.
+        sds = np.hypot(_LOG_SCALE_SDS, curve.widths[:, None, None] / 2)
+        z = (curve.log_scales[:, None, None] - middle - _LOG_SCALE_MEANS[:, None]) / sds
+        densities = (np.exp(-z * z / 2) / sds).reshape(len(z), -1)
         gains = gains + np.log(curve.node_mass @ (curve.posterior / curve.prior) @ densities + 1e-300)
     return logsumexp(gains, axis=1)
-
-
-def population_densities(log_scales: Floats, blur: Floats) -> Floats:
-    """Give the density of centred log scales, each with an SD of `blur`, as [log scale, population that is tried]."""
-    sds = np.hypot(_LOG_SCALE_SDS, blur[:, None, None])
-    z = (log_scales[:, None, None] - _LOG_SCALE_MEANS[:, None]) / sds  # [log scale, mean, SD]
-    return (np.exp(-z * z / 2) / sds).reshape(len(z), -1)

@@ -38,7 +38,6 @@ class Profile(NamedTuple):
     rates: Floats
     modes: list[Mode]
     mass: Floats
-    likelihood: Floats  # of each rate, relative to the others
 
     @classmethod
     def of(cls, models: Sequence[Scale], counts: Sequence[Floats], lapse: float | None) -> Self:
@@ -59,11 +58,11 @@ class Profile(NamedTuple):
             for model, own, start in zip(models, counts, starts, strict=True)
         ]
         if rates.size == 1:
-            return cls(rates, modes, np.ones(1), np.ones(1))
+            return cls(rates, modes, np.ones(1))
         log_spacing = np.log(rates) / 2  # since the rates' roots are evenly spaced
         log_evidence = np.sum([_log_evidence(mode) for mode in modes], axis=0)
         log_prior = log_beta(rates, lapse_prior(models[0].is_window))
-        return cls(rates, modes, softmax(log_evidence + log_prior + log_spacing), softmax(log_evidence))
+        return cls(rates, modes, softmax(log_evidence + log_prior + log_spacing))
 
     def likeliest(self, index: int) -> tuple[Floats, float]:
         """Give one scale's θ at the likeliest rate, and that rate."""
@@ -73,14 +72,10 @@ class Profile(NamedTuple):
     def lapse_quantiles(self, levels: Floats) -> Floats:
         if self.rates.size == 1:
             return self.rates.repeat(len(levels))
-        return np.interp(levels, np.append(0, self.mass.cumsum()), np.sqrt(self.edges)) ** 2
-
-    @property
-    def edges(self) -> Floats:
-        """Those of the rates' cells."""
         roots = np.sqrt(self.rates)
         half_step = (roots[1] - roots[0]) / 2
-        return np.append(max(roots[0] - half_step, 0), roots + half_step) ** 2
+        edges = np.append(max(roots[0] - half_step, 0), roots + half_step)
+        return np.interp(levels, np.append(0, self.mass.cumsum()), edges) ** 2
 
     def draws(self, index: int, model: Scale, counts: Floats) -> Draws:
         rng = np.random.default_rng(0)  # so that estimates involve no chance

@@ -16,13 +16,10 @@ from cuewise._core.progress import Progress, Verbose
 from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import Columns
-from cuewise.psychometric._engine.study_rates import FEWEST_OBSERVERS
 from cuewise.psychometric._ordered import residuals
 from cuewise.psychometric._ordered.counts import bins_of, tally
-from cuewise.psychometric._ordered.lapses import lapse_prior
 from cuewise.psychometric._ordered.posterior import N_DRAWS, Draws, Profile
 from cuewise.psychometric._ordered.scales import CENTRE, Scale
-from cuewise.psychometric._ordered.study_lapses import with_prior_of_study
 
 _MOST_RESPONSES = 24  # beyond which importance sampling could not follow the posterior
 _SHIFT_PRIOR = BLOCK_PRIOR._replace(odds=5.0)  # one series gives few degrees of freedom, which lower these odds
@@ -116,8 +113,6 @@ def fit_series(
     partitions: list[tuple[Columns | None, Ints]],
     confidence: float,
     verbose: Verbose,
-    *,
-    learns_rates: bool,
 ) -> Columns | None:
     """Give each observer's series their draws, in place. Give the columns of the blocks, if any were used.
 
@@ -130,7 +125,7 @@ def fit_series(
     n_responses = observers[0][0].n_responses
     if n_responses > 2 and n_responses % 2 == 0:
         choices = [[series.divided_at_middle() for series in own] for own in observers]
-        fit_series(choices, lapse, partitions, confidence, verbose, learns_rates=learns_rates)
+        fit_series(choices, lapse, partitions, confidence, verbose)
         for series, of_choice in zip(chain(*observers), chain(*choices), strict=True):
             series.of_choice = of_choice
 
@@ -142,8 +137,6 @@ def fit_series(
         blocks = max(candidates, key=lambda one: one.log_bayes_factor, default=None)
         if blocks is not None:
             blocks = _without_shifts(observers, blocks, lapse)
-        if learns_rates and isinstance(lapse, str) and len(observers) >= FEWEST_OBSERVERS:
-            _learn_lapses(observers, lapse)
         for place, own in enumerate(observers):
             for series in own:
                 series.draws = series.profile.draws(series.place, series.model, series.counts)
@@ -153,22 +146,8 @@ def fit_series(
     return None if blocks is None else blocks.columns
 
 
-def _sharing_a_rate(own: list[Series], lapse: str | float) -> list[list[Series]]:
-    return [[series] for series in own] if lapse == "separate" else [own]
-
-
-def _learn_lapses(observers: list[list[Series]], lapse: str) -> None:
-    groups = [sharing for own in observers for sharing in _sharing_a_rate(own, lapse)]
-    models: list[Any] = [[(series.labels["condition"], series.model) for series in sharing] for sharing in groups]
-    usual = lapse_prior(groups[0][0].model.is_window)
-    profiles = with_prior_of_study([sharing[0].profile for sharing in groups], models, usual)
-    for sharing, profile in zip(groups, profiles, strict=True):
-        for series in sharing:
-            series.profile = profile
-
-
 def _find_modes(own: list[Series], lapse: str | float) -> None:
-    for sharing in _sharing_a_rate(own, lapse):
+    for sharing in [[series] for series in own] if lapse == "separate" else [own]:
         models, counts = [series.model for series in sharing], [series.counts for series in sharing]
         profile = Profile.of(models, counts, None if isinstance(lapse, str) else lapse)
         for place, series in enumerate(sharing):

@@ -28,7 +28,6 @@ class Fitting(NamedTuple):
     confidence: float
     random_state: RandomState
     verbose: Verbose
-    learn_rates: bool = False
 
 
 def fit_study(
@@ -54,9 +53,7 @@ def fit_study(
         by_observer.append([one for one in found[first:] if isinstance(one, Series)])
 
     partitions = rows.partitions(options.block, _FEWEST_IN_A_BLOCK) if options.overdispersion else []
-    block = fit_series(
-        by_observer, options.lapse, partitions, options.confidence, options.verbose, learns_rates=options.learn_rates
-    )
+    block = fit_series(by_observer, options.lapse, partitions, options.confidence, options.verbose)
     seeds = _table.seeds_for([tuple(one.labels.values()) for one in found], seeding.seed_sequence(options.random_state))
     fits = [
         labelled(findings_of(one, seeding.generator(seed)), one.labels) if isinstance(one, Series) else one
