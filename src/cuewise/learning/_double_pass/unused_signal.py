@@ -25,9 +25,8 @@ def refuse_unused_signal(
     Beside a `signal`, such a column may well be the noise itself, so only one that is named as a signal counts.
     """
     cell = (rows.observer * len(rows.conditions) + rows.condition)[rows.kept]
-    for name, codes in unused_factors(rows.table, used):
-        if signal is not None and not _NAME_OF_SIGNAL.search(str(name)):
-            continue
+    could_be_noise = [] if signal is None else [name for name in rows.table if not _NAME_OF_SIGNAL.search(str(name))]
+    for name, codes in unused_factors(rows.table, [*used, could_be_noise]):
         level = codes[rows.kept]
         if share_explained(responses[rows.kept], cell, level) <= _LEAST_EXPLAINED:
             continue
