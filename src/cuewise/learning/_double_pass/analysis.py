@@ -234,7 +234,7 @@ def _estimate(pairs: pd.DataFrame, options: _Options) -> Row:
     def end_toward(bound: float) -> float:
         if loss(bound) <= most_loss:
             return bound
-        return optimize.brentq(lambda correlation: loss(correlation) - most_loss, bound, best)
+        return optimize.brentq(lambda correlation: loss(correlation) - most_loss, bound, best, xtol=1e-8)
 
     # A higher correlation means less noise.
     return {

@@ -36,8 +36,8 @@ class Pairs:
 
     def best_correlation(self) -> tuple[float, float]:
         """Give the likeliest correlation, and its loss."""
-        # The bounded search never tries the bounds themselves.
-        inside = optimize.minimize_scalar(self.loss, bounds=(0, 1), options={"xatol": 1e-8}).x
+        # The bounded search never tries the bounds themselves. The loss is too flat at its least to give more digits.
+        inside = optimize.minimize_scalar(self.loss, bounds=(0, 1), options={"xatol": 1e-5}).x
         start = self.parameters
         losses = {}
         for correlation in (0.0, 1.0, inside):
