@@ -31,7 +31,8 @@ def assert_optimal(result):
 
 
 @pytest.mark.parametrize(
-    ("name", "length"), [("date", 24), ("visit", 24), ("expStart", 24), ("blocks.thisRepN", 24), ("block", 3)]
+    ("name", "length"),
+    [("date", 24), ("visit", 24), ("expStart", 24), ("blocks.thisRepN", 24), ("block_thisN", 24), ("block", 3)],
 )
 def test_a_constant_error_that_moves_between_sessions_of_any_name_and_length(name, length):
     trials = settings()

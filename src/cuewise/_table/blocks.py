@@ -14,7 +14,7 @@ from cuewise._table.labelling import fixed_order, labels
 NAME_OF_BLOCKS = re.compile(
     r"(?i)((test|exp|recording|training)[ _.]?)?"
     r"(block|blk|session|sess|ses|run|day|date|visit|sitting|scan|pass|half)s?"
-    r"[ _.]?(id|n|nr|no|num|number|index|idx|count|counter|date|name|label)?"
+    r"[ _.]?(id|n|nr|no|num|number|index|idx|count|counter|date|name|label|thisn)?"
     r"|expstart|\w*(block|session|run)\w*\.this(n|repn|trialn)"  # as PsychoPy names them
 )
 NAME_OF_TRIAL_NUMBERS = re.compile(r"(?i)trial[ _.]?(n|nr|no|num|number|index|idx|count|counter)?|\w*trial\w*\.thisn")
