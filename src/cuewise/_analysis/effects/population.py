@@ -46,14 +46,17 @@ class Population(NamedTuple):
     def fitted(cls, likelihoods: Likelihoods, predictors: Floats, group: Ints) -> Self:
         """`predictors` is [observer, predictor]. Fits under alternative priors are combined as imputations are."""
         steps = [_fit(likelihoods, predictors, alternative) for alternative in range(likelihoods.n_alternatives)]
-        (axes, *_), (leverage, *_), influences = zip(*(_sandwich(step, predictors) for step in steps), strict=True)
+        sandwiches = [_sandwich(step, predictors) for step in steps]
+        axes, leverage, _ = sandwiches[0]  # which give only the degrees of freedom
+        influences = [influence for _, _, influence in sandwiches]
         n_values = likelihoods.unit.size
         unit, origin = likelihoods.unit[0], likelihoods.origin[0]
         alternatives = unit * np.array([step.coefficients[:, ::n_values] for step in steps])
         coefficients = alternatives.mean(axis=0)
         shared = np.zeros_like(coefficients)
         shared[: group.max() + 1] = likelihoods.shared_se
-        common = np.array([*(alternatives - coefficients) / np.sqrt(len(steps)), shared]).reshape(len(steps) + 1, -1)
+        between_fits = (alternatives - coefficients).reshape(len(steps), -1) / np.sqrt(len(steps))
+        common = np.vstack([between_fits, shared.ravel()])
         coefficients[: group.max() + 1] += origin
         influence = unit * np.mean(influences, axis=0)[:, ::n_values]
         return cls(coefficients.ravel(), influence, unit * axes[:, ::n_values], leverage, group, common)

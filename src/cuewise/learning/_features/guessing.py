@@ -27,8 +27,8 @@ _NEXT_TO_NONE, _DOUBT = 0.01, 0.4  # a rate is clear if the posterior chance of 
 _EASY, _FEWEST_EASY = 2.5, 0.04  # log odds, and the share of trials that must pass them
 _PLATEAU, _LITTLE_DOUBT = 4.0, 0.3  # in place of _EASY and _DOUBT, for log odds that allow for the guesses
 _FEW, _UNLIKELY = 0.05, 0.2  # a rate is low if the chance that it is over the first is under the second
-_NO_DOUBT = 0.001
 _WORTH_ALLOWING = 0.125  # that chance, from which a rate that is not clear could still shrink the weights too much
+_NO_DOUBT = 0.001  # the chance of next to no guessing, under which it is certain
 _CLEARLY_BETTER, _ABOUT_AS_GOOD = 3.0, 2.0  # in log likelihood
 _SHARE_ALIKE = 0.6  # of a study's typical observers, whose guesses have the same bias
 
