@@ -55,6 +55,7 @@ class Draws(NamedTuple):
     values: Floats
     log_prior: Floats  # [draw] or [alternative, draw], which is to be divided out
     is_bracketed: bool
+    shared_se: float = 0.0  # as in `Gaussian`
 
     @property
     def is_known(self) -> bool:

@@ -42,7 +42,7 @@ class Likelihoods:
         else:
             centres, spreads = np.array([one[:2] for one in present], float).T[..., None]
 
-        shared = self._laid_out(np.array([getattr(one, "shared_se", 0.0) for one in present]), 0)
+        shared = self._laid_out(np.array([one.shared_se for one in present]), 0)
         self.shared_se = shared.sum(axis=0) / np.maximum(self.is_present.sum(axis=0), 1)  # [cell], in the user's units
         self.origin = np.median(centres, axis=0)
         scatter = 1.48 * np.median(np.abs(centres - self.origin), axis=0)

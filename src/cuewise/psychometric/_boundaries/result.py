@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from cuewise import _table
 from cuewise._analysis.figures import Figure, rows_to_draw
-from cuewise._analysis.measures import Measure
+from cuewise._analysis.measures import Cell, Draws, Gaussian, Measure
 from cuewise._analysis.tables import CONDITION, FLAG, NOTE, OBSERVER, PLAIN_ENDS, N, Table, View, estimate
 from cuewise._analysis.text import Methods
 from cuewise._core import checks
@@ -137,6 +137,12 @@ class OrderedCurveResult(ScaleResult, home="cuewise.psychometric"):
     def __repr__(self) -> str:
         return f"<OrderedCurveResult of {plural(len(self.parameters), 'curve')}. See .summary() and .parameters>"
 
+    def _cells(self, measure: str) -> list[Cell]:
+        cells = super()._cells(measure)
+        if not (self._is_window and measure in ("scale", "slope") and isinstance(self.options["lapse"], str)):
+            return cells
+        return [cell._replace(evidence=_with_pull_of_lapses(cell.evidence)) for cell in cells]
+
     @property
     def _is_window(self) -> bool:
         return self.options["shape"] == "window"
@@ -222,3 +228,10 @@ class OrderedCurveResult(ScaleResult, home="cuewise.psychometric"):
         for ax in np.ravel(drawn) if self.options["log"] else []:
             log_axis(ax, "x")
         return drawn
+
+
+def _with_pull_of_lapses(evidence: Gaussian | Draws) -> Gaussian | Draws:
+    """The lapse rate's prior pulls all observers' log scales alike, by up to about twice the variance of one."""
+    if isinstance(evidence, Draws):
+        return evidence._replace(shared_se=min(2 * float(evidence.values[0].var()), 0.15))
+    return evidence._replace(shared_se=min(2 * evidence.se**2, 0.15))
