@@ -131,16 +131,18 @@ def drift(n_observers, flaw, rng):
 def double_pass(n_observers, flaw, rng):
     """The internal noise is 1. There are 600 stimuli at four levels, and four sessions."""
     stimulus = np.tile(np.arange(600), 2)
-    signal = np.array([0, 1, 2, 3.5])[stimulus % 4]
+    signal = np.array(flaw.get("levels", [0, 1, 2, 3.5]))[stimulus % 4]
     session = np.arange(1200) // 300 if flaw.get("apart") else stimulus // 150
-    evidence = signal + rng.normal(size=600)[stimulus] + rng.normal(size=1200)
+    sensitivity = np.geomspace(1, flaw.get("learning", 1), 4)[session]
+    evidence = sensitivity * signal + rng.normal(size=600)[stimulus] + rng.normal(size=1200)
     evidence += rng.normal(0, flaw.get("shift_sd", 0), 4)[session]
-    response = np.where(rng.random(1200) < flaw.get("lapse", 0), rng.random(1200) < 0.5, evidence > 0)
+    guess = rng.random(1200) < flaw.get("lapse_bias", 0.5)
+    response = np.where(rng.random(1200) < flaw.get("lapse", 0), guess, evidence > 0)
     trials = pd.DataFrame({"stimulus": stimulus, "signal": signal, "session": session, "response": response})
     estimate = partial(learning.double_pass, trials, response="response", stimulus="stimulus", signal="signal")
     found = estimate()
     row = {"noise covered": covered(found, None, 1, ("low", "high"))}
-    if not flaw:
+    if not flaw.keys() - {"levels"}:
         row["wider"] = wider(found, estimate(lapse=0, bias_by=False), ("low", "high"))
     return row
 
@@ -265,7 +267,10 @@ def flawed_double_pass(rng):
     flaws = {
         "shifts, passes together": {"shift_sd": 0.7},
         "shifts, passes apart": {"shift_sd": 0.7, "apart": True},
+        "learning, passes together": {"learning": 2},
+        "learning, passes apart": {"learning": 2, "apart": True},
         "guessing": {"lapse": 0.1},
+        "false alarms": FALSE_ALARMS | {"levels": [-3.5, -1, 1, 3.5]},
     }
     return rows(double_pass, flaws, rng, study_sizes=[1])
 

@@ -1,11 +1,9 @@
 """Internal noise, from how often an observer gives the same response to the same stimulus.
 
-It is fitted by maximum likelihood, with a free mean for each level of the signal. A bias that moves between sessions,
-and guessing, would both pass for it. Each is fitted too where a likelihood-ratio test calls for that.
+It is fitted by maximum likelihood, with a free mean for each level of the signal.
 """
 
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,15 +17,12 @@ from cuewise._core import checks
 from cuewise._core.errors import Option, OptionError
 from cuewise._table import Columns, TrialTable
 from cuewise._table.answers import EITHER
-from cuewise.learning._double_pass.likelihood import Pairs
+from cuewise.learning._double_pass.habits import likeliest_model
 from cuewise.learning._double_pass.unused_signal import refuse_unused_signal
 from cuewise.learning._features.guessing import checked_lapse
 
 MIN_PAIRS_PER_LEVEL = 15  # with fewer, each level's own mean absorbs the agreement
 _FEWEST_TRIALS = 40  # in a typical session, likewise
-_LEVEL = 0.05  # of those tests
-_LEVELS_FOR_LAPSES = 3  # of the signal. Guessing shows only where easy levels can be compared with hard ones
-_EASY = 0.9  # the share of one response at an easy level. Guessing on a tenth of trials caps it at 0.95
 
 NOISE = Table(
     "internal_noise",
@@ -52,7 +47,7 @@ class _Passes(NamedTuple):
 
 
 class _Options(NamedTuple):
-    likelihood_drop: float
+    z: float  # of the interval's ends
     lapse: str | float
 
 
@@ -92,10 +87,11 @@ def double_pass(
         The level of the profile-likelihood interval.
     lapse : "auto" or float, default "auto"
         The share of trials on which an observer guesses. "auto" fits it if the signal has three or more levels, and
-        one is easy or the guessing is clear. Otherwise guessing counts as internal noise.
+        one is easy or the guessing is clear. Otherwise guessing counts as internal noise. With an easy level at each
+        end, the guesses may favour one response.
     bias_by : str or list of str, optional
-        The sessions, each of which gets a bias of its own if the bias is seen to move. By default they are any column
-        named like "block" or "session". False keeps one bias.
+        The sessions, each of which gets a bias or a sensitivity of its own if that is seen to move. By default they are
+        any column named like "block" or "session". False keeps one of each.
 
     Returns
     -------
@@ -104,10 +100,7 @@ def double_pass(
         `agreement`, and `internal_noise` with `low` and `high`. Infinity means no more agreement than chance.
         A `flag` says why an observer has no estimate, and `lapse` is the rate that was allowed for.
     """
-    # The interval holds the values whose log-likelihood is within this much of the maximum.
     _, upper_level = checks.confidence(confidence)
-    likelihood_drop = special.ndtri(upper_level) ** 2 / 2
-
     lapse = checked_lapse(lapse, ["auto"])
 
     is_noise_alone = signal is False
@@ -135,7 +128,7 @@ def double_pass(
     for label, own_rows, n_trials in zip(rows.observers, kept_rows, trial_counts, strict=True):
         pairs = _pairs(passes.iloc[own_rows], label)
         units.append(Unit({"observer": label}, _Passes(pairs, n_trials)))
-    return collect(NOISE, fit_each(_fit_observer, units, _Options(likelihood_drop, lapse), verbose="auto"))
+    return collect(NOISE, fit_each(_fit_observer, units, _Options(special.ndtri(upper_level), lapse), verbose="auto"))
 
 
 def _pairs(passes: pd.DataFrame, observer: Any) -> pd.DataFrame:
@@ -178,70 +171,27 @@ def _fit_observer(data: _Passes, options: _Options, seed: None) -> ObserverFit:
     return ObserverFit({NOISE.name: [row]})
 
 
-def _model(pairs: pd.DataFrame, *, by_session: bool) -> Pairs:
-    """Count the outcomes at each level and, `by_session`, in each pair of sessions. The first session has no term."""
-    keys = pairs[["level", "first", "second"]].to_numpy() * [1, by_session, by_session]
-    cells, cell = np.unique(keys, axis=0, return_inverse=True)
-    counts = np.zeros((len(cells), 4))
-    np.add.at(counts, (cell.ravel(), pairs["outcome"]), 1)
-    level, *sessions = cells.T
-    levels, later_sessions = np.unique(level), np.unique(sessions)[1:]
-    design = [np.column_stack([level[:, None] == levels, own[:, None] == later_sessions]) for own in sessions]
-    return Pairs(counts, np.array(design, float), False, np.zeros(levels.size + later_sessions.size + 1))
-
-
-def _likeliest_model(pairs: pd.DataFrame, lapse: str | float) -> tuple[Pairs, float, float]:
-    """Give the model that the data call for, with its best correlation and the loss there."""
-    model = _model(pairs, by_session=False)
-    model.parameters[-1] = 0 if lapse == "auto" else lapse
-    best, loss = model.best_correlation()
-
-    n_sessions = np.unique(pairs[["first", "second"]]).size
-    if n_sessions > 1:
-        moving = _model(pairs, by_session=True)
-        moving.parameters[-1] = model.parameters[-1]
-        moving_best, moving_loss = moving.best_correlation()
-        if special.chdtrc(n_sessions - 1, max(2 * (loss - moving_loss), 0)) < _LEVEL:
-            model, best, loss = moving, moving_best, moving_loss
-
-    if lapse == "auto" and pairs["level"].nunique() >= _LEVELS_FOR_LAPSES:
-        guessing = replace(model, fits_lapse=True)
-        guessing_best, guessing_loss = guessing.best_correlation()
-        # An easy level bounds the rate, so that allowing for it costs little. Without one, it has to be significant.
-        is_significant = special.chdtrc(1, max(2 * (loss - guessing_loss), 0)) / 2 < _LEVEL
-        if is_significant or _has_easy_level(pairs):
-            return guessing, guessing_best, guessing_loss
-    return model, best, loss
-
-
-def _has_easy_level(pairs: pd.DataFrame) -> bool:
-    n_positive = pairs["outcome"].map({0: 0, 1: 1, 2: 1, 3: 2})
-    shares = n_positive.groupby(pairs["level"]).mean() / 2
-    return max(shares.max(), 1 - shares.min()) >= _EASY
-
-
 def _estimate(pairs: pd.DataFrame, options: _Options) -> Row:
     """Give the internal noise and its profile-likelihood interval. The search is over the passes' correlation."""
-    model, best, least_loss = _likeliest_model(pairs, options.lapse)
-    most_loss = least_loss + options.likelihood_drop
-    model.loss(best)
-    at_best = model.parameters
+    model = likeliest_model(pairs, options.lapse)
+    best = model.correlation
 
-    def loss(correlation: float) -> float:
-        model.parameters = at_best
-        return model.loss(correlation)
+    def excess(correlation: float) -> float:
+        """The likelihood ratio as a z score is nearly linear in the correlation, so its root takes few steps."""
+        extra_loss = max(model.at_correlation(correlation).loss - model.loss, 0)
+        return np.sqrt(2 * extra_loss) - options.z
 
     def end_toward(bound: float) -> float:
-        if loss(bound) <= most_loss:
+        if excess(bound) <= 0:
             return bound
-        return optimize.brentq(lambda correlation: loss(correlation) - most_loss, bound, best, xtol=1e-8)
+        return optimize.brentq(excess, bound, best, xtol=1e-7)
 
     # A higher correlation means less noise.
     return {
         "internal_noise": _noise(best),
         "low": _noise(end_toward(1)),
         "high": _noise(end_toward(0)),
-        "lapse": at_best[-1],
+        "lapse": model.lapse,
     }
 
 
