@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from cuewise import learning
 from cuewise.learning._blocks import screening
-from cuewise.learning._double_pass.likelihood import Pairs
+from cuewise.learning._double_pass.likelihood import UNEVEN_GUESSES, Pairs
 
 WEIGHTS = {"intercept": 0, "a": 4, "b": 2}
 COLUMNS = {"features": ["a", "b"], "response": "response", "observer": "observer", "random_state": 0}
@@ -70,16 +70,32 @@ def test_constant_weights_with_lapses_are_the_maximum_likelihood_ones():
 
 def test_the_chances_of_a_pair_and_their_slopes():
     design = np.array([[[1.0, 0]], [[1.0, 1]]])
-    pairs, parameters = Pairs(np.ones((1, 4)), design, True, np.zeros(3)), np.array([0.4, -0.9, 0.2])
-    p, jacobian = pairs._probabilities(parameters, 0.7)
+    parameters = np.array([0.4, -0.9, 0.15, 0.05, np.arcsin(0.7)])
+    pairs = Pairs(np.ones((1, 4)), design, UNEVEN_GUESSES, parameters)
+    p, jacobian = pairs._probabilities(parameters)
     signs = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
     attentive = [
         stats.multivariate_normal.cdf(s * [0.4, -0.5], cov=np.outer(s, s) * [[1, 0.7], [0.7, 1]]) for s in signs
     ]
-    keeps = np.array([[0.9, 0.1], [0.1, 0.9]])
+    keeps = np.array([[0.85, 0.05], [0.15, 0.95]])
     np.testing.assert_allclose(p[0], np.kron(keeps, keeps) @ attentive, atol=1e-4)
-    slopes = [(pairs._probabilities(parameters + step, 0.7)[0] - p) / 1e-7 for step in 1e-7 * np.eye(3)]
+    slopes = [(pairs._probabilities(parameters + step)[0] - p) / 1e-7 for step in 1e-7 * np.eye(5)]
     np.testing.assert_allclose(jacobian, np.dstack(slopes), atol=1e-5)
+
+
+@pytest.mark.parametrize("flaw", ["learning", "false alarms"])
+def test_learning_and_false_alarms_are_not_internal_noise(flaw):
+    rng, stimulus = np.random.default_rng(0), np.tile(np.arange(40_000), 2)
+    signal = np.array([-5, -1, 1, 5])[stimulus % 4]
+    session = np.arange(80_000) // 40_000
+    sensitivity = 0.5 + session if flaw == "learning" else 1
+    response = sensitivity * signal + rng.normal(size=40_000)[stimulus] + rng.normal(size=80_000) > 0
+    if flaw == "false alarms":
+        response |= rng.random(80_000) < 0.14
+    trials = pd.DataFrame({"stimulus": stimulus, "signal": signal, "session": session, "response": response})
+    found = learning.double_pass(trials, response="response", stimulus="stimulus", signal="signal", confidence=0.999)
+    assert 0.75 < found.low[0] < 1 < found.high[0] < 1.3
+    assert found.lapse[0] == pytest.approx(0.14 * (flaw == "false alarms"), abs=0.015)
 
 
 @pytest.mark.parametrize("flaw", ["shifts within passes", "shifts between passes", "guessing"])
@@ -110,3 +126,15 @@ def test_a_learner_who_is_given_a_small_lapse_rate_keeps_an_efficiency(monkeypat
     result = learning.analyze_blocks(trials, **options, n_references=0, random_state=0)
     assert "lapse" in set(result.covariates.term)
     assert result.blocks.efficiency.notna().all()
+
+
+def test_many_features_do_not_inflate_the_weights_of_a_guesser():
+    """Each weak prior favours a higher lapse rate. Uncorrected, these weights were a fifth too large."""
+    weights = {f"x{place}": [1, 0.5, 0][place % 3] for place in range(12)}
+    truth = np.array(list(weights.values()))
+    gains = []
+    for rng in np.random.default_rng(0).spawn(60):
+        trials = learning.simulate_drift(weights, step_sd=0, n_trials=150, lapse=0.16, random_state=rng)
+        options = {"features": list(weights), "response": "response", "n_references": 0, "random_state": rng}
+        gains.append(learning.analyze_blocks(trials, **options).weights["mean"] @ truth / (truth @ truth))
+    assert abs(np.mean(np.log(gains))) < 3 * stats.sem(np.log(gains))

@@ -2,6 +2,9 @@
 
 One block says little about its rate, which trades against the size of the weights. So its prior holds what the
 observer's other blocks and the other observers say. Their joint posterior would count the block's own trials twice.
+
+It also undoes a pull of the weights' prior. A higher rate leaves each weight less certain, so that more of a flat prior
+fits the data. With a dozen features, that alone would make a guesser's weights a fifth too large.
 """
 
 from functools import cache
@@ -13,20 +16,24 @@ from cuewise._core.typing import Floats
 from cuewise.learning._features.guessing import rates_in_study
 from cuewise.learning._features.lapse_grid import LAPSES, Guessing, log_likelihood_of_rates
 
-_USUAL = (1, 25)  # Beta parameters
-_CHANCE_OF_ANY = 0.1  # that a rate is as likely to be high as low
-_BETAS = np.array([(a, a / mean - a) for a in np.geomspace(1, 64, 19) for mean in np.geomspace(0.005, 0.45, 60)])
+_USUAL = (0.5, 4)  # Beta parameters. Its peak at zero is for observers who only seemed to guess
+_BETAS = np.array([(a, a / mean - a) for a in np.geomspace(0.5, 64, 22) for mean in np.geomspace(0.005, 0.45, 60)])
 
 
 def rate_posteriors(observers: list[list[Guessing]]) -> Floats:
     """Give each observer's posterior over LAPSES, if the study's observers do guess."""
-    uniform = np.gradient(LAPSES) / np.gradient(LAPSES).sum()
-    return rates_in_study(observers, (1 - _CHANCE_OF_ANY) * _beta_masses(*_USUAL) + _CHANCE_OF_ANY * uniform)
+    return rates_in_study(observers, _beta_masses(*_USUAL))
 
 
-def beta_prior(posterior: Floats, block: Guessing | None) -> tuple[float, float]:
-    """Give the Beta prior under which a block's own evidence comes nearest to its observer's `posterior`."""
-    log_joint = _log_priors() + (0 if block is None else log_likelihood_of_rates([block]))
+def beta_prior(posterior: Floats, block: Guessing | None = None, n_flat: float = 0) -> tuple[float, float]:
+    """Give the Beta prior under which a block's own evidence comes nearest to its observer's `posterior`.
+
+    `n_flat` is how many of the block's terms have a prior that is as good as flat.
+    """
+    log_joint = _log_priors()
+    if block is not None:
+        (log_errors,) = block.log_errors  # at the one bias that is fitted
+        log_joint = log_joint + log_likelihood_of_rates([block]) + n_flat * log_errors
     a, b = _BETAS[np.argmax(log_softmax(log_joint, axis=1) @ posterior)]
     return float(a), float(b)
 

@@ -19,6 +19,8 @@ from cuewise.learning._blocks.data import Block
 from cuewise.learning._blocks.lapse_priors import beta_prior, rate_posteriors
 from cuewise.learning._features.guessing import biases_in_study, seem_to_guess
 from cuewise.learning._features.lapse_grid import Guessing
+from cuewise.logistic._fitting.default_prior import foresee_n_widened
+from cuewise.priors._learned import Evidence
 
 FEWEST_TRIALS = 20  # in a typical session, for it to get a term
 _MOST_SESSIONS = 30  # in a block
@@ -36,6 +38,13 @@ class _PlainFit(NamedTuple):
     variances: Floats  # of the responses
     covariance: Floats  # of the weights
     log_odds: Floats  # of the positive response
+    weights: Floats
+
+    def n_flat(self) -> float:
+        """Give how many terms the default prior will leave as good as free. The intercept is always one."""
+        precision = 1 / self.covariance.diagonal()[None, 1:]
+        unshrunk = Evidence(precision, precision * self.weights[1:])
+        return 1 + foresee_n_widened(unshrunk, len(self.X), self.log_odds.std())
 
 
 def screen(blocks: list[Block], partitions: list[tuple[str, Ints]], *, seeks_guessing: bool) -> list[Block]:
@@ -82,14 +91,13 @@ def _with_lapse_priors(
             evidence |= {place: evidence[place].with_bias(bias) for place in places_by_observer[label]}
 
     rates = dict(zip(places_by_observer, rate_posteriors(of_observers(places_by_observer)), strict=True))
-    return [
-        block._replace(
-            lapse_prior=beta_prior(rates[block.observer], evidence.get(place)), lapse_bias=biases[block.observer]
-        )
-        if block.observer in biases
-        else block
-        for place, block in enumerate(blocks)
-    ]
+
+    def as_guesser(place: int, block: Block) -> Block:
+        own_evidence = (evidence[place], fits[place].n_flat()) if place in fits else ()
+        prior = beta_prior(rates[block.observer], *own_evidence)
+        return block._replace(lapse_prior=prior, lapse_bias=biases[block.observer])
+
+    return [as_guesser(place, block) if block.observer in biases else block for place, block in enumerate(blocks)]
 
 
 def _plain_fit(block: Block) -> _PlainFit | None:
@@ -111,7 +119,7 @@ def _plain_fit(block: Block) -> _PlainFit | None:
             break
         weights += step / max(1, np.abs(step).max())
 
-    return _PlainFit(X, residuals, variances, covariance, log_odds)
+    return _PlainFit(X, residuals, variances, covariance, log_odds, weights)
 
 
 def _moving_biases(

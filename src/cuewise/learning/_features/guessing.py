@@ -24,10 +24,10 @@ from cuewise.learning._features.lapse_grid import (
 _CHANCE_OF_NONE = 0.5  # before any data
 _LOG_SPREAD = 0.4  # of the rates of a study's typical observers
 _NEXT_TO_NONE, _DOUBT = 0.01, 0.4  # a rate is clear if the posterior chance of less than the first is under the second
-_EASY, _FEWEST_EASY = 2.5, 0.04  # log odds, and the share of trials that must pass them
-_PLATEAU, _LITTLE_DOUBT = 4.0, 0.3  # in place of _EASY and _DOUBT, for log odds that allow for the guesses
+_EASY, _FEWEST_EASY = 2.5, 0.05  # log odds, and the share of trials that must pass them
+_PLATEAU, _FEWEST_ON_IT, _LITTLE_DOUBT = 4.0, 0.04, 0.3  # as the above, for log odds that allow for the guesses
 _FEW, _UNLIKELY = 0.05, 0.2  # a rate is low if the chance that it is over the first is under the second
-_WORTH_ALLOWING = 0.125  # that chance, from which a rate that is not clear could still shrink the weights too much
+_HARMFUL, _WORTH_ALLOWING = 0.08, 0.03  # a rate that would shrink the weights too much, and a chance of it
 _NO_DOUBT = 0.001  # the chance of next to no guessing, under which it is certain
 _CLEARLY_BETTER, _ABOUT_AS_GOOD = 3.0, 2.0  # in log likelihood
 _SHARE_ALIKE = 0.6  # of a study's typical observers, whose guesses have the same bias
@@ -47,10 +47,11 @@ def seem_to_guess(observers: list[list[Guessing]]) -> Bools:
 
     chance_of_none = mass[:, LAPSES < _NEXT_TO_NONE].sum(axis=1)
     chance_of_many = mass[:, LAPSES > _FEW].sum(axis=1)
-    may_matter = (chance_of_none < _DOUBT) | (chance_of_many > _WORTH_ALLOWING)
+    chance_of_harm = mass[:, LAPSES > _HARMFUL].sum(axis=1)
+    may_matter = (chance_of_none < _DOUBT) | (chance_of_harm > _WORTH_ALLOWING)
     has_easy_trials = np.array([_share_of_easy_trials(own) >= _FEWEST_EASY for own in observers])
     # Frequent guesses shrink the plain fit until no trial looks easy. Then they need more evidence, and a plateau.
-    reaches_plateau = np.array([_share_on_plateau(own) >= _FEWEST_EASY for own in observers])
+    reaches_plateau = np.array([_share_on_plateau(own) >= _FEWEST_ON_IT for own in observers])
     is_clear = (has_easy_trials & may_matter) | (reaches_plateau & (chance_of_none < _LITTLE_DOUBT))
 
     # A low rate has to beat varying noise, both in the observer and, if such rates are the study's rule, in the study.

@@ -13,7 +13,7 @@ from cuewise._core.typing import Bools, Floats
 
 LAPSES = np.linspace(0, 0.65, 27) ** 2
 BIASES = np.array([0.03, 0.12, 0.27, 0.5, 0.73, 0.88, 0.97])  # the share of guesses that are positive
-BIAS_PRIOR = np.array([1, 1, 1, 6, 1, 1, 1]) / 12
+BIAS_PRIOR = np.array([2, 2, 2, 5, 2, 2, 2]) / 17
 
 _GAINS = (0.4, 4.5)  # the least and the most
 _MOST_SHIFT = 6
@@ -30,6 +30,7 @@ class Guessing(NamedTuple):
     counts: Floats  # [negative or positive response, bin]
     log_likelihoods: Floats  # [bias, rate]
     log_gains: Floats  # [bias, rate]
+    log_errors: Floats  # [bias, rate]: the standard error of a weight whose feature has an SD of 1
     bias_prior: Floats
 
     @classmethod
@@ -41,8 +42,8 @@ class Guessing(NamedTuple):
 
     def with_bias(self, bias: float) -> Self:
         """Give the evidence if the bias is known."""
-        log_likelihoods, log_gains = _fit_on_grid(self.log_odds, self.counts, np.array([bias]))
-        return self._replace(log_likelihoods=log_likelihoods, log_gains=log_gains, bias_prior=np.ones(1))
+        on_grid = _fit_on_grid(self.log_odds, self.counts, np.array([bias]))
+        return type(self)(self.log_odds, self.counts, *on_grid, np.ones(1))
 
     def given_some(self) -> Floats:
         """Give the posterior, as [bias, rate], for an observer who is known to guess."""
@@ -85,8 +86,8 @@ def _log_likelihood(p_positive: Floats, counts: Floats) -> Floats:
     return np.log1p(-p) @ counts[0] + np.log(p) @ counts[1]
 
 
-def _fit_on_grid(log_odds: Floats, counts: Floats, biases: Floats) -> tuple[Floats, Floats]:
-    """Give the highest log likelihood and its log gain, each as [bias, rate]. Fisher scoring finds them all at once."""
+def _fit_on_grid(log_odds: Floats, counts: Floats, biases: Floats) -> tuple[Floats, Floats, Floats]:
+    """Give the highest log likelihood, its log gain and log error, each as [bias, rate], by Fisher scoring."""
     floor = np.outer(biases, LAPSES)[..., None]  # [bias, rate, bin], as are the arrays in the loop
     scale = (1 - LAPSES)[:, None]
     n_trials = counts.sum(axis=0)
@@ -108,7 +109,7 @@ def _fit_on_grid(log_odds: Floats, counts: Floats, biases: Floats) -> tuple[Floa
         gain_step, shift_step = _scoring_step(log_odds, scores, information)
         gain = np.clip(gain + gain_step, *_GAINS)
         shift = np.clip(shift + shift_step, -_MOST_SHIFT, _MOST_SHIFT)
-    return highest, np.log(best_gain)
+    return highest, np.log(best_gain), -np.log(information.sum(axis=-1)) / 2
 
 
 def _scoring_step(x: Floats, scores: Floats, information: Floats) -> tuple[Floats, Floats]:

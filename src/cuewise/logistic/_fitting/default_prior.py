@@ -119,7 +119,6 @@ def learn(problem: Problem, learns_intercept: bool) -> Learned:
 
     # The data's share in a weight's posterior precision is 1 − V / s, for posterior variance V and prior variance s.
     data_share = evidence.precision * variances / (1 + evidence.precision * variances)  # [output, feature]
-    prior_share = 1 - data_share
 
     of_floors = np.where(settled.floors < WEAK_VARIANCE, freedom_of_floors(evidence, data_share), 0.0)
     freedoms = np.where(settled.is_floored, of_floors, settled.freedoms)
@@ -128,10 +127,6 @@ def learn(problem: Problem, learns_intercept: bool) -> Learned:
     n_measured = n_contrasts * np.square(data_share).mean(axis=0).sum()
     has_ample_trials = problem.n_trials >= _AMPLE_TRIALS_EACH * units.size * n_contrasts
 
-    # The posterior mean of w² / s would be 1 on average if s were right. A floor leaves it short of that.
-    expected_squares = prior_share * (1 + evidence.weighted_mean**2 * variances * prior_share)
-    shortfall = float((1 - expected_squares).mean(axis=0) @ settled.is_floored)
-
     return Learned(
         sds=np.sqrt(variances) / units,
         units=units,
@@ -139,8 +134,24 @@ def learn(problem: Problem, learns_intercept: bool) -> Learned:
         n_learned=float(freedoms.sum()),
         shrinkage=settled.shrinkage,
         is_scale_shown=bool(n_measured > _MANY_WEIGHTS and has_ample_trials),
-        n_widened=n_contrasts * max(shortfall, 0),
+        n_widened=n_contrasts * _shortfall(evidence, variances, settled.is_floored),
     )
+
+
+def foresee_n_widened(unshrunk: Evidence, n_trials: int, predictor_sd: float) -> float:
+    """Give roughly what `Learned.n_widened` will be, from a plain fit to standardised features."""
+    n_weights = unshrunk.precision.size
+    height = affordable_height(n_trials - _FEWEST_TRIALS_EACH * n_weights, n_weights, predictor_sd)
+    least_variances = floors(unshrunk, height)
+    chosen = learn_variances(unshrunk, t0=1 / n_weights).values
+    return _shortfall(unshrunk, np.maximum(chosen, least_variances), least_variances > chosen)
+
+
+def _shortfall(evidence: Evidence, variances: Floats, is_floored: Bools) -> float:
+    """The posterior mean of w² / s would be 1 on average if s were right. Sum how far floors leave it short of that."""
+    prior_share = 1 / (1 + evidence.precision * variances)
+    expected_squares = prior_share * (1 + evidence.weighted_mean**2 * variances * prior_share)
+    return max(float((1 - expected_squares).mean(axis=0) @ is_floored), 0)
 
 
 def _variances_if_steep(problem: Problem, laplace: LaplaceMarginals, units: Floats, settled: _Settled) -> Floats | None:
