@@ -119,7 +119,7 @@ def test_a_habit_is_not_internal_noise(flaw):
 
 @pytest.mark.slow
 def test_a_learner_who_is_given_a_small_lapse_rate_keeps_an_efficiency(monkeypatch):
-    monkeypatch.setattr(screening, "seem_to_guess", lambda observers: [True])
+    monkeypatch.setattr(screening, "seem_to_guess", lambda observers, **_: [True])
     task = learning.twenty_feature_task(random_state=0)
     trials = learning.simulate_observer(task, strategy="learning", random_state=1)
     options = {"features": task.features, "response": "response", "block": "block", "ideal": task.ideal}
@@ -138,3 +138,17 @@ def test_many_features_do_not_inflate_the_weights_of_a_guesser():
         options = {"features": list(weights), "response": "response", "n_references": 0, "random_state": rng}
         gains.append(learning.analyze_blocks(trials, **options).weights["mean"] @ truth / (truth @ truth))
     assert abs(np.mean(np.log(gains))) < 3 * stats.sem(np.log(gains))
+
+
+def test_short_clean_blocks_are_not_inflated_by_a_lapse_rate():
+    """With a rate, the few errors in 60 trials may all be excused, and the weights were two thirds too large."""
+    rng, gains = np.random.default_rng(0), []
+    for _ in range(10):
+        trials = pd.DataFrame(rng.normal(size=(900, 2)), columns=["a", "b"]).assign(observer=np.arange(900) % 15)
+        trials["response"] = trials.a + trials.b / 2 > rng.logistic(size=900)
+        default, plain = (
+            learning.analyze_blocks(trials, **COLUMNS, n_references=0, lapse=lapse).weights["mean"].mean()
+            for lapse in ("auto", 0)
+        )
+        gains.append(default / plain)
+    assert np.mean(gains) < 1.1

@@ -17,6 +17,7 @@ from cuewise.learning._features.guessing import rates_in_study
 from cuewise.learning._features.lapse_grid import LAPSES, Guessing, log_likelihood_of_rates
 
 _USUAL = (0.5, 4)  # Beta parameters. Its peak at zero is for observers who only seemed to guess
+_SKEW = 1.25  # the posterior's tail toward large weights holds more than its curvature says
 _BETAS = np.array([(a, a / mean - a) for a in np.geomspace(0.5, 64, 22) for mean in np.geomspace(0.005, 0.45, 60)])
 
 
@@ -33,7 +34,7 @@ def beta_prior(posterior: Floats, block: Guessing | None = None, n_flat: float =
     log_joint = _log_priors()
     if block is not None:
         (log_errors,) = block.log_errors  # at the one bias that is fitted
-        log_joint = log_joint + log_likelihood_of_rates([block]) + n_flat * log_errors
+        log_joint = log_joint + log_likelihood_of_rates([block]) + _SKEW * n_flat * log_errors
     a, b = _BETAS[np.argmax(log_softmax(log_joint, axis=1) @ posterior)]
     return float(a), float(b)
 

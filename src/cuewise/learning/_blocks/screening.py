@@ -47,7 +47,9 @@ class _PlainFit(NamedTuple):
         return 1 + foresee_n_widened(unshrunk, len(self.X), self.log_odds.std())
 
 
-def screen(blocks: list[Block], partitions: list[tuple[str, Ints]], *, seeks_guessing: bool) -> list[Block]:
+def screen(
+    blocks: list[Block], partitions: list[tuple[str, Ints]], *, seeks_guessing: bool, are_pooled: bool = False
+) -> list[Block]:
     """Give the blocks with what they need. A partition is the name of some sessions, and each row's session."""
     if not (partitions or seeks_guessing):
         return blocks
@@ -68,11 +70,11 @@ def screen(blocks: list[Block], partitions: list[tuple[str, Ints]], *, seeks_gue
             for place in observers[observer]:
                 shifted = _with_session_terms(blocks[place], name, codes[blocks[place].rows])
                 blocks[place], fits[place] = shifted, _plain_fit(shifted) or fits[place]
-    return _with_lapse_priors(blocks, fits, places_by_observer) if seeks_guessing else blocks
+    return _with_lapse_priors(blocks, fits, places_by_observer, are_pooled) if seeks_guessing else blocks
 
 
 def _with_lapse_priors(
-    blocks: list[Block], fits: dict[int, _PlainFit], places_by_observer: dict[Any, list[int]]
+    blocks: list[Block], fits: dict[int, _PlainFit], places_by_observer: dict[Any, list[int]], are_pooled: bool
 ) -> list[Block]:
     evidence = {place: Guessing.of(fit.log_odds, blocks[place].choices) for place, fit in fits.items()}
     if blocks[0].n_responses > 2:  # a guess among ratings is as likely to be any of them
@@ -81,7 +83,8 @@ def _with_lapse_priors(
     def of_observers(labels: Iterable[Any]) -> list[list[Guessing]]:
         return [[evidence[place] for place in places_by_observer[label]] for label in labels]
 
-    guessers = list(compress(places_by_observer, seem_to_guess(of_observers(places_by_observer))))
+    is_guesser = seem_to_guess(of_observers(places_by_observer), are_pooled=are_pooled)
+    guessers = list(compress(places_by_observer, is_guesser))
     if not guessers:
         return blocks
     biases = dict.fromkeys(guessers, 0.5)

@@ -24,7 +24,10 @@ from cuewise.learning._features.lapse_grid import (
 _CHANCE_OF_NONE = 0.5  # before any data
 _LOG_SPREAD = 0.4  # of the rates of a study's typical observers
 _NEXT_TO_NONE, _DOUBT = 0.01, 0.4  # a rate is clear if the posterior chance of less than the first is under the second
-_EASY, _FEWEST_EASY = 2.5, 0.05  # log odds, and the share of trials that must pass them
+_EASY, _FEWEST_EASY = 2.05, 0.05  # log odds, and the share of trials that must surely pass them
+_SURE = 2  # in standard errors. A short block's log odds are often far too large
+_PRECISE = 0.125  # a study's standard error of the log gain, past which plain intervals have room for unseen guesses
+_ROUGH, _DOUBT_IF_ROUGH = 0.2, 0.05  # an observer's own such error, past which the second replaces _DOUBT
 _PLATEAU, _FEWEST_ON_IT, _LITTLE_DOUBT = 4.0, 0.04, 0.3  # as the above, for log odds that allow for the guesses
 _FEW, _UNLIKELY = 0.05, 0.2  # a rate is low if the chance that it is over the first is under the second
 _HARMFUL, _WORTH_ALLOWING = 0.08, 0.03  # a rate that would shrink the weights too much, and a chance of it
@@ -39,7 +42,7 @@ def checked_lapse(lapse: str | float, words: list[str]) -> str | float:
     return checks.number("lapse", lapse, low=0, high=0.5, ends="[]")
 
 
-def seem_to_guess(observers: list[list[Guessing]]) -> Bools:
+def seem_to_guess(observers: list[list[Guessing]], *, are_pooled: bool = False) -> Bools:
     """Say which observers need a lapse rate, from the evidence of each one's fits."""
     prior = (1 - _CHANCE_OF_NONE) * prior_given_some()
     prior[0] = _CHANCE_OF_NONE
@@ -48,11 +51,17 @@ def seem_to_guess(observers: list[list[Guessing]]) -> Bools:
     chance_of_none = mass[:, LAPSES < _NEXT_TO_NONE].sum(axis=1)
     chance_of_many = mass[:, LAPSES > _FEW].sum(axis=1)
     chance_of_harm = mass[:, LAPSES > _HARMFUL].sum(axis=1)
-    may_matter = (chance_of_none < _DOUBT) | (chance_of_harm > _WORTH_ALLOWING)
+    precisions = np.array([sum(fit.precision_of_gain() for fit in own) for own in observers])
+    calls_for_caution = (chance_of_harm > _WORTH_ALLOWING) & (precisions.sum() > _PRECISE**-2)
+    may_matter = (chance_of_none < _DOUBT) | calls_for_caution
     has_easy_trials = np.array([_share_of_easy_trials(own) >= _FEWEST_EASY for own in observers])
     # Frequent guesses shrink the plain fit until no trial looks easy. Then they need more evidence, and a plateau.
     reaches_plateau = np.array([_share_on_plateau(own) >= _FEWEST_ON_IT for own in observers])
     is_clear = (has_easy_trials & may_matter) | (reaches_plateau & (chance_of_none < _LITTLE_DOUBT))
+
+    # With few trials, a lapse rate can excuse every error, and make the weights several times too large.
+    is_rough = (precisions.sum() if are_pooled else precisions) < _ROUGH**-2
+    is_clear &= ~is_rough | (chance_of_none < _DOUBT_IF_ROUGH)
 
     # A low rate has to beat varying noise, both in the observer and, if such rates are the study's rule, in the study.
     leads = np.zeros(len(observers))
@@ -81,7 +90,7 @@ def biases_in_study(guessers: list[list[Guessing]]) -> Floats:
 
 
 def _share_of_easy_trials(fits: list[Guessing]) -> float:
-    return _mean_over_trials([fit.share_beyond(_EASY) for fit in fits], fits)
+    return _mean_over_trials([fit.share_beyond(_EASY, -_SURE / fit.precision_of_gain() ** 0.5) for fit in fits], fits)
 
 
 def _share_on_plateau(fits: list[Guessing]) -> float:

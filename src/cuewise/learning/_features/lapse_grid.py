@@ -54,6 +54,11 @@ class Guessing(NamedTuple):
         is_easy = np.abs(self.log_odds) * np.exp(log_gain) > log_odds
         return float(self.counts[:, is_easy].sum() / self.counts.sum())
 
+    def precision_of_gain(self) -> float:
+        """Give one over the variance of the log gain, if there are no guesses."""
+        p = expit(self.log_odds)
+        return float(self.counts.sum(axis=0) @ (p * (1 - p) * self.log_odds**2) + 1e-9)
+
     def lead_over_varying_noise(self) -> float:
         """Give how much better guessing fits than a gain that is lognormal between trials."""
         nodes, weights = np.polynomial.hermite_e.hermegauss(9)
