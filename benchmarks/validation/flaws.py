@@ -180,7 +180,7 @@ def flawed_curves(rng):
 
 
 def flawed_settings(rng):
-    flaws = {"shifts": {"shift_sd": 1}, "noise": {"stretch_sd": 0.25}, "guessing": {"lapse": 0.05}}
+    flaws = {"shifts": {"shift_sd": 1}, "noise": {"stretch_sd": 0.25}, "guessing": {"lapse": 0.1}}
     return rows(settings, flaws, rng)
 
 

@@ -23,6 +23,7 @@ def rejected(result):
     return np.mean(result.combinations["optimal_p_value"] <= 0.05)
 
 
+@pytest.mark.filterwarnings("ignore:.*wild settings")  # a very noisy session passes for guessing in 1% of observers
 def test_settings_whose_noise_varies_are_still_optimal():
     trials = cues.simulate_settings(
         SIGMAS, n_trials=200, n_sessions=4, stretch_sd=0.25, n_observers=120, random_state=0
@@ -91,3 +92,19 @@ def test_the_study_shows_frequent_lapses_that_one_observer_s_choices_would_not()
     trials = simulated_choices(n_trials=180, lapse=0.16, lapse_bias=0.875, n_observers=30)
     assert (choices(trials).conditions["lapse_bias"] > 0.5).all()
     assert (choices(trials, overdispersion=False).conditions["lapse_bias"] == 0.5).any()
+
+
+@pytest.mark.filterwarnings("ignore:.*wild settings")
+@pytest.mark.parametrize("sd", [10, 25])
+def test_guesses_round_a_circle_do_not_widen_the_sd(sd):
+    """At an SD of 25° hardly any guess is wild, and the SD was a fifth too large."""
+    rng, n_trials = np.random.default_rng(0), 2000
+    trials = pd.DataFrame({"condition": np.repeat(["A", "V", "A+V"], n_trials)})
+    trials["target"] = rng.choice(np.arange(0, 360, 45), len(trials))
+    sigmas = {"A": sd, "V": sd, "A+V": sd / 2**0.5}
+    attentive = rng.normal(trials.target, trials.condition.map(sigmas))
+    trials["response"] = np.where(rng.random(len(trials)) < 0.12, rng.uniform(0, 360, len(trials)), attentive)
+    found = cues.analyze_settings(
+        trials, response="response", condition="condition", target="target", period=360, confidence=0.999
+    ).conditions
+    assert found.condition.map(sigmas).between(found.sigma_low, found.sigma_high).all()

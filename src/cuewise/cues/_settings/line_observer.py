@@ -19,11 +19,13 @@ from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings import targets
 from cuewise.cues._settings.bias import along_arc
+from cuewise.cues._settings.guesses import limits_of_attention
 from cuewise.cues._settings.null import measure_settings
 from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, SigmaEstimate
 from cuewise.cues._settings.scatter import Scatter, scatter_about_bias
 
 _NOTICEABLE_STEP = 0.25  # in SDs: a finer step adds under half a percent to a variance
+_CLEAR_GROWTH = 0.001  # a p-value
 _UNWRAPPING_ROUNDS = 5
 _NO_SLOPE = (
     "its targets give no slope, so its SD cannot be compared with the slope-corrected ones "
@@ -39,11 +41,13 @@ class LineAnalysis(SettingsAnalysis):
         stream = seeding.stream(seed)
         observer_notes = ObserverNotes()
 
-        # Whether a step is coarse depends on the SDs, so they are first measured without allowing for one.
+        # Whether a step is coarse depends on the SDs, so they are first measured without allowing for one. The same
+        # goes for guesses.
         scatters, problems = self._measure_conditions(self._scatter, cells)
         step = self._step_to_correct_for(np.concatenate(cells), scatters, observer_notes)
-        if step:
-            scatters, problems = self._measure_conditions(partial(self._scatter, step=step), cells)
+        limits = self._limits_of_attention(scatters, step)
+        if step or limits:
+            scatters, problems = self._measure_conditions(partial(self._scatter, step=step, limits=limits), cells)
 
         details, exclusions = self._count_trials(cells, scatters, observer_notes)
         for condition in design.order.tolist():
@@ -59,7 +63,9 @@ class LineAnalysis(SettingsAnalysis):
         noise_growth = targets.noise_growth(scatters, self.method.period)
 
         slopes = [1.0 if math.isnan(row["slope"]) else row["slope"] for row in details]
-        by_size = self._growth_with_conflict(partial(self._sigma_at_size, step=step, slopes=slopes), cells)
+        by_size = self._growth_with_conflict(
+            partial(self._sigma_at_size, step=step, limits=limits, slopes=slopes), cells
+        )
         weights = {}
         for condition, cell in enumerate(cells):
             if self.trials.conflict[cell].any():
@@ -86,11 +92,34 @@ class LineAnalysis(SettingsAnalysis):
             asides=observer_notes.asides,
         )
 
-    def _scatter(self, condition: int, rows: Ints, step: float = 0.0, *, with_slope: bool = True) -> Scatter:
+    def _scatter(
+        self,
+        condition: int,
+        rows: Ints,
+        step: float = 0.0,
+        limits: dict[int, float] | None = None,
+        *,
+        with_slope: bool = True,
+    ) -> Scatter:
         method = self.method if with_slope else self.method._replace(correct_slope=False)
         response = self.settings[rows, 0]
         target = self.trials.place[rows, 0]
-        return scatter_about_bias(response, target, self._layout(condition, rows), method, step)
+        limit = (limits or {}).get(condition, math.inf)
+        return scatter_about_bias(response, target, self._layout(condition, rows), method, step, limit)
+
+    def _limits_of_attention(self, scatters: list[Scatter | None], step: float) -> dict[int, float]:
+        """Give how far each condition's settings may stray before they are guesses, if the observer makes any."""
+        if not self.method.trimming.sets_wild_aside:
+            return {}
+        growth = targets.noise_growth(scatters, self.method.period)
+        if growth.get("noise_growth_p_value", 1) < _CLEAR_GROWTH:  # the far settings are then those of the far targets
+            return {}
+        residuals = {
+            condition: scatter.unscreened
+            for condition, scatter in enumerate(scatters)
+            if scatter is not None and scatter.unscreened is not None
+        }
+        return dict(zip(residuals, limits_of_attention(list(residuals.values()), step), strict=False))
 
     def _step_to_correct_for(self, rows: Ints, scatters: list[Scatter | None], observer_notes: ObserverNotes) -> float:
         """Give the step in which the settings came, or 0 if it is too fine to matter or the protocol ignores it.
@@ -129,12 +158,14 @@ class LineAnalysis(SettingsAnalysis):
                 rows += [{"condition": label} | row for row in targets.by_target(scatter)]
         return rows
 
-    def _sigma_at_size(self, condition: int, rows: Ints, step: float, slopes: list[float]) -> SigmaEstimate:
+    def _sigma_at_size(
+        self, condition: int, rows: Ints, step: float, limits: dict[int, float], slopes: list[float]
+    ) -> SigmaEstimate:
         """Measure the SD at one size of conflict.
 
         The condition's one slope serves every size, so that the slope's error cannot look like growth.
         """
-        scatter = self._scatter(condition, rows, step, with_slope=False)
+        scatter = self._scatter(condition, rows, step, limits, with_slope=False)
         # The log SD errs as half the log of χ² / df does.
         _, df = gaussian_moments(scatter.n_free, self.method.trimming.cutoff)
         return SigmaEstimate(

@@ -35,6 +35,7 @@ class Scatter:
     rounding: float = 0.0  # the part of the variance that comes only from the settings' step
     wild: tuple[float, ...] = ()
     targets: Floats | None = None  # one for each residual
+    unscreened: Floats | None = None  # the residuals, with those of wild settings
 
     @property
     def reliability(self) -> float:
@@ -68,11 +69,20 @@ def fixed_target_scatter(settings: Floats, trimming: Trimming) -> Scatter:
     return _trimmed_scatter(settings - settings.mean(), settings.size, trimming, magnitude=np.abs(settings).max())
 
 
-def scatter_about_bias(response: Floats, target: Floats, layout: Layout, method: Method, step: float = 0.0) -> Scatter:
-    """Measure settings about their bias, allowing for any `step` in which they came."""
+def scatter_about_bias(
+    response: Floats, target: Floats, layout: Layout, method: Method, step: float = 0.0, limit: float = math.inf
+) -> Scatter:
+    """Measure settings about their bias, allowing for any `step` in which they came.
+
+    Those that stray further than `limit` are guesses, and are treated as wild.
+    """
     require_enough(response.size)
     bias = Bias(response, target, layout, method.period, method.bias)
     is_wild, used = bias.screen()
+    residuals, leverage = bias.fit(used)
+    unscreened = residuals / np.sqrt(np.maximum(1 - leverage, 1e-9))
+    is_wild = is_wild | (np.abs(unscreened) - layout.allowance() - step > limit)
+    unscreened = unscreened[leverage < FULL_LEVERAGE]
     wild = tuple(response[is_wild].tolist())
     if wild and method.trimming.sets_wild_aside:
         response, target, used = response[~is_wild], target[~is_wild], used[~is_wild]
@@ -99,7 +109,7 @@ def scatter_about_bias(response: Floats, target: Floats, layout: Layout, method:
         scatter = _stepped_scatter(residuals, n_free, method.trimming, magnitude, step)
     else:
         scatter = _trimmed_scatter(residuals, n_free, method.trimming, magnitude)
-    scatter = replace(scatter, wild=wild, targets=target[is_informative])
+    scatter = replace(scatter, wild=wild, targets=target[is_informative], unscreened=unscreened)
     if method.correct_slope:
         return _with_slope(scatter, bias, used, pooled_variance)
     return scatter

@@ -198,7 +198,9 @@ def analyze_blocks(
         # A short session's own bias would take up part of the last response's effect (Nickell 1981).
         seeks_sessions = False
     with single_threaded_blas():
-        blocks = screen(blocks, _sessions(rows, bias_by) if seeks_sessions else [], seeks_guessing=seeks_guessing, are_pooled=pool)
+        blocks = screen(
+            blocks, _sessions(rows, bias_by) if seeks_sessions else [], seeks_guessing=seeks_guessing, are_pooled=pool
+        )
 
     joint_fits, unpooled = [], []
     if pool:
