@@ -10,7 +10,7 @@ from cuewise._core.typing import Floats
 RATE_PRIORS = {"guess": (1.5, 10.0), "lapse": (1.5, 10.0), "overdispersion": (1.0, 10.0)}  # Beta parameters
 LAPSE_BIAS_PRIOR = (1.2, 1.2)
 
-_RATE_SHAPE = 2.0  # the first Beta parameter, with which observers' rates have an SD of 70% of their mean
+_RATE_SHAPE = 3.0  # the first Beta parameter, with which observers' rates have an SD of over half their mean
 _BIAS_CONCENTRATION = 10.0  # the sum of the two parameters, for a lapse bias
 # The usual prior keeps some weight. It has more for an observer's own estimates, since they may be unlike the rest,
 # than for what is said of the study, where its pull on everyone adds up.

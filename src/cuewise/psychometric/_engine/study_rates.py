@@ -24,6 +24,8 @@ from cuewise.psychometric._engine.rates import RateGrid
 FEWEST_OBSERVERS = 3
 _MOST_CURVES = 200  # that are looked at
 _MOST_WORTH = 40  # observers. The evidence of more is scaled down, since the grids and the priors' shapes are rough
+# One SD would do if observers' rates were known to differ as much as their prior says. That is in doubt too.
+_SDS_TO_EACH_SIDE = 1.4
 
 _TYPICAL_RATES = np.geomspace(0.001, 0.55, 24)  # equally likely before the data, as are these
 _TYPICAL_BIASES = np.linspace(0.05, 0.95, 11)
@@ -58,12 +60,12 @@ def learn_rates(observers: list[dict[Any, CurveData]], model: CurveModel) -> dic
     log_likelihood = _log_likelihood(observers, model._replace(overdispersion=0.0), candidates)
     mass = softmax(log_likelihood * min(1, _MOST_WORTH / len(observers)))
 
-    # In square roots the posterior is roughly Gaussian. The values lie one SD to each side, along each of its axes.
+    # In square roots the posterior is roughly Gaussian. The values lie to each side, along each of its axes.
     roots = np.sqrt(list(product(*candidates)))
     mean = mass @ roots
     variances, axes = np.linalg.eigh((roots - mean).T * mass @ (roots - mean))
     corners = np.array(list(product([-1, 1], repeat=len(names))))
-    values = mean + corners * np.sqrt(np.maximum(variances, 0)) @ axes.T
+    values = mean + _SDS_TO_EACH_SIDE * corners * np.sqrt(np.maximum(variances, 0)) @ axes.T
     typical = np.clip(values, roots.min(axis=0), roots.max(axis=0)) ** 2
     return dict(zip(names, typical.T.tolist(), strict=True))
 
