@@ -2,6 +2,7 @@
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy import stats
 
 LIMIT = 4.5
 
@@ -12,6 +13,11 @@ def assert_expectation(values, expected, reference_se=0.0):
     se = np.hypot(array_stats.mcse(values, chain_axis=0, draw_axis=1, method="mean"), reference_se)
     z = (values.mean(axis=(0, 1)) - expected) / se
     assert np.abs(z).max() < LIMIT, z
+
+
+def assert_mean(values, truth):
+    """`values` are independent."""
+    assert abs(np.mean(values) - truth) < 4 * stats.sem(values)
 
 
 def assert_matches_weighted(draws, points, log_density, *, points_are_random=False):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import assert_mean
 
 from cuewise import cues
 
@@ -108,3 +109,15 @@ def test_guesses_round_a_circle_do_not_widen_the_sd(sd):
         trials, response="response", condition="condition", target="target", period=360, confidence=0.999
     ).conditions
     assert found.condition.map(sigmas).between(found.sigma_low, found.sigma_high).all()
+
+
+def test_many_false_alarms_are_fitted_once_the_task_is_known_to_be_yes_or_no():
+    trials = simulated_choices(n_trials=720, lapse=0.24, lapse_bias=0.92, n_observers=20)
+    trials["stimulus"] += 100
+    with pytest.raises(ValueError, match='guess="shared"'):
+        choices(trials)
+    result = choices(trials, guess="shared")
+    assert_mean(result.combinations["log_efficiency"], 0)
+    said_yes = trials.rename(columns={"response": "said_yes"})
+    named = cues.analyze_choices(said_yes, **COLUMNS | {"response": "said_yes"}, stimulus="stimulus", intervals=1)
+    np.testing.assert_allclose(named.conditions["sigma"], result.conditions["sigma"], rtol=1e-6)

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from monte_carlo import assert_rate
-from scipy import stats
+from monte_carlo import assert_mean, assert_rate
 
 from cuewise import cues
 
@@ -20,10 +19,6 @@ def simulate(**design):
 def analyze(trials, **options):
     columns = {"response": [axis for axis in AXES if axis in trials], "condition": "condition", "observer": "observer"}
     return cues.analyze_settings(trials, **columns | {"n_simulations": 399, "random_state": 0} | options)
-
-
-def assert_mean(values, truth):
-    assert abs(np.mean(values) - truth) < 4 * stats.sem(values)
 
 
 @pytest.mark.parametrize("dimensions", [2, 3])

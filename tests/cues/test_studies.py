@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
-from monte_carlo import assert_rate
+from monte_carlo import assert_mean, assert_rate
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
@@ -29,10 +29,6 @@ def choices(trials, **options):
 
 def words(result):
     return " ".join(result.summary().split())
-
-
-def assert_mean(values, truth):
-    assert abs(np.mean(values) - truth) < 4 * stats.sem(values)
 
 
 def test_a_combined_sd_is_the_pooled_sd_within_target_and_signed_conflict():

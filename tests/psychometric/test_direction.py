@@ -89,3 +89,34 @@ def test_no_headline_is_a_number_that_only_the_prior_sets():
         everyone, one = (fit_curves(rows, **COLUMNS, n_trials="n") for rows in (trials, trials.query("observer == 0")))
     assert "mean JND was not bounded by the data" in " ".join(everyone.summary().split())
     assert f"JND over {one.parameters.jnd_low[0]:.3g}" in " ".join(one.summary().split())
+
+
+def staircase(rng, floor, n_down, n_trials=200):
+    """Start well above a midpoint of 10, and step by half the scale."""
+    level, run, rows = 14.0, 0, []
+    for _ in range(n_trials):
+        response = rng.random() < floor + (0.99 - floor) * ndtr(level - 10)
+        rows.append((level, response))
+        run = (run + 1) * response
+        if run in (0, n_down):
+            level, run = level + (-0.5 if response else 0.5), 0
+    return pd.DataFrame(rows, columns=["level", "response"])
+
+
+def test_a_staircase_of_scores_is_refused_and_one_of_yes_or_no_is_not():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        with pytest.raises(ValueError, match="look like scores"):
+            fit_curves(staircase(rng, 0.5, n_down=3), response="response", stimulus="level")
+        found = fit_curves(
+            staircase(rng, 0.01, n_down=1), response="response", stimulus="level", confidence=0.995
+        ).parameters
+        assert found.midpoint_low[0] < 10 < found.midpoint_high[0]
+
+
+def test_a_column_of_people_s_names_is_not_pooled_but_one_of_stimuli_is():
+    trials = simulate_curves({"a": 0}, n_trials=200, random_state=0)[["stimulus", "response"]]
+    columns = {"response": "response", "stimulus": "stimulus"}
+    with pytest.raises(ValueError, match='observer="Name"'):
+        fit_curves(trials.assign(Name=np.repeat(["north", "south"], 100)), **columns)
+    assert len(fit_curves(trials.assign(Name=np.tile(["cat", "dog"], 100)), **columns).parameters) == 1

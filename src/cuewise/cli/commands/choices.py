@@ -23,7 +23,8 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--n-trials", metavar="COLUMN", help="trials that each row stands for; the response is then a count")
     add("--lapse", type=_flags.number_or_word, metavar="RATE", help="`shared` (default), `separate`, or a fixed rate")
     add("--null", choices=["auto", "refit"], help="refit always fits the null observers' choices, and is slower")
-    add("--guess", type=float, choices=[0, 0.5], help="0.5 if the responses are scored as correct or not")
+    help_text = "0.5 if the responses are scored as correct or not, 0 if signed, or `shared` if yes or no"
+    add("--guess", type=_flags.number_or_word, metavar="RATE", help=help_text)
 
 
 def run(options: Typed) -> Any:

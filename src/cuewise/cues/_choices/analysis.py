@@ -80,7 +80,7 @@ def analyze_choices(
     max_conflict: float | None = None,
     reported: Hashable | None = None,
     bias_by: Columns | None = None,
-    guess: float | None = None,
+    guess: float | str | None = None,
     overdispersion: bool | str = "auto",
     units: str | None = None,
     ordered: Ordered = None,
@@ -120,10 +120,11 @@ def analyze_choices(
     max_conflict, reported, bias_by
         As in `analyze_settings`. A condition has one slope, and a PSE for each signed conflict and each value of
         `bias_by`. Its ``pse`` is their mean.
-    guess : {0, 0.5}, optional
+    guess : {0, 0.5, "shared"}, optional
         0.5 says that the responses to two alternatives are scored as correct or not. The PSE is then fixed at 0, the
         stimulus counts by its size, and each combination is also tested against probability summation. 0 says that
-        they are signed choices, whose lapses favour neither response. The default refuses what look like scores.
+        they are signed choices, whose lapses favour neither response. "shared" says that they are yes or no, and
+        fits their false alarms. So does the default, but it refuses what look like scores.
     overdispersion : "auto" or False, default "auto"
         "auto" widens intervals and tests as far as the study's counts vary more than binomial ones do, within blocks
         and between them. False insists that they are binomial.
@@ -149,10 +150,14 @@ def analyze_choices(
         checks.one_of(checks.unless("lapse", "a number"), lapse, ("shared", "separate"))
     else:
         lapse = checks.number("lapse", lapse, low=0, high=0.5, ends="[]")
-    if guess is not None and checks.number("guess", guess) not in (0, 0.5):
+    may_be_scores = guess is None
+    if isinstance(guess, str):
+        checks.one_of("guess", guess, ("shared",))
+        guess = None
+    elif guess is not None and checks.number("guess", guess) not in (0, 0.5):
         raise OptionError(
             named("guess"),
-            " must be 0 for signed choices, or 0.5 for two scored alternatives. ",
+            ' must be 0 for signed choices, "shared" for yes or no, or 0.5 for two scored alternatives. ',
             "For other tasks, use psychometric.fit_curves.",
         )
 
@@ -179,8 +184,8 @@ def analyze_choices(
     else:
         if guess:
             drop_stimulus_sign(rows, read.successes)
-        elif guess is None:
-            refuse_scores([response, positive], rows, rows.place[:, 0], read.successes)
+        elif may_be_scores:
+            refuse_scores(response, positive, rows, rows.place[:, 0], read.successes)
         study, observers, options = _of_two_responses(rows, read.successes, fitting)
     options |= {"analysis": "choices", "intervals": intervals, "lapse": lapse, "null": null, "guess": guess or 0}
     options |= {"reported": reported, "units": checks.units(units)}

@@ -1,6 +1,5 @@
 """The part of `fit_curves` for two responses, of which one grows likelier along the stimulus."""
 
-import re
 from collections.abc import Hashable
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from cuewise._analysis.fitting import Unit, collect, fit_each
 from cuewise._analysis.notes import describe, of_kind
 from cuewise._analysis.tables import Row
 from cuewise._core import checks, seeding
-from cuewise._core.errors import Message, Option, OptionError, named, warn
+from cuewise._core.errors import OptionError, named, warn
 from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
 from cuewise._core.threads import single_threaded_blas
@@ -28,10 +27,9 @@ from cuewise.psychometric._curves.pooling import pool_curves
 from cuewise.psychometric._curves.result import CurveResult
 from cuewise.psychometric._engine.model import CurveModel
 from cuewise.psychometric._engine.posterior import N_DRAWS, floats_per_curve
-from cuewise.psychometric._engine.scores import refuse_scores
+from cuewise.psychometric._engine.scores import means_yes, refuse_scores
 from cuewise.psychometric._engine.study_rates import learn_rates
 
-_YES = re.compile(r"(?i)yes|seen|heard|present|detected")  # answers whose high floor is false alarms, and not chance
 _FEWEST_IN_A_STRETCH = 15  # trials of a curve
 
 
@@ -69,7 +67,7 @@ def fit_sigmoids(
     stated_model = model
     if guess is None:
         model = model.with_lapse_bias()
-    is_signed = stated_model.guess == 0 and not (log or _YES.fullmatch(str(positive))) and level is None
+    is_signed = stated_model.guess == 0 and not (log or means_yes(positive)) and level is None
     level = _checked_level(level, model)
 
     x = data.read_stimuli(rows, stimulus, log=model.log)
@@ -78,9 +76,8 @@ def fit_sigmoids(
         reasons = dict.fromkeys(row["reason"] for row in rows.exclusions())
         raise ValueError(f"There is nothing to fit: every row was left out ({', '.join(reasons)}).")
     _require_memory(rows, model, pool=pool)
-    if guess is None and not _YES.fullmatch(str(positive)):
-        hint = Message(" If they are yes or no, with many false alarms, pass ", Option("guess", "shared"), ".")
-        refuse_scores([response, positive], rows, x, successes, hint)
+    if guess is None:
+        refuse_scores(response, positive, rows, x, successes)
 
     count = partial(data.counts_by_observer, rows, x, successes)
     has_counts = bool(np.any(rows.counts > 1))
