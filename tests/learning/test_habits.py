@@ -152,3 +152,14 @@ def test_short_clean_blocks_are_not_inflated_by_a_lapse_rate():
         )
         gains.append(default / plain)
     assert np.mean(gains) < 1.1
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_block_with_a_stuck_key_does_not_hide_the_guessing_in_the_others():
+    rng = np.random.default_rng(0)
+    trials = pd.DataFrame({"x": rng.normal(size=5000), "block": np.repeat(np.arange(5), 1000)})
+    attentive = 3 * trials.x > rng.logistic(size=5000)
+    trials["response"] = np.where(rng.random(5000) < 0.15, rng.random(5000) < 0.5, attentive) | (trials.block == 4)
+    options = {"features": ["x"], "response": "response", "block": "block", "n_references": 0, "random_state": 0}
+    with_stuck, without = (learning.analyze_blocks(own, **options).weights for own in (trials, trials[:4000]))
+    np.testing.assert_allclose(with_stuck["mean"][:4], without["mean"], rtol=0.03)

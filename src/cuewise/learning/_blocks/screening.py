@@ -109,6 +109,8 @@ def _plain_fit(block: Block) -> _PlainFit | None:
     n_trials, n_predictors = predictors.shape
     if n_predictors > _MOST_PREDICTORS or n_trials < _TRIALS_PER_PREDICTOR * (n_predictors + 1):
         return None
+    if np.all(block.choices == block.choices[0]):  # a stuck key would pass for easy trials without one error
+        return None
     sd = predictors.std(axis=0)
     X = np.column_stack([np.ones(n_trials), (predictors - predictors.mean(axis=0)) / np.where(sd > 0, sd, 1)])
     weights = np.zeros(n_predictors + 1)
