@@ -37,6 +37,7 @@ NAME_OF_OBSERVERS = re.compile(
 )
 _LABEL_OF_OBSERVER = re.compile(r"(?i)(s|p|pp|vp|obs|sub|subj|subject|observer|participant)[ _-]?\d+(\.\w+)?")
 _NAME_OF_STIMULI = re.compile(r"(?i)stim|item|image|sound|speaker|pos|loc|target|cond")
+_NAME_OF_NAMES = re.compile(r"(?i)((first|last|sur|nick)[ _.]?)?name|who")
 _FEWEST_LABELS = 3  # of that form. S1 and S2 are as likely to be stimuli
 
 
@@ -110,6 +111,7 @@ def refuse_pooling(table: pd.DataFrame, used: Iterable[Any]) -> None:
         parts = [name for name in _PARTS_OF_FILES if name in table]
         suspects = [(table.columns[-1], table.iloc[:, -1]), *((name, table[name]) for name in parts)]
     suspects = suspects or [(name, values) for name, values in table.items() if _labels_observers(name, values)]
+    suspects = suspects or [(name, values) for name, values in table.items() if _names_people(name, values)]
 
     for name, values in suspects:
         if name in used_names:
@@ -137,3 +139,11 @@ def _labels_observers(name: Any, values: pd.Series) -> bool:
         return False
     distinct = values.dropna().astype(str).unique()
     return len(distinct) >= _FEWEST_LABELS and all(_LABEL_OF_OBSERVER.fullmatch(label.strip()) for label in distinct)
+
+
+def _names_people(name: Any, values: pd.Series) -> bool:
+    """Say whether a column that is called just "name" changes as seldom as the observer does, unlike a stimulus."""
+    if not _NAME_OF_NAMES.fullmatch(str(name).strip()):
+        return False
+    names = values.dropna().astype(str).to_numpy()
+    return bool(np.sum(names[1:] != names[:-1]) < len(names) / 10)

@@ -19,7 +19,7 @@ FORMAT = 2
 # Under format 1, leaving these options out meant what it now takes them to say. Its runs are repeated by insisting.
 _PLAIN = {"observer": False, "bias_by": False, "overdispersion": False}
 _IMPLIED_IN_FORMAT_1: dict[str, dict[str, Any]] = {
-    "settings": _PLAIN | {"target": False, "ordered": False},
+    "settings": _PLAIN | {"target": False, "period": False, "ordered": False},
     "choices": _PLAIN | {"guess": 0},
     "curves": {"observer": False, "guess": 0, "overdispersion": False, "learn_rates": False},
     "weights": {"observer": False, "bias_by": False, "lapse": 0},

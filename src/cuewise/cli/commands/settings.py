@@ -15,6 +15,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--missed", nargs="+", action="extend", metavar="VALUE", help="codes of missed trials")
     _flags.add_ordered(add, "for a row of buttons, the responses")
     add("--period", type=float, metavar="X", help="the period of responses on a circle, such as 360")
+    _flags.add_insistence(add, "period", "take the responses as lying on a line")
     add(
         "--cutoff",
         type=_flags.number_or_word,

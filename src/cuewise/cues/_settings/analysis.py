@@ -30,6 +30,8 @@ from cuewise.cues._settings.line_observer import LineAnalysis
 from cuewise.cues._settings.observer import SettingsAnalysis
 from cuewise.cues._settings.point_observer import PointAnalysis
 from cuewise.cues._settings.scatter import Method
+from cuewise.cues._settings.unstated_period import refuse_unstated_period
+from cuewise.cues._settings.untouched import exclude_untouched
 from cuewise.cues._settings.unused_target import refuse_unused_target
 from cuewise.cues._verdicts.inference import Protocol
 
@@ -88,7 +90,8 @@ def analyze_settings(
     missed : value or list, optional
         Codes of missed trials, such as 999 or "late". Those are left out and counted, as blank responses are.
     period : float, optional
-        The period of settings on a circle, such as 360.
+        The period of settings on a circle, such as 360. Without it, settings that seem to wrap round are refused. False
+        takes them as lying on a line anyway.
     cutoff : float or None, default 2.0
         Settings this many SDs from the mean, or more, are trimmed. Wild ones, such as a typo, are set aside
         first. None keeps them all.
@@ -146,8 +149,8 @@ def analyze_settings(
     rules = Protocol.checked(protocol, n_simulations, confidence, nonnegative)
     checks.one_of("bias", bias, BIAS_MODELS)
     checks.one_of("correct_slope", correct_slope, (True, False))
-    if period is not None:
-        period = checks.number("period", period, low=0)
+    is_period_omitted = period is None
+    period = None if period is None or period is False else checks.number("period", period, low=0)
     checks.one_of("anisotropic", anisotropic, (True, False))
     checks.one_of("overdispersion", overdispersion, ("auto", False))
     axes = response if isinstance(response, list) else [response]
@@ -169,6 +172,8 @@ def analyze_settings(
     rows.read_values("target", target, period=period, span=_table.span_of(settings), n_axes=n_axes, reported=reported)
     rows.require_observer([response, condition, block, bias_by])
     rows.require_safe_scale(f"Column {response!r}", settings)
+    if is_period_omitted and n_axes == 1 and ranks is None:
+        refuse_unstated_period(rows, settings[:, 0], has_target=target is not None)
     if is_target_omitted:
         refuse_unused_target(rows, settings, used=[response, condition, observer, block, bias_by])
     blocks = learning_curve(
@@ -182,6 +187,8 @@ def analyze_settings(
         stated = {"reported": reported, "units": checks.units(units), "overdispersion": overdispersion}
         return buttons.analyse_buttons(rows, ranks, rules, stated, blocks, block, bias_by, random_state, verbose)
 
+    if n_axes == 1 and period is None and rules.trimming(cutoff).sets_wild_aside:
+        exclude_untouched(rows, settings[:, 0])
     if bias_by is None and not rules.published:
         bias_by = allow_for_shifts_in_settings(rows, settings, block)
     allows_for_excess = bool(overdispersion) and not rules.published

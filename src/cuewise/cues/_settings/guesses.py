@@ -14,6 +14,7 @@ from cuewise._core.typing import Floats
 _FAR = 3.5  # in robust SDs
 _SD_OVER_MEDIAN = 1.4826  # of the sizes of Gaussian values
 _FEWEST_FAR = 3  # fewer are slips, which say nothing of the other trials
+_TYPO = 4  # times the median of the far residuals, which guesses do not reach
 _SHARES_GUESSED = (0.015, 0.35)  # less is slips too, and more is the shape of the errors
 _CLEARLY_BETTER = 8.0  # in log likelihood: heavy tails reach this for about one observer in thirty
 _SCALES = np.linspace(0.5, 1.3, 33)  # that are tried, in robust SDs
@@ -22,15 +23,19 @@ _CUTS = np.linspace(2.5, 6, 71)  # in SDs
 
 
 def limits_of_attention(residuals: list[Floats], step: float) -> list[float]:
-    """Give the size of residual from which each of an observer's conditions has its settings left out as guesses.
+    """Give each of an observer's conditions the size of residual from which its settings are left out as guesses.
 
-    The list is empty unless the observer clearly guesses. Settings whose `step` reaches their SD cannot show that.
+    It is a multiple of their median size. The list is empty unless the observer clearly guesses, which settings cannot
+    show if their `step` reaches their SD.
     """
     robust_sds = np.array([_SD_OVER_MEDIAN * np.median(np.abs(own)) for own in residuals])
-    n_far = sum(np.sum(np.abs(own) > _FAR * sd) for own, sd in zip(residuals, robust_sds, strict=True))
-    if n_far < _FEWEST_FAR or robust_sds.min() <= step:
+    far = np.concatenate([np.abs(own[np.abs(own) > _FAR * sd]) for own, sd in zip(residuals, robust_sds, strict=True)])
+    if far.size < _FEWEST_FAR or robust_sds.min() <= step:
         return []
 
+    furthest = max(_TYPO * np.median(far), _FAR * robust_sds.max())
+    residuals = [own[np.abs(own) <= furthest] for own in residuals]
+    n_far = np.sum(far <= furthest)
     width = max(np.ptp(own) for own in residuals)
     chances_of_far = np.maximum(1 - 2 * _FAR * robust_sds / width, 1e-9)  # for a guess
     share_guessed = n_far / (chances_of_far @ [own.size for own in residuals])
@@ -45,8 +50,9 @@ def limits_of_attention(residuals: list[Floats], step: float) -> list[float]:
     lead = np.max(if_guessing, axis=1).sum() - np.sum(if_noise_varies, axis=0).max()
     if lead < _CLEARLY_BETTER:
         return []
-    attentive_sds = robust_sds * _SCALES[np.argmax(if_guessing, axis=1)]
-    return [sd * _balanced_cut(share_guessed, width / sd) for sd in attentive_sds.tolist()]
+    scales = _SCALES[np.argmax(if_guessing, axis=1)]  # the attentive settings' SDs, in robust SDs
+    cuts = [_balanced_cut(share_guessed, width / sd) for sd in scales * robust_sds]
+    return (_SD_OVER_MEDIAN * scales * cuts).tolist()
 
 
 def _balanced_cut(share_guessed: float, width: float) -> float:

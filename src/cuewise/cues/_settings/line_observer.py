@@ -25,6 +25,7 @@ from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, Sig
 from cuewise.cues._settings.scatter import Scatter, scatter_about_bias
 
 _NOTICEABLE_STEP = 0.25  # in SDs: a finer step adds under half a percent to a variance
+_ATTENTIVE_IN_MEDIANS = 4  # of the sizes of residuals, which is 2.7 SDs
 _CLEAR_GROWTH = 0.001  # a p-value
 _UNWRAPPING_ROUNDS = 5
 _NO_SLOPE = (
@@ -99,27 +100,33 @@ class LineAnalysis(SettingsAnalysis):
         step: float = 0.0,
         limits: dict[int, float] | None = None,
         *,
-        with_slope: bool = True,
+        is_one_size: bool = False,
     ) -> Scatter:
-        method = self.method if with_slope else self.method._replace(correct_slope=False)
+        """One size of conflict gets no slope. Nor may a large one keep more guesses, which would mimic growth."""
+        method = self.method._replace(correct_slope=False) if is_one_size else self.method
         response = self.settings[rows, 0]
         target = self.trials.place[rows, 0]
         limit = (limits or {}).get(condition, math.inf)
-        return scatter_about_bias(response, target, self._layout(condition, rows), method, step, limit)
+        layout = self._layout(condition, rows)
+        return scatter_about_bias(response, target, layout, method, step, limit, allows_conflict=not is_one_size)
 
     def _limits_of_attention(self, scatters: list[Scatter | None], step: float) -> dict[int, float]:
         """Give how far each condition's settings may stray before they are guesses, if the observer makes any."""
         if not self.method.trimming.sets_wild_aside:
             return {}
-        growth = targets.noise_growth(scatters, self.method.period)
+        growth = targets.noise_growth(scatters, self.method.period, furthest=_ATTENTIVE_IN_MEDIANS)
         if growth.get("noise_growth_p_value", 1) < _CLEAR_GROWTH:  # the far settings are then those of the far targets
             return {}
         residuals = {
-            condition: scatter.unscreened
+            condition: scatter.unscreened / np.nan_to_num(scatter.slope, nan=1)  # in the units of the target
             for condition, scatter in enumerate(scatters)
             if scatter is not None and scatter.unscreened is not None
         }
-        return dict(zip(residuals, limits_of_attention(list(residuals.values()), step), strict=False))
+        if not residuals:
+            return {}
+        least_slope = min(np.nan_to_num(scatter.slope, nan=1) for scatter in scatters if scatter is not None)
+        limits = limits_of_attention(list(residuals.values()), step / least_slope)
+        return dict(zip(residuals, limits, strict=False))
 
     def _step_to_correct_for(self, rows: Ints, scatters: list[Scatter | None], observer_notes: ObserverNotes) -> float:
         """Give the step in which the settings came, or 0 if it is too fine to matter or the protocol ignores it.
@@ -165,7 +172,7 @@ class LineAnalysis(SettingsAnalysis):
 
         The condition's one slope serves every size, so that the slope's error cannot look like growth.
         """
-        scatter = self._scatter(condition, rows, step, limits, with_slope=False)
+        scatter = self._scatter(condition, rows, step, limits, is_one_size=True)
         # The log SD errs as half the log of χ² / df does.
         _, df = gaussian_moments(scatter.n_free, self.method.trimming.cutoff)
         return SigmaEstimate(

@@ -70,19 +70,29 @@ def fixed_target_scatter(settings: Floats, trimming: Trimming) -> Scatter:
 
 
 def scatter_about_bias(
-    response: Floats, target: Floats, layout: Layout, method: Method, step: float = 0.0, limit: float = math.inf
+    response: Floats,
+    target: Floats,
+    layout: Layout,
+    method: Method,
+    step: float = 0.0,
+    limit: float = math.inf,
+    *,
+    allows_conflict: bool = True,
 ) -> Scatter:
     """Measure settings about their bias, allowing for any `step` in which they came.
 
-    Those that stray further than `limit` are guesses, and are treated as wild.
+    Those that stray by over `limit` times the median are guesses, and are treated as wild. With `allows_conflict` they
+    may stray by the whole conflict besides.
     """
     require_enough(response.size)
     bias = Bias(response, target, layout, method.period, method.bias)
     is_wild, used = bias.screen()
     residuals, leverage = bias.fit(used)
     unscreened = residuals / np.sqrt(np.maximum(1 - leverage, 1e-9))
-    is_wild = is_wild | (np.abs(unscreened) - layout.allowance() - step > limit)
+    strays = np.abs(unscreened) - step - allows_conflict * layout.allowance()
     unscreened = unscreened[leverage < FULL_LEVERAGE]
+    if math.isfinite(limit) and unscreened.any():
+        is_wild = is_wild | (strays > limit * np.median(np.abs(unscreened)))
     wild = tuple(response[is_wild].tolist())
     if wild and method.trimming.sets_wild_aside:
         response, target, used = response[~is_wild], target[~is_wild], used[~is_wild]

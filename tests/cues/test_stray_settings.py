@@ -1,0 +1,78 @@
+"""Settings that are guesses, were never moved, or wrapped round a circle. All data are simulated."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from monte_carlo import assert_mean
+
+from cuewise import cues
+
+SIGMAS = {"A": 4.0, "V": 3.0, "A+V": 2.4}
+COLUMNS = {"response": "response", "condition": "condition", "observer": "observer", "target": "target"}
+pytestmark = pytest.mark.filterwarnings("ignore:.*wild settings")
+
+
+def simulated(targets, n_observers=30, **design):
+    return cues.simulate_settings(
+        {"A": 4, "V": 3}, targets=targets, n_trials=200, n_observers=n_observers, random_state=0, **design
+    )
+
+
+def analyze(trials, **options):
+    return cues.analyze_settings(trials, **COLUMNS | options, n_simulations=199, random_state=0)
+
+
+def assert_sds_are_right(result):
+    assert_mean(result.conditions.log_sigma - np.log(result.conditions.condition.map(SIGMAS).astype(float)), 0)
+
+
+def on_a_tenth(trials, responses):
+    is_lapse = np.random.default_rng(1).random(len(trials)) < 0.1
+    return trials.assign(response=np.where(is_lapse, responses, trials.response))
+
+
+def test_a_slider_left_at_its_start_is_not_noise():
+    trials = on_a_tenth(simulated([-24, -12, 0, 12, 24]), 0)
+    with pytest.warns(UserWarning, match="left where they started"):
+        result = analyze(trials)
+    assert_sds_are_right(result)
+    assert result.exclusions.query("reason == 'setting left at its start'").n.sum() == (trials.response == 0).sum()
+
+
+def test_settings_that_stop_at_a_slider_s_end_stay():
+    trials = simulated([-20, -10, 0, 10, 20], n_observers=4)
+    result = analyze(trials.assign(response=trials.response.clip(-20, 20).round()))
+    assert not result.exclusions.reason.str.contains("start").any()
+
+
+def test_a_typo_does_not_hide_an_observer_s_guesses():
+    trials = simulated([-10, 0, 10])
+    trials = on_a_tenth(trials, np.random.default_rng(2).uniform(-30, 30, len(trials)))
+    trials.loc[trials.groupby("observer").head(1).index, "response"] = 9999
+    assert_sds_are_right(analyze(trials))
+
+
+def test_guesses_do_not_look_like_growth_with_conflict():
+    trials = simulated([0], conflicts=[-20, 0, 20])
+    trials = on_a_tenth(trials, np.random.default_rng(2).uniform(-40, 40, len(trials)))
+    result = analyze(trials, target={"A": "target_A", "V": "target_V"})
+    assert_mean(result.conditions.growth.dropna(), 0)
+
+
+@pytest.mark.parametrize(("period", "lowest"), [(360, 0), (360, -180), (180, 0), (2 * np.pi, -np.pi)])
+@pytest.mark.parametrize("n_targets", [1, 8])
+def test_angles_without_a_period_are_refused(period, lowest, n_targets):
+    rng = np.random.default_rng(0)
+    target = lowest + period * rng.integers(n_targets, size=400) / n_targets
+    response = lowest + (rng.normal(target, period / 25) - lowest) % period
+    trials = pd.DataFrame({"observer": 1, "condition": "A", "target": target, "response": response})
+    options = {"combined": {}, "target": "target" if n_targets > 1 else None}
+    with pytest.raises(ValueError, match=f"period={round(period, 6)}.*period=False"):
+        analyze(trials, **options)
+    assert analyze(trials, **options, period=False, correct_slope=False).options["period"] is None
+
+
+def test_guesses_on_a_line_are_not_angles():
+    trials = simulated([5, 45, 90, 135, 175], n_observers=10)
+    trials = on_a_tenth(trials, np.random.default_rng(2).uniform(0, 180, len(trials)))
+    assert analyze(trials.assign(response=trials.response.clip(0, 180))).options["period"] is None
