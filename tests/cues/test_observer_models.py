@@ -117,6 +117,16 @@ def test_a_circle_has_no_seam():
     assert a.fits.behind[0] > 20
 
 
+def test_settings_round_a_circle_need_their_period():
+    trials = cues.simulate_model(
+        "selection", {"A": 20, "V": 8}, levels=range(0, 360, 45), period=360, n_repeats=4, random_state=0
+    )
+    trials["response"] %= 360
+    with pytest.raises(ValueError, match=r"period=360.*period=False"):
+        cues.compare_models(trials, **COLUMNS, models=["fusion"])
+    assert cues.compare_models(trials, **COLUMNS, period=False, models=["fusion"]).options["period"] is None
+
+
 def test_order_counts_labels_and_workers_change_nothing():
     trials = simulated(n_observers=2, n_repeats=4)
     expected = cues.compare_models(trials, **COLUMNS, models=CLOSED).fits

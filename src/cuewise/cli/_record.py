@@ -23,7 +23,7 @@ _IMPLIED_IN_FORMAT_1: dict[str, dict[str, Any]] = {
     "choices": _PLAIN | {"guess": 0},
     "curves": {"observer": False, "guess": 0, "overdispersion": False, "learn_rates": False},
     "weights": {"observer": False, "bias_by": False, "lapse": 0},
-    "models": {"observer": False, "ordered": False, "biases": False, "noise_growth": "constant"},
+    "models": {"observer": False, "period": False, "ordered": False, "biases": False, "noise_growth": "constant"},
     "drift": {"observer": False, "lapse": 0},
 }
 _STORED_APART = ("files", "pilot", "random_state")  # from a record's other options

@@ -24,6 +24,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--n-trials", metavar="COLUMN", help="trials that each row stands for; the response is then a count")
     _flags.add_ordered(add, "for settings that are a row of buttons, the responses, or each as VALUE=PLACE")
     add("--period", type=float, metavar="X", help="the period of stimuli on a circle, such as 360")
+    _flags.add_insistence(add, "period", "take the settings as lying on a line")
     _flags.add_confidence(add)
     _flags.add_jobs(add)
     add = command.add_argument_group("models").add_argument

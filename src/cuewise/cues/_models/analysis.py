@@ -86,7 +86,8 @@ def compare_models(
         For settings that are a row of buttons: True, the buttons from low to high, or each one's place in the units of
         the stimuli. By default, settings that take only a few values are buttons. False takes them as continuous.
     period : float, optional
-        The period of stimuli that go all round a circle. The observer's prior is then flat.
+        The period of stimuli that go all round a circle. The observer's prior is then flat. Without it, settings
+        that seem to wrap round are refused. False takes them as lying on a line anyway.
     models : list or mapping, optional
         Some of "fusion", "segregation", "switching", "averaging", "selection", "matching" and "criterion". The default
         is all. A mapping gives a name of your own to each of these, to a `variant`, or to a `Model`.
@@ -127,7 +128,7 @@ def compare_models(
     """
     wanted, shared = wanted_models(models), Shape.of(by, tied, fixed, bounds)
     search_options = _search_options(score, n_starts, n_folds, confidence)
-    if period is not None:
+    if period is not None and period is not False:
         period = checks.number("period", period, low=1e-9, high=1e9)
     checks.one_of("noise_growth", noise_growth, ("auto", "constant", "eccentricity"))
     checks.one_of("biases", biases, (True, False))
@@ -152,7 +153,7 @@ def compare_models(
         "strategies": {rival.name: None if rival.is_own else rival.model for rival in rivals},
         "shapes": {rival.name: wanted[rival.name].shape.stored() for rival in rivals},
         "factors": ["model", *map(str, columns_of(wanted, shared))],
-        "period": period,
+        "period": period or None,
         "noise_growth": noise_growth,
         "biases": bool(biases),
         "units": checks.units(units),

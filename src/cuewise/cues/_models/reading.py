@@ -17,6 +17,7 @@ from cuewise._table.trial_table import Response
 from cuewise.cues._experiment.coarse import are_buttons, refuse_words
 from cuewise.cues._experiment.design import cue_name
 from cuewise.cues._experiment.trials import CueTrials
+from cuewise.cues._experiment.unstated_period import refuse_unstated_period
 from cuewise.cues._models.button_places import places_of, values_given
 from cuewise.cues._models.fitting.cells import Kind, ObserverCells
 from cuewise.cues._models.fitting.own_trials import Coding, OwnTrials
@@ -69,7 +70,7 @@ class ModelTrials:
         period: float | None,
     ) -> None:
         self.rows = rows
-        self.period = period
+        self.period = period or None
         cue_of_key = _number_cues(target)
         self.cues = [_first_key(cue_of_key, cue) for cue in range(2)]
         self.task = self._read_tasks(task)
@@ -77,11 +78,14 @@ class ModelTrials:
         self._button_codes: list[Any] = []
         self._answer_codes: dict[int, list[Any]] = {}
         self.responses = self._read_responses(response_options)
-        rows.read_values("target", target, period=period)
+        rows.read_values("target", target, period=self.period)
         reported_cue = self._read_reported(reported, cue_of_key)
         self._lay_out(cue_of_key, reported_cue)
         self.tasks = [name for index, name in enumerate(TASKS) if self._usable_in(index).any()]
         self._require_conflict()
+        if period is None and not self._button_codes:  # False insists on a line
+            reported_values, _, settings = self.stimuli[:, self._usable_in(SETTINGS)]
+            refuse_unstated_period(settings, reported_values)
         self._place_buttons()
         self._check_choices_span_zero()
 

@@ -19,6 +19,7 @@ from cuewise.cues._experiment.coarse import are_buttons, refuse_words
 from cuewise.cues._experiment.design import Combined
 from cuewise.cues._experiment.moving_bias import allow_for_shifts_in_settings
 from cuewise.cues._experiment.trials import UNSHARED, CueColumns, CueTrials
+from cuewise.cues._experiment.unstated_period import refuse_unstated_period
 from cuewise.cues._experiment.varying_noise import varying_noise_in_settings
 from cuewise.cues._result.assembly import Study, analyse
 from cuewise.cues._result.notes import STEPS_EXCEED_SD, WILD_SETTINGS_LISTED
@@ -30,7 +31,6 @@ from cuewise.cues._settings.line_observer import LineAnalysis
 from cuewise.cues._settings.observer import SettingsAnalysis
 from cuewise.cues._settings.point_observer import PointAnalysis
 from cuewise.cues._settings.scatter import Method
-from cuewise.cues._settings.unstated_period import refuse_unstated_period
 from cuewise.cues._settings.untouched import exclude_untouched
 from cuewise.cues._settings.unused_target import refuse_unused_target
 from cuewise.cues._verdicts.inference import Protocol
@@ -173,7 +173,7 @@ def analyze_settings(
     rows.require_observer([response, condition, block, bias_by])
     rows.require_safe_scale(f"Column {response!r}", settings)
     if is_period_omitted and n_axes == 1 and ranks is None:
-        refuse_unstated_period(rows, settings[:, 0], has_target=target is not None)
+        refuse_unstated_period(settings[rows.kept, 0], None if target is None else rows.place[rows.kept, 0])
     if is_target_omitted:
         refuse_unused_target(rows, settings, used=[response, condition, observer, block, bias_by])
     blocks = learning_curve(

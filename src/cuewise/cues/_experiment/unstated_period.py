@@ -8,22 +8,20 @@ import numpy as np
 
 from cuewise._core.errors import Option, OptionError
 from cuewise._core.typing import Floats
-from cuewise.cues._experiment.trials import CueTrials
 
 _USUAL_PERIODS = (np.pi, 2 * np.pi, 180, 360)
 _FEWEST_WRAPPED = 3
 
 
-def refuse_unstated_period(rows: CueTrials, settings: Floats, *, has_target: bool) -> None:
+def refuse_unstated_period(settings: Floats, targets: Floats | None) -> None:
     """Refuse settings that span a usual period, if they err by nearly all of it far more often than by half of it.
 
     Guesses on a line do the opposite.
     """
-    settings = settings[rows.kept]
     if not settings.size:
         return
-    targets = rows.place[rows.kept, 0] if has_target else np.quantile(settings, 0.5, method="lower")
-    sizes = np.abs(settings - targets)
+    aims = np.quantile(settings, 0.5, method="lower") if targets is None else targets
+    sizes = np.abs(settings - aims)
     for period in _USUAL_PERIODS:
         n_wrapped = np.sum(np.abs(sizes / period - 1) < 0.15)
         n_opposite = np.sum(np.abs(sizes / period - 0.5) < 0.15)
