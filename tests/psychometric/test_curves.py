@@ -120,7 +120,7 @@ def test_overdispersion_is_seen_and_widens_the_intervals():
     ("spoil", "cause"),
     [
         (lambda t: t.assign(stimulus=2.0), "only one stimulus level"),
-        (lambda t: t.assign(stimulus=t["stimulus"] - t["stimulus"].min()), "zero or less has no place on a log axis"),
+        (lambda t: t.assign(stimulus=t["stimulus"] - 1), "negative stimulus has no place on a log axis"),
         (lambda t: t.assign(response=1 - t["response"]), "the responses run the wrong way"),
         (lambda t: t.assign(response=np.nan), "no trials"),
     ],

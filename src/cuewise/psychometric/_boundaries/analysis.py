@@ -121,7 +121,7 @@ def fit_windows(
 
 def _read_stimuli(rows: TrialTable, stimulus: Hashable, options: BoundaryOptions) -> Floats:
     x = data.read_stimuli(rows, stimulus, log=options.log)
-    if np.isinf(x[rows.kept]).any():
+    if not np.isfinite(x[rows.kept]).all():
         raise OptionError("With ", named("log"), ", ordered responses and windows need stimuli above zero.")
     if options.block is not None:
         data.read_blocks(rows, options.block)

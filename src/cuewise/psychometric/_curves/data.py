@@ -18,12 +18,12 @@ class Partition(NamedTuple):
 
 
 def read_stimuli(trials: TrialTable, name: Hashable, *, log: bool) -> Floats:
-    """Give each row's place on the curve's axis. On a log axis, that of a stimulus of zero or less is −∞."""
+    """Give each row's place on the curve's axis. On a log axis, that of zero is −∞, and a negative one has NaN."""
     x = _table.numeric(trials.table, name)
     trials.exclude(np.isnan(x), "blank stimulus")
     trials.require_safe_scale("The stimulus", x)
     if log:
-        x = np.log(x, where=x > 0, out=np.full(x.size, -np.inf))
+        x = np.log(x, where=x > 0, out=np.where(x == 0, -np.inf, np.nan))
     levels, is_finite = x.copy(), np.isfinite(x)
     levels[is_finite] = _table.merge_near_equal(x[is_finite], _table.span_of(x))
     return levels

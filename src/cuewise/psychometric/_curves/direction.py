@@ -38,7 +38,7 @@ def find_directions(by_observer: list[dict[Any, Floats]], chance: float) -> Dire
     by_condition = defaultdict(list)
     for conditions in by_observer:
         for condition, (levels, trials, successes, _) in conditions.items():
-            if levels.size:
+            if levels.size and not np.isnan(levels).any():
                 by_condition[condition].append(Counts.of(levels, trials, successes))
     return Directions(
         falling={condition for condition, curves in by_condition.items() if _fall(curves, chance)},

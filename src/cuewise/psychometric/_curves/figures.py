@@ -26,7 +26,17 @@ def fitted_curves(result: CurveTables, *, observer: Hashable | None = None, ax: 
     proportions = proportions[proportions["observer"].isin([observer])]
     guess = result.options["guess"]
     fixed_guess = 0 if isinstance(guess, str) else guess
-    ax = draw_curves(ax, proportions, predict(result, observer=observer), guess=fixed_guess)
+    curves = predict(result, observer=observer)
+    has_blanks = result.options["log"] and (proportions["stimulus"] == 0).any()
+    if has_blanks:  # which a log axis has no place for
+        shown = proportions["stimulus"][proportions["stimulus"] > 0]
+        lowest = min(shown.min(), curves["stimulus"].min())
+        place_of_blanks = lowest * (lowest / shown.max()) ** 0.15
+        proportions = proportions.replace({"stimulus": {0: place_of_blanks}})
+    ax = draw_curves(ax, proportions, curves, guess=fixed_guess)
+    if has_blanks:
+        ax.axvline(np.sqrt(place_of_blanks * lowest), color=GREY, linewidth=0.7, linestyle="--")
+        ax.text(place_of_blanks, 0.7, "blank trials", rotation=90, color=GREY, ha="center", va="center", size="small")
     ax.set_xlabel(with_units("Stimulus", result.options.get("units")))
     if result.options["log"]:
         log_axis(ax, "x")

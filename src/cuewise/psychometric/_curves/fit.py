@@ -189,7 +189,8 @@ def _cautions(curve: Curve, options: FitOptions) -> list[NoteKind]:
     else:
         if data.counts.separated:
             found.append(notes.SEPARATED)
-        outermost = np.sort(curve.sign * data.counts.levels[[0, -1]])
+        levels = data.counts.levels[np.isfinite(data.counts.levels)]
+        outermost = np.sort(curve.sign * levels[[0, -1]])
         first, last = np.exp(outermost) if model.log else outermost
         if not first < curve.estimates["midpoint"] < last:
             found.append(notes.OFF_CENTRE)

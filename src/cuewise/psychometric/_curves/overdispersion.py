@@ -23,6 +23,7 @@ from cuewise._core.typing import Floats
 from cuewise.psychometric._curves.data import Partition
 from cuewise.psychometric._curves.fit import BlockErrors, Curve, FitOptions, integrate_together
 from cuewise.psychometric._engine.counts import Counts
+from cuewise.psychometric._engine.data import in_spans
 from cuewise.psychometric._engine.posterior import N_DRAWS
 from cuewise.psychometric._engine.residuals import FEWEST_LEVELS, SHIFT, STRETCH, Residuals, Scatter, dispersions
 
@@ -166,8 +167,7 @@ def _observers(curves: list[list[Curve]], partition: Partition, options: FitOpti
 
 def _cells(curve: Curve, counts: Floats) -> _Cells:
     levels, trials, successes, block = counts
-    low, high = curve.ends
-    x = (curve.sign * levels - low) / (high - low) - 0.5
+    x = in_spans(curve.sign * levels, curve.ends)
     return _Cells(x, trials, successes, block.astype(np.intp), np.zeros(x.size))
 
 

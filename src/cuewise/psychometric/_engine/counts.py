@@ -15,6 +15,7 @@ MIN_TRIALS = 10
 MIN_TREND = 1.96  # in standard errors
 _MOST_UNBINNED_LEVELS = 25
 _N_BINS = 10
+FAR = 10  # the gap beyond which an outermost level is a catch trial, in spans of the inner levels
 
 
 @dataclass(frozen=True)
@@ -130,14 +131,16 @@ class Counts:
     def bins(self) -> Ints:
         """Give the index of each bin's first level.
 
-        A few levels have a bin each. A staircase's many levels are pooled into bins with about equal numbers of trials.
+        A few levels have a bin each. A staircase's many levels are pooled into bins with about equal numbers of trials,
+        but far catch trials stay apart.
         """
         if self.levels.size <= _MOST_UNBINNED_LEVELS:
             return np.arange(self.levels.size)
         trials_before = np.cumsum(self.trials) - self.trials
         bin_of_level = trials_before * _N_BINS // self.trials.sum()
         _, first_levels = np.unique(bin_of_level, return_index=True)
-        return first_levels
+        is_after_gap = np.diff(self.levels) > FAR * (self.levels[-2] - self.levels[1])
+        return np.union1d(first_levels, np.flatnonzero(is_after_gap) + 1)
 
     def binned(self) -> Floats:
         """Give three rows: each bin's trials, its successes, and the sum of its trials' stimuli."""

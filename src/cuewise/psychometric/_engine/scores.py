@@ -25,7 +25,7 @@ def refuse_scores(response: Any, positive: Any, rows: TrialTable, x: Floats, suc
 
     `response` names their column. `x` and `successes` have an entry for each of the rows.
     """
-    if not rows.kept.any() or means_yes(positive):
+    if means_yes(positive):
         return
     is_named_so = any(_NAME_OF_SCORES.search(str(name)) for name in (response, positive))
     if is_named_so or _rise_from_chance(rows, x, successes, may_be_yes=bool(_NAME_OF_YES.search(str(response)))):
@@ -45,7 +45,9 @@ def _rise_from_chance(rows: TrialTable, x: Floats, successes: Floats, *, may_be_
 
     The test pools the levels of the lowest fifth of every curve's trials, and those of the highest fifth.
     """
-    kept = np.flatnonzero(rows.kept)
+    kept = np.flatnonzero(rows.kept & ~np.isnan(x))
+    if not kept.size:
+        return False
     curve = rows.observer * len(rows.conditions) + rows.condition
     order = kept[np.lexsort([x[kept], curve[kept]])]
     x, trials, successes = x[order], rows.counts[order], successes[order]
@@ -67,8 +69,9 @@ def _rise_from_chance(rows: TrialTable, x: Floats, successes: Floats, *, may_be_
         return False
 
     # Where stimuli have both signs, a signed task is likelier, and it takes a floor near a half to doubt that.
+    # A floor under a fifth is fitted well enough whatever it is, and is more often false alarms than chance.
     has_one_sign = x.min() >= 0 or x.max() <= 0
-    least_floor = 0.15 if has_one_sign and not may_be_yes else 0.35
+    least_floor = 0.2 if has_one_sign and not may_be_yes else 0.35
     if rates.min() <= least_floor:
         return False
     furthest_rates, furthest_errors = at_ends(1 / 30)  # a staircase seldom visits its floor
