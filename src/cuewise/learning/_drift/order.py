@@ -15,8 +15,8 @@ from cuewise._core.errors import OptionError, named
 from cuewise._core.text import label_text
 from cuewise._core.typing import Floats, Ints
 from cuewise._table import Columns
+from cuewise._table.blocks import NAME_OF_TRIAL_NUMBERS
 
-_NAME_OF_TRIAL_NUMBERS = re.compile(r"(?i)trial[ _.]?(n|no|num|number|index)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -104,7 +104,7 @@ def session_disorder(session: Ints, labels: list[Any], index: pd.Index, *, is_or
 def _guess_columns(table: pd.DataFrame) -> list[Any]:
     """List the first numeric column whose name suggests trial numbers, if there is one."""
     for name in table.select_dtypes("number"):
-        if _NAME_OF_TRIAL_NUMBERS.fullmatch(str(name)):
+        if NAME_OF_TRIAL_NUMBERS.fullmatch(str(name).strip()):
             return [name]
     return []
 
