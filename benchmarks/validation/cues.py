@@ -49,7 +49,7 @@ def settings(rng, n_observers=4000):
             population, task = Population.checked(IO, IO_COMBINED, strategy, 0, 0), SettingsTask(TRIMMING, noise)
             truth, outcomes = core_reliability(noise, rng) / IO["T1"] ** 2, []
             for _ in range(n_observers):
-                measured = task.measure(population, n, PROTOCOL.n_simulations, rng)
+                measured = task.measure(population, n, PROTOCOL, rng)
                 low, high = PROTOCOL.pivot_interval(measured.reliability[0], measured.simulated_ratios[0])
                 tests = ObserverTests(population.design, measured, PROTOCOL)
                 outcomes.append(judged(tests) | {"interval covers": low < truth < high})

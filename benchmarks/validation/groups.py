@@ -7,7 +7,7 @@ from joblib import Parallel, delayed
 from cuewise import cues, psychometric
 from validation.flaws import COLUMNS, FALSE_ALARMS, SIGMAS, covered, quietly
 
-N_STUDIES, N_OBSERVERS = 300, 16
+N_STUDIES, N_OBSERVERS = 1000, 16
 ENDS = ("low", "high")
 
 
