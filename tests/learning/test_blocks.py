@@ -239,6 +239,22 @@ def test_pulses_and_gabor(data):
     assert (result.weights.band_high[8:15] < 0).all()
 
 
+@pytest.mark.slow
+def test_gabor_has_a_floor_of_false_alarms(data):
+    trials, noise = data("gabor"), [f"n{i}" for i in range(1, 33)]
+    options = {"features": noise, "response": "yes", "covariates": ["signal"]}
+    plain = analyze(trials, **options, lapse=0)
+    maximum_likelihood = [-0.912, -0.739, -1.190, -1.054, -1.265, -1.443, -0.915]
+    np.testing.assert_allclose(plain.weights["mean"][8:15], maximum_likelihood, atol=0.22 / 2)
+
+    # A plain fit expects yes on 16% to 29% of its lowest fifth of trials. The observer is near 30% throughout.
+    lowest = (trials[noise] @ plain.weights["mean"].to_numpy() + 1.659 * trials.signal).nsmallest(700).index
+    result = analyze(trials, **options)
+    lapse = result.covariates.set_index("term").loc["lapse", "mean"]
+    assert lapse * result.blocks.lapse_bias[0] == pytest.approx(trials.yes[lowest].mean(), abs=2 * 0.017)
+    assert f"no effect on about {lapse:.0%} of trials" in " ".join(result.summary().split())
+
+
 def test_double_pass_refuses_a_signal_with_too_many_levels():
     trials = pd.DataFrame({"response": np.tile([1, 1, 0, 0, 1, 0], 20), "stimulus": np.arange(120) // 2})
     row = learning.double_pass(trials, response="response", stimulus="stimulus", signal="stimulus").iloc[0]

@@ -12,7 +12,7 @@ from cuewise._analysis.text import Findings, Methods, left_out
 from cuewise._core.text import capitalised, label_text, plural
 from cuewise._table import ONLY
 from cuewise.learning._blocks.tables import BlockTables
-from cuewise.learning._features.text import MOST_NAMED, what_weights_favour
+from cuewise.learning._features.text import MOST_NAMED, guesses_in_words, what_weights_favour
 from cuewise.logistic._model.links import LINKS
 
 _SAMPLERS = {
@@ -33,9 +33,16 @@ def findings(result: BlockTables) -> Findings:
         key.append("Each weight multiplies the feature in the second interval less that in the first.")
 
     weights_of = dict(list(result.weights.groupby(["observer", "block"], sort=False)))
+    is_rate = (result.covariates["term"] == "lapse") & ("lapse" not in options["covariates"])  # a user's own term
+    lapses = result.covariates[is_rate]
+    lapse_of = {(lapse.observer, lapse.block): lapse.mean for lapse in lapses.itertuples()}
     by_observer = defaultdict(list)
     for row in result.blocks.itertuples():
-        by_observer[row.observer].append(_block(row, weights_of.get((row.observer, row.block))))
+        place = row.observer, row.block
+        text = _block(row, weights_of.get(place))
+        if place in lapse_of:
+            text += " " + guesses_in_words(lapse_of[place], getattr(row, "lapse_bias", np.nan))
+        by_observer[row.observer].append(text)
     if len(by_observer) > 1:
         answer = [*_population(result), _overview(result)]
     else:

@@ -11,7 +11,7 @@ from cuewise._table import ONLY
 from cuewise.learning._drift.steps import PRIOR_SCALES
 from cuewise.learning._drift.tables import DriftTables
 from cuewise.learning._drift.walk import FIRST_SD, STEPS
-from cuewise.learning._features.text import MOST_NAMED, what_weights_favour
+from cuewise.learning._features.text import MOST_NAMED, guesses_in_words, what_weights_favour
 
 _STEP_NAMES = {"trial": "between trials", "session": "added at each new session", "change": "added at named changes"}
 
@@ -51,6 +51,8 @@ def _observer(row: Any, weights: pd.DataFrame, drift: pd.DataFrame, measures: pd
         sentences.append(f"The data favour a constant weight for {constant}.")
     if unclear := _features_with("inconclusive", drift):
         sentences.append(f"It is unclear for {unclear}.")
+    if row.lapse > 0:
+        sentences.append(guesses_in_words(row.lapse, getattr(row, "lapse_bias", 0.5)))
     if measures is not None:
         sentences.append(f"The dot product with the ideal goes {_course(measures, 'dot_product')}.")
         if measures["efficiency"].notna().any():

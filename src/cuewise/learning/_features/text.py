@@ -12,6 +12,12 @@ def what_weights_favour(options: dict[str, Any]) -> str:
     return f"Positive weights favour {favoured}."
 
 
+def guesses_in_words(lapse: float, bias: float) -> str:
+    """Word a lapse rate, which the weights' sizes depend on. `bias` is the share of positive guesses, or NaN."""
+    lean = f", and about {bias:.0%} of those got the positive response" if abs(bias - 0.5) > 0.005 else ""
+    return f"The features had no effect on about {100 * lapse:.2g}% of trials{lean}. The weights are for the rest."
+
+
 def weight_measure(term: str) -> Measure:
     return Measure(f"weight[{term}]", title="intercept" if term == "intercept" else f"weight of {term}")
 
