@@ -267,7 +267,8 @@ def test_cueing(data):
         result = psychometric.fit_curves(data("cueing"), **columns, **WEIBULL, random_state=0)
     asked = {"observers": data("cueing-observers"), "where": {"cue": ["uncued", "cued"]}}
     overall = result.effects("threshold", by="cue", **asked).contrast("cue", "uncued", "cued").iloc[0]
-    assert overall[["ratio", "low", "high", "n_observers"]].tolist() == pytest.approx([2.08, 1.87, 2.32, 126], abs=0.06)
+    # This is an independent analysis of all 126. The authors keep 117, and find 2.08 [1.87, 2.32].
+    assert overall[["ratio", "low", "high", "n_observers"]].tolist() == pytest.approx([2.05, 1.82, 2.29, 126], abs=0.06)
     by_group = result.effects("threshold", by=["cue", "group"], **asked).contrast("cue", "uncued", "cued", by="group")
     assert by_group.set_index("group")["ratio"][["dyslexic", "typical"]].tolist() == pytest.approx(
         [1.65, 2.52], abs=0.1
