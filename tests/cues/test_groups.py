@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import assert_mean
 from scipy import stats
 from statsmodels.stats.multivariate import test_mvmean as hotelling
 
@@ -106,3 +107,17 @@ def test_too_few_observers_for_a_question_leaves_the_other_answers():
     result = cues.analyze_settings(trials, **COLUMNS)
     assert "whether the combinations agree takes 3 observers" in " ".join(result.summary().split())
     assert len(result.group_combinations) == 3
+
+
+def test_a_group_that_uses_one_of_two_matched_cues_is_not_worse_than_the_best():
+    rng = np.random.default_rng(0)
+    trials = cues.simulate_settings({"A": 1, "V": 1}, strategy="best-cue", n_observers=600, random_state=rng)
+    result = cues.analyze_settings(trials, **COLUMNS, n_simulations=399)
+    assert_mean(result.combinations["log_over_picked"], 0)
+    (group,) = result.group_combinations.itertuples()
+    assert group.benefit < 100 < group.benefit_high  # the best-looking cue is still flattered
+    assert not group.worse_than_best
+
+    is_combined = trials.condition == "A+V"
+    noisier = trials.assign(response=trials.response * np.where(is_combined, 1.1, 1))
+    assert cues.analyze_settings(noisier, **COLUMNS, n_simulations=399).group_combinations.worse_than_best[0]

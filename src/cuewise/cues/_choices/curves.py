@@ -252,6 +252,9 @@ class Curves:
             steeper = -np.log1p(-np.clip(log_slope_ratios, 0, _MOST_SHORTFALL))
             log_slope_ratios = np.where(log_slope_ratios > 0, steeper, log_slope_ratios)
 
+        # This is the bias of `log_sigma_moments`. It differs between conditions, and adds up over a group.
+        log_slope_ratios -= log_slope_covariance.diagonal()[:, None] / 2
+
         is_barely_resolved = log_slope_covariance.diagonal() > _MAX_LARGE_SAMPLE_ERROR**2
         for index in np.flatnonzero(is_barely_resolved).tolist():
             log_slope_ratios[index] = np.log(self._refitted_alone(index, parameters, normal.shape[1], rng))

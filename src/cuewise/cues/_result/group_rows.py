@@ -119,12 +119,20 @@ def _verdict(tests: dict[str, GroupOutcome]) -> str:
     return calibrated_verdict({name: test.outcome for name, test in tests.items()})
 
 
+def _tests(excesses: Mapping[str, Mean], over_picked: Mean, alpha: float) -> dict[str, GroupOutcome]:
+    """Run the group's tests. Where the cues match, the benefit reads low, so its interval has to reach higher."""
+    tests = tests_of_means(excesses, alpha)
+    with np.errstate(over="ignore"):
+        _, _, high = 100 * over_picked.as_ratio(alpha)
+    return tests | {"benefit": tests["benefit"]._replace(high=max(tests["benefit"].high, high))}
+
+
 def _pooled_test_rows(
     means: _Means, n_observers: int, combinations: list[Row], agreement_p_value: float, alpha: float
 ) -> list[Row]:
     """Give a row for each test of the group, on the mean over the combinations."""
     overall = {test: means.of(f"log_{index}").overall() for test, index in LOG_NAMES.items()}
-    tests = tests_of_means(overall, alpha)
+    tests = _tests(overall, means.of("log_over_picked").overall(), alpha)
     shared = {
         "n_observers": n_observers,
         "verdict": unless_mixed(_verdict(tests), agreement_p_value, combinations, alpha),
@@ -158,7 +166,8 @@ def _combination_row(rows: list[Row], means: _Means, alpha: float) -> Row:
     """Test the observers in one combination, against the optimal prediction and against the best cue."""
     condition = rows[0]["condition"]
     excesses = {test: means.of(f"log_{index}").estimate(condition) for test, index in LOG_NAMES.items()}
-    tests = tests_of_means(excesses, alpha)
+    over_picked = means.of("log_over_picked").estimate(condition)
+    tests = _tests(excesses, over_picked, alpha)
     optimal, benefit = tests["optimal"], tests["benefit"]
 
     row = {
@@ -172,7 +181,7 @@ def _combination_row(rows: list[Row], means: _Means, alpha: float) -> Row:
     row |= with_interval("benefit", (benefit.outcome.statistic, benefit.low, benefit.high))
     row |= {"benefit_t": benefit.t, "benefit_p_value": benefit.outcome.p_value}
 
-    worse_p_value = 1 - benefit.outcome.p_value  # the other tail of that one-sided test
+    worse_p_value = over_picked.p_value("lower")
     row |= {"worse_p_value": worse_p_value, "worse_than_best": worse_p_value < alpha and optimal.outcome.rejected}
 
     # This is the prediction that the corrected efficiency implies, so that a figure shows the gap that the test weighs.

@@ -103,8 +103,7 @@ def verdicts(result: CueTables) -> list[str]:
 def _pooled_verdict(result: CueTables) -> str:
     tests = {row.test: row for row in result.group.itertuples()}
     optimal, benefit = tests["optimal"], tests["benefit"]
-    worse_p_value = 1 - benefit.p_value  # the other tail of that one-sided test
-    meaning = meaning_of(optimal.verdict, is_worse=worse_p_value < _alpha(result))
+    meaning = meaning_of(optimal.verdict, is_worse=result.group_combinations["worse_than_best"].all())
     return (
         f"The group of {optimal.n_observers} {meaning} ({optimal.verdict}): "
         f"efficiency {_percent_text(optimal.statistic, optimal.low, optimal.high)}, "

@@ -74,3 +74,4 @@ def add_notes(values: dict[str, Any]) -> None:
         values["_observer_columns"].setdefault(row.column, {})[row.observer] = row.group
     if "log_sigma" not in values["conditions"]:
         values["conditions"]["log_sigma"] = np.nan
+    values["combinations"]["log_over_picked"] = np.nan

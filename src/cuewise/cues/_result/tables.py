@@ -130,6 +130,7 @@ COMBINATIONS = Table(
         Column("log_efficiency", "number", "The log of the reliability over the optimal one."),
         Column("log_over_best", "number", "The same, over the best cue's."),
         Column("log_over_worst", "number", "The same, over the worst cue's."),
+        Column("log_over_picked", "number", "The same, over a cue that is picked as the best without flattering it."),
         Column("summation_sigma", "number", "For scores, the SD that probability summation would give.", optional=True),
         Column("summation_ratio", "number", _SUMMATION, optional=True),
         _SUMMATION_P,

@@ -61,6 +61,7 @@ def _test_alone(tests: ObserverTests, combination: int) -> Row:
     }
     for test, name in LOG_NAMES.items():
         row[f"log_{name}"] = tests.excesses[test][combination]
+    row["log_over_picked"] = _log_over_picked_cue(tests, combination)
     return row
 
 
@@ -92,6 +93,26 @@ def _simulated_ratios_to_best(tests: ObserverTests, combination: int) -> Floats:
     narrowed = np.minimum(log_reliabilities + _NARROWING * gap_standard_errors, log_reliabilities.max())
     best_looking = np.exp((narrowed[:, None] + log_errors).max(axis=0))
     return simulated[tests.design.combined[combination]] / best_looking
+
+
+def _log_over_picked_cue(tests: ObserverTests, combination: int) -> float:
+    """Give the log of the combined reliability over a cue's, which is picked and measured as if on separate trials.
+
+    No correction wholly removes the flattery of the best-looking cue, and what is left adds up over a group until it
+    seems worse than its best cue. But the estimates with simulated errors added are independent of those with the
+    same errors taken off. So the first pick the cue and the second measure it.
+    """
+    design, null, observed = tests.design, tests.nulls["benefit"], tests.measurement.reliability
+    conditions = [*design.cues[combination], design.combined[combination]]
+    truth = design.with_combined(observed, null.truth)[conditions]
+    errors = np.log(null.simulated[conditions] / truth[:, None])  # [condition, simulation]
+    biases = errors.mean(axis=1, keepdims=True)
+    estimates = np.log(observed[conditions])[:, None] - biases
+
+    of_cues, noise = estimates[:-1], (errors - biases)[:-1]
+    picked = np.argmax(of_cues + noise, axis=0)
+    measured = np.take_along_axis(of_cues - noise, picked[None], axis=0)
+    return float(estimates[-1, 0] - measured.mean())
 
 
 def agreement_p_value(tests: ObserverTests) -> float:
