@@ -267,11 +267,11 @@ def test_cueing(data):
         result = psychometric.fit_curves(data("cueing"), **columns, **WEIBULL, random_state=0)
     asked = {"observers": data("cueing-observers"), "where": {"cue": ["uncued", "cued"]}}
     overall = result.effects("threshold", by="cue", **asked).contrast("cue", "uncued", "cued").iloc[0]
-    # This is an independent analysis of all 126. The authors keep 117, and find 2.08 [1.87, 2.32].
+    # The values are an independent analysis of all 126. The authors keep 117, and find 2.08, 1.65 and 2.52.
     assert overall[["ratio", "low", "high", "n_observers"]].tolist() == pytest.approx([2.05, 1.82, 2.29, 126], abs=0.06)
     by_group = result.effects("threshold", by=["cue", "group"], **asked).contrast("cue", "uncued", "cued", by="group")
     assert by_group.set_index("group")["ratio"][["dyslexic", "typical"]].tolist() == pytest.approx(
-        [1.65, 2.52], abs=0.1
+        [1.66, 2.47], abs=0.1
     )
     assert result.effects("threshold", covariates="log(age)", **asked).slopes["slope"].iloc[0] == pytest.approx(
         -0.86, abs=0.06
