@@ -76,3 +76,12 @@ def test_guesses_on_a_line_are_not_angles():
     trials = simulated([5, 45, 90, 135, 175], n_observers=10)
     trials = on_a_tenth(trials, np.random.default_rng(2).uniform(0, 180, len(trials)))
     assert analyze(trials.assign(response=trials.response.clip(0, 180))).options["period"] is None
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_switching_to_a_worse_cue_is_not_guessing():
+    trials = cues.simulate_settings(
+        {"A": 1, "V": 4}, strategy="switching", n_trials=300, n_observers=50, random_state=0
+    )
+    set_aside = analyze(trials, target=None).exclusions.query("reason == 'wild values' and condition != 'A+V'")
+    assert set_aside.n.sum() == 0  # one Gaussian setting in a million is wild

@@ -9,7 +9,7 @@ thin out, and reach further in the noisier conditions.
 import numpy as np
 from scipy.special import betaln
 
-from cuewise._core.typing import Floats
+from cuewise._core.typing import Bools, Floats
 
 _FAR = 3.5  # in robust SDs
 _SD_OVER_MEDIAN = 1.4826  # of the sizes of Gaussian values
@@ -22,7 +22,7 @@ _TAILS = np.array([2.0, 3, 5, 8, 15, 100])  # degrees of freedom of the t distri
 _CUTS = np.linspace(2.5, 6, 71)  # in SDs
 
 
-def limits_of_attention(residuals: list[Floats], step: float) -> list[float]:
+def limits_of_attention(residuals: list[Floats], is_single_cue: Bools, step: float) -> list[float]:
     """Give each of an observer's conditions the size of residual from which its settings are left out as guesses.
 
     It is a multiple of their median size. The list is empty unless the observer clearly guesses, which settings cannot
@@ -47,8 +47,11 @@ def limits_of_attention(residuals: list[Floats], step: float) -> list[float]:
     for own, sd in zip(residuals, robust_sds, strict=True):
         if_guessing.append(_log_likelihoods_of_guessing(own / sd, share_guessed, width / sd))
         if_noise_varies.append(_log_likelihoods_of_varying_noise(own / sd))
-    lead = np.max(if_guessing, axis=1).sum() - np.sum(if_noise_varies, axis=0).max()
-    if lead < _CLEARLY_BETTER:
+    at_best_scale, by_tail = np.max(if_guessing, axis=1), np.array(if_noise_varies)
+    lead = at_best_scale.sum() - by_tail.sum(axis=0).max()
+    # Switching to a much worse cue also gives far settings, but only with both cues. Those must stay.
+    lead_with_one_cue = at_best_scale[is_single_cue].sum() - by_tail[is_single_cue].sum(axis=0).max()
+    if lead < _CLEARLY_BETTER or lead_with_one_cue <= 0:
         return []
     scales = _SCALES[np.argmax(if_guessing, axis=1)]  # the attentive settings' SDs, in robust SDs
     cuts = [_balanced_cut(share_guessed, width / sd) for sd in scales * robust_sds]

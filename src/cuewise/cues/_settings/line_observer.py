@@ -125,7 +125,8 @@ class LineAnalysis(SettingsAnalysis):
         if not residuals:
             return {}
         least_slope = min(np.nan_to_num(scatter.slope, nan=1) for scatter in scatters if scatter is not None)
-        limits = limits_of_attention(list(residuals.values()), step / least_slope)
+        is_single_cue = ~np.isin(list(residuals), self.trials.design.combined)
+        limits = limits_of_attention(list(residuals.values()), is_single_cue, step / least_slope)
         return dict(zip(residuals, limits, strict=False))
 
     def _step_to_correct_for(self, rows: Ints, scatters: list[Scatter | None], observer_notes: ObserverNotes) -> float:
