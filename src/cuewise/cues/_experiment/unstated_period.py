@@ -22,11 +22,12 @@ def refuse_unstated_period(settings: Floats, targets: Floats | None) -> None:
         return
     aims = np.quantile(settings, 0.5, method="lower") if targets is None else targets
     sizes = np.abs(settings - aims)
+    extremes = np.quantile(settings, [0.002, 0.998])  # which overlook a slip
     for period in _USUAL_PERIODS:
         n_wrapped = np.sum(np.abs(sizes / period - 1) < 0.15)
         n_opposite = np.sum(np.abs(sizes / period - 0.5) < 0.15)
         n_near = np.sum(sizes / period < 0.15)
-        low, high = np.quantile(settings, [0.002, 0.998]) / period  # which overlooks a slip
+        low, high = extremes / period
         fills_circle = 0.85 < high - low < 1.01 and min(abs(low), abs(low + 0.5)) < 0.15
         if fills_circle and n_near >= n_wrapped / 4 and n_wrapped >= _FEWEST_WRAPPED + 2 * n_opposite:
             raise OptionError(

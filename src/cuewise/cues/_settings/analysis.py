@@ -150,7 +150,7 @@ def analyze_settings(
     checks.one_of("bias", bias, BIAS_MODELS)
     checks.one_of("correct_slope", correct_slope, (True, False))
     is_period_omitted = period is None
-    period = None if period is None or period is False else checks.number("period", period, low=0)
+    period = None if is_period_omitted or period is False else checks.number("period", period, low=0)
     checks.one_of("anisotropic", anisotropic, (True, False))
     checks.one_of("overdispersion", overdispersion, ("auto", False))
     axes = response if isinstance(response, list) else [response]

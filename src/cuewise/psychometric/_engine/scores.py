@@ -28,7 +28,8 @@ def refuse_scores(response: Any, positive: Any, rows: TrialTable, x: Floats, suc
     if means_yes(positive):
         return
     is_named_so = any(_NAME_OF_SCORES.search(str(name)) for name in (response, positive))
-    if is_named_so or _rise_from_chance(rows, x, successes, may_be_yes=bool(_NAME_OF_YES.search(str(response)))):
+    may_be_yes = bool(_NAME_OF_YES.search(str(response)))
+    if is_named_so or _rise_from_chance(rows, x, successes, may_be_yes=may_be_yes):
         raise OptionError(
             "The responses look like scores, correct or not. If they are, give the chance rate, as in ",
             Option("guess", 0.5),
