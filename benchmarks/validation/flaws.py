@@ -270,7 +270,8 @@ def flawed_double_pass(rng):
         "learning, passes together": {"learning": 2},
         "learning, passes apart": {"learning": 2, "apart": True},
         "guessing": {"lapse": 0.1},
-        "false alarms": FALSE_ALARMS | {"levels": [-3.5, -1, 1, 3.5]},
+        "false alarms, levels on one side": FALSE_ALARMS,
+        "false alarms, levels on both": FALSE_ALARMS | {"levels": [-3.5, -1, 1, 3.5]},
     }
     return rows(double_pass, flaws, rng, study_sizes=[1])
 

@@ -1,5 +1,7 @@
 """Default weights and internal noise of observers who guess, or whose bias moves between sessions."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -96,6 +98,44 @@ def test_learning_and_false_alarms_are_not_internal_noise(flaw):
     found = learning.double_pass(trials, response="response", stimulus="stimulus", signal="signal", confidence=0.999)
     assert 0.75 < found.low[0] < 1 < found.high[0] < 1.3
     assert found.lapse[0] == pytest.approx(0.14 * (flaw == "false alarms"), abs=0.015)
+
+
+def passes_of(levels, n_stimuli, rng, lapse=0, lapse_bias=0.5, n_observers=1):
+    """The internal noise is 1."""
+    stimulus = np.tile(np.arange(n_stimuli * n_observers), 2)
+    signal = np.array(levels)[stimulus % len(levels)]
+    evidence = signal + rng.normal(size=stimulus.size // 2)[stimulus] + rng.normal(size=stimulus.size)
+    is_guess, guess = rng.random((2, stimulus.size)) < [[lapse], [lapse_bias]]
+    response = np.where(is_guess, guess, evidence > 0)
+    trials = pd.DataFrame({"observer": stimulus // n_stimuli, "id": stimulus, "signal": signal, "yes": response})
+    return partial(learning.double_pass, trials, response="yes", stimulus="id", signal="signal", observer="observer")
+
+
+@pytest.mark.slow
+def test_the_noise_is_covered_where_no_level_shows_the_false_alarms():
+    n_observers = 150
+    found = passes_of([0, 1, 2, 3.5], 600, np.random.default_rng(0), 0.16, 0.875, n_observers)()
+    n_missed = np.sum((found.low > 1) | (found.high < 1))
+    assert stats.binom.sf(n_missed - 1, n_observers, 0.05) > 0.001
+
+
+def test_room_for_guesses_moves_only_the_low_end_and_not_far():
+    estimate = passes_of([-1, 1], 600, np.random.default_rng(0), n_observers=5)
+    default, plain = estimate(), estimate(lapse=0)
+    pd.testing.assert_frame_equal(default.drop(columns="low"), plain.drop(columns="low"))
+    np.testing.assert_allclose(plain.low - default.low, 0.08 * (plain.high - plain.low))
+
+
+def test_two_levels_cannot_tell_guesses_from_noise():
+    """The manual's example. The chances of the four outcomes come from SciPy's bivariate normal."""
+    alone, both = stats.norm.cdf(0.5**0.5), stats.multivariate_normal(cov=[[2, 1], [1, 2]]).cdf([1, 1])
+    alone, both = 0.05 + 0.9 * alone, 0.05**2 + 2 * 0.05 * 0.9 * alone + 0.9**2 * both
+    chances = np.array([1 - 2 * alone + both, alone - both, alone - both, both])
+    counts = 1000 * np.array([chances, chances[::-1]])
+    guessing, plain = (Pairs.plain(counts, np.array([np.eye(2)] * 2), lapse) for lapse in (0.1, 0))
+    assert plain.loss == pytest.approx(guessing.loss, abs=1e-6)
+    noises = [np.sqrt(1 / model.correlation - 1) for model in (guessing, plain)]
+    assert noises == pytest.approx([1, 1.27], abs=0.005)
 
 
 @pytest.mark.parametrize("flaw", ["shifts within passes", "shifts between passes", "guessing"])

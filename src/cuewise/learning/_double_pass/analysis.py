@@ -18,11 +18,13 @@ from cuewise._core.errors import Option, OptionError
 from cuewise._table import Columns, TrialTable
 from cuewise._table.answers import EITHER
 from cuewise.learning._double_pass.habits import likeliest_model
+from cuewise.learning._double_pass.likelihood import UNEVEN_GUESSES, Pairs
 from cuewise.learning._double_pass.unused_signal import refuse_unused_signal
 from cuewise.learning._features.guessing import checked_lapse
 
 MIN_PAIRS_PER_LEVEL = 15  # with fewer, each level's own mean absorbs the agreement
 _FEWEST_TRIALS = 40  # in a typical session, likewise
+_ROOM_FOR_GUESSES = 0.08  # of an interval's width. Room for any guessing would often double a clean observer's
 
 NOISE = Table(
     "internal_noise",
@@ -87,8 +89,8 @@ def double_pass(
         The level of the profile-likelihood interval.
     lapse : "auto" or float, default "auto"
         The share of trials on which an observer guesses. "auto" fits it if the signal has three or more levels, and
-        one is easy or the guessing is clear. Otherwise guessing counts as internal noise. With an easy level at each
-        end, the guesses may favour one response.
+        one is easy or the guessing is clear. With an easy level at each end, the guesses may favour one response.
+        Guesses that the data cannot show count as internal noise, and the interval reaches further down for them.
     bias_by : str or list of str, optional
         The sessions, each of which gets a bias or a sensitivity of its own if that is seen to move. By default they are
         any column named like "block" or "session". False keeps one of each.
@@ -172,27 +174,32 @@ def _fit_observer(data: _Passes, options: _Options, seed: None) -> ObserverFit:
 
 
 def _estimate(pairs: pd.DataFrame, options: _Options) -> Row:
-    """Give the internal noise and its profile-likelihood interval. The search is over the passes' correlation."""
+    """Give the internal noise and its profile-likelihood interval."""
     model = likeliest_model(pairs, options.lapse)
-    best = model.correlation
+    low = _end_of_interval(model, options.z, furthest=0)
+    high = _end_of_interval(model, options.z, furthest=np.inf)
+    if options.lapse == "auto" and not model.fits_both_guesses:
+        # Guesses that the data neither show nor rule out would have passed for noise.
+        guessing = model.with_guesses(UNEVEN_GUESSES)
+        furthest = max(low - _ROOM_FOR_GUESSES * (high - low), 0) if np.isfinite(high) else 0
+        if furthest < _noise(guessing.correlation):
+            furthest = _end_of_interval(guessing, options.z, furthest)
+        low = min(low, furthest)
+    return {"internal_noise": _noise(model.correlation), "low": low, "high": high, "lapse": model.lapse}
+
+
+def _end_of_interval(model: Pairs, z: float, furthest: float) -> float:
+    """Give the noise at which the likelihood has fallen by `z` standard errors, or `furthest` if it comes first."""
 
     def excess(correlation: float) -> float:
         """The likelihood ratio as a z score is nearly linear in the correlation, so its root takes few steps."""
         extra_loss = max(model.at_correlation(correlation).loss - model.loss, 0)
-        return np.sqrt(2 * extra_loss) - options.z
+        return np.sqrt(2 * extra_loss) - z
 
-    def end_toward(bound: float) -> float:
-        if excess(bound) <= 0:
-            return bound
-        return optimize.brentq(excess, bound, best, xtol=1e-7)
-
-    # A higher correlation means less noise.
-    return {
-        "internal_noise": _noise(best),
-        "low": _noise(end_toward(1)),
-        "high": _noise(end_toward(0)),
-        "lapse": model.lapse,
-    }
+    bound = 1 / (1 + furthest**2)
+    if excess(bound) <= 0:
+        return furthest
+    return _noise(optimize.brentq(excess, bound, model.correlation, xtol=1e-7))
 
 
 def _noise(correlation: float) -> float:

@@ -52,6 +52,10 @@ class Pairs(NamedTuple):
     def lapse(self) -> float:
         return float(self.parameters[_SHARES].sum())
 
+    @property
+    def fits_both_guesses(self) -> bool:
+        return len(self.guesses) == len(UNEVEN_GUESSES)
+
     def with_terms(self, terms: Floats) -> Self:
         start = np.insert(self.parameters, self.design.shape[-1], np.zeros(terms.shape[-1]))
         return self._replace(design=np.dstack([self.design, terms]), parameters=start).fitted()
