@@ -184,6 +184,36 @@ def flawed_settings(rng):
     return rows(settings, flaws, rng)
 
 
+def settings_at_targets(n_observers, flaw, rng, n_trials, n_repeats, n_axes):
+    """Targets span ten SDs of a single cue to each side, and guesses a little more."""
+    sigmas = SIGMAS | {"A+V": 2**0.5}
+    trials = pd.DataFrame({"observer": 1, "condition": np.repeat(list(sigmas), n_trials)})
+    targets = np.tile(rng.uniform(-20, 20, (n_trials // n_repeats, n_axes)), (len(sigmas) * n_repeats, 1))
+    attentive = rng.normal(targets, trials.condition.map(sigmas).to_numpy()[:, None] / np.sqrt(n_axes))
+    is_guess = rng.random((len(trials), 1)) < flaw["lapse"]
+    response, target = ["x", "y"][:n_axes], ["target_x", "target_y"][:n_axes]
+    trials[response] = np.where(is_guess, rng.uniform(-24, 24, targets.shape), attentive)
+    trials[target] = targets
+    columns = COLUMNS | (
+        {"response": response, "target": target} if n_axes > 1 else {"response": "x", "target": "target_x"}
+    )
+    result = cues.analyze_settings(trials, **columns, random_state=rng)
+    measured = result.conditions.dropna(subset="sigma")
+    return {
+        "SD covered": covered(measured, "sigma", measured.condition.map(sigmas)),
+        "optimal rejected": np.mean(result.combinations.optimal_p_value <= 0.05),
+    }
+
+
+def guesses_among_settings(rng):
+    for n_axes, n_trials, n_repeats in [(1, 120, 2), (1, 40, 4), (1, 12, 4), (2, 120, 2), (2, 40, 4)]:
+        experiment = partial(settings_at_targets, n_trials=n_trials, n_repeats=n_repeats, n_axes=n_axes)
+        for lapse in (0.1, 0.2):
+            found = mean_shares(experiment, 1, {"lapse": lapse}, rng)
+            del found["wider"]
+            yield {"axes": n_axes, "trials": n_trials, "at a target": n_repeats, "guessing": round(100 * lapse)} | found
+
+
 def flawed_choices(rng):
     flaws = {
         "shifts": {"shift_sd": 1},
@@ -314,6 +344,7 @@ def unmarked_changes(rng):
 TABLES = [
     flawed_curves,
     flawed_settings,
+    guesses_among_settings,
     flawed_choices,
     flawed_blocks,
     frequent_guesses,

@@ -52,6 +52,40 @@ def test_a_typo_does_not_hide_an_observer_s_guesses():
     assert_sds_are_right(analyze(trials))
 
 
+def at_targets(n_axes, n_targets, lapse, n_observers=30, own_biases=0):
+    """There are 120 trials a condition. The SD of points is summed over their axes."""
+    rng = np.random.default_rng(0)
+    names = pd.MultiIndex.from_product([range(n_observers), SIGMAS, range(120)], names=["observer", "condition", "i"])
+    trials = names.to_frame(index=False)
+    target = rng.uniform(-30, 30, (n_targets, n_axes))[trials.i % n_targets]
+    bias = rng.normal(0, own_biases, (n_targets, n_axes))[trials.i % n_targets]
+    attentive = rng.normal(target + bias, trials.condition.map(SIGMAS).to_numpy()[:, None] / np.sqrt(n_axes))
+    is_guess = rng.random((len(trials), 1)) < lapse
+    responses, targets = ["x", "y", "z"][:n_axes], ["tx", "ty", "tz"][:n_axes]
+    trials[responses] = np.where(is_guess, rng.uniform(-40, 40, target.shape), attentive)
+    trials[targets] = target
+    if n_axes == 1:
+        return analyze(trials, response="x", target="tx", correct_slope=False)
+    return analyze(trials, response=responses, target=targets)
+
+
+@pytest.mark.parametrize("n_axes", [1, 2, 3])
+@pytest.mark.parametrize("n_targets", [1, 10, 30, 60])
+def test_frequent_guesses_are_not_noise_however_few_trials_a_target_has(n_axes, n_targets):
+    assert_sds_are_right(at_targets(n_axes, n_targets, lapse=0.15))
+
+
+@pytest.mark.parametrize("n_axes", [1, 2])
+def test_guesses_are_found_where_each_target_has_its_own_bias(n_axes):
+    assert_sds_are_right(at_targets(n_axes, 10, lapse=0.1, own_biases=8))
+
+
+@pytest.mark.parametrize("n_axes", [1, 2])
+def test_clean_observers_are_seldom_taken_to_guess(n_axes):
+    set_aside = at_targets(n_axes, 30, lapse=0, n_observers=100).exclusions.query("reason == 'wild values'")
+    assert set_aside.observer.nunique() <= 1  # which a rate of one in a thousand passes once in 200 times
+
+
 def test_guesses_do_not_look_like_growth_with_conflict():
     trials = simulated([0], conflicts=[-20, 0, 20])
     trials = on_a_tenth(trials, np.random.default_rng(2).uniform(-40, 40, len(trials)))

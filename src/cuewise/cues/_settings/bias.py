@@ -56,6 +56,11 @@ class Layout(NamedTuple):
         varies = np.ptp(self.offsets, axis=0) > 0
         return np.column_stack([indicators(self.group), self.offsets[:, varies]])
 
+    def resistant(self) -> Self:
+        """Merge the groups if they are too small for a resistant fit, which would pass through one setting of each."""
+        is_too_fine = self.group.size < _TRIALS_PER_TERM * np.unique(self.group).size
+        return self._replace(group=np.zeros_like(self.group)) if is_too_fine else self
+
     def allowance(self) -> Floats:
         """Give how much further each setting may stray before it is wild.
 
@@ -84,11 +89,10 @@ class Bias:
         self._cell = layout.cells(comparable_target)
 
         cells_seldom_repeat = self._cell.max() + 1 > response.size / 2
+        self._target, self._period = target, period
         self._basis: Floats | None = None  # [row, term]
         if model == "smooth" or (model == "auto" and cells_seldom_repeat):
-            self._basis = _smooth_basis(target, self._position, period, self.n_targets)
-            if self._layout_varies:
-                self._basis = orthonormal(np.column_stack([self._basis, self._layout_terms]))
+            self._basis = self.smooth_terms(layout)
         elif model == "constant":
             self._cell = np.zeros_like(self._cell)
             if self._layout_varies:
@@ -99,6 +103,12 @@ class Bias:
     def _layout_varies(self) -> bool:
         """Whether the layout has any term beyond one constant."""
         return self._layout_terms.shape[1] > 1
+
+    def smooth_terms(self, layout: Layout) -> Floats:
+        """Give an orthonormal basis, [row, term], for a curve over the targets and for this layout."""
+        curve = _smooth_basis(self._target, self._position, self._period, self.n_targets)
+        others = layout.columns()
+        return orthonormal(np.column_stack([curve, others])) if others.shape[1] > 1 else curve
 
     def fit(self, used: Bools) -> tuple[Floats, Floats]:
         """Fit the bias to the `used` settings, and give the residual and the leverage of every setting."""

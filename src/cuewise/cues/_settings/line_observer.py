@@ -1,6 +1,7 @@
 """One observer's settings on a line or a circle, measured condition by condition."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -18,15 +19,14 @@ from cuewise.cues._experiment.trials import indicators
 from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings import targets
-from cuewise.cues._settings.bias import along_arc
-from cuewise.cues._settings.guesses import limits_of_attention
+from cuewise.cues._settings.bias import Bias, along_arc
+from cuewise.cues._settings.guesses import Attention, Cloud
 from cuewise.cues._settings.null import measure_settings
 from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, SigmaEstimate
-from cuewise.cues._settings.scatter import Scatter, scatter_about_bias
+from cuewise.cues._settings.resistant import undragged
+from cuewise.cues._settings.scatter import Scatter, require_enough, scatter_about_bias
 
 _NOTICEABLE_STEP = 0.25  # in SDs: a finer step adds under half a percent to a variance
-_ATTENTIVE_IN_MEDIANS = 4  # of the sizes of residuals, which is 2.7 SDs
-_CLEAR_GROWTH = 0.001  # a p-value
 _UNWRAPPING_ROUNDS = 5
 _NO_SLOPE = (
     "its targets give no slope, so its SD cannot be compared with the slope-corrected ones "
@@ -42,13 +42,15 @@ class LineAnalysis(SettingsAnalysis):
         stream = seeding.stream(seed)
         observer_notes = ObserverNotes()
 
-        # Whether a step is coarse depends on the SDs, so they are first measured without allowing for one. The same
-        # goes for guesses.
-        scatters, problems = self._measure_conditions(self._scatter, cells)
-        step = self._step_to_correct_for(np.concatenate(cells), scatters, observer_notes)
-        limits = self._limits_of_attention(scatters, step)
-        if step or limits:
-            scatters, problems = self._measure_conditions(partial(self._scatter, step=step, limits=limits), cells)
+        step = self._step(np.concatenate(cells))
+        attention = self._attention(cells, step)
+
+        # Whether a step is coarse depends on the SDs, so they are first measured without allowing for it.
+        scatter_of = partial(self._scatter, attention, step)
+        scatters, problems = self._measure_conditions(scatter_of, cells)
+        if self._needs_correction(step, scatters, observer_notes):
+            scatter_of = partial(scatter_of, corrects_for_step=True)
+            scatters, problems = self._measure_conditions(scatter_of, cells)
 
         details, exclusions = self._count_trials(cells, scatters, observer_notes)
         for condition in design.order.tolist():
@@ -64,9 +66,7 @@ class LineAnalysis(SettingsAnalysis):
         noise_growth = targets.noise_growth(scatters, self.method.period)
 
         slopes = [1.0 if math.isnan(row["slope"]) else row["slope"] for row in details]
-        by_size = self._growth_with_conflict(
-            partial(self._sigma_at_size, step=step, limits=limits, slopes=slopes), cells
-        )
+        by_size = self._growth_with_conflict(partial(self._sigma_at_size, scatter_of, slopes), cells)
         weights = {}
         for condition, cell in enumerate(cells):
             if self.trials.conflict[cell].any():
@@ -93,52 +93,43 @@ class LineAnalysis(SettingsAnalysis):
             asides=observer_notes.asides,
         )
 
+    def _cloud(self, condition: int, rows: Ints) -> Cloud:
+        require_enough(rows.size)
+        settings, targets = self.settings[rows], self.trials.place[rows]
+        layout, period = self._layout(condition, rows), self.method.period
+        bias = Bias(settings[:, 0], targets[:, 0], layout, period, self.method.bias)
+        _, used = bias.screen()
+        residuals, leverage = bias.fit(used)
+        residuals = undragged(bias.error[:, None], bias.smooth_terms(layout.resistant()), residuals[:, None], leverage)
+        return Cloud.of(wrap(targets, period), settings, residuals)
+
     def _scatter(
         self,
+        attention: dict[int, Attention],
+        step: float,
         condition: int,
         rows: Ints,
-        step: float = 0.0,
-        limits: dict[int, float] | None = None,
         *,
+        corrects_for_step: bool = False,
         is_one_size: bool = False,
     ) -> Scatter:
-        """One size of conflict gets no slope. Nor may a large one keep more guesses, which would mimic growth."""
+        """One size of conflict gets no slope."""
         method = self.method._replace(correct_slope=False) if is_one_size else self.method
-        response = self.settings[rows, 0]
-        target = self.trials.place[rows, 0]
-        limit = (limits or {}).get(condition, math.inf)
+        response, target = self.settings[rows, 0], self.trials.place[rows, 0]
         layout = self._layout(condition, rows)
-        return scatter_about_bias(response, target, layout, method, step, limit, allows_conflict=not is_one_size)
+        measure = partial(scatter_about_bias, response, target, layout, method, step if corrects_for_step else 0.0)
+        return self._without_guesses(measure, attention, condition, rows, step=step, is_one_size=is_one_size)
 
-    def _limits_of_attention(self, scatters: list[Scatter | None], step: float) -> dict[int, float]:
-        """Give how far each condition's settings may stray before they are guesses, if the observer makes any."""
-        if not self.method.trimming.sets_wild_aside:
-            return {}
-        growth = targets.noise_growth(scatters, self.method.period, furthest=_ATTENTIVE_IN_MEDIANS)
-        if growth.get("noise_growth_p_value", 1) < _CLEAR_GROWTH:  # the far settings are then those of the far targets
-            return {}
-        residuals = {
-            condition: scatter.unscreened / np.nan_to_num(scatter.slope, nan=1)  # in the units of the target
-            for condition, scatter in enumerate(scatters)
-            if scatter is not None and scatter.unscreened is not None
-        }
-        if not residuals:
-            return {}
-        least_slope = min(np.nan_to_num(scatter.slope, nan=1) for scatter in scatters if scatter is not None)
-        is_single_cue = ~np.isin(list(residuals), self.trials.design.combined)
-        limits = limits_of_attention(list(residuals.values()), is_single_cue, step / least_slope)
-        return dict(zip(residuals, limits, strict=False))
+    def _step(self, rows: Ints) -> float:
+        """Give the step in which the settings came, or 0. Their grid may move with the target."""
+        settings = self.settings[rows, 0]
+        return _table.step_of(settings) or _table.step_of(settings - self.trials.place[rows, 0])
 
-    def _step_to_correct_for(self, rows: Ints, scatters: list[Scatter | None], observer_notes: ObserverNotes) -> float:
-        """Give the step in which the settings came, or 0 if it is too fine to matter or the protocol ignores it.
+    def _needs_correction(self, step: float, scatters: list[Scatter | None], observer_notes: ObserverNotes) -> bool:
+        """Say whether the step is coarse enough to matter, unless the protocol ignores it.
 
         A step that exceeds the smallest SD is also added to `observer_notes`.
         """
-        settings = self.settings[rows, 0]
-        step = _table.step_of(settings)
-        if not step:  # the grid may move with the target
-            step = _table.step_of(settings - self.trials.place[rows, 0])
-
         least_variance = min((scatter.variance for scatter in scatters if scatter is not None), default=0.0)
         unrounded_variance = least_variance - step**2 / 12  # Sheppard's correction
         if step and step**2 > unrounded_variance:
@@ -149,7 +140,7 @@ class LineAnalysis(SettingsAnalysis):
             observer_notes.asides.append(notes.STEPS_EXCEED_SD.note(step=step, consequence=consequence))
 
         is_noticeable = step**2 > _NOTICEABLE_STEP**2 * least_variance
-        return step if is_noticeable and not self.protocol.published else 0.0
+        return is_noticeable and not self.protocol.published
 
     def _bootstrap_interval(self, scatter: Scatter, stream: Stream) -> Row:
         """Give the published protocol's interval on a reliability, which is the percentile bootstrap's."""
@@ -167,13 +158,13 @@ class LineAnalysis(SettingsAnalysis):
         return rows
 
     def _sigma_at_size(
-        self, condition: int, rows: Ints, step: float, limits: dict[int, float], slopes: list[float]
+        self, scatter_of: Callable[..., Scatter], slopes: list[float], condition: int, rows: Ints
     ) -> SigmaEstimate:
         """Measure the SD at one size of conflict.
 
         The condition's one slope serves every size, so that the slope's error cannot look like growth.
         """
-        scatter = self._scatter(condition, rows, step, limits, is_one_size=True)
+        scatter = scatter_of(condition, rows, is_one_size=True)
         # The log SD errs as half the log of χ² / df does.
         _, df = gaussian_moments(scatter.n_free, self.method.trimming.cutoff)
         return SigmaEstimate(

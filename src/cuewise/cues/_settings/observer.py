@@ -7,6 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,13 +22,15 @@ from cuewise.cues._experiment.trials import WILD, CueTrials
 from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings.bias import Layout
+from cuewise.cues._settings.guesses import Attention, Cloud, attention_of
 from cuewise.cues._settings.points import ResidualPoints
-from cuewise.cues._settings.scatter import Method, Scatter
+from cuewise.cues._settings.scatter import MIN_TRIALS, Method, Scatter
 from cuewise.cues._verdicts.inference import Protocol
 
 _MOST_WILD_LISTED = 5
 
 _Residuals = TypeVar("_Residuals", Scatter, ResidualPoints)
+_Measured = TypeVar("_Measured")
 
 
 class SigmaEstimate(NamedTuple):
@@ -59,18 +62,55 @@ class SettingsAnalysis(ABC):
     def measure(self, cells: list[Ints], seed: np.random.SeedSequence) -> Observer:
         """Measure one observer, from their rows in each condition."""
 
+    @abstractmethod
+    def _cloud(self, condition: int, rows: Ints) -> Cloud:
+        """Give the settings in these rows, and their residuals about a bias that guesses cannot drag."""
+
+    def _attention(self, cells: list[Ints], step: float = 0.0) -> dict[int, Attention]:
+        """Say how each condition's attentive settings are told from guesses, if the observer makes any."""
+        if not self.method.trimming.sets_wild_aside:
+            return {}
+        found, _ = self._measure_conditions(self._cloud, cells)
+        clouds = {condition: cloud for condition, cloud in enumerate(found) if cloud is not None}
+        if not clouds:
+            return {}
+        is_single_cue = ~np.isin(list(clouds), self.trials.design.combined)
+        return dict(zip(clouds, attention_of(list(clouds.values()), is_single_cue, step), strict=False))
+
+    def _without_guesses(
+        self,
+        measure: Callable[..., _Residuals],
+        attention: dict[int, Attention],
+        condition: int,
+        rows: Ints,
+        *,
+        step: float = 0.0,
+        is_one_size: bool = False,
+    ) -> _Residuals:
+        """Call `measure` with the guesses marked, and allow for the doubt about which settings they are.
+
+        A setting may stray by its conflict, but not where sizes of conflict are compared. The large ones would then
+        keep more guesses, which would mimic growth.
+        """
+        if condition not in attention:
+            return measure()
+        slack = step + (not is_one_size) * self._layout(condition, rows).allowance()
+        found = measure(is_guess=self._cloud(condition, rows).guesses(attention[condition], slack))
+        fewest = MIN_TRIALS + self.settings.shape[1] - 1
+        return replace(found, n_free=max(round(attention[condition].information * found.n_free), fewest))
+
     def _layout(self, condition: int, rows: Ints) -> Layout:
         offsets = self.trials.offsets(condition, rows).reshape(rows.size, -1)
         return Layout(offsets, self.trials.bias_group[rows])
 
     def _measure_conditions(
-        self, measure: Callable[[int, Ints], _Residuals], cells: list[Ints]
-    ) -> tuple[list[_Residuals | None], dict[int, str]]:
+        self, measure: Callable[[int, Ints], _Measured], cells: list[Ints]
+    ) -> tuple[list[_Measured | None], dict[int, str]]:
         """Call `measure` on each condition and the rows that measure its SD.
 
         Give what it finds, with None for a condition that cannot be measured, and the reason for each such condition.
         """
-        measured: list[_Residuals | None] = [None] * len(cells)
+        measured: list[_Measured | None] = [None] * len(cells)
         problems = {}
         for condition, cell in enumerate(cells):
             rows = self.trials.for_sigma(cell)

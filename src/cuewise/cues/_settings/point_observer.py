@@ -11,8 +11,9 @@ from cuewise.cues._experiment.regression import least_squares
 from cuewise.cues._experiment.trials import indicators
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings.bias import orthonormal
+from cuewise.cues._settings.guesses import Attention, Cloud
 from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, SigmaEstimate
-from cuewise.cues._settings.points import PointNull, ResidualPoints, log_sigma_moments, residual_points
+from cuewise.cues._settings.points import PointNull, ResidualPoints, cloud_of_points, log_sigma_moments, residual_points
 
 _MOST_CONFOUNDED = 0.9  # the share of the conflicts' sum of squares that a constant error may explain
 
@@ -25,7 +26,8 @@ class PointAnalysis(SettingsAnalysis):
         rng = np.random.Generator(np.random.SFC64(int(seeding.stream(seed)[0])))
         observer_notes = ObserverNotes()
 
-        points, problems = self._measure_conditions(self._residual_points, cells)
+        attention = self._attention(cells)
+        points, problems = self._measure_conditions(partial(self._residual_points, attention), cells)
         details, exclusions = self._count_trials(cells, points, observer_notes)
         null = PointNull(points, design, self.method.trimming.cutoff, self.protocol.n_simulations, rng)
         measurement = null.measurement(anisotropic=self.method.anisotropic)
@@ -46,17 +48,24 @@ class PointAnalysis(SettingsAnalysis):
             problems=problems,
             weights=weights,
             rows={"exclusions": exclusions},
-            by_size=self._growth_with_conflict(self._sigma_at_size, cells),
+            by_size=self._growth_with_conflict(partial(self._sigma_at_size, attention), cells),
             matrix_weights=matrix_weights,
             cautions=observer_notes.cautions,
             asides=observer_notes.asides,
         )
 
-    def _residual_points(self, condition: int, rows: Ints) -> ResidualPoints:
-        return residual_points(self.settings[rows], self.trials.place[rows], self._layout(condition, rows), self.method)
+    def _cloud(self, condition: int, rows: Ints) -> Cloud:
+        return cloud_of_points(self.settings[rows], self.trials.place[rows], self._layout(condition, rows))
 
-    def _sigma_at_size(self, condition: int, rows: Ints) -> SigmaEstimate:
-        points = self._residual_points(condition, rows)
+    def _residual_points(
+        self, attention: dict[int, Attention], condition: int, rows: Ints, *, is_one_size: bool = False
+    ) -> ResidualPoints:
+        layout = self._layout(condition, rows)
+        measure = partial(residual_points, self.settings[rows], self.trials.place[rows], layout, self.method)
+        return self._without_guesses(measure, attention, condition, rows, is_one_size=is_one_size)
+
+    def _sigma_at_size(self, attention: dict[int, Attention], condition: int, rows: Ints) -> SigmaEstimate:
+        points = self._residual_points(attention, condition, rows, is_one_size=True)
         log_bias, log_variance = log_sigma_moments(points, self.method.trimming.cutoff)
         return SigmaEstimate(points.variance**0.5, log_bias, log_variance)
 

@@ -11,15 +11,18 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtr, chdtri
 
 from cuewise import _table
 from cuewise._core.errors import UnusableError
-from cuewise._core.typing import Floats, Ints
+from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._experiment.design import Design, Measurement
 from cuewise.cues._experiment.trials import indicators
 from cuewise.cues._settings.bias import FULL_LEVERAGE, Layout, orthonormal
-from cuewise.cues._settings.scatter import Method, require_enough
+from cuewise.cues._settings.guesses import Cloud
+from cuewise.cues._settings.resistant import undragged
+from cuewise.cues._settings.scatter import MIN_TRIALS, Method, require_enough
 
 _LARGEST_SIMULATED = 100  # points in a sample, beyond which an estimate's errors only shrink, as 1 / sqrt(n)
 _CALIBRATION_POINTS = 400_000  # gives the trimming constant to about 0.2%
@@ -43,15 +46,29 @@ class ResidualPoints:
         return float(np.trace(self.covariance))
 
 
-def residual_points(response: Floats, target: Floats, layout: Layout, method: Method) -> ResidualPoints:
-    """Measure points about their bias.
+def cloud_of_points(response: Floats, target: Floats, layout: Layout) -> Cloud:
+    """Give the points with their residuals about a plane or, if that is clearly closer, about each target's median."""
+    error = response - target
+    require_enough(len(error))
+    cell = layout.cells(*target.T)
+    medians = pd.DataFrame(error).groupby(cell).transform("median").to_numpy()
+    plane = orthonormal(np.column_stack([layout.resistant().columns(), target - target.mean(axis=0)]))
+    n_in_cell = np.bincount(cell)[cell]
+    leverage = np.where(n_in_cell >= MIN_TRIALS, 1 / n_in_cell, 1)  # the median of fewer is too near one of them
+    return Cloud.of(target, response, undragged(error, plane, error - medians, leverage))
+
+
+def residual_points(
+    response: Floats, target: Floats, layout: Layout, method: Method, is_guess: Bools | bool = False
+) -> ResidualPoints:
+    """Measure points about their bias. Guesses are treated as wild.
 
     `response` and `target` are [row, axis], and the layout's offsets are [row, cue × axis].
     """
     error = response - target
     require_enough(len(error))
     allowance = layout.allowance()
-    is_wild = np.any([_table.wild(on_axis, allowance) for on_axis in error.T], axis=0)
+    is_wild = np.any([_table.wild(on_axis, allowance) for on_axis in error.T], axis=0) | is_guess
     wild = tuple(tuple(point) for point in response[is_wild].tolist())
     if method.trimming.sets_wild_aside:
         error, target, layout = error[~is_wild], target[~is_wild], layout.rows(~is_wild)

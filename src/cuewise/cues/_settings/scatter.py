@@ -35,7 +35,6 @@ class Scatter:
     rounding: float = 0.0  # the part of the variance that comes only from the settings' step
     wild: tuple[float, ...] = ()
     targets: Floats | None = None  # one for each residual
-    unscreened: Floats | None = None  # the residuals, with those of wild settings
 
     @property
     def reliability(self) -> float:
@@ -70,29 +69,13 @@ def fixed_target_scatter(settings: Floats, trimming: Trimming) -> Scatter:
 
 
 def scatter_about_bias(
-    response: Floats,
-    target: Floats,
-    layout: Layout,
-    method: Method,
-    step: float = 0.0,
-    limit: float = math.inf,
-    *,
-    allows_conflict: bool = True,
+    response: Floats, target: Floats, layout: Layout, method: Method, step: float = 0.0, is_guess: Bools | bool = False
 ) -> Scatter:
-    """Measure settings about their bias, allowing for any `step` in which they came.
-
-    Those that stray by over `limit` times the median are guesses, and are treated as wild. With `allows_conflict` they
-    may stray by the whole conflict besides.
-    """
+    """Measure settings about their bias, allowing for any `step` in which they came. Guesses are treated as wild."""
     require_enough(response.size)
     bias = Bias(response, target, layout, method.period, method.bias)
     is_wild, used = bias.screen()
-    residuals, leverage = bias.fit(used)
-    unscreened = residuals / np.sqrt(np.maximum(1 - leverage, 1e-9))
-    strays = np.abs(unscreened) - step - allows_conflict * layout.allowance()
-    unscreened = unscreened[leverage < FULL_LEVERAGE]
-    if math.isfinite(limit) and unscreened.any():
-        is_wild = is_wild | (strays > limit * np.median(np.abs(unscreened)))
+    is_wild = is_wild | is_guess
     wild = tuple(response[is_wild].tolist())
     if wild and method.trimming.sets_wild_aside:
         response, target, used = response[~is_wild], target[~is_wild], used[~is_wild]
@@ -119,7 +102,7 @@ def scatter_about_bias(
         scatter = _stepped_scatter(residuals, n_free, method.trimming, magnitude, step)
     else:
         scatter = _trimmed_scatter(residuals, n_free, method.trimming, magnitude)
-    scatter = replace(scatter, wild=wild, targets=target[is_informative], unscreened=unscreened)
+    scatter = replace(scatter, wild=wild, targets=target[is_informative])
     if method.correct_slope:
         return _with_slope(scatter, bias, used, pooled_variance)
     return scatter

@@ -20,13 +20,10 @@ _MOST_LISTED = 24  # more targets than this are a continuum, which is reported i
 _MOST_LEFT_OUT = 0.9  # the share of a condition's trials that may go, for the conditions to have the same targets
 
 
-def noise_growth(
-    scatters: Sequence[Scatter | None], period: float | None, furthest: float = np.inf
-) -> dict[str, float]:
+def noise_growth(scatters: Sequence[Scatter | None], period: float | None) -> dict[str, float]:
     """Regress the residuals' sizes, relative to their condition's mean, on the target's distance from zero.
 
     Give the slope and its one-sided p-value for the table of observers, or nothing if the targets hardly vary.
-    Residuals of over `furthest` times the median size are ignored.
     """
     centred_distances = []
     relative_sizes = []
@@ -34,8 +31,7 @@ def noise_growth(
         if scatter is None or scatter.targets is None:
             continue
         sizes = np.abs(scatter.residuals)
-        is_used = sizes / furthest <= np.median(sizes)
-        sizes, distances = sizes[is_used], np.abs(wrap(scatter.targets[is_used], period))
+        distances = np.abs(wrap(scatter.targets, period))
         mean_size = sizes.mean()
         if np.ptp(distances) > 0.1 * mean_size:
             centred_distances.append(distances - distances.mean())
