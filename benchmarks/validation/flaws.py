@@ -200,7 +200,7 @@ def settings_at_targets(n_observers, flaw, rng, n_trials, n_repeats, n_axes):
     result = cues.analyze_settings(trials, **columns, random_state=rng)
     measured = result.conditions.dropna(subset="sigma")
     return {
-        "SD covered": covered(measured, "sigma", measured.condition.map(sigmas)),
+        "SD covered": covered(measured, "sigma", measured.condition.map(sigmas).astype(float)),
         "optimal rejected": np.mean(result.combinations.optimal_p_value <= 0.05),
     }
 
