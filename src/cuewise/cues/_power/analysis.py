@@ -4,7 +4,7 @@ For each number of trials and each strategy, many experiments are simulated and 
 the share of optimal observers' experiments that find a benefit of combining.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from cuewise._core import checks, seeding
 from cuewise._core.errors import Message, Option, OptionError, named, warn
 from cuewise._core.progress import Verbose
 from cuewise._core.storage import version
-from cuewise._core.typing import RandomState
+from cuewise._core.typing import Ints, RandomState
 from cuewise._table import as_list
 from cuewise._table.trimming import Trimming
 from cuewise.cues._experiment.design import Combined
@@ -51,8 +51,8 @@ class _Study(NamedTuple):
     task: SettingsTask | ChoicesTask
     protocol: Protocol
     group_sizes: list[int]
-    is_batched: bool
-    habits: Habits
+    run_experiments: Callable[..., Ints]  # as `study.run_experiments`
+    experiments_per_job: int
 
 
 @recorded
@@ -178,8 +178,7 @@ def power(
     checks.whole("The number of observers to simulate, over all designs,", n_simulated, high=_MAX_SIMULATED_OBSERVERS)
     _warn_if_hopeless(optimal, plan, protocol.alpha, wanted_power)
 
-    is_batched = batch.suits(simulated_task, min(trial_counts)) and not their_habits.shown()
-    study = _Study(simulated_task, protocol, group_sizes, is_batched, their_habits)
+    study = _quickest_study(simulated_task, protocol, their_habits, trial_counts, group_sizes)
     jobs = _jobs(study, trial_counts, populations, n_experiments, random_state)
     shape = (len(group_sizes), len(TALLIES))
     tallies = {key: np.zeros(shape, np.intp) for key in product(trial_counts, populations)}
@@ -301,16 +300,27 @@ def _warn_if_hopeless(population: Population, plan: Plan, alpha: float, wanted_p
         )
 
 
+def _quickest_study(
+    task: SettingsTask | ChoicesTask,
+    protocol: Protocol,
+    their_habits: Habits,
+    trial_counts: list[int],
+    group_sizes: list[int],
+) -> _Study:
+    """Habits need the whole analysis. Steady observers need only its tests, which some tasks can run in batches."""
+    study = partial(_Study, task, protocol, group_sizes)
+    if their_habits.shown():
+        return study(partial(habits.run_experiments, habits=their_habits), habits.OBSERVERS_PER_JOB // sum(group_sizes))
+    if batch.suits(task, min(trial_counts)):
+        return study(batch.run_experiments, batch.EXPERIMENTS_PER_JOB)
+    return study(run_experiments, _OBSERVERS_PER_JOB // max(group_sizes))
+
+
 def _jobs(
     study: _Study, trial_counts: list[int], populations: dict[str, Population], n_experiments: int, seed: RandomState
 ) -> list[Unit]:
     """Cut each design's and strategy's experiments into jobs, whose sizes do not depend on the number of workers."""
-    if study.is_batched:
-        per_job = batch.EXPERIMENTS_PER_JOB
-    elif study.habits.shown():
-        per_job = max(1, habits.OBSERVERS_PER_JOB // sum(study.group_sizes))
-    else:
-        per_job = max(1, _OBSERVERS_PER_JOB // max(study.group_sizes))
+    per_job = max(1, study.experiments_per_job)
     job_sizes = [min(per_job, n_experiments - start) for start in range(0, n_experiments, per_job)]
     jobs = list(product(trial_counts, populations, job_sizes))
     seeds = seeding.seed_sequence(seed).spawn(len(jobs))
@@ -324,8 +334,6 @@ def _jobs(
 
 def _run_job(data: tuple[Population, int, int], study: _Study, seed: np.random.SeedSequence) -> ObserverFit:
     population, n_trials, n_experiments = data
-    run: Any = batch.run_experiments if study.is_batched else run_experiments
-    if study.habits.shown():
-        run = partial(habits.run_experiments, habits=study.habits)
-    tallies = run(population, study.task, study.protocol, n_trials, study.group_sizes, n_experiments, seed)
+    design = (study.task, study.protocol, n_trials, study.group_sizes)
+    tallies = study.run_experiments(population, *design, n_experiments, seed)
     return ObserverFit(kept=tallies)
