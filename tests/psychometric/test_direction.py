@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
+from scipy.stats import binom
 
 from cuewise import cues
 from cuewise.psychometric import fit_curves, simulate_curves
@@ -112,6 +113,16 @@ def test_a_staircase_of_scores_is_refused_and_one_of_yes_or_no_is_not():
             staircase(rng, 0.01, n_down=1), response="response", stimulus="level", confidence=0.995
         ).parameters
         assert found.midpoint_low[0] < 10 < found.midpoint_high[0]
+
+
+def test_a_staircase_that_never_shows_its_floor_still_gives_the_threshold():
+    rng, n_staircases = np.random.default_rng(0), 40
+    staircases = [staircase(rng, 0.25, n_down=1) for _ in range(n_staircases)]
+    results = [fit_curves(own, response="response", stimulus="level", random_state=0) for own in staircases]
+    found = [result.thresholds().iloc[0] for result in results]
+    truth = 10 + ndtri((0.75 - 0.25) / (0.99 - 0.25))
+    n_missed = sum(not own.low < truth < own.high for own in found)
+    assert binom.sf(n_missed - 1, n_staircases, 0.05) > 0.001
 
 
 def test_a_column_of_people_s_names_is_not_pooled_but_one_of_stimuli_is():
