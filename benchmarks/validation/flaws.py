@@ -6,6 +6,7 @@ intervals with those of the call that insists on the plain model.
 
 import warnings
 from functools import partial
+from itertools import product
 from unittest import mock
 
 import numpy as np
@@ -237,6 +238,20 @@ def flawed_blocks(rng):
     return rows(blocks, flaws, rng)
 
 
+def lone_guessers(rng):
+    for size, n_trials in product((0.5, 0.75, 1.5), (200, 600, 2000)):
+        weights = {name: size * weight for name, weight in WEIGHTS.items()}
+        experiment = partial(blocks, weights=weights, n_trials=n_trials)
+        clean, guessing = (mean_shares(experiment, 1, flaw, rng) for flaw in ({}, {"lapse": 0.1}))
+        yield {
+            "weights": f"{weights['a']:g} and {weights['b']:g}",
+            "trials": n_trials,
+            "covered, guessing": guessing["weight covered"],
+            "covered, clean": clean["weight covered"],
+            "wider, clean": clean["wider"],
+        }
+
+
 def frequent_guesses(rng):
     """Such an observer is much like one who never guesses and has weights of half the size, so both are tried."""
     halved = {name: weight / 2 for name, weight in WEIGHTS.items()}
@@ -347,6 +362,7 @@ TABLES = [
     guesses_among_settings,
     flawed_choices,
     flawed_blocks,
+    lone_guessers,
     frequent_guesses,
     price_of_guesses,
     flawed_drift,

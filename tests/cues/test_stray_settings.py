@@ -1,5 +1,7 @@
 """Settings that are guesses, were never moved, or wrapped round a circle. All data are simulated."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,13 +54,14 @@ def test_a_typo_does_not_hide_an_observer_s_guesses():
     assert_sds_are_right(analyze(trials))
 
 
-def at_targets(n_axes, n_targets, lapse, n_observers=30, own_biases=0):
+def at_targets(n_axes, n_targets, lapse, n_observers=30, own_biases=0, warp=0):
     """There are 120 trials a condition. The SD of points is summed over their axes."""
     rng = np.random.default_rng(0)
     names = pd.MultiIndex.from_product([range(n_observers), SIGMAS, range(120)], names=["observer", "condition", "i"])
     trials = names.to_frame(index=False)
     target = rng.uniform(-30, 30, (n_targets, n_axes))[trials.i % n_targets]
     bias = rng.normal(0, own_biases, (n_targets, n_axes))[trials.i % n_targets]
+    bias -= warp * target * np.sum(target**2, axis=1, keepdims=True)
     attentive = rng.normal(target + bias, trials.condition.map(SIGMAS).to_numpy()[:, None] / np.sqrt(n_axes))
     is_guess = rng.random((len(trials), 1)) < lapse
     responses, targets = ["x", "y", "z"][:n_axes], ["tx", "ty", "tz"][:n_axes]
@@ -84,6 +87,56 @@ def test_guesses_are_found_where_each_target_has_its_own_bias(n_axes):
 def test_clean_observers_are_seldom_taken_to_guess(n_axes):
     set_aside = at_targets(n_axes, 30, lapse=0, n_observers=100).exclusions.query("reason == 'wild values'")
     assert set_aside.observer.nunique() <= 1  # which a rate of one in a thousand passes once in 200 times
+
+
+CUES = {"A": "target_A", "V": "target_V"}
+
+
+def anywhere(trials, reach=45):
+    return on_a_tenth(trials, np.random.default_rng(2).uniform(-reach, reach, len(trials)))
+
+
+def test_guesses_go_alike_from_conditions_with_and_without_conflicts():
+    assert_sds_are_right(analyze(anywhere(simulated([-30, 0, 30], 60, conflicts=[-10, 10])), target=CUES))
+
+
+def test_guesses_do_not_pull_the_weights_toward_equal():
+    design = {"targets": [-30, 0, 30], "conflicts": [-8, 0, 8], "n_trials": 100, "n_observers": 100}
+    trials = cues.simulate_settings({"A": 6, "V": 2}, **design, random_state=0)
+    assert_mean(analyze(anywhere(trials), target=CUES).weights.query("cue == 'A'").observed, 0.1)
+
+
+def test_guesses_are_found_where_noise_grows_with_eccentricity():
+    trials = simulated([-30, -15, 0, 15, 30], 60)
+    trials["response"] = trials.target + (trials.response - trials.target) * (0.6 + trials.target.abs() / 50)
+    assert_mean(analyze(anywhere(trials, 60)).conditions.log_sigma - analyze(trials).conditions.log_sigma, 0)
+
+
+def test_skewed_errors_are_not_guesses():
+    trials = simulated([0])
+    trials["response"] = np.random.default_rng(0).gamma(2, trials.condition.map(SIGMAS).astype(float))
+    set_aside = analyze(trials).exclusions.query("reason == 'wild values'")
+    assert set_aside.n.sum() < 0.004 * len(trials)  # the share of a gamma(2) that lies over 4.5 SDs above its median
+
+
+def test_settings_that_heap_on_round_numbers_are_not_guesses():
+    trials = simulated([-40, -20, 0, 20, 40], 60)
+    step = np.where(np.random.default_rng(0).random(len(trials)) < 0.7, 5, 1)
+    trials["response"] = step * np.round(trials.response / step)
+    with warnings.catch_warnings(action="ignore"):
+        set_aside = analyze(trials).exclusions.query("reason == 'wild values'")
+    assert (set_aside.n < 0.1 * 200).all()
+
+
+def test_a_step_in_the_bias_is_not_noise():
+    trials = simulated(np.linspace(-40, 40, 200))
+    trials["response"] += 8 * np.sign(trials.target)
+    assert_sds_are_right(analyze(trials, correct_slope=False))
+
+
+@pytest.mark.parametrize(("n_targets", "lapse"), [(120, 0), (60, 0.1)])
+def test_a_warped_map_is_not_noise(n_targets, lapse):
+    assert_sds_are_right(at_targets(2, n_targets, lapse, warp=2e-4))
 
 
 def test_guesses_do_not_look_like_growth_with_conflict():

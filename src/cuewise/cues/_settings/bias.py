@@ -16,6 +16,7 @@ from cuewise._core.circles import wrap
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table.suspects import DOUBTFUL_IN_MEDIANS, wild_limit
 from cuewise.cues._experiment.trials import indicators
+from cuewise.cues._settings.flexible import with_steps
 
 BIAS_MODELS = ("auto", "constant", "per-target", "smooth")
 FULL_LEVERAGE = 1 - 1e-9  # from here up, a setting alone decides its own fitted value, and its residual shows nothing
@@ -108,7 +109,9 @@ class Bias:
         """Give an orthonormal basis, [row, term], for a curve over the targets and for this layout."""
         curve = _smooth_basis(self._target, self._position, self._period, self.n_targets)
         others = layout.columns()
-        return orthonormal(np.column_stack([curve, others])) if others.shape[1] > 1 else curve
+        basis = orthonormal(np.column_stack([curve, others])) if others.shape[1] > 1 else curve
+        place = self._position if self._position is not None else wrap(self._target, self._period)
+        return with_steps(basis, place, self.error)
 
     def fit(self, used: Bools) -> tuple[Floats, Floats]:
         """Fit the bias to the `used` settings, and give the residual and the leverage of every setting."""

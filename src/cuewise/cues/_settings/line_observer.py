@@ -20,10 +20,10 @@ from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings import targets
 from cuewise.cues._settings.bias import Bias, along_arc
-from cuewise.cues._settings.guesses import Attention, Cloud
+from cuewise.cues._settings.cloud import Cloud
+from cuewise.cues._settings.guesses import Attention
 from cuewise.cues._settings.null import measure_settings
 from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, SigmaEstimate
-from cuewise.cues._settings.resistant import undragged
 from cuewise.cues._settings.scatter import Scatter, require_enough, scatter_about_bias
 
 _NOTICEABLE_STEP = 0.25  # in SDs: a finer step adds under half a percent to a variance
@@ -70,7 +70,8 @@ class LineAnalysis(SettingsAnalysis):
         weights = {}
         for condition, cell in enumerate(cells):
             if self.trials.conflict[cell].any():
-                weights[condition] = self._weights(condition, cell, observer_notes)
+                attentive = self._attentive(attention, condition, cell, step)
+                weights[condition] = self._weights(condition, attentive, observer_notes)
 
         self._drop_incomparable(scatters, problems)
         measurement = measure_settings(
@@ -100,8 +101,8 @@ class LineAnalysis(SettingsAnalysis):
         bias = Bias(settings[:, 0], targets[:, 0], layout, period, self.method.bias)
         _, used = bias.screen()
         residuals, leverage = bias.fit(used)
-        residuals = undragged(bias.error[:, None], bias.smooth_terms(layout.resistant()), residuals[:, None], leverage)
-        return Cloud.of(wrap(targets, period), settings, residuals)
+        curve = bias.smooth_terms(layout.resistant())
+        return Cloud.of(settings, bias.error[:, None], curve, residuals[:, None], leverage)
 
     def _scatter(
         self,

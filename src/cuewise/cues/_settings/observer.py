@@ -22,7 +22,8 @@ from cuewise.cues._experiment.trials import WILD, CueTrials
 from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings.bias import Layout
-from cuewise.cues._settings.guesses import Attention, Cloud, attention_of
+from cuewise.cues._settings.cloud import Cloud
+from cuewise.cues._settings.guesses import Attention, attention_of
 from cuewise.cues._settings.points import ResidualPoints
 from cuewise.cues._settings.scatter import MIN_TRIALS, Method, Scatter
 from cuewise.cues._verdicts.inference import Protocol
@@ -89,15 +90,22 @@ class SettingsAnalysis(ABC):
     ) -> _Residuals:
         """Call `measure` with the guesses marked, and allow for the doubt about which settings they are.
 
-        A setting may stray by its conflict, but not where sizes of conflict are compared. The large ones would then
-        keep more guesses, which would mimic growth.
+        Where sizes of conflict are compared, no setting may stray by its conflict. The large ones would then keep more
+        guesses, which would mimic growth.
         """
         if condition not in attention:
             return measure()
-        slack = step + (not is_one_size) * self._layout(condition, rows).allowance()
-        found = measure(is_guess=self._cloud(condition, rows).guesses(attention[condition], slack))
+        allowance = 0.0 if is_one_size else self._layout(condition, rows).allowance()
+        found = measure(is_guess=attention[condition].guesses(self._cloud(condition, rows), step, allowance))
         fewest = MIN_TRIALS + self.settings.shape[1] - 1
         return replace(found, n_free=max(round(attention[condition].information * found.n_free), fewest))
+
+    def _attentive(self, attention: dict[int, Attention], condition: int, rows: Ints, step: float = 0.0) -> Ints:
+        """Give those of the rows that are no guesses. Guesses ignore the cues, and so pull the weights toward equal."""
+        if condition not in attention:
+            return rows
+        allowance = self._layout(condition, rows).allowance()
+        return rows[~attention[condition].guesses(self._cloud(condition, rows), step, allowance)]
 
     def _layout(self, condition: int, rows: Ints) -> Layout:
         offsets = self.trials.offsets(condition, rows).reshape(rows.size, -1)

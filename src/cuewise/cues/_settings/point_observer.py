@@ -11,7 +11,8 @@ from cuewise.cues._experiment.regression import least_squares
 from cuewise.cues._experiment.trials import indicators
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings.bias import orthonormal
-from cuewise.cues._settings.guesses import Attention, Cloud
+from cuewise.cues._settings.cloud import Cloud
+from cuewise.cues._settings.guesses import Attention
 from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, SigmaEstimate
 from cuewise.cues._settings.points import PointNull, ResidualPoints, cloud_of_points, log_sigma_moments, residual_points
 
@@ -37,7 +38,7 @@ class PointAnalysis(SettingsAnalysis):
         for combined, cues in zip(design.combined.tolist(), design.cues, strict=True):
             cell = cells[combined]
             if self.trials.conflict[cell].any():
-                rows = self._rows_with_baseline(combined, cells)
+                rows = self._attentive(attention, combined, self._rows_with_baseline(combined, cells))
                 weights[combined] = self._weights(combined, rows, observer_notes)
             if self.method.anisotropic and all(points[cue] is not None for cue in cues):
                 matrix_weights[combined] = null.matrix_weights(cues, self._conflict_directions(combined, cell))

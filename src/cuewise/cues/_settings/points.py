@@ -20,8 +20,8 @@ from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._experiment.design import Design, Measurement
 from cuewise.cues._experiment.trials import indicators
 from cuewise.cues._settings.bias import FULL_LEVERAGE, Layout, orthonormal
-from cuewise.cues._settings.guesses import Cloud
-from cuewise.cues._settings.resistant import undragged
+from cuewise.cues._settings.cloud import Cloud
+from cuewise.cues._settings.flexible import bends, fits_clearly_better
 from cuewise.cues._settings.scatter import MIN_TRIALS, Method, require_enough
 
 _LARGEST_SIMULATED = 100  # points in a sample, beyond which an estimate's errors only shrink, as 1 / sqrt(n)
@@ -47,15 +47,18 @@ class ResidualPoints:
 
 
 def cloud_of_points(response: Floats, target: Floats, layout: Layout) -> Cloud:
-    """Give the points with their residuals about a plane or, if that is clearly closer, about each target's median."""
+    """Give the points with their residuals about a surface or, if that is clearly closer, each target's median."""
     error = response - target
     require_enough(len(error))
     cell = layout.cells(*target.T)
     medians = pd.DataFrame(error).groupby(cell).transform("median").to_numpy()
-    plane = orthonormal(np.column_stack([layout.resistant().columns(), target - target.mean(axis=0)]))
+    surface = orthonormal(np.column_stack([layout.resistant().columns(), target - target.mean(axis=0)]))
+    bent = orthonormal(np.column_stack([surface, bends(target)]))
+    if len(error) >= MIN_TRIALS * bent.shape[1]:
+        surface = bent
     n_in_cell = np.bincount(cell)[cell]
     leverage = np.where(n_in_cell >= MIN_TRIALS, 1 / n_in_cell, 1)  # the median of fewer is too near one of them
-    return Cloud.of(target, response, undragged(error, plane, error - medians, leverage))
+    return Cloud.of(response, error, surface, error - medians, leverage)
 
 
 def residual_points(
@@ -70,17 +73,16 @@ def residual_points(
     allowance = layout.allowance()
     is_wild = np.any([_table.wild(on_axis, allowance) for on_axis in error.T], axis=0) | is_guess
     wild = tuple(tuple(point) for point in response[is_wild].tolist())
+    cells_repeat = layout.cells(*target.T).max() < len(error) // 2  # by design, whatever is then set aside
     if method.trimming.sets_wild_aside:
         error, target, layout = error[~is_wild], target[~is_wild], layout.rows(~is_wild)
     n_points, n_axes = error.shape
 
-    cell = layout.cells(*target.T)
-    cells_repeat = cell.max() < n_points // 2
     has_mean_per_cell = method.bias == "per-target" or (method.bias == "auto" and cells_repeat)
     if has_mean_per_cell:
-        basis = orthonormal(indicators(cell))
+        basis = orthonormal(indicators(layout.cells(*target.T)))
     else:
-        basis = _linear_basis(target, layout, method.bias)
+        basis = _smooth_basis(error, target, layout, method.bias)
     residuals = _less_fit(error, basis)
     df = n_axes * (n_points - basis.shape[1])
     if not has_mean_per_cell and np.ptp(layout.offsets, axis=0).any():
@@ -103,12 +105,15 @@ def _less_fit(values: Floats, basis: Floats) -> Floats:
     return values - basis @ (basis.T @ values)
 
 
-def _linear_basis(target: Floats, layout: Layout, model: str) -> Floats:
-    """Give a basis, [row, term], for a constant error in each group and, where it applies, a slope on the target."""
-    columns = [indicators(layout.group)]
-    if model != "constant" and not _is_one_target(target, layout):
-        columns.append(target - target.mean(axis=0))
-    return orthonormal(np.column_stack(columns))
+def _smooth_basis(error: Floats, target: Floats, layout: Layout, model: str) -> Floats:
+    """Give a basis, [row, term], for a constant error in each group and, where it applies, a plane or a bent one."""
+    constants = indicators(layout.group)
+    if model == "constant" or _is_one_target(target, layout):
+        return orthonormal(constants)
+    plane = orthonormal(np.column_stack([constants, target - target.mean(axis=0)]))
+    bent = orthonormal(np.column_stack([plane, bends(target)]))
+    has_room = len(error) >= 2 * bent.shape[1]
+    return bent if has_room and fits_clearly_better(bent, plane, error) else plane
 
 
 def _is_one_target(target: Floats, layout: Layout) -> bool:
