@@ -112,6 +112,14 @@ def test_guesses_are_found_where_noise_grows_with_eccentricity():
     assert_mean(analyze(anywhere(trials, 60)).conditions.log_sigma - analyze(trials).conditions.log_sigma, 0)
 
 
+def test_a_small_group_of_points_with_a_bias_of_its_own_is_neither_guesses_nor_wild():
+    trials = cues.simulate_settings({"A": 4, "V": 3}, dimensions=2, n_trials=10, n_observers=50, random_state=0)
+    trials["side"] = trials.block <= 4
+    trials["response_x"] += 60 * trials.side
+    result = analyze(trials, response=["response_x", "response_y"], target=None, bias_by="side")
+    assert result.exclusions.query("reason == 'wild values'").empty
+
+
 def test_skewed_errors_are_not_guesses():
     trials = simulated([0])
     trials["response"] = np.random.default_rng(0).gamma(2, trials.condition.map(SIGMAS).astype(float))

@@ -101,6 +101,10 @@ class Bias:
         self.n_terms = self._cell.max() + 1 if self._basis is None else self._basis.shape[1]
 
     @property
+    def has_mean_per_cell(self) -> bool:
+        return self._basis is None
+
+    @property
     def _layout_varies(self) -> bool:
         """Whether the layout has any term beyond one constant."""
         return self._layout_terms.shape[1] > 1

@@ -15,9 +15,10 @@ from cuewise.cues._settings.bias import FULL_LEVERAGE
 
 _CLEARLY_CLOSER = 0.85  # a ratio of the residuals' median sizes
 _ABSOLUTE_ROUNDS, _BISQUARE_ROUNDS = 4, 3  # of reweighting
+_SETTINGS_PER_TERM = 5  # with fewer, a resistant fit passes through half of them, and the rest look far
 _BISQUARE_REACH = 6  # in median sizes of the residuals
-# The shape of a cloud of points is taken from those within _NEAR times the median distance, if they are enough.
-_SHAPING_ROUNDS, _NEAR, _TRIALS_PER_AXIS = 3, 2.5, 3
+_SHAPING_ROUNDS, _NEAR = 2, 2.5  # a cloud's shape is that of its points within _NEAR times the median distance
+_ROUND_POINTS = 2  # the weight of a round shape in that, since a few points often line up by chance
 _LEAST_GROWTH = 2  # a χ² for each degree of freedom, under which the noise is taken to be alike at all targets
 _FEWEST_FOR_GROWTH = 15  # settings
 _LEAST_SIZE = 0.3  # in median distances. It is added to each, since the log of a small one varies wildly
@@ -43,9 +44,9 @@ class Cloud(NamedTuple):
 
         for _ in range(_SHAPING_ROUNDS if n_axes > 1 else 0):
             near = residuals[distances <= _NEAR * np.median(distances[has_residual])]
-            _, sds, axes = np.linalg.svd(near, full_matrices=False)
-            if len(near) >= _TRIALS_PER_AXIS * n_axes and sds[-1] > 1e-6 * sds[0]:
-                distances, unit = lengths(residuals @ axes.T / sds), sds.prod()
+            variances, axes = np.linalg.eigh(near.T @ near)
+            sds = np.sqrt(variances + _ROUND_POINTS / len(near) * variances.mean())
+            distances, unit = lengths(residuals @ axes / sds), sds.prod()
         distances = distances / _relative_noise(distances / np.median(distances[has_residual]), smooth_basis)
         robust_sd = np.median(distances[has_residual]) / distance_passed_by(0.5, n_axes)
         return cls(settings, residuals, distances / robust_sd, unit * robust_sd**n_axes)
@@ -90,7 +91,10 @@ def _undragged(errors: Floats, smooth_basis: Floats, residuals: Floats, leverage
 def _resistant_residuals(errors: Floats, basis: Floats) -> Floats:
     """Fit by Tukey's bisquare, which ignores far values. It needs a good start, which least absolute errors give."""
     residuals = errors - basis @ (basis.T @ errors)
-    ridge = 1e-9 * np.eye(basis.shape[1])  # for a term whose settings all lose their weight
+    n_settings, n_terms = basis.shape
+    if n_settings < _SETTINGS_PER_TERM * n_terms:
+        return residuals
+    ridge = 1e-9 * np.eye(n_terms)  # for a term whose settings all lose their weight
     for round_number in range(_ABSOLUTE_ROUNDS + _BISQUARE_ROUNDS):
         sizes = lengths(residuals)
         typical = np.partition(sizes, sizes.size // 2)[sizes.size // 2]

@@ -37,6 +37,7 @@ _TOO_MANY = 0.01  # the p-value at which more settings lie far than guessing exp
 class Attention(NamedTuple):
     """How one condition's attentive settings are told from guesses."""
 
+    cloud: Cloud  # of the trials that measure the SD
     limit: float  # the distance from which settings are left out
     information: float  # what each that stays tells of the SD, over what it would if there were no guesses
     usual_share: float  # of the observer's settings that are guesses, when there is one cue
@@ -60,7 +61,7 @@ def attention_of(clouds: list[Cloud], is_single_cue: Bools, step: float = 0.0) -
     if far.size < _FEWEST_FAR or units.min() <= step or not is_single_cue.any():
         return []
 
-    furthest = _TYPO * np.median(far)
+    with_typos, furthest = clouds, _TYPO * np.median(far)
     clouds = [cloud.rows((cloud.distances <= far_from) | (lengths(cloud.residuals) <= furthest)) for cloud in clouds]
     extents = _extent_of_guesses(clouds) / units  # in each condition's robust SDs
     if not extents.all():  # the points lie on a line
@@ -88,8 +89,8 @@ def attention_of(clouds: list[Cloud], is_single_cue: Bools, step: float = 0.0) -
     densities = shares / (1 - shares) * scales**n_axes / extents  # of guesses, for each attentive setting
     usual_share = float(shares[is_single_cue].mean())
     return [
-        Attention(scale * _balanced_cut(density, n_axes), _information(density, n_axes), usual_share)
-        for scale, density in zip(scales.tolist(), densities, strict=True)
+        Attention(cloud, scale * _balanced_cut(density, n_axes), _information(density, n_axes), usual_share)
+        for cloud, scale, density in zip(with_typos, scales.tolist(), densities, strict=True)
     ]
 
 

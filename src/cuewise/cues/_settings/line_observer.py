@@ -99,7 +99,7 @@ class LineAnalysis(SettingsAnalysis):
         settings, targets = self.settings[rows], self.trials.place[rows]
         layout, period = self._layout(condition, rows), self.method.period
         bias = Bias(settings[:, 0], targets[:, 0], layout, period, self.method.bias)
-        _, used = bias.screen()
+        used = bias.screen()[1] if bias.has_mean_per_cell else np.ones(rows.size, bool)  # a curve gets a resistant fit
         residuals, leverage = bias.fit(used)
         curve = bias.smooth_terms(layout.resistant())
         return Cloud.of(settings, bias.error[:, None], curve, residuals[:, None], leverage)

@@ -95,10 +95,14 @@ class SettingsAnalysis(ABC):
         """
         if condition not in attention:
             return measure()
-        allowance = 0.0 if is_one_size else self._layout(condition, rows).allowance()
-        found = measure(is_guess=attention[condition].guesses(self._cloud(condition, rows), step, allowance))
+        own = attention[condition]
+        if is_one_size:
+            is_guess = own.guesses(self._cloud(condition, rows), step, allowance=0.0)
+        else:
+            is_guess = own.guesses(own.cloud, step, self._layout(condition, rows).allowance())
+        found = measure(is_guess=is_guess)
         fewest = MIN_TRIALS + self.settings.shape[1] - 1
-        return replace(found, n_free=max(round(attention[condition].information * found.n_free), fewest))
+        return replace(found, n_free=max(round(own.information * found.n_free), fewest))
 
     def _attentive(self, attention: dict[int, Attention], condition: int, rows: Ints, step: float = 0.0) -> Ints:
         """Give those of the rows that are no guesses. Guesses ignore the cues, and so pull the weights toward equal."""
