@@ -104,5 +104,12 @@ def test_options_that_do_not_suit_points_are_refused(options, message):
         analyze(simulate(), **options)
 
 
+def test_points_that_trimming_leaves_on_a_line_are_flagged():
+    trials = simulate()
+    in_a = trials.index[trials.condition == "A"]
+    trials.loc[in_a, "response_y"] = (in_a == in_a[0]).astype(float)
+    assert "after trimming, the points lie on a line" in analyze(trials).observers.flag[0]
+
+
 def test_points_on_a_line_are_flagged():
     assert "lie on a line" in analyze(simulate().assign(response_y=1.0)).observers.flag[0]

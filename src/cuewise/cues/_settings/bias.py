@@ -130,6 +130,10 @@ class Bias:
             leverage = np.sum(self._basis * pseudoinverse.T, axis=1)
         return residuals, leverage
 
+    def in_cells_without(self, used: Bools) -> Bools:
+        """Mark the settings whose cell has a mean, but no `used` setting to take it from."""
+        return self.has_mean_per_cell & (np.bincount(self._cell, used)[self._cell] == 0)
+
     def slope_regressor(self, used: Bools) -> Floats | None:
         """Give the part of the targets' variation that the layout does not explain, or None if there is none.
 

@@ -84,8 +84,13 @@ def _undragged(errors: Floats, smooth_basis: Floats, residuals: Floats, leverage
     about_curve = _resistant_residuals(errors, smooth_basis) * np.sqrt(n_settings / (n_settings - n_terms))
     if 2 * has_residual.sum() < n_settings:
         return about_curve
-    is_clearly_closer = np.median(lengths(residuals[has_residual])) < _CLEARLY_CLOSER * np.median(lengths(about_curve))
-    return residuals if is_clearly_closer else about_curve
+    usual_sizes, sizes = lengths(residuals), lengths(about_curve)
+    typical = np.median(sizes)
+    if np.median(usual_sizes[has_residual]) < _CLEARLY_CLOSER * typical:
+        return residuals
+    # Three or more settings that are far from the curve, but close to each other, have a bias of their own.
+    is_with_its_cell = (sizes > _NEAR * typical) & (usual_sizes < sizes / _NEAR) & (leverage < 0.4)
+    return np.where(is_with_its_cell[:, None], residuals, about_curve)
 
 
 def _resistant_residuals(errors: Floats, basis: Floats) -> Floats:

@@ -14,7 +14,8 @@ from cuewise.cues._settings.bias import orthonormal
 from cuewise.cues._settings.cloud import Cloud
 from cuewise.cues._settings.guesses import Attention
 from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, SigmaEstimate
-from cuewise.cues._settings.points import PointNull, ResidualPoints, cloud_of_points, log_sigma_moments, residual_points
+from cuewise.cues._settings.points import PointNull, ResidualPoints, log_sigma_moments, residual_points
+from cuewise.cues._settings.stray_points import cloud_of_points
 
 _MOST_CONFOUNDED = 0.9  # the share of the conflicts' sum of squares that a constant error may explain
 

@@ -13,17 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtr, chdtri
 
-from cuewise import _table
 from cuewise._core.errors import UnusableError
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._experiment.design import Design, Measurement
 from cuewise.cues._experiment.trials import indicators
 from cuewise.cues._settings.bias import FULL_LEVERAGE, Layout, orthonormal
-from cuewise.cues._settings.cloud import Cloud
 from cuewise.cues._settings.flexible import bends, fits_clearly_better
-from cuewise.cues._settings.scatter import MIN_TRIALS, Method, require_enough
+from cuewise.cues._settings.scatter import Method, require_enough
+from cuewise.cues._settings.stray_points import wild_points
 
-_FEWEST_FOR_MEDIAN = 8  # points at a target. The median of fewer is so near one of them that the rest look far
+_FLAT = 1e12  # a covariance's condition number
 _LARGEST_SIMULATED = 100  # points in a sample, beyond which an estimate's errors only shrink, as 1 / sqrt(n)
 _CALIBRATION_POINTS = 400_000  # gives the trimming constant to about 0.2%
 # Conflicts that vary by less than this share of the responses' variance say nothing of the weights, and with equal
@@ -46,39 +45,6 @@ class ResidualPoints:
         return float(np.trace(self.covariance))
 
 
-def cloud_of_points(response: Floats, target: Floats, layout: Layout) -> Cloud:
-    """Give the points with their residuals about a surface or, if that is clearly closer, each cell's middle."""
-    error = response - target
-    require_enough(len(error))
-    cell = layout.cells(*target.T)
-    sizes = np.bincount(cell)
-    surface = orthonormal(np.column_stack([layout.resistant().columns(), target - target.mean(axis=0)]))
-    if sizes.size > surface.shape[1]:
-        bent = orthonormal(np.column_stack([surface, bends(target)]))
-        surface = bent if len(error) >= MIN_TRIALS * bent.shape[1] else surface
-    means = np.column_stack([np.bincount(cell, on_axis) / sizes for on_axis in error.T])
-    medians = np.column_stack([_medians(on_axis, cell) for on_axis in error.T])
-    middles = np.where(sizes[:, None] >= _FEWEST_FOR_MEDIAN, medians, means)
-    return Cloud.of(response, error, surface, error - middles[cell], leverage=1 / sizes[cell])
-
-
-def _wild(errors: Floats, layout: Layout) -> Bools:
-    """Mark the errors on one axis that are far from all the others, and from those of their own group too."""
-    is_wild = _table.wild(errors, layout.allowance())
-    if not is_wild.any():
-        return is_wild
-    _, group = np.unique(layout.group, return_inverse=True)
-    is_alone = np.bincount(group)[group] == 1
-    return is_wild & (is_alone | _table.wild(errors - _medians(errors, group)[group], layout.allowance()))
-
-
-def _medians(values: Floats, cell: Ints) -> Floats:
-    """Give the median in each cell. They are numbered from 0, and none is empty."""
-    sizes = np.bincount(cell)
-    ordered, starts = values[np.lexsort([values, cell])], np.cumsum(sizes) - sizes
-    return (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
-
-
 def residual_points(
     response: Floats, target: Floats, layout: Layout, method: Method, is_guess: Bools | bool = False
 ) -> ResidualPoints:
@@ -88,7 +54,7 @@ def residual_points(
     """
     error = response - target
     require_enough(len(error))
-    is_wild = np.any([_wild(on_axis, layout) for on_axis in error.T], axis=0) | is_guess
+    is_wild = wild_points(error, layout) | is_guess
     wild = tuple(tuple(point) for point in response[is_wild].tolist())
     cells_repeat = layout.cells(*target.T).max() < len(error) // 2  # by design, whatever is then set aside
     if method.trimming.sets_wild_aside:
@@ -109,9 +75,11 @@ def residual_points(
     require_enough(n_free - n_axes + 1)
 
     equalised = _with_equal_variances(residuals, basis, df, magnitude=np.abs(response).max())
-    if np.linalg.cond(np.cov(equalised.T)) > 1e12:
+    if np.linalg.cond(np.cov(equalised.T)) > _FLAT:
         raise UnusableError("the points lie on a line or a plane; leave out an axis")
     covariances, n_kept = _trimmed_covariances(equalised[None], method.trimming.cutoff)
+    if np.linalg.cond(covariances[0]) > _FLAT:
+        raise UnusableError("after trimming, the points lie on a line or a plane, as they do in too coarse steps")
     constant = _calibration(n_free, n_axes, method.trimming.cutoff).constant
     n_trimmed = int(len(equalised) - n_kept[0])
     return ResidualPoints(equalised, n_free, covariances[0] / constant, n_trimmed, wild)

@@ -81,6 +81,7 @@ def scatter_about_bias(
         response, target, used = response[~is_wild], target[~is_wild], used[~is_wild]
         layout = layout.rows(~is_wild)
         bias = Bias(response, target, layout, method.period, method.bias)
+        used = used | bias.in_cells_without(used)
 
     # A doubtful setting would drag the bias and the slope with it, and trimming could not undo that. So it stays out of
     # the fit, unless nothing is to be trimmed or there is only one target.
