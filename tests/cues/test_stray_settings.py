@@ -140,6 +140,8 @@ def test_a_step_in_the_bias_is_not_noise():
     trials = simulated(np.linspace(-40, 40, 200))
     trials["response"] += 8 * np.sign(trials.target)
     assert_sds_are_right(analyze(trials, correct_slope=False))
+    insisted = analyze(trials, correct_slope=False, bias="smooth").conditions.query("condition == 'A+V'")
+    assert insisted.sigma.mean() > 1.15 * SIGMAS["A+V"]
 
 
 @pytest.mark.parametrize(("n_targets", "lapse"), [(120, 0), (60, 0.1)])

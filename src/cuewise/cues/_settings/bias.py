@@ -93,7 +93,7 @@ class Bias:
         self._target, self._period = target, period
         self._basis: Floats | None = None  # [row, term]
         if model == "smooth" or (model == "auto" and cells_seldom_repeat):
-            self._basis = self.smooth_terms(layout)
+            self._basis = self.smooth_terms(layout, may_step=model == "auto")
         elif model == "constant":
             self._cell = np.zeros_like(self._cell)
             if self._layout_varies:
@@ -109,13 +109,13 @@ class Bias:
         """Whether the layout has any term beyond one constant."""
         return self._layout_terms.shape[1] > 1
 
-    def smooth_terms(self, layout: Layout) -> Floats:
+    def smooth_terms(self, layout: Layout, *, may_step: bool = True) -> Floats:
         """Give an orthonormal basis, [row, term], for a curve over the targets and for this layout."""
         curve = _smooth_basis(self._target, self._position, self._period, self.n_targets)
         others = layout.columns()
         basis = orthonormal(np.column_stack([curve, others])) if others.shape[1] > 1 else curve
         place = self._position if self._position is not None else wrap(self._target, self._period)
-        return with_steps(basis, place, self.error)
+        return with_steps(basis, place, self.error) if may_step else basis
 
     def fit(self, used: Bools) -> tuple[Floats, Floats]:
         """Fit the bias to the `used` settings, and give the residual and the leverage of every setting."""

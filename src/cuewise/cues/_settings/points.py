@@ -98,7 +98,7 @@ def _smooth_basis(error: Floats, target: Floats, layout: Layout, model: str) -> 
     plane = orthonormal(np.column_stack([constants, target - target.mean(axis=0)]))
     bent = orthonormal(np.column_stack([plane, bends(target)]))
     has_room = len(error) >= 2 * bent.shape[1]
-    return bent if has_room and fits_clearly_better(bent, plane, error) else plane
+    return bent if model == "auto" and has_room and fits_clearly_better(bent, plane, error) else plane
 
 
 def _is_one_target(target: Floats, layout: Layout) -> bool:
