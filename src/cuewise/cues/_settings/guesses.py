@@ -27,8 +27,9 @@ _TRIALS_OF_OTHERS = 100  # what the observer's whole share counts for, in a cond
 _CLEARLY_BETTER = (3.0, 6.0)
 _LEAST_WITH_ONE_CUE = 0.1  # of that lead
 # The lead over the last of the _TAILS, on one axis and on more. About one clean observer in a thousand reaches it.
-_CLEARLY_NOT_GAUSSIAN = (20.0, 30.0)
-_SCALES = np.geomspace(0.15, 3, 76)  # that are tried, in robust SDs, which are far off in some small samples
+_CLEARLY_NOT_GAUSSIAN = (17.0, 26.0)
+# These are tried, in robust SDs. The largest are for the rivals, since half of a few settings may cluster by chance.
+_SCALES = np.concatenate([np.geomspace(0.15, 3, 76), np.geomspace(3.3, 40, 22)])
 _TAILS = np.array([2.0, 3, 5, 8, 15, 100])  # degrees of freedom of the t distributions that stand for varying noise
 _FEWEST_FOR_SKEW = 30  # settings in a condition
 _TOO_MANY = 0.01  # the p-value at which more settings lie far than guessing explains
