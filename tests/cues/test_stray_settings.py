@@ -136,7 +136,7 @@ def test_settings_that_heap_on_round_numbers_are_not_guesses():
     assert (set_aside.n < 0.1 * 200).all()
 
 
-def test_a_step_in_the_bias_is_not_noise():
+def test_a_jump_in_the_bias_is_not_noise():
     trials = simulated(np.linspace(-40, 40, 200))
     trials["response"] += 8 * np.sign(trials.target)
     assert_sds_are_right(analyze(trials, correct_slope=False))

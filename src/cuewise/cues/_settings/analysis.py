@@ -101,7 +101,7 @@ def analyze_settings(
     bias : {"auto", "per-target", "smooth", "constant"}, default "auto"
         What the settings scatter about: each target's mean, a smooth curve, or the target plus a constant. "auto"
         takes the first where targets are shown twice or more on average, and otherwise the second, with any clear
-        step in it, or for points any clear bend.
+        jump in it, or for points any clear bend.
     block : str or list of str, optional
         The column of blocks, for the learning curve. Numbers are taken in their order; other labels, and those of
         several columns, as they appear.

@@ -9,14 +9,14 @@ from itertools import count
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import orth
 
 from cuewise import _table
 from cuewise._core.circles import wrap
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table.suspects import DOUBTFUL_IN_MEDIANS, wild_limit
 from cuewise.cues._experiment.trials import indicators
-from cuewise.cues._settings.flexible import with_steps
+from cuewise.cues._settings.basis import less_fit, orthonormal
+from cuewise.cues._settings.flexible import with_jumps
 
 BIAS_MODELS = ("auto", "constant", "per-target", "smooth")
 FULL_LEVERAGE = 1 - 1e-9  # from here up, a setting alone decides its own fitted value, and its residual shows nothing
@@ -93,7 +93,7 @@ class Bias:
         self._target, self._period = target, period
         self._basis: Floats | None = None  # [row, term]
         if model == "smooth" or (model == "auto" and cells_seldom_repeat):
-            self._basis = self.smooth_terms(layout, may_step=model == "auto")
+            self._basis = self.smooth_terms(layout, may_jump=model == "auto")
         elif model == "constant":
             self._cell = np.zeros_like(self._cell)
             if self._layout_varies:
@@ -109,13 +109,13 @@ class Bias:
         """Whether the layout has any term beyond one constant."""
         return self._layout_terms.shape[1] > 1
 
-    def smooth_terms(self, layout: Layout, *, may_step: bool = True) -> Floats:
+    def smooth_terms(self, layout: Layout, *, may_jump: bool = True) -> Floats:
         """Give an orthonormal basis, [row, term], for a curve over the targets and for this layout."""
         curve = _smooth_basis(self._target, self._position, self._period, self.n_targets)
         others = layout.columns()
         basis = orthonormal(np.column_stack([curve, others])) if others.shape[1] > 1 else curve
         place = self._position if self._position is not None else wrap(self._target, self._period)
-        return with_steps(basis, place, self.error) if may_step else basis
+        return with_jumps(basis, place, self.error) if may_jump else basis
 
     def fit(self, used: Bools) -> tuple[Floats, Floats]:
         """Fit the bias to the `used` settings, and give the residual and the leverage of every setting."""
@@ -144,8 +144,7 @@ class Bias:
         centred = (self._position - self._position[used].mean()) * used
         if not self._layout_varies:
             return centred
-        layout_basis = orthonormal(self._layout_terms * used[:, None])
-        unexplained = centred - layout_basis @ (layout_basis.T @ centred)
+        unexplained = less_fit(centred, orthonormal(self._layout_terms * used[:, None]))
         if unexplained @ unexplained > 1e-6 * centred @ centred:
             return unexplained
         return None
@@ -225,12 +224,6 @@ class Bias:
             _, first_in_cell = np.unique(self._cell[nearest_first], return_index=True)
             is_kept[nearest_first[first_in_cell]] = True
         return is_kept
-
-
-def orthonormal(columns: Floats) -> Floats:
-    """Give an orthonormal basis for the span of `columns`, [row, term], whatever their units."""
-    scale = np.maximum(np.abs(columns).max(axis=0), 1e-300)
-    return orth(columns / scale, rcond=1e-9)
 
 
 def circular_mean(values: Floats, period: float) -> float:

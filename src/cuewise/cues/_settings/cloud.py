@@ -11,9 +11,13 @@ import numpy as np
 from scipy.special import chdtri
 
 from cuewise._core.typing import Bools, Floats
+from cuewise.cues._settings.basis import less_fit
 from cuewise.cues._settings.bias import FULL_LEVERAGE
 
 _CLEARLY_CLOSER = 0.85  # a ratio of the residuals' median sizes
+_APART = (
+    2.5  # times the median residual, and times its residual about its cell, for a setting to be apart from the curve
+)
 _ABSOLUTE_ROUNDS, _BISQUARE_ROUNDS = 4, 3  # of reweighting
 _SETTINGS_PER_TERM = 5  # with fewer, a resistant fit passes through half of them, and the rest look far
 _BISQUARE_REACH = 6  # in median sizes of the residuals
@@ -89,13 +93,14 @@ def _undragged(errors: Floats, smooth_basis: Floats, residuals: Floats, leverage
     if np.median(usual_sizes[has_residual]) < _CLEARLY_CLOSER * typical:
         return residuals
     # Three or more settings that are far from the curve, but close to each other, have a bias of their own.
-    is_with_its_cell = (sizes > _NEAR * typical) & (usual_sizes < sizes / _NEAR) & (leverage < 0.4)
+    is_one_of_three = leverage < 1 / 2.5  # a cell of n settings gives each a leverage of 1 / n
+    is_with_its_cell = is_one_of_three & (sizes > _APART * np.maximum(typical, usual_sizes))
     return np.where(is_with_its_cell[:, None], residuals, about_curve)
 
 
 def _resistant_residuals(errors: Floats, basis: Floats) -> Floats:
     """Fit by Tukey's bisquare, which ignores far values. It needs a good start, which least absolute errors give."""
-    residuals = errors - basis @ (basis.T @ errors)
+    residuals = less_fit(errors, basis)
     n_settings, n_terms = basis.shape
     if n_settings < _SETTINGS_PER_TERM * n_terms:
         return residuals

@@ -67,16 +67,9 @@ def attention_of(clouds: list[Cloud], is_single_cue: Bools, step: float = 0.0) -
     extents = _extent_of_guesses(clouds) / units  # in each condition's robust SDs
     if not extents.all():  # the points lie on a line
         return []
-    n_settings = np.array([cloud.distances.size for cloud in clouds])
-    n_far = np.array([np.sum(cloud.distances > far_from) for cloud in clouds])
-    unit_ball = np.pi ** (n_axes / 2) / math.gamma(n_axes / 2 + 1)
-    n_far_if_all_guessed = n_settings * np.maximum(1 - unit_ball * far_from**n_axes / extents, 1e-9)
-    whole_share = n_far.sum() / n_far_if_all_guessed.sum()
-    share_with_one_cue = n_far[is_single_cue].sum() / n_far_if_all_guessed[is_single_cue].sum()
-    most = np.interp(n_settings.sum(), _FEW_AND_MANY, _MOST_GUESSED)
-    if min(whole_share, share_with_one_cue) < _LEAST_GUESSED or whole_share > most:
+    shares = _shares_guessed(clouds, is_single_cue, far_from, extents)
+    if shares is None:
         return []
-    shares = np.minimum((n_far + _TRIALS_OF_OTHERS * whole_share) / (n_far_if_all_guessed + _TRIALS_OF_OTHERS), most)
 
     # These log likelihoods are [condition, scale] and [condition, tail].
     if_guessing = [_log_likelihoods_of_guessing(*own) for own in zip(clouds, shares, extents, strict=True)]
@@ -84,7 +77,8 @@ def attention_of(clouds: list[Cloud], is_single_cue: Bools, step: float = 0.0) -
     leads = np.max(if_guessing, axis=1, keepdims=True) - if_noise_varies
     scales = _SCALES[np.argmax(if_guessing, axis=1)]  # the attentive settings' SDs, in robust SDs
     is_heap_on_one_step = np.any(scales * units <= step)
-    if is_heap_on_one_step or not _is_clear(leads, is_single_cue, n_settings.sum(), n_axes):
+    n_settings = sum(cloud.distances.size for cloud in clouds)
+    if is_heap_on_one_step or not _is_clear(leads, is_single_cue, n_settings, n_axes):
         return []
 
     densities = shares / (1 - shares) * scales**n_axes / extents  # of guesses, for each attentive setting
@@ -93,6 +87,22 @@ def attention_of(clouds: list[Cloud], is_single_cue: Bools, step: float = 0.0) -
         Attention(cloud, scale * _balanced_cut(density, n_axes), _information(density, n_axes), usual_share)
         for cloud, scale, density in zip(with_typos, scales.tolist(), densities, strict=True)
     ]
+
+
+def _shares_guessed(clouds: list[Cloud], is_single_cue: Bools, far_from: Floats, extents: Floats) -> Floats | None:
+    """Estimate each condition's share from its far settings. Give None if they are too few or too many for guesses."""
+    n_axes = clouds[0].residuals.shape[1]
+    n_settings = np.array([cloud.distances.size for cloud in clouds])
+    n_far = np.array([np.sum(cloud.distances > far_from) for cloud in clouds])
+    unit_ball = np.pi ** (n_axes / 2) / math.gamma(n_axes / 2 + 1)
+    n_far_if_all_guessed = n_settings * np.maximum(1 - unit_ball * far_from**n_axes / extents, 1e-9)
+
+    whole_share = n_far.sum() / n_far_if_all_guessed.sum()
+    share_with_one_cue = n_far[is_single_cue].sum() / n_far_if_all_guessed[is_single_cue].sum()
+    most = np.interp(n_settings.sum(), _FEW_AND_MANY, _MOST_GUESSED)
+    if min(whole_share, share_with_one_cue) < _LEAST_GUESSED or whole_share > most:
+        return None
+    return np.minimum((n_far + _TRIALS_OF_OTHERS * whole_share) / (n_far_if_all_guessed + _TRIALS_OF_OTHERS), most)
 
 
 def _is_clear(leads: Floats, is_single_cue: Bools, n_settings: int, n_axes: int) -> bool:

@@ -10,7 +10,7 @@ from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights
 from cuewise.cues._experiment.regression import least_squares
 from cuewise.cues._experiment.trials import indicators
 from cuewise.cues._result.observer_rows import Observer
-from cuewise.cues._settings.bias import orthonormal
+from cuewise.cues._settings.basis import orthonormal
 from cuewise.cues._settings.cloud import Cloud
 from cuewise.cues._settings.guesses import Attention
 from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, SigmaEstimate

@@ -11,14 +11,16 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtr, chdtri
+from scipy.special import chdtr
 
 from cuewise._core.errors import UnusableError
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._experiment.design import Design, Measurement
 from cuewise.cues._experiment.trials import indicators
-from cuewise.cues._settings.bias import FULL_LEVERAGE, Layout, orthonormal
-from cuewise.cues._settings.flexible import bends, fits_clearly_better
+from cuewise.cues._settings.basis import less_fit, orthonormal
+from cuewise.cues._settings.bias import FULL_LEVERAGE, Layout
+from cuewise.cues._settings.cloud import distance_passed_by
+from cuewise.cues._settings.flexible import fits_clearly_better, plane, with_bends
 from cuewise.cues._settings.scatter import Method, require_enough
 from cuewise.cues._settings.stray_points import wild_points
 
@@ -66,10 +68,10 @@ def residual_points(
         basis = orthonormal(indicators(layout.cells(*target.T)))
     else:
         basis = _smooth_basis(error, target, layout, method.bias)
-    residuals = _less_fit(error, basis)
+    residuals = less_fit(error, basis)
     df = n_axes * (n_points - basis.shape[1])
     if not has_mean_per_cell and np.ptp(layout.offsets, axis=0).any():
-        residuals, n_weights = _less_shifts_toward_cues(residuals, _less_fit(layout.offsets, basis))
+        residuals, n_weights = _less_shifts_toward_cues(residuals, less_fit(layout.offsets, basis))
         df -= n_weights
     n_free = n_points - basis.shape[1] + 1
     require_enough(n_free - n_axes + 1)
@@ -85,25 +87,20 @@ def residual_points(
     return ResidualPoints(equalised, n_free, covariances[0] / constant, n_trimmed, wild)
 
 
-def _less_fit(values: Floats, basis: Floats) -> Floats:
-    """Give the residuals of a least-squares fit of `values` to an orthonormal `basis`, [row, term]."""
-    return values - basis @ (basis.T @ values)
-
-
 def _smooth_basis(error: Floats, target: Floats, layout: Layout, model: str) -> Floats:
     """Give a basis, [row, term], for a constant error in each group and, where it applies, a plane or a bent one."""
     constants = indicators(layout.group)
     if model == "constant" or _is_one_target(target, layout):
         return orthonormal(constants)
-    plane = orthonormal(np.column_stack([constants, target - target.mean(axis=0)]))
-    bent = orthonormal(np.column_stack([plane, bends(target)]))
+    flat = plane(constants, target)
+    bent = with_bends(flat, target)
     has_room = len(error) >= 2 * bent.shape[1]
-    return bent if model == "auto" and has_room and fits_clearly_better(bent, plane, error) else plane
+    return bent if model == "auto" and has_room and fits_clearly_better(bent, flat, error) else flat
 
 
 def _is_one_target(target: Floats, layout: Layout) -> bool:
     """Say whether the cues' mean varies only because the conflict does, so that there is really one target."""
-    unexplained = _less_fit(target, orthonormal(layout.columns()))
+    unexplained = less_fit(target, orthonormal(layout.columns()))
     return bool(np.abs(unexplained).max() <= 1e-5 * np.abs(target).max())
 
 
@@ -116,8 +113,7 @@ def _less_shifts_toward_cues(residuals: Floats, offsets: Floats) -> tuple[Floats
     offsets = offsets.reshape(n_points, -1, n_axes)
     if np.square(offsets).sum() > _LEAST_CONFLICT_SHARE * np.square(residuals).sum():
         basis = orthonormal(offsets.swapaxes(1, 2).reshape(residuals.size, -1))  # [row × axis, weight]
-        shifts = basis @ (basis.T @ residuals.ravel())
-        return residuals - shifts.reshape(residuals.shape), basis.shape[1]
+        return less_fit(residuals.ravel(), basis).reshape(residuals.shape), basis.shape[1]
     return residuals, 0
 
 
@@ -173,7 +169,7 @@ def _share_within(cutoff: float) -> float:
 
 def _squared_radius(n_axes: int, cutoff: float) -> float:
     """Give the squared Mahalanobis distance that holds as much of a Gaussian as ±cutoff does on one axis."""
-    return chdtri(n_axes, 1 - _share_within(cutoff))
+    return float(distance_passed_by(1 - _share_within(cutoff), n_axes)) ** 2
 
 
 class _Calibration(NamedTuple):

@@ -4,9 +4,9 @@ import numpy as np
 
 from cuewise import _table
 from cuewise._core.typing import Bools, Floats, Ints
-from cuewise.cues._settings.bias import Layout, orthonormal
+from cuewise.cues._settings.bias import Layout
 from cuewise.cues._settings.cloud import Cloud
-from cuewise.cues._settings.flexible import bends
+from cuewise.cues._settings.flexible import plane, with_bends
 from cuewise.cues._settings.scatter import MIN_TRIALS, require_enough
 
 _FEWEST_FOR_MEDIAN = 8  # points at a target. The median of fewer is so near one of them that the rest look far
@@ -18,9 +18,9 @@ def cloud_of_points(response: Floats, target: Floats, layout: Layout) -> Cloud:
     require_enough(len(error))
     cell = layout.cells(*target.T)
     sizes = np.bincount(cell)
-    surface = orthonormal(np.column_stack([layout.resistant().columns(), target - target.mean(axis=0)]))
+    surface = plane(layout.resistant().columns(), target)
     if sizes.size > surface.shape[1]:
-        bent = orthonormal(np.column_stack([surface, bends(target)]))
+        bent = with_bends(surface, target)
         surface = bent if len(error) >= MIN_TRIALS * bent.shape[1] else surface
     means = np.column_stack([np.bincount(cell, on_axis) / sizes for on_axis in error.T])
     medians = np.column_stack([_medians(on_axis, cell) for on_axis in error.T])
