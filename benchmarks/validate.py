@@ -6,7 +6,7 @@
 import sys
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from pages import DOCS, table, write_sections
 from validation import (
     classifier,
@@ -39,6 +39,12 @@ def run(name):
     return name, list(JOBS[name][1](np.random.default_rng(0)))
 
 
+def run_on_one_core(name):
+    """Within a worker, joblib would use threads, and they would share whatever a simulation patches."""
+    with parallel_config(backend="sequential"):
+        return run(name)
+
+
 def write(page, name, rows):
     text = table([list(row.values()) for row in rows], *(key[0].upper() + key[1:] for key in rows[0]))
     print(f"\n{name}\n{text}", flush=True)
@@ -48,8 +54,11 @@ def write(page, name, rows):
 if __name__ == "__main__":
     names = sys.argv[1:] or [*JOBS, "studies"]
     tables = [name for name in names if name != "studies"]
-    n_jobs = 1 if len(tables) == 1 else -1  # a table that runs alone may share the cores out itself
-    for name, rows in Parallel(n_jobs, return_as="generator_unordered")(map(delayed(run), tables)):
+    if len(tables) == 1:  # it may share the cores out itself
+        results = [run(*tables)]
+    else:
+        results = Parallel(-1, return_as="generator_unordered")(map(delayed(run_on_one_core), tables))
+    for name, rows in results:
         write(JOBS[name][0], name, rows)
     if "studies" in names:
         cells = Parallel(-1)(map(delayed(studies.cell), range(len(studies.CELLS))))
