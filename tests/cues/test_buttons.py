@@ -98,8 +98,7 @@ def test_only_the_order_of_the_buttons_counts():
 def test_fine_settings_stay_numbers_and_the_user_can_insist():
     trials = cues.simulate_settings({"A": 2, "V": 2}, targets=[-2, 0, 2], n_trials=120, random_state=0)
     assert "ordered" not in settings(trials.round({"response": 0})).options
-    with pytest.warns(UserWarning, match="steps"):
-        assert settings(presses(n_observers=20), ordered=False).group_combinations["efficiency"][0] > 120
+    assert "ordered" not in settings(presses(), ordered=False).options
 
 
 def test_one_who_uses_the_best_cue_has_its_efficiency():

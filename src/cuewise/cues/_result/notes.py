@@ -23,11 +23,6 @@ WILD_SETTINGS_LISTED = NoteKind(
 CORRECTED_FOR_STEPS = NoteKind(
     "coarse steps", "the variance was corrected for the settings' coarse steps", advice=_LOOK
 )
-STEPS_EXCEED_SD = NoteKind(
-    "steps exceed the SD",
-    "steps of {step:.3g}, which is more than their smallest SD. {consequence}. Record settings in finer steps.",
-    "aside",
-)
 
 # Of choices.
 SEPARATED = NoteKind(

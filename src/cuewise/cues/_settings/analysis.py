@@ -22,7 +22,7 @@ from cuewise.cues._experiment.trials import UNSHARED, CueColumns, CueTrials
 from cuewise.cues._experiment.unstated_period import refuse_unstated_period
 from cuewise.cues._experiment.varying_noise import varying_noise_in_settings
 from cuewise.cues._result.assembly import Study, analyse
-from cuewise.cues._result.notes import STEPS_EXCEED_SD, WILD_SETTINGS_LISTED
+from cuewise.cues._result.notes import WILD_SETTINGS_LISTED
 from cuewise.cues._result.result import CueResult
 from cuewise.cues._settings import buttons, targets
 from cuewise.cues._settings.bias import BIAS_MODELS
@@ -31,6 +31,7 @@ from cuewise.cues._settings.line_observer import LineAnalysis
 from cuewise.cues._settings.observer import SettingsAnalysis
 from cuewise.cues._settings.point_observer import PointAnalysis
 from cuewise.cues._settings.scatter import Method
+from cuewise.cues._settings.unrounding import Unrounded, unround, warn_of_coarse_steps
 from cuewise.cues._settings.untouched import exclude_untouched
 from cuewise.cues._settings.unused_target import refuse_unused_target
 from cuewise.cues._verdicts.inference import Protocol
@@ -197,13 +198,18 @@ def analyze_settings(
 
     method = Method(rules.trimming(cutoff), period, bias, correct_slope, anisotropic)
     seeds = rows.seeds(random_state)
+    observers = rows.observer_units(settings, seeds)
+    unrounded = unround(rows, settings, [unit.data for unit in observers], method)
+    if rules.published:
+        warn_of_coarse_steps(unrounded)
+        unrounded = Unrounded.as_recorded(settings)
     analysis: SettingsAnalysis
     if n_axes == 1:
-        analysis = LineAnalysis(rows, settings, method, rules)
+        analysis = LineAnalysis(rows, settings, unrounded, method, rules)
         unshared = targets.unshared(rows)
         targets_differ = unshared is None or bool(unshared.any())
     else:
-        analysis = PointAnalysis(rows, settings, method, rules)
+        analysis = PointAnalysis(rows, settings, unrounded, method, rules)
         unshared = None
         targets_differ = False
     options = {
@@ -225,7 +231,7 @@ def analyze_settings(
     def run() -> CueResult:
         return analyse(
             Study(rows.design, rules, analysis.measure, noise),
-            rows.observer_units(settings, seeds),
+            observers,
             options | rows.conflict_options() | rows.names(),
             verbose=verbose,
             known_rows={"exclusions": rows.exclusions(rows.set_aside), "blocks": blocks},
@@ -246,7 +252,6 @@ def analyze_settings(
             result = run()
             consequence = f"They were compared on the targets that they share, leaving out {unshared.sum():,} trials."
         warn(f"Noise grows with the target, and the conditions have different targets. {consequence}")
-    warn_of_first(result._notes_of(STEPS_EXCEED_SD), "The settings of observer {observer} come in ")
     warn_of_first(result._notes_of(WILD_SETTINGS_LISTED), "Observer {observer} has wild settings in {condition}, ")
     return result
 

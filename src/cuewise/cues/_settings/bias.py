@@ -117,16 +117,17 @@ class Bias:
         place = self._position if self._position is not None else wrap(self._target, self._period)
         return with_jumps(basis, place, self.error) if may_jump else basis
 
-    def fit(self, used: Bools) -> tuple[Floats, Floats]:
-        """Fit the bias to the `used` settings, and give the residual and the leverage of every setting."""
+    def fit(self, used: Bools, moves: Floats | float = 0.0) -> tuple[Floats, Floats]:
+        """Fit the bias to the `used` settings, after any `moves`. Give the residual and the leverage of every one."""
+        error = self.error + moves
         if self._basis is None:
             n_in_cell = np.bincount(self._cell, used)
-            means = np.bincount(self._cell, self.error * used) / n_in_cell
-            residuals = self.error - means[self._cell]
+            means = np.bincount(self._cell, error * used) / n_in_cell
+            residuals = error - means[self._cell]
             leverage = used / n_in_cell[self._cell]
         else:
             pseudoinverse = np.linalg.pinv(self._basis * used[:, None])
-            residuals = self.error - self._basis @ (pseudoinverse @ self.error)
+            residuals = error - self._basis @ (pseudoinverse @ error)
             leverage = np.sum(self._basis * pseudoinverse.T, axis=1)
         return residuals, leverage
 

@@ -58,7 +58,7 @@ class Cloud(NamedTuple):
     def rows(self, rows: Bools) -> Self:
         return type(self)(self.settings[rows], self.residuals[rows], self.distances[rows], self.unit)
 
-    def beyond(self, distance: float, slack: Floats | float) -> Bools:
+    def beyond(self, distance: float, slack: Floats | float = 0.0) -> Bools:
         """Mark the settings that lie so far, even if each residual is shortened by its `slack`."""
         length = lengths(self.residuals)
         return self.distances * (length - slack) > distance * length

@@ -43,23 +43,20 @@ class Attention(NamedTuple):
     information: float  # what each that stays tells of the SD, over what it would if there were no guesses
     usual_share: float  # of the observer's settings that are guesses, when there is one cue
 
-    def guesses(self, cloud: Cloud, step: float, allowance: Floats | float) -> Bools:
+    def guesses(self, cloud: Cloud, allowance: Floats | float) -> Bools:
         """Mark the guesses. If there are too many, some follow one cue alone, and each may stray by its `allowance`."""
-        is_far = cloud.beyond(self.limit, step)
+        is_far = cloud.beyond(self.limit)
         are_too_many = bdtrc(is_far.sum() - 1, is_far.size, self.usual_share) < _TOO_MANY
-        return cloud.beyond(self.limit, step + allowance) if are_too_many else is_far
+        return cloud.beyond(self.limit, allowance) if are_too_many else is_far
 
 
-def attention_of(clouds: list[Cloud], is_single_cue: Bools, step: float = 0.0) -> list[Attention]:
-    """Judge an observer's conditions together.
-
-    The list is empty unless the observer clearly guesses, which settings cannot show if their `step` reaches their SD.
-    """
+def attention_of(clouds: list[Cloud], is_single_cue: Bools) -> list[Attention]:
+    """Judge an observer's conditions together. The list is empty unless the observer clearly guesses."""
     n_axes = clouds[0].residuals.shape[1]
     units = np.array([cloud.unit for cloud in clouds])
     far_from = distance_passed_by(_CHANCE_OF_FAR, n_axes)
     far = np.concatenate([lengths(cloud.residuals[cloud.distances > far_from]) for cloud in clouds])
-    if far.size < _FEWEST_FAR or units.min() <= step or not is_single_cue.any():
+    if far.size < _FEWEST_FAR or not units.all() or not is_single_cue.any():
         return []
 
     with_typos, furthest = clouds, _TYPO * np.median(far)
@@ -76,9 +73,8 @@ def attention_of(clouds: list[Cloud], is_single_cue: Bools, step: float = 0.0) -
     if_noise_varies = [_log_likelihoods_of_varying_noise(cloud) for cloud in clouds]
     leads = np.max(if_guessing, axis=1, keepdims=True) - if_noise_varies
     scales = _SCALES[np.argmax(if_guessing, axis=1)]  # the attentive settings' SDs, in robust SDs
-    is_heap_on_one_step = np.any(scales * units <= step)
     n_settings = sum(cloud.distances.size for cloud in clouds)
-    if is_heap_on_one_step or not _is_clear(leads, is_single_cue, n_settings, n_axes):
+    if not _is_clear(leads, is_single_cue, n_settings, n_axes):
         return []
 
     densities = shares / (1 - shares) * scales**n_axes / extents  # of guesses, for each attentive setting

@@ -1,13 +1,11 @@
 """One observer's settings on a line or a circle, measured condition by condition."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from scipy.special import digamma, zeta
 
-from cuewise import _table
 from cuewise._analysis.tables import Row
 from cuewise._core import seeding
 from cuewise._core.circles import wrap
@@ -16,7 +14,6 @@ from cuewise._table.trimming import gaussian_moments
 from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights
 from cuewise.cues._experiment.regression import least_squares
 from cuewise.cues._experiment.trials import indicators
-from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings import targets
 from cuewise.cues._settings.bias import Bias, along_arc
@@ -26,7 +23,6 @@ from cuewise.cues._settings.null import measure_settings
 from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, SigmaEstimate
 from cuewise.cues._settings.scatter import Scatter, require_enough, scatter_about_bias
 
-_NOTICEABLE_STEP = 0.25  # in SDs: a finer step adds under half a percent to a variance
 _UNWRAPPING_ROUNDS = 5
 _NO_SLOPE = (
     "its targets give no slope, so its SD cannot be compared with the slope-corrected ones "
@@ -42,16 +38,8 @@ class LineAnalysis(SettingsAnalysis):
         stream = seeding.stream(seed)
         observer_notes = ObserverNotes()
 
-        step = self._step(np.concatenate(cells))
-        attention = self._attention(cells, step)
-
-        # Whether a step is coarse depends on the SDs, so they are first measured without allowing for it.
-        scatter_of = partial(self._scatter, attention, step)
-        scatters, problems = self._measure_conditions(scatter_of, cells)
-        if self._needs_correction(step, scatters, observer_notes):
-            scatter_of = partial(scatter_of, corrects_for_step=True)
-            scatters, problems = self._measure_conditions(scatter_of, cells)
-
+        attention = self._attention(cells)
+        scatters, problems = self._measure_conditions(partial(self._scatter, attention), cells)
         details, exclusions = self._count_trials(cells, scatters, observer_notes)
         for condition in design.order.tolist():
             scatter = scatters[condition]
@@ -60,17 +48,15 @@ class LineAnalysis(SettingsAnalysis):
             details[condition]["slope"] = scatter.slope
             if self.protocol.published and not scatter.slope_error:
                 details[condition] |= self._bootstrap_interval(scatter, stream)
-            if scatter.rounding:
-                observer_notes.cautions[condition].append(notes.CORRECTED_FOR_STEPS.note())
         rows = {"exclusions": exclusions, "targets": self._rows_by_target(scatters)}
         noise_growth = targets.noise_growth(scatters, self.method.period)
 
         slopes = [1.0 if math.isnan(row["slope"]) else row["slope"] for row in details]
-        by_size = self._growth_with_conflict(partial(self._sigma_at_size, scatter_of, slopes), cells)
+        by_size = self._growth_with_conflict(partial(self._sigma_at_size, attention, slopes), cells)
         weights = {}
         for condition, cell in enumerate(cells):
             if self.trials.conflict[cell].any():
-                attentive = self._attentive(attention, condition, cell, step)
+                attentive = self._attentive(attention, condition, cell)
                 weights[condition] = self._weights(condition, attentive, observer_notes)
 
         self._drop_incomparable(scatters, problems)
@@ -105,43 +91,14 @@ class LineAnalysis(SettingsAnalysis):
         return Cloud.of(settings, bias.error[:, None], curve, residuals[:, None], leverage)
 
     def _scatter(
-        self,
-        attention: dict[int, Attention],
-        step: float,
-        condition: int,
-        rows: Ints,
-        *,
-        corrects_for_step: bool = False,
-        is_one_size: bool = False,
+        self, attention: dict[int, Attention], condition: int, rows: Ints, *, is_one_size: bool = False
     ) -> Scatter:
         """One size of conflict gets no slope."""
         method = self.method._replace(correct_slope=False) if is_one_size else self.method
         response, target = self.settings[rows, 0], self.trials.place[rows, 0]
         layout = self._layout(condition, rows)
-        measure = partial(scatter_about_bias, response, target, layout, method, step if corrects_for_step else 0.0)
-        return self._without_guesses(measure, attention, condition, rows, step=step, is_one_size=is_one_size)
-
-    def _step(self, rows: Ints) -> float:
-        """Give the step in which the settings came, or 0. Their grid may move with the target."""
-        settings = self.settings[rows, 0]
-        return _table.step_of(settings) or _table.step_of(settings - self.trials.place[rows, 0])
-
-    def _needs_correction(self, step: float, scatters: list[Scatter | None], observer_notes: ObserverNotes) -> bool:
-        """Say whether the step is coarse enough to matter, unless the protocol ignores it.
-
-        A step that exceeds the smallest SD is also added to `observer_notes`.
-        """
-        least_variance = min((scatter.variance for scatter in scatters if scatter is not None), default=0.0)
-        unrounded_variance = least_variance - step**2 / 12  # Sheppard's correction
-        if step and step**2 > unrounded_variance:
-            if self.protocol.published:
-                consequence = "That inflates it"
-            else:
-                consequence = "The correction for that is then only rough"
-            observer_notes.asides.append(notes.STEPS_EXCEED_SD.note(step=step, consequence=consequence))
-
-        is_noticeable = step**2 > _NOTICEABLE_STEP**2 * least_variance
-        return is_noticeable and not self.protocol.published
+        measure = partial(scatter_about_bias, response, target, layout, method)
+        return self._without_guesses(measure, attention, condition, rows, is_one_size=is_one_size)
 
     def _bootstrap_interval(self, scatter: Scatter, stream: Stream) -> Row:
         """Give the published protocol's interval on a reliability, which is the percentile bootstrap's."""
@@ -159,13 +116,13 @@ class LineAnalysis(SettingsAnalysis):
         return rows
 
     def _sigma_at_size(
-        self, scatter_of: Callable[..., Scatter], slopes: list[float], condition: int, rows: Ints
+        self, attention: dict[int, Attention], slopes: list[float], condition: int, rows: Ints
     ) -> SigmaEstimate:
         """Measure the SD at one size of conflict.
 
         The condition's one slope serves every size, so that the slope's error cannot look like growth.
         """
-        scatter = scatter_of(condition, rows, is_one_size=True)
+        scatter = self._scatter(attention, condition, rows, is_one_size=True)
         # The log SD errs as half the log of χ² / df does.
         _, df = gaussian_moments(scatter.n_free, self.method.trimming.cutoff)
         return SigmaEstimate(
@@ -194,7 +151,7 @@ class LineAnalysis(SettingsAnalysis):
         period = self.method.period
         cues = self.trials.cue_values(condition, rows)[..., 0]  # [row, cue]
         offsets = self.trials.offsets(condition, rows)[..., 0]
-        response = self.settings[rows, 0] - cues[:, -1]
+        response = self.recorded[rows, 0] - cues[:, -1]
         if period is not None:
             response = _unwrapped(response, offsets, period)
 

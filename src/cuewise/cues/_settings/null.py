@@ -16,7 +16,6 @@ from cuewise.cues._settings.scatter import Scatter
 
 _TIED = 1e-6  # the relative variance given to a resample in which every value is tied
 _CLEARLY_THIN = 3.5  # standard errors
-_LEAST_LEFT = 0.2  # the share of a variance that must remain once its rounding is taken off, as in the data
 
 
 def measure_settings(
@@ -37,14 +36,12 @@ def measure_settings(
     reliability = np.full(n_conditions, np.nan)
     n_trials = [0] * n_conditions
     slope_error = np.zeros(n_conditions)
-    rounding = np.zeros(n_conditions)
     for condition, scatter in enumerate(scatters):
         if scatter is None:
             continue
         reliability[condition] = scatter.reliability
         n_trials[condition] = int(scatter.n_free)
         slope_error[condition] = scatter.slope_error
-        rounding[condition] = scatter.rounding / (scatter.variance - scatter.rounding)
 
     return measure_variances(
         reliability,
@@ -54,7 +51,6 @@ def measure_settings(
         stream,
         pool=_pooled_residuals(scatters) if resample else None,
         slope_error=slope_error,
-        rounding=rounding,
         order=order,
     )
 
@@ -76,13 +72,12 @@ def measure_variances(
     *,
     pool: Floats | None = None,
     slope_error: Floats | None = None,
-    rounding: Floats | None = None,
     order: Ints | None = None,
 ) -> Measurement:
     """Pair reliabilities, each from its `n_trials`, with a null observer whose errors come from `pool` or are Gaussian.
 
-    `slope_error` is each condition's standard error of the slope, and `rounding` is the variance that coarse steps add.
-    They are relative to the slope and the variance that were measured. Conditions take their random numbers in `order`.
+    `slope_error` is each condition's standard error of the slope, relative to the slope that was measured. Conditions
+    take their random numbers in `order`.
     """
     rng = np.random.Generator(np.random.SFC64(int(stream[0])))
     if order is None:
@@ -102,14 +97,9 @@ def measure_variances(
         slope_noise *= (slope_error * np.sqrt(reliability))[:, None]
 
     def simulate(truth: Floats) -> Floats:
-        ratios = variance_ratios
-        if rounding is not None and rounding.any():
-            # What rounding adds is estimated with the rest of the variance, and is then taken off.
-            added = (rounding * truth / reliability)[:, None]
-            ratios = np.maximum((1 + added) * variance_ratios - added, _LEAST_LEFT * variance_ratios)
         if slope_noise is None:
-            return truth[:, None] / ratios
-        return (np.sqrt(truth)[:, None] + slope_noise) ** 2 / ratios
+            return truth[:, None] / variance_ratios
+        return (np.sqrt(truth)[:, None] + slope_noise) ** 2 / variance_ratios
 
     return Measurement(reliability, simulate)
 

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,7 +25,8 @@ from cuewise.cues._settings.bias import Layout
 from cuewise.cues._settings.cloud import Cloud
 from cuewise.cues._settings.guesses import Attention, attention_of
 from cuewise.cues._settings.points import ResidualPoints
-from cuewise.cues._settings.scatter import MIN_TRIALS, Method, Scatter
+from cuewise.cues._settings.scatter import MIN_TRIALS, Method, Scatter, require_enough
+from cuewise.cues._settings.unrounding import Unrounded
 from cuewise.cues._verdicts.inference import Protocol
 
 _MOST_WILD_LISTED = 5
@@ -51,11 +52,15 @@ class ObserverNotes:
 
 
 class SettingsAnalysis(ABC):
-    """What stays the same from one observer to the next. `settings` is [row, axis]."""
+    """What stays the same from one observer to the next. `recorded` has the settings, as [row, axis]."""
 
-    def __init__(self, trials: CueTrials, settings: Floats, method: Method, protocol: Protocol) -> None:
+    def __init__(
+        self, trials: CueTrials, recorded: Floats, unrounded: Unrounded, method: Method, protocol: Protocol
+    ) -> None:
         self.trials = trials
-        self.settings = settings
+        self.recorded = recorded  # for the weights, which rounding does not bias, and for the user to recognise
+        self.unrounded = unrounded
+        self.settings = unrounded.settings  # for the SDs
         self.method = method
         self.protocol = protocol
 
@@ -67,7 +72,7 @@ class SettingsAnalysis(ABC):
     def _cloud(self, condition: int, rows: Ints) -> Cloud:
         """Give the settings in these rows, and their residuals about a bias that guesses cannot drag."""
 
-    def _attention(self, cells: list[Ints], step: float = 0.0) -> dict[int, Attention]:
+    def _attention(self, cells: list[Ints]) -> dict[int, Attention]:
         """Say how each condition's attentive settings are told from guesses, if the observer makes any."""
         if not self.method.trimming.sets_wild_aside:
             return {}
@@ -76,7 +81,7 @@ class SettingsAnalysis(ABC):
         if not clouds:
             return {}
         is_single_cue = ~np.isin(list(clouds), self.trials.design.combined)
-        return dict(zip(clouds, attention_of(list(clouds.values()), is_single_cue, step), strict=False))
+        return dict(zip(clouds, attention_of(list(clouds.values()), is_single_cue), strict=False))
 
     def _without_guesses(
         self,
@@ -85,31 +90,32 @@ class SettingsAnalysis(ABC):
         condition: int,
         rows: Ints,
         *,
-        step: float = 0.0,
         is_one_size: bool = False,
     ) -> _Residuals:
-        """Call `measure` with the guesses marked, and allow for the doubt about which settings they are.
+        """Call `measure` with the guesses marked, and allow for the doubt about which they are, and for any rounding.
 
         Where sizes of conflict are compared, no setting may stray by its conflict. The large ones would then keep more
         guesses, which would mimic growth.
         """
-        if condition not in attention:
-            return measure()
-        own = attention[condition]
-        if is_one_size:
-            is_guess = own.guesses(self._cloud(condition, rows), step, allowance=0.0)
+        require_enough(rows.size)
+        information = self.unrounded.information(rows)
+        own = attention.get(condition)
+        if own is None:
+            found = measure()
         else:
-            is_guess = own.guesses(own.cloud, step, self._layout(condition, rows).allowance())
-        found = measure(is_guess=is_guess)
+            cloud = self._cloud(condition, rows) if is_one_size else own.cloud
+            allowance = 0.0 if is_one_size else self._layout(condition, rows).allowance()
+            found = measure(is_guess=own.guesses(cloud, allowance))
+            information *= own.information
         fewest = MIN_TRIALS + self.settings.shape[1] - 1
-        return replace(found, n_free=max(round(own.information * found.n_free), fewest))
+        return replace(found, n_free=max(round(information * found.n_free), fewest))
 
-    def _attentive(self, attention: dict[int, Attention], condition: int, rows: Ints, step: float = 0.0) -> Ints:
+    def _attentive(self, attention: dict[int, Attention], condition: int, rows: Ints) -> Ints:
         """Give those of the rows that are no guesses. Guesses ignore the cues, and so pull the weights toward equal."""
         if condition not in attention:
             return rows
         allowance = self._layout(condition, rows).allowance()
-        return rows[~attention[condition].guesses(self._cloud(condition, rows), step, allowance)]
+        return rows[~attention[condition].guesses(self._cloud(condition, rows), allowance)]
 
     def _layout(self, condition: int, rows: Ints) -> Layout:
         offsets = self.trials.offsets(condition, rows).reshape(rows.size, -1)
@@ -160,18 +166,21 @@ class SettingsAnalysis(ABC):
     ) -> tuple[list[Row], list[Row]]:
         """Give each condition's counts for the table of conditions, and the rows of the table of exclusions.
 
-        Wild settings are also added to `observer_notes`.
+        Rounding and wild settings are also added to `observer_notes`.
         """
         details = []
         exclusions = []
         for condition, (cell, found) in enumerate(zip(cells, measured, strict=True)):
-            n_trials = self.trials.for_sigma(cell).size
+            rows = self.trials.for_sigma(cell)
+            n_trials = rows.size
             if found is None:
                 details.append({"n": n_trials, "n_trimmed": 0, "slope": math.nan})
                 continue
-            if found.wild:
+            if self.unrounded.widths[rows].any():
+                observer_notes.cautions[condition].append(notes.CORRECTED_FOR_STEPS.note())
+            if found.wild.size:
                 observer_notes.cautions[condition].append(notes.HAS_WILD_SETTINGS.note(fate=self._fate_of_wild))
-                observer_notes.asides.append(self._note_listing_wild(condition, found.wild))
+                observer_notes.asides.append(self._note_listing_wild(condition, rows[found.wild]))
 
             n_wild = len(found.wild) if self.method.trimming.sets_wild_aside else 0
             n_trials -= n_wild
@@ -195,8 +204,7 @@ class SettingsAnalysis(ABC):
         is_wild = np.any([_table.wild(on_axis, allowance=conflict) for on_axis in errors.T], axis=0)
         not_yet_listed = rows[is_wild & ~self.trials.measures_sigma[rows]]
         if not_yet_listed.size:
-            values = self.settings[not_yet_listed].ravel().tolist()
-            observer_notes.asides.append(self._note_listing_wild(condition, values))
+            observer_notes.asides.append(self._note_listing_wild(condition, not_yet_listed))
         if self.method.trimming.sets_wild_aside:
             return ~is_wild
         return np.ones(rows.size, bool)
@@ -205,7 +213,8 @@ class SettingsAnalysis(ABC):
     def _fate_of_wild(self) -> str:
         return "were left out" if self.method.trimming.sets_wild_aside else "were kept, and distort the results"
 
-    def _note_listing_wild(self, condition: int, values: Any) -> Note:
+    def _note_listing_wild(self, condition: int, rows: Ints) -> Note:
+        values = [tuple(point) if len(point) > 1 else point[0] for point in self.recorded[rows].tolist()]
         listing = _table.listing(values, _MOST_WILD_LISTED)
         note = notes.WILD_SETTINGS_LISTED.note(values=listing, fate=self._fate_of_wild)
         return note.at(condition=self.trials.design.conditions[condition])

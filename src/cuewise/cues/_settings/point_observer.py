@@ -99,8 +99,8 @@ class PointAnalysis(SettingsAnalysis):
     def _weights(self, condition: int, rows: Ints, observer_notes: ObserverNotes) -> ObservedWeights | None:
         """Project the points on lines, and regress them on the cues' offsets as if they were settings on one axis."""
         offsets = self.trials.offsets(condition, rows)  # [trial, cue, axis]
-        responses = self.settings[rows] - self.trials.cue_values(condition, rows)[:, -1]  # from the last cue
-        errors_from_mean_cue = self.settings[rows] - self.trials.place[rows]
+        responses = self.recorded[rows] - self.trials.cue_values(condition, rows)[:, -1]  # from the last cue
+        errors_from_mean_cue = self.recorded[rows] - self.trials.place[rows]
         usable = self._usable_for_weights(condition, rows, errors_from_mean_cue, observer_notes)
         rows, offsets, responses = rows[usable], offsets[usable], responses[usable]
         in_conflict = self.trials.conflict[rows] > 0

@@ -40,7 +40,7 @@ class ResidualPoints:
     n_free: int  # the number of independent points that they are worth
     covariance: Floats  # [axis, axis], corrected for the trimming
     n_trimmed: int
-    wild: tuple[tuple[float, ...], ...] = ()
+    wild: Ints  # their places among the points
 
     @property
     def variance(self) -> float:
@@ -57,7 +57,6 @@ def residual_points(
     error = response - target
     require_enough(len(error))
     is_wild = wild_points(error, layout) | is_guess
-    wild = tuple(tuple(point) for point in response[is_wild].tolist())
     cells_repeat = layout.cells(*target.T).max() < len(error) // 2  # by design, whatever is then set aside
     if method.trimming.sets_wild_aside:
         error, target, layout = error[~is_wild], target[~is_wild], layout.rows(~is_wild)
@@ -84,7 +83,7 @@ def residual_points(
         raise UnusableError("after trimming, the points lie on a line or a plane, as they do in too coarse steps")
     constant = _calibration(n_free, n_axes, method.trimming.cutoff).constant
     n_trimmed = int(len(equalised) - n_kept[0])
-    return ResidualPoints(equalised, n_free, covariances[0] / constant, n_trimmed, wild)
+    return ResidualPoints(equalised, n_free, covariances[0] / constant, n_trimmed, np.flatnonzero(is_wild))
 
 
 def _smooth_basis(error: Floats, target: Floats, layout: Layout, model: str) -> Floats:

@@ -1,18 +1,18 @@
 """From one condition's settings to a reliability.
 
-Wild values are set aside, the bias is removed, and the residuals are trimmed. Their variance is then corrected for any
-coarse steps in which the settings came, and for the slope of setting on target.
+Wild values are set aside, the bias is removed, and the residuals are trimmed. Their variance is then corrected for the
+slope of setting on target.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from cuewise import _table
 from cuewise._core.errors import UnusableError
-from cuewise._core.typing import Bools, Floats
+from cuewise._core.typing import Bools, Floats, Ints
 from cuewise._table.trimming import Trimming
 from cuewise.cues._settings.bias import FULL_LEVERAGE, Bias, Layout
 
@@ -32,17 +32,15 @@ class Scatter:
     n_trimmed: int
     slope: float = math.nan  # of setting on target, where the reliability is corrected for it
     slope_error: float = 0.0  # its standard error, relative to the slope
-    rounding: float = 0.0  # the part of the variance that comes only from the settings' step
-    wild: tuple[float, ...] = ()
+    wild: Ints = field(default_factory=lambda: np.empty(0, np.intp))  # their places among the settings
     targets: Floats | None = None  # one for each residual
 
     @property
     def reliability(self) -> float:
         """One over the variance, in the units of the target."""
-        variance = self.variance - self.rounding
         if math.isnan(self.slope):
-            return 1 / variance
-        return self.slope**2 / variance
+            return 1 / self.variance
+        return self.slope**2 / self.variance
 
 
 class Method(NamedTuple):
@@ -69,15 +67,14 @@ def fixed_target_scatter(settings: Floats, trimming: Trimming) -> Scatter:
 
 
 def scatter_about_bias(
-    response: Floats, target: Floats, layout: Layout, method: Method, step: float = 0.0, is_guess: Bools | bool = False
+    response: Floats, target: Floats, layout: Layout, method: Method, is_guess: Bools | bool = False
 ) -> Scatter:
-    """Measure settings about their bias, allowing for any `step` in which they came. Guesses are treated as wild."""
+    """Measure settings about their bias. Guesses are treated as wild."""
     require_enough(response.size)
     bias = Bias(response, target, layout, method.period, method.bias)
     is_wild, used = bias.screen()
     is_wild = is_wild | is_guess
-    wild = tuple(response[is_wild].tolist())
-    if wild and method.trimming.sets_wild_aside:
+    if is_wild.any() and method.trimming.sets_wild_aside:
         response, target, used = response[~is_wild], target[~is_wild], used[~is_wild]
         layout = layout.rows(~is_wild)
         bias = Bias(response, target, layout, method.period, method.bias)
@@ -99,11 +96,8 @@ def scatter_about_bias(
     )
 
     magnitude = max(np.abs(response).max(), np.abs(target).max())
-    if step:
-        scatter = _stepped_scatter(residuals, n_free, method.trimming, magnitude, step)
-    else:
-        scatter = _trimmed_scatter(residuals, n_free, method.trimming, magnitude)
-    scatter = replace(scatter, wild=wild, targets=target[is_informative])
+    scatter = _trimmed_scatter(residuals, n_free, method.trimming, magnitude)
+    scatter = replace(scatter, wild=np.flatnonzero(is_wild), targets=target[is_informative])
     if method.correct_slope:
         return _with_slope(scatter, bias, used, pooled_variance)
     return scatter
@@ -145,22 +139,3 @@ def _trimmed_scatter(residuals: Floats, n_free: int, trimming: Trimming, magnitu
     if not variance > (1e-14 * magnitude) ** 2:
         raise UnusableError("zero variance after trimming" if n_trimmed else "zero variance")
     return Scatter(residuals, n_free, variance, n_trimmed)
-
-
-def _stepped_scatter(residuals: Floats, n_free: int, trimming: Trimming, magnitude: float, step: float) -> Scatter:
-    """Take the trimmed variance, and allow for the step² / 12 that rounding adds to it (Sheppard's correction).
-
-    Trimming would take or leave all the ties at a step together, so they are first spread evenly over it. The variance
-    that this adds is counted with the rounding.
-    """
-    order = np.argsort(residuals, kind="stable")
-    ordered = _table.merge_near_equal(residuals[order], step)
-    _, first_of_tie, tie, tie_sizes = np.unique(ordered, return_index=True, return_inverse=True, return_counts=True)
-    rank_in_tie = np.arange(ordered.size) - first_of_tie[tie]
-    nudges = step * ((rank_in_tie + 0.5) / tie_sizes[tie] - 0.5)
-
-    scatter = _trimmed_scatter(residuals + nudges[np.argsort(order)], n_free, trimming, magnitude)
-    rounding = step**2 / 12 + nudges.var(ddof=1)
-    if scatter.variance - rounding < step**2 / 48:
-        raise UnusableError(f"nearly all settings fall on one step of {step:.3g}, which is too coarse to show their SD")
-    return replace(scatter, rounding=rounding)

@@ -1,0 +1,93 @@
+"""How coarsely each setting was rounded, by the apparatus or by the observer.
+
+An apparatus records in steps. An observer who types or says a number also favours round ones, so that their settings
+heap on multiples of five or ten steps.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc
+
+from cuewise import _table
+from cuewise._core.typing import Bools, Floats, Ints
+from cuewise.cues._experiment import like_trials
+from cuewise.cues._experiment.trials import CueTrials
+
+_HEAPS = (2, 5, 10, 20, 50, 100)  # their spacings, in steps
+_OFF_PEAK = 1.5  # in spacings of the next finer grid. Nearer, a precise observer's settings pile up without rounding
+_MOST_WITHOUT_HEAPS = 1.25 / 3.25  # a round value's share with its two neighbours, where the density bends
+_CLEAR = 1e-4  # a p-value
+_LIKE_THE_STUDY = 0.2  # the p-value that will do for an observer, where the study clearly has heaps
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def rounding_widths(rows: CueTrials, settings: Floats, targets: Floats, order: Ints) -> Floats:
+    """Give the width of the interval that each setting on one axis was rounded from, or 0.
+
+    `order` has the kept rows, in an order that does not depend on the user's.
+    """
+    observer = rows.observer[order]
+    steps, positions = _steps_and_positions(settings[order], targets[order], observer)
+    widths = np.zeros(settings.size)
+    if steps.any():
+        group = np.zeros(settings.size, np.intp)
+        group[rows.kept] = like_trials.LikeTrials.of(rows).group
+        errors = pd.Series(settings[order] - targets[order])
+        from_peak = (errors - errors.groupby(group[order]).transform("median")).to_numpy()
+        in_steps = np.divide(from_peak, steps, out=np.zeros(steps.size), where=steps > 0)
+        widths[order] = steps * _spacings_of_heaps(positions, positions - in_steps, observer)
+    return widths
+
+
+def evenly_spread(n: int) -> Floats:
+    """Give fractions of which any run covers the interval from 0 to 1 more evenly than random ones would."""
+    return (0.5 + _GOLDEN_RATIO * np.arange(n)) % 1
+
+
+def _steps_and_positions(settings: Floats, targets: Floats, observer: Ints) -> tuple[Floats, Floats]:
+    """Give each setting its observer's step and its place in steps, or 0 and NaN. A grid may move with the target."""
+    steps, positions = np.zeros(settings.size), np.full(settings.size, np.nan)
+    for own in pd.Series(observer).groupby(observer).indices.values():
+        for values in (settings[own], settings[own] - targets[own]):
+            if step := _table.step_of(values):
+                steps[own], positions[own] = step, np.floor(values / step + 0.25)  # a grid may lie on the half steps
+                break
+    return steps, positions
+
+
+def _spacings_of_heaps(positions: Floats, peaks: Floats, observer: Ints) -> Ints:
+    """Give the multiple of the step that each setting was rounded to. `peaks` are the medians of like settings.
+
+    A round value has more settings than its neighbours. The excess was rounded, and which those were does not matter.
+    """
+    spacings = np.ones(positions.size, np.intp)
+    is_interior = (positions > np.nanmin(positions)) & (positions < np.nanmax(positions))  # a scale's ends pile up too
+    finer_grids = {1: np.ones(observer.max() + 1, bool)}  # the observers who have each
+    for spacing in _HEAPS:
+        finer = np.max([grid * has_it for grid, has_it in finer_grids.items() if spacing % grid == 0], axis=0)[observer]
+        values = positions + np.outer([0, -1, 1], finer)  # [own value and the two beside it, row]
+        is_round = is_interior & (values % spacing == 0)
+
+        is_evidence = is_round & (np.abs(values - peaks) > _OFF_PEAK * finer)
+        if is_evidence[0].any():  # one pile alone may be where a slider starts
+            is_evidence &= values != pd.Series(positions[is_evidence[0]]).mode()[0]
+        has_heaps = finer_grids[spacing] = _have_heaps(*_counts(is_evidence, observer))
+
+        n_round, n_beside = _counts(is_round, observer)
+        share_rounded = 1 - n_beside / 2 / np.maximum(n_round, 1)
+        on_heaps = np.flatnonzero(is_round[0] & has_heaps[observer])
+        spacings[on_heaps[evenly_spread(on_heaps.size) < share_rounded[observer[on_heaps]]]] = spacing
+    return spacings
+
+
+def _counts(is_round: Bools, observer: Ints) -> tuple[Ints, Ints]:
+    """Count each observer's settings on round values, and beside them."""
+    on, beside = is_round[0], is_round[1:].sum(axis=0)
+    return np.bincount(observer, on).astype(int), np.bincount(observer, beside).astype(int)
+
+
+def _have_heaps(n_round: Ints, n_beside: Ints) -> Bools:
+    """Say for each observer whether round values have more settings than their neighbours, by a binomial test."""
+    n_all = n_round + n_beside
+    study_has_heaps = bdtrc(n_round.sum() - 1, n_all.sum(), _MOST_WITHOUT_HEAPS) < _CLEAR
+    return bdtrc(n_round - 1, n_all, _MOST_WITHOUT_HEAPS) < (_LIKE_THE_STUDY if study_has_heaps else _CLEAR)
