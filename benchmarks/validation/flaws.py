@@ -12,6 +12,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import expit, ndtr, ndtri, rel_entr
 
@@ -53,8 +54,8 @@ def curves(n_observers, flaw, rng):
     return row
 
 
-def cue_outcomes(result):
-    sigma = result.conditions.condition.map(SIGMAS | {"A+V": 2**0.5})
+def cue_outcomes(result, sigmas=SIGMAS | {"A+V": 2**0.5}):
+    sigma = result.conditions.condition.map(sigmas)
     return {
         "SD covered": covered(result.conditions, "sigma", sigma),
         "efficiency covered": covered(result.combinations, "efficiency", 100),
@@ -215,6 +216,44 @@ def guesses_among_settings(rng):
             yield {"axes": n_axes, "trials": n_trials, "at a target": n_repeats, "guessing": round(100 * lapse)} | found
 
 
+def shaped_settings(n_observers, flaw, rng):
+    """An optimal observer averages two cues, each of whose errors has an SD of 4."""
+    sigmas = {"A": 4, "V": 4, "A+V": 8**0.5}
+    labels = pd.MultiIndex.from_product([range(n_observers), sigmas, range(120)], names=["observer", "condition", "i"])
+    trials = labels.to_frame(index=False)
+    trials["target"] = 5 + (30 if "mirrored" in flaw else 10) * (trials.i % 12)
+    shape = stats.lognorm(flaw["skew"]) if "skew" in flaw else stats.norm()
+    errors = 4 * (shape.rvs((2, len(trials)), random_state=rng) - shape.mean()) / shape.std()
+    response = trials.target + np.where(trials.condition == "A+V", errors.mean(axis=0), errors[0])
+
+    chances = rng.random((3, len(trials)))
+    response = np.where(chances[0] < flaw.get("lapse", 0), rng.uniform(-20, 140, len(trials)), response)
+    is_mirrored = (trials.condition == "A") & (chances[1] < flaw.get("mirrored", 0))
+    response = np.where(is_mirrored, 180 - response, response)
+    step = np.where(chances[2] < flaw.get("heaped", 0), 5, 1)
+    trials["response"] = step * np.round(response / step)
+    period = 360 if "mirrored" in flaw else None
+    result = cues.analyze_settings(trials, **COLUMNS, target="target", period=period, random_state=rng)
+    return cue_outcomes(result, sigmas)
+
+
+def shapes_of_settings(rng):
+    flaws = {
+        "whole numbers": {},
+        "half on fives": {"heaped": 0.5},
+        "all on fives": {"heaped": 1},
+        "skewed": {"skew": 0.25},
+        "very skewed": {"skew": 0.45},
+        "mirrored": {"mirrored": 0.3},
+        "heaped, skewed and guessing": {"heaped": 0.5, "skew": 0.25, "lapse": 0.1},
+        "very skewed and guessing": {"skew": 0.45, "lapse": 0.1},
+    }
+    for (name, flaw), size in product(flaws.items(), (1, 5)):
+        found = mean_shares(shaped_settings, size, flaw, rng)
+        del found["wider"]
+        yield {"settings": name, "observers": size} | found
+
+
 def flawed_choices(rng):
     flaws = {
         "shifts": {"shift_sd": 1},
@@ -360,6 +399,7 @@ TABLES = [
     flawed_curves,
     flawed_settings,
     guesses_among_settings,
+    shapes_of_settings,
     flawed_choices,
     flawed_blocks,
     lone_guessers,

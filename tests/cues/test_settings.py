@@ -213,7 +213,6 @@ def test_the_correlation_test_holds_its_level_with_four_combinations():
 
 
 @given(st.integers(1, 14), st.integers(-12, 12), st.sampled_from([None, 1.0, 5.0]), st.sampled_from([None, "target"]))
-@pytest.mark.filterwarnings("ignore:The settings .* come in steps")  # as the coarser ones do
 def test_any_size_scale_and_coarseness_is_tested_or_flagged(n, power, step, target):
     trials = simulate(n_trials=n, targets=[-9, 0, 9] if target else 0)
     if step:

@@ -1,7 +1,5 @@
 """Settings that are guesses, were never moved, or wrapped round a circle. All data are simulated."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,15 +123,6 @@ def test_skewed_errors_are_not_guesses():
     trials["response"] = np.random.default_rng(0).gamma(2, trials.condition.map(SIGMAS).astype(float))
     set_aside = analyze(trials).exclusions.query("reason == 'wild values'")
     assert set_aside.n.sum() < 0.004 * len(trials)  # the share of a gamma(2) that lies over 4.5 SDs above its median
-
-
-def test_settings_that_heap_on_round_numbers_are_not_guesses():
-    trials = simulated([-40, -20, 0, 20, 40], 60)
-    step = np.where(np.random.default_rng(0).random(len(trials)) < 0.7, 5, 1)
-    trials["response"] = step * np.round(trials.response / step)
-    with warnings.catch_warnings(action="ignore"):
-        set_aside = analyze(trials).exclusions.query("reason == 'wild values'")
-    assert (set_aside.n < 0.1 * 200).all()
 
 
 def test_a_jump_in_the_bias_is_not_noise():

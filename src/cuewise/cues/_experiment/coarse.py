@@ -13,6 +13,7 @@ from cuewise._core.typing import Bools, Floats
 from cuewise.cues._experiment.trials import CueTrials
 
 _MOST_VALUES = 30
+_MOST_WITHOUT_PILES = 12  # more values than this, whose ends are seldom used, are numbers that were rounded
 _FEWEST_AT_A_VALUE = 10  # settings, on average. With fewer, they may differ by chance
 _PILED_UP = 0.03  # the share of a condition's settings at the two end values, which numbers on a fine scale stay under
 _WIDE_STEP = 1.0  # in SDs
@@ -33,6 +34,8 @@ def are_buttons(rows: CueTrials, settings: Floats, true_values: Floats, is_used:
     at_ends = is_at_an_end.groupby(kept["condition"]).agg(["mean", "sum"])
     if ((at_ends["mean"] > _PILED_UP) & (at_ends["sum"] >= _FEWEST_AT_A_VALUE)).any():
         return True
+    if values.size > _MOST_WITHOUT_PILES:
+        return False
     errors = (kept["setting"] - kept["target"]).groupby([kept["condition"], kept["observer"]])
     sds = errors.std().groupby("condition").median()
     has_wide_steps = np.median(np.diff(values)) > _WIDE_STEP * sds.min()

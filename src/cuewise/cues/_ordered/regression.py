@@ -17,6 +17,9 @@ from cuewise.psychometric._ordered.model import OrderedModel, Parts
 # is its reach, in SDs of the noise.
 _NARROW_GAP = 0.05
 _RIDGE = 1e-9
+# The whole penalty flattens the slope where cutpoints are many, by a tenth for 20 in 100 trials. Without it, the slope
+# is too steep. So its weight falls from 1, with this few cutpoints, toward this least one.
+_FEW_CUTPOINTS, _LEAST_PENALTY = 6, 0.4
 
 
 class CumulativeProbit(OrderedModel):
@@ -26,6 +29,7 @@ class CumulativeProbit(OrderedModel):
         self.trials = counts.sum(axis=1)
         self.n_terms = design.shape[1]
         n_cutpoints = counts.shape[1] - 1
+        self._penalty = min(1.0, _LEAST_PENALTY + (1 - _LEAST_PENALTY) * _FEW_CUTPOINTS / max(n_cutpoints, 1))
         self._anchor = (n_cutpoints - 1) // 2
         self._cutpoints_by_parameter = np.vstack(
             [np.zeros((self.n_terms, n_cutpoints)), np.delete(np.eye(n_cutpoints), self._anchor, axis=0)]
@@ -66,7 +70,7 @@ class CumulativeProbit(OrderedModel):
         """The penalty is that of an observer who never lapses. Cutpoints that are out of order give NaN."""
         information = self.expansion(theta, 0).information(self.trials) + _RIDGE * np.eye(theta.shape[-1])
         barrier = np.log(-np.expm1(-(theta @ self._gaps_by_parameter) / _NARROW_GAP))
-        return np.linalg.slogdet(information).logabsdet / 2 + barrier.sum(axis=-1)
+        return self._penalty * np.linalg.slogdet(information).logabsdet / 2 + barrier.sum(axis=-1)
 
     def prior_slopes(self, theta: Floats) -> tuple[Floats, Floats]:
         # A cutpoint's z enters the information only through the two responses beside it. With s their scores, d the
@@ -80,7 +84,7 @@ class CumulativeProbit(OrderedModel):
         along_z = np.sum(self._z_by_parameter * np.diff(solved), axis=-3)
         leverage = np.sum(scores * solved, axis=-3)
         by_z = self.trials[:, None] * self.density(z) * (z * along_z + np.diff(leverage) / 2)
-        gradient = np.tensordot(by_z, self._z_by_parameter, ((-2, -1), (1, 2)))
+        gradient = self._penalty * np.tensordot(by_z, self._z_by_parameter, ((-2, -1), (1, 2)))
 
         odds = 1 / np.expm1(np.minimum(theta @ self._gaps_by_parameter / _NARROW_GAP, 100))
         by_gap = self._gaps_by_parameter / _NARROW_GAP

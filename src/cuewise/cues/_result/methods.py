@@ -7,7 +7,7 @@ from cuewise._analysis.effects import wording
 from cuewise._analysis.text import Methods
 from cuewise._table import as_list
 from cuewise.cues._experiment.trials import UNSHARED, WILD
-from cuewise.cues._result.notes import CORRECTED_FOR_STEPS
+from cuewise.cues._result.notes import CORRECTED_FOR_SKEW, CORRECTED_FOR_STEPS
 from cuewise.cues._result.tables import CueTables, fits_cutpoints
 
 _BIAS = {
@@ -108,7 +108,9 @@ def _describe_settings(text: Methods, result: CueTables) -> None:
     if WILD in reasons:
         text.add("Wild settings, at least six SDs from the others, were set aside first.")
     if result._has(CORRECTED_FOR_STEPS):
-        text.add("Variances were corrected for the step in which settings were recorded.")
+        text.add("Variances were corrected for the steps or round numbers in which settings came.")
+    if result._has(CORRECTED_FOR_SKEW):
+        text.add("Errors were skewed, so variances were also corrected for the tail that a lognormal would have lost.")
     if options["period"] is not None:
         text.add(f"Errors were wrapped on a circle of period {options['period']:g}.")
     if options["targets_vary"]:

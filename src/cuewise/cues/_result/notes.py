@@ -23,6 +23,7 @@ WILD_SETTINGS_LISTED = NoteKind(
 CORRECTED_FOR_STEPS = NoteKind(
     "coarse steps", "the variance was corrected for the settings' coarse steps", advice=_LOOK
 )
+CORRECTED_FOR_SKEW = NoteKind("skewed errors", "the trimmed variance was corrected for skew", "aside")
 
 # Of choices.
 SEPARATED = NoteKind(

@@ -28,6 +28,7 @@ from cuewise.cues._settings import buttons, targets
 from cuewise.cues._settings.bias import BIAS_MODELS
 from cuewise.cues._settings.blocks import learning_curve
 from cuewise.cues._settings.line_observer import LineAnalysis
+from cuewise.cues._settings.mirrored import exclude_mirrored
 from cuewise.cues._settings.observer import SettingsAnalysis
 from cuewise.cues._settings.point_observer import PointAnalysis
 from cuewise.cues._settings.scatter import Method
@@ -189,8 +190,11 @@ def analyze_settings(
         stated = {"reported": reported, "units": checks.units(units), "overdispersion": overdispersion}
         return buttons.analyse_buttons(rows, ranks, rules, stated, blocks, block, bias_by, random_state, verbose)
 
-    if n_axes == 1 and period is None and rules.trimming(cutoff).sets_wild_aside:
-        exclude_untouched(rows, settings[:, 0])
+    if n_axes == 1 and rules.trimming(cutoff).sets_wild_aside:
+        if period is None:
+            exclude_untouched(rows, settings[:, 0])
+        else:
+            exclude_mirrored(rows, settings[:, 0], period)
     if bias_by is None and not rules.published:
         bias_by = allow_for_shifts_in_settings(rows, settings, block)
     allows_for_excess = bool(overdispersion) and not rules.published
@@ -230,8 +234,8 @@ def analyze_settings(
 
     def run() -> CueResult:
         return analyse(
-            Study(rows.design, rules, analysis.measure, noise),
-            observers,
+            Study(rows.design, rules, analysis.describe, noise),
+            analysis.measure_everyone(observers, verbose),
             options | rows.conflict_options() | rows.names(),
             verbose=verbose,
             known_rows={"exclusions": rows.exclusions(rows.set_aside), "blocks": blocks},

@@ -24,7 +24,7 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 def rounding_widths(rows: CueTrials, settings: Floats, targets: Floats, order: Ints) -> Floats:
     """Give the width of the interval that each setting on one axis was rounded from, or 0.
 
-    `order` has the kept rows, in an order that does not depend on the user's.
+    `order` has the kept rows, sorted within each observer's conditions so that the user's order changes nothing.
     """
     observer = rows.observer[order]
     steps, positions = _steps_and_positions(settings[order], targets[order], observer)
@@ -35,13 +35,14 @@ def rounding_widths(rows: CueTrials, settings: Floats, targets: Floats, order: I
         errors = pd.Series(settings[order] - targets[order])
         from_peak = (errors - errors.groupby(group[order]).transform("median")).to_numpy()
         in_steps = np.divide(from_peak, steps, out=np.zeros(steps.size), where=steps > 0)
-        widths[order] = steps * _spacings_of_heaps(positions, positions - in_steps, observer)
+        cell = like_trials.numbered(observer, rows.condition[order])
+        widths[order] = steps * _spacings_of_heaps(positions, positions - in_steps, observer, cell)
     return widths
 
 
-def evenly_spread(n: int) -> Floats:
-    """Give fractions of which any run covers the interval from 0 to 1 more evenly than random ones would."""
-    return (0.5 + _GOLDEN_RATIO * np.arange(n)) % 1
+def evenly_spread(ranks: Ints) -> Floats:
+    """Give a fraction for each rank. Any run of ranks covers 0 to 1 more evenly than random fractions would."""
+    return (0.5 + _GOLDEN_RATIO * ranks) % 1
 
 
 def _steps_and_positions(settings: Floats, targets: Floats, observer: Ints) -> tuple[Floats, Floats]:
@@ -55,7 +56,7 @@ def _steps_and_positions(settings: Floats, targets: Floats, observer: Ints) -> t
     return steps, positions
 
 
-def _spacings_of_heaps(positions: Floats, peaks: Floats, observer: Ints) -> Ints:
+def _spacings_of_heaps(positions: Floats, peaks: Floats, observer: Ints, cell: Ints) -> Ints:
     """Give the multiple of the step that each setting was rounded to. `peaks` are the medians of like settings.
 
     A round value has more settings than its neighbours. The excess was rounded, and which those were does not matter.
@@ -75,8 +76,8 @@ def _spacings_of_heaps(positions: Floats, peaks: Floats, observer: Ints) -> Ints
 
         n_round, n_beside = _counts(is_round, observer)
         share_rounded = 1 - n_beside / 2 / np.maximum(n_round, 1)
-        on_heaps = np.flatnonzero(is_round[0] & has_heaps[observer])
-        spacings[on_heaps[evenly_spread(on_heaps.size) < share_rounded[observer[on_heaps]]]] = spacing
+        draws = evenly_spread(pd.Series(is_round[0]).groupby(cell).cumsum().to_numpy())
+        spacings[is_round[0] & has_heaps[observer] & (draws < share_rounded[observer])] = spacing
     return spacings
 
 

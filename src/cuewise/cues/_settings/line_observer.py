@@ -6,21 +6,24 @@ from functools import partial
 import numpy as np
 from scipy.special import digamma, zeta
 
+from cuewise._analysis.fitting import Unit
 from cuewise._analysis.tables import Row
 from cuewise._core import seeding
 from cuewise._core.circles import wrap
+from cuewise._core.progress import Verbose
 from cuewise._core.typing import Floats, Ints, Stream
 from cuewise._table.trimming import gaussian_moments
 from cuewise.cues._experiment.conflicts import ConflictTrials, ObservedWeights
 from cuewise.cues._experiment.regression import least_squares
 from cuewise.cues._experiment.trials import indicators
+from cuewise.cues._result import notes
 from cuewise.cues._result.observer_rows import Observer
-from cuewise.cues._settings import targets
+from cuewise.cues._settings import skew, targets
 from cuewise.cues._settings.bias import Bias, along_arc
 from cuewise.cues._settings.cloud import Cloud
 from cuewise.cues._settings.guesses import Attention
 from cuewise.cues._settings.null import measure_settings
-from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, SigmaEstimate
+from cuewise.cues._settings.observer import Measured, ObserverNotes, SettingsAnalysis, SigmaEstimate
 from cuewise.cues._settings.scatter import Scatter, require_enough, scatter_about_bias
 
 _UNWRAPPING_ROUNDS = 5
@@ -33,19 +36,38 @@ _NO_SLOPE = (
 class LineAnalysis(SettingsAnalysis):
     """Settings on a line or a circle."""
 
-    def measure(self, cells: list[Ints], seed: np.random.SeedSequence) -> Observer:
+    _shares_found: Floats  # of each condition's variance, where trimming takes off a long tail
+
+    def measure_everyone(self, observers: list[Unit], verbose: Verbose) -> list[Unit]:
+        units = super().measure_everyone(observers, verbose)
+        self._shares_found = np.ones(len(self.trials.conditions))
+        if not units or not self.method.trimming.sets_wild_aside:
+            return units
+        # Setting guesses aside cuts off a long tail too, and so hides most of the skew.
+        hints = skew.skews_of([unit.data.residuals for unit in units], skew.HINTED)
+        if not hints.any():
+            return units
+        with_tails = [unit._replace(data=self._sparing_long_tails(unit.data, hints)) for unit in units]
+        study = [unit.data.residuals for unit in with_tails]
+        skews = skew.skews_of(study, skew.CLEAR)
+        self._shares_found = skew.shares_found(study, skews, self.method.trimming)
+        return with_tails if skews.any() else units
+
+    def describe(self, measured: Measured, seed: np.random.SeedSequence) -> Observer:
+        cells, attention, as_if_gaussian, problems = measured
+        scatters = [one and self._with_skew(one, condition) for condition, one in enumerate(as_if_gaussian)]
         design = self.trials.design
         stream = seeding.stream(seed)
         observer_notes = ObserverNotes()
 
-        attention = self._attention(cells)
-        scatters, problems = self._measure_conditions(partial(self._scatter, attention), cells)
         details, exclusions = self._count_trials(cells, scatters, observer_notes)
         for condition in design.order.tolist():
             scatter = scatters[condition]
             if scatter is None:
                 continue
             details[condition]["slope"] = scatter.slope
+            if self._shares_found[condition] < 1:
+                observer_notes.asides.append(notes.CORRECTED_FOR_SKEW.note())
             if self.protocol.published and not scatter.slope_error:
                 details[condition] |= self._bootstrap_interval(scatter, stream)
         rows = {"exclusions": exclusions, "targets": self._rows_by_target(scatters)}
@@ -90,7 +112,7 @@ class LineAnalysis(SettingsAnalysis):
         curve = bias.smooth_terms(layout.resistant())
         return Cloud.of(settings, bias.error[:, None], curve, residuals[:, None], leverage)
 
-    def _scatter(
+    def _residuals(
         self, attention: dict[int, Attention], condition: int, rows: Ints, *, is_one_size: bool = False
     ) -> Scatter:
         """One size of conflict gets no slope."""
@@ -99,6 +121,19 @@ class LineAnalysis(SettingsAnalysis):
         layout = self._layout(condition, rows)
         measure = partial(scatter_about_bias, response, target, layout, method)
         return self._without_guesses(measure, attention, condition, rows, is_one_size=is_one_size)
+
+    def _sparing_long_tails(self, measured: Measured, skews: Floats) -> Measured:
+        """Measure again an observer who guesses, without taking the errors' long tail for guesses too."""
+        if not measured.attention:
+            return measured
+        attention = {
+            condition: own._replace(cloud=skew.with_short_tail(own.cloud, skews[condition]))
+            for condition, own in measured.attention.items()
+        }
+        return self._measure(measured.cells, attention)
+
+    def _with_skew(self, scatter: Scatter, condition: int) -> Scatter:
+        return skew.with_tail(scatter, self._shares_found[condition], len(self.trials.observers))
 
     def _bootstrap_interval(self, scatter: Scatter, stream: Stream) -> Row:
         """Give the published protocol's interval on a reliability, which is the percentile bootstrap's."""
@@ -122,7 +157,7 @@ class LineAnalysis(SettingsAnalysis):
 
         The condition's one slope serves every size, so that the slope's error cannot look like growth.
         """
-        scatter = self._scatter(attention, condition, rows, is_one_size=True)
+        scatter = self._with_skew(self._residuals(attention, condition, rows, is_one_size=True), condition)
         # The log SD errs as half the log of χ² / df does.
         _, df = gaussian_moments(scatter.n_free, self.method.trimming.cutoff)
         return SigmaEstimate(

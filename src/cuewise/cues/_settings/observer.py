@@ -8,14 +8,18 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from cuewise import _table
+from cuewise._analysis.fitting import Unit
 from cuewise._analysis.notes import Note
 from cuewise._analysis.tables import Row
 from cuewise._core.errors import UnusableError
+from cuewise._core.progress import Progress, Verbose
+from cuewise._core.threads import single_threaded_blas
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._experiment.growth import AtSize, Growth, growth
 from cuewise.cues._experiment.trials import WILD, CueTrials
@@ -51,6 +55,15 @@ class ObserverNotes:
         self.asides: list[Note] = []  # on anything else
 
 
+class Measured(NamedTuple):
+    """One observer's conditions, before any test."""
+
+    cells: list[Ints]
+    attention: dict[int, Attention]
+    residuals: list[Any]  # each condition's `Scatter` or `ResidualPoints`, or None if it cannot be measured
+    problems: dict[int, str]  # why it cannot
+
+
 class SettingsAnalysis(ABC):
     """What stays the same from one observer to the next. `recorded` has the settings, as [row, axis]."""
 
@@ -64,13 +77,29 @@ class SettingsAnalysis(ABC):
         self.method = method
         self.protocol = protocol
 
+    def measure_everyone(self, observers: list[Unit], verbose: Verbose) -> list[Unit]:
+        """Give the units that `describe` takes, in place of those that hold each observer's `cells`."""
+        units = []
+        with single_threaded_blas(), Progress(len(observers), "Settings", verbose) as progress:
+            for unit in observers:
+                units.append(unit._replace(data=self._measure(unit.data, self._attention(unit.data))))
+                progress.update(1)
+        return units
+
     @abstractmethod
-    def measure(self, cells: list[Ints], seed: np.random.SeedSequence) -> Observer:
-        """Measure one observer, from their rows in each condition."""
+    def describe(self, measured: Measured, seed: np.random.SeedSequence) -> Observer:
+        """Add one observer's null, their weights, and all else that the tables need."""
+
+    @abstractmethod
+    def _residuals(self, attention: dict[int, Attention], condition: int, rows: Ints) -> Scatter | ResidualPoints:
+        """Measure the settings in these rows about their bias."""
 
     @abstractmethod
     def _cloud(self, condition: int, rows: Ints) -> Cloud:
         """Give the settings in these rows, and their residuals about a bias that guesses cannot drag."""
+
+    def _measure(self, cells: list[Ints], attention: dict[int, Attention]) -> Measured:
+        return Measured(cells, attention, *self._measure_conditions(partial(self._residuals, attention), cells))
 
     def _attention(self, cells: list[Ints]) -> dict[int, Attention]:
         """Say how each condition's attentive settings are told from guesses, if the observer makes any."""

@@ -13,7 +13,7 @@ from cuewise.cues._result.observer_rows import Observer
 from cuewise.cues._settings.basis import orthonormal
 from cuewise.cues._settings.cloud import Cloud
 from cuewise.cues._settings.guesses import Attention
-from cuewise.cues._settings.observer import ObserverNotes, SettingsAnalysis, SigmaEstimate
+from cuewise.cues._settings.observer import Measured, ObserverNotes, SettingsAnalysis, SigmaEstimate
 from cuewise.cues._settings.points import PointNull, ResidualPoints, log_sigma_moments, residual_points
 from cuewise.cues._settings.stray_points import cloud_of_points
 
@@ -23,13 +23,12 @@ _MOST_CONFOUNDED = 0.9  # the share of the conflicts' sum of squares that a cons
 class PointAnalysis(SettingsAnalysis):
     """Settings in two or three dimensions."""
 
-    def measure(self, cells: list[Ints], seed: np.random.SeedSequence) -> Observer:
+    def describe(self, measured: Measured, seed: np.random.SeedSequence) -> Observer:
+        cells, attention, points, problems = measured
         design = self.trials.design
         rng = np.random.Generator(np.random.SFC64(int(seeding.stream(seed)[0])))
         observer_notes = ObserverNotes()
 
-        attention = self._attention(cells)
-        points, problems = self._measure_conditions(partial(self._residual_points, attention), cells)
         details, exclusions = self._count_trials(cells, points, observer_notes)
         null = PointNull(points, design, self.method.trimming.cutoff, self.protocol.n_simulations, rng)
         measurement = null.measurement(anisotropic=self.method.anisotropic)
@@ -59,7 +58,7 @@ class PointAnalysis(SettingsAnalysis):
     def _cloud(self, condition: int, rows: Ints) -> Cloud:
         return cloud_of_points(self.settings[rows], self.trials.place[rows], self._layout(condition, rows))
 
-    def _residual_points(
+    def _residuals(
         self, attention: dict[int, Attention], condition: int, rows: Ints, *, is_one_size: bool = False
     ) -> ResidualPoints:
         layout = self._layout(condition, rows)
@@ -67,7 +66,7 @@ class PointAnalysis(SettingsAnalysis):
         return self._without_guesses(measure, attention, condition, rows, is_one_size=is_one_size)
 
     def _sigma_at_size(self, attention: dict[int, Attention], condition: int, rows: Ints) -> SigmaEstimate:
-        points = self._residual_points(attention, condition, rows, is_one_size=True)
+        points = self._residuals(attention, condition, rows, is_one_size=True)
         log_bias, log_variance = log_sigma_moments(points, self.method.trimming.cutoff)
         return SigmaEstimate(points.variance**0.5, log_bias, log_variance)
 

@@ -33,6 +33,7 @@ class Scatter:
     slope: float = math.nan  # of setting on target, where the reliability is corrected for it
     slope_error: float = 0.0  # its standard error, relative to the slope
     wild: Ints = field(default_factory=lambda: np.empty(0, np.intp))  # their places among the settings
+    wild_squares: float = 0.0  # the sum of their squared errors, about the median one
     targets: Floats | None = None  # one for each residual
 
     @property
@@ -74,6 +75,7 @@ def scatter_about_bias(
     bias = Bias(response, target, layout, method.period, method.bias)
     is_wild, used = bias.screen()
     is_wild = is_wild | is_guess
+    wild_squares = np.square(bias.error[is_wild] - np.median(bias.error)).sum() if is_wild.any() else 0.0
     if is_wild.any() and method.trimming.sets_wild_aside:
         response, target, used = response[~is_wild], target[~is_wild], used[~is_wild]
         layout = layout.rows(~is_wild)
@@ -97,7 +99,7 @@ def scatter_about_bias(
 
     magnitude = max(np.abs(response).max(), np.abs(target).max())
     scatter = _trimmed_scatter(residuals, n_free, method.trimming, magnitude)
-    scatter = replace(scatter, wild=np.flatnonzero(is_wild), targets=target[is_informative])
+    scatter = replace(scatter, wild=np.flatnonzero(is_wild), wild_squares=wild_squares, targets=target[is_informative])
     if method.correct_slope:
         return _with_slope(scatter, bias, used, pooled_variance)
     return scatter

@@ -139,7 +139,7 @@ class _Fit:
         for width in np.unique(self._widths):
             own = ascending[self._widths[ascending] == width]
             rank = np.arange(own.size)
-            quantiles[own] = evenly_spread(own.size)[np.minimum(rank, rank[::-1])]
+            quantiles[own] = evenly_spread(np.minimum(rank, rank[::-1]))
         return quantiles
 
 
