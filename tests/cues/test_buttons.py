@@ -101,6 +101,18 @@ def test_fine_settings_stay_numbers_and_the_user_can_insist():
     assert "ordered" not in settings(presses(), ordered=False).options
 
 
+def test_a_long_row_of_buttons_does_not_inflate_sds():
+    design = {"targets": np.linspace(0, 20, 7), "buttons": np.arange(21), "n_trials": 105, "n_observers": 12}
+    result = settings(cues.simulate_settings({"A": 3, "V": 3}, **design, random_state=0))
+    assert "ordered" in result.options
+    assert_near(np.log(result.conditions.query("condition != 'A+V'").sigma), np.log(3))
+
+
+def test_many_values_in_wide_steps_stay_numbers():
+    trials = cues.simulate_settings({"A": 4, "V": 4}, targets=np.arange(5, 120, 10), n_trials=120, random_state=0)
+    assert "ordered" not in settings(trials.assign(response=5 * np.round(trials.response / 5))).options
+
+
 def test_one_who_uses_the_best_cue_has_its_efficiency():
     assert_near(settings(presses(strategy="best-cue", n_observers=20)).combinations["log_efficiency"], np.log(0.623))
 

@@ -92,12 +92,23 @@ def test_unrounding_depends_on_neither_the_unit_nor_the_order_of_rows(power, see
     assert sigmas.to_dict() == pytest.approx(expected.to_dict())
 
 
-@pytest.mark.parametrize("shape", [stats.lognorm(0.45), stats.gamma(4), stats.skewnorm(-5), stats.expon()])
-def test_an_optimal_average_of_skewed_cues_is_optimal(shape):
+@pytest.mark.parametrize(
+    ("shape", "lapse"),
+    [
+        (stats.lognorm(0.45), 0),
+        (stats.gamma(4), 0),
+        (stats.skewnorm(-5), 0),
+        (stats.expon(), 0),
+        (stats.lognorm(0.3), 0.1),
+    ],
+)
+def test_an_optimal_average_of_skewed_cues_is_optimal(shape, lapse):
     trials = simulated()
     a, v = (shape.rvs((2, len(trials)), random_state=0) - shape.mean()) / shape.std() * [[4], [3]]
     errors = np.select([trials.condition == "A", trials.condition == "V"], [a, v], 0.36 * a + 0.64 * v)
-    result = analyze(trials.assign(response=trials.target + errors))
+    rng = np.random.default_rng(1)
+    guesses = rng.uniform(-60, 60, len(trials))
+    result = analyze(trials.assign(response=np.where(rng.random(len(trials)) < lapse, guesses, trials.target + errors)))
     assert_sds_are_right(result)
     assert "skewed" in result.methods()
 

@@ -142,8 +142,8 @@ def analyze_settings(
     ordered : bool or list, optional
         For a row of buttons, the responses from low to high, or True to sort them. Only their order is then used: each
         condition gets a cumulative Gaussian with its own cutpoints, and nothing is trimmed. That is the default for an
-        ordered Categorical, and for numbers that take so few values that they pile up at the ends or step by more
-        than an SD. False takes them as numbers anyway.
+        ordered Categorical, and for numbers that take so few values that they pile up at the ends, or a dozen at
+        most that step by more than an SD. False takes them as numbers anyway.
 
     Returns
     -------

@@ -126,10 +126,7 @@ class LineAnalysis(SettingsAnalysis):
         """Measure again an observer who guesses, without taking the errors' long tail for guesses too."""
         if not measured.attention:
             return measured
-        attention = {
-            condition: own._replace(cloud=skew.with_short_tail(own.cloud, skews[condition]))
-            for condition, own in measured.attention.items()
-        }
+        attention = {key: skew.sparing_tail(own, skews[key]) for key, own in measured.attention.items()}
         return self._measure(measured.cells, attention)
 
     def _with_skew(self, scatter: Scatter, condition: int) -> Scatter:

@@ -18,7 +18,7 @@ from cuewise import _table
 from cuewise._core import seeding
 from cuewise._core.typing import Floats
 from cuewise._table.trimming import Trimming
-from cuewise.cues._settings.cloud import Cloud
+from cuewise.cues._settings.guesses import Attention
 from cuewise.cues._settings.scatter import MIN_TRIALS, Scatter
 
 HINTED, CLEAR = 1.5, 3.0  # standard errors
@@ -60,13 +60,15 @@ def with_tail(scatter: Scatter, share_found: float, n_observers: int) -> Scatter
     return replace(scatter, variance=scatter.variance / share_found, n_free=n_free)
 
 
-def with_short_tail(cloud: Cloud, skew: float) -> Cloud:
+def sparing_tail(attention: Attention, skew: float) -> Attention:
     """Measure distances into the long tail on the log scale, so that it is not cut off with the guesses."""
     if not skew:
-        return cloud
+        return attention
+    cloud = attention.cloud
     is_in_tail = skew * cloud.residuals[:, 0] > 0
-    shortened = np.log1p(abs(skew) * cloud.distances) / abs(skew)
-    return cloud._replace(distances=np.where(is_in_tail, shortened, cloud.distances))
+    distances = np.where(is_in_tail, np.log1p(abs(skew) * cloud.distances) / abs(skew), cloud.distances)
+    crowding = 1 + abs(skew) * attention.limit / 2  # on that scale guesses are denser, in one tail of the two
+    return attention._replace(cloud=cloud._replace(distances=distances), information=attention.information / crowding)
 
 
 def _by_condition(study: Study) -> list[list[Scatter]]:
