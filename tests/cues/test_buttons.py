@@ -113,6 +113,13 @@ def test_many_values_in_wide_steps_stay_numbers():
     assert "ordered" not in settings(trials.assign(response=5 * np.round(trials.response / 5))).options
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_furthest_numbers_that_anyone_gave_are_not_end_buttons(seed):
+    design = {"targets": np.arange(20, 81, 10), "n_trials": 35, "n_observers": 8, "random_state": seed}
+    trials = cues.simulate_settings({"A": 3, "V": 4}, **design)
+    assert "ordered" not in settings(trials.assign(response=5 * np.round(trials.response / 5))).options
+
+
 def test_one_who_uses_the_best_cue_has_its_efficiency():
     assert_near(settings(presses(strategy="best-cue", n_observers=20)).combinations["log_efficiency"], np.log(0.623))
 

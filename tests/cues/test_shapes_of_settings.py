@@ -45,6 +45,15 @@ def test_steps_and_heaps_are_not_noise(targets, shares):
     assert "round numbers" in result.methods()
 
 
+def test_steps_that_were_stored_with_few_decimals_are_not_noise():
+    assert_sds_are_right(analyze(rounded(simulated(), {100 / 23: 1}).round({"response": 1})))
+
+
+def test_zero_on_a_circle_is_a_heap_and_not_an_end():
+    trials = rounded(simulated([0]), {1: 0.4, 5: 0.6})
+    assert_sds_are_right(analyze(trials.assign(response=trials.response % 360), period=360))
+
+
 def test_rounded_points_are_not_noisier():
     axes = ["response_x", "response_y"]
     assert_sds_are_right(analyze(rounded(simulated([0], dimensions=2), {3: 1}, axes), response=axes, target=None))
@@ -139,3 +148,17 @@ def test_following_one_of_two_opposite_cues_is_no_confusion():
     trials = simulated([-5, 5], n_observers=5, conflicts=[-60, 0, 60], strategy="switching")
     result = analyze(trials, period=360, target={"A": "target_A", "V": "target_V"})
     assert not result.exclusions.reason.str.contains("mirror").any()
+
+
+def test_mirror_images_are_found_among_the_steps_of_a_ring_of_speakers():
+    trials, _ = on_a_circle(0.2, 180)
+    with pytest.warns(UserWarning, match="mirror images"):
+        conditions = analyze(rounded(trials, {7.5: 1}), period=360).conditions
+    assert_mean(conditions.query("condition == 'A'").log_sigma, np.log(SIGMAS["A"]))
+
+
+def test_guesses_are_not_mirror_images():
+    trials = simulated([-20, -10, 10, 20], n_observers=10, n_trials=200)
+    rng = np.random.default_rng(1)
+    trials["response"] = np.where(rng.random(len(trials)) < 0.15, rng.uniform(-25, 25, len(trials)), trials.response)
+    assert not analyze(trials, period=360).exclusions.reason.str.contains("mirror").any()

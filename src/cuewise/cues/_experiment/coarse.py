@@ -6,6 +6,7 @@ hide part of the scatter too. Either way the efficiency is wrong, so such settin
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from cuewise import _table
 from cuewise._core.errors import OptionError, named
@@ -16,8 +17,9 @@ _MOST_VALUES = 30
 _MOST_WITHOUT_PILES = 12  # more values than this, whose ends are seldom used, are numbers that were rounded
 _FEWEST_AT_A_VALUE = 10  # settings, on average. With fewer, they may differ by chance
 _PILED_UP = 0.03  # the share of a condition's settings at the two end values, which numbers on a fine scale stay under
+_BEYOND_THE_ENDS = 0.02  # the share of a Gaussian. With less, the ends are only the furthest that anyone went
 _WIDE_STEP = 1.0  # in SDs
-_OVERLAP = 0.25  # the SD, in spacings of the targets, that an ordered fit needs
+_OVERLAP = 0.35  # the SD, in spacings of the targets, that an ordered fit needs
 
 
 def are_buttons(rows: CueTrials, settings: Floats, true_values: Floats, is_used: Bools) -> bool:
@@ -30,16 +32,26 @@ def are_buttons(rows: CueTrials, settings: Floats, true_values: Floats, is_used:
     if not _follow_targets(kept):
         return False
 
-    is_at_an_end = kept["setting"].isin(values[[0, -1]])
-    at_ends = is_at_an_end.groupby(kept["condition"]).agg(["mean", "sum"])
-    if ((at_ends["mean"] > _PILED_UP) & (at_ends["sum"] >= _FEWEST_AT_A_VALUE)).any():
+    step = np.median(np.diff(values))
+    if any(_pile_up(own, values[0], values[-1], step) for _, own in kept.groupby("condition")):
         return True
     if values.size > _MOST_WITHOUT_PILES:
         return False
     errors = (kept["setting"] - kept["target"]).groupby([kept["condition"], kept["observer"]])
     sds = errors.std().groupby("condition").median()
-    has_wide_steps = np.median(np.diff(values)) > _WIDE_STEP * sds.min()
-    return bool(has_wide_steps and sds.min() > _OVERLAP * np.median(np.diff(targets)))
+    return bool(step > _WIDE_STEP * sds.min() and sds.min() > _OVERLAP * np.median(np.diff(targets)))
+
+
+def _pile_up(trials: pd.DataFrame, lowest: float, highest: float, step: float) -> bool:
+    """Say whether a condition's settings often lie at the two ends, and their scatter would have reached beyond."""
+    is_at_an_end = trials["setting"].isin([lowest, highest])
+    if is_at_an_end.mean() <= _PILED_UP or is_at_an_end.sum() < _FEWEST_AT_A_VALUE:
+        return False
+    line = np.column_stack([np.ones(len(trials)), trials["target"] - trials["target"].mean()])
+    means = line @ np.linalg.lstsq(line, trials["setting"])[0]
+    sd = max(np.std(trials["setting"] - means), 1e-9 * step)
+    beyond = ndtr((lowest - step / 2 - means) / sd) + ndtr((means - highest - step / 2) / sd)
+    return bool(beyond.mean() > _BEYOND_THE_ENDS)
 
 
 def _follow_targets(kept: pd.DataFrame) -> bool:

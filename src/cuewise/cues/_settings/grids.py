@@ -9,15 +9,18 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from cuewise import _table
+from cuewise._core.circles import wrap
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._experiment import like_trials
 from cuewise.cues._experiment.trials import CueTrials
 
-_HEAPS = (2, 5, 10, 20, 50, 100)  # their spacings, in steps
+_HEAPS = (2, 5, 10, 20, 25, 50, 100)  # their spacings, in steps
 _OFF_PEAK = 1.5  # in spacings of the next finer grid. Nearer, a precise observer's settings pile up without rounding
 _MOST_WITHOUT_HEAPS = 1.25 / 3.25  # a round value's share with its two neighbours, where the density bends
 _CLEAR = 1e-4  # a p-value
 _LIKE_THE_STUDY = 0.2  # the p-value that will do for an observer, where the study clearly has heaps
+_FEWEST_AT_A_VALUE = 3  # settings on average, for uneven values to be steps
+_GAPS_IN_A_STEP = 4  # whose median is an uneven step, so that a value which nobody chose does not double it
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -27,16 +30,22 @@ def rounding_widths(rows: CueTrials, settings: Floats, targets: Floats, order: I
     `order` has the kept rows, sorted within each observer's conditions so that the user's order changes nothing.
     """
     observer = rows.observer[order]
-    steps, positions = _steps_and_positions(settings[order], targets[order], observer)
+    steps, positions = np.zeros(order.size), np.zeros(order.size)
+    for own in pd.Series(observer).groupby(observer).indices.values():
+        steps[own], positions[own] = steps_and_positions(settings[order[own]], targets[order[own]])
+
     widths = np.zeros(settings.size)
-    if steps.any():
+    widths[order] = steps
+    if np.isfinite(positions).any():
         group = np.zeros(settings.size, np.intp)
         group[rows.kept] = like_trials.LikeTrials.of(rows).group
-        errors = pd.Series(settings[order] - targets[order])
+        errors = pd.Series(wrap(settings[order] - targets[order], rows.period))
         from_peak = (errors - errors.groupby(group[order]).transform("median")).to_numpy()
-        in_steps = np.divide(from_peak, steps, out=np.zeros(steps.size), where=steps > 0)
+        peaks = positions - from_peak / np.where(steps > 0, steps, np.nan)
+        if rows.period is None:  # the ends of a scale pile up without any rounding
+            positions[np.isin(positions, [np.nanmin(positions), np.nanmax(positions)])] = np.nan
         cell = like_trials.numbered(observer, rows.condition[order])
-        widths[order] = steps * _spacings_of_heaps(positions, positions - in_steps, observer, cell)
+        widths[order] *= _spacings_of_heaps(positions, peaks, observer, cell)
     return widths
 
 
@@ -45,15 +54,18 @@ def evenly_spread(ranks: Ints) -> Floats:
     return (0.5 + _GOLDEN_RATIO * ranks) % 1
 
 
-def _steps_and_positions(settings: Floats, targets: Floats, observer: Ints) -> tuple[Floats, Floats]:
-    """Give each setting its observer's step and its place in steps, or 0 and NaN. A grid may move with the target."""
-    steps, positions = np.zeros(settings.size), np.full(settings.size, np.nan)
-    for own in pd.Series(observer).groupby(observer).indices.values():
-        for values in (settings[own], settings[own] - targets[own]):
-            if step := _table.step_of(values):
-                steps[own], positions[own] = step, np.floor(values / step + 0.25)  # a grid may lie on the half steps
-                break
-    return steps, positions
+def steps_and_positions(settings: Floats, targets: Floats) -> tuple[Floats | float, Floats | float]:
+    """Give one observer's step, or 0, and each setting's place in steps, or NaN. A grid may move with the target."""
+    for values in (settings, settings - targets):
+        if step := _table.step_of(values):
+            return step, np.floor(values / step + 0.25)  # a grid may lie on the half steps
+
+    # The steps may be uneven, by design or because they were stored with few decimals.
+    distinct, place = np.unique(_table.merge_near_equal(settings, _table.span_of(settings)), return_inverse=True)
+    if not _GAPS_IN_A_STEP < distinct.size <= settings.size / _FEWEST_AT_A_VALUE:
+        return 0.0, np.nan
+    steps = pd.Series(distinct).diff().rolling(_GAPS_IN_A_STEP, center=True).median().shift(-1).bfill().ffill()
+    return steps.to_numpy()[place], np.nan
 
 
 def _spacings_of_heaps(positions: Floats, peaks: Floats, observer: Ints, cell: Ints) -> Ints:
@@ -62,12 +74,11 @@ def _spacings_of_heaps(positions: Floats, peaks: Floats, observer: Ints, cell: I
     A round value has more settings than its neighbours. The excess was rounded, and which those were does not matter.
     """
     spacings = np.ones(positions.size, np.intp)
-    is_interior = (positions > np.nanmin(positions)) & (positions < np.nanmax(positions))  # a scale's ends pile up too
     finer_grids = {1: np.ones(observer.max() + 1, bool)}  # the observers who have each
     for spacing in _HEAPS:
         finer = np.max([grid * has_it for grid, has_it in finer_grids.items() if spacing % grid == 0], axis=0)[observer]
         values = positions + np.outer([0, -1, 1], finer)  # [own value and the two beside it, row]
-        is_round = is_interior & (values % spacing == 0)
+        is_round = values % spacing == 0
 
         is_evidence = is_round & (np.abs(values - peaks) > _OFF_PEAK * finer)
         if is_evidence[0].any():  # one pile alone may be where a slider starts

@@ -3,32 +3,63 @@
 Most are wild. But a target near the mirror has its image only a few SDs away, where they would pass for noise.
 """
 
+from collections import defaultdict
+from itertools import compress, product
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import bdtrc, expit, logit, ndtri
 
 from cuewise._core.circles import wrap
 from cuewise._core.errors import warn
-from cuewise._core.typing import Bools, Floats, Ints
+from cuewise._core.typing import Bools, Floats
 from cuewise.cues._experiment.trials import CueTrials
 from cuewise.cues._settings.bias import FULL_LEVERAGE, Bias, Layout
-from cuewise.cues._settings.grids import evenly_spread
+from cuewise.cues._settings.grids import evenly_spread, steps_and_positions
 
 _FEWEST = 20  # settings in a condition
 _FAR, _NEAR = 4.0, 2.5  # SDs, from the target and from its image
-_NEAR_BY_CHANCE = 0.35  # at most, of the far settings that are guesses or long tails
-_CLEAR = 1e-3  # a p-value
+_LEAST_CHANCE = 0.15  # that a far setting lies near its image without being mirrored
+_MOST_OTHERS = 64  # targets from which that chance is found
+_CLEAR = 1e-4  # a p-value
+_LIKE_THE_STUDY = 0.2  # the p-value that will do for an observer, where the study clearly has such settings
 _ROUNDS = 6
+
+
+class _Evidence(NamedTuple):
+    n_far: int
+    n_near_image: int
+    n_by_chance: float
+
+    @property
+    def p_value(self) -> float:
+        chance = max(self.n_by_chance / max(self.n_far, 1), _LEAST_CHANCE)
+        return float(bdtrc(self.n_near_image - 1, self.n_far, min(chance, 1)))
 
 
 def exclude_mirrored(rows: CueTrials, settings: Floats, period: float) -> None:
     """The mirror may lie along either axis. In a conflict, a setting's image may be the other cue, so those stay."""
     targets = rows.place[:, 0]
-    is_mirrored = np.zeros(settings.size, bool)
+    spread = settings.copy()  # over their steps, since ties would hide the SD
+    by_condition = defaultdict(list)
     for cells in rows.cells([targets, settings, rows.bias_group]):
-        for cell in cells.values():
+        for condition, cell in cells.items():
             own = cell[rows.conflict[cell] == 0]
             if own.size >= _FEWEST and np.ptp(targets[own]):
-                is_mirrored[own] = _mirrored(settings[own], targets[own], rows.bias_group[own], period)
+                steps, _ = steps_and_positions(settings[own], targets[own])
+                spread[own] += steps * (evenly_spread(np.arange(own.size)) - 0.5)
+                by_condition[condition].append(own)
+
+    is_mirrored = np.zeros(settings.size, bool)
+    for observers, images in product(by_condition.values(), (-spread, period / 2 - spread)):
+        evidence = [_evidence(spread[own], images[own], targets[own], period) for own in observers]
+        of_study = _Evidence(*map(sum, zip(*evidence, strict=True)))
+        level = _LIKE_THE_STUDY if of_study.p_value < _CLEAR else _CLEAR
+        for own in compress(observers, [one.p_value < level for one in evidence]):
+            bias = Bias(
+                spread[own], targets[own], Layout(np.empty((own.size, 0)), rows.bias_group[own]), period, "auto"
+            )
+            is_mirrored[own] |= _likely_mirrored(bias, wrap(images[own] - targets[own], period), period)
     if is_mirrored.any():
         rows.exclude(is_mirrored, "mirror image of the target")
         warn(
@@ -37,22 +68,19 @@ def exclude_mirrored(rows: CueTrials, settings: Floats, period: float) -> None:
         )
 
 
-def _mirrored(settings: Floats, targets: Floats, group: Ints, period: float) -> Bools:
-    errors = wrap(settings - targets, period)
-    for images in (-settings, period / 2 - settings):
-        errors_of_images = wrap(images - targets, period)
-        if _are_clearly_mirrored(errors, errors_of_images):
-            bias = Bias(settings, targets, Layout(np.empty((settings.size, 0)), group), period, "auto")
-            return _likely_mirrored(bias, errors_of_images, period)
-    return np.zeros(settings.size, bool)
+def _evidence(settings: Floats, images: Floats, targets: Floats, period: float) -> _Evidence:
+    """Count the far settings whose image is near the target. A guess's would be as near any other trial's target."""
+    sizes, sizes_of_images = np.abs(wrap(settings - targets, period)), np.abs(wrap(images - targets, period))
+    sd = _robust_sd(np.minimum(sizes, sizes_of_images))
+    is_far = sizes > _FAR * sd
+    if not 0 < is_far.mean() < 0.5:  # if most are, the settings are simply measured the other way round
+        return _Evidence(0, 0, 0.0)
 
-
-def _are_clearly_mirrored(errors: Floats, errors_of_images: Floats) -> bool:
-    sd = _robust_sd(np.minimum(np.abs(errors), np.abs(errors_of_images)))
-    is_far = np.abs(errors) > _FAR * sd
-    n_near_image = np.sum(is_far & (np.abs(errors_of_images) < _NEAR * sd))
-    are_a_minority = is_far.mean() < 0.5  # or the settings are simply measured the other way round
-    return bool(are_a_minority and bdtrc(n_near_image - 1, is_far.sum(), _NEAR_BY_CHANCE) < _CLEAR)
+    others = targets[:: targets.size // _MOST_OTHERS + 1]
+    is_far_from_other = np.abs(wrap(settings[is_far, None] - others, period)) > _FAR * sd
+    is_near_other = np.abs(wrap(images[is_far, None] - others, period)) < _NEAR * sd
+    chances = np.sum(is_near_other & is_far_from_other, axis=1) / np.maximum(is_far_from_other.sum(axis=1), 1)
+    return _Evidence(int(is_far.sum()), int(np.sum(sizes_of_images[is_far] < _NEAR * sd)), float(chances.sum()))
 
 
 def _likely_mirrored(bias: Bias, errors_of_images: Floats, period: float) -> Bools:

@@ -78,10 +78,11 @@ def warn_of_coarse_steps(unrounded: Unrounded) -> None:
 
 
 def _parts(rows: CueTrials, cells: list[Ints]) -> list[tuple[int, Ints]]:
-    """Give each condition with its rows at each size of conflict, since the SD may grow with that."""
+    """Give each condition with the rows that measure its SD, and again with those at each larger conflict."""
     parts = []
     for condition, cell in enumerate(cells):
-        parts += [(condition, cell[rows.conflict[cell] == size]) for size in np.unique(rows.conflict[cell])]
+        sizes = np.where(rows.measures_sigma[cell], 0, rows.conflict[cell])
+        parts += [(condition, cell[sizes == size]) for size in np.unique(sizes)]
     return [(condition, own) for condition, own in parts if own.size >= MIN_TRIALS]
 
 
