@@ -17,7 +17,7 @@ _MOST_VALUES = 30
 _MOST_WITHOUT_PILES = 12  # more values than this, whose ends are seldom used, are numbers that were rounded
 _FEWEST_AT_A_VALUE = 10  # settings, on average. With fewer, they may differ by chance
 _PILED_UP = 0.03  # the share of a condition's settings at the two end values, which numbers on a fine scale stay under
-_BEYOND_THE_ENDS = 0.02  # the share of a Gaussian. With less, the ends are only the furthest that anyone went
+_BEYOND_THE_ENDS = 0.02  # a share of the trials
 _WIDE_STEP = 1.0  # in SDs
 _OVERLAP = 0.35  # the SD, in spacings of the targets, that an ordered fit needs
 
@@ -33,8 +33,11 @@ def are_buttons(rows: CueTrials, settings: Floats, true_values: Floats, is_used:
         return False
 
     step = np.median(np.diff(values))
-    if any(_pile_up(own, values[0], values[-1], step) for _, own in kept.groupby("condition")):
-        return True
+    ends = values[[0, -1]]
+    # Where values outnumber the targets, the two at the ends may be only the furthest that anyone went.
+    for _, own in kept.groupby("condition"):
+        if _pile_up(own, ends) and (values.size <= targets.size or _would_reach_beyond(own, ends, step)):
+            return True
     if values.size > _MOST_WITHOUT_PILES:
         return False
     errors = (kept["setting"] - kept["target"]).groupby([kept["condition"], kept["observer"]])
@@ -42,11 +45,14 @@ def are_buttons(rows: CueTrials, settings: Floats, true_values: Floats, is_used:
     return bool(step > _WIDE_STEP * sds.min() and sds.min() > _OVERLAP * np.median(np.diff(targets)))
 
 
-def _pile_up(trials: pd.DataFrame, lowest: float, highest: float, step: float) -> bool:
-    """Say whether a condition's settings often lie at the two ends, and their scatter would have reached beyond."""
-    is_at_an_end = trials["setting"].isin([lowest, highest])
-    if is_at_an_end.mean() <= _PILED_UP or is_at_an_end.sum() < _FEWEST_AT_A_VALUE:
-        return False
+def _pile_up(trials: pd.DataFrame, ends: Floats) -> bool:
+    is_at_an_end = trials["setting"].isin(ends)
+    return bool(is_at_an_end.mean() > _PILED_UP and is_at_an_end.sum() >= _FEWEST_AT_A_VALUE)
+
+
+def _would_reach_beyond(trials: pd.DataFrame, ends: Floats, step: float) -> bool:
+    """Say whether a Gaussian with a condition's scatter would often have given a value outside the `ends`."""
+    lowest, highest = ends
     line = np.column_stack([np.ones(len(trials)), trials["target"] - trials["target"].mean()])
     means = line @ np.linalg.lstsq(line, trials["setting"])[0]
     sd = max(np.std(trials["setting"] - means), 1e-9 * step)

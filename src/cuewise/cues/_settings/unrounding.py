@@ -6,7 +6,7 @@ condition's Gaussian, cut to the interval that it was rounded from. That Gaussia
 turns. For fine steps this is Sheppard's correction, but it also holds for steps of two SDs and more.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -37,11 +37,14 @@ class Unrounded(NamedTuple):
     coarseness: Floats  # the same, in SDs
 
     @classmethod
-    def as_recorded(cls, settings: Floats) -> "Unrounded":
+    def as_recorded(cls, settings: Floats) -> Self:
         return cls(settings.copy(), np.zeros(settings.shape), np.zeros(settings.shape))
 
     def information(self, rows: Ints) -> float:
-        """Give what these settings tell of their SD, over what they would have told before they were rounded."""
+        """Give what these settings tell of their SD, over what they would have told before they were rounded.
+
+        If that is too little to bound it, they are unusable.
+        """
         information = np.mean(1 / (1 + self.coarseness[rows] ** 2 / 12), axis=0)
         if information.min() < _LEAST_INFORMATION:
             step = self.widths[rows].max()
