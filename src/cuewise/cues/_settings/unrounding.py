@@ -23,7 +23,7 @@ from cuewise.cues._settings.scatter import MIN_TRIALS, Method
 _NOTICEABLE_WIDTH = 0.25  # in SDs: a finer step adds under half a percent to a variance
 _LIGHT_TRIMMING = Trimming(3.0)  # of guesses. The steps beside the mean's own must stay, since they show the SD
 _MOST_ROUNDS = 60
-_SETTLED = 2e-3  # the relative change of the SD in one round
+_SETTLED = 0.01  # the relative change of the SD in one round, at a step of one SD. Finer steps depend less on it
 _FURTHEST = 5  # SDs, beyond which an interval is taken to be no further, or its probability would round to zero
 _LEAST_INFORMATION = 0.5  # which a step of 3.5 SDs leaves
 _LEAST_SD = 0.1  # in widths, at which the settings have shown that they bound no SD
@@ -56,14 +56,14 @@ def unround(rows: CueTrials, settings: Floats, observers: list[list[Ints]], meth
     """`settings` is [row, axis], and `observers` has each one's rows in each condition."""
     found = Unrounded.as_recorded(settings)
     order = np.concatenate([cell for cells in observers for cell in cells])
-    for axis in range(settings.shape[1] if order.size else 0):
+    parts = [part for cells in observers for part in _parts(rows, cells)]
+    for axis in range(settings.shape[1] if parts else 0):
         widths = rounding_widths(rows, settings[:, axis], rows.place[:, axis], order)
-        for cells in observers:
-            parts = [part for part in _parts(rows, cells) if widths[part[1]].any()]
-            fits = [_Fit(rows, condition, own, settings, axis, widths[own], method) for condition, own in parts]
-            if not any(fit.is_noticeable for fit in fits):
+        for condition, own in parts:
+            if not widths[own].any():
                 continue
-            for (_, own), fit in zip(parts, fits, strict=True):
+            fit = _Fit(rows, condition, own, settings, axis, widths[own], method)
+            if fit.is_noticeable:
                 moves, sd = fit.settle()
                 found.settings[own, axis] += moves
                 found.widths[own, axis], found.coarseness[own, axis] = widths[own], widths[own] / sd
@@ -103,28 +103,28 @@ class _Fit:
         self._residuals, leverage = self._bias.fit(np.ones(rows.size, bool))
         self._has_residual = leverage < FULL_LEVERAGE
         self._to_equal_variances = 1 / np.sqrt(1 - leverage[self._has_residual])
+        sizes = np.abs(self._equalised(self._residuals))
+        self._rough_sd = np.median(sizes) / ndtri(0.75) if sizes.size >= MIN_TRIALS else np.inf
 
     @property
     def is_noticeable(self) -> bool:
-        sizes = np.abs(self._equalised(self._residuals))
-        robust_sd = np.median(sizes) / ndtri(0.75) if sizes.size else np.inf
-        return bool(np.mean(self._widths**2) > (_NOTICEABLE_WIDTH * robust_sd) ** 2)
+        return bool(np.mean(self._widths**2) > (_NOTICEABLE_WIDTH * self._rough_sd) ** 2)
 
     def settle(self) -> tuple[Floats, float]:
         """Give how far each setting moves, and the SD."""
-        if self._has_residual.sum() < MIN_TRIALS:
-            return np.zeros(self._widths.size), np.inf
         quantiles = self._quantiles()
         moves = self._widths * (quantiles - 0.5)
-        used, sd = np.ones(moves.size, bool), np.inf
+        used, sd = np.ones(moves.size, bool), self._rough_sd
         for _ in range(_MOST_ROUNDS):
             residuals, _ = self._bias.fit(used, moves)
+            n_fitted = used.sum()
             used = np.abs(residuals) <= DOUBTFUL_IN_MEDIANS * np.median(np.abs(self._equalised(residuals)))
             used |= self._bias.in_cells_without(used)
             variance, _ = _LIGHT_TRIMMING.variance(self._equalised(residuals)[used[self._has_residual]])
             sd, former_sd = max(np.sqrt(variance), _LEAST_SD * self._widths.min()), sd
             moves = _moves_within(residuals - moves, self._widths, sd, quantiles)
-            if abs(former_sd / sd - 1) < _SETTLED:
+            change = abs(former_sd / sd - 1) * (self._widths.max() / sd) ** 2
+            if change < _SETTLED and used.sum() == n_fitted:
                 break
         return moves, sd
 
