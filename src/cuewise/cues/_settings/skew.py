@@ -27,6 +27,7 @@ _FEWEST = 10  # residuals
 _REACH = ndtri(0.96)  # the normal score beyond which residuals have no say, so that slips do not pass for skew
 _VARIANCE_OF_ONE = 1.45  # over the number of residuals, this is the variance of a Gaussian sample's skew
 _MOST = 0.8
+_DOUBT_OF_ONE = 3  # what the error of a skew from one observer costs, over what the tail itself does
 _N_QUANTILES = 10_000
 _N_SAMPLES = 4000
 _LARGEST_SIMULATED = 200  # settings, beyond which the share that trimming takes hardly changes
@@ -55,7 +56,7 @@ def shares_found(study: Study, skews: Floats, trimming: Trimming) -> Floats:
 
 def with_tail(scatter: Scatter, share_found: float, n_observers: int) -> Scatter:
     """Give back what trimming took. That part is less certain, and most so if few observers showed the skew."""
-    information = share_found ** (1 + 1 / n_observers)
+    information = share_found ** (1 + _DOUBT_OF_ONE / n_observers)
     n_free = max(round(information * scatter.n_free), MIN_TRIALS)
     return replace(scatter, variance=scatter.variance / share_found, n_free=n_free)
 
