@@ -13,15 +13,13 @@ from cuewise._core.circles import wrap
 from cuewise._core.typing import Bools, Floats, Ints
 from cuewise.cues._experiment import like_trials
 from cuewise.cues._experiment.trials import CueTrials
+from cuewise.cues._settings.mixtures import evenly_spread, have_habit
 
 _HEAPS = (2, 5, 10, 20, 25, 50, 100)  # their spacings, in steps
 _OFF_PEAK = 1.5  # in spacings of the next finer grid. Nearer, a precise observer's settings pile up without rounding
 _MOST_WITHOUT_HEAPS = 1.25 / 3.25  # a round value's share with its two neighbours, where the density bends
-_CLEAR = 1e-4  # a p-value
-_LIKE_THE_STUDY = 0.2  # the p-value that will do for an observer, where the study clearly has heaps
 _FEWEST_AT_A_VALUE = 3  # settings on average, for uneven values to be steps
 _GAPS_IN_A_STEP = 4  # whose median is an uneven step, so that a value which nobody chose does not double it
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def rounding_widths(rows: CueTrials, settings: Floats, targets: Floats, order: Ints) -> Floats:
@@ -47,11 +45,6 @@ def rounding_widths(rows: CueTrials, settings: Floats, targets: Floats, order: I
         cell = like_trials.numbered(observer, rows.condition[order])
         widths[order] *= _spacings_of_heaps(positions, peaks, observer, cell)
     return widths
-
-
-def evenly_spread(ranks: Ints) -> Floats:
-    """Give a fraction for each rank. Any run of ranks covers 0 to 1 more evenly than random fractions would."""
-    return (0.5 + _GOLDEN_RATIO * ranks) % 1
 
 
 def steps_and_positions(settings: Floats, targets: Floats) -> tuple[Floats | float, Floats | float]:
@@ -84,6 +77,8 @@ def _spacings_of_heaps(positions: Floats, peaks: Floats, observer: Ints, cell: I
         if is_evidence[0].any():  # one pile alone may be where a slider starts
             is_evidence &= values != pd.Series(positions[is_evidence[0]]).mode()[0]
         has_heaps = finer_grids[spacing] = _have_heaps(*_counts(is_evidence, observer))
+        if not has_heaps.any():
+            continue
 
         n_round, n_beside = _counts(is_round, observer)
         share_rounded = 1 - n_beside / 2 / np.maximum(n_round, 1)
@@ -101,5 +96,5 @@ def _counts(is_round: Bools, observer: Ints) -> tuple[Ints, Ints]:
 def _have_heaps(n_round: Ints, n_beside: Ints) -> Bools:
     """Say for each observer whether round values have more settings than their neighbours, by a binomial test."""
     n_all = n_round + n_beside
-    study_has_heaps = bdtrc(n_round.sum() - 1, n_all.sum(), _MOST_WITHOUT_HEAPS) < _CLEAR
-    return bdtrc(n_round - 1, n_all, _MOST_WITHOUT_HEAPS) < (_LIKE_THE_STUDY if study_has_heaps else _CLEAR)
+    p_value_of_study = bdtrc(n_round.sum() - 1, n_all.sum(), _MOST_WITHOUT_HEAPS)
+    return have_habit(bdtrc(n_round - 1, n_all, _MOST_WITHOUT_HEAPS), p_value_of_study)

@@ -8,21 +8,20 @@ from itertools import compress, product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc, expit, logit, ndtri
+from scipy.special import bdtrc, expit, logit
 
 from cuewise._core.circles import wrap
 from cuewise._core.errors import warn
 from cuewise._core.typing import Bools, Floats
 from cuewise.cues._experiment.trials import CueTrials
 from cuewise.cues._settings.bias import FULL_LEVERAGE, Bias, Layout
-from cuewise.cues._settings.grids import evenly_spread, steps_and_positions
+from cuewise.cues._settings.grids import steps_and_positions
+from cuewise.cues._settings.mixtures import evenly_spread, have_habit, robust_sd
 
 _FEWEST = 20  # settings in a condition
 _FAR, _NEAR = 4.0, 2.5  # SDs, from the target and from its image
 _LEAST_CHANCE = 0.15  # that a far setting lies near its image without being mirrored
 _MOST_OTHERS = 64  # targets from which that chance is found
-_CLEAR = 1e-4  # a p-value
-_LIKE_THE_STUDY = 0.2  # the p-value that will do for an observer, where the study clearly has such settings
 _ROUNDS = 6
 
 
@@ -54,8 +53,8 @@ def exclude_mirrored(rows: CueTrials, settings: Floats, period: float) -> None:
     for observers, images in product(by_condition.values(), (-spread, period / 2 - spread)):
         evidence = [_evidence(spread[own], images[own], targets[own], period) for own in observers]
         of_study = _Evidence(*map(sum, zip(*evidence, strict=True)))
-        level = _LIKE_THE_STUDY if of_study.p_value < _CLEAR else _CLEAR
-        for own in compress(observers, [one.p_value < level for one in evidence]):
+        p_values = np.array([one.p_value for one in evidence])
+        for own in compress(observers, have_habit(p_values, of_study.p_value)):
             bias = Bias(
                 spread[own], targets[own], Layout(np.empty((own.size, 0)), rows.bias_group[own]), period, "auto"
             )
@@ -71,7 +70,7 @@ def exclude_mirrored(rows: CueTrials, settings: Floats, period: float) -> None:
 def _evidence(settings: Floats, images: Floats, targets: Floats, period: float) -> _Evidence:
     """Count the far settings whose image is near the target. A guess's would be as near any other trial's target."""
     sizes, sizes_of_images = np.abs(wrap(settings - targets, period)), np.abs(wrap(images - targets, period))
-    sd = _robust_sd(np.minimum(sizes, sizes_of_images))
+    sd = robust_sd(np.minimum(sizes, sizes_of_images))
     is_far = sizes > _FAR * sd
     if not 0 < is_far.mean() < 0.5:  # if most are, the settings are simply measured the other way round
         return _Evidence(0, 0, 0.0)
@@ -92,7 +91,7 @@ def _likely_mirrored(bias: Bias, errors_of_images: Floats, period: float) -> Boo
         resolved = np.where(is_mirrored, errors_of_images, bias.error)
         residuals, leverage = bias.fit(used, moves=resolved - bias.error)
         has_residual = leverage < FULL_LEVERAGE
-        sd = _robust_sd(residuals[has_residual] / np.sqrt(1 - leverage[has_residual]))
+        sd = robust_sd(residuals[has_residual] / np.sqrt(1 - leverage[has_residual]))
         used = np.abs(residuals) <= _FAR * sd
         used |= bias.in_cells_without(used)
 
@@ -100,7 +99,3 @@ def _likely_mirrored(bias: Bias, errors_of_images: Floats, period: float) -> Boo
         as_set, as_image = wrap(bias.error - means, period) / sd, wrap(errors_of_images - means, period) / sd
         is_mirrored = draws < expit(logit(is_mirrored.mean()) + (as_set**2 - as_image**2) / 2)
     return is_mirrored & used
-
-
-def _robust_sd(residuals: Floats) -> float:
-    return max(float(np.median(np.abs(residuals))) / ndtri(0.75), np.finfo(float).eps)

@@ -17,7 +17,8 @@ from cuewise._table.suspects import DOUBTFUL_IN_MEDIANS
 from cuewise._table.trimming import Trimming
 from cuewise.cues._experiment.trials import CueTrials
 from cuewise.cues._settings.bias import FULL_LEVERAGE, Bias, Layout
-from cuewise.cues._settings.grids import evenly_spread, rounding_widths
+from cuewise.cues._settings.grids import rounding_widths
+from cuewise.cues._settings.mixtures import evenly_spread, robust_sd
 from cuewise.cues._settings.scatter import MIN_TRIALS, Method
 
 _NOTICEABLE_WIDTH = 0.25  # in SDs: a finer step adds under half a percent to a variance
@@ -103,8 +104,8 @@ class _Fit:
         self._residuals, leverage = self._bias.fit(np.ones(rows.size, bool))
         self._has_residual = leverage < FULL_LEVERAGE
         self._to_equal_variances = 1 / np.sqrt(1 - leverage[self._has_residual])
-        sizes = np.abs(self._equalised(self._residuals))
-        self._rough_sd = np.median(sizes) / ndtri(0.75) if sizes.size >= MIN_TRIALS else np.inf
+        has_enough = self._has_residual.sum() >= MIN_TRIALS
+        self._rough_sd = robust_sd(self._equalised(self._residuals)) if has_enough else np.inf
 
     @property
     def is_noticeable(self) -> bool:
