@@ -166,7 +166,6 @@ def test_clean_values_are_hardly_ever_wild(n):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("cutoff", [2.0, None])
-@pytest.mark.filterwarnings("ignore:.*come in steps")
 def test_coarse_steps_leave_optimal_observers_optimal(cutoff):
     trials = cues.simulate_settings({"A": 1.2, "V": 1.2}, n_observers=150, n_trials=100, random_state=0)
     shifted = trials.response + trials.observer.str[3:].astype(int) / 150
@@ -176,12 +175,12 @@ def test_coarse_steps_leave_optimal_observers_optimal(cutoff):
     assert_rate(result.tests.query("test == 'optimal'").rejected, 0.05)
 
 
-def test_a_step_beyond_the_smallest_sd_is_named():
-    with pytest.warns(UserWarning, match="steps of 2.5"):
-        analyze(TRIALS.assign(response=(TRIALS.response / 2.5).round() * 2.5))
+def test_a_step_beyond_an_sd_is_corrected_and_noted():
+    result = analyze(TRIALS.assign(response=(TRIALS.response / 2.5).round() * 2.5))
+    assert result.conditions.note.str.contains("coarse steps").all()
 
 
-@pytest.mark.filterwarnings("ignore:.*(come in steps|wild settings)")  # as choices do, when read as settings
+@pytest.mark.filterwarnings("ignore:.*wild settings")  # as choices do, when read as settings
 def test_a_forgotten_observer_is_refused():
     trials = cues.simulate_choices(SIGMAS, intervals=1, n_observers=2, random_state=0).rename(
         columns={"observer": "Subj_ID"}
