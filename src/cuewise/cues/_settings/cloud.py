@@ -15,9 +15,8 @@ from cuewise.cues._settings.basis import less_fit
 from cuewise.cues._settings.bias import FULL_LEVERAGE
 
 _CLEARLY_CLOSER = 0.85  # a ratio of the residuals' median sizes
-_APART = (
-    2.5  # times the median residual, and times its residual about its cell, for a setting to be apart from the curve
-)
+# A setting is apart from the curve if it lies this many times further than the median one, and than from its own cell.
+_APART = 2.5
 _ABSOLUTE_ROUNDS, _BISQUARE_ROUNDS = 4, 3  # of reweighting
 _SETTINGS_PER_TERM = 5  # with fewer, a resistant fit passes through half of them, and the rest look far
 _BISQUARE_REACH = 6  # in median sizes of the residuals

@@ -55,7 +55,9 @@ class LineAnalysis(SettingsAnalysis):
 
     def describe(self, measured: Measured, seed: np.random.SeedSequence) -> Observer:
         cells, attention, as_if_gaussian, problems = measured
-        scatters = [one and self._with_skew(one, condition) for condition, one in enumerate(as_if_gaussian)]
+        scatters = [
+            None if one is None else self._with_skew(one, condition) for condition, one in enumerate(as_if_gaussian)
+        ]
         design = self.trials.design
         stream = seeding.stream(seed)
         observer_notes = ObserverNotes()

@@ -55,9 +55,8 @@ def exclude_mirrored(rows: CueTrials, settings: Floats, period: float) -> None:
         of_study = _Evidence(*map(sum, zip(*evidence, strict=True)))
         p_values = np.array([one.p_value for one in evidence])
         for own in compress(observers, have_habit(p_values, of_study.p_value)):
-            bias = Bias(
-                spread[own], targets[own], Layout(np.empty((own.size, 0)), rows.bias_group[own]), period, "auto"
-            )
+            layout = Layout(offsets=np.empty((own.size, 0)), group=rows.bias_group[own])
+            bias = Bias(spread[own], targets[own], layout, period, "auto")
             is_mirrored[own] |= _likely_mirrored(bias, wrap(images[own] - targets[own], period), period)
     if is_mirrored.any():
         rows.exclude(is_mirrored, "mirror image of the target")
